@@ -1,0 +1,114 @@
+"""Array types, and the few operations that must treat dense and sparse rows alike."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import NDArray
+
+from hullgap.errors import InputError
+
+Floats: TypeAlias = NDArray[np.float64]
+Ints: TypeAlias = NDArray[np.int64]
+Mask: TypeAlias = NDArray[np.bool_]
+Array: TypeAlias = NDArray[Any]
+Matrix: TypeAlias = Any
+"""Rows of float64: a C-ordered array, or a CSR array with sorted, distinct, non-zero entries."""
+
+EPSILON = float(np.finfo(np.float64).eps)
+
+
+def as_matrix(X: Any) -> Matrix:
+    """Return ``X`` as a `Matrix`, leaving the caller's arrays untouched."""
+    if not sp.issparse(X):
+        return np.ascontiguousarray(X, dtype=np.float64)
+    rows = sp.csr_array(X, dtype=np.float64)
+    if not (rows.has_canonical_format and rows.data.all()):
+        rows = rows.copy()
+        rows.sum_duplicates()
+        rows.eliminate_zeros()
+    return rows
+
+
+def as_points(X: Any, name: str) -> Matrix:
+    """Check a user's rows of points. A flat list is one point."""
+    try:
+        if np.iscomplexobj(X):
+            raise TypeError("they are complex")
+        points = as_matrix(X)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must be rows of real numbers, all of one length ({error}).") from None
+    if points.ndim == 1:
+        points = as_matrix(points.reshape(1, -1))
+    if 0 in points.shape:
+        raise InputError(f"{name} is empty. Give at least one point, with at least one column.")
+    if points.ndim != 2:
+        raise InputError(f"{name} must have one point per row, but it has {points.ndim} dimensions.")
+    if not np.isfinite(entries(points)).all():
+        raise InputError(f"{name} contains NaN or infinity. Drop or impute those values.")
+    return points
+
+
+def entries(X: Matrix) -> Floats:
+    """The stored numbers, as a flat view."""
+    return np.asarray(X.data if sp.issparse(X) else X.reshape(-1))
+
+
+def read_only(array: Array) -> Array:
+    """A view that compiled code types alike whether or not the user's array is writable."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
+def dense(X: Matrix) -> Floats:
+    return np.asarray(X.toarray() if sp.issparse(X) else X)
+
+
+def stack_rows(parts: list[Matrix]) -> Matrix:
+    if any(sp.issparse(part) for part in parts):
+        return as_matrix(sp.vstack([sp.csr_array(part) for part in parts]))
+    return np.vstack(parts)
+
+
+def entry_rows(X: Matrix) -> Ints:
+    """The row of each stored entry of a sparse matrix."""
+    return np.repeat(np.arange(X.shape[0]), np.diff(X.indptr))
+
+
+def squared_lengths(X: Matrix) -> Floats:
+    with np.errstate(over="ignore"):
+        if sp.issparse(X):
+            return np.bincount(entry_rows(X), X.data**2, X.shape[0]).astype(np.float64)
+        return np.asarray(np.einsum("ij,ij->i", X, X))
+
+
+def centre_of(X: Matrix) -> Floats:
+    """A point amid the rows. For sparse rows it is zero wherever moving would only fill a column."""
+    if not sp.issparse(X):
+        return np.asarray(X.mean(axis=0))
+    count, width = X.shape
+    mean = np.bincount(X.indices, X.data, width) / count
+    with np.errstate(over="ignore"):
+        is_offset = mean**2 > 0.9 * np.bincount(X.indices, X.data**2, width) / count
+    return np.where(is_offset, mean, 0.0)
+
+
+def translated(X: Matrix, centre: Floats) -> Matrix:
+    """A copy of the rows with ``centre`` as their origin."""
+    if not sp.issparse(X):
+        return X - centre
+    if not centre.any():
+        return X.copy()
+    return as_matrix(X - sp.csr_array(np.ones((X.shape[0], 1))) @ sp.csr_array(centre[None]))
+
+
+def spans(starts: Ints, lengths: Ints) -> Ints:
+    """The ranges ``start, ..., start + length - 1``, one after another."""
+    ends = np.cumsum(lengths)
+    return np.asarray(np.arange(lengths.sum()) + np.repeat(starts - ends + lengths, lengths))
+
+
+def slices(count: int, size: int) -> list[slice]:
+    size = max(size, 1)
+    return [slice(start, min(start + size, count)) for start in range(0, count, size)]

@@ -1,0 +1,1 @@
+"""Where rows live and kernel sums are computed."""

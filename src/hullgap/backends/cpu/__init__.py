@@ -1,0 +1,1 @@
+"""The CPU back end: Numba functions that release the GIL, run on a thread pool."""

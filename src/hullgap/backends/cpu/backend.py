@@ -1,0 +1,93 @@
+"""The block solver's back end for one machine's CPU."""
+
+import numpy as np
+
+from hullgap.arrays import Floats, Ints
+from hullgap.backends.cpu.gram import Gram
+from hullgap.backends.cpu.shard import Shard, unsettled, worst
+from hullgap.backends.cpu.smo import Optimiser, Rule, step_work
+from hullgap.backends.protocol import Snapshot, Survey, Variables
+from hullgap.backends.threads import Team
+
+import os
+FRACTION = float(os.environ.get("FRACTION", 0.1))
+KEEP = float(os.environ.get("KEEP", 0.5))
+
+class CpuBackend:
+    def __init__(
+        self, gram: Gram, variables: Variables, groups: int, weights: Floats, block_size: int, team: Team
+    ) -> None:
+        self._shard = Shard(gram, variables, groups, weights, team)
+        self._shard.subtract(self._shard.support())
+        self._block_size = min(block_size, len(weights))
+        self._optimiser = Optimiser(self._block_size, groups)
+        self._carried: Ints = np.zeros(0, np.int64)  # free rows of the last block
+        self.steps = 0
+
+    @property
+    def work(self) -> float:
+        return self._shard.work
+
+    @property
+    def exact(self) -> bool:
+        return self._shard.exact
+
+    def survey(self) -> Survey:
+        shard = self._shard
+        self._rising, self._falling = shard.sides(shard.active)
+        highest = self._rising.max(axis=1, initial=-np.inf)
+        lowest = self._falling.min(axis=1, initial=np.inf)
+        self._unsettled = unsettled(self._rising, self._falling, highest, lowest)
+        weights = shard.weights
+        drift = shard.noise() if shard.exact else shard.gram.fast_noise * float(np.sqrt(np.square(weights).sum()))
+        self._last = Survey(highest, lowest, len(shard.active), int(np.count_nonzero(self._unsettled)), drift)
+        return self._last
+
+    def improve(self, goal: float, max_steps: int) -> Survey:
+        shard = self._shard
+        places = self._next_block()
+        block, weights = shard.variables.take(places), shard.weights[places]
+        whole = len(places) == len(shard.active)
+        rule = Rule(goal, min(max_steps, 200_000), fraction=0.0 if whole else FRACTION)
+        fast = not shard.exact
+        steps = self._optimiser.solve_block(shard.gram, block, weights, shard.gradient[places], rule, shard.team, fast)
+        change = shard.expansion(places, weights - shard.weights[places])
+        shard.assign(places, weights)
+        shard.subtract(change)
+        self.steps += steps
+        shard.work += steps * step_work(len(places)) + len(places) ** 2 * shard.gram.value_work(fast) + 2e5
+        self._carried = places[(weights > block.lower) & (weights < block.upper)]
+        return self.survey()
+
+    def shrink(self) -> Survey:
+        self._shard.shrink(self._unsettled)
+        return self.survey()
+
+    def restore(self) -> Survey:
+        self._shard.restore(self._shard.change_since_shrink())
+        return self.survey()
+
+    def refresh(self, clearance: float) -> tuple[Survey, bool]:
+        shard = self._shard
+        band = self._last.highest + clearance, self._last.lowest - clearance
+        recomputed = shard.refresh(shard.support(), shard.squared_move(), *band)
+        return self.survey(), recomputed
+
+    def refresh_work(self) -> float:
+        shard = self._shard
+        return len(shard.weights) * shard.gram.sum_work(int(np.count_nonzero(shard.weights)), False)
+
+    def snapshot(self) -> Snapshot:
+        return self._shard.snapshot()
+
+    def _next_block(self) -> Ints:
+        active = self._shard.active
+        if len(active) <= self._block_size:
+            return active
+        most = int(self._block_size * KEEP)
+        carried = self._carried
+        if len(carried) > most:
+            carried = np.roll(carried, self.steps)[:most]
+        positions = np.searchsorted(active, carried)
+        self._rising[:, positions], self._falling[:, positions] = -np.inf, np.inf
+        return np.union1d(carried, active[worst(self._rising, self._falling, self._block_size - len(carried))])

@@ -1,0 +1,200 @@
+"""The kernel matrix of a set of rows. It is never stored: it gives blocks and weighted sums on request."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hullgap.arrays import EPSILON, Floats, Ints, Matrix, slices
+from hullgap.backends.cpu.sums import kernel_sums, kernel_values, one_sum
+from hullgap.backends.rows import TABLE_FORMULA, Formula, Frame, Rows, as_rows_matrix, table_rows
+from hullgap.backends.threads import Team
+from hullgap.kernels import Kernel, Linear
+
+
+class Expansion(NamedTuple):
+    """A weighted sum of rows' images in the feature space."""
+
+    gram: "Gram"
+    rows: Ints
+    coefficients: Floats
+
+
+class Gram(ABC):
+    diagonal: Floats
+    largest: float  # bounds the size of every value
+    noise: float  # likely error of a sum, per unit 1-norm of its coefficients
+    fast_noise = math.inf  # the same for float32, per unit 2-norm; infinite if float32 is not on offer
+    kernel: Kernel | None = None
+
+    @property
+    @abstractmethod
+    def definite(self) -> bool:
+        """Whether the matrix is taken to be positive semidefinite."""
+
+    @abstractmethod
+    def value_work(self, fast: bool = False) -> float: ...
+
+    @abstractmethod
+    def fill(self, targets: Ints, sources: Ints, out: Floats, team: Team, fast: bool = False) -> None:
+        """Write a block of the matrix into the first columns of ``out``."""
+
+    @abstractmethod
+    def sums(self, targets: Ints, terms: Expansion, team: Team, fast: bool = False) -> Floats:
+        """The inner product of each target's image with ``terms``."""
+
+    @property
+    def reach(self) -> float:
+        """A bound on the length of any row's image."""
+        return math.sqrt(self.largest)
+
+    def sum_work(self, terms: int, fast: bool = False) -> float:
+        """The work of one target's sum."""
+        return terms * self.value_work(fast)
+
+    def block(self, targets: Ints, sources: Ints, team: Team) -> Floats:
+        out = np.empty((len(targets), len(sources)))
+        self.fill(targets, sources, out, team)
+        return out
+
+    def times(self, rows: Ints, weights: Floats, team: Team) -> Floats:
+        """The submatrix on ``rows`` times ``weights``."""
+        used = np.flatnonzero(weights)
+        return self.sums(rows, Expansion(self, rows[used], weights[used]), team)
+
+    def _sample_is_definite(self) -> bool:
+        """A user's matrix is too large to factorise, so a spread of its rows speaks for it."""
+        sample = np.unique(np.linspace(0, len(self.diagonal) - 1, 256).astype(np.int64))
+        eigenvalues = np.linalg.eigvalsh(self.block(sample, sample, Team(1)))
+        return bool(self.diagonal.min() >= 0 and eigenvalues[0] >= -1e-6 * eigenvalues[-1])
+
+
+class TiledGram(Gram):
+    """A matrix whose values compiled code can produce."""
+
+    @abstractmethod
+    def tiles(self, fast: bool = False) -> tuple[Formula, Rows]: ...
+
+    def value_work(self, fast: bool = False) -> float:
+        return self.tiles(fast)[1].value_work
+
+    def fill(self, targets: Ints, sources: Ints, out: Floats, team: Team, fast: bool = False) -> None:
+        kernel_values(*self.tiles(fast), targets, sources, out, team)
+
+    def sums(self, targets: Ints, terms: Expansion, team: Team, fast: bool = False) -> Floats:
+        assert isinstance(terms.gram, TiledGram)
+        if not len(terms.rows):
+            return np.zeros(len(targets))
+        formula, rows = self.tiles(fast)
+        one = one_sum(terms.rows, terms.coefficients.astype(rows.values.dtype, copy=False))
+        return kernel_sums(formula, rows, targets, terms.gram.tiles(fast)[1], one, team)[:, 0]
+
+
+class KernelGram(TiledGram):
+    """Of a built-in kernel, as changed by its `Frame`."""
+
+    kernel: Kernel
+
+    def __init__(self, kernel: Kernel, X: Matrix, frame: Frame | None = None) -> None:
+        kernel._check_domain(X)
+        self.kernel, self.X, self.frame = kernel, X, frame or Frame.around(kernel, X)
+        self._exact = self.frame.formula(False), self.frame.rows(X, False)
+        self.diagonal, self.largest = self.frame.diagonal(X, self._exact[1])
+        self.noise, self.fast_noise = self.frame.errors(self.largest)
+
+    @property
+    def definite(self) -> bool:
+        return self.kernel.positive_semidefinite
+
+    def tiles(self, fast: bool = False) -> tuple[Formula, Rows]:
+        return self._fast if fast else self._exact
+
+    @property
+    def reach(self) -> float:
+        return 1.0 if self.frame.constant else super().reach
+
+    @cached_property
+    def _fast(self) -> tuple[Formula, Rows]:
+        return self.frame.formula(True), self.frame.rows(self.X, True)
+
+
+class LinearGram(KernelGram):
+    """Sums go through the explicit weight vector, at the cost of one kernel row."""
+
+    def __init__(self, X: Matrix, frame: Frame | None = None) -> None:
+        super().__init__(Linear(), X, frame)
+        self.fast_noise = math.inf
+
+    @cached_property
+    def centred(self) -> Matrix:
+        return as_rows_matrix(self._exact[1])
+
+    def sum_work(self, terms: int, fast: bool = False) -> float:
+        return 10 * self.value_work()
+
+    def sums(self, targets: Ints, terms: Expansion, team: Team, fast: bool = False) -> Floats:
+        assert isinstance(terms.gram, LinearGram)
+        direction = terms.gram.centred[terms.rows].T @ terms.coefficients
+        if 4 * len(targets) > len(self.diagonal):
+            return np.asarray((self.centred @ direction)[targets])
+        return np.asarray(self.centred[targets] @ direction)
+
+
+def gram_of(kernel: Kernel, X: Matrix, frame: Frame | None = None) -> KernelGram:
+    return LinearGram(X, frame) if isinstance(kernel, Linear) else KernelGram(kernel, X, frame)
+
+
+class TableGram(TiledGram):
+    """The rows and columns ``places`` of a matrix that the user computed."""
+
+    def __init__(self, table: Floats, places: Ints) -> None:
+        self._rows = table_rows(table, places)
+        self.diagonal = table[places, places]
+        self.largest = max(float(table.max()), -float(table.min()))
+        self.noise = 2 * EPSILON * self.largest
+
+    @cached_property
+    def definite(self) -> bool:
+        return self._sample_is_definite()
+
+    def tiles(self, fast: bool = False) -> tuple[Formula, Rows]:
+        return TABLE_FORMULA, self._rows
+
+
+class CalledGram(Gram):
+    """Of a user's function, called on one block of rows at a time."""
+
+    _BLOCK = 1024
+
+    def __init__(self, between: Callable[[Ints, Ints], Any], count: int) -> None:
+        self._between = between
+        rows = np.arange(count)
+        self.largest, self.diagonal = 0.0, np.empty(count)
+        for part in slices(count, 128):
+            values = between(rows[part], rows[part])
+            self.diagonal[part] = np.diagonal(values)
+            self.largest = max(self.largest, float(np.abs(values).max()))
+        self.noise = 2 * EPSILON * self.largest
+
+    @cached_property
+    def definite(self) -> bool:
+        return self._sample_is_definite()
+
+    def value_work(self, fast: bool = False) -> float:
+        return 20.0
+
+    def fill(self, targets: Ints, sources: Ints, out: Floats, team: Team, fast: bool = False) -> None:
+        for part in slices(len(targets), self._BLOCK**2 // max(len(sources), 1)):
+            team.check()
+            out[part, : len(sources)] = self._between(targets[part], sources)
+
+    def sums(self, targets: Ints, terms: Expansion, team: Team, fast: bool = False) -> Floats:
+        total = np.zeros(len(targets))
+        for sources in slices(len(terms.rows), self._BLOCK):
+            for part in slices(len(targets), self._BLOCK):
+                team.check()
+                total[part] += self._between(targets[part], terms.rows[sources]) @ terms.coefficients[sources]
+        return total

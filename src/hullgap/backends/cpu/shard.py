@@ -1,0 +1,129 @@
+"""The weights and gradient of a set of rows, kept up to date as rows here or elsewhere change."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from hullgap.arrays import Floats, Ints, Mask
+from hullgap.backends.cpu.gram import Expansion, Gram
+from hullgap.backends.protocol import Snapshot, Variables
+from hullgap.backends.threads import Team
+
+
+class _Shrink(NamedTuple):
+    before: Ints  # the rows that were active
+    aside: Ints
+    weights: Floats  # of the rows that stayed, at that moment
+
+
+class Shard:
+    def __init__(self, gram: Gram, variables: Variables, groups: int, weights: Floats, team: Team) -> None:
+        self.gram, self.variables, self.groups, self.team = gram, variables, groups, team
+        self.weights, self.gradient = weights.copy(), variables.linear.copy()
+        self.error = np.zeros(len(weights))
+        self.active = np.arange(len(weights))
+        self.exact = not math.isfinite(gram.fast_noise)
+        self.work = 0.0
+        self._shrinks: list[_Shrink] = []
+        self._refreshed: tuple[Floats, Floats] | None = None
+        # Added to the gradient, these hide the weights that cannot move that way or are in another group.
+        self._no_rise = np.full((groups, len(weights)), -np.inf)
+        self._no_fall = np.full((groups, len(weights)), np.inf)
+        self.assign(self.active, weights)
+
+    def assign(self, places: Ints, weights: Floats) -> None:
+        self.weights[places] = weights
+        groups = self.variables.groups[places]
+        self._no_rise[groups, places] = np.where(weights < self.variables.upper[places], 0, -np.inf)
+        self._no_fall[groups, places] = np.where(weights > self.variables.lower[places], 0, np.inf)
+
+    def expansion(self, places: Ints, coefficients: Floats) -> Expansion:
+        used = np.flatnonzero(coefficients)
+        return Expansion(self.gram, self.variables.rows[places[used]], coefficients[used])
+
+    def support(self) -> Expansion:
+        return self.expansion(np.arange(len(self.weights)), self.weights)
+
+    def subtract(self, change: Expansion, places: Ints | None = None) -> None:
+        """Bring the gradient up to date with a change of weights; by default that of the active rows."""
+        places = self.active if places is None else places
+        self.gradient[places] -= self._sums(places, change, not self.exact)
+
+    def sides(self, places: Ints) -> tuple[Floats, Floats]:
+        """For each group, the gradient where a weight can rise (else -inf), and can fall (else +inf)."""
+        if len(places) == len(self.gradient):
+            return self.gradient + self._no_rise, self.gradient + self._no_fall
+        gradient = self.gradient[places]
+        return gradient + self._no_rise.take(places, axis=1), gradient + self._no_fall.take(places, axis=1)
+
+    def shrink(self, keep: Mask) -> None:
+        kept = self.active[keep]
+        self._shrinks.append(_Shrink(self.active, self.active[~keep], self.weights[kept]))
+        self.active = kept
+
+    def change_since_shrink(self) -> Expansion:
+        return self.expansion(self.active, self.weights[self.active] - self._shrinks[-1].weights)
+
+    def restore(self, change: Expansion) -> None:
+        self.active, aside, _ = self._shrinks.pop()
+        self.subtract(change, aside)
+
+    def squared_move(self) -> float:
+        """This shard's part of the squared distance that ``w`` has moved since the last refresh."""
+        if self._refreshed is None or self._shrinks or not self.gram.definite:
+            return math.inf
+        weights, gradient = self._refreshed
+        change = self.weights - weights
+        return float(change @ (gradient - self.gradient) + 2 * self.noise() * np.abs(change).sum())
+
+    def refresh(self, support: Expansion, squared_move: float, highest: Floats, lowest: Floats) -> bool:
+        """Give a float64 gradient to every row not shown to lie below ``lowest`` or above ``highest``."""
+        if math.isinf(squared_move):
+            self.error[:] = np.inf
+        elif squared_move > 0:
+            asleep = self.error > 0
+            self.error[asleep] += math.sqrt(squared_move) * self.gram.reach
+        doubtful = np.flatnonzero(self.error > 0)
+        doubtful = doubtful[~(self._slack(doubtful, highest, lowest) > self.error[doubtful])]
+        recomputed = bool(len(doubtful))
+        self.gradient[doubtful] = self.variables.linear[doubtful] - self._sums(doubtful, support, False)
+        self.error[doubtful] = 0.0
+        self.active, self.exact, self._shrinks = np.flatnonzero(self.error == 0), True, []
+        self._refreshed = self.weights.copy(), self.gradient.copy()
+        return recomputed
+
+    def noise(self) -> float:
+        return self.gram.noise * float(np.abs(self.weights).sum())
+
+    def snapshot(self) -> Snapshot:
+        return Snapshot(self.variables, self.weights, self.gradient, self.error, self.noise())
+
+    def _slack(self, places: Ints, highest: Floats, lowest: Floats) -> Floats:
+        rising, falling = self.sides(places)
+        with np.errstate(invalid="ignore"):  # infinity less infinity: that side has no such row
+            slack = np.fmin(lowest[:, None] - rising, falling - highest[:, None])
+        return np.asarray(np.fmin.reduce(slack, axis=0))
+
+    def _sums(self, places: Ints, terms: Expansion, fast: bool) -> Floats:
+        if not (len(places) and len(terms.rows)):
+            return np.zeros(len(places))
+        self.work += len(places) * self.gram.sum_work(len(terms.rows), fast)
+        return self.gram.sums(self.variables.rows[places], terms, self.team, fast)
+
+
+def unsettled(rising: Floats, falling: Floats, highest: Floats, lowest: Floats) -> Mask:
+    """The rows that are free, or could take part in a step."""
+    return np.asarray(((rising >= lowest[:, None]) | (falling <= highest[:, None])).any(axis=0))
+
+
+def worst(rising: Floats, falling: Floats, count: int) -> Ints:
+    """Up to ``count`` positions: in equal shares, the highest risers and lowest fallers of each group."""
+    share = max(count // (2 * len(rising)), 1)
+    if share >= rising.shape[1]:
+        return np.arange(rising.shape[1])
+    picks = []
+    for values in (*-rising, *falling):
+        first = np.argpartition(values, share)[:share]
+        picks.append(first[values[first] < np.inf])
+    return np.unique(np.concatenate(picks))

@@ -1,0 +1,126 @@
+"""How many threads to use, the pool that runs them, and the guard on BLAS's own threads."""
+
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, TypeVar
+
+import joblib
+from threadpoolctl import ThreadpoolController
+
+Task = TypeVar("Task")
+
+# The work of a task: enough to be worth a thread, and little enough to answer Ctrl-C.
+_LEAST_TASK, _LARGEST_TASK = 1.5e5, 3e7
+
+
+class _Shared:
+    """Process-wide state. A forked child has none of its parent's threads, so it starts afresh."""
+
+    def __init__(self) -> None:
+        self.pool = ThreadPoolExecutor(1024, "hullgap")  # threads start only when needed
+        self.lock = threading.Lock()
+        self.blas_users = 0
+        self.blas_limit: Any = None
+
+    def after_fork(self) -> None:
+        if self.blas_users:
+            self.blas_limit.restore_original_limits()
+        _Shared.__init__(self)
+
+
+_shared = _Shared()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_shared.after_fork)
+
+
+@cache
+def _native_pools() -> Any:
+    return ThreadpoolController()
+
+
+def usable_threads() -> int:
+    """The least of: usable cores, ``OMP_NUM_THREADS`` (which joblib sets) and threadpoolctl's limit."""
+    limits = [joblib.cpu_count()]
+    limits += [pool["num_threads"] for pool in _native_pools().select(user_api="openmp").info()]
+    setting = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
+    if setting.isdecimal() and int(setting) > 0:
+        limits.append(int(setting))
+    return int(min(limits))
+
+
+class Team:
+    """The threads of one fit or prediction. Their number is looked up only if some work is shared out."""
+
+    def __init__(self, size: int | None = None, stop: threading.Event | None = None) -> None:
+        self._size = size
+        self._stop = stop or threading.Event()
+
+    @property
+    def size(self) -> int:
+        if self._size is None or self._size < 0:  # -1 is all, -2 all but one, as in joblib
+            self._size = max(1, usable_threads() + 1 + (self._size or -1))
+        return self._size
+
+    def part(self, size: int = 1) -> "Team":
+        """A smaller team, for work that is already shared out. It stops when this team does."""
+        return Team(size, self._stop)
+
+    def check(self) -> None:
+        """End this thread's work if a team-mate has failed or been interrupted."""
+        if self._stop.is_set():
+            raise _Stopped
+
+    def run(self, work: Callable[[Task], None], tasks: Sequence[Task]) -> None:
+        """Do every task. An error or Ctrl-C in one thread ends the others at their next task."""
+        pending = iter(tasks)
+        errors: list[BaseException] = []
+
+        def drain() -> None:
+            try:
+                for task in pending:
+                    self.check()
+                    work(task)
+            except BaseException as error:
+                errors.append(error)
+                self._stop.set()
+
+        helpers = min(self.size, len(tasks)) - 1 if len(tasks) > 1 else 0
+        futures = [_shared.pool.submit(drain) for _ in range(helpers)]
+        try:
+            drain()
+            if futures:
+                wait(futures)
+        except BaseException:
+            self._stop.set()
+            raise
+        if errors:
+            raise next((error for error in errors if not isinstance(error, _Stopped)), errors[0])
+
+
+def task_work(work: float, team: Team) -> float:
+    """How much of ``work`` to give to each task."""
+    return work if work < 2 * _LEAST_TASK else min(max(work / (4 * team.size), _LEAST_TASK), _LARGEST_TASK)
+
+
+class _Stopped(Exception):
+    """Unwinds a thread whose team-mate failed or was interrupted."""
+
+
+@contextmanager
+def single_threaded_blas() -> Iterator[None]:
+    """Hold BLAS to one thread. Counted, since overlapping threadpoolctl contexts would leave it there."""
+    with _shared.lock:
+        if not _shared.blas_users:
+            _shared.blas_limit = _native_pools().limit(limits=1, user_api="blas")
+        _shared.blas_users += 1
+    try:
+        yield
+    finally:
+        with _shared.lock:
+            _shared.blas_users -= 1
+            if not _shared.blas_users:
+                _shared.blas_limit.restore_original_limits()

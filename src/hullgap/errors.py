@@ -1,0 +1,72 @@
+"""Exceptions that every layer shares, and the checks on options that raise them."""
+
+import math
+from collections.abc import Collection
+from numbers import Integral, Real
+from typing import Any
+
+
+class HullgapError(Exception):
+    """Base of every error that hullgap raises on purpose."""
+
+
+class InputError(HullgapError, ValueError):
+    """Data, a file or an option cannot be used. The message names the cause and the cure."""
+
+
+class OptionError(InputError, TypeError):
+    """An option has a wrong type or value. Like scikit-learn's, it is both kinds of error."""
+
+
+class MissingExtraError(HullgapError, ImportError):
+    def __init__(self, purpose: str, *extras: str) -> None:
+        super().__init__(purpose, *extras)
+
+    def __str__(self) -> str:
+        purpose, *extras = self.args
+        lines = " or ".join(f"pip install 'hullgap[{extra}]'" for extra in extras)
+        return f"{purpose} needs a package that is not installed. Run {lines}."
+
+
+class HullsMeetError(InputError):
+    """The hulls of two classes meet, so no slab lies between them.
+
+    ``witness`` has a weight for each training row. Those of either class in ``classes`` sum to 1,
+    and the two weighted means lie within ``distance`` of each other in the kernel's feature space.
+    """
+
+    def __init__(
+        self, message: str, classes: tuple[Any, ...] = (), witness: Any = None, distance: float = math.nan
+    ) -> None:
+        super().__init__(message)
+        self.classes, self.witness, self.distance = classes, witness, distance
+
+
+def require_number(
+    name: str,
+    value: Any,
+    *,
+    above: float | None = None,
+    least: float | None = None,
+    most: float | None = None,
+    whole: bool = False,
+    infinite: bool = False,
+) -> None:
+    if (
+        isinstance(value, Integral if whole else Real)
+        and (math.isfinite(value) or (infinite and float(value) > 0))
+        and (above is None or float(value) > above)
+        and (least is None or float(value) >= least)
+        and (most is None or float(value) <= most)
+    ):
+        return
+    limits = {"above": above, "of at least": least, "at most": most}
+    wanted = " and ".join(f"{words} {limit:g}" for words, limit in limits.items() if limit is not None)
+    kind = "a whole number" if whole else "a number" if infinite or most is not None else "a finite number"
+    raise OptionError(f"The {name!r} parameter must be {f'{kind} {wanted}'.strip()}. Got {value!r} instead.")
+
+
+def require_choice(name: str, value: Any, choices: Collection[Any]) -> None:
+    if not any(value == choice for choice in choices if not hasattr(value, "__array_function__")):
+        wanted = ", ".join(map(repr, choices))
+        raise OptionError(f"The {name!r} parameter must be one of {wanted}. Got {value!r} instead.")

@@ -1,0 +1,89 @@
+"""What every kernel knows about itself."""
+
+import dataclasses
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from hullgap.arrays import Floats, Matrix, as_points
+from hullgap.errors import InputError, OptionError
+from hullgap.kernels.recipe import Recipe
+
+
+@dataclasses.dataclass
+class Kernel(ABC):
+    """An inner product in a feature space: ``k(x, z) = <Phi(x), Phi(z)>`` (S.svm).
+
+    Calling a kernel evaluates its plain formula, the reference for every back end.
+    """
+
+    _name: ClassVar[str]
+
+    def __call__(self, X: Any, Z: Any = None) -> Any:
+        """The matrix of values between the rows of X and of Z; a number for two single points."""
+        left = as_points(X, "X")
+        right = left if Z is None else as_points(Z, "Z")
+        if left.shape[1] != right.shape[1]:
+            raise InputError(f"X has {left.shape[1]} columns and Z has {right.shape[1]}; they must agree.")
+        self._check_domain(left)
+        self._check_domain(right)
+        values = self._values(left, right)
+        return float(values[0, 0]) if np.ndim(X) == 1 and (Z is None or np.ndim(Z) == 1) else values
+
+    @property
+    def domain(self) -> str:
+        """Where the kernel is defined: ``"all points"`` or ``"open unit ball"``."""
+        return "all points"
+
+    @property
+    def positive_semidefinite(self) -> bool:
+        """Whether a feature space is known to exist. Without one there are no hulls and no duality gap."""
+        return True
+
+    @property
+    @abstractmethod
+    def merges_points(self) -> bool:
+        """Whether two distinct points can have the same image (S.ex1)."""
+
+    @property
+    @abstractmethod
+    def separates_finite_sets(self) -> bool:
+        """Whether any two finite sets with no common point are separable (S4, S5)."""
+
+    def series(self, max_degree: int) -> Floats | None:
+        """The coefficients of ``t^0`` to ``t^max_degree`` if the kernel is a power series in ``<x, z>``."""
+        return None
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The parameters by name. A kernel holds no estimators, so ``deep`` changes nothing."""
+        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+
+    def set_params(self, **params: Any) -> Self:
+        """Change parameters in place, as a grid search does. A bad value changes nothing."""
+        current = self.get_params()
+        if unknown := sorted(params.keys() - current.keys()):
+            raise OptionError(f"{type(self).__name__} has no parameter {unknown[0]!r}; it has {list(current)}.")
+        self.__dict__.update(type(self)(**current | params).__dict__)
+        return self
+
+    @abstractmethod
+    def _values(self, X: Matrix, Z: Matrix) -> Floats: ...
+
+    @abstractmethod
+    def _diagonal(self, X: Matrix) -> Floats: ...
+
+    @abstractmethod
+    def _recipe(self) -> Recipe: ...
+
+    def _largest(self, X: Matrix) -> float:
+        """A bound on the size of the kernel's values among these rows."""
+        return float(self._diagonal(X).max(initial=0.0))
+
+    def _embedded(self, X: Matrix) -> Matrix:
+        """The rows that the recipe works on."""
+        return X
+
+    def _check_domain(self, X: Matrix) -> None:
+        """Refuse rows outside the domain."""
+        return None

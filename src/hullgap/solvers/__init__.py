@@ -1,0 +1,1 @@
+"""One problem statement, and the methods that solve it."""

@@ -1,0 +1,145 @@
+"""Block decomposition: the one driver loop, for every back end.
+
+Each round optimises a block of the worst violators and updates the gradient from the rows that
+changed. Rows settled at a bound are set aside, level upon level, and brought back as each level is
+solved. Rounds use float32 kernel values for as long as that is accurate enough, and no success is
+declared before a float64 refresh.
+"""
+
+import math
+import os
+import time
+
+import numpy as np
+
+from hullgap.backends.protocol import Backend, Survey
+from hullgap.results import Status
+from hullgap.solvers.optimality import assess
+from hullgap.solvers.problem import Problem, Progress, Settings, Solution
+
+BLOCK_SIZE = int(os.environ.get("Q", 1024))
+SHRINK = float(os.environ.get("SHRINK", 0.5))
+OUTER = float(os.environ.get("OUTER", 0.02))
+INNER = float(os.environ.get("INNER", 0.0))
+WAIT = int(os.environ.get("WAIT", 2))
+TRACE = os.environ.get("TRACE")
+
+_CLEARANCE = 0.02  # of the margin: rows nearer than this to violating stay active after a refresh
+
+
+def block_size(settings: Settings) -> int:
+    return int(np.clip(math.sqrt(settings.memory / 8), 64, BLOCK_SIZE))
+
+
+class Decomposition:
+    """A solve that can be paused when it has used a share of work, and taken up again."""
+
+    def __init__(self, backend: Backend, problem: Problem, settings: Settings, definite: bool) -> None:
+        self._backend, self._problem, self._settings, self._definite = backend, problem, settings, definite
+        self._began = self._reported = time.monotonic()
+        self._survey = backend.survey()
+        self._patience = Patience(self._survey.active)
+        self._tol = settings.tol  # tightened if the gap needs it
+        self._restore_at: list[float] = []  # the violation at which each shrink is undone
+
+    def run(self, max_work: float = math.inf) -> Solution:
+        backend, rounds = self._backend, 0
+        while True:
+            survey = self._survey
+            goal = max(self._tol * self._unit(), survey.drift)
+            if TRACE: print(f"{time.monotonic()-self._began:.3f} depth {len(self._restore_at)} active {survey.active} unsettled {survey.unsettled} viol {survey.violation:.2e} drift {survey.drift:.1e} steps {backend.steps} work {backend.work/1e9:.3f} exact {backend.exact}")
+            if self._restore_at and survey.violation <= max(goal, self._restore_at[-1]):
+                if len(self._restore_at) == 1 and survey.violation <= goal and not backend.exact:
+                    self._refresh()  # it stands in for the last restore
+                else:
+                    self._survey = backend.restore()
+                    self._restore_at.pop()
+                rounds = WAIT - 1
+            elif survey.violation <= goal:
+                if solution := self._conclude():
+                    return solution
+                rounds = WAIT
+            elif (status := self._reason_to_stop()) or backend.work > max_work:
+                return self._stop(status)
+            elif rounds >= WAIT and self._shrinking_pays():
+                self._restore_at.append(survey.violation * (INNER if self._restore_at else OUTER))
+                self._survey, rounds = backend.shrink(), 0
+            else:
+                self._survey = backend.improve(0.8 * goal, self._settings.max_steps - backend.steps)
+                rounds += 1
+                self._report()
+
+    def _unit(self) -> float:
+        if not self._problem.scale_free:
+            return 1.0
+        first, second = _levels(self._survey)
+        return abs(second - first) / 2
+
+    def _shrinking_pays(self) -> bool:
+        survey = self._survey
+        return self._settings.shrinking and survey.active > BLOCK_SIZE and survey.unsettled < SHRINK * survey.active
+
+    def _refresh(self) -> bool:
+        self._survey, recomputed = self._backend.refresh(_CLEARANCE * self._unit())
+        self._restore_at.clear()
+        return recomputed
+
+    def _conclude(self) -> Solution | None:
+        """The active rows are solved. Look at the rest, and at the gap."""
+        if self._refresh():
+            return None
+        snapshot = self._backend.snapshot()
+        assessment = assess(self._problem, snapshot, self._definite)
+        status = assessment.verdict(self._settings.tol)
+        if status is None and self._survey.violation > self._survey.drift:
+            self._tol = min(self._tol, self._survey.violation / (self._unit() or math.inf)) / 4
+            return None
+        return assessment.solution(snapshot.weights, self._backend.steps, status or Status.STALLED)
+
+    def _reason_to_stop(self) -> Status | None:
+        backend = self._backend
+        if self._patience.is_spent(self._survey.violation, backend.work):
+            if backend.exact:
+                return Status.STALLED
+            self._refresh()
+            self._patience.renew(backend.work)
+        reserve = 0.0
+        if backend.work and math.isfinite(self._settings.deadline):
+            reserve = backend.refresh_work() / backend.work * (time.monotonic() - self._began)
+        return self._settings.limit_reached(backend.steps, reserve)
+
+    def _stop(self, status: Status | None) -> Solution:
+        while self._refresh():
+            pass
+        snapshot = self._backend.snapshot()
+        assessment = assess(self._problem, snapshot, self._definite)
+        status = assessment.verdict(self._settings.tol) or status
+        return assessment.solution(snapshot.weights.copy(), self._backend.steps, status)
+
+    def _report(self) -> None:
+        if self._settings.watch and time.monotonic() > self._reported + 0.25:
+            gap = float(assess(self._problem, self._backend.snapshot(), self._definite).gap[0])
+            self._settings.watch(Progress(self._backend.steps, gap if self._definite else self._survey.violation))
+            self._reported = time.monotonic()
+
+
+class Patience:
+    """Declares a stall when the violation has not halved for much work, and most of all the work."""
+
+    def __init__(self, size: int) -> None:
+        self._allowance = 3e9 + 100.0 * size**2
+        self.renew(0.0)
+
+    def renew(self, work: float) -> None:
+        self._best, self._since = math.inf, work
+
+    def is_spent(self, violation: float, work: float) -> bool:
+        if violation < self._best / 2:
+            self._best, self._since = violation, work
+        return work - self._since > max(self._allowance, 3 * self._since)
+
+
+def _levels(survey: Survey) -> list[float]:
+    ends = zip(survey.highest.tolist(), survey.lowest.tolist(), strict=True)
+    finite = [[end for end in pair if math.isfinite(end)] for pair in ends]
+    return [sum(pair) / max(len(pair), 1) for pair in finite]

@@ -1,0 +1,159 @@
+"""The one quadratic programme::
+
+    minimise    weights @ K @ weights / 2 - linear @ weights
+    subject to  lower <= weights <= upper,  and a fixed total for each group of weights.
+
+A weight carries its class's sign. C-SVC has one group and ``linear = +-1``. The nearest points of two
+reduced hulls, and so nu-SVC, have a group for each hull and no linear term (G4.ex2).
+
+At the optimum each group has a *level*: the gradient ``linear - K @ weights`` equals it where a
+weight is free, and lies on the side that pushes a weight against its bound elsewhere.
+"""
+
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from hullgap.arrays import EPSILON, Floats, Ints, spans
+from hullgap.backends.compiling import compiled
+from hullgap.backends.protocol import Variables
+from hullgap.backends.threads import Team
+from hullgap.results import Status
+
+NO_STEP_LIMIT = 2**62
+
+
+@dataclass(frozen=True)
+class Problem:
+    variables: Variables
+    totals: Floats
+    scale_free: bool = False  # two hulls: the margin's unit is half the distance between their levels
+
+    @property
+    def size(self) -> int:
+        return len(self.variables.rows)
+
+    def as_batch(self) -> "Batch":
+        return Batch(self.variables, np.array([0, self.size]), self.totals[None], self.scale_free)
+
+    def feasible(self, weights: Floats | None = None) -> Floats:
+        return self.as_batch().feasible(weights)
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Problems of one kind on one kernel matrix, end to end, so that small ones cost no Python each."""
+
+    variables: Variables
+    starts: Ints
+    totals: Floats  # a row for each problem
+    scale_free: bool = False
+
+    def __len__(self) -> int:
+        return len(self.totals)
+
+    def __getitem__(self, index: int) -> Problem:
+        return Problem(self.variables.take(self.span(index)), self.totals[index], self.scale_free)
+
+    @property
+    def sizes(self) -> Ints:
+        return self.starts[1:] - self.starts[:-1]
+
+    def span(self, index: int) -> slice:
+        return slice(self.starts[index], self.starts[index + 1])
+
+    def feasible(self, weights: Floats | None = None) -> Floats:
+        """The given weights, or zeros, moved into the box and onto the totals."""
+        weights = np.zeros(self.starts[-1]) if weights is None else weights.copy()
+        _repair(self.variables, self.starts, self.totals, weights)
+        return weights
+
+
+def two_class_batch(firsts: Ints, lengths: Ints, rows: Ints, caps: Floats, masses: Floats | None = None) -> Batch:
+    """Pose C problems, or with ``masses`` hull problems in which each side's weights sum to that mass.
+
+    Each problem has a positive and then a negative side. A side is a stretch of ``rows`` and ``caps``,
+    so ``firsts`` and ``lengths`` have two columns.
+    """
+    count, sizes = len(firsts), lengths.sum(axis=1)
+    places = spans(firsts.ravel(), lengths.ravel())
+    sides = np.repeat(np.arange(2 * count) & 1, lengths.ravel())
+    starts = np.zeros(count + 1, np.int64)
+    np.cumsum(sizes, out=starts[1:])
+    signs, caps = 1.0 - 2.0 * sides, caps[places]
+    if masses is not None:  # a cap above the mass never binds
+        caps = np.minimum(caps, np.repeat(2 * masses, sizes))
+    signed = signs * caps
+    box = np.minimum(signed, 0), np.maximum(signed, 0)
+    if masses is None:
+        return Batch(Variables(rows[places], signs, *box, np.zeros_like(sides)), starts, np.zeros((count, 1)))
+    totals = masses[:, None] * np.array([1.0, -1.0])
+    return Batch(Variables(rows[places], np.zeros(len(signs)), *box, sides), starts, totals, scale_free=True)
+
+
+class Progress(NamedTuple):
+    steps: int
+    gap: float  # relative and estimated; the KKT violation if the kernel is indefinite
+
+
+@dataclass(frozen=True)
+class Settings:
+    tol: float = 1e-3
+    max_steps: int = NO_STEP_LIMIT
+    deadline: float = math.inf  # on the monotonic clock
+    memory: float = 200 * 2**20  # bytes for kernel values and factorisations
+    shrinking: bool = True
+    device: str = "cpu"
+    team: Team = field(default_factory=Team)
+    watch: Callable[[Progress], None] | None = None
+
+    def after(self, steps: int) -> "Settings":
+        return replace(self, max_steps=self.max_steps - steps)
+
+    def limit_reached(self, steps: int, reserve: float = 0.0) -> Status | None:
+        """The status to stop with, if fewer than ``reserve`` seconds or no steps are left."""
+        self.team.check()
+        if steps >= self.max_steps:
+            return Status.OUT_OF_ITERATIONS
+        return Status.OUT_OF_TIME if time.monotonic() + reserve >= self.deadline else None
+
+
+@dataclass(frozen=True)
+class Solution:
+    weights: Floats
+    levels: Floats
+    squared_norm: float  # of the weighted sum of images
+    gap: float  # relative duality gap; NaN for an indefinite kernel
+    steps: int
+    status: Status | None  # None while a method has only used up its share of the work
+    primal: Floats | None = None  # w in explicit features, where the weights would give it less accurately
+
+
+@compiled
+def _repair(variables: Variables, starts: Ints, totals: Floats, weights: Floats) -> None:
+    lower, upper = variables.lower, variables.upper
+    for problem in range(len(totals)):
+        for group in range(totals.shape[1]):
+            missing, mass = totals[problem, group], abs(totals[problem, group])
+            for k in range(starts[problem], starts[problem + 1]):
+                if variables.groups[k] == group:
+                    weight = weights[k]
+                    weights[k] = lower[k] if weight < lower[k] else upper[k] if weight > upper[k] else weight
+                    missing -= weights[k]
+                    mass += abs(weights[k])
+            crumb = 8 * EPSILON * mass
+            for sweep in range(3):  # free weights move first, and zeros last
+                for k in range(starts[problem], starts[problem + 1]):
+                    if abs(missing) <= (crumb if sweep else 0.0):
+                        break
+                    rank = 0 if lower[k] < weights[k] < upper[k] else 1 if weights[k] != 0 else 2
+                    if variables.groups[k] == group and rank <= sweep:
+                        bound = upper[k] if missing > 0 else lower[k]
+                        fills = abs(bound - weights[k]) <= abs(missing) + (crumb if sweep else 0.0)
+                        moved = bound if fills else weights[k] + missing
+                        missing = missing - (moved - weights[k]) if fills else 0.0
+                        weights[k] = moved
