@@ -83,6 +83,15 @@ def squared_lengths(X: Matrix) -> Floats:
         return np.asarray(np.einsum("ij,ij->i", X, X))
 
 
+def column_peaks(X: Matrix) -> Floats:
+    """The largest absolute value in each column."""
+    if not sp.issparse(X):
+        return np.asarray(np.maximum(X.max(axis=0), -X.min(axis=0)))
+    peaks = np.zeros(X.shape[1])
+    np.maximum.at(peaks, X.indices, np.abs(X.data))
+    return peaks
+
+
 def centre_of(X: Matrix) -> Floats:
     """A point amid the rows. For sparse rows it is zero wherever moving would only fill a column."""
     if not sp.issparse(X):

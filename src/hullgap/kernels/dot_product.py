@@ -9,6 +9,7 @@ import numpy as np
 from hullgap.arrays import Floats, Matrix, dense, squared_lengths
 from hullgap.errors import InputError, OptionError, require_number
 from hullgap.kernels.base import Kernel
+from hullgap.kernels.monomials import Monomials
 from hullgap.kernels.recipe import Measure, Profile, Recipe
 
 MAX_TERMS = 1000  # a polynomial's coefficients leave the range of float64 soon after
@@ -262,3 +263,10 @@ class Sigmoid(DotProductKernel):
 
     def _recipe(self) -> Recipe:
         return Recipe(Measure.DOT, Profile.TANH, math.sqrt(self.gamma), self.coef0)
+
+
+def finite_map(kernel: Kernel, width: int) -> Monomials | None:
+    """The monomials whose scaled values are the kernel's features, if there are finitely many."""
+    if isinstance(kernel, SeriesKernel) and kernel.positive_semidefinite and kernel._degree is not None:
+        return Monomials(width, kernel._degree)
+    return None

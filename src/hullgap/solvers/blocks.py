@@ -12,6 +12,7 @@ import time
 
 import numpy as np
 
+from hullgap.arrays import Floats
 from hullgap.backends.protocol import Backend, Survey
 from hullgap.results import Status
 from hullgap.solvers.optimality import assess
@@ -42,7 +43,19 @@ class Decomposition:
         self._tol = settings.tol  # tightened if the gap needs it
         self._restore_at: list[float] = []  # the violation at which each shrink is undone
 
-    def run(self, max_work: float = math.inf) -> Solution:
+    @property
+    def steps(self) -> int:
+        return self._backend.steps
+
+    @property
+    def work(self) -> float:
+        return self._backend.work
+
+    def weights(self) -> Floats:
+        return self._backend.snapshot().weights
+
+    def run(self, max_work: float = math.inf) -> Solution | None:
+        """Go on to the end, or return None once the work so far exceeds ``max_work``."""
         backend, rounds = self._backend, 0
         while True:
             survey = self._survey
@@ -59,8 +72,10 @@ class Decomposition:
                 if solution := self._conclude():
                     return solution
                 rounds = WAIT
-            elif (status := self._reason_to_stop()) or backend.work > max_work:
-                return self._stop(status)
+            elif status := self._reason_to_stop():
+                return self.stop(status)
+            elif backend.work > max_work:
+                return None
             elif rounds >= WAIT and self._shrinking_pays():
                 self._restore_at.append(survey.violation * (INNER if self._restore_at else OUTER))
                 self._survey, rounds = backend.shrink(), 0
@@ -108,12 +123,14 @@ class Decomposition:
             reserve = backend.refresh_work() / backend.work * (time.monotonic() - self._began)
         return self._settings.limit_reached(backend.steps, reserve)
 
-    def _stop(self, status: Status | None) -> Solution:
+    def stop(self, status: Status = Status.STALLED) -> Solution:
+        """The weights as they stand, assessed in float64."""
         while self._refresh():
             pass
         snapshot = self._backend.snapshot()
         assessment = assess(self._problem, snapshot, self._definite)
-        status = assessment.verdict(self._settings.tol) or status
+        if (verdict := assessment.verdict(self._settings.tol)) in (Status.OPTIMAL, Status.HULLS_MEET):
+            status = verdict
         return assessment.solution(snapshot.weights.copy(), self._backend.steps, status)
 
     def _report(self) -> None:

@@ -49,7 +49,7 @@ class Assessment(NamedTuple):
             return Status.OPTIMAL
         return Status.STALLED if self.violation[0] <= self.noise[0] else None
 
-    def solution(self, weights: Floats, steps: int, status: Status | None, primal: Floats | None = None) -> Solution:
+    def solution(self, weights: Floats, steps: int, status: Status, primal: Floats | None = None) -> Solution:
         return Solution(weights, self.levels[0], float(self.squared_norm[0]), float(self.gap[0]), steps, status, primal)
 
 

@@ -129,8 +129,39 @@ class Solution:
     squared_norm: float  # of the weighted sum of images
     gap: float  # relative duality gap; NaN for an indefinite kernel
     steps: int
-    status: Status | None  # None while a method has only used up its share of the work
+    status: Status
     primal: Floats | None = None  # w in explicit features, where the weights would give it less accurately
+
+
+@dataclass(frozen=True)
+class Solutions:
+    """A batch's solutions: the fields of `Solution`, with an entry for each problem."""
+
+    weights: Floats  # end to end
+    levels: Floats
+    squared_norm: Floats
+    gap: Floats
+    steps: Ints
+    statuses: list[Status | None]
+    primals: dict[int, Floats]
+
+    @classmethod
+    def unsolved(cls, batch: Batch, weights: Floats) -> "Solutions":
+        count = len(batch)
+        figures = np.zeros(batch.totals.shape), np.zeros(count), np.zeros(count), np.zeros(count, np.int64)
+        return cls(weights, *figures, [None] * count, {})
+
+    def put(self, index: int, span: slice, solution: Solution) -> None:
+        self.weights[span], self.levels[index] = solution.weights, solution.levels
+        self.squared_norm[index], self.gap[index] = solution.squared_norm, solution.gap
+        self.steps[index], self.statuses[index] = solution.steps, solution.status
+        if solution.primal is not None:
+            self.primals[index] = solution.primal
+
+    def get(self, index: int, span: slice) -> Solution:
+        figures = float(self.squared_norm[index]), float(self.gap[index]), int(self.steps[index])
+        status = self.statuses[index] or Status.STALLED
+        return Solution(self.weights[span], self.levels[index], *figures, status, self.primals.get(index))
 
 
 @compiled

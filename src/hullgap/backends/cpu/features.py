@@ -1,0 +1,94 @@
+"""Rows as explicit coordinates in a feature space, where a kernel has few enough of them."""
+
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.linalg.lapack import dpstrf
+
+from hullgap.arrays import Array, Floats, Ints, Matrix, column_peaks, dense
+from hullgap.backends.compiling import compiled
+from hullgap.backends.cpu.gram import Gram, KernelGram, LinearGram
+from hullgap.backends.rows import plain_rows
+from hullgap.backends.threads import Team
+from hullgap.kernels.dot_product import finite_map
+
+
+class Features(NamedTuple):
+    matrix: Matrix
+    peaks: Floats  # for each column, the size that sets its rounding error
+    centre: Floats  # what was taken off each row
+
+
+def feature_count(gram: Gram) -> int | None:
+    if isinstance(gram, LinearGram):
+        return int(gram.X.shape[1])
+    if isinstance(gram, KernelGram) and (monomials := finite_map(gram.kernel, gram.X.shape[1])):
+        return monomials.count
+    return None
+
+
+def explicit_features(gram: Gram, rows: Ints) -> Features:
+    """Of a kernel that has a `feature_count`."""
+    if isinstance(gram, LinearGram):
+        whole = np.array_equal(rows, np.arange(len(gram.diagonal)))
+        matrix = gram.centred if whole else gram.centred[rows]
+        return Features(matrix, column_peaks(matrix), np.zeros(matrix.shape[1]))
+    assert isinstance(gram, KernelGram)
+    monomials = finite_map(gram.kernel, gram.X.shape[1])
+    assert monomials is not None
+    series = gram.kernel.series(monomials.degree)
+    assert series is not None
+    matrix = monomials.of(dense(gram.X[rows]), monomials.scales(series))
+    peaks, centre = column_peaks(matrix) * max(monomials.degree, 1), matrix.mean(axis=0)
+    peaks[0], centre[0] = 0.0, matrix[0, 0]  # the constant cancels exactly
+    matrix -= centre
+    return Features(matrix, peaks, centre)
+
+
+def low_rank_features(gram: Gram, rows: Ints, residue: float, max_rank: int, team: Team) -> Features | None:
+    """Features that give the kernel to within ``residue``, by pivoted Cholesky, if ``max_rank`` suffice."""
+    sample = rows[np.unique(np.linspace(0, len(rows) - 1, 2 * max_rank).astype(np.int64))]
+    if dpstrf(_relative_block(gram, sample, sample, rows[:1], team), tol=residue)[2] > 0.8 * max_rank:
+        return None
+    factor = np.empty((max_rank, len(rows)))
+    to_origin = gram.block(rows, rows[:1], team)[:, 0]
+    left = gram.diagonal[rows] - 2 * to_origin + to_origin[0]
+    for rank in range(max_rank):
+        team.check()
+        pivot = int(left.argmax())
+        if left[pivot] <= residue:
+            matrix = np.ascontiguousarray(factor[:rank].T) if rank else np.zeros((len(rows), 1))
+            return Features(matrix, column_peaks(matrix), np.zeros(matrix.shape[1]))
+        column = gram.block(rows, rows[pivot : pivot + 1], team)[:, 0] - to_origin
+        column -= column[0] + factor[:rank, pivot] @ factor[:rank]
+        factor[rank] = column / np.sqrt(left[pivot])
+        left -= factor[rank] ** 2
+        left[pivot] = 0.0
+    return None
+
+
+def _relative_block(gram: Gram, targets: Ints, sources: Ints, origin: Ints, team: Team) -> Floats:
+    """Inner products seen from one row's image: definite even if the frame took a constant off."""
+    block = gram.block(np.r_[origin, targets], np.r_[origin, sources], team)
+    return np.asarray(block[1:, 1:] - block[:1, 1:] - block[1:, :1] + block[0, 0])
+
+
+def weighted_square(matrix: Matrix, weights: Floats) -> Floats:
+    """``matrix.T @ diag(weights) @ matrix`` for weights that are not negative."""
+    if not sp.issparse(matrix):
+        scaled = matrix * np.sqrt(weights)[:, None]
+        return np.asarray(scaled.T @ scaled)
+    rows, lower = plain_rows(matrix), np.zeros((matrix.shape[1],) * 2)
+    _add_outer_products(rows.values, rows.columns, rows.starts, weights, lower)
+    return np.asarray(lower + np.tril(lower, -1).T)
+
+
+@compiled
+def _add_outer_products(values: Array, columns: Array, starts: Ints, weights: Floats, lower: Floats) -> None:
+    for row in range(len(weights)):
+        first = np.uint64(starts[row])
+        for entry in range(first, np.uint64(starts[row + 1])):
+            column, factor = columns[entry], weights[row] * values[entry]
+            for other in range(first, entry + np.uint64(1)):
+                lower[column, columns[other]] += factor * values[other]

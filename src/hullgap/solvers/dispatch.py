@@ -1,0 +1,150 @@
+"""Choosing the method. Each gets as much work as the next would cost, so no choice is far wrong."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from hullgap.arrays import Floats, Ints, slices
+from hullgap.backends.cpu.backend import CpuBackend
+from hullgap.backends.cpu.gram import Gram, TiledGram
+from hullgap.backends.cpu.smo import Optimiser, Rule
+from hullgap.backends.protocol import Backend
+from hullgap.backends.threads import single_threaded_blas
+from hullgap.results import Status
+from hullgap.solvers import rescue
+from hullgap.solvers.blocks import Decomposition, block_size
+from hullgap.solvers.optimality import assess_batch
+from hullgap.solvers.problem import Batch, Problem, Settings, Solution, Solutions
+
+import os
+_SMALL = int(os.environ.get("SMALL",2048))  # weights in a problem that one compiled call can take whole
+_LONGEST_CALL = 2e8  # work between two looks at Ctrl-C and the clock
+_LEAST_BLOCK_WORK = 3000  # per row, of a block solve that goes well
+_SLOW = 10  # steps per row, beyond which a block solve is going badly
+_ENDED = (Status.OPTIMAL, Status.OUT_OF_ITERATIONS, Status.OUT_OF_TIME)
+
+
+def solve(gram: Gram, batch: Batch, settings: Settings, start: Floats | None = None) -> Solutions:
+    """Solve every problem of the batch, from the weights ``start`` if there are any."""
+    solutions = Solutions.unsolved(batch, batch.feasible(start))
+    is_small = batch.sizes <= min(_SMALL, math.sqrt(settings.memory / 8))
+    is_tried = is_small & isinstance(gram, TiledGram)
+    if is_tried.any():
+        assert isinstance(gram, TiledGram)
+        _solve_small(gram, batch, np.flatnonzero(is_tried), settings, solutions)
+    left = [index for index, status in enumerate(solutions.statuses) if status is None]
+    if not left:
+        return solutions
+
+    in_parallel = len(left) >= 2 * settings.team.size > 2 and isinstance(gram, TiledGram) and settings.device == "cpu"
+    own = settings
+    if in_parallel:
+        own = replace(settings, team=settings.team.part(), memory=settings.memory / min(settings.team.size, 4))
+
+    def finish(index: int) -> None:
+        steps, weights = int(solutions.steps[index]), solutions.weights[batch.span(index)]
+        spent = _small_work(gram, len(weights), settings) if is_tried[index] else 0.0
+        solution = solve_one(gram, batch[index], own.after(steps), weights, spent)
+        solutions.put(index, batch.span(index), replace(solution, steps=steps + solution.steps))
+
+    left.sort(key=lambda index: -batch.sizes[index])
+    with single_threaded_blas():
+        (settings.team if in_parallel else settings.team.part()).run(finish, left)
+    return solutions
+
+
+def _small_work(gram: Gram, size: int, settings: Settings) -> float:
+    return min(rescue.interior_work(gram, size, settings), _LONGEST_CALL)
+
+
+def _solve_small(gram: TiledGram, batch: Batch, chosen: Ints, settings: Settings, out: Solutions) -> None:
+    largest, gradient = int(batch.sizes[chosen].max()), np.zeros(len(out.weights))
+    budget = _small_work(gram, largest, settings)
+    rule = Rule(0.9 * settings.tol, settings.max_steps, budget, 0.0, gram.noise, batch.scale_free)
+    likely_work = largest**2 * (gram.value_work() + 1) / 2
+    is_shared = len(chosen) * likely_work > 3e5 and len(chosen) > 1
+    per_call = -(-len(chosen) // (4 * settings.team.size)) if is_shared else len(chosen)
+    per_call = min(per_call, int(2 * _LONGEST_CALL / budget))
+    spare: list[Optimiser] = []
+
+    def run(part: Ints) -> None:
+        try:
+            optimiser = spare.pop()
+        except IndexError:
+            optimiser = Optimiser(largest, batch.totals.shape[1])
+        own = rule._replace(max_steps=0) if settings.limit_reached(0) else rule
+        optimiser.solve_each(gram, batch.variables, batch.starts, part, (out.weights, gradient, out.steps), own)
+        spare.append(optimiser)
+
+    threads = min(settings.team.size, max(int(settings.memory / (8 * largest**2)), 1)) if is_shared else 1
+    settings.team.part(threads).run(run, [chosen[part] for part in slices(len(chosen), per_call)])
+    noise = gram.noise * np.add.reduceat(np.abs(out.weights), batch.starts[:-1])
+    assessment = assess_batch(batch, out.weights, gradient, noise, gram.definite)
+    out.levels[:], out.squared_norm[:], out.gap[:] = assessment.levels, assessment.squared_norm, assessment.gap
+    converged = assessment.converged(settings.tol) & ~assessment.hulls_meet
+    for index in chosen.tolist():
+        out.statuses[index] = Status.OPTIMAL if converged[index] else settings.limit_reached(out.steps[index])
+
+
+def solve_one(gram: Gram, problem: Problem, settings: Settings, weights: Floats, spent: float = 0.0) -> Solution:
+    """``spent`` is the work that SMO has already put into ``weights``."""
+    work = rescue.interior_work(gram, problem.size, settings)
+    if math.isinf(work):
+        return _solve_large(gram, problem, settings, weights)
+    first = None
+    if work > max(spent, _LEAST_BLOCK_WORK * problem.size):
+        blocks = _decomposition(gram, problem, settings, weights)
+        first = blocks.run(work - spent)
+        if first and first.status in _ENDED:
+            return first
+        steps = blocks.steps
+        fallback: Callable[[], Solution] = blocks.stop
+    else:
+        steps, fallback = 0, lambda: _decomposition(gram, problem, settings, weights).stop()
+    second = rescue.solve_whole(gram, problem, settings.after(steps))
+    best = second
+    if second.status not in (Status.OPTIMAL, Status.HULLS_MEET):
+        first = first or fallback()
+        if first.status == Status.OPTIMAL:
+            best = first
+        elif first.gap < second.gap:
+            best = replace(first, status=second.status)
+    return replace(best, steps=steps + second.steps)
+
+
+def _solve_large(gram: Gram, problem: Problem, settings: Settings, weights: Floats) -> Solution:
+    """Blocks alone while they go well. After that they take turns with Newton steps on part of the problem."""
+    blocks = _decomposition(gram, problem, settings, weights)
+    steps, budget, has_low_rank = 0, 1e9 if gram.definite else math.inf, False
+    turns = 0
+    while not (solution := blocks.run(budget)) or (solution.status == Status.STALLED and gram.definite):
+        spent, budget = blocks.work, 1.5 * blocks.work
+        if not solution and steps + blocks.steps < _SLOW * problem.size:
+            continue
+        after = settings.after(steps + blocks.steps)
+        better = None if has_low_rank else rescue.low_rank_start(gram, problem, after, math.inf if solution else spent)
+        has_low_rank |= better is not None
+        size = rescue.newton_block(problem, blocks.weights(), settings)
+        if not better and size and turns < _MAX_TURNS and (solution or turns or rescue.kernel_work(size, settings) < spent):
+            state = solution or blocks.stop()
+            if state.status == Status.OPTIMAL:
+                return replace(state, steps=steps + state.steps)
+            better, turns = rescue.improve_block(gram, problem, state, size, after), turns + 1
+            if solution and np.allclose(better.weights, state.weights, rtol=1e-9, atol=0):
+                break
+        if better:
+            steps += blocks.steps + better.steps
+            blocks = _decomposition(gram, problem, settings.after(steps), better.weights)
+            budget = rescue.kernel_work(size or 512, settings) / 4
+        elif solution:
+            break
+    assert solution is not None
+    return replace(solution, steps=steps + solution.steps)
+
+_MAX_TURNS = 40
+
+def _decomposition(gram: Gram, problem: Problem, settings: Settings, weights: Floats) -> Decomposition:
+    backend: Backend = CpuBackend(gram, problem.variables, len(problem.totals), weights, block_size(settings), settings.team)
+    return Decomposition(backend, problem, settings, gram.definite)

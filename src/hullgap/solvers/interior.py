@@ -1,0 +1,174 @@
+"""The interior-point method: a few dozen Newton steps, however badly the problem is conditioned.
+
+Near the end of the path, each step proposes a basic solution. The same assessment that judges
+every other method judges these, and the first that passes, or else the best, is the answer.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import scipy.linalg as la
+import scipy.sparse as sp
+
+from hullgap.arrays import EPSILON, Floats, column_peaks, dense, slices, squared_lengths
+from hullgap.backends.cpu.features import Features
+from hullgap.backends.cpu.gram import Gram
+from hullgap.backends.protocol import Snapshot
+from hullgap.results import Status
+from hullgap.solvers.barrier import Path, Start, box_sums, even_start, follow
+from hullgap.solvers.basic import polish, purify
+from hullgap.solvers.optimality import Assessment, assess
+from hullgap.solvers.paths import FeaturePath, FeatureShard, GramPath, LevelledSystem
+from hullgap.solvers.problem import Problem, Progress, Settings, Solution
+
+_NO_ERRORS = np.zeros(0)
+_PATIENCE = 8  # proposals in a row that are no better than the best
+
+Proposal = tuple[Assessment, Floats, Floats | None]  # with its weights and, in features, its w
+
+
+def solve_in_features(features: Features, problem: Problem, settings: Settings) -> Solution:
+    if features.matrix.shape[1] > problem.size:
+        return _solve_in_span(features, problem, settings)
+    matrix, peaks, _ = features
+    width, largest = matrix.shape[1], float(squared_lengths(matrix).max())
+    start = _start(problem, largest)
+    parts = slices(problem.size, _shard_rows(features))
+    shards = [FeatureShard(matrix[part], problem.variables.take(part), start) for part in parts]
+
+    def each(method: str, *arguments: Any) -> list[Any]:
+        results: list[Any] = [None] * len(shards)
+
+        def call(index: int) -> None:
+            with np.errstate(all="ignore"):
+                results[index] = getattr(shards[index], method)(*arguments)
+
+        settings.team.run(call, range(len(shards)))
+        return results
+
+    path = FeaturePath(each, problem.size, width, problem.totals)
+
+    def propose(cut_short: bool) -> Proposal:
+        if cut_short:
+            weights = problem.feasible(np.concatenate([shard.barrier.weights for shard in shards]))
+            w = path.plane[:width] if path.plane[:width].any() else matrix.T @ weights
+            return assess_in_features(features, problem, weights, w), weights, w
+        weights = np.concatenate([shard.barrier.destination()[0] for shard in shards])
+        w = (path.plane + path.aim)[:width]
+        free = purify(matrix, problem.variables, weights, settings.team)
+        w = polish(matrix, peaks, problem.variables, problem.totals, free, weights, w)
+        weights = problem.feasible(weights)
+        return assess_in_features(features, problem, weights, w), weights, w
+
+    solution = _best_along(path, propose, problem, settings, largest)
+    assert solution.primal is not None
+    return replace(solution, levels=solution.levels - solution.primal @ features.centre)
+
+
+def assess_in_features(features: Features, problem: Problem, weights: Floats, w: Floats) -> Assessment:
+    summed = features.matrix.T @ weights
+    apart = w - summed
+    gradient = problem.variables.linear - features.matrix @ w
+    snapshot = Snapshot(problem.variables, weights, gradient, _NO_ERRORS, float(EPSILON * features.peaks @ np.abs(w)))
+    assessment = assess(problem, snapshot, True, np.array([w @ w, w @ apart, apart @ apart, summed @ summed]))
+    meet = problem.scale_free and (np.abs(summed) <= 8 * EPSILON * features.peaks * np.abs(weights).sum()).all()
+    return assessment._replace(resolution=np.array([np.inf if meet else -1.0]))
+
+
+def solve_in_kernel(gram: Gram, problem: Problem, settings: Settings, whole: bool = True) -> Solution:
+    """Factorise the kernel matrix itself. A problem that is not ``whole`` has no duality gap of its own."""
+    variables = problem.variables
+    matrix = gram.block(variables.rows, variables.rows, settings.team)
+    # Weights that sum to a constant cannot see this shift. It undoes one that makes a matrix indefinite.
+    centring = matrix.mean(axis=0)
+    linear = variables.linear - (centring - centring.mean()) * problem.totals.sum()
+    matrix -= centring
+    matrix -= (centring - centring.mean())[:, None]
+    matrix += np.diagonal(matrix).mean()
+    path = GramPath(matrix, variables._replace(linear=linear), problem.totals, _start(problem, gram.largest))
+
+    def propose(cut_short: bool) -> Proposal:
+        weights, is_free = (path.barrier.weights, None) if cut_short else path.barrier.destination()
+        if is_free is not None and is_free.any():
+            members = path.members[path.members[:, is_free].any(axis=1)]
+            ridge = np.full(np.count_nonzero(is_free), 8 * gram.noise)
+            system = LevelledSystem(matrix[np.ix_(is_free, is_free)], ridge, members[:, is_free])
+            totals = problem.totals[path.members[:, is_free].any(axis=1)]
+            for _ in range(2):
+                weights[is_free] += system.solve((linear - matrix @ weights)[is_free], totals - members @ weights)[0]
+        weights = problem.feasible(weights)
+        gradient = variables.linear - gram.times(variables.rows, weights, settings.team)
+        snapshot = Snapshot(variables, weights, gradient, _NO_ERRORS, gram.noise * float(np.abs(weights).sum()))
+        return assess(problem, snapshot, whole), weights, None
+
+    return _best_along(path, propose, problem, settings, gram.largest)
+
+
+def _best_along(
+    path: Path, propose: Callable[[bool], Proposal], problem: Problem, settings: Settings, largest: float
+) -> Solution:
+    best: Proposal | None = None
+    status, steps, failures = None, 0, 0
+    near = min(settings.tol, 1e-3) * 1e-3
+    vanishing = 1e-14 * largest * float(np.abs(problem.totals).sum()) ** 2
+    for steps, point in enumerate(follow(path)):
+        if settings.watch:
+            settings.watch(Progress(steps, min(point.gap, 1.0)))
+        has_vanished = problem.scale_free and point.objective < vanishing
+        if point.gap < near or point.last or (has_vanished and steps % 3 == 0):
+            try:
+                with np.errstate(all="ignore"):
+                    proposal = propose(False)
+            except np.linalg.LinAlgError:
+                continue
+            if (verdict := proposal[0].verdict(settings.tol)) in (Status.OPTIMAL, Status.HULLS_MEET):
+                return proposal[0].solution(proposal[1], steps, verdict, proposal[2])
+            if best is None or _flaw(proposal) < _flaw(best):
+                best, failures = proposal, 0
+            elif point.gap < near and (failures := failures + 1) > _PATIENCE:
+                break
+        if status := settings.limit_reached(steps):
+            break
+    with np.errstate(all="ignore"):
+        plain = propose(True)
+    if best is None or not _flaw(best) < max(1e3 * _flaw(plain), 1e-2 if status is None else 0):
+        best = plain
+    return best[0].solution(best[1], steps, status or Status.STALLED, best[2])
+
+
+def _flaw(proposal: Proposal) -> float:
+    gap, violation = proposal[0].gap[0], proposal[0].violation[0]
+    flaw = float(violation if math.isnan(gap) else gap)
+    return flaw if math.isfinite(flaw) and np.isfinite(proposal[1]).all() else math.inf
+
+
+def _start(problem: Problem, largest: float) -> Start:
+    unit = float(np.abs(problem.variables.linear).max()) or float(np.abs(problem.totals).max()) * largest or 1.0
+    return even_start(box_sums(problem.variables, len(problem.totals)), problem.totals, unit)
+
+
+def _shard_rows(features: Features) -> int:
+    """Few enough to stay in cache and to answer Ctrl-C; enough to outweigh the shard's own matrix."""
+    count, width = features.matrix.shape
+    if sp.issparse(features.matrix):
+        return max(16_384, int(width * width * count // max(features.matrix.nnz, 1)))
+    return int(np.clip(2**20 // width, max(1024, 2 * width), 16_384))
+
+
+def _solve_in_span(features: Features, problem: Problem, settings: Settings) -> Solution:
+    """With more columns than rows, work in an orthonormal basis of the rows."""
+    columns = np.argsort(-features.peaks, kind="stable")[: max(np.count_nonzero(features.peaks), 1)]
+    basis, triangle, order = la.qr(dense(features.matrix[:, columns]).T, mode="economic", pivoting=True)
+    matrix = np.ascontiguousarray(triangle.T[np.argsort(order)])
+    inner = solve_in_features(Features(matrix, column_peaks(matrix), np.zeros(len(triangle))), problem, settings)
+    w = np.zeros(features.matrix.shape[1])
+    w[columns] = basis @ inner.primal
+    assessment = assess_in_features(features, problem, inner.weights, w)
+    status = inner.status
+    if status == Status.OPTIMAL:
+        status = assessment.verdict(settings.tol) or Status.STALLED
+    solution = assessment.solution(inner.weights, inner.steps, status, w)
+    return replace(solution, levels=solution.levels - w @ features.centre)

@@ -1,0 +1,139 @@
+"""When, and in what form, to hand a problem to the interior-point method."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+import scipy.sparse as sp
+
+from hullgap.arrays import EPSILON, Floats, Ints
+from hullgap.backends.cpu.features import explicit_features, feature_count, low_rank_features
+from hullgap.backends.cpu.gram import Gram, LinearGram
+from hullgap.backends.protocol import Variables
+from hullgap.results import Status
+from hullgap.solvers.interior import solve_in_features, solve_in_kernel
+from hullgap.solvers.problem import Problem, Settings, Solution
+
+_STEPS = 25  # of a typical interior-point solve
+_FLOPS = 35  # of dense linear algebra, per unit of work
+_LARGEST_FACTOR = 4096  # one Cholesky factorisation cannot be interrupted
+_AS_GOOD_AS_HARD = 1e8  # C times the largest kernel value
+
+
+def largest_factor(settings: Settings) -> int:
+    """The order of the largest matrix that fits in memory beside its factor."""
+    return int(np.clip(math.sqrt(settings.memory / 16), 256, _LARGEST_FACTOR))
+
+
+def kernel_work(size: int, settings: Settings) -> float:
+    """What factorising the kernel matrix would cost in all."""
+    if size > largest_factor(settings):
+        return math.inf
+    return _STEPS * (2e5 + 6 * size**2 + size**3 / 3 / _FLOPS)
+
+
+def feature_work(gram: Gram, size: int, settings: Settings) -> float:
+    """What solving in explicit features would cost in all."""
+    width = feature_count(gram)
+    if width is None or min(width, size) > largest_factor(settings):
+        return math.inf
+    is_stored = isinstance(gram, LinearGram) and width <= size
+    if not is_stored and 8 * size * width > max(settings.memory / 2, 2**24):
+        return math.inf
+    if is_stored and isinstance(gram, LinearGram) and sp.issparse(gram.centred):
+        filled = gram.centred.nnz / gram.centred.shape[0]
+        return _STEPS * (3e5 + size * (80 + 8 * filled + filled**2 / 2) + width**3 / 3 / _FLOPS + 10 * width**2)
+    return _dense_work(size, min(width, size)) + (size**2 * width if width > size else 0)
+
+
+def _dense_work(size: int, width: int) -> float:
+    return _STEPS * (3e5 + size * (80 + 4 * width + width**2 / _FLOPS) + width**3 / 3 / _FLOPS)
+
+
+def interior_work(gram: Gram, size: int, settings: Settings) -> float:
+    """The cost of `solve_whole`, or infinity if it is not on offer."""
+    if not gram.definite:
+        return math.inf
+    work = feature_work(gram, size, settings)
+    return work if math.isfinite(work) else kernel_work(size, settings)
+
+
+def solve_whole(gram: Gram, problem: Problem, settings: Settings) -> Solution:
+    """Solve from scratch; in features where there are any, since a kernel matrix squares their errors."""
+    in_features = math.isfinite(feature_work(gram, problem.size, settings))
+    features = explicit_features(gram, problem.variables.rows) if in_features else None
+
+    def solve(problem: Problem, settings: Settings) -> Solution:
+        if features is None:
+            return solve_in_kernel(gram, problem, settings)
+        return solve_in_features(features, problem, settings)
+
+    steps, variables = 0, problem.variables
+    if not problem.scale_free and (variables.upper - variables.lower).max() * gram.largest > _AS_GOOD_AS_HARD:
+        hulls = solve(_full_hulls(variables), settings)
+        steps = hulls.steps
+        if hulls.status == Status.OPTIMAL and (hard := _within_caps(hulls, variables)):
+            return hard
+    solution = solve(problem, settings.after(steps))
+    return replace(solution, steps=steps + solution.steps)
+
+
+def _full_hulls(variables: Variables) -> Problem:
+    signs = variables.linear
+    box = np.minimum(2 * signs, 0), np.maximum(2 * signs, 0)
+    hulls = Variables(variables.rows, np.zeros(len(signs)), *box, (signs < 0).astype(np.int64))
+    return Problem(hulls, np.array([1.0, -1.0]), scale_free=True)
+
+
+def _within_caps(hulls: Solution, variables: Variables) -> Solution | None:
+    """The hard margin as a solution of the C problem (R5), unless some weight would pass its cap."""
+    scale = 2 / (hulls.levels[1] - hulls.levels[0])
+    weights = scale * hulls.weights
+    if not (scale > 0 and (weights >= variables.lower).all() and (weights <= variables.upper).all()):
+        return None
+    primal = None if hulls.primal is None else scale * hulls.primal
+    levels = np.array([scale * hulls.levels.mean()])
+    return Solution(weights, levels, scale**2 * hulls.squared_norm, hulls.gap, hulls.steps, hulls.status, primal)
+
+
+def low_rank_start(gram: Gram, problem: Problem, settings: Settings, work: float) -> Solution | None:
+    """Nearly optimal weights, if the kernel matrix has a rank that ``work`` can pay for."""
+    size, variables = problem.size, problem.variables
+    affordable = math.sqrt(work * _FLOPS / (_STEPS * size))
+    max_rank = int(min(affordable, settings.memory / (16 * size), largest_factor(settings) / 2, size / 3))
+    if max_rank < 8:
+        return None
+    harmless = 0.0 if problem.scale_free else settings.tol / 100 / np.linalg.norm(variables.upper - variables.lower)
+    residue = max(32 * max(gram.noise, EPSILON * gram.largest), float(harmless))
+    features = low_rank_features(gram, variables.rows, residue, max_rank, settings.team)
+    return None if features is None else solve_in_features(features, problem, settings)
+
+
+def newton_block(problem: Problem, weights: Floats, settings: Settings) -> int:
+    """The size of a block that holds the free rows and as many others; 0 if it would be too large."""
+    free = np.count_nonzero((weights > problem.variables.lower) & (weights < problem.variables.upper))
+    return int(min(2 * free + 512, largest_factor(settings))) if 1.2 * free < largest_factor(settings) else 0
+
+
+def improve_block(gram: Gram, problem: Problem, state: Solution, size: int, settings: Settings) -> Solution:
+    """Solve exactly for the free rows and those nearest to joining them, with the rest held still."""
+    variables, weights = problem.variables, state.weights.copy()
+    gradient = variables.linear - gram.times(variables.rows, weights, settings.team)
+    residual = gradient - state.levels[variables.groups]
+    urge = np.where(weights == variables.lower, residual, np.where(weights == variables.upper, -residual, np.inf))
+    places = _most_urgent(urge, variables.groups, size)
+    block = variables.take(places)
+    block = block._replace(linear=gradient[places] + gram.times(block.rows, weights[places], settings.team))
+    unit = abs(state.levels[-1] - state.levels[0]) / 2 if problem.scale_free else 1.0
+    part = Problem(block, np.bincount(block.groups, weights[places], len(problem.totals)))
+    solution = solve_in_kernel(gram, part, replace(settings, tol=settings.tol * unit / 4, watch=None), whole=False)
+    change = solution.weights - weights[places]
+    if change @ (gradient[places] - gram.times(block.rows, change, settings.team) / 2) > 0:
+        weights[places] = solution.weights
+    return replace(state, weights=problem.feasible(weights), steps=solution.steps)
+
+
+def _most_urgent(urge: Floats, groups: Ints, count: int) -> Ints:
+    """The ``count`` highest, and at least one of each group."""
+    leaders = [np.where(groups == group, urge, -np.inf).argmax() for group in range(groups.max() + 1)]
+    return np.union1d(np.argsort(-urge, kind="stable")[: count - len(leaders)], leaders)
