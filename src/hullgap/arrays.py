@@ -49,6 +49,24 @@ def as_points(X: Any, name: str) -> Matrix:
     return points
 
 
+def as_weights(weights: Any, count: int, name: str) -> Floats:
+    """Check a user's row weights. As in scikit-learn, a negative weight counts as zero."""
+    if weights is None:
+        return np.ones(count)
+    try:
+        values = np.asarray(weights, dtype=np.float64)
+    except (TypeError, ValueError):
+        raise InputError(f"{name} must be numbers, one for each row.") from None
+    if values.shape not in ((), (count,)):
+        raise InputError(f"{name}.shape == {values.shape}, expected {(count,)}: give one weight for each row.")
+    with np.errstate(over="ignore", invalid="ignore"):
+        if not np.isfinite(values.sum()):
+            raise InputError(f"{name} contains NaN or infinity, or its sum is not finite. Use 0 to drop a row.")
+    if not (values > 0).any():
+        raise InputError(f"Every weight in {name} is zero or negative. At least one must be above zero.")
+    return np.maximum(np.broadcast_to(values, count), 0.0)
+
+
 def entries(X: Matrix) -> Floats:
     """The stored numbers, as a flat view."""
     return np.asarray(X.data if sp.issparse(X) else X.reshape(-1))

@@ -170,6 +170,9 @@ class Frame:
         in_range = 1e-20 < largest < 1e20 and fast < 1e3
         return 2 * EPSILON * largest * exact, FLOAT32_ERROR * largest * fast if in_range else math.inf
 
+    def centred(self, X: Matrix) -> Matrix:
+        return X if self.centre is None else translated(X, self.centre)
+
     def _moved(self, X: Matrix) -> Matrix:
         if self.centre is None:
             return X * self.recipe.scale

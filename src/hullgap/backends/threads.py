@@ -61,8 +61,8 @@ class Team:
 
     @property
     def size(self) -> int:
-        if self._size is None or self._size < 0:  # -1 is all, -2 all but one, as in joblib
-            self._size = max(1, usable_threads() + 1 + (self._size or -1))
+        if self._size is None or self._size == -1:
+            self._size = usable_threads()
         return self._size
 
     def part(self, size: int = 1) -> "Team":

@@ -270,3 +270,10 @@ def finite_map(kernel: Kernel, width: int) -> Monomials | None:
     if isinstance(kernel, SeriesKernel) and kernel.positive_semidefinite and kernel._degree is not None:
         return Monomials(width, kernel._degree)
     return None
+
+
+def finite_features(kernel: Kernel, X: Matrix) -> Matrix:
+    """The images of the rows, for a kernel that has a `finite_map` (S.map)."""
+    monomials = finite_map(kernel, X.shape[1])
+    assert monomials is not None and isinstance(kernel, SeriesKernel)
+    return monomials.of(X, monomials.scales(kernel.series(monomials.degree)))

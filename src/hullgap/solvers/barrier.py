@@ -141,7 +141,5 @@ def follow(path: Path) -> Iterator[Waypoint]:
             step = 1 / max(reach, 1.0)
             left = max(1 - step + step * step * square / complementarity, 0.0)
             target = min(left, 1.0) ** 3 * complementarity / (2 * path.size)
-            reach = path.correct(target, min(1.0, TRUST * step))
+            reach = path.correct(target, min(1.0, 4 * step))  # a short prediction says little about curvature
             step = _TO_BOUNDARY / max(reach, _TO_BOUNDARY)
-import os
-TRUST=float(os.environ.get("TRUST",4))

@@ -54,6 +54,10 @@ class Decomposition:
     def weights(self) -> Floats:
         return self._backend.snapshot().weights
 
+    def gap(self) -> float:
+        """An estimate, from the gradient as it stands."""
+        return float(assess(self._problem, self._backend.snapshot(), self._definite).gap[0])
+
     def run(self, max_work: float = math.inf) -> Solution | None:
         """Go on to the end, or return None once the work so far exceeds ``max_work``."""
         backend, rounds = self._backend, 0
@@ -135,8 +139,7 @@ class Decomposition:
 
     def _report(self) -> None:
         if self._settings.watch and time.monotonic() > self._reported + 0.25:
-            gap = float(assess(self._problem, self._backend.snapshot(), self._definite).gap[0])
-            self._settings.watch(Progress(self._backend.steps, gap if self._definite else self._survey.violation))
+            self._settings.watch(Progress(self.steps, self.gap() if self._definite else self._survey.violation))
             self._reported = time.monotonic()
 
 

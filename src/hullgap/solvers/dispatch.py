@@ -10,7 +10,6 @@ from hullgap.arrays import Floats, Ints, slices
 from hullgap.backends.cpu.backend import CpuBackend
 from hullgap.backends.cpu.gram import Gram, TiledGram
 from hullgap.backends.cpu.smo import Optimiser, Rule
-from hullgap.backends.protocol import Backend
 from hullgap.backends.threads import single_threaded_blas
 from hullgap.results import Status
 from hullgap.solvers import rescue
@@ -21,7 +20,8 @@ from hullgap.solvers.problem import Batch, Problem, Settings, Solution, Solution
 import os
 _SMALL = int(os.environ.get("SMALL",2048))  # weights in a problem that one compiled call can take whole
 _LONGEST_CALL = 2e8  # work between two looks at Ctrl-C and the clock
-_LEAST_BLOCK_WORK = 3000  # per row, of a block solve that goes well
+_FIRST_LOOK = 1e9  # work after which a block solve is first looked at
+_LEAST_BLOCK_WORK = 8000  # per row, of a block solve that goes well
 _SLOW = 10  # steps per row, beyond which a block solve is going badly
 _ENDED = (Status.OPTIMAL, Status.OUT_OF_ITERATIONS, Status.OUT_OF_TIME)
 
@@ -96,7 +96,7 @@ def solve_one(gram: Gram, problem: Problem, settings: Settings, weights: Floats,
     first = None
     if work > max(spent, _LEAST_BLOCK_WORK * problem.size):
         blocks = _decomposition(gram, problem, settings, weights)
-        first = blocks.run(work - spent)
+        first = blocks.run(work / 2 - spent)
         if first and first.status in _ENDED:
             return first
         steps = blocks.steps
@@ -115,36 +115,27 @@ def solve_one(gram: Gram, problem: Problem, settings: Settings, weights: Floats,
 
 
 def _solve_large(gram: Gram, problem: Problem, settings: Settings, weights: Floats) -> Solution:
-    """Blocks alone while they go well. After that they take turns with Newton steps on part of the problem."""
-    blocks = _decomposition(gram, problem, settings, weights)
-    steps, budget, has_low_rank = 0, 1e9 if gram.definite else math.inf, False
-    turns = 0
-    while not (solution := blocks.run(budget)) or (solution.status == Status.STALLED and gram.definite):
-        spent, budget = blocks.work, 1.5 * blocks.work
-        if not solution and steps + blocks.steps < _SLOW * problem.size:
+    """Blocks alone while they go well. After that, Newton steps on a low-rank kernel or on the free rows."""
+    blocks, helpers = _decomposition(gram, problem, settings, weights), rescue.Helpers(gram, problem)
+    steps, budget = 0, _FIRST_LOOK if gram.definite else math.inf
+    while not (ended := blocks.run(budget)) or (ended.status == Status.STALLED and gram.definite):
+        budget = 1.5 * blocks.work
+        if not ended and steps + blocks.steps < _SLOW * problem.size:
             continue
-        after = settings.after(steps + blocks.steps)
-        better = None if has_low_rank else rescue.low_rank_start(gram, problem, after, math.inf if solution else spent)
-        has_low_rank |= better is not None
-        size = rescue.newton_block(problem, blocks.weights(), settings)
-        if not better and size and turns < _MAX_TURNS and (solution or turns or rescue.kernel_work(size, settings) < spent):
-            state = solution or blocks.stop()
-            if state.status == Status.OPTIMAL:
-                return replace(state, steps=steps + state.steps)
-            better, turns = rescue.improve_block(gram, problem, state, size, after), turns + 1
-            if solution and np.allclose(better.weights, state.weights, rtol=1e-9, atol=0):
-                break
-        if better:
+        if better := helpers.improve(blocks, math.inf if ended else blocks.work, settings.after(steps + blocks.steps)):
             steps += blocks.steps + better.steps
-            blocks = _decomposition(gram, problem, settings.after(steps), better.weights)
-            budget = rescue.kernel_work(size or 512, settings) / 4
-        elif solution:
+            blocks, budget = _decomposition(gram, problem, settings.after(steps), better.weights, True), _FIRST_LOOK
+        elif ended:
             break
-    assert solution is not None
-    return replace(solution, steps=steps + solution.steps)
+    assert ended is not None
+    return replace(ended, steps=steps + ended.steps)
 
-_MAX_TURNS = 40
 
-def _decomposition(gram: Gram, problem: Problem, settings: Settings, weights: Floats) -> Decomposition:
-    backend: Backend = CpuBackend(gram, problem.variables, len(problem.totals), weights, block_size(settings), settings.team)
+def _decomposition(
+    gram: Gram, problem: Problem, settings: Settings, weights: Floats, exact: bool = False
+) -> Decomposition:
+    # Rounding that is harmless far from the optimum would undo a good start.
+    exact |= not problem.scale_free and gram.fast_noise * float(np.linalg.norm(weights)) > 30 * settings.tol
+    size = block_size(settings)
+    backend = CpuBackend(gram, problem.variables, len(problem.totals), weights, exact, size, settings.team)
     return Decomposition(backend, problem, settings, gram.definite)

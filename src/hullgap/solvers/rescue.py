@@ -6,17 +6,19 @@ from dataclasses import replace
 import numpy as np
 import scipy.sparse as sp
 
-from hullgap.arrays import EPSILON, Floats, Ints
+from hullgap.arrays import Floats, Ints
 from hullgap.backends.cpu.features import explicit_features, feature_count, low_rank_features
 from hullgap.backends.cpu.gram import Gram, LinearGram
 from hullgap.backends.protocol import Variables
 from hullgap.results import Status
+from hullgap.solvers.blocks import Decomposition
 from hullgap.solvers.interior import solve_in_features, solve_in_kernel
 from hullgap.solvers.problem import Problem, Settings, Solution
 
 _STEPS = 25  # of a typical interior-point solve
 _FLOPS = 35  # of dense linear algebra, per unit of work
 _LARGEST_FACTOR = 4096  # one Cholesky factorisation cannot be interrupted
+_NEARLY_SOLVED = 1e-2  # a relative gap
 _AS_GOOD_AS_HARD = 1e8  # C times the largest kernel value
 
 
@@ -96,26 +98,40 @@ def _within_caps(hulls: Solution, variables: Variables) -> Solution | None:
     return Solution(weights, levels, scale**2 * hulls.squared_norm, hulls.gap, hulls.steps, hulls.status, primal)
 
 
-def low_rank_start(gram: Gram, problem: Problem, settings: Settings, work: float) -> Solution | None:
-    """Nearly optimal weights, if the kernel matrix has a rank that ``work`` can pay for."""
-    size, variables = problem.size, problem.variables
-    affordable = math.sqrt(work * _FLOPS / (_STEPS * size))
-    max_rank = int(min(affordable, settings.memory / (16 * size), largest_factor(settings) / 2, size / 3))
-    if max_rank < 8:
-        return None
-    harmless = 0.0 if problem.scale_free else settings.tol / 100 / np.linalg.norm(variables.upper - variables.lower)
-    residue = max(32 * max(gram.noise, EPSILON * gram.largest), float(harmless))
-    features = low_rank_features(gram, variables.rows, residue, max_rank, settings.team)
-    return None if features is None else solve_in_features(features, problem, settings)
+class Helpers:
+    """What can still be done for a problem too large to factorise, when its block solve is going badly."""
+
+    def __init__(self, gram: Gram, problem: Problem) -> None:
+        self._gram, self._problem = gram, problem
+        self._rank_tried, self._gap_at_last_block = 0.0, 2 * _NEARLY_SOLVED
+
+    def improve(self, blocks: Decomposition, spent: float, settings: Settings) -> Solution | None:
+        """Better weights, if some help is likely to work and costs little more than has been ``spent``."""
+        if solution := self._low_rank(settings, 4 * spent):
+            return solution
+        variables, weights = self._problem.variables, blocks.weights()
+        free = np.count_nonzero((weights > variables.lower) & (weights < variables.upper))
+        size = int(min(1.5 * free + 512, largest_factor(settings)))
+        # Far from the optimum the free rows are the wrong ones, and solving for them gains nothing.
+        if 1.1 * free > size or kernel_work(size, settings) > spent or blocks.gap() > self._gap_at_last_block / 2:
+            return None
+        self._gap_at_last_block = blocks.gap()
+        return _solve_block(self._gram, self._problem, blocks.stop(), size, settings)
+
+    def _low_rank(self, settings: Settings, work: float) -> Solution | None:
+        gram, problem, size = self._gram, self._problem, self._problem.size
+        most = int(min(settings.memory / (16 * size), largest_factor(settings) / 2, size / 3))
+        rank = int(min(math.sqrt(work * _FLOPS / (_STEPS * size)), most))
+        if rank <= max(self._rank_tried, 8) or rank < min(2 * self._rank_tried, most):
+            return None
+        caps = float(np.linalg.norm(problem.variables.upper - problem.variables.lower))
+        residue = max(32 * gram.noise, 0.0 if problem.scale_free else settings.tol / 100 / caps)
+        features = low_rank_features(gram, problem.variables.rows, residue, rank, settings.team)
+        self._rank_tried = rank if features is None else math.inf
+        return None if features is None else solve_in_features(features, problem, settings)
 
 
-def newton_block(problem: Problem, weights: Floats, settings: Settings) -> int:
-    """The size of a block that holds the free rows and as many others; 0 if it would be too large."""
-    free = np.count_nonzero((weights > problem.variables.lower) & (weights < problem.variables.upper))
-    return int(min(2 * free + 512, largest_factor(settings))) if 1.2 * free < largest_factor(settings) else 0
-
-
-def improve_block(gram: Gram, problem: Problem, state: Solution, size: int, settings: Settings) -> Solution:
+def _solve_block(gram: Gram, problem: Problem, state: Solution, size: int, settings: Settings) -> Solution:
     """Solve exactly for the free rows and those nearest to joining them, with the rest held still."""
     variables, weights = problem.variables, state.weights.copy()
     gradient = variables.linear - gram.times(variables.rows, weights, settings.team)

@@ -15,9 +15,9 @@ KEEP = float(os.environ.get("KEEP", 0.5))
 
 class CpuBackend:
     def __init__(
-        self, gram: Gram, variables: Variables, groups: int, weights: Floats, block_size: int, team: Team
+        self, gram: Gram, variables: Variables, groups: int, weights: Floats, exact: bool, block_size: int, team: Team
     ) -> None:
-        self._shard = Shard(gram, variables, groups, weights, team)
+        self._shard = Shard(gram, variables, groups, weights, exact, team)
         self._shard.subtract(self._shard.support())
         self._block_size = min(block_size, len(weights))
         self._optimiser = Optimiser(self._block_size, groups)
@@ -55,7 +55,8 @@ class CpuBackend:
         shard.assign(places, weights)
         shard.subtract(change)
         self.steps += steps
-        shard.work += steps * step_work(len(places)) + len(places) ** 2 * shard.gram.value_work(fast) + 2e5
+        shard.work += steps * step_work(len(places)) + len(places) ** 2 * shard.gram.value_work(fast)
+        shard.work += 3e5 + 20 * len(shard.active)
         self._carried = places[(weights > block.lower) & (weights < block.upper)]
         return self.survey()
 

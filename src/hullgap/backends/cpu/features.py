@@ -11,7 +11,7 @@ from hullgap.backends.compiling import compiled
 from hullgap.backends.cpu.gram import Gram, KernelGram, LinearGram
 from hullgap.backends.rows import plain_rows
 from hullgap.backends.threads import Team
-from hullgap.kernels.dot_product import finite_map
+from hullgap.kernels.dot_product import finite_features, finite_map
 
 
 class Features(NamedTuple):
@@ -35,12 +35,8 @@ def explicit_features(gram: Gram, rows: Ints) -> Features:
         matrix = gram.centred if whole else gram.centred[rows]
         return Features(matrix, column_peaks(matrix), np.zeros(matrix.shape[1]))
     assert isinstance(gram, KernelGram)
-    monomials = finite_map(gram.kernel, gram.X.shape[1])
-    assert monomials is not None
-    series = gram.kernel.series(monomials.degree)
-    assert series is not None
-    matrix = monomials.of(dense(gram.X[rows]), monomials.scales(series))
-    peaks, centre = column_peaks(matrix) * max(monomials.degree, 1), matrix.mean(axis=0)
+    matrix = finite_features(gram.kernel, dense(gram.X[rows]))
+    peaks, centre = 2 * column_peaks(matrix), matrix.mean(axis=0)
     peaks[0], centre[0] = 0.0, matrix[0, 0]  # the constant cancels exactly
     matrix -= centre
     return Features(matrix, peaks, centre)

@@ -18,12 +18,12 @@ class _Shrink(NamedTuple):
 
 
 class Shard:
-    def __init__(self, gram: Gram, variables: Variables, groups: int, weights: Floats, team: Team) -> None:
+    def __init__(self, gram: Gram, variables: Variables, groups: int, weights: Floats, exact: bool, team: Team) -> None:
         self.gram, self.variables, self.groups, self.team = gram, variables, groups, team
         self.weights, self.gradient = weights.copy(), variables.linear.copy()
         self.error = np.zeros(len(weights))
         self.active = np.arange(len(weights))
-        self.exact = not math.isfinite(gram.fast_noise)
+        self.exact = exact or not math.isfinite(gram.fast_noise)
         self.work = 0.0
         self._shrinks: list[_Shrink] = []
         self._refreshed: tuple[Floats, Floats] | None = None

@@ -1,0 +1,65 @@
+"""Labelled, weighted rows in the form that solvers want: sorted by class, with identical rows merged."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hullgap.arrays import Floats, Ints, Matrix
+from hullgap.backends.cpu.duplicates import sort_identical
+
+
+@dataclass(frozen=True)
+class Merged:
+    """Rows with weight, each class's together. Their order depends on their values, not on their places."""
+
+    members: Ints  # the original rows, with those that merge side by side
+    owners: Ints  # for each member, its merged row
+    rows: Ints  # for each merged row, its first member
+    weights: Floats  # and its members' total
+    lengths: Ints  # merged rows in each class
+    member_weights: Floats
+
+    @classmethod
+    def of(cls, X: Matrix | None, labels: Ints, weights: Floats, classes: int) -> "Merged":
+        """``labels`` count from 0. Without ``X`` the rows cannot be compared, and none merge."""
+        chosen = np.flatnonzero(weights > 0)
+        if X is None:
+            members, is_new = chosen[np.argsort(labels[chosen], kind="stable")], np.ones(len(chosen), bool)
+        else:
+            members, is_new = sort_identical(X, chosen, labels)
+        owners, rows, member_weights = np.cumsum(is_new) - 1, members[is_new], weights[members]
+        totals = np.asarray(np.bincount(owners, member_weights), np.float64)
+        return cls(members, owners, rows, totals, np.bincount(labels[rows], minlength=classes), member_weights)
+
+    @property
+    def labels(self) -> Ints:
+        return np.repeat(np.arange(len(self.lengths)), self.lengths)
+
+    def share_out(self, values: Floats, caps: Floats) -> tuple[Ints, Floats]:
+        """Hand each column of ``values`` back to its members, filling their shares of its cap in turn.
+
+        ``caps`` has the shape of ``values``. Return the original rows that got any, and their columns.
+        """
+        used = values.any(axis=0)
+        if len(self.members) == len(self.rows):
+            return self.rows[used], values[:, used]
+        places = np.flatnonzero(used[self.owners])
+        owners = self.owners[places]
+        shares = self.member_weights[places] / self.weights[owners]
+        is_first = np.r_[True, owners[1:] != owners[:-1]]
+        before = np.cumsum(shares) - shares
+        before -= np.maximum.accumulate(np.where(is_first, before, 0))
+        sizes, room = np.abs(values[:, owners]), np.minimum(caps[:, owners], 1e300)
+        parts = np.clip(sizes - before * room, 0, shares * room)
+        parts[(parts < 1e-9 * shares * room) & ~is_first] = 0.0  # what the running sum's rounding left over
+        taken = np.add.reduceat(parts, np.flatnonzero(is_first), axis=1)[:, np.cumsum(is_first) - 1]
+        parts *= np.divide(values[:, owners], taken, out=np.zeros_like(taken), where=taken > 0)
+        kept = parts.any(axis=0)
+        return self.members[places[kept]], parts[:, kept]
+
+    def gather(self, rows: Ints, values: Floats, count: int) -> Floats:
+        """The reverse of `share_out`, for some of ``count`` original rows."""
+        owner = np.full(count, -1)
+        owner[self.members] = self.owners
+        known = owner[rows] >= 0
+        return np.array([np.bincount(owner[rows[known]], line[known], len(self.rows)) for line in values], np.float64)

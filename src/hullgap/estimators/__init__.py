@@ -1,0 +1,1 @@
+"""scikit-learn's contract: validate, pose the problem, name the results."""

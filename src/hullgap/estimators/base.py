@@ -1,0 +1,124 @@
+"""What every classifier shares: a fit that is all or nothing, and prediction from pair scores."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import NotFittedError
+
+from hullgap.arrays import Array, Floats, Matrix, dense, read_only
+from hullgap.backends.cpu.gram import Gram
+from hullgap.backends.threads import Team
+from hullgap.errors import require_number
+from hullgap.estimators.labelled import Labelled, checked_rows
+from hullgap.estimators.pairs import one_against_rest, pairs_of, votes
+from hullgap.estimators.posing import Machines
+from hullgap.estimators.scorer import Scorer
+from hullgap.estimators.spaces import Space, is_table
+from hullgap.kernels import Kernel, Linear
+
+
+class PairwiseClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    kernel: Any
+    n_threads: int | None
+    classes_: Array
+    _scorer: Scorer
+
+    def decision_function(self, X: Any) -> Floats:
+        """Scores: for two classes one per row, positive for ``classes_[1]``; otherwise one per class."""
+        scores = self._pair_scores(X)
+        return scores[:, 0] if len(self.classes_) == 2 else one_against_rest(scores, len(self.classes_))
+
+    def predict(self, X: Any) -> Array:
+        """The class that wins most pairs; of equals, the first."""
+        scores = self._pair_scores(X)
+        classes = len(self.classes_)
+        return self.classes_.take(scores[:, 0] >= 0 if classes == 2 else votes(scores, classes).argmax(axis=1))
+
+    @property
+    def support_(self) -> Array:
+        return self._fitted().support.astype(np.int32)
+
+    @property
+    def n_support_(self) -> Array:
+        return self._fitted().lengths.astype(np.int32)
+
+    @property
+    def support_vectors_(self) -> Matrix:
+        scorer = self._fitted()
+        return self._as_fitted(scorer.vectors) if isinstance(scorer.space, Kernel) else np.empty((0, 0))
+
+    @property
+    def dual_coef_(self) -> Matrix:
+        return self._as_fitted(self._fitted().dual)
+
+    @property
+    def intercept_(self) -> Floats:
+        return self._fitted().intercept
+
+    @property
+    def coef_(self) -> Matrix:
+        scorer = self._fitted()
+        if not isinstance(scorer.space, Linear):
+            raise AttributeError("coef_ is only available when using a linear kernel")
+        return self._as_fitted(scorer.weights)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_scorer" in self.__dict__
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = is_table(self.kernel)
+        tags.input_tags.sparse = not is_table(self.kernel)
+        return tags
+
+    def _fitted(self) -> Scorer:
+        if "_scorer" not in self.__dict__:
+            raise NotFittedError(f"This {type(self).__name__} instance is not fitted yet. Call 'fit' first.")
+        return self._scorer
+
+    def _as_fitted(self, matrix: Matrix) -> Matrix:
+        """Sparse if the training rows were; read-only, since prediction keeps its own arrangement of it."""
+        scorer = self._scorer
+        is_sparse = isinstance(scorer.space, Kernel) and sp.issparse(scorer.vectors)
+        return sp.csr_matrix(matrix, copy=True) if is_sparse else read_only(dense(matrix))
+
+    def _pair_scores(self, X: Any) -> Floats:
+        return self._fitted()(checked_rows(self, X), self._team())
+
+    def _team(self) -> Team:
+        if self.n_threads is not None and self.n_threads != -1:
+            require_number("n_threads", self.n_threads, least=1, whole=True)
+        return Team(self.n_threads)
+
+    @contextmanager
+    def _all_or_nothing(self) -> Iterator[None]:
+        """A fit that fails or is interrupted leaves the model as it was."""
+        before = self.__dict__.copy()
+        try:
+            yield
+        except BaseException:
+            self.__dict__ = before
+            raise
+
+    def _adopt(self, data: Labelled, scorer: Scorer, machines: Machines) -> None:
+        self.classes_, self.class_weight_, self._scorer = data.classes, data.class_weight, scorer
+        self.duality_gap_ = machines.gap
+        self.n_iter_ = np.minimum(machines.steps, 2**31 - 1).astype(np.int32)
+        self.shape_fit_ = tuple(data.X.shape) if hasattr(data.X, "shape") else (len(data.labels),)
+
+
+def scorer_of(data: Labelled, space: Space, gram: Gram, machines: Machines) -> Scorer:
+    """Share the merged rows' weights out to the user's rows."""
+    classes = len(data.classes)
+    used = np.flatnonzero(machines.dual.any(axis=0))
+    caps = np.zeros(machines.dual.shape if len(data.merged.rows) < len(data.merged.members) else 0)
+    if len(caps):
+        caps[:, used] = np.abs(machines.unit_caps)[pairs_of(classes).against[data.merged_labels[used]].T] * data.weights[used]
+    rows, dual = data.merged.share_out(machines.dual, caps)
+    order = np.argsort(data.labels[rows] * len(data.labels) + rows)
+    lengths = np.bincount(data.labels[rows], minlength=classes)
+    return Scorer.of(space, data.X, gram, machines, rows[order], lengths, np.ascontiguousarray(dual[:, order]))

@@ -1,0 +1,126 @@
+"""Checking a user's rows, labels and weights, and merging them for training."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_consistent_length, column_or_1d, validate_data
+
+from hullgap.arrays import Array, Floats, Ints, Matrix, as_matrix, as_weights
+from hullgap.backends.merging import Merged
+from hullgap.errors import InputError, OptionError, require_number
+from hullgap.estimators.spaces import is_function, is_table
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """Training data. Classes with no weight are absent, as are the rows."""
+
+    X: Any
+    classes: Array
+    labels: Ints
+    class_weight: Floats
+    merged: Merged  # weighted by the sample weights alone
+    is_matrix: bool  # whether X holds coordinates
+
+    @cached_property
+    def rows(self) -> Matrix:
+        return self.X[self.merged.rows] if self.is_matrix else self.X
+
+    @cached_property
+    def merged_labels(self) -> Ints:
+        return self.merged.labels
+
+    @cached_property
+    def weights(self) -> Floats:
+        """Of the merged rows, class weights included."""
+        return self.merged.weights * self.class_weight[self.merged_labels]
+
+    def names(self, sides: Ints) -> tuple[Any, ...]:
+        return tuple(self.classes[np.sort(sides)].tolist())
+
+
+def checked_rows(estimator: Any, X: Any, fitting: bool = False) -> Any:
+    if is_function(estimator.kernel):
+        return X
+    if not fitting and _is_ready(estimator, X):
+        return X
+    if fitting and is_table(estimator.kernel) and sp.issparse(X):
+        raise OptionError("Sparse precomputed kernels are not supported. Pass X.toarray().")
+    X = as_matrix(validate_data(estimator, X, reset=fitting, accept_sparse="csr", dtype=np.float64, order="C"))
+    if fitting and is_table(estimator.kernel) and X.shape[0] != X.shape[1]:
+        raise InputError(f"A precomputed kernel must be a square matrix, but this is {X.shape[0]}x{X.shape[1]}.")
+    return X
+
+
+def _is_ready(estimator: Any, X: Any) -> bool:
+    """scikit-learn's validation takes longer than scoring a few rows, so plain arrays skip it."""
+    return bool(
+        type(X) is np.ndarray
+        and X.dtype == np.float64
+        and X.flags.c_contiguous
+        and X.shape[1:] == (estimator.n_features_in_,)
+        and 0 < X.size < 2**16
+        and not hasattr(estimator, "feature_names_in_")
+        and np.isfinite(X).all()
+    )
+
+
+def checked_data(estimator: Any, X: Any, y: Any, sample_weight: Any, class_weight: Any) -> Labelled:
+    if y is None:
+        raise InputError(f"{type(estimator).__name__} requires y to be passed, but the target y is None.")
+    X = checked_rows(estimator, X, fitting=True)
+    if not (type(y) is np.ndarray and y.ndim == 1):
+        y = column_or_1d(y, warn=True)
+    if not (hasattr(X, "shape") and X.shape[0] == len(y)):
+        check_consistent_length(X, y)
+    classes, labels = _encoded(y)
+    weights = as_weights(sample_weight, len(y), "sample_weight")
+    totals = np.bincount(labels, weights, len(classes))
+    factors = _class_factors(class_weight, classes, totals)
+    present = (totals > 0) & (factors > 0)
+    if np.count_nonzero(present) < 2:
+        cause = "" if present.all() else " with a weight above zero"
+        raise InputError(
+            f"The number of classes has to be greater than one; got {np.count_nonzero(present)} class{cause}. "
+            "Training needs rows of at least two classes."
+        )
+    if not present.all():
+        weights, labels = weights * present[labels], np.maximum(np.cumsum(present) - 1, 0)[labels]
+    is_matrix = not (is_function(estimator.kernel) or is_table(estimator.kernel))
+    merged = Merged.of(X if is_matrix else None, labels, weights, int(np.count_nonzero(present)))
+    return Labelled(X, classes[present], labels, factors[present], merged, is_matrix)
+
+
+def _encoded(y: Array) -> tuple[Array, Ints]:
+    try:
+        classes, labels = np.unique(y, return_inverse=True)
+    except TypeError:
+        raise InputError(
+            "The labels mix text with numbers or missing values. Drop the unlabelled rows, or use y.astype(str)."
+        ) from None
+    is_whole = y.dtype.kind == "f" and np.isfinite(classes).all() and (classes == np.round(classes)).all()
+    if not (y.dtype.kind in "iubU" or is_whole):
+        if y.dtype.kind == "f" and not np.isfinite(classes).all():
+            raise InputError("Input y contains NaN or infinity. Drop the rows that have no label.")
+        check_classification_targets(y)
+    return classes, labels.astype(np.int64, copy=False)
+
+
+def _class_factors(class_weight: Any, classes: Array, totals: Floats) -> Floats:
+    if class_weight is None:
+        return np.ones(len(classes))
+    if isinstance(class_weight, str) and class_weight == "balanced":
+        return np.divide(totals.sum(), np.count_nonzero(totals) * totals, out=np.ones(len(totals)), where=totals > 0)
+    if not isinstance(class_weight, dict):
+        raise OptionError(f"The 'class_weight' parameter must be a dict, 'balanced' or None. Got {class_weight!r}.")
+    names = classes.tolist()
+    omitted, unknown = [name for name in names if name not in class_weight], class_weight.keys() - set(names)
+    if omitted and unknown:
+        raise InputError(f"The classes, {omitted}, are not in class_weight, which names {list(unknown)} instead.")
+    for name, factor in class_weight.items():
+        require_number(f"class_weight[{name!r}]", factor, least=0)
+    return np.array([class_weight.get(name, 1.0) for name in names], np.float64)

@@ -1,0 +1,125 @@
+"""Saying what happened: progress during a fit, and errors and warnings after it."""
+
+import math
+import time
+import warnings
+from collections.abc import Callable
+from contextvars import ContextVar
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from hullgap.arrays import Floats
+from hullgap.errors import HullsMeetError, InputError
+from hullgap.estimators.labelled import Labelled
+from hullgap.estimators.pairs import pairs_of
+from hullgap.estimators.posing import Machines, Margin, largest_nu
+from hullgap.results import Status
+from hullgap.solvers.problem import Progress
+
+WATCHER: ContextVar[Callable[[Progress], None] | None] = ContextVar("watcher", default=None)
+"""Told of the progress of every fit in this context."""
+
+_CURES = {
+    Status.OUT_OF_ITERATIONS: "Raise max_iter, or scale the columns.",
+    Status.OUT_OF_TIME: "Raise max_time, scale the columns, or soften the margin (a smaller C, a larger nu).",
+    Status.STALLED: "Rounding or conditioning prevents more progress. Scale the columns, raise tol, or soften "
+    "the margin (a smaller C, a larger nu).",
+}
+
+
+def printer(name: str) -> Callable[[Progress], None]:
+    began = shown = time.monotonic()
+
+    def show(progress: Progress) -> None:
+        nonlocal shown
+        if time.monotonic() > shown + 0.5:
+            shown = time.monotonic()
+            print(f"[{name}] {shown - began:.1f} s, {progress.steps:,} steps, gap {progress.gap:.2g}", flush=True)
+
+    return show
+
+
+def print_summary(name: str, machines: Machines, support_count: int) -> None:
+    statuses = ", ".join(sorted(set(map(str, machines.statuses))))
+    steps, gap = machines.steps.sum(), machines.gap.max()
+    print(f"[{name}] {statuses}: {steps:,} steps, {support_count:,} support vectors, gap {gap:.2g}", flush=True)
+
+
+def require_feasible(nu: float, data: Labelled) -> None:
+    limits = largest_nu(np.asarray(np.bincount(data.merged_labels, data.weights), np.float64))
+    pair = int(limits.argmin())
+    if nu > limits[pair] * (1 + 1e-12):
+        first, second = data.names(pairs_of(len(data.classes)).sides[pair])
+        raise InputError(
+            f"The specified nu is infeasible: for classes {first!r} and {second!r} it can be at most "
+            f"{_rounded_down(limits[pair])}, twice the smaller class's share of their weight. Got {nu:g}. "
+            "Lower nu, or use class_weight='balanced'."
+        )
+
+
+def _rounded_down(value: float) -> str:
+    unit = 10.0 ** (math.floor(math.log10(value)) - 5)
+    return f"{math.floor(value / unit * (1 + 1e-13)) * unit:.6g}"
+
+
+def hulls_meet_error(
+    data: Labelled, machines: Machines, pair: int, margin: Margin, critical_nu: float | None
+) -> HullsMeetError:
+    pairs = pairs_of(len(data.classes))
+    first, second = names = data.names(pairs.sides[pair])
+    weights = np.zeros(len(data.merged.rows))
+    for label, line in zip(pairs.sides[pair], pairs.lines[pair], strict=True):
+        weights += np.where(data.merged_labels == label, np.abs(machines.dual[line]), 0)
+    rows, shared = data.merged.share_out(weights[None], data.weights[None] * machines.unit_caps[pair])
+    witness = np.zeros(len(data.labels))
+    witness[rows] = shared[0]
+    if margin.nu is None:
+        message = (
+            f"Classes {first!r} and {second!r} touch or overlap, as far as float64 can tell: a point lies in both "
+            f"hulls (the error's witness, on {len(rows)} rows), so no hard margin separates them. Use a finite C "
+            "or a nu, or another kernel; hullgap.check tells which rows are at fault."
+        )
+    else:
+        limit = largest_nu(np.asarray(np.bincount(data.merged_labels, data.weights), np.float64))[pair]
+        message = (
+            f"At nu={np.broadcast_to(margin.nu, len(pairs.sides))[pair]:g} the reduced hulls of classes {first!r} and "
+            f"{second!r} meet, as far as float64 can tell, so there is no margin. {_usable(critical_nu, limit)}"
+        )
+    return HullsMeetError(message, names, witness, math.sqrt(abs(machines.squared_norm[pair])))
+
+
+def _usable(critical_nu: float | None, limit: float) -> str:
+    if critical_nu is None:
+        return f"Raise nu (it can be at most {_rounded_down(limit)}), or use another kernel."
+    if critical_nu >= limit * (1 - 1e-9):
+        return "They meet for every nu; use another kernel."
+    return f"Use a nu above {critical_nu:.6g} and at most {_rounded_down(limit)}."
+
+
+def warn_if_unfinished(data: Labelled, machines: Machines, tol: float, what: str = "The fit") -> bool:
+    """Return whether any pair is unfinished."""
+    if (machines.unit_caps < 0).any():
+        warnings.warn(
+            "This kernel is indefinite and gives a negative margin at this nu, so the model is of doubtful use. "
+            "Raise nu, or use another kernel.",
+            ConvergenceWarning,
+            stacklevel=4,
+        )
+    unfinished = [pair for pair, status in enumerate(machines.statuses) if status != Status.OPTIMAL]
+    if not unfinished:
+        return False
+    gaps: Floats = machines.gap[unfinished]
+    pair = unfinished[int(np.nan_to_num(gaps).argmax())]
+    status = machines.statuses[pair] or Status.STALLED
+    first, second = data.names(pairs_of(len(data.classes)).sides[pair])
+    others = f" (and {len(unfinished) - 1} more pairs)" if len(unfinished) > 1 else ""
+    gap = machines.gap[pair]
+    quality = "an indefinite kernel has no duality gap" if np.isnan(gap) else f"its relative duality gap is {gap:.2g}"
+    warnings.warn(
+        f"{what} of classes {first!r} and {second!r}{others} ended {status} before reaching tol={tol:g}. "
+        f"The model is the best so far; {quality}. {_CURES[status]}",
+        ConvergenceWarning,
+        stacklevel=4,
+    )
+    return True

@@ -1,0 +1,125 @@
+"""The three ways a user can name a feature space: a kernel of ours, a table of values, or a function."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from hullgap.arrays import Floats, Ints, Matrix, dense, entries, entry_rows, slices
+from hullgap.backends.cpu.gram import CalledGram, Gram, TableGram, gram_of
+from hullgap.errors import InputError, OptionError, require_choice, require_number
+from hullgap.kernels import Gaussian, Kernel, Linear, Polynomial, Sigmoid
+
+PRECOMPUTED = "precomputed"
+NAMES = ("linear", "poly", "rbf", "sigmoid", PRECOMPUTED)
+
+Space = Kernel | str | Callable[[Any, Any], Any]
+
+
+def is_function(kernel: Any) -> bool:
+    return callable(kernel) and not isinstance(kernel, Kernel)
+
+
+def is_table(kernel: Any) -> bool:
+    return isinstance(kernel, str) and kernel == PRECOMPUTED
+
+
+def check_kernel_options(kernel: Any, gamma: Any, degree: Any, coef0: Any) -> None:
+    if isinstance(kernel, type):
+        raise OptionError(f"The 'kernel' parameter is a class. Pass an instance: {kernel.__name__}().")
+    if not callable(kernel):
+        require_choice("kernel", kernel, NAMES)
+    if isinstance(gamma, str):
+        require_choice("gamma", gamma, ("scale", "auto"))
+    else:
+        require_number("gamma", gamma, least=0)
+    require_number("degree", degree, least=0, whole=True)
+    require_number("coef0", coef0)
+    if isinstance(kernel, Kernel) and (gamma, degree, coef0) != ("scale", 3, 0):
+        raise OptionError(
+            f"gamma, degree and coef0 belong to the named kernels and would not reach {kernel!r}. "
+            "Set the kernel's own parameters; a grid search calls them kernel__gamma and so on."
+        )
+
+
+def resolve(kernel: Any, gamma: Any, degree: int, coef0: float, X: Any, weights: Floats) -> Space:
+    """Turn scikit-learn's parameters into a kernel. ``X`` and ``weights`` serve ``gamma="scale"``."""
+    if isinstance(kernel, Kernel):
+        return type(kernel)(**kernel.get_params())  # a copy, so that a later set_params cannot reach the model
+    if callable(kernel) or kernel == PRECOMPUTED:
+        return kernel  # type: ignore[no-any-return]
+    if kernel == "linear":
+        return Linear()
+    value = scaled_gamma(X, weights) if gamma == "scale" else 1 / X.shape[1] if gamma == "auto" else float(gamma)
+    if kernel == "poly":
+        return Polynomial(int(degree), coef0=float(coef0), gamma=value)
+    return Gaussian(value) if kernel == "rbf" else Sigmoid(value, coef0=float(coef0))
+
+
+def scaled_gamma(X: Matrix, weights: Floats) -> float:
+    """One over the columns times the variance of all entries, a row counting as often as its weight."""
+    shares, width, values = weights / weights.sum(), X.shape[1], entries(X)
+    with np.errstate(all="ignore"):
+        if sp.issparse(X):
+            entry_shares = shares[entry_rows(X)]
+            mean = entry_shares @ values / width
+            spread = entry_shares @ (values - mean) ** 2 + shares @ (width - np.diff(X.indptr)) * mean**2
+        else:
+            mean, spread = (shares @ X).mean(), 0.0
+            for part in slices(len(X), 2**16 // width):
+                spread += (shares[part] @ np.square(X[part] - mean)).sum()
+        gamma = float(1 / np.float64(spread))
+    if 1e-290 < gamma < 1e20 / max(mean * mean, 1e-270):
+        return gamma
+    if not len(values) or (len(values) == X.shape[0] * width and values.min() == values.max()):
+        return 1.0
+    if 1e-290 < gamma < 1e290:
+        return gamma
+    raise InputError(
+        f"gamma='scale' is out of the range of float64 for values of size {np.abs(values).max():.3g}. "
+        "Multiply the data by a constant that brings them nearer to 1."
+    )
+
+
+def take(X: Any, rows: Ints) -> Any:
+    """Some rows of whatever a user's kernel function accepts."""
+    if hasattr(X, "iloc"):
+        return X.iloc[rows]
+    if sp.issparse(X):
+        return X.tocsr()[rows]
+    return X[rows] if hasattr(X, "shape") else [X[row] for row in rows]
+
+
+def row_count(X: Any) -> int:
+    return int(X.shape[0] if hasattr(X, "shape") else len(X))
+
+
+def call(function: Callable[[Any, Any], Any], left: Any, right: Any) -> Floats:
+    values, shape = np.ascontiguousarray(dense(function(left, right)), np.float64), (row_count(left), row_count(right))
+    if values.shape != shape:
+        raise InputError(f"The kernel function must return a value for each pair of rows, {shape}, not {values.shape}.")
+    if not np.isfinite(values).all():
+        raise InputError("The kernel function returned NaN or infinity. Check the rows that it was given.")
+    return values
+
+
+def gram_for(space: Space, X: Any, rows: Ints, memory: float) -> Gram:
+    """``X`` holds the merged rows for a kernel of ours, and otherwise what the user gave."""
+    if isinstance(space, Kernel):
+        return gram_of(space, X)
+    if isinstance(space, str):
+        return TableGram(_symmetric(X), rows)
+    if 8 * len(rows) ** 2 <= memory:
+        chosen = take(X, rows)
+        return TableGram(_symmetric(call(space, chosen, chosen)), np.arange(len(rows)))
+    return CalledGram(lambda left, right: call(space, take(X, rows[left]), take(X, rows[right])), len(rows))
+
+
+def _symmetric(table: Floats) -> Floats:
+    sample = slice(None, None, len(table) // 64 + 1)
+    if np.abs(table[sample] - table[:, sample].T).max() <= 1e-6 * np.abs(table[sample]).max():
+        return table
+    warnings.warn("The kernel matrix is not symmetric, so training uses (K + K.T) / 2.", stacklevel=2)
+    return np.asarray((table + table.T) / 2)
