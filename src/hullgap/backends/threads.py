@@ -9,6 +9,7 @@ from functools import cache
 from typing import Any, TypeVar
 
 import joblib
+from numba.core import event
 from threadpoolctl import ThreadpoolController
 
 Task = TypeVar("Task")
@@ -32,7 +33,7 @@ class _Shared:
         _Shared.__init__(self)
 
 
-_shared = _Shared()
+_shared, _current = _Shared(), threading.local()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_shared.after_fork)
 
@@ -80,6 +81,7 @@ class Team:
         errors: list[BaseException] = []
 
         def drain() -> None:
+            outer, _current.team = getattr(_current, "team", None), self
             try:
                 for task in pending:
                     self.check()
@@ -87,6 +89,8 @@ class Team:
             except BaseException as error:
                 errors.append(error)
                 self._stop.set()
+            finally:
+                _current.team = outer
 
         helpers = min(self.size, len(tasks)) - 1 if len(tasks) > 1 else 0
         futures = [_shared.pool.submit(drain) for _ in range(helpers)]
@@ -106,8 +110,22 @@ def task_work(work: float, team: Team) -> float:
     return work if work < 2 * _LEAST_TASK else min(max(work / (4 * team.size), _LEAST_TASK), _LARGEST_TASK)
 
 
-class _Stopped(Exception):
+class _Stopped(BaseException):
     """Unwinds a thread whose team-mate failed or was interrupted."""
+
+
+class _StopCompiling(event.Listener):  # type: ignore[misc]
+    """Compiling takes seconds, and a helper thread that is at it would hold up Ctrl-C."""
+
+    def on_start(self, _: Any) -> None:
+        if team := getattr(_current, "team", None):
+            team.check()
+
+    def on_end(self, _: Any) -> None:
+        pass
+
+
+event.register("numba:run_pass", _StopCompiling())
 
 
 @contextmanager

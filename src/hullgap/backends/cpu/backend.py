@@ -89,6 +89,4 @@ class CpuBackend:
         carried = self._carried
         if len(carried) > most:
             carried = np.roll(carried, self.steps)[:most]
-        positions = np.searchsorted(active, carried)
-        self._rising[:, positions], self._falling[:, positions] = -np.inf, np.inf
-        return np.union1d(carried, active[worst(self._rising, self._falling, self._block_size - len(carried))])
+        return active[worst(self._rising, self._falling, self._block_size, np.searchsorted(active, carried))]

@@ -117,13 +117,20 @@ def unsettled(rising: Floats, falling: Floats, highest: Floats, lowest: Floats) 
     return np.asarray(((rising >= lowest[:, None]) | (falling <= highest[:, None])).any(axis=0))
 
 
-def worst(rising: Floats, falling: Floats, count: int) -> Ints:
-    """Up to ``count`` positions: in equal shares, the highest risers and lowest fallers of each group."""
-    share = max(count // (2 * len(rising)), 1)
-    if share >= rising.shape[1]:
-        return np.arange(rising.shape[1])
-    picks = []
+def worst(rising: Floats, falling: Floats, count: int, chosen: Ints) -> Ints:
+    """Up to ``count`` positions: those ``chosen``, and equal shares of each group's top risers and fallers."""
+    picked = np.zeros(rising.shape[1], bool)
+    picked[chosen] = True
+    share = max((count - len(chosen)) // (2 * len(rising)), 1)
     for values in (*-rising, *falling):
-        first = np.argpartition(values, share)[:share]
-        picks.append(first[values[first] < np.inf])
-    return np.unique(np.concatenate(picks))
+        values[chosen] = np.inf
+        # A sample's quantile leaves few enough to partition, even when most values are equal.
+        sample = np.sort(values[:: len(values) // 2048 + 1])
+        edge = sample[min(2 * share * len(sample) // len(values) + 8, len(sample) - 1)]
+        first = np.flatnonzero(values < edge)
+        if len(first) > share:
+            first = first[np.argpartition(values[first], share)[:share]]
+        elif edge < np.inf:
+            picked[np.flatnonzero(values == edge)[: share - len(first)]] = True
+        picked[first] = True
+    return np.flatnonzero(picked)
