@@ -7,7 +7,6 @@ declared before a float64 refresh.
 """
 
 import math
-import os
 import time
 
 import numpy as np
@@ -18,13 +17,11 @@ from hullgap.results import Status
 from hullgap.solvers.optimality import assess
 from hullgap.solvers.problem import Problem, Progress, Settings, Solution
 
-BLOCK_SIZE = int(os.environ.get("Q", 1024))
-SHRINK = float(os.environ.get("SHRINK", 0.5))
-OUTER = float(os.environ.get("OUTER", 0.02))
-INNER = float(os.environ.get("INNER", 0.0))
-WAIT = int(os.environ.get("WAIT", 2))
-TRACE = os.environ.get("TRACE")
+BLOCK_SIZE = 1024
 
+_SHRINK_TO = 0.8  # shrink when no more than this share of the active rows would stay
+_SHRINK_AFTER = 2  # rounds
+_FIRST_RESTORE = 0.02  # of the violation at the first shrink, which is the likeliest to be wrong
 _CLEARANCE = 0.02  # of the margin: rows nearer than this to violating stay active after a refresh
 
 
@@ -64,24 +61,19 @@ class Decomposition:
         while True:
             survey = self._survey
             goal = max(self._tol * self._unit(), survey.drift)
-            if TRACE: print(f"{time.monotonic()-self._began:.3f} depth {len(self._restore_at)} active {survey.active} unsettled {survey.unsettled} viol {survey.violation:.2e} drift {survey.drift:.1e} steps {backend.steps} work {backend.work/1e9:.3f} exact {backend.exact}")
             if self._restore_at and survey.violation <= max(goal, self._restore_at[-1]):
-                if len(self._restore_at) == 1 and survey.violation <= goal and not backend.exact:
-                    self._refresh()  # it stands in for the last restore
-                else:
-                    self._survey = backend.restore()
-                    self._restore_at.pop()
-                rounds = WAIT - 1
+                self._survey, rounds = backend.restore(), _SHRINK_AFTER - 1
+                self._restore_at.pop()
             elif survey.violation <= goal:
                 if solution := self._conclude():
                     return solution
-                rounds = WAIT
+                rounds = _SHRINK_AFTER
             elif status := self._reason_to_stop():
                 return self.stop(status)
             elif backend.work > max_work:
                 return None
-            elif rounds >= WAIT and self._shrinking_pays():
-                self._restore_at.append(survey.violation * (INNER if self._restore_at else OUTER))
+            elif rounds >= _SHRINK_AFTER and self._shrinking_pays():
+                self._restore_at.append(0.0 if self._restore_at else _FIRST_RESTORE * survey.violation)
                 self._survey, rounds = backend.shrink(), 0
             else:
                 self._survey = backend.improve(0.8 * goal, self._settings.max_steps - backend.steps)
@@ -96,7 +88,7 @@ class Decomposition:
 
     def _shrinking_pays(self) -> bool:
         survey = self._survey
-        return self._settings.shrinking and survey.active > BLOCK_SIZE and survey.unsettled < SHRINK * survey.active
+        return self._settings.shrinking and survey.active > BLOCK_SIZE and survey.unsettled < _SHRINK_TO * survey.active
 
     def _refresh(self) -> bool:
         self._survey, recomputed = self._backend.refresh(_CLEARANCE * self._unit())

@@ -17,8 +17,7 @@ from hullgap.solvers.blocks import Decomposition, block_size
 from hullgap.solvers.optimality import assess_batch
 from hullgap.solvers.problem import Batch, Problem, Settings, Solution, Solutions
 
-import os
-_SMALL = int(os.environ.get("SMALL",2048))  # weights in a problem that one compiled call can take whole
+_SMALL = 2048  # weights in a problem that one compiled call can take whole
 _LONGEST_CALL = 2e8  # work between two looks at Ctrl-C and the clock
 _FIRST_LOOK = 1e9  # work after which a block solve is first looked at
 _LEAST_BLOCK_WORK = 8000  # per row, of a block solve that goes well

@@ -9,9 +9,8 @@ from hullgap.backends.cpu.smo import Optimiser, Rule, step_work
 from hullgap.backends.protocol import Snapshot, Survey, Variables
 from hullgap.backends.threads import Team
 
-import os
-FRACTION = float(os.environ.get("FRACTION", 0.1))
-KEEP = float(os.environ.get("KEEP", 0.5))
+_FRACTION = 0.2  # of its first violation, at which a block's turn ends
+
 
 class CpuBackend:
     def __init__(
@@ -48,7 +47,7 @@ class CpuBackend:
         places = self._next_block()
         block, weights = shard.variables.take(places), shard.weights[places]
         whole = len(places) == len(shard.active)
-        rule = Rule(goal, min(max_steps, 200_000), fraction=0.0 if whole else FRACTION)
+        rule = Rule(goal, min(max_steps, 200_000), fraction=0.0 if whole else _FRACTION)
         fast = not shard.exact
         steps = self._optimiser.solve_block(shard.gram, block, weights, shard.gradient[places], rule, shard.team, fast)
         change = shard.expansion(places, weights - shard.weights[places])
@@ -85,7 +84,7 @@ class CpuBackend:
         active = self._shard.active
         if len(active) <= self._block_size:
             return active
-        most = int(self._block_size * KEEP)
+        most = self._block_size // 2
         carried = self._carried
         if len(carried) > most:
             carried = np.roll(carried, self.steps)[:most]

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hullgap.arrays import EPSILON, Floats, Ints, Matrix, slices
-from hullgap.backends.cpu.sums import kernel_sums, kernel_values, one_sum
+from hullgap.backends.cpu.sums import Terms, kernel_sums, kernel_values, one_sum
+from hullgap.backends.rounding import Rounding
 from hullgap.backends.rows import TABLE_FORMULA, Formula, Frame, Rows, as_rows_matrix, table_rows
 from hullgap.backends.threads import Team
 from hullgap.kernels import Kernel, Linear
@@ -43,8 +44,12 @@ class Gram(ABC):
         """Write a block of the matrix into the first columns of ``out``."""
 
     @abstractmethod
-    def sums(self, targets: Ints, terms: Expansion, team: Team, fast: bool = False) -> Floats:
+    def sums(self, targets: Ints, terms: Expansion, team: Team) -> Floats:
         """The inner product of each target's image with ``terms``."""
+
+    def fast_sums(self, targets: Ints, terms: Expansion, team: Team) -> tuple[Floats, Floats]:
+        """The same in float32, with a bound on the error of each. Only if ``fast_noise`` is finite."""
+        raise NotImplementedError
 
     @property
     def reach(self) -> float:
@@ -84,13 +89,12 @@ class TiledGram(Gram):
     def fill(self, targets: Ints, sources: Ints, out: Floats, team: Team, fast: bool = False) -> None:
         kernel_values(*self.tiles(fast), targets, sources, out, team)
 
-    def sums(self, targets: Ints, terms: Expansion, team: Team, fast: bool = False) -> Floats:
+    def sums(self, targets: Ints, terms: Expansion, team: Team) -> Floats:
         assert isinstance(terms.gram, TiledGram)
         if not len(terms.rows):
             return np.zeros(len(targets))
-        formula, rows = self.tiles(fast)
-        one = one_sum(terms.rows, terms.coefficients.astype(rows.values.dtype, copy=False))
-        return kernel_sums(formula, rows, targets, terms.gram.tiles(fast)[1], one, team)[:, 0]
+        one = one_sum(terms.rows, terms.coefficients)
+        return kernel_sums(*self.tiles(), targets, terms.gram.tiles()[1], one, team)[:, 0]
 
 
 class KernelGram(TiledGram):
@@ -111,6 +115,20 @@ class KernelGram(TiledGram):
 
     def tiles(self, fast: bool = False) -> tuple[Formula, Rows]:
         return self._fast if fast else self._exact
+
+    def fast_sums(self, targets: Ints, terms: Expansion, team: Team) -> tuple[Floats, Floats]:
+        assert isinstance(terms.gram, KernelGram)
+        (formula, rows), sources = self._fast, terms.gram._fast[1]
+        ours, theirs = self._rounding, terms.gram._rounding
+        sizes = np.abs(terms.coefficients) * theirs.as_source[terms.rows]
+        lines = np.array([terms.coefficients, sizes] if ours.is_relative else [terms.coefficients], np.float32)
+        both = Terms(terms.rows, lines, np.array([0, len(sizes)]), np.arange(len(lines))[None])
+        sums = kernel_sums(formula, rows, targets, sources, both, team)
+        return sums[:, 0], ours.bound(targets, sums[:, -1] if ours.is_relative else sizes.sum(), theirs)
+
+    @cached_property
+    def _rounding(self) -> Rounding:
+        return Rounding.of(self.frame, self._fast[1], self.diagonal)
 
     @property
     def reach(self) -> float:
@@ -135,7 +153,7 @@ class LinearGram(KernelGram):
     def sum_work(self, terms: int, fast: bool = False) -> float:
         return 10 * self.value_work()
 
-    def sums(self, targets: Ints, terms: Expansion, team: Team, fast: bool = False) -> Floats:
+    def sums(self, targets: Ints, terms: Expansion, team: Team) -> Floats:
         assert isinstance(terms.gram, LinearGram)
         direction = terms.gram.centred[terms.rows].T @ terms.coefficients
         if 4 * len(targets) > len(self.diagonal):
@@ -191,7 +209,7 @@ class CalledGram(Gram):
             team.check()
             out[part, : len(sources)] = self._between(targets[part], sources)
 
-    def sums(self, targets: Ints, terms: Expansion, team: Team, fast: bool = False) -> Floats:
+    def sums(self, targets: Ints, terms: Expansion, team: Team) -> Floats:
         total = np.zeros(len(targets))
         for sources in slices(len(terms.rows), self._BLOCK):
             for part in slices(len(targets), self._BLOCK):

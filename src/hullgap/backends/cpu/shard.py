@@ -48,7 +48,13 @@ class Shard:
     def subtract(self, change: Expansion, places: Ints | None = None) -> None:
         """Bring the gradient up to date with a change of weights; by default that of the active rows."""
         places = self.active if places is None else places
-        self.gradient[places] -= self._sums(places, change, not self.exact)
+        if self.exact:
+            self.gradient[places] -= self._exact_sums(places, change)
+        elif len(places) and len(change.rows):
+            self.work += len(places) * self.gram.sum_work(len(change.rows), True)
+            sums, bounds = self.gram.fast_sums(self.variables.rows[places], change, self.team)
+            self.gradient[places] -= sums
+            self.error[places] += bounds
 
     def sides(self, places: Ints) -> tuple[Floats, Floats]:
         """For each group, the gradient where a weight can rise (else -inf), and can fall (else +inf)."""
@@ -71,6 +77,8 @@ class Shard:
 
     def squared_move(self) -> float:
         """This shard's part of the squared distance that ``w`` has moved since the last refresh."""
+        if not (self.exact or self._shrinks):
+            return 0.0  # every gradient is up to date, within its error
         if self._refreshed is None or self._shrinks or not self.gram.definite:
             return math.inf
         weights, gradient = self._refreshed
@@ -87,7 +95,7 @@ class Shard:
         doubtful = np.flatnonzero(self.error > 0)
         doubtful = doubtful[~(self._slack(doubtful, highest, lowest) > self.error[doubtful])]
         recomputed = bool(len(doubtful))
-        self.gradient[doubtful] = self.variables.linear[doubtful] - self._sums(doubtful, support, False)
+        self.gradient[doubtful] = self.variables.linear[doubtful] - self._exact_sums(doubtful, support)
         self.error[doubtful] = 0.0
         self.active, self.exact, self._shrinks = np.flatnonzero(self.error == 0), True, []
         self._refreshed = self.weights.copy(), self.gradient.copy()
@@ -97,7 +105,8 @@ class Shard:
         return self.gram.noise * float(np.abs(self.weights).sum())
 
     def snapshot(self) -> Snapshot:
-        return Snapshot(self.variables, self.weights, self.gradient, self.error, self.noise())
+        error = self.error if self.exact else self.error[:0]  # until then only estimates are wanted
+        return Snapshot(self.variables, self.weights, self.gradient, error, self.noise())
 
     def _slack(self, places: Ints, highest: Floats, lowest: Floats) -> Floats:
         rising, falling = self.sides(places)
@@ -105,11 +114,11 @@ class Shard:
             slack = np.fmin(lowest[:, None] - rising, falling - highest[:, None])
         return np.asarray(np.fmin.reduce(slack, axis=0))
 
-    def _sums(self, places: Ints, terms: Expansion, fast: bool) -> Floats:
+    def _exact_sums(self, places: Ints, terms: Expansion) -> Floats:
         if not (len(places) and len(terms.rows)):
             return np.zeros(len(places))
-        self.work += len(places) * self.gram.sum_work(len(terms.rows), fast)
-        return self.gram.sums(self.variables.rows[places], terms, self.team, fast)
+        self.work += len(places) * self.gram.sum_work(len(terms.rows))
+        return self.gram.sums(self.variables.rows[places], terms, self.team)
 
 
 def unsettled(rising: Floats, falling: Floats, highest: Floats, lowest: Floats) -> Mask:
