@@ -10,14 +10,16 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from hullgap.errors import HullgapError, HullsMeetError, InputError
     from hullgap.estimators.svc import SVC, NuSVC
+    from hullgap.files.model_file import load, save
 
 __version__ = "0.1.0"
 
-__all__ = ["SVC", "HullgapError", "HullsMeetError", "InputError", "NuSVC"]
+__all__ = ["SVC", "HullgapError", "HullsMeetError", "InputError", "NuSVC", "load", "save"]
 
 _HOMES = {
     "errors": ("HullgapError", "HullsMeetError", "InputError"),
     "estimators.svc": ("SVC", "NuSVC"),
+    "files.model_file": ("load", "save"),
 }
 _PACKAGES = ("dask", "geometry", "kernels", "plot")
 

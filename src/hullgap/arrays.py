@@ -2,6 +2,8 @@
 
 from typing import Any, TypeAlias
 
+import warnings
+
 import numpy as np
 import scipy.sparse as sp
 from numpy.typing import NDArray
@@ -128,6 +130,16 @@ def translated(X: Matrix, centre: Floats) -> Matrix:
     if not centre.any():
         return X.copy()
     return as_matrix(X - sp.csr_array(np.ones((X.shape[0], 1))) @ sp.csr_array(centre[None]))
+
+
+def into_ball(X: Matrix, radius: float) -> Matrix:
+    """Shorten, with a warning, the rows that are longer than ``radius``."""
+    lengths = np.sqrt(squared_lengths(X))
+    if not (outside := np.count_nonzero(lengths > radius)):
+        return X
+    warnings.warn(f"{outside:,} rows lie far outside the training rows, and were pulled into the unit ball.", stacklevel=3)
+    factors = radius / np.maximum(lengths, radius)
+    return as_matrix(sp.diags_array(factors) @ X)
 
 
 def spans(starts: Ints, lengths: Ints) -> Ints:

@@ -75,6 +75,17 @@ class PairwiseClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         tags.input_tags.sparse = not is_table(self.kernel)
         return tags
 
+    def _stored_shapes(self) -> dict[str, tuple[type, tuple[int, ...]]]:
+        """The type and shape of each attribute that a model file holds, besides the scorer and the classes."""
+        pairs = (len(self._scorer.intercept),)
+        return {
+            "class_weight_": (float, (len(self.classes_),)),
+            "duality_gap_": (float, pairs),
+            "n_iter_": (np.int32, pairs),
+            "fit_status_": (int, ()),
+            "_unit_caps": (float, pairs),
+        }
+
     def _fitted(self) -> Scorer:
         if "_scorer" not in self.__dict__:
             raise NotFittedError(f"This {type(self).__name__} instance is not fitted yet. Call 'fit' first.")
@@ -106,7 +117,7 @@ class PairwiseClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _adopt(self, data: Labelled, scorer: Scorer, machines: Machines) -> None:
         self.classes_, self.class_weight_, self._scorer = data.classes, data.class_weight, scorer
-        self.duality_gap_ = machines.gap
+        self.duality_gap_, self._unit_caps = machines.gap, machines.unit_caps
         self.n_iter_ = np.minimum(machines.steps, 2**31 - 1).astype(np.int32)
         self.shape_fit_ = tuple(data.X.shape) if hasattr(data.X, "shape") else (len(data.labels),)
 

@@ -72,7 +72,7 @@ class SupportVectorClassifier(PairwiseClassifier):
         self._fitted()
         if self.break_ties and self.decision_function_shape == "ovo":
             raise InputError("break_ties must be False when decision_function_shape is 'ovo'")
-        if len(self._sigmoids) and hasattr(self, "predict_proba"):
+        if len(self.probA_) and hasattr(self, "predict_proba"):
             return self.classes_.take(self.predict_proba(X).argmax(axis=1))
         if self.break_ties and len(self.classes_) > 2:
             return self.classes_.take(self.decision_function(X).argmax(axis=1))
@@ -82,7 +82,7 @@ class SupportVectorClassifier(PairwiseClassifier):
     def predict_proba(self, X: Any) -> Floats:
         """The probability of each class, in the order of ``classes_``."""
         scores = self._pair_scores(X)
-        if not len(self._sigmoids):
+        if not len(self.probA_):
             raise NotFittedError("predict_proba is not available when fitted with probability=False")
         return class_probabilities(-scores if len(self.classes_) == 2 else scores, self._sigmoids, len(self.classes_))
 
@@ -94,15 +94,23 @@ class SupportVectorClassifier(PairwiseClassifier):
     @property
     def probA_(self) -> Floats:
         self._fitted()
-        return self._sigmoids[:, 0]
+        return self._sigmoids[~np.isnan(self._sigmoids[:, 0]), 0]
 
     @property
     def probB_(self) -> Floats:
         self._fitted()
-        return self._sigmoids[:, 1]
+        return self._sigmoids[~np.isnan(self._sigmoids[:, 0]), 1]
+
+    @property
+    def _gamma(self) -> float:
+        """Private in scikit-learn too, but widely read."""
+        return float(getattr(self._fitted().space, "gamma", 0.0))
 
     def _margin(self) -> Margin:
         raise NotImplementedError
+
+    def _stored_shapes(self) -> dict[str, tuple[type, tuple[int, ...]]]:
+        return super()._stored_shapes() | {"_sigmoids": (float, (len(self._scorer.intercept), 2))}
 
     def _keep(self, arguments: dict[str, Any]) -> None:
         self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
@@ -148,8 +156,7 @@ class SupportVectorClassifier(PairwiseClassifier):
         if Status.HULLS_MEET in machines.statuses:
             raise outcomes.hulls_meet_error(data, machines, machines.statuses.index(Status.HULLS_MEET), margin, None)
         self._adopt(data, scorer_of(data, space, gram, machines), machines)
-        self._gamma = float(getattr(space, "gamma", 0.0))
-        self._unit_caps, self._sigmoids = machines.unit_caps, np.zeros((0, 2))
+        self._sigmoids = np.full((len(machines.gap), 2), np.nan)
         self.fit_status_ = int(outcomes.warn_if_unfinished(data, machines, self.tol))
         if hasattr(self, "predict_proba"):
             self._sigmoids = self._calibrated(data, space, gram, settings)

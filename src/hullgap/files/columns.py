@@ -1,0 +1,174 @@
+"""Deciding what each column of a table is for."""
+
+import difflib
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from hullgap.arrays import Array, Floats, Mask
+from hullgap.errors import InputError
+from hullgap.files.cells import Cells, key_of, number_in, numbers_of
+from hullgap.files.delimited import Table
+
+MAX_CLASSES = 1000
+MAX_LEVELS = 1000
+
+_ID_NAME = re.compile(r"(?i:(?:.*[ _.-])?(?:id|uuid|guid)|id[ _.-].*|index|row(?:[ _.]?(?:names?|number))?|unnamed: 0|#)|.*[a-z](?:Id|ID)")
+_FEW_LEVELS = 20
+
+
+@dataclass(frozen=True)
+class Choices:
+    """What the user said about the columns."""
+
+    label: str | None = None
+    drop: tuple[str, ...] = ()
+    keep: tuple[str, ...] = ()
+    categorical: tuple[str, ...] = ()
+    classes: tuple[str, ...] = ()
+    exact_text: bool = False
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    levels: dict[str, str] | None = None  # for text: each level's key and spelling
+
+    @property
+    def features(self) -> list[str]:
+        return [self.name] if self.levels is None else [f"{self.name}={level}" for level in self.levels.values()]
+
+
+def listed(names: list[str], most: int = 8) -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(name if len(name) <= 40 else name[:37] + "..." for name in names[:most]) + more
+
+
+def named_like(wanted: str, names: list[str]) -> str | None:
+    alike = [wanted] if wanted in names else [name for name in names if key_of(name) == key_of(wanted)]
+    return alike[0] if len(alike) == 1 else None
+
+
+def find_column(table: Table, wanted: str, option: str) -> str:
+    """By name in any letter case, or by number from 1."""
+    names = list(table.frame.columns)
+    if name := named_like(wanted, names):
+        return name
+    if re.fullmatch(r"\d{1,9}", wanted.strip(), re.ASCII) and 1 <= int(wanted) <= len(names):
+        return str(names[int(wanted) - 1])
+    close = difflib.get_close_matches(wanted, names, 1)
+    hint = f"Did you mean {close[0]!r}?" if close else f"Give a number from 1 to {len(names)}, or one of: {listed(names, 20)}."
+    raise InputError(f"{option}: {table.name} has no column {wanted!r}. {hint}")
+
+
+def label_column(table: Table, wanted: str | None) -> str:
+    if wanted is not None:
+        return find_column(table, wanted, "--label")
+    if table.has_header:
+        raise InputError(f"{table.name} has a header, so name the class column with --label. {likely_labels(table)}")
+    return str(table.frame.columns[-1])
+
+
+def likely_labels(table: Table) -> str:
+    counts = {name: column.nunique() for name, column in table.frame.iloc[:100_000].items()}
+    likely = sorted((name for name in counts if 2 <= counts[name] <= 30), key=counts.__getitem__)
+    shown = [name if table.has_header else name.removeprefix("x") for name in likely]
+    described = [f"{name} ({counts[column]} values)" for name, column in zip(shown, likely, strict=True)]
+    return f"Likely columns: {listed(described, 10)}." if likely else "No column has only a few values."
+
+
+def read_labels(column: object, decimal: str, exact: bool, notes: list[str]) -> tuple[Array, Mask]:
+    """Whole numbers if they all are, otherwise text; and which rows have one."""
+    cells = Cells.of(column)
+    levels, matched = cells.levels(decimal, exact)
+    if matched:
+        notes.append(f"Matched labels: {listed([f'{odd!r} as {usual!r}' for odd, usual in matched])} (--exact-text).")
+    keys = cells.keys(decimal, exact)
+    has_label = np.array([key is not None for key in keys])[cells.codes]
+    if all(re.fullmatch(r"-?(0|[1-9]\d{0,17})", key, re.ASCII) for key in levels):
+        return np.array([int(key) if key in levels else 0 for key in keys])[cells.codes], has_label  # type: ignore[arg-type]
+    return np.array([levels.get(key or "", "") for key in keys], object)[cells.codes], has_label
+
+
+def looks_like_measurements(labels: Array) -> bool:
+    distinct = np.unique(labels) if labels.dtype != object else list(dict.fromkeys(labels))
+    if len(distinct) <= _FEW_LEVELS:
+        return False
+    is_fraction = labels.dtype == object and all(number_in(text.replace(",", "."), ".") is not None and not text.isdigit() for text in distinct[:5])
+    return bool(is_fraction or len(distinct) > min(MAX_CLASSES, 0.6 * len(labels)))
+
+
+def choose_columns(table: Table, label: str, choices: Choices, notes: list[str]) -> tuple[list[Column], str | None]:
+    """The columns to use, and the one that identifies a row."""
+    drop, keep, categorical = (
+        {find_column(table, name, f"--{option}") for name in getattr(choices, option)}
+        for option in ("drop", "keep", "categorical")
+    )
+    if label in drop:
+        raise InputError(f"--drop: {label!r} is the label column. Drop another, or choose another label.")
+    others = [name for name in table.frame.columns if name != label]
+    columns, ids, texts, empty = [], [], [], []
+    for name in others:
+        values, is_text = numbers_of(table.frame[name], table.decimal)
+        is_numeric = not is_text.any()
+        is_wanted = name in keep | categorical or (len(others) == 1 and is_numeric)
+        if not is_wanted and _is_identifier(table, name, values if is_numeric else None):
+            ids.append(name)
+        elif name in drop:
+            continue
+        elif is_numeric and np.isnan(values).all() and name not in categorical:
+            empty.append(name)
+        elif is_numeric and name not in categorical:
+            columns.append(Column(name))
+        else:
+            if name not in categorical:
+                _refuse_stray_text(table, name, values, is_text)
+            levels, matched = Cells.of(table.frame[name]).levels(table.decimal, choices.exact_text)
+            if is_wanted and len(levels) > MAX_LEVELS:
+                raise InputError(f"Column {name!r} has {len(levels):,} levels, above the limit of {MAX_LEVELS:,}.")
+            if not (is_wanted or _are_few(len(levels), len(values))):
+                texts.append(name)
+                continue
+            columns.append(Column(name, dict(sorted(levels.items()))))
+            if matched:
+                pairs = listed([f"{odd!r} as {usual!r}" for odd, usual in matched], 3)
+                notes.append(f"Matched levels of {name}: {pairs} (--exact-text).")
+    encoded = [f"{column.name} ({len(column.levels)})" for column in columns if column.levels is not None]
+    for names, sentence in (
+        ([name for name in ids if name not in drop], "Dropped as ids: {} (--keep)."),
+        (texts, "Dropped as free text: {} (--categorical)."),
+        (empty, "Dropped as empty: {}."),
+        (encoded, "One-hot encoded: {} (--drop)."),
+    ):
+        notes.extend([sentence.format(listed(names))] if names else [])
+    if not columns:
+        raise InputError(f"{table.name} has no usable column besides the label. {' '.join(notes[-3:])}".strip())
+    return columns, next(iter(ids + [name for name in texts if table.frame[name].is_unique]), None)
+
+
+def _are_few(levels: int, rows: int) -> bool:
+    return levels <= 2 or levels <= min(_FEW_LEVELS, 0.7 * rows) or levels <= min(100, rows / 20)
+
+
+def _is_identifier(table: Table, name: str, values: Floats | None) -> bool:
+    if values is not None and not (values == np.round(values))[~np.isnan(values)].all():
+        return False
+    if table.has_header and _ID_NAME.fullmatch(name):
+        return bool(table.frame[name].nunique() > min(_FEW_LEVELS, len(table.frame) / 2))
+    if values is None or name != table.frame.columns[0] or len(values) < 30 or len(np.unique(values)) < 0.9 * len(values):
+        return False
+    counts_up = np.median(np.abs(np.diff(np.sort(values)))) == 1 and values.min() in (0, 1) and len(np.unique(values)) == len(values)
+    return bool(counts_up or (not table.has_header and values.min() > 0 and np.median(values) >= 1e5))
+
+
+def _refuse_stray_text(table: Table, name: str, values: Floats, is_text: Mask) -> None:
+    """A few words among many numbers are more likely slips than levels."""
+    numbers = values[~np.isnan(values)]
+    if is_text.sum() <= max(len(numbers) / 9, 1) and (len(np.unique(numbers)) > 10 or (numbers % 1 != 0).any()):
+        raise not_a_number(table, name, int(is_text.argmax()), "Mend it, or use --categorical or --drop.")
+
+
+def not_a_number(table: Table, name: str, row: int, cure: str) -> InputError:
+    cell = str(table.frame[name].iloc[row])[:40]
+    return InputError(f"{table.name}, line {table.lines[row]}: {cell!r} in column {name!r} is not a finite number. {cure}")

@@ -1,0 +1,174 @@
+"""How a file's rows become a matrix: decided on the training file, stored, and repeated on later ones."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from hullgap.arrays import Floats, Mask, Matrix, as_matrix, dense, into_ball, squared_lengths
+from hullgap.errors import InputError
+from hullgap.files.cells import Cells, key_of, numbers_of
+from hullgap.files.columns import Column, listed, named_like, not_a_number
+from hullgap.files.delimited import Table
+from hullgap.files.libsvm import IndexedRows
+
+SCALES = {"standard": "standardised", "range": "scaled to [-1, 1]", "ball": "in the unit ball", "none": "unscaled"}
+
+_BALL_RADIUS = 0.9
+_DENSE_LIMIT = 2**27  # entries to which sparse rows may be filled out
+
+
+@dataclass(frozen=True)
+class TableLayout:
+    columns: tuple[Column, ...]
+    source: tuple[str, ...]  # every column of the training file
+    label: str
+    identifier: str | None
+    has_header: bool
+    exact_text: bool = False
+
+    @property
+    def features(self) -> list[str]:
+        return [feature for column in self.columns for feature in column.features]
+
+    @property
+    def is_numeric(self) -> Mask:
+        return np.array([column.levels is None for column in self.columns for _ in column.features])
+
+    def aligned(self, table: Table) -> Table:
+        """With the training file's names: matched by name if both have a header, otherwise by position."""
+        names, needed = list(table.frame.columns), [column.name for column in self.columns]
+        found = {name: named_like(name, names) for name in self.source} if table.has_header else {}
+        missing = [name for name in needed if not found.get(name)]
+        if not missing:
+            present = {name: theirs for name, theirs in found.items() if theirs}
+            return replace(table, frame=table.frame[list(present.values())].set_axis(list(present), axis=1))
+        if table.has_header and self.has_header:
+            raise InputError(f"{table.name} lacks columns that the model needs: {listed(missing)}. It has {listed(names)}.")
+        for order in (self.source, [name for name in self.source if name != self.label], needed):
+            if len(order) == len(names):
+                return replace(table, frame=table.frame.set_axis(list(order), axis=1))
+        raise InputError(
+            f"{table.name} has {len(names)} columns. The training file had {len(self.source)} with its label, and "
+            "without names on both sides they are matched by position."
+        )
+
+    def encode(self, table: Table, notes: list[str]) -> Floats:
+        """An aligned table as numbers. A missing number, or all the columns of a missing level, are NaN."""
+        X, position = np.zeros((len(table.frame), len(self.features))), 0
+        for column in self.columns:
+            if column.levels is None:
+                X[:, position], is_text = numbers_of(table.frame[column.name], table.decimal)
+                if (bad := is_text | np.isinf(X[:, position])).any():
+                    raise not_a_number(table, column.name, int(bad.argmax()), "Mend the cell, or leave it empty.")
+            else:
+                X[:, position : position + len(column.levels)] = self._one_hot(table, column, notes)
+            position += len(column.features)
+        return X
+
+    def _one_hot(self, table: Table, column: Column, notes: list[str]) -> Floats:
+        cells, levels = Cells.of(table.frame[column.name]), list(column.levels or ())
+        keys = cells.keys(table.decimal, self.exact_text)
+        places = {key: place for place, key in enumerate(levels)}
+        unseen = [(text, count) for text, key, count in zip(cells.spellings, keys, cells.counts, strict=True) if count and key is not None and key not in places]
+        if unseen:
+            rows, shown = sum(count for _, count in unseen), listed([f"{text!r} ({count})" for text, count in unseen], 5)
+            notes.append(f"{rows:,} rows have a level of {column.name} that training never saw: {shown}. It counts as no level.")
+        codes = np.array([-2 if key is None else places.get(key, -1) for key in keys])[cells.codes, None]
+        return np.where(codes == -2, np.nan, codes == np.arange(len(levels)))
+
+
+@dataclass(frozen=True)
+class IndexLayout:
+    width: int
+    base: int
+
+    @property
+    def features(self) -> list[str]:
+        return [f"x{index}" for index in range(self.base, self.base + self.width)]
+
+    @property
+    def is_numeric(self) -> Mask:
+        return np.ones(self.width, bool)
+
+    def encode(self, rows: IndexedRows, width: int | None = None) -> Matrix:
+        """Columns past ``width`` are cut off."""
+        if rows.least_index < self.base:
+            raise InputError(f"{rows.name} has an index 0, but the training file counted from 1. Use one base for both.")
+        X, width = rows.X, width or self.width
+        X = as_matrix(X[:, : width + self.base]) if X.shape[1] > width + self.base else X
+        return sp.csr_array((X.data, X.indices - self.base, X.indptr), shape=(X.shape[0], width))
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """``(x - centre) / spread``, after missing values are filled in."""
+
+    kind: str
+    fill: Floats
+    centre: Floats
+    spread: Floats
+
+    @classmethod
+    def fitted(cls, X: Matrix, is_numeric: Mask, kind: str) -> "Scaling":
+        """Missing numbers get the median. One-hot columns stay 0 or 1."""
+        width = X.shape[1]
+        fill, centre, spread = np.zeros(width), np.zeros(width), np.ones(width)
+        if sp.issparse(X) and kind == "none":
+            return cls(kind, fill, centre, spread)
+        X = _filled_out(X)
+        for column in np.flatnonzero(is_numeric):
+            values, is_missing = X[:, column], np.isnan(X[:, column])
+            fill[column] = 0.0 if is_missing.all() else np.median(values[~is_missing])
+            values = np.where(is_missing, fill[column], values)
+            low, high = values.min(), values.max()
+            if kind != "none":
+                centre[column], reach = low / 2 + high / 2, high / 2 - low / 2
+                spread[column] = reach or 1.0
+                if kind != "range" and reach:
+                    unit = (values - centre[column]) / reach  # so that no square overflows
+                    centre[column], spread[column] = centre[column] + reach * unit.mean(), reach * unit.std()
+        if kind == "ball":
+            longest = np.sqrt(squared_lengths(cls("standard", fill, centre, spread).apply(X)).max())
+            spread *= (longest or 1.0) / _BALL_RADIUS
+        return cls(kind, fill, centre, spread)
+
+    def apply(self, X: Matrix) -> Matrix:
+        if sp.issparse(X) and self.kind == "none":
+            return X
+        X = _filled_out(X)
+        with np.errstate(over="ignore"):
+            scaled = (np.where(np.isnan(X), self.fill, X) - self.centre) / self.spread
+        return into_ball(scaled, (1 + _BALL_RADIUS) / 2) if self.kind == "ball" else scaled
+
+
+def _filled_out(X: Matrix) -> Floats:
+    if sp.issparse(X) and X.shape[0] * X.shape[1] > _DENSE_LIMIT:
+        raise InputError(f"Scaling would make these {X.shape[0]:,} x {X.shape[1]:,} sparse rows dense. Use --scale none.")
+    return dense(X)
+
+
+def layout_to_json(layout: TableLayout | IndexLayout) -> dict[str, Any]:
+    if isinstance(layout, IndexLayout):
+        return {"kind": "indexed", "width": layout.width, "base": layout.base}
+    columns = [{"name": column.name, "levels": column.levels} for column in layout.columns]
+    return {"kind": "table", **vars(layout), "columns": columns, "source": list(layout.source)}
+
+
+def layout_from_json(fields: Any) -> TableLayout | IndexLayout:
+    """Raises the errors of indexing and conversion if the fields are not those of a layout."""
+    if fields["kind"] == "indexed":
+        if not (fields["base"] in (0, 1) and isinstance(fields["width"], int) and 0 < fields["width"] < 2**31):
+            raise ValueError("a bad width or index base")
+        return IndexLayout(fields["width"], int(fields["base"]))
+    columns = tuple(Column(column["name"], column["levels"]) for column in fields["columns"])
+    source = tuple(fields["source"])
+    for text in (*source, *(text for column in columns for pair in (column.levels or {}).items() for text in pair)):
+        key_of(text)
+    names = [column.name for column in columns]
+    if not names or len(set(source)) < len(source) or not {*names, fields["label"]} <= set(source) or len(set(names)) < len(names):
+        raise ValueError("columns that the table did not have")
+    if fields["identifier"] not in (None, *source) or not all(column.levels is None or len(column.levels.keys()) for column in columns):
+        raise ValueError("a bad id column, or a column without levels")
+    return TableLayout(columns, source, fields["label"], fields["identifier"], bool(fields["has_header"]), bool(fields["exact_text"]))

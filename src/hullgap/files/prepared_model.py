@@ -1,0 +1,135 @@
+"""A classifier together with the preparation of the file that it was trained on."""
+
+import copy
+import warnings
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+
+from hullgap.arrays import Array, Matrix, as_matrix, as_points, dense
+from hullgap.errors import InputError
+from hullgap.files.cells import Cells
+from hullgap.files.columns import Column, named_like
+from hullgap.files.dataset import label_keys
+from hullgap.files.delimited import Table, column_names
+from hullgap.files.libsvm import IndexedRows
+from hullgap.files.preparation import IndexLayout, Scaling, TableLayout
+from hullgap.kernels import Gaussian, Laplacian
+
+_TAKE_ROWS = ("predict", "decision_function", "predict_proba", "predict_log_proba", "boundary_distance")
+
+
+class Query(NamedTuple):
+    """A file's rows, ready for ``estimator``."""
+
+    estimator: Any
+    X: Matrix
+    label_keys: Array | None
+    identifiers: Array | None
+    notes: list[str]
+
+
+@dataclass(frozen=True)
+class PreparedModel:
+    """Its methods take raw rows, such as a DataFrame. Its attributes are those of ``estimator_``."""
+
+    estimator_: Any
+    layout: TableLayout | IndexLayout
+    scaling: Scaling | None = None
+
+    @classmethod
+    def around(cls, model: Any) -> "PreparedModel":
+        """Describe a model that was fitted in Python as if it had been trained on a file."""
+        if isinstance(model, PreparedModel):
+            return model
+        return cls(model, IndexLayout(model.n_features_in_, getattr(model, "_index_base", 1)))
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or name == "estimator_":
+            raise AttributeError(name)
+        member = getattr(self.estimator_, name)
+        if name in _TAKE_ROWS:
+            return lambda X: member(self.transform(X))
+        if not name.endswith("_"):
+            raise AttributeError(f"A model with a stored preparation has no {name!r}. Its classifier is estimator_.")
+        return member
+
+    def get_feature_names_out(self) -> Array:
+        """The names of the prepared columns."""
+        return np.array(self.layout.features, object)
+
+    def transform(self, X: Any) -> Matrix:
+        """Raw rows as the classifier sees them."""
+        if isinstance(self.layout, IndexLayout):
+            return self._scaled(as_points(X, "X"))
+        frame = pd.DataFrame(dense(X) if sp.issparse(X) else X)
+        has_header = all(isinstance(name, str) for name in frame.columns)
+        frame = frame.set_axis(column_names(list(frame.columns) if has_header else None, frame.shape[1]), axis=1)
+        query = self.query(Table("X", frame, np.arange(len(frame)), has_header))
+        for note in query.notes:
+            warnings.warn(note, stacklevel=3)
+        return query.X
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        return float(np.average(self.keys_of(self.predict(X)) == self.keys_of(y), weights=sample_weight))
+
+    def keys_of(self, labels: Any, decimal: str = ".") -> Array:
+        return label_keys(np.asarray(labels, object), getattr(self.layout, "exact_text", False), decimal)
+
+    def query(self, source: Table | IndexedRows) -> Query:
+        if isinstance(source, IndexedRows):
+            return self._query_indexed(source)
+        notes: list[str] = []
+        layout = self.layout if isinstance(self.layout, TableLayout) else self._as_table_layout(source)
+        table = layout.aligned(source)
+        X = layout.encode(table, notes)
+        if self.scaling is None and np.isnan(X).any():
+            line = table.lines[np.isnan(X).any(axis=1).argmax()]
+            raise InputError(f"{table.name}, line {line}: a value is missing, and this model has none to put there.")
+        labels = self.keys_of(table.frame[layout.label], table.decimal) if layout.label in table.frame else None
+        identifiers = Cells.of(table.frame[layout.identifier]).texts() if layout.identifier in table.frame else None
+        return Query(_unnamed(self.estimator_), self._scaled(X), labels, identifiers, notes)
+
+    def _as_table_layout(self, source: Table) -> TableLayout:
+        """Numeric columns, by name if the model has names, and the label in the one column left over."""
+        names, has_names = self.layout.features, hasattr(self.estimator_, "feature_names_in_")
+        names = list(self.estimator_.feature_names_in_) if has_names else names
+        spare = [name for name in source.frame.columns if not named_like(name, names)]
+        label = spare[0] if has_names and len(spare) == 1 else "\0label"
+        return TableLayout(tuple(map(Column, names)), (*names, label), label, None, has_names)
+
+    def _query_indexed(self, source: IndexedRows) -> Query:
+        layout, estimator, notes = self.layout, _unnamed(self.estimator_), []
+        if isinstance(layout, TableLayout):
+            raise InputError(f"The model was trained on a table, but {source.name} is a LIBSVM file. Give a table.")
+        width = source.X.shape[1] - layout.base
+        if rows := np.count_nonzero(np.diff(source.X[:, layout.base + layout.width :].indptr)):
+            notes.append(f"{rows:,} rows have an index above the model's {layout.width + layout.base - 1}, where training saw only zeros.")
+        if rows and self.scaling is None and isinstance(estimator._scorer.space, Gaussian | Laplacian):
+            estimator, X = _widened(estimator, width), layout.encode(source, width)  # they add to the distance
+        else:
+            X = self._scaled(layout.encode(source))
+        keys = self.keys_of(source.labels)
+        return Query(estimator, X, keys if keys.any() else None, None, notes)
+
+    def _scaled(self, X: Matrix) -> Matrix:
+        if X.shape[1] != self.estimator_.n_features_in_:
+            raise InputError(f"X has {X.shape[1]} columns, but the model needs {self.estimator_.n_features_in_}.")
+        return X if self.scaling is None else self.scaling.apply(X)
+
+
+def _unnamed(estimator: Any) -> Any:
+    """A copy that takes a plain matrix without remark."""
+    estimator = copy.copy(estimator)
+    vars(estimator).pop("feature_names_in_", None)
+    return estimator
+
+
+def _widened(estimator: Any, width: int) -> Any:
+    vectors = sp.csr_array(estimator._scorer.vectors)
+    vectors = as_matrix(sp.csr_array((vectors.data, vectors.indices, vectors.indptr), (vectors.shape[0], width)))
+    estimator._scorer, estimator.n_features_in_ = replace(estimator._scorer, vectors=vectors), width
+    return estimator

@@ -1,0 +1,160 @@
+"""Bytes in and out: unpacked within limits, and written whole or not at all."""
+
+import bz2
+import codecs
+import gzip
+import io
+import lzma
+import os
+import secrets
+import stat
+import sys
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+from hullgap.errors import InputError
+
+MAX_BYTES = 4 * 2**30
+MAX_LINE = 64 * 2**20
+MAX_RATIO = 500  # of unpacked to packed size, for anything above _ALWAYS_ALLOWED
+
+_ALWAYS_ALLOWED = 128 * 2**20
+_OPENERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
+    b"\x1f\x8b": gzip.open,
+    b"BZh": bz2.open,
+    b"\xfd7zXZ\x00": lzma.open,
+}
+DAMAGE = (EOFError, OSError, ValueError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, RuntimeError)
+"""What the standard library raises on a damaged archive."""
+
+AnyPath = str | os.PathLike[str]
+
+
+def name_of(path: AnyPath) -> str:
+    return "standard input" if path == "-" else os.fspath(path)
+
+
+def read_bytes(path: AnyPath) -> bytes:
+    """The content of a file, or of standard input for ``-``, unpacked if it is gzip, bzip2 or xz."""
+    name = name_of(path)
+    try:
+        if path == "-":
+            content = _drain(sys.stdin.buffer, name, MAX_BYTES)
+        else:
+            with open(path, "rb") as file:
+                _require_size(name, os.fstat(file.fileno()).st_size, MAX_BYTES)
+                content = _drain(file, name, MAX_BYTES)
+    except OSError as error:
+        raise InputError(f"Cannot read {name}: {error.strerror or error}. Check the path.") from None
+    for magic, opener in _OPENERS.items():
+        if content.startswith(magic) and (magic != b"BZh" or content[4:10] in (b"1AY&SY", b"\x17rE8P\x90")):
+            with damage_reported(name), opener(io.BytesIO(content)) as stream:
+                return _drain(stream, name, _allowance(len(content)))
+    if content.startswith(b"\x28\xb5\x2f\xfd"):
+        raise InputError(f"{name} is compressed with Zstandard. Unpack it, or pipe it in: zstd -dc FILE | hullgap ... -")
+    return content
+
+
+def open_archive(content: bytes, name: str) -> zipfile.ZipFile:
+    """A zip archive whose members are within the limits. None can yield more than its stated size."""
+    with damage_reported(name):
+        archive = zipfile.ZipFile(io.BytesIO(content))
+    _require_size(name, sum(member.file_size for member in archive.infolist()), _allowance(len(content)))
+    return archive
+
+
+@contextmanager
+def damage_reported(name: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except DAMAGE as error:
+        raise InputError(f"{name} is damaged or cut short ({error}). Get a whole copy of it.") from None
+
+
+def decoded(content: bytes, name: str, encoding: str | None = None) -> tuple[str, str]:
+    """The text with its line ends made ``\\n``, and the encoding that was used."""
+    for candidate in [encoding] if encoding else _likely_encodings(content):
+        try:
+            text = content.decode(candidate)
+        except LookupError:
+            raise InputError(f"There is no text encoding called {candidate!r}. Try utf-8 or cp1252.") from None
+        except UnicodeError:
+            continue
+        if "\0" in text:
+            line = text.count("\n", 0, text.index("\0")) + 1
+            raise InputError(f"{name}, line {line}: a zero byte; this is not a text file. Save the table as CSV.")
+        return text.replace("\r\n", "\n").replace("\r", "\n").lstrip("\ufeff").rstrip("\x1a"), candidate
+    raise InputError(f"{name} is not whole text in {candidate}. Name its encoding with --encoding.")
+
+
+def _likely_encodings(content: bytes) -> list[str]:
+    if content.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
+        return ["utf-32"]
+    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return ["utf-16"]
+    even, odd = content[0:2000:2], content[1:2000:2]
+    for zeros, others, encoding in ((odd, even, "utf-16-le"), (even, odd, "utf-16-be")):
+        if zeros.count(0) > 0.6 * len(zeros) and others.count(0) < 0.1 * len(others):
+            return [encoding]
+    return ["utf-8", "cp1252", "latin-1"]
+
+
+def _allowance(packed: int) -> int:
+    return min(max(MAX_RATIO * packed, _ALWAYS_ALLOWED), MAX_BYTES)
+
+
+def _require_size(name: str, size: int, limit: int) -> None:
+    if size > limit:
+        raise InputError(
+            f"{name} holds more than {limit / 2**20:,.0f} MiB. The limits are {MAX_BYTES // 2**30} GiB, and "
+            f"{MAX_RATIO} times the packed size. Unpack it first, or load it in Python and pass the arrays."
+        )
+
+
+def _drain(stream: IO[bytes], name: str, limit: int) -> bytes:
+    buffer = io.BytesIO()
+    while piece := stream.read(2**22):
+        buffer.write(piece)
+        _require_size(name, buffer.tell(), limit)
+    return buffer.getvalue()
+
+
+def check_writable(path: AnyPath, *inputs: AnyPath) -> None:
+    """Refuse a hopeless output path before any long work."""
+    target = Path(path)
+    if target.is_dir():
+        raise InputError(f"Cannot write {path}: it is a folder. Give a file name.")
+    if not target.parent.is_dir():
+        raise InputError(f"Cannot write {path}: the folder {target.parent} does not exist. Create it first.")
+    if target.is_file() and any(os.path.isfile(other) and target.samefile(other) for other in inputs):
+        raise InputError(f"{path} is also an input, and would be overwritten. Choose another name.")
+
+
+@contextmanager
+def replacing(path: AnyPath) -> Iterator[IO[bytes]]:
+    """A file that takes the place of ``path`` only once it is complete."""
+    check_writable(path)
+    if os.path.exists(path) and not os.path.isfile(path):  # a device or pipe cannot be replaced
+        with open(path, "wb") as file:
+            yield file
+        return
+    target = Path(os.path.realpath(path))
+    draft = target.with_name(f".hullgap-{secrets.token_hex(6)}.tmp")
+    try:
+        with open(draft, "xb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        if target.exists():
+            draft.chmod(stat.S_IMODE(target.stat().st_mode))
+        draft.replace(target)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror or str(error), os.fspath(path)) from None
+    finally:
+        draft.unlink(missing_ok=True)
