@@ -11,15 +11,17 @@ if TYPE_CHECKING:
     from hullgap.errors import HullgapError, HullsMeetError, InputError
     from hullgap.estimators.svc import SVC, NuSVC
     from hullgap.files.model_file import load, save
+    from hullgap.separability.distance import distance
 
 __version__ = "0.1.0"
 
-__all__ = ["SVC", "HullgapError", "HullsMeetError", "InputError", "NuSVC", "load", "save"]
+__all__ = ["SVC", "HullgapError", "HullsMeetError", "InputError", "NuSVC", "distance", "load", "save"]
 
 _HOMES = {
     "errors": ("HullgapError", "HullsMeetError", "InputError"),
     "estimators.svc": ("SVC", "NuSVC"),
     "files.model_file": ("load", "save"),
+    "separability.distance": ("distance",),
 }
 _PACKAGES = ("dask", "geometry", "kernels", "plot")
 

@@ -51,6 +51,15 @@ def as_points(X: Any, name: str) -> Matrix:
     return points
 
 
+def as_vector(x: Any, name: str, length: int | None = None) -> Floats:
+    """Check one point or direction of a user's, and copy it."""
+    points = as_points(x, name)
+    if points.shape[0] != 1 or length not in (None, points.shape[1]):
+        wanted = "numbers" if length is None else f"{length} numbers"
+        raise InputError(f"{name} must be one flat list of {wanted}, but it has the shape {np.shape(x)}.")
+    return np.array(dense(points)[0])
+
+
 def as_weights(weights: Any, count: int, name: str) -> Floats:
     """Check a user's row weights. As in scikit-learn, a negative weight counts as zero."""
     if weights is None:
@@ -83,12 +92,6 @@ def read_only(array: Array) -> Array:
 
 def dense(X: Matrix) -> Floats:
     return np.asarray(X.toarray() if sp.issparse(X) else X)
-
-
-def stack_rows(parts: list[Matrix]) -> Matrix:
-    if any(sp.issparse(part) for part in parts):
-        return as_matrix(sp.vstack([sp.csr_array(part) for part in parts]))
-    return np.vstack(parts)
 
 
 def entry_rows(X: Matrix) -> Ints:

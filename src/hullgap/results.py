@@ -1,4 +1,4 @@
-"""Statuses that every layer shares."""
+"""Statuses and verdicts that every layer shares."""
 
 from enum import StrEnum
 
@@ -11,3 +11,21 @@ class Status(StrEnum):
     STALLED = "stalled"
     OUT_OF_ITERATIONS = "out of iterations"
     OUT_OF_TIME = "out of time"
+
+
+class Verdict(StrEnum):
+    """Whether two classes can be separated."""
+
+    SEPARABLE = "separable"
+    TOUCHING = "touching"
+    OVERLAPPING = "overlapping"
+    UNDECIDED = "undecided"
+
+
+class Strength(StrEnum):
+    """What a proof rests on, from the strongest down."""
+
+    EXACT = "exact"
+    ROUNDING_BOUNDED = "rounding-bounded"
+    TOLERANCE = "tolerance"
+    NONE = "none"

@@ -12,6 +12,8 @@ import joblib
 from numba.core import event
 from threadpoolctl import ThreadpoolController
 
+from hullgap.errors import require_number
+
 Task = TypeVar("Task")
 
 # The work of a task: enough to be worth a thread, and little enough to answer Ctrl-C.
@@ -59,6 +61,13 @@ class Team:
     def __init__(self, size: int | None = None, stop: threading.Event | None = None) -> None:
         self._size = size
         self._stop = stop or threading.Event()
+
+    @classmethod
+    def of(cls, n_threads: int | None) -> "Team":
+        """From a user's option."""
+        if n_threads is not None and n_threads != -1:
+            require_number("n_threads", n_threads, least=1, whole=True)
+        return cls(n_threads)
 
     @property
     def size(self) -> int:

@@ -12,7 +12,6 @@ from sklearn.exceptions import NotFittedError
 from hullgap.arrays import Array, Floats, Matrix, dense, read_only
 from hullgap.backends.cpu.gram import Gram
 from hullgap.backends.threads import Team
-from hullgap.errors import require_number
 from hullgap.estimators.labelled import Labelled, checked_rows
 from hullgap.estimators.pairs import one_against_rest, pairs_of, votes
 from hullgap.estimators.posing import Machines
@@ -98,12 +97,7 @@ class PairwiseClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return sp.csr_matrix(matrix, copy=True) if is_sparse else read_only(dense(matrix))
 
     def _pair_scores(self, X: Any) -> Floats:
-        return self._fitted()(checked_rows(self, X), self._team())
-
-    def _team(self) -> Team:
-        if self.n_threads is not None and self.n_threads != -1:
-            require_number("n_threads", self.n_threads, least=1, whole=True)
-        return Team(self.n_threads)
+        return self._fitted()(checked_rows(self, X), Team.of(self.n_threads))
 
     @contextmanager
     def _all_or_nothing(self) -> Iterator[None]:

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from hullgap.arrays import Floats, Ints, Matrix, dense, entries, entry_rows, slices
+from hullgap.arrays import Floats, Ints, dense
 from hullgap.backends.cpu.gram import CalledGram, Gram, TableGram, gram_of
 from hullgap.errors import InputError, OptionError, require_choice, require_number
-from hullgap.kernels import Gaussian, Kernel, Linear, Polynomial, Sigmoid
+from hullgap.kernels import Kernel
+from hullgap.kernels.naming import NAMES, kernel_named
 
 PRECOMPUTED = "precomputed"
-NAMES = ("linear", "poly", "rbf", "sigmoid", PRECOMPUTED)
 
 Space = Kernel | str | Callable[[Any, Any], Any]
 
@@ -30,7 +30,7 @@ def check_kernel_options(kernel: Any, gamma: Any, degree: Any, coef0: Any) -> No
     if isinstance(kernel, type):
         raise OptionError(f"The 'kernel' parameter is a class. Pass an instance: {kernel.__name__}().")
     if not callable(kernel):
-        require_choice("kernel", kernel, NAMES)
+        require_choice("kernel", kernel, (*NAMES, PRECOMPUTED))
     if isinstance(gamma, str):
         require_choice("gamma", gamma, ("scale", "auto"))
     else:
@@ -46,41 +46,9 @@ def check_kernel_options(kernel: Any, gamma: Any, degree: Any, coef0: Any) -> No
 
 def resolve(kernel: Any, gamma: Any, degree: int, coef0: float, X: Any, weights: Floats) -> Space:
     """Turn scikit-learn's parameters into a kernel. ``X`` and ``weights`` serve ``gamma="scale"``."""
-    if isinstance(kernel, Kernel):
-        return type(kernel)(**kernel.get_params())  # a copy, so that a later set_params cannot reach the model
-    if callable(kernel) or kernel == PRECOMPUTED:
+    if is_function(kernel) or is_table(kernel):
         return kernel  # type: ignore[no-any-return]
-    if kernel == "linear":
-        return Linear()
-    value = scaled_gamma(X, weights) if gamma == "scale" else 1 / X.shape[1] if gamma == "auto" else float(gamma)
-    if kernel == "poly":
-        return Polynomial(int(degree), coef0=float(coef0), gamma=value)
-    return Gaussian(value) if kernel == "rbf" else Sigmoid(value, coef0=float(coef0))
-
-
-def scaled_gamma(X: Matrix, weights: Floats) -> float:
-    """One over the columns times the variance of all entries, a row counting as often as its weight."""
-    shares, width, values = weights / weights.sum(), X.shape[1], entries(X)
-    with np.errstate(all="ignore"):
-        if sp.issparse(X):
-            entry_shares = shares[entry_rows(X)]
-            mean = entry_shares @ values / width
-            spread = entry_shares @ (values - mean) ** 2 + shares @ (width - np.diff(X.indptr)) * mean**2
-        else:
-            mean, spread = (shares @ X).mean(), 0.0
-            for part in slices(len(X), 2**16 // width):
-                spread += (shares[part] @ np.square(X[part] - mean)).sum()
-        gamma = float(1 / np.float64(spread))
-    if 1e-290 < gamma < 1e20 / max(mean * mean, 1e-270):
-        return gamma
-    if not len(values) or (len(values) == X.shape[0] * width and values.min() == values.max()):
-        return 1.0
-    if 1e-290 < gamma < 1e290:
-        return gamma
-    raise InputError(
-        f"gamma='scale' is out of the range of float64 for values of size {np.abs(values).max():.3g}. "
-        "Multiply the data by a constant that brings them nearer to 1."
-    )
+    return kernel_named(kernel, X, weights, gamma, degree, coef0)
 
 
 def take(X: Any, rows: Ints) -> Any:

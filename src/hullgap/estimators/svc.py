@@ -12,6 +12,7 @@ from sklearn.utils.metaestimators import available_if
 
 from hullgap.arrays import Array, Floats, Ints
 from hullgap.backends.cpu.gram import Gram
+from hullgap.backends.threads import Team
 from hullgap.errors import InputError, require_choice, require_number
 from hullgap.estimators import outcomes
 from hullgap.estimators.base import PairwiseClassifier, scorer_of
@@ -140,7 +141,7 @@ class SupportVectorClassifier(PairwiseClassifier):
             memory=self.cache_size * 2.0**20,
             shrinking=bool(self.shrinking),
             device=self.device,
-            team=self._team(),
+            team=Team.of(self.n_threads),
             watch=outcomes.printer(type(self).__name__) if self.verbose else outcomes.WATCHER.get(),
         )
 

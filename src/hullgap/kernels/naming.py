@@ -1,18 +1,66 @@
-"""Kernels by name, for files and the command line."""
+"""Kernels by name: scikit-learn's names, and ours for files and the command line."""
 
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
-from hullgap.errors import OptionError
+from hullgap.arrays import Floats, Matrix, entries, entry_rows, slices
+from hullgap.errors import InputError, OptionError, require_choice
 from hullgap.kernels.base import Kernel
 from hullgap.kernels.dot_product import Geometric, InfinitePolynomial, Linear, Polynomial, Series, Sigmoid, Vovk
 from hullgap.kernels.stationary import BSpline, Dirichlet, Gaussian, Laplacian, Periodic
+
+NAMES = ("linear", "poly", "rbf", "sigmoid")
 
 _DOT_PRODUCT = (Linear, Polynomial, Geometric, Vovk, InfinitePolynomial, Series, Sigmoid)
 KERNELS: dict[str, type[Kernel]] = {
     kind._name: kind for kind in (*_DOT_PRODUCT, Gaussian, Laplacian, BSpline, Dirichlet, Periodic)
 }
+
+
+def kernel_named(
+    kernel: Any, X: Matrix, weights: Floats | None = None, gamma: Any = "scale", degree: int = 3, coef0: float = 0.0
+) -> Any:
+    """The kernel that scikit-learn's parameters stand for. A function passes through."""
+    if isinstance(kernel, Kernel):
+        return type(kernel)(**kernel.get_params())  # a copy, which a later set_params cannot reach
+    if callable(kernel):
+        return kernel
+    require_choice("kernel", kernel, NAMES)
+    if kernel == "linear":
+        return Linear()
+    if gamma == "scale":
+        gamma = scaled_gamma(X, np.ones(X.shape[0]) if weights is None else weights)
+    value = 1 / X.shape[1] if gamma == "auto" else float(gamma)
+    if kernel == "poly":
+        return Polynomial(int(degree), coef0=float(coef0), gamma=value)
+    return Gaussian(value) if kernel == "rbf" else Sigmoid(value, coef0=float(coef0))
+
+
+def scaled_gamma(X: Matrix, weights: Floats) -> float:
+    """One over the columns times the variance of all entries, a row counting as often as its weight."""
+    shares, width, values = weights / weights.sum(), X.shape[1], entries(X)
+    with np.errstate(all="ignore"):
+        if sp.issparse(X):
+            entry_shares = shares[entry_rows(X)]
+            mean = entry_shares @ values / width
+            spread = entry_shares @ (values - mean) ** 2 + shares @ (width - np.diff(X.indptr)) * mean**2
+        else:
+            mean, spread = (shares @ X).mean(), 0.0
+            for part in slices(len(X), 2**16 // width):
+                spread += (shares[part] @ np.square(X[part] - mean)).sum()
+        gamma = float(1 / np.float64(spread))
+    if 1e-290 < gamma < 1e20 / max(mean * mean, 1e-270):
+        return gamma
+    if not len(values) or (len(values) == X.shape[0] * width and values.min() == values.max()):
+        return 1.0
+    if 1e-290 < gamma < 1e290:
+        return gamma
+    raise InputError(
+        f"gamma='scale' is out of the range of float64 for values of size {np.abs(values).max():.3g}. "
+        "Multiply the data by a constant that brings them nearer to 1."
+    )
 
 
 def kernel_to_json(kernel: Kernel) -> dict[str, Any]:

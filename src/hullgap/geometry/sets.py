@@ -1,0 +1,98 @@
+"""Convex sets, each known by its furthest point in any direction (I2)."""
+
+import math
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+
+from hullgap.arrays import Floats, as_points, as_vector, as_weights, dense
+from hullgap.errors import InputError, require_number
+from hullgap.geometry.norms import Norm
+from hullgap.geometry.planes import Hyperplane
+from hullgap.geometry.reduced import lowest_weights
+
+
+class ConvexSet(ABC):
+    """A closed, bounded convex set. Any object with ``dimension`` and ``support_point`` serves as one."""
+
+    dimension: int
+
+    @abstractmethod
+    def support_point(self, w: Any) -> Floats:
+        """A point of the set at which ``<w, x>`` is greatest."""
+
+    def upper(self, w: Any) -> float:
+        """The greatest ``<w, x>`` on the set."""
+        return float(self.support_point(w) @ self._direction(w))
+
+    def lower(self, w: Any) -> float:
+        """The least ``<w, x>`` on the set."""
+        return -self.upper(-self._direction(w))
+
+    def support_plane(self, w: Any) -> Hyperplane:
+        """The plane with normal ``w`` that touches the set and has none of it above."""
+        return Hyperplane(w, self.upper(w))
+
+    def _direction(self, w: Any) -> Floats:
+        return as_vector(w, "w", self.dimension)
+
+
+class Hull(ConvexSet):
+    """The convex hull of some rows. With ``mu`` it is reduced: no row may carry more than ``mu`` times its weight."""
+
+    def __init__(self, points: Any, *, mu: float | None = None, sample_weight: Any = None) -> None:
+        self.points = as_points(points, "The set of points")
+        self.sample_weight = as_weights(sample_weight, self.points.shape[0], "sample_weight")
+        self.dimension, self.mu = self.points.shape[1], mu
+        if mu is not None:
+            require_number("mu", mu, infinite=True)
+            if mu * self.sample_weight.sum() < 1 - 1e-12:
+                raise InputError(
+                    f"mu={mu:g} leaves the reduced hull empty. The least feasible cap is "
+                    f"{1 / self.sample_weight.sum():.6g}, one over the total weight."
+                )
+
+    def support_point(self, w: Any) -> Floats:
+        return np.asarray(self.points.T @ self._support_weights(self._direction(w)))
+
+    @property
+    def _caps(self) -> Floats:
+        """2 stands for no cap."""
+        return np.minimum(np.where(self.sample_weight > 0, self.mu or math.inf, 0) * self.sample_weight, 2.0)
+
+    def _support_weights(self, w: Floats) -> Floats:
+        return lowest_weights(-(self.points @ w), self._caps)
+
+
+class Point(Hull):
+    """A set of one point."""
+
+    def __init__(self, coordinates: Any) -> None:
+        super().__init__(as_vector(coordinates, "coordinates"))
+
+
+class Ball(ConvexSet):
+    """The points within ``radius`` of ``center``, in any l_p norm."""
+
+    def __init__(self, center: Any, radius: float, *, norm: Any = 2) -> None:
+        require_number("radius", radius, least=0)
+        self.center, self.radius, self.norm = as_vector(center, "center"), float(radius), Norm(norm)
+        self.dimension = len(self.center)
+
+    def support_point(self, w: Any) -> Floats:
+        return self.center + self.radius * self.norm.aligned(self._direction(w))
+
+
+class Ellipsoid(ConvexSet):
+    """The solid ``{center + matrix @ s : |s| <= 1}``. A flat ``matrix`` gives the semi-axes."""
+
+    def __init__(self, center: Any, matrix: Any) -> None:
+        self.center, self.matrix = as_vector(center, "center"), dense(as_points(matrix, "matrix")).copy()
+        self.matrix = np.diag(self.matrix[0]) if np.ndim(matrix) == 1 else self.matrix
+        self.dimension = len(self.center)
+        if len(self.matrix) != self.dimension:
+            raise InputError(f"matrix has {len(self.matrix)} rows, but center has {self.dimension} coordinates.")
+
+    def support_point(self, w: Any) -> Floats:
+        return self.center + self.matrix @ Norm(2).aligned(self._direction(w) @ self.matrix)

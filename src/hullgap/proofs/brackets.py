@@ -1,0 +1,149 @@
+"""Two-sided bounds on the distance between two hulls that hold in spite of rounding (R7, F1).
+
+``caution`` multiplies every error. A claim made with caution 4 passes with caution 1 on any
+machine, in whatever order that machine sums.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from hullgap.arrays import Floats, Mask, Matrix, as_matrix, centre_of, column_peaks, slices, translated
+from hullgap.geometry.norms import Norm
+from hullgap.geometry.reduced import level
+from hullgap.kernels import Kernel
+from hullgap.proofs.kernel_sums import TINY, UNIT, bounded_sums
+
+CLAIM_CAUTION = 4.0
+NO_CAP = 2.0
+
+_LONG_UNIT = float(np.finfo(np.longdouble).eps) / 2
+
+
+@dataclass(frozen=True)
+class HullPair:
+    """The rows of two hulls. Each entry of ``X`` may be off by ``slack`` times its size."""
+
+    X: Matrix
+    positive: Mask
+    caps: Floats  # positive, and at most NO_CAP
+    slack: float = 0.0
+
+    @classmethod
+    def full(cls, X: Matrix, positive: Mask) -> "HullPair":
+        return cls(X, positive, np.full(len(positive), NO_CAP))
+
+    @property
+    def signs(self) -> Floats:
+        return np.where(self.positive, 1.0, -1.0)
+
+    @property
+    def sides(self) -> tuple[Mask, Mask]:
+        return self.positive, ~self.positive
+
+    def centred(self, spread: Floats | None = None) -> tuple["HullPair", Floats]:
+        """Moved to the origin, with each column divided by its ``spread``; and the centre."""
+        centre = centre_of(self.X) if not self.slack else np.zeros(self.X.shape[1])
+        X = translated(self.X, centre)
+        if spread is not None:
+            X = as_matrix(X @ sp.diags_array(1 / spread)) if sp.issparse(X) else np.divide(X, spread, out=X)
+        return HullPair(X, self.positive, self.caps, self.slack + 3 * UNIT), centre
+
+
+class Bracket(NamedTuple):
+    lower: float
+    upper: float
+
+    def is_within(self, tol: float) -> bool:
+        return self.upper - self.lower <= tol * self.lower
+
+
+def bounded_scores(X: Matrix, w: Floats, slack: float) -> tuple[Floats, Floats]:
+    depth = min(int(np.diff(X.indptr).max(initial=0)) if sp.issparse(X) else X.shape[1], np.count_nonzero(w))
+    with np.errstate(all="ignore"):
+        parts = [slice(None)] if sp.issparse(X) else slices(len(X), 2**18 // X.shape[1])
+        sizes = np.concatenate([abs(X[part]) @ np.abs(w) for part in parts])
+        errors = 1.01 * ((depth + 2) * UNIT + slack) * sizes + TINY * (1 + np.abs(w).sum())
+        return X @ w, np.where(np.isfinite(errors), errors, np.inf)
+
+
+def least_gap(pair: HullPair, scores: Floats, errors: Floats, caution: float) -> float:
+    """A lower bound on the lowest score of the first hull less the highest of the second (R2)."""
+    if not np.isfinite(scores + errors).all():
+        return -math.inf
+    total = 0.0
+    for side, sign in zip(pair.sides, (1, -1), strict=True):
+        worst, caps = sign * scores[side] - caution * (errors[side] + 2 * UNIT * np.abs(scores[side])), pair.caps[side]
+        cut = level(worst, caps)  # any cut gives a true bound, and this one the best
+        shortfall = math.fsum((caps * (cut - worst))[worst < cut])
+        total += cut - shortfall - 8 * caution * UNIT * (abs(cut) + shortfall)
+    return total
+
+
+def imbalance(pair: HullPair, coefficients: Floats) -> float:
+    """How much weight must move to make each side sum to 1 within its caps; infinite if much."""
+    used = np.flatnonzero(coefficients)
+    weights, caps, positive = coefficients[used], pair.caps[used], pair.positive[used]
+    excess = np.maximum(weights - caps, 0).sum()
+    missing = sum(abs(math.fsum([*weights[side], -1.0])) for side in (positive, ~positive))
+    is_usable = (weights >= 0).all() and excess + missing < 1e-6
+    return float(2 * excess + missing) if is_usable else math.inf
+
+
+def difference(pair: HullPair, coefficients: Floats) -> tuple[Floats, Floats]:
+    """The first weighted mean less the second, and for each column a bound on its error."""
+    used = np.flatnonzero(coefficients)
+    signed = (coefficients * pair.signs)[used].astype(np.longdouble)
+    z, sizes = np.zeros(pair.X.shape[1], np.longdouble), np.zeros(pair.X.shape[1])
+    for part in slices(len(used), 1024):
+        rows = pair.X[used[part]]
+        z += rows.astype(np.longdouble).T @ signed[part]
+        sizes += abs(rows).T @ coefficients[used[part]]
+    rounding = (min(len(used), 1024) + len(used) / 1024 + 3) * _LONG_UNIT + pair.slack
+    with np.errstate(invalid="ignore"):
+        errors = 1.01 * (rounding * sizes + imbalance(pair, coefficients) * column_peaks(pair.X))
+    return z.astype(np.float64), np.nan_to_num(errors, nan=np.inf, posinf=np.inf)
+
+
+def linear_lower(pair: HullPair, w: Floats, norm: Norm, caution: float = 1.0) -> float:
+    gap = least_gap(pair, *bounded_scores(pair.X, w, pair.slack), caution)
+    return float(gap / norm.dual(w) * (1 - _norm_error(len(w), caution))) if gap > 0 else 0.0
+
+
+def linear_upper(pair: HullPair, coefficients: Floats, norm: Norm, caution: float = 1.0) -> float:
+    z, errors = difference(pair, coefficients)
+    if not np.isfinite(z + errors).all():
+        return math.inf
+    return float(norm(np.abs(z) + caution * errors) * (1 + _norm_error(len(z), caution)))
+
+
+def _norm_error(width: int, caution: float) -> float:
+    """It also covers the rounding of the dual exponent."""
+    return caution * (width + 64) * 2 * UNIT
+
+
+def length_bound(signed: Floats, scores: Floats, errors: Floats, caution: float) -> float:
+    """An upper bound on the length of a weighted sum of images, from its inner products with them."""
+    if not np.isfinite(scores + errors).all():
+        return math.inf
+    square = math.fsum(signed * scores) + 1.01 * caution * np.abs(signed) @ (errors + 4 * UNIT * np.abs(scores))
+    return math.sqrt(max(square, 0.0)) * (1 + 4 * caution * UNIT)
+
+
+def bracket_from_scores(
+    pair: HullPair, coefficients: Floats, scores: Floats, errors: Floats, reach: float, caution: float = 1.0
+) -> Bracket:
+    """In a feature space. The scores are against the weighted sum; ``reach`` bounds the images' lengths."""
+    length = length_bound(coefficients * pair.signs, scores, errors, caution)
+    gap = least_gap(pair, scores, errors, caution)
+    lower = gap / length * (1 - 4 * caution * UNIT) if gap > 0 and length > 0 else 0.0
+    return Bracket(lower, length + 1.01 * caution * imbalance(pair, coefficients) * max(reach, TINY))
+
+
+def kernel_bracket(pair: HullPair, kernel: Kernel, coefficients: Floats, caution: float = 1.0) -> Bracket:
+    used = np.flatnonzero(coefficients)
+    scores, errors = bounded_sums(kernel, pair.X, pair.X[used], (coefficients * pair.signs)[used])
+    return bracket_from_scores(pair, coefficients, scores, errors, math.sqrt(kernel._largest(pair.X)), caution)

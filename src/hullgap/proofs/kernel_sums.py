@@ -1,0 +1,89 @@
+"""Kernel sums in plain NumPy, each with a bound on its rounding error (F1).
+
+The bounds take ``exp``, ``sin``, ``cos`` and powers to be good to 2 units in the last place.
+"""
+
+import math
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.spatial.distance import cdist
+
+from hullgap.arrays import Floats, Matrix, centre_of, column_peaks, dense, slices, squared_lengths, translated
+from hullgap.errors import InputError
+from hullgap.kernels import BSpline, Dirichlet, Gaussian, Kernel, Laplacian, Periodic
+from hullgap.kernels.dot_product import SeriesKernel
+
+UNIT = 2.0**-53
+TINY = 1e-300  # covers underflow
+
+_VALUES_AT_ONCE = 2**18
+_TERMS_AT_ONCE = 256
+
+
+def require_definite(kernel: object) -> Kernel:
+    if not isinstance(kernel, Kernel):
+        raise InputError("This needs the kernel's formula. Use one of hullgap.kernels, not a function or a table.")
+    if not kernel.positive_semidefinite:
+        raise InputError(f"{kernel!r} is indefinite: it has no feature space, and so no hulls. Use another kernel.")
+    return kernel
+
+
+def bounded_sums(kernel: Kernel, X: Matrix, Z: Matrix, coefficients: Floats) -> tuple[Floats, Floats]:
+    """``K(X, Z) @ coefficients``, and for each entry a bound on its error."""
+    sums, errors = np.zeros(X.shape[0]), np.full(X.shape[0], TINY)
+    summing = 2 * UNIT * (min(len(coefficients), _TERMS_AT_ONCE) + len(coefficients) / _TERMS_AT_ONCE + 3)
+    with np.errstate(all="ignore"):
+        for terms in slices(len(coefficients), _TERMS_AT_ONCE):
+            sizes = np.abs(coefficients[terms])
+            for part in slices(X.shape[0], _VALUES_AT_ONCE // len(sizes)):
+                values, error = _values(kernel, X[part], Z[terms])
+                sums[part] += values @ coefficients[terms]
+                errors[part] += summing * (np.abs(values, out=values) @ sizes)
+                errors[part] += error @ sizes if isinstance(error, np.ndarray) else error * sizes.sum()
+    return sums, np.where(np.isfinite(sums + errors), 1.01 * errors, np.inf)
+
+
+def _values(kernel: Kernel, X: Matrix, Z: Matrix) -> tuple[Floats, Floats | float]:
+    width = X.shape[1]
+    if isinstance(kernel, SeriesKernel):
+        return _series_values(kernel, X, Z)
+    if isinstance(kernel, Gaussian):
+        centre = centre_of(Z)
+        left, right = translated(X, centre), translated(Z, centre)
+        own, theirs = squared_lengths(left), squared_lengths(right)
+        error = 4 * (_depth(left) + _depth(right) + 8) * UNIT * kernel.gamma * (own.max() + theirs.max())
+        if error < 1e-10 or (sp.issparse(X) and error < 1e-3):  # inner products are accurate enough
+            exponents = kernel.gamma * np.minimum(2 * dense(left @ right.T) - own[:, None] - theirs, 0)
+            return np.exp(exponents, out=exponents), float(error + 8 * UNIT)
+    if isinstance(kernel, Gaussian | Laplacian):
+        metric = "sqeuclidean" if isinstance(kernel, Gaussian) else "cityblock"
+        distances = cdist(dense(X), dense(Z), metric)
+        is_in_range = 1e-250 < kernel.gamma < 1e250 or kernel.gamma == 0
+        return np.exp(-kernel.gamma * distances), (width + 8) * UNIT if is_in_range else math.inf
+    reach = float((column_peaks(X) + column_peaks(Z)).max())
+    if isinstance(kernel, BSpline):
+        size = sum(abs(weight) * end**kernel.degree for end, weight in enumerate(kernel._pieces(), start=1))
+        each = (4 * kernel.degree + 16) * size
+    elif isinstance(kernel, Dirichlet):
+        each = 2 * kernel.order * (reach + 1) + 16
+    else:
+        assert isinstance(kernel, Periodic)
+        each = 8 * math.pi * (reach / kernel.period + 4) / kernel.length**2 + 16
+    relative = 2 * width * each * UNIT
+    return kernel._values(X, Z), relative * max(kernel._largest(Z), 1.0) if relative < 0.1 else math.inf
+
+
+def _series_values(kernel: SeriesKernel, X: Matrix, Z: Matrix) -> tuple[Floats, Floats]:
+    """No coefficient is negative, so the value at ``|x| |z|`` bounds every term and every slope."""
+    products = 2 * (min(_depth(X), _depth(Z)) + 8) * UNIT
+    reach = np.outer(np.sqrt(squared_lengths(X)), np.sqrt(squared_lengths(Z))) * (1 + (X.shape[1] + 8) * 2 * UNIT)
+    if kernel._degree is not None:
+        return kernel._values(X, Z), (kernel._degree + 1) * products * kernel._profile(reach) + TINY
+    power = getattr(kernel, "p", 1)
+    room = np.maximum(1 - reach - products, 0)
+    return kernel._values(X, Z), 4 * power * products / room ** (power + 1)
+
+
+def _depth(X: Matrix) -> int:
+    return int(np.diff(X.indptr).max()) if sp.issparse(X) else int(X.shape[1])

@@ -1,0 +1,94 @@
+"""The proof as a document: versioned JSON, tied to its data."""
+
+import hashlib
+import json
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from hullgap.arrays import Array, Floats, Ints, Matrix, slices
+from hullgap.errors import InputError
+from hullgap.geometry.norms import Norm
+from hullgap.kernels import Kernel, Linear
+from hullgap.kernels.naming import kernel_to_json
+from hullgap.proofs.brackets import CLAIM_CAUTION, Bracket, HullPair, kernel_bracket, linear_lower, linear_upper
+from hullgap.results import Strength
+
+FORMAT = 1
+
+
+class Proof(dict[str, Any]):
+    """Claims about one data set, each with its witnesses. It is a dictionary, and the same as its JSON."""
+
+    @property
+    def strength(self) -> Strength:
+        """That of its weakest claim."""
+        return max((Strength(claim["strength"]) for claim in self["claims"]), key=list(Strength).index)
+
+    def __repr__(self) -> str:
+        claims = ", ".join(str(claim.get("verdict", "near-optimal")) for claim in self["claims"][:6])
+        return f"<Proof about {self['data']['rows']:,} rows: {claims}{', ...' * (len(self['claims']) > 6)}>"
+
+
+def new_proof(data: dict[str, Any], kernel: Kernel, claims: list[dict[str, Any]]) -> Proof:
+    return Proof(hullgap_proof=FORMAT, data=data, kernel=kernel_to_json(kernel), claims=claims)
+
+
+def encoded_labels(y: Any, count: int) -> tuple[list[Any], Ints]:
+    """The sorted classes, as JSON values, and each row's place among them."""
+    labels: Array = np.asarray(y)
+    labels = labels.ravel() if labels.shape == (count, 1) else labels
+    if labels.shape != (count,):
+        raise InputError(f"X has {count} rows, but y has the shape {labels.shape}. Give one label for each row.")
+    try:
+        classes, codes = np.unique(labels, return_inverse=True)
+        if any(name != name or name is None for name in classes):
+            raise TypeError
+    except TypeError:
+        raise InputError("Some labels are missing, or mix text with numbers. Drop those rows, or use y.astype(str).") from None
+    names = [name.item() if isinstance(name, np.generic) else name for name in classes.tolist()]
+    names = [int(name) if isinstance(name, float) and name.is_integer() else name for name in names]
+    return [name if isinstance(name, str | int | float) else str(name) for name in names], codes.astype(np.int64)
+
+
+def fingerprint(X: Matrix, classes: list[Any], codes: Ints) -> dict[str, Any]:
+    """The same for dense and sparse rows, on any machine."""
+    digests = [hashlib.sha256() for _ in range(3)]
+    for part in slices(X.shape[0], 2**18 // (1 if sp.issparse(X) else X.shape[1])):
+        block = X[part]
+        if sp.issparse(block):
+            pieces = np.diff(block.indptr), block.indices, block.data
+        else:
+            is_filled = block != 0
+            pieces = is_filled.sum(axis=1), np.nonzero(is_filled)[1], block[is_filled]
+        for digest, piece, kind in zip(digests, pieces, ("<i8", "<i8", "<f8"), strict=True):
+            digest.update(piece.astype(kind).tobytes())
+    return {
+        "rows": X.shape[0],
+        "columns": X.shape[1],
+        "values_sha256": hashlib.sha256(b"".join(digest.digest() for digest in digests)).hexdigest(),
+        "labels_sha256": hashlib.sha256(json.dumps(classes).encode() + codes.astype("<i8").tobytes()).hexdigest(),
+    }
+
+
+def proved_bracket(
+    pair: HullPair, kernel: Kernel, norm: Norm, spread: Floats | None, coefficients: Floats, w: Floats | None, caution: float
+) -> Bracket:
+    if not isinstance(kernel, Linear):
+        return kernel_bracket(pair, kernel, coefficients, caution)
+    moved, _ = pair.centred(spread)
+    lower = 0.0 if w is None else linear_lower(moved, w, norm, caution)
+    return Bracket(lower, linear_upper(moved, coefficients, norm, caution))
+
+
+def distance_claim(
+    rows: Ints, pair: HullPair, kernel: Kernel, norm: Norm, spread: Floats | None, coefficients: Floats, w: Floats | None
+) -> dict[str, Any] | None:
+    """None if overflow leaves nothing to claim."""
+    lower, upper = proved_bracket(pair, kernel, norm, spread, coefficients, w, CLAIM_CAUTION)
+    used = np.flatnonzero(coefficients)
+    claim = {"lower": lower, "upper": upper, "norm": "inf" if np.isinf(norm.p) else norm.p}
+    witness = {"rows": rows[used].tolist(), "coefficients": coefficients[used].tolist()}
+    vectors = {name: value.tolist() for name, value in (("direction", w), ("spread", spread)) if value is not None}
+    return claim | witness | (vectors if isinstance(kernel, Linear) else {}) if np.isfinite(upper) else None

@@ -1,0 +1,171 @@
+"""The kinds of witness, each with its JSON form and the check that it must pass.
+
+Rows are positions among the rows of one pair of classes. In JSON they are positions in the data.
+"""
+
+import math
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from hullgap.arrays import Floats, Ints, Mask, Matrix, dense
+from hullgap.proofs.brackets import bounded_scores
+from hullgap.proofs.coordinates import Coordinates, Integers
+from hullgap.proofs.kernel_sums import UNIT
+
+MAX_DIGITS = 100_000
+MAX_EXACT_ROWS = 2000
+
+
+class Refuted(Exception):
+    """A claim does not hold. The message says how."""
+
+
+def require(condition: Any, reason: str) -> None:
+    if not condition:
+        raise Refuted(reason)
+
+
+def numbers(values: Any, count: int | None = None) -> Floats:
+    array = np.array(values, np.float64)
+    require(array.ndim == 1 and count in (None, len(array)), "a list of numbers has the wrong length")
+    require(np.isfinite(array).all(), "a number is not finite")
+    return array
+
+
+def places(listed: Any, rows: Ints) -> Ints:
+    """Positions in the data as positions in ``rows``."""
+    require(all(type(row) is int for row in listed) and len(set(listed)) == len(listed), "a row list is malformed")
+    found = np.searchsorted(rows, np.array(listed, np.int64)).clip(max=len(rows) - 1)
+    require(rows[found].tolist() == list(listed), "a listed row does not belong to these classes")
+    return found
+
+
+def _written(integers: Iterable[int]) -> list[str]:
+    from flint import fmpz  # Python's own conversion refuses long numbers
+
+    return [str(fmpz(integer)) for integer in integers]
+
+
+def _read(texts: Any) -> Integers:
+    from flint import fmpz
+
+    is_whole = all(len(text) <= MAX_DIGITS and re.fullmatch(r"-?\d+", text, re.ASCII) for text in texts)
+    require(isinstance(texts, list) and is_whole, f"a weight is not a whole number of at most {MAX_DIGITS:,} digits")
+    return np.array([int(fmpz(text)) for text in texts] + [0], object)[:-1]
+
+
+@dataclass(frozen=True)
+class RationalWeights:
+    """Positive weights on a few rows: ``numerators / denominator``."""
+
+    rows: Ints
+    numerators: Integers
+    denominator: int
+
+    def to_json(self, rows: Ints) -> dict[str, Any]:
+        *numerators, denominator = _written([*self.numerators, self.denominator])
+        return {"rows": rows[self.rows].tolist(), "numerators": numerators, "denominator": denominator}
+
+    @classmethod
+    def from_json(cls, fields: Any, rows: Ints) -> Self:
+        require(len(fields["rows"]) == len(fields["numerators"]) <= MAX_EXACT_ROWS, "its rows and weights do not match")
+        numerators, (denominator,) = _read(fields["numerators"]), _read([fields["denominator"]])
+        require((numerators > 0).all() and denominator > 0, "a weight is not positive")
+        return cls(places(fields["rows"], rows), numerators, denominator)
+
+    def _signed(self, positive: Mask) -> Integers:
+        return np.asarray(np.where(positive[self.rows], self.numerators, -self.numerators))
+
+
+class SharedPoint(RationalWeights):
+    """Each class's weights sum to 1 and give the same point, which therefore lies in both hulls (F2)."""
+
+    def check(self, X: Matrix, positive: Mask, degrees: tuple[int, ...] | None) -> None:
+        """With no ``degrees``, the rows themselves must be identical."""
+        mine = positive[self.rows]
+        totals = sum(self.numerators[mine]), sum(self.numerators[~mine])
+        require(totals == (self.denominator, self.denominator), "the weights of a class do not sum to 1")
+        chosen = X[self.rows]
+        if degrees == () or not dense(abs(chosen - chosen[[0] * len(mine)]).sum()):
+            return
+        require(degrees is not None, "the rows are not identical")
+        coordinates, every = Coordinates(chosen, degrees or ()), np.arange(len(mine))
+        require(coordinates.is_affordable, "it has more monomials than the limit")
+        residual = self._signed(positive) @ coordinates.integers(every, coordinates.used_columns(every))
+        require(not residual.any(), "the two weighted means are not the same point")
+
+
+class Balance(RationalWeights):
+    """Weights that, added to a 1 on every row, balance the classes exactly.
+
+    A plane with no row on its wrong side then has none strictly on its right side (Stiemke 1915).
+    """
+
+    def check(self, coordinates: Coordinates, positive: Mask) -> None:
+        total = self.denominator * coordinates.signed_sums(np.arange(len(positive)), np.where(positive, 1.0, -1.0))
+        if len(self.rows):
+            total[:-1] += self._signed(positive) @ coordinates.integers(self.rows, np.arange(coordinates.width))
+            total[-1] += self._signed(positive).sum()
+        require(not total.any(), "the weights do not balance the classes")
+
+
+@dataclass(frozen=True)
+class ExactPlane:
+    """Whole-number weights for the monomials of the rows as they are, and then a constant."""
+
+    weights: Integers
+
+    def margins(self, coordinates: Coordinates, positive: Mask) -> Ints:
+        """For each row, 1 on its right side, 0 on the plane and -1 on its wrong side."""
+        require(len(self.weights) == coordinates.width + 1, "the plane has the wrong number of weights")
+        return np.asarray(coordinates.sides(np.arange(len(positive)), self.weights) * np.where(positive, 1, -1))
+
+    def to_json(self) -> dict[str, Any]:
+        return {"integers": _written(self.weights)}
+
+    def rounded(self) -> Floats:
+        largest = max(map(abs, self.weights[:-1]))
+        return np.array([weight / largest for weight in self.weights])
+
+
+@dataclass(frozen=True)
+class RoundedPlane:
+    """Weights for the monomials of ``(x - centre) / spread``, and then a constant."""
+
+    weights: Floats
+    centre: Floats
+    spread: Floats
+
+    def margins(self, coordinates: Coordinates, positive: Mask, caution: float = 1.0) -> Ints:
+        """For each row, 1 if it is on its right side beyond all rounding, and otherwise -1 (F1)."""
+        require(len(self.weights) == coordinates.width + 1, "the plane has the wrong number of weights")
+        require(coordinates.may_centre or not self.centre.any(), "this kernel does not allow a centre")
+        require((self.spread > 1e-300).all() and (self.spread < 1e300).all(), "a spread is out of range")
+        matrix = coordinates.floats(self.centre, self.spread)
+        is_bounded = coordinates.is_linear or np.abs(matrix).max() <= 2  # or an underflow could grow again
+        scores, errors = bounded_scores(matrix, self.weights[:-1], coordinates.slack)
+        with np.errstate(invalid="ignore"):
+            errors = errors + 2 * UNIT * (np.abs(scores) + abs(self.weights[-1]))
+            is_right = np.where(positive, 1, -1) * (scores + self.weights[-1]) > caution * errors
+        return np.where(is_right & is_bounded, 1, -1)
+
+    def to_json(self) -> dict[str, Any]:
+        return {name: values.tolist() for name, values in vars(self).items()}
+
+    def rounded(self) -> Floats:
+        """For the rows as they are. Only for a linear plane."""
+        normal = self.weights[:-1] / self.spread
+        return np.asarray(np.r_[normal, self.weights[-1] - math.fsum(normal * self.centre)])
+
+
+Plane = ExactPlane | RoundedPlane
+
+
+def plane_from_json(fields: Any, width: int) -> Plane:
+    if "integers" in fields:
+        return ExactPlane(_read(fields["integers"]))
+    return RoundedPlane(numbers(fields["weights"]), numbers(fields["centre"], width), numbers(fields["spread"], width))

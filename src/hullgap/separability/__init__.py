@@ -1,0 +1,1 @@
+"""The questions: distance, verdict, critical nu, least degree, suspects, infinite sets."""
