@@ -9,19 +9,48 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from hullgap.errors import HullgapError, HullsMeetError, InputError
+    from hullgap.estimators.equivalents import equivalent_parameters
+    from hullgap.estimators.explanation import explain
+    from hullgap.estimators.feature_maps import FeatureMap, MercerMap, UnitBallScaler
+    from hullgap.estimators.hull_classifier import HullClassifier
+    from hullgap.estimators.search import SVCCV
     from hullgap.estimators.svc import SVC, NuSVC
-    from hullgap.files.model_file import load, save
+    from hullgap.files.documents import load, save
+    from hullgap.proofs.verification import verify
+    from hullgap.results import Status, Strength, Verdict
+    from hullgap.separability.check import check
+    from hullgap.separability.covers import check_covered
+    from hullgap.separability.critical import critical_nu
+    from hullgap.separability.degree import least_degree, truncated_distances
+    from hullgap.separability.diameters import diameter_test, leave_one_out_bound
     from hullgap.separability.distance import distance
+    from hullgap.separability.rank import gram_rank
 
 __version__ = "0.1.0"
 
-__all__ = ["SVC", "HullgapError", "HullsMeetError", "InputError", "NuSVC", "distance", "load", "save"]
+__all__ = [
+    "SVC", "SVCCV", "FeatureMap", "HullClassifier", "HullgapError", "HullsMeetError", "InputError", "MercerMap", "NuSVC", "Status", "Strength", "UnitBallScaler", "Verdict",
+    "check", "check_covered", "critical_nu", "diameter_test", "distance", "equivalent_parameters", "explain", "gram_rank", "least_degree", "leave_one_out_bound", "load", "save", "truncated_distances", "verify",
+]
 
 _HOMES = {
     "errors": ("HullgapError", "HullsMeetError", "InputError"),
+    "estimators.equivalents": ("equivalent_parameters",),
+    "estimators.explanation": ("explain",),
+    "estimators.feature_maps": ("FeatureMap", "MercerMap", "UnitBallScaler"),
+    "estimators.hull_classifier": ("HullClassifier",),
+    "estimators.search": ("SVCCV",),
     "estimators.svc": ("SVC", "NuSVC"),
-    "files.model_file": ("load", "save"),
+    "files.documents": ("load", "save"),
+    "proofs.verification": ("verify",),
+    "results": ("Status", "Strength", "Verdict"),
+    "separability.check": ("check",),
+    "separability.covers": ("check_covered",),
+    "separability.critical": ("critical_nu",),
+    "separability.degree": ("least_degree", "truncated_distances"),
+    "separability.diameters": ("diameter_test", "leave_one_out_bound"),
     "separability.distance": ("distance",),
+    "separability.rank": ("gram_rank",),
 }
 _PACKAGES = ("dask", "geometry", "kernels", "plot")
 

@@ -126,6 +126,18 @@ def centre_of(X: Matrix) -> Floats:
     return np.where(is_offset, mean, 0.0)
 
 
+def standard_spread(X: Matrix) -> Floats:
+    """Each column's standard deviation, or 1 where it is constant."""
+    moved = translated(X, centre_of(X))
+    peaks = column_peaks(moved)
+    peaks[peaks < 1e-299] = 1.0
+    unit = moved @ sp.diags_array(1 / peaks) if sp.issparse(X) else np.divide(moved, peaks, out=moved)
+    means = np.asarray(unit.mean(axis=0))
+    squares = unit.multiply(unit).mean(axis=0) if sp.issparse(X) else np.einsum("ij,ij->j", unit, unit) / len(X)
+    variances = squares - means * means
+    return np.where(variances > 1e-14, peaks * np.sqrt(np.abs(variances)), 1.0)
+
+
 def translated(X: Matrix, centre: Floats) -> Matrix:
     """A copy of the rows with ``centre`` as their origin."""
     if not sp.issparse(X):

@@ -9,14 +9,17 @@ import scipy.sparse as sp
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 
-from hullgap.arrays import Array, Floats, Matrix, dense, read_only
-from hullgap.backends.cpu.gram import Gram
+from hullgap.arrays import Array, Floats, Ints, Matrix, dense, read_only
 from hullgap.backends.threads import Team
+from hullgap.errors import InputError, require_number
+from hullgap.estimators.function import KernelFunction
+from hullgap.geometry.norms import Norm
+from hullgap.proofs.kernel_sums import require_definite
 from hullgap.estimators.labelled import Labelled, checked_rows
 from hullgap.estimators.pairs import one_against_rest, pairs_of, votes
-from hullgap.estimators.posing import Machines
+from hullgap.estimators.posing import Machines, Margin
 from hullgap.estimators.scorer import Scorer
-from hullgap.estimators.spaces import Space, is_table
+from hullgap.estimators.spaces import is_table
 from hullgap.kernels import Kernel, Linear
 
 
@@ -36,6 +39,25 @@ class PairwiseClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         scores = self._pair_scores(X)
         classes = len(self.classes_)
         return self.classes_.take(scores[:, 0] >= 0 if classes == 2 else votes(scores, classes).argmax(axis=1))
+
+    def certify(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
+        """A proof, which `verify` accepts, of how near the model is to the optimum on its training data.
+
+        Each pair's claim has its relative ``gap``, with all rounding bounded.
+        """
+        from hullgap.estimators.certificate import certificate
+
+        return certificate(self, X, y, sample_weight)
+
+    def as_function(self, pair: int = 0) -> KernelFunction:
+        """One pair's machine as a function in the kernel's space, with its ``norm``."""
+        scorer = self._fitted()
+        require_number("pair", pair, least=0, most=len(scorer.intercept) - 1, whole=True)
+        if Norm(getattr(self, "norm", 2)).p != 2:
+            raise InputError("Only a model of norm 2 is a sum of kernel functions. Read coef_ instead.")
+        coefficients = dense(scorer.pair_weights[[pair]])[0]
+        kernel, used = require_definite(scorer.space), np.flatnonzero(coefficients)
+        return KernelFunction(kernel, scorer.vectors[used], coefficients[used], float(scorer.intercept[pair]))
 
     @property
     def support_(self) -> Array:
@@ -73,6 +95,9 @@ class PairwiseClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         tags.input_tags.pairwise = is_table(self.kernel)
         tags.input_tags.sparse = not is_table(self.kernel)
         return tags
+
+    def _margin(self) -> Margin:
+        raise NotImplementedError
 
     def _stored_shapes(self) -> dict[str, tuple[type, tuple[int, ...]]]:
         """The type and shape of each attribute that a model file holds, besides the scorer and the classes."""
@@ -116,8 +141,8 @@ class PairwiseClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.shape_fit_ = tuple(data.X.shape) if hasattr(data.X, "shape") else (len(data.labels),)
 
 
-def scorer_of(data: Labelled, space: Space, gram: Gram, machines: Machines) -> Scorer:
-    """Share the merged rows' weights out to the user's rows."""
+def shared_out(data: Labelled, machines: Machines) -> tuple[Ints, Ints, Floats]:
+    """The user's rows that have weight, class by class; how many each class has; and their weights."""
     classes = len(data.classes)
     used = np.flatnonzero(machines.dual.any(axis=0))
     caps = np.zeros(machines.dual.shape if len(data.merged.rows) < len(data.merged.members) else 0)
@@ -126,4 +151,4 @@ def scorer_of(data: Labelled, space: Space, gram: Gram, machines: Machines) -> S
     rows, dual = data.merged.share_out(machines.dual, caps)
     order = np.argsort(data.labels[rows] * len(data.labels) + rows)
     lengths = np.bincount(data.labels[rows], minlength=classes)
-    return Scorer.of(space, data.X, gram, machines, rows[order], lengths, np.ascontiguousarray(dual[:, order]))
+    return rows[order], lengths, np.ascontiguousarray(dual[:, order])

@@ -9,13 +9,15 @@ from contextvars import ContextVar
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from hullgap.arrays import Floats
+from hullgap.arrays import Floats, Ints
 from hullgap.errors import HullsMeetError, InputError
 from hullgap.estimators.labelled import Labelled
 from hullgap.estimators.pairs import pairs_of
 from hullgap.estimators.posing import Machines, Margin, largest_nu
+from hullgap.estimators.spaces import Space
+from hullgap.kernels import Kernel
 from hullgap.results import Status
-from hullgap.solvers.problem import Progress
+from hullgap.solvers.problem import Progress, Settings
 
 WATCHER: ContextVar[Callable[[Progress], None] | None] = ContextVar("watcher", default=None)
 """Told of the progress of every fit in this context."""
@@ -64,7 +66,7 @@ def _rounded_down(value: float) -> str:
 
 
 def hulls_meet_error(
-    data: Labelled, machines: Machines, pair: int, margin: Margin, critical_nu: float | None
+    data: Labelled, machines: Machines, pair: int, margin: Margin, space: Space, settings: Settings
 ) -> HullsMeetError:
     pairs = pairs_of(len(data.classes))
     first, second = names = data.names(pairs.sides[pair])
@@ -82,15 +84,28 @@ def hulls_meet_error(
         )
     else:
         limit = largest_nu(np.asarray(np.bincount(data.merged_labels, data.weights), np.float64))[pair]
+        critical = _critical_nu(data, pairs.sides[pair], space, settings)
         message = (
-            f"At nu={np.broadcast_to(margin.nu, len(pairs.sides))[pair]:g} the reduced hulls of classes {first!r} and "
-            f"{second!r} meet, as far as float64 can tell, so there is no margin. {_usable(critical_nu, limit)}"
+            f"At nu={margin.nu:g} the reduced hulls of classes {first!r} and "
+            f"{second!r} meet, as far as float64 can tell, so there is no margin. {_usable(float(margin.nu), critical, limit)}"
         )
     return HullsMeetError(message, names, witness, math.sqrt(abs(machines.squared_norm[pair])))
 
 
-def _usable(critical_nu: float | None, limit: float) -> str:
-    if critical_nu is None:
+def _critical_nu(data: Labelled, sides: Ints, space: Space, settings: Settings) -> float | None:
+    """Where it is cheap."""
+    if not (isinstance(space, Kernel) and space.positive_semidefinite):
+        return None
+    from hullgap.separability.critical import find_critical_nu
+
+    rows = np.flatnonzero(np.isin(data.merged_labels, sides))
+    positive = data.merged_labels[rows] == sides[0]
+    result = find_critical_nu(data.rows[rows], positive, data.weights[rows], space, settings.within(2.0), True)
+    return result.value if result and result.status == Status.OPTIMAL else None
+
+
+def _usable(nu: float, critical_nu: float | None, limit: float) -> str:
+    if critical_nu is None or critical_nu < nu * (1 - 1e-6):  # then it was rounding that closed the gap
         return f"Raise nu (it can be at most {_rounded_down(limit)}), or use another kernel."
     if critical_nu >= limit * (1 - 1e-9):
         return "They meet for every nu; use another kernel."

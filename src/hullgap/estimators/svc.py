@@ -15,11 +15,12 @@ from hullgap.backends.cpu.gram import Gram
 from hullgap.backends.threads import Team
 from hullgap.errors import InputError, require_choice, require_number
 from hullgap.estimators import outcomes
-from hullgap.estimators.base import PairwiseClassifier, scorer_of
+from hullgap.estimators.base import PairwiseClassifier, shared_out
 from hullgap.estimators.labelled import Labelled, checked_data
 from hullgap.estimators.pairs import pairs_of
 from hullgap.estimators.posing import Machines, Margin, fit_machines
 from hullgap.estimators.probability import class_probabilities, cross_validated_sigmoids
+from hullgap.estimators.scorer import Scorer
 from hullgap.estimators.spaces import Space, check_kernel_options, gram_for, resolve, take
 from hullgap.results import Status
 from hullgap.solvers.problem import NO_STEP_LIMIT, Settings
@@ -107,9 +108,6 @@ class SupportVectorClassifier(PairwiseClassifier):
         """Private in scikit-learn too, but widely read."""
         return float(getattr(self._fitted().space, "gamma", 0.0))
 
-    def _margin(self) -> Margin:
-        raise NotImplementedError
-
     def _stored_shapes(self) -> dict[str, tuple[type, tuple[int, ...]]]:
         return super()._stored_shapes() | {"_sigmoids": (float, (len(self._scorer.intercept), 2))}
 
@@ -155,8 +153,8 @@ class SupportVectorClassifier(PairwiseClassifier):
         margin = self._margin()
         machines = fit_machines(gram, data.merged_labels, data.weights, margin, settings, self._warm_weights(data))
         if Status.HULLS_MEET in machines.statuses:
-            raise outcomes.hulls_meet_error(data, machines, machines.statuses.index(Status.HULLS_MEET), margin, None)
-        self._adopt(data, scorer_of(data, space, gram, machines), machines)
+            raise outcomes.hulls_meet_error(data, machines, machines.statuses.index(Status.HULLS_MEET), margin, space, settings)
+        self._adopt(data, Scorer.of(space, data.X, gram, machines, *shared_out(data, machines)), machines)
         self._sigmoids = np.full((len(machines.gap), 2), np.nan)
         self.fit_status_ = int(outcomes.warn_if_unfinished(data, machines, self.tol))
         if hasattr(self, "predict_proba"):
@@ -178,7 +176,8 @@ class SupportVectorClassifier(PairwiseClassifier):
 
         def held_out_scores(shares: Floats, rows: Ints) -> Floats:
             fold: Machines = fit_machines(gram, data.merged_labels, data.weights * shares, self._margin(), settings)
-            scores = scorer_of(data, space, gram, fold)(take(data.X, data.merged.rows[rows]), settings.team)
+            scorer = Scorer.of(space, data.X, gram, fold, *shared_out(data, fold))
+            scores = scorer(take(data.X, data.merged.rows[rows]), settings.team)
             meet = np.array([status == Status.HULLS_MEET for status in fold.statuses])
             scores[:, meet] = 0.0  # such a fold has nothing to say
             statuses = [Status.OPTIMAL if meets else status for meets, status in zip(meet, fold.statuses, strict=True)]

@@ -10,12 +10,12 @@ import numpy as np
 import scipy.sparse as sp
 
 from hullgap.arrays import Array, Matrix, as_matrix
-from hullgap.errors import InputError, require_choice
+from hullgap.errors import InputError
 from hullgap.estimators.scorer import Scorer
 from hullgap.estimators.spaces import PRECOMPUTED, is_function
 from hullgap.files.libsvm import MAX_INDEX
 from hullgap.files.npy import read_array
-from hullgap.files.streams import AnyPath, damage_reported, name_of, open_archive, read_bytes, replacing
+from hullgap.files.streams import AnyPath, damage_reported, open_archive, replacing
 from hullgap.kernels import Kernel, Linear
 from hullgap.kernels.dot_product import finite_map
 from hullgap.kernels.naming import kernel_from_json, kernel_to_json
@@ -26,9 +26,7 @@ _HOMES = {"SVC": "svc", "NuSVC": "svc", "HullClassifier": "hull_classifier"}
 _MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
 
 
-def save(model: Any, path: AnyPath, *, format: str = "hullgap") -> None:
-    """Write a fitted classifier to ``path``, whole or not at all. ``format="libsvm"`` writes LIBSVM's text."""
-    require_choice("format", format, ("hullgap", "libsvm"))
+def write_model(model: Any, path: AnyPath, format: str) -> None:
     estimator = getattr(model, "estimator_", model)
     estimator = getattr(estimator, "best_estimator_", estimator)
     kind = next((base for base in type(estimator).__mro__ if base.__name__ in _HOMES and base.__module__.startswith("hullgap.estimators")), None)
@@ -68,7 +66,7 @@ def _contents(estimator: Any, kind: Any) -> tuple[dict[str, Any], dict[str, Arra
         "shape": list(estimator.shape_fit_),
         "classes": [_to_json(label) for label in classes] if classes.dtype == object else None,
         "feature_names": list(estimator.feature_names_in_) if hasattr(estimator, "feature_names_in_") else None,
-        "index_base": getattr(estimator, "_index_base", 1),
+        "index_base": getattr(estimator, "_index_base", None),
     }
     arrays = {name: getattr(scorer, name) for name in ("support", "lengths", "dual", "intercept")}
     arrays |= {} if classes.dtype == object else {"classes": classes}
@@ -103,12 +101,7 @@ def _from_json(value: Any) -> Any:
     return dict(value["items"]) if "items" in value else float(value["number"])
 
 
-def load(path: AnyPath) -> Any:
-    """Read a model written by `save`, by ``hullgap train``, or by LIBSVM.
-
-    One trained on a table brings its preparation along, and so takes the raw DataFrame.
-    """
-    content, name = read_bytes(path), name_of(path)
+def read_model(content: bytes, name: str) -> Any:
     if content.lstrip(b"\xef\xbb\xbf \r\n").startswith(b"svm_type"):
         from hullgap.files.libsvm_model import from_libsvm_text
 
@@ -175,7 +168,8 @@ def _estimator(header: dict[str, Any], arrays: dict[str, Array]) -> Any:
     dual, intercept = _checked(arrays, "dual", "f", len(classes) - 1, len(support)), _checked(arrays, "intercept", "f", pairs)
     estimator._scorer = Scorer(space, support, lengths, vectors, dual, intercept, weights)
     estimator.classes_, estimator.shape_fit_, estimator.n_features_in_ = classes, (rows, width), range(width).stop
-    estimator._index_base = (0, 1).index(header["index_base"])
+    if header["index_base"] is not None:
+        estimator._index_base = (0, 1).index(header["index_base"])
     if header["feature_names"] is not None:
         estimator.feature_names_in_ = np.array([str(name) for name in header["feature_names"]], object).reshape(width)
     for name, (dtype, shape) in estimator._stored_shapes().items():

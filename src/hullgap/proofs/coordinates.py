@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from hullgap.arrays import Array, Floats, Ints, Matrix, as_matrix, dense, entries, slices, translated
+from hullgap.arrays import Array, Floats, Ints, Matrix, as_matrix, column_peaks, dense, entries, slices, translated
 from hullgap.kernels import Kernel
 from hullgap.kernels.dot_product import finite_map
 from hullgap.kernels.monomials import Monomials
@@ -83,6 +83,11 @@ class Coordinates:
         for part in slices(len(self.X), 2**18 // len(shifts)):
             shifts = np.maximum(shifts, _fraction_bits(self.X[part]).max(axis=0))
         return shifts
+
+    def bit_lengths(self) -> Ints:
+        """About how long each monomial's `integers` can be."""
+        bits = np.maximum(np.frexp(column_peaks(self.X))[1] + self._column_shifts, 1).astype(np.int64)
+        return bits if self.is_linear else np.asarray(self.monomials.exponents()[self.kept] @ bits)
 
     def integers(self, rows: Ints, columns: Ints) -> Integers:
         """Those monomials of those rows, each times two to the power of its shift."""

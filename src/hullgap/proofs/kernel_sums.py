@@ -7,7 +7,6 @@ import math
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.spatial.distance import cdist
 
 from hullgap.arrays import Floats, Matrix, centre_of, column_peaks, dense, slices, squared_lengths, translated
 from hullgap.errors import InputError
@@ -57,6 +56,8 @@ def _values(kernel: Kernel, X: Matrix, Z: Matrix) -> tuple[Floats, Floats | floa
             exponents = kernel.gamma * np.minimum(2 * dense(left @ right.T) - own[:, None] - theirs, 0)
             return np.exp(exponents, out=exponents), float(error + 8 * UNIT)
     if isinstance(kernel, Gaussian | Laplacian):
+        from scipy.spatial.distance import cdist
+
         metric = "sqeuclidean" if isinstance(kernel, Gaussian) else "cityblock"
         distances = cdist(dense(X), dense(Z), metric)
         is_in_range = 1e-250 < kernel.gamma < 1e250 or kernel.gamma == 0

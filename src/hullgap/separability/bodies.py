@@ -88,10 +88,10 @@ class _Search:
         self.probe(z)
         return True
 
-    def conic_step(self, deadline: float) -> bool:
+    def conic_step(self, settings: Settings) -> bool:
         points = self.differences()
         pair = HullPair.full(np.vstack([points, np.zeros(points.shape[1])]), np.arange(len(points) + 1) < len(points))
-        solved = solve_small(pair, self.norm, self.w, self.upper, deadline)
+        solved = solve_small(pair, self.norm, self.w, self.upper, settings)
         if solved is None or not solved[1].any():
             return False
         self.offer(solved[0][:-1] / solved[0][:-1].sum())
@@ -108,7 +108,7 @@ def body_gap(first: Any, second: Any, norm: Norm, tol: float, settings: Settings
     for is_euclidean in (True, False)[: 1 + (norm.p != 2)]:
         width, idle = math.inf, 0
         while search.upper > 2 * search.noise and idle < _PATIENCE + first.dimension and not settings.limit_reached(0):
-            if not (search.euclidean_step() if is_euclidean else search.conic_step(settings.deadline)):
+            if not (search.euclidean_step() if is_euclidean else search.conic_step(settings)):
                 break
             now = search.upper - max(search.gap, 0.0)
             width, idle = (now, 0) if now < 0.9 * width else (width, idle + 1)

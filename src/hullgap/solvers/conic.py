@@ -5,7 +5,6 @@ true ones. Groups that straddle the solution's support planes are split until ou
 """
 
 import math
-import time
 from typing import NamedTuple
 
 import numpy as np
@@ -41,7 +40,7 @@ def nearest_in_norm(pair: HullPair, norm: Norm, start: Nearest, tol: float, sett
         if best.bracket.is_within(tol) or idle > 1 or settings.limit_reached(0):
             break
         inner, shares = _inner_hulls(pair, groups, is_reduced)
-        solved = solve_small(inner, norm, best.w, best.bracket.upper, settings.deadline)
+        solved = solve_small(inner, norm, best.w, best.bracket.upper, settings)
         if solved is None:
             break
         weights, w, z = solved
@@ -97,7 +96,7 @@ def _better(best: Nearest, pair: HullPair, norm: Norm, coefficients: Floats, dir
 
 
 def solve_small(
-    pair: HullPair, norm: Norm, guess: Floats, unit: float, deadline: float
+    pair: HullPair, norm: Norm, guess: Floats, unit: float, settings: Settings
 ) -> tuple[Floats, Floats, Floats] | None:
     """Weights, direction and difference, whatever the solver thinks of them. ``unit`` is about the distance."""
     signed = sp.diags_array(pair.signs) @ pair.X
@@ -107,7 +106,7 @@ def solve_small(
     if not sp.issparse(frame):  # the far-off position of the slab would swamp its width
         points = sp.csc_array(((pair.X - pair.X[(pair.X @ guess * pair.signs).argmin()]) @ frame).T * pair.signs)
     solver = _linear_programme if norm.p in (1, math.inf) else _power_cones
-    solved = solver(points, links, members, pair.caps, norm.p, max(deadline - time.monotonic(), 0.01))
+    solved = solver(points, links, members, pair.caps, norm.p, settings.seconds_left())
     if solved is None or not all(np.isfinite(part).all() for part in solved):
         return None
     weights, duals, z = solved

@@ -114,6 +114,12 @@ class Settings:
     def after(self, steps: int) -> "Settings":
         return replace(self, max_steps=self.max_steps - steps)
 
+    def within(self, seconds: float) -> "Settings":
+        return replace(self, deadline=min(self.deadline, time.monotonic() + seconds))
+
+    def seconds_left(self) -> float:
+        return max(self.deadline - time.monotonic(), 0.01)
+
     def limit_reached(self, steps: int, reserve: float = 0.0) -> Status | None:
         """The status to stop with, if fewer than ``reserve`` seconds or no steps are left."""
         self.team.check()

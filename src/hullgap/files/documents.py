@@ -1,0 +1,70 @@
+"""`save` and `load`, for models and proofs alike."""
+
+import json
+from typing import Any
+
+from hullgap.errors import InputError, require_choice
+from hullgap.files.streams import AnyPath, decoded, name_of, read_bytes, replacing
+from hullgap.proofs.proof import Proof
+
+MAX_PROOF_BYTES = 2**29
+
+
+def save(model: Any, path: AnyPath, *, format: str = "hullgap") -> None:
+    """Write a fitted classifier, or a proof, whole or not at all. ``format="libsvm"`` writes LIBSVM's text."""
+    require_choice("format", format, ("hullgap",) if isinstance(model, Proof) else ("hullgap", "libsvm"))
+    if isinstance(model, Proof):
+        with replacing(path) as file:
+            file.write(json.dumps(model, allow_nan=False).encode() + b"\n")
+    else:
+        from hullgap.files.model_file import write_model
+
+        write_model(model, path, format)
+
+
+def load(path: AnyPath) -> Any:
+    """Read a model or a proof written by `save`, by the command line, or by LIBSVM.
+
+    A model trained on a table brings its preparation along, and so takes the raw DataFrame.
+    """
+    content, name = read_bytes(path), name_of(path)
+    return _proof(content, name) if _is_json(content) else _model(content, name)
+
+
+def load_model(path: AnyPath) -> Any:
+    content, name = read_bytes(path), name_of(path)
+    if _is_json(content):
+        raise InputError(f"{name} is JSON, perhaps a proof, and not a model. Make one with hullgap train.")
+    return _model(content, name)
+
+
+def load_proof(path: AnyPath) -> Proof:
+    return _proof(read_bytes(path), name_of(path))
+
+
+def _is_json(content: bytes) -> bool:
+    return content[:200].lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n").startswith(b"{")
+
+
+def _model(content: bytes, name: str) -> Any:
+    from hullgap.files.model_file import read_model
+
+    return read_model(content, name)
+
+
+def _proof(content: bytes, name: str) -> Proof:
+    if len(content) > MAX_PROOF_BYTES:
+        raise InputError(f"{name} is larger than the limit for a proof, {MAX_PROOF_BYTES // 2**20} MiB.")
+    if not _is_json(content):
+        raise InputError(f"{name} is not a proof. Make one with hullgap check --proof, or check the order of the arguments.")
+    try:
+        fields = json.loads(decoded(content, name)[0])
+    except (ValueError, RecursionError) as error:
+        raise DamagedProofError(f"{name} is damaged or cut short ({error}). Get a whole copy of it.") from None
+    if "hullgap_proof" not in fields:
+        raise DamagedProofError(f"{name} is JSON, but not a proof. Make one with hullgap check --proof.")
+    return Proof(fields)
+
+
+class DamagedProofError(InputError):
+    """A file that was meant as a proof cannot be read as one."""

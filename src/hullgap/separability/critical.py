@@ -1,0 +1,145 @@
+"""The critical nu, at and below which the reduced hulls meet (R4)."""
+
+import math
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from hullgap.arrays import Floats, Mask, Matrix, as_points, as_weights, dense
+from hullgap.backends.cpu.features import explicit_features
+from hullgap.backends.cpu.gram import LinearGram
+from hullgap.backends.merging import Merged
+from hullgap.backends.threads import single_threaded_blas
+from hullgap.errors import InputError
+from hullgap.geometry import Hull, Hyperplane
+from hullgap.kernels import Kernel
+from hullgap.proofs.coordinates import Coordinates, degrees_of
+from hullgap.results import Status
+from hullgap.separability.decision import decide, unit_frame
+from hullgap.separability.distance import settings_for
+from hullgap.separability.nearest import checked_space, conflict_groups, joined, largest_nu
+from hullgap.solvers.interior import solve_in_features
+from hullgap.solvers.problem import Settings, two_class_batch
+from hullgap.solvers.rescue import feature_work
+
+_AS_GOOD_AS_INFINITE = (1e10, 1e14, 1e18)  # values of C at which the norm's share of the objective is looked at
+
+
+@dataclass(frozen=True, eq=False)
+class CriticalNu:
+    """A nu gives a margin exactly when ``value < nu <= largest``; ``mu`` is the cap that goes with ``value``.
+
+    The witnesses: ``coefficients`` on A and on B, within that cap, that give one point to within rounding;
+    and, for the linear kernel, a ``plane`` whose mean hinge loss is ``value``. Separable sets have the
+    value 0, no coefficients, and a separating plane.
+    """
+
+    value: float
+    largest: float
+    mu: float
+    status: Status
+    coefficients: tuple[Floats, Floats] | None = field(repr=False)
+    plane: Hyperplane | None = field(repr=False)
+
+    def __float__(self) -> float:
+        return self.value
+
+
+def weighted_sets(A: Any, B: Any) -> tuple[Matrix, Mask, Floats]:
+    """The rows of two sets of points, each an array or a full `Hull`; which are A's; and their weights."""
+    parts = []
+    for name, points in (("A", A), ("B", B)):
+        if isinstance(points, Hull) and points.mu is None:
+            parts.append((points.points, points.sample_weight))
+        elif hasattr(points, "support_point"):
+            raise InputError(f"{name} must be rows of points, or a Hull without mu.")
+        else:
+            rows = as_points(points, name)
+            parts.append((rows, as_weights(None, rows.shape[0], name)))
+    return *joined(parts[0][0], parts[1][0]), np.r_[parts[0][1], parts[1][1]]
+
+
+def critical_nu(A: Any, B: Any, *, kernel: Any = "linear", max_time: float | None = None) -> CriticalNu:
+    """The nu at and below which the reduced hulls of two sets meet. It depends on no norm and no units.
+
+    For weights, pass ``Hull(A, sample_weight=w)``.
+    """
+    X, positive, weights = weighted_sets(A, B)
+    kept = weights > 0
+    _, space = checked_space(2, kernel, X[kept], weights[kept])
+    result = find_critical_nu(X[kept], positive[kept], weights[kept], space, settings_for(max_time))
+    if result is None:
+        raise InputError(f"The critical nu under {space!r} is out of reach: it has no, or too many, explicit features.")
+    if result.coefficients is None:
+        return result
+    coefficients = np.zeros(len(kept))
+    coefficients[kept] = np.concatenate(result.coefficients)
+    return replace(result, coefficients=(coefficients[positive], coefficients[~positive]))
+
+
+def find_critical_nu(
+    X: Matrix, positive: Mask, weights: Floats, kernel: Kernel, settings: Settings, known_to_meet: bool = False
+) -> CriticalNu | None:
+    degrees, plane, status = degrees_of(kernel), None, Status.OPTIMAL
+    if kernel.separates_finite_sets or degrees == ():
+        groups = conflict_groups(X, positive.astype(np.int64)) if degrees is None else [np.arange(len(weights))]
+        multipliers = np.zeros(len(weights))
+        for group in groups:
+            sides = group[positive[group]], group[~positive[group]]
+            for side in sides:
+                multipliers[side] = weights[side] / weights[side].sum() * min(weights[both].sum() for both in sides)
+    elif degrees is None or not (coordinates := Coordinates(X, degrees)).is_affordable:
+        return None
+    elif not known_to_meet and (separator := decide(coordinates, positive, settings).plane):
+        multipliers, plane = np.zeros(len(weights)), separator.rounded() if coordinates.is_linear else None
+    else:
+        centre, spread = unit_frame(coordinates)
+        multipliers, plane, status = least_hinge(coordinates.floats(centre, spread), positive, weights, settings)
+        plane = np.r_[plane[:-1] / spread, plane[-1] - plane[:-1] / spread @ centre] if coordinates.is_linear else None
+    mass, largest = multipliers.sum() / 2, largest_nu(positive, weights)
+    both = (multipliers[positive] / mass, multipliers[~positive] / mass) if mass else None
+    boundary = Hyperplane(plane[:-1], -plane[-1]) if plane is not None and plane[:-1].any() else None
+    value = min(float(2 * mass / weights.sum()), largest)
+    return CriticalNu(value, largest, float(1 / mass) if mass else math.inf, status, both, boundary)
+
+
+def least_hinge(features: Matrix, positive: Mask, weights: Floats, settings: Settings) -> tuple[Floats, Floats, Status]:
+    """The multipliers and plane of least hinge loss: a linear programme, which C-SVC solves once C is large."""
+    merged = Merged.of(features, (~positive).astype(np.int64), weights, 2)
+    gram, rows = LinearGram(features[merged.rows]), np.arange(len(merged.rows))
+    if math.isinf(feature_work(gram, len(rows), settings)):
+        return _by_simplex(features, positive, weights, settings)
+    explicit, unit = explicit_features(gram, rows), merged.weights.mean()
+    for C in _AS_GOOD_AS_INFINITE:
+        caps = C / unit * merged.weights
+        problem = two_class_batch(np.array([[0, merged.lengths[0]]]), merged.lengths[None], rows, caps)[0]
+        with single_threaded_blas():
+            solution = solve_in_features(explicit, problem, replace(settings, tol=1e-8))
+        assert solution.primal is not None
+        is_linear = solution.primal @ solution.primal <= 1e-10 * np.abs(solution.weights).sum()
+        if is_linear or settings.limit_reached(0):
+            break
+    multipliers = np.zeros(len(weights))
+    used, shared = merged.share_out(np.abs(solution.weights)[None] * (unit / C), merged.weights[None])
+    multipliers[used] = shared[0]
+    offset = solution.levels[0] - (0.0 if gram.frame.centre is None else solution.primal @ gram.frame.centre)
+    status = Status.OPTIMAL if is_linear and solution.gap < 1e-7 else settings.limit_reached(0) or Status.STALLED
+    return multipliers, np.r_[solution.primal, offset], status
+
+
+def _by_simplex(features: Matrix, positive: Mask, weights: Floats, settings: Settings) -> tuple[Floats, Floats, Status]:
+    from scipy.optimize import linprog
+
+    signed = sp.hstack([sp.csr_array(features), np.ones((len(weights), 1))]).T @ sp.diags_array(2.0 * positive - 1)
+    result = linprog(
+        -np.ones(len(weights)),
+        A_eq=signed,
+        b_eq=np.zeros(signed.shape[0]),
+        bounds=np.column_stack([np.zeros(len(weights)), weights]),
+        options={"time_limit": settings.seconds_left()},
+    )
+    if not result.success:
+        return np.zeros(len(weights)), np.zeros(signed.shape[0]), settings.limit_reached(0) or Status.STALLED
+    return dense(result.x).clip(0, weights), -result.eqlin.marginals, Status.OPTIMAL

@@ -1,0 +1,152 @@
+"""Deciding whether a plane in some monomials separates two classes, with a witness either way."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from hullgap.arrays import Floats, Ints, Mask, Matrix, as_matrix, centre_of, column_peaks, dense, translated
+from hullgap.geometry.norms import Norm
+from hullgap.kernels import Linear
+from hullgap.proofs.brackets import CLAIM_CAUTION, HullPair
+from hullgap.proofs.coordinates import Coordinates, Integers
+from hullgap.proofs.witnesses import Balance, ExactPlane, Plane, RoundedPlane, SharedPoint
+from hullgap.results import Status
+from hullgap.separability.cones import ExactCone, Guess, is_small
+from hullgap.separability.nearest import conflict_groups, hull_gap
+from hullgap.solvers.problem import Settings
+
+
+class Decision(NamedTuple):
+    """At most one of these is given. ``nearly`` is floating-point weights on a point that seems shared."""
+
+    plane: Plane | None = None
+    point: SharedPoint | None = None
+    nearly: Floats | None = None
+
+
+class WeakSeparation(NamedTuple):
+    plane: ExactPlane | None  # has no row on its wrong side
+    separated: Mask  # the rows strictly on its right side
+    balance: Balance | None  # shows that there is no such plane
+    is_complete: bool  # whether no plane separates more rows
+
+
+def shared_row(X: Matrix, positive: Mask) -> SharedPoint | None:
+    for group in conflict_groups(X, positive.astype(np.int64))[:1]:
+        rows = np.sort([group[positive[group]][0], group[~positive[group]][0]])
+        return SharedPoint(rows, np.array([1, 1], object), 1)
+    return None
+
+
+def unit_frame(coordinates: Coordinates) -> tuple[Floats, Floats]:
+    """A centre and spreads that put the rows in the cube from -1 to 1."""
+    X = coordinates.X
+    if not coordinates.may_centre:
+        centre = np.zeros(X.shape[1])
+    else:
+        centre = centre_of(X) if sp.issparse(X) else X.min(axis=0) / 2 + X.max(axis=0) / 2
+    peaks = column_peaks(translated(X, centre))
+    return centre, np.where(peaks > 0, peaks.clip(1e-299, 1e299), 1.0)
+
+
+def decide(coordinates: Coordinates, positive: Mask, settings: Settings) -> Decision:
+    centre, spread = unit_frame(coordinates)
+    features = coordinates.floats(centre, spread)
+
+    def checked(w: Floats | None) -> RoundedPlane | None:
+        if w is None:
+            return None
+        scores = features @ w
+        plane = RoundedPlane(np.r_[w, -(scores[positive].min() + scores[~positive].max()) / 2], centre, spread)
+        is_apart = scores[positive].min() > scores[~positive].max()
+        return plane if is_apart and plane.margins(coordinates, positive, CLAIM_CAUTION).min() > 0 else None
+
+    if is_small(*features.shape):
+        support, guess = Guess(features, positive).solve(True, settings)
+        if plane := checked(None if guess is None else guess[:-1]):
+            return Decision(plane=plane)
+        answer = ExactCone(coordinates, positive, True).solve(support, settings)
+        if isinstance(answer, SharedPoint):
+            return Decision(point=answer)
+        if isinstance(answer, ExactPlane):
+            return Decision(plane=answer)
+        if settings.limit_reached(0):
+            return Decision()
+
+    gap = hull_gap(HullPair.full(features, positive), Linear(), Norm(2), 0.3, settings)
+    if plane := checked(gap.w):
+        return Decision(plane=plane)
+    support = np.flatnonzero(gap.coefficients)
+    part, _ = _restricted(coordinates, support)
+    if is_small(len(support), part.width):
+        answer = ExactCone(part, positive[support], True).solve(np.arange(len(support)), settings)
+        if isinstance(answer, SharedPoint):
+            return Decision(point=SharedPoint(support[answer.rows], answer.numerators, answer.denominator))
+    return Decision(nearly=gap.coefficients if gap.status == Status.HULLS_MEET else None)
+
+
+def _restricted(coordinates: Coordinates, rows: Ints) -> tuple[Coordinates, Ints]:
+    """To some rows, and the monomials that they use."""
+    X = coordinates.X if len(rows) == coordinates.X.shape[0] else coordinates.X[rows]
+    if not coordinates.is_linear:
+        return Coordinates(X, coordinates.degrees), np.arange(coordinates.width)
+    columns = np.flatnonzero(column_peaks(X))
+    columns = columns if len(columns) else np.zeros(1, np.int64)
+    if X is coordinates.X and len(columns) == X.shape[1]:
+        return coordinates, columns
+    return Coordinates(as_matrix(X[:, columns])), columns
+
+
+def separate_weakly(coordinates: Coordinates, positive: Mask, settings: Settings) -> WeakSeparation:
+    """For hulls that meet: peel off the rows that some plane gets strictly right, until the rest balance."""
+    found, separated = None, np.zeros(len(positive), bool)
+    while not settings.limit_reached(0):
+        rows = np.flatnonzero(~separated)
+        part, columns = _restricted(coordinates, rows)
+        weights = _by_single_columns(part, positive[rows])
+        if weights is None and is_small(len(rows), part.width):
+            support, _ = Guess(part.floats(*unit_frame(part)), positive[rows]).solve(False, settings)
+            answer = ExactCone(part, positive[rows], False).solve(support, settings)
+            if isinstance(answer, Balance):
+                return WeakSeparation(found, separated, None if found else answer, True)
+            weights = answer.weights if isinstance(answer, ExactPlane) else None
+        if weights is None:
+            break
+        step = np.zeros(coordinates.width + 1, object)
+        step[np.r_[columns, -1]] = weights
+        found = ExactPlane(step) if found is None else _outweighed(found, step, coordinates, positive, separated)
+        separated = found.margins(coordinates, positive) > 0
+    return WeakSeparation(found, separated, None, False)
+
+
+def _by_single_columns(coordinates: Coordinates, positive: Mask) -> Integers | None:
+    """The sum of the planes that a threshold on one column gives. Most real cases are of this kind."""
+    if not coordinates.is_linear:
+        return None
+    first, second = coordinates.X[positive], coordinates.X[~positive]
+    lows = [dense(side.min(axis=0)).ravel() for side in (first, second)]
+    highs = [dense(side.max(axis=0)).ravel() for side in (first, second)]
+    varies = np.minimum(*lows) < np.maximum(*highs)
+    signs = (varies & (lows[0] >= highs[1])).astype(int) - (varies & (lows[1] >= highs[0]))
+    columns = np.flatnonzero(signs)
+    if not len(columns):
+        return None
+    cuts = [cut.as_integer_ratio() for cut in np.minimum(*highs)[columns].tolist()]
+    common, weights = max(bottom for _, bottom in cuts), np.zeros(coordinates.width + 1, object)
+    weights[columns] = signs[columns].astype(object) * common
+    weights[-1] = -sum(int(sign) * top * (common // bottom) for sign, (top, bottom) in zip(signs[columns], cuts, strict=True))
+    return weights
+
+
+def _outweighed(earlier: ExactPlane, step: Integers, coordinates: Coordinates, positive: Mask, separated: Mask) -> ExactPlane:
+    """``step`` plus enough of the earlier plane that its rows stay strictly right."""
+    rows, sizes = np.flatnonzero(separated), [max(map(abs, weights)).bit_length() for weights in (earlier.weights, step)]
+    signs, lead = np.where(positive[rows], 1, -1), 0
+    while True:
+        excess = sizes[1] - sizes[0] + lead
+        weights = (earlier.weights << max(excess, 0)) + (step << max(-excess, 0))
+        if (coordinates.sides(rows, weights) * signs).min() > 0:
+            return ExactPlane(weights // math.gcd(*weights))
+        lead = 2 * lead + 1

@@ -1,0 +1,191 @@
+"""The least degree of a polynomial that separates two sets (S3), and the Gaussian map cut short (S9)."""
+
+import itertools
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from hullgap.arrays import Floats, Ints, Mask, Matrix, as_points
+from hullgap.errors import InputError, require_number
+from hullgap.geometry.norms import Norm
+from hullgap.kernels import Linear
+from hullgap.kernels.expansion import TruncatedMap
+from hullgap.proofs.brackets import HullPair
+from hullgap.proofs.coordinates import Coordinates
+from hullgap.proofs.kernel_sums import UNIT
+from hullgap.proofs.proof import Proof, fingerprint, new_proof
+from hullgap.proofs.witnesses import ExactPlane, Plane, SharedPoint
+from hullgap.results import Status, Strength, Verdict
+from hullgap.separability.critical import weighted_sets
+from hullgap.separability.decision import Decision, decide
+from hullgap.separability.distance import settings_for
+from hullgap.separability.nearest import checked_space, conflict_groups, hull_gap
+from hullgap.solvers.problem import Settings
+
+MAX_SEARCH_MONOMIALS = 3000
+MAX_SEARCH_ENTRIES = 3 * 10**7
+
+
+@dataclass(frozen=True, eq=False)
+class SeparatingPolynomial:
+    """``constant + sum of coefficients * product of ((x - center) / scale) ** exponents``; positive on A."""
+
+    _coordinates: Coordinates = field(repr=False)
+    coefficients: Floats
+    constant: float
+    center: Floats
+    scale: Floats
+
+    @property
+    def exponents(self) -> Ints:
+        return self._coordinates.monomials.exponents()[1:]
+
+    def __call__(self, X: Any) -> Floats:
+        rows = Coordinates(as_points(X, "X"), self._coordinates.degrees)
+        if rows.X.shape[1] != len(self.center):
+            raise InputError(f"X has {rows.X.shape[1]} columns, but the polynomial has {len(self.center)} variables.")
+        return np.asarray(rows.floats(self.center, self.scale) @ self.coefficients + self.constant)
+
+    @classmethod
+    def of(cls, plane: Plane, X: Matrix, degree: int) -> "SeparatingPolynomial":
+        coordinates, width = Coordinates(X[:1], tuple(range(1, degree + 1))), X.shape[1]
+        if isinstance(plane, ExactPlane):
+            weights, centre, spread = plane.rounded(), np.zeros(width), np.ones(width)
+        else:
+            weights, centre, spread = plane.weights, plane.centre, plane.spread
+        return cls(coordinates, weights[:-1], float(weights[-1]), centre, spread)
+
+
+@dataclass(frozen=True, eq=False)
+class LeastDegree:
+    """``value`` is None if the sets share a point, or if the search ended first; ``reason`` then says which.
+
+    No degree up to ``above`` separates. That is proved exactly, unless ``strength`` is ``tolerance``.
+    ``monomials`` counts those of degree ``value``, or else of ``above + 1``, with the constant.
+    """
+
+    value: int | None
+    above: int
+    monomials: int
+    rows: int
+    strength: Strength
+    reason: str = ""
+    shared_points: list[list[int]] = field(default_factory=list, repr=False)
+    polynomial: SeparatingPolynomial | None = field(default=None, repr=False)
+    proof: Proof | None = field(default=None, repr=False)
+
+    def __str__(self) -> str:
+        if self.shared_points:
+            return f"none: {self.reason}"
+        if self.value is None:
+            return f"above {self.above} ({self.reason})"
+        doubt = ", one less failing only within rounding" if self.strength == Strength.TOLERANCE else ""
+        return f"{self.value} ({self.monomials:,} monomials, {self.rows:,} rows{doubt})"
+
+
+@dataclass
+class DegreeSearch:
+    """Climbs one degree at a time, so that several searches can share a time budget."""
+
+    X: Matrix
+    positive: Mask
+    above: int = 0
+    proved_above: int = 0
+    point: SharedPoint | None = None
+    plane: Plane | None = None
+    reason: str = ""
+
+    @property
+    def is_over(self) -> bool:
+        return self.plane is not None or bool(self.reason)
+
+    @property
+    def next_count(self) -> int:
+        return math.comb(self.X.shape[1] + self.above + 1, self.above + 1)
+
+    def step(self, settings: Settings) -> None:
+        degree, count = self.above + 1, self.next_count
+        if degree > 1 and (count > MAX_SEARCH_MONOMIALS or count * len(self.positive) > MAX_SEARCH_ENTRIES):
+            self.reason = f"degree {degree} has {count:,} monomials on {len(self.positive):,} rows, past the size limit"
+        elif settings.limit_reached(0):
+            self.reason = f"out of time at degree {degree}"
+        else:
+            self.record(decide(Coordinates(self.X, tuple(range(1, degree + 1))), self.positive, settings), settings)
+
+    def record(self, decision: Decision, settings: Settings) -> None:
+        self.plane = decision.plane
+        if decision.point or decision.nearly is not None:
+            self.above += 1
+            if decision.point:
+                self.point, self.proved_above = decision.point, self.above
+        elif not decision.plane:
+            self.reason = f"{'out of time' if settings.limit_reached(0) else 'undecided'} at degree {self.above + 1}"
+
+    def claim(self, rows: Ints) -> dict[str, Any]:
+        below = {"point": self.point.to_json(rows)} if self.point else {}
+        found = {"degree": self.above + 1, "plane": self.plane.to_json()} if self.plane else {}
+        return {"above": self.proved_above} | below | found
+
+    def result(self, proof: Proof | None = None) -> LeastDegree:
+        strength = Strength.EXACT if self.proved_above == self.above else Strength.TOLERANCE
+        if self.plane is None:
+            return LeastDegree(None, self.above, self.next_count, len(self.positive), strength, self.reason, proof=proof)
+        if strength == Strength.EXACT and not isinstance(self.plane, ExactPlane):
+            strength = Strength.ROUNDING_BOUNDED
+        polynomial = SeparatingPolynomial.of(self.plane, self.X, self.above + 1)
+        return LeastDegree(self.above + 1, self.above, self.next_count, len(self.positive), strength, "", [], polynomial, proof)
+
+
+def no_degree(groups: list[list[int]], X: Matrix) -> LeastDegree:
+    return LeastDegree(None, 0, X.shape[1] + 1, X.shape[0], Strength.EXACT, "the classes share a point", groups)
+
+
+def _point_sets(A: Any, B: Any) -> tuple[Matrix, Mask]:
+    X, positive, weights = weighted_sets(A, B)
+    return X[weights > 0], positive[weights > 0]
+
+
+def least_degree(A: Any, B: Any, *, max_degree: int | None = None, max_time: float | None = 60.0) -> LeastDegree:
+    """The least degree of a polynomial that is positive on the rows of A and negative on those of B.
+
+    Rows are counted through A and then B. The proof is about those rows, labelled 1 for A and 0 for B.
+    """
+    if max_degree is not None:
+        require_number("max_degree", max_degree, least=1, whole=True)
+    settings, (X, positive) = settings_for(max_time), _point_sets(A, B)
+    if groups := conflict_groups(X, positive.astype(np.int64)):
+        return no_degree([group.tolist() for group in groups], X)
+    search = DegreeSearch(X, positive)
+    while not search.is_over:
+        search.step(settings)
+        if search.above == max_degree and not search.is_over:
+            search.reason = "max_degree reached"
+    claim = {"classes": [1, 0], "verdict": str(Verdict.UNDECIDED), "strength": str(Strength.NONE)}
+    claim["least_degree"] = search.claim(np.arange(len(positive)))  # type: ignore[assignment]
+    return search.result(new_proof(fingerprint(X, [0, 1], positive.astype(np.int64)), Linear(), [claim]))
+
+
+@dataclass(frozen=True, eq=False)
+class TruncatedDistances:
+    """For each degree, the distance under the map cut there, and an upper bound on that under the whole kernel."""
+
+    degrees: list[int]
+    distances: Floats
+    limit_bounds: Floats
+
+
+def truncated_distances(A: Any, B: Any, *, kernel: Any, degrees: Iterable[int] = range(1, 7)) -> TruncatedDistances:
+    """How the distance grows as a Gaussian or series kernel's map takes in more degrees (S9)."""
+    X, positive = _point_sets(A, B)
+    _, space = checked_space(2, kernel, X)
+    degrees, distances, bounds = list(itertools.islice(degrees, 1000)), [], []
+    for degree in degrees:
+        cut = TruncatedMap(space, X.shape[1], degree)
+        gap = hull_gap(HullPair(cut(X), positive, np.full(len(positive), 2.0), (6 * degree + 8) * UNIT), Linear(), Norm(2), 1e-7, settings_for())
+        tails = np.sqrt(cut.tail(X))
+        distances.append(0.0 if gap.status == Status.HULLS_MEET else gap.bracket.upper)
+        bounds.append(math.hypot(gap.bracket.upper, tails[positive].max() + tails[~positive].max()))
+    return TruncatedDistances(degrees, np.array(distances), np.array(bounds))

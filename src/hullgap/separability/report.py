@@ -1,0 +1,62 @@
+"""What `check` returns."""
+
+from dataclasses import dataclass, field
+from importlib import import_module
+from typing import Any
+
+from hullgap.geometry import Hyperplane
+from hullgap.kernels import Kernel
+from hullgap.proofs.proof import Proof
+from hullgap.results import Strength, Verdict
+from hullgap.separability.degree import LeastDegree
+from hullgap.separability.distance import Distance
+from hullgap.separability.suspects import Removal
+
+_WEAKEST_FIRST = (Verdict.OVERLAPPING, Verdict.TOUCHING, Verdict.UNDECIDED, Verdict.SEPARABLE)
+
+
+@dataclass(frozen=True, eq=False)
+class PairReport:
+    """One pair of classes. Rows are positions in ``X``. A figure that could not be had is None, with a note.
+
+    ``classes`` ends in None when the first stands against the rest. ``plane`` is positive on the first.
+    ``proof_rows`` carry a point of both hulls. For touching classes, ``separated_rows`` lie strictly on
+    their side of ``plane``, and ``columns`` are those that it uses.
+    """
+
+    classes: tuple[Any, Any]
+    verdict: Verdict
+    strength: Strength
+    distance: Distance | None
+    critical_nu: float | None
+    least_degree: LeastDegree | None
+    conflicts: list[list[int]] = field(repr=False)
+    suspects: list[int] | None = field(repr=False)
+    columns: list[Any] = field(repr=False)
+    plane: Hyperplane | None = field(repr=False)
+    proof_rows: list[int] = field(repr=False)
+    separated_rows: list[int] = field(repr=False)
+    removal: Removal | None = field(repr=False)
+    notes: list[str] = field(repr=False)
+    proof: Proof = field(repr=False)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Report:
+    pairs: list[PairReport]
+    proof: Proof
+    shape: tuple[int, int]
+    norm: float
+    kernel: Kernel
+    scale: str
+
+    @property
+    def verdict(self) -> Verdict:
+        """The weakest pair's. One that is proved inseparable outweighs one that is undecided."""
+        return min((pair.verdict for pair in self.pairs), key=_WEAKEST_FIRST.index)
+
+    def __repr__(self) -> str:
+        return str(import_module("hullgap.views.report_text").report_text(self))
+
+    def _repr_html_(self) -> str:
+        return str(import_module("hullgap.views.report_text").report_table(self))
