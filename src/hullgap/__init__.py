@@ -29,8 +29,33 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 __all__ = [
-    "SVC", "SVCCV", "FeatureMap", "HullClassifier", "HullgapError", "HullsMeetError", "InputError", "MercerMap", "NuSVC", "Status", "Strength", "UnitBallScaler", "Verdict",
-    "check", "check_covered", "critical_nu", "diameter_test", "distance", "equivalent_parameters", "explain", "gram_rank", "least_degree", "leave_one_out_bound", "load", "save", "truncated_distances", "verify",
+    "SVC",
+    "SVCCV",
+    "FeatureMap",
+    "HullClassifier",
+    "HullgapError",
+    "HullsMeetError",
+    "InputError",
+    "MercerMap",
+    "NuSVC",
+    "Status",
+    "Strength",
+    "UnitBallScaler",
+    "Verdict",
+    "check",
+    "check_covered",
+    "critical_nu",
+    "diameter_test",
+    "distance",
+    "equivalent_parameters",
+    "explain",
+    "gram_rank",
+    "least_degree",
+    "leave_one_out_bound",
+    "load",
+    "save",
+    "truncated_distances",
+    "verify",
 ]
 
 _HOMES = {

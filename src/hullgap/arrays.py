@@ -1,8 +1,7 @@
 """Array types, and the few operations that must treat dense and sparse rows alike."""
 
-from typing import Any, TypeAlias
-
 import warnings
+from typing import Any, TypeAlias
 
 import numpy as np
 import scipy.sparse as sp
@@ -152,7 +151,9 @@ def into_ball(X: Matrix, radius: float) -> Matrix:
     lengths = np.sqrt(squared_lengths(X))
     if not (outside := np.count_nonzero(lengths > radius)):
         return X
-    warnings.warn(f"{outside:,} rows lie far outside the training rows, and were pulled into the unit ball.", stacklevel=3)
+    warnings.warn(
+        f"{outside:,} rows lie far outside the training rows, and were pulled into the unit ball.", stacklevel=3
+    )
     factors = radius / np.maximum(lengths, radius)
     return as_matrix(sp.diags_array(factors) @ X)
 

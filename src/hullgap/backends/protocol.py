@@ -18,9 +18,7 @@ class Variables(NamedTuple):
     groups: Ints  # the weights of a group have a fixed sum
 
     def take(self, index: Ints | slice) -> "Variables":
-        return Variables(
-            self.rows[index], self.linear[index], self.lower[index], self.upper[index], self.groups[index]
-        )
+        return Variables(self.rows[index], self.linear[index], self.lower[index], self.upper[index], self.groups[index])
 
 
 class Survey(NamedTuple):

@@ -55,6 +55,25 @@ def usable_threads() -> int:
     return int(min(limits))
 
 
+def cluster_is_active() -> bool:
+    """Whether the caller is inside ``joblib.parallel_config(backend="dask")``, and not already on a worker."""
+    backend = joblib.parallel.get_active_backend()[0]
+    return type(backend).__name__ == "DaskDistributedBackend" and not getattr(_current, "is_on_worker", False)
+
+
+def on_cluster(function: Callable[..., Any], tasks: Sequence[tuple[Any, ...]]) -> list[Any]:
+    """Each task's result, through joblib."""
+    return list(joblib.Parallel()(joblib.delayed(_on_worker)(function, *task) for task in tasks))
+
+
+def _on_worker(function: Callable[..., Any], *arguments: Any) -> Any:
+    _current.is_on_worker = True
+    try:
+        return function(*arguments)
+    finally:
+        _current.is_on_worker = False
+
+
 class Team:
     """The threads of one fit or prediction. Their number is looked up only if some work is shared out."""
 
@@ -68,6 +87,9 @@ class Team:
         if n_threads is not None and n_threads != -1:
             require_number("n_threads", n_threads, least=1, whole=True)
         return cls(n_threads)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Team, (1,)  # a cluster gives each task one thread
 
     @property
     def size(self) -> int:

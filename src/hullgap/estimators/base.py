@@ -13,14 +13,14 @@ from hullgap.arrays import Array, Floats, Ints, Matrix, dense, read_only
 from hullgap.backends.threads import Team
 from hullgap.errors import InputError, require_number
 from hullgap.estimators.function import KernelFunction
-from hullgap.geometry.norms import Norm
-from hullgap.proofs.kernel_sums import require_definite
 from hullgap.estimators.labelled import Labelled, checked_rows
 from hullgap.estimators.pairs import one_against_rest, pairs_of, votes
 from hullgap.estimators.posing import Machines, Margin
 from hullgap.estimators.scorer import Scorer
 from hullgap.estimators.spaces import is_table
+from hullgap.geometry.norms import Norm
 from hullgap.kernels import Kernel, Linear
+from hullgap.proofs.kernel_sums import require_definite
 
 
 class PairwiseClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -147,7 +147,9 @@ def shared_out(data: Labelled, machines: Machines) -> tuple[Ints, Ints, Floats]:
     used = np.flatnonzero(machines.dual.any(axis=0))
     caps = np.zeros(machines.dual.shape if len(data.merged.rows) < len(data.merged.members) else 0)
     if len(caps):
-        caps[:, used] = np.abs(machines.unit_caps)[pairs_of(classes).against[data.merged_labels[used]].T] * data.weights[used]
+        caps[:, used] = (
+            np.abs(machines.unit_caps)[pairs_of(classes).against[data.merged_labels[used]].T] * data.weights[used]
+        )
     rows, dual = data.merged.share_out(machines.dual, caps)
     order = np.argsort(data.labels[rows] * len(data.labels) + rows)
     lengths = np.bincount(data.labels[rows], minlength=classes)

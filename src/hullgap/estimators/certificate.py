@@ -29,7 +29,10 @@ def certificate(model: Any, X: Any, y: Any, sample_weight: Any) -> Proof:
     if X.shape != model.shape_fit_ or not set(names) <= set(classes):
         raise InputError(_NOT_THE_DATA.format("their shape or their classes differ"))
     places = np.array([classes.index(name) for name in names])
-    if dense(abs(X[scorer.support] - scorer.vectors).sum()) or (codes[scorer.support] != np.repeat(places, scorer.lengths)).any():
+    if (
+        dense(abs(X[scorer.support] - scorer.vectors).sum())
+        or (codes[scorer.support] != np.repeat(places, scorer.lengths)).any()
+    ):
         raise InputError(_NOT_THE_DATA.format("a support vector differs"))
     factors = np.zeros(len(classes))
     factors[places] = model.class_weight_
@@ -48,7 +51,10 @@ def certificate(model: Any, X: Any, y: Any, sample_weight: Any) -> Proof:
             claim = _distance_claim(*problem, _nu_of(margin, index), norm)
         bounds = claim.get("objective") or claim["distance"]
         gap = (bounds["upper"] - bounds["lower"]) / bounds["upper"] * (1 + 1e-12)
-        claims.append({"classes": [classes[first], classes[second]], "strength": str(Strength.ROUNDING_BOUNDED), "gap": gap} | claim)
+        claims.append(
+            {"classes": [classes[first], classes[second]], "strength": str(Strength.ROUNDING_BOUNDED), "gap": gap}
+            | claim
+        )
     proof = new_proof(fingerprint(X, classes, codes), kernel, claims)
     return proof if (weights == 1).all() else Proof(proof, weights=weights.tolist())
 
@@ -64,7 +70,15 @@ def _within(multipliers: Floats, caps: Floats) -> Floats:
 
 
 def _objective_claim(
-    kernel: Kernel, X: Matrix, positive: Mask, rows: Ints, weights: Floats, multipliers: Floats, w: Floats | None, C: float, intercept: float
+    kernel: Kernel,
+    X: Matrix,
+    positive: Mask,
+    rows: Ints,
+    weights: Floats,
+    multipliers: Floats,
+    w: Floats | None,
+    C: float,
+    intercept: float,
 ) -> dict[str, Any]:
     multipliers = _within(multipliers, C * weights)
     objective = Objective(kernel, X, positive, C * weights, multipliers, w, intercept)
@@ -79,7 +93,15 @@ def _objective_claim(
 
 
 def _distance_claim(
-    kernel: Kernel, X: Matrix, positive: Mask, rows: Ints, weights: Floats, multipliers: Floats, w: Floats | None, nu: float, norm: Norm
+    kernel: Kernel,
+    X: Matrix,
+    positive: Mask,
+    rows: Ints,
+    weights: Floats,
+    multipliers: Floats,
+    w: Floats | None,
+    nu: float,
+    norm: Norm,
 ) -> dict[str, Any]:
     mu = max(2 / (nu * weights.sum()), 1 / min(weights[positive].sum(), weights[~positive].sum())) if nu else math.inf
     pair = HullPair(X, positive, np.minimum(weights * mu, NO_CAP))

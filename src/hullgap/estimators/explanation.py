@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass, field
-from importlib import import_module
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,10 +14,12 @@ from hullgap.estimators.pairs import pairs_of
 from hullgap.kernels import Gaussian, Kernel
 from hullgap.kernels.dot_product import finite_map
 from hullgap.kernels.expansion import TruncatedMap, require_expandable
+from hullgap.text import plain
 
 _DEFAULT_MONOMIALS, _DEFAULT_DEGREE = 5000, 8  # what an infinite series is cut to
 _ENTRIES_AT_ONCE = 2**20
 _MAX_WEIGHTS = 10**8
+_PAIRS_SHOWN = 45
 
 
 class Term(NamedTuple):
@@ -64,7 +65,10 @@ class Explanation:
         weights, monomials = self.weights[pair], self._map.monomials
         importance, used = np.abs(weights) * self._spreads, np.flatnonzero(weights)
         order = used[np.argsort(-importance[used], kind="stable")][:top].tolist()
-        return [Term(monomials.name(index, self._columns), float(weights[index]), float(importance[index])) for index in order]
+        return [
+            Term(monomials.name(index, self._columns), float(weights[index]), float(importance[index]))
+            for index in order
+        ]
 
     def decision_function(self, X: Any) -> Floats:
         """The scores that the terms give: one for each row, or with more classes one for each row and pair."""
@@ -78,7 +82,7 @@ class Explanation:
         return self._shaped(np.outer(np.sqrt(self._map.tail(self._centred(X))), self.left_out * self._lengths))
 
     def __repr__(self) -> str:
-        return str(import_module("hullgap.views.explanation_text").explanation_text(self))
+        return explanation_text(self)
 
     @property
     def _map(self) -> TruncatedMap:
@@ -93,6 +97,27 @@ class Explanation:
 
     def _shaped(self, values: Floats) -> Floats:
         return values[:, 0] if len(self.classes) == 1 else values
+
+
+def explanation_text(explanation: Explanation, top: int = 10) -> str:
+    extent = "exact" if explanation.exact else f"cut after degree {explanation.degree}"
+    lines = [f"{explanation.kernel!r}: {explanation.weights.shape[1]:,} monomials, {extent}"]
+    if isinstance(explanation.kernel, Gaussian):
+        lines.append("The monomials are of x - center, and their sum is multiplied by exp(-gamma |x - center|^2).")
+    for pair, (positive, negative) in enumerate(explanation.classes[:_PAIRS_SHOWN]):
+        lines += ["", f"{plain(positive)} (+) against {plain(negative)} (-)", f"{'weight':>12}{'importance':>12}  term"]
+        lines += [
+            f"{term.weight:>+12.4g}{term.importance:>12.3g}  {plain(term.name)}"
+            for term in explanation.terms(pair, top=top)
+        ]
+        lines.append(f"{explanation.intercept[pair]:>+12.4g}{'':>12}  (intercept)")
+        if (hidden := int((explanation.weights[pair] != 0).sum()) - top) > 0:
+            lines.append(f"{hidden:,} less important terms are not shown.")
+        if not explanation.exact:
+            lines.append(f"Higher degrees hold {explanation.left_out[pair]:.1%} of the weight vector's length.")
+    if len(explanation.classes) > _PAIRS_SHOWN:
+        lines += ["", f"{len(explanation.classes) - _PAIRS_SHOWN:,} more pairs are not shown."]
+    return "\n".join(lines)
 
 
 def unwrapped(model: Any) -> tuple[Any, Any]:
@@ -127,7 +152,9 @@ def explain(model: Any, *, max_degree: int | None = None, feature_names: Any = N
     finite = finite_map(kernel, width)
     cut = TruncatedMap(kernel, width, _degree(width, max_degree, finite.degree if finite else None))
     if cut.monomials.count * len(scorer.intercept) > _MAX_WEIGHTS:
-        raise InputError(f"{len(scorer.intercept):,} pairs of {cut.monomials.count:,} monomials are too many. Lower max_degree.")
+        raise InputError(
+            f"{len(scorer.intercept):,} pairs of {cut.monomials.count:,} monomials are too many. Lower max_degree."
+        )
     centre = centre_of(scorer.vectors) if isinstance(kernel, Gaussian) and len(scorer.support) else np.zeros(width)
     weights, spreads = _feature_weights(cut, translated(scorer.vectors, centre), scorer.pair_weights)
     if scorer.weights is not None:  # the model's own are more accurate than a sum over its support vectors
@@ -143,7 +170,9 @@ def explain(model: Any, *, max_degree: int | None = None, feature_names: Any = N
     if not isinstance(kernel, Gaussian):
         intercept, weights[:, 0] = intercept + weights[:, 0], 0.0
     classes = [tuple(model.classes_[sides].tolist()) for sides in pairs_of(len(model.classes_)).sides]
-    return Explanation(kernel, cut.degree, exact, classes, weights, intercept, centre, left_out, np.sqrt(whole), spreads, columns)
+    return Explanation(
+        kernel, cut.degree, exact, classes, weights, intercept, centre, left_out, np.sqrt(whole), spreads, columns
+    )
 
 
 def _degree(width: int, wanted: int | None, highest: int | None) -> int:

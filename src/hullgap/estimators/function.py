@@ -29,7 +29,13 @@ class KernelFunction:
         self.kernel._check_domain(X)
         if isinstance(self.kernel, Linear) or not len(self.coefficients):
             return np.asarray(X @ (self.points.T @ self.coefficients))
-        sums = KernelSums(self.kernel, self.points, self.coefficients[None], np.array([len(self.coefficients)]), np.zeros((1, 1), np.int64))
+        sums = KernelSums(
+            self.kernel,
+            self.points,
+            self.coefficients[None],
+            np.array([len(self.coefficients)]),
+            np.zeros((1, 1), np.int64),
+        )
         return sums(X, Team())[:, 0]
 
     def inner(self, other: "KernelFunction") -> float:

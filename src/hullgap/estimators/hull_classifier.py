@@ -23,7 +23,15 @@ from hullgap.proofs.brackets import HullPair
 from hullgap.results import Status
 from hullgap.separability.critical import find_critical_nu
 from hullgap.separability.distance import settings_for, support_levels
-from hullgap.separability.nearest import Gap, checked_space, has_few_features, hull_gap, in_features, largest_nu, reduced
+from hullgap.separability.nearest import (
+    Gap,
+    checked_space,
+    has_few_features,
+    hull_gap,
+    in_features,
+    largest_nu,
+    reduced,
+)
 from hullgap.solvers.problem import Settings
 
 _ABOVE_CRITICAL = (0.05, 0.15, 0.4, 1.0)  # shares of the way from the critical nu to the largest
@@ -138,7 +146,9 @@ class HullClassifier(PairwiseClassifier):
         for index, (first, second) in enumerate(pairs.sides):
             places = np.flatnonzero((data.merged_labels == first) | (data.merged_labels == second))
             positive = data.merged_labels[places] == first
-            pair, gap, self.nu_[index] = self._widest(rows.X[places], rows.slack, positive, data.weights[places], space, settings)
+            pair, gap, self.nu_[index] = self._widest(
+                rows.X[places], rows.slack, positive, data.weights[places], space, settings
+            )
             scale, machines.intercept[index] = self._scale_and_intercept(pair, gap, data.weights[places])
             length = gap.bracket.upper if gap.status != Status.HULLS_MEET else 1.0
             lines = np.where(positive, *pairs.lines[index])
@@ -154,7 +164,9 @@ class HullClassifier(PairwiseClassifier):
             if weights is not None and gap.w is not None:
                 weights[index] = gap.w * scale
         support, lengths, dual = shared_out(data, machines)
-        self._adopt(data, Scorer(kernel, support, lengths, data.X[support], dual, machines.intercept, weights), machines)
+        self._adopt(
+            data, Scorer(kernel, support, lengths, data.X[support], dual, machines.intercept, weights), machines
+        )
         self.fit_status_ = int(outcomes.warn_if_unfinished(data, machines, self.tol) or not self.margin_.all())
 
     def _widest(
@@ -180,11 +192,16 @@ class HullClassifier(PairwiseClassifier):
             return 1.0, 1.0 if weights @ pair.signs > 0 else -1.0
         high, low = support_levels(pair, gap.scores)
         if self.threshold == "kkt":
-            high, low = level(gap.scores[pair.positive], pair.caps[pair.positive]), -level(-gap.scores[~pair.positive], pair.caps[~pair.positive])
+            high, low = (
+                level(gap.scores[pair.positive], pair.caps[pair.positive]),
+                -level(-gap.scores[~pair.positive], pair.caps[~pair.positive]),
+            )
         width = high - low if high > low else gap.bracket.upper
         return 2 / width, -(high + low) / width
 
-    def _without_margin(self, data: Labelled, machines: Machines, index: int, kernel: Kernel, settings: Settings) -> None:
+    def _without_margin(
+        self, data: Labelled, machines: Machines, index: int, kernel: Kernel, settings: Settings
+    ) -> None:
         if self.nu is not None:
             raise outcomes.hulls_meet_error(data, machines, index, Margin(nu=self.nu), kernel, settings)
         first, second = data.names(pairs_of(len(data.classes)).sides[index])

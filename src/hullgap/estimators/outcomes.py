@@ -119,7 +119,7 @@ def warn_if_unfinished(data: Labelled, machines: Machines, tol: float, what: str
             "This kernel is indefinite and gives a negative margin at this nu, so the model is of doubtful use. "
             "Raise nu, or use another kernel.",
             ConvergenceWarning,
-            stacklevel=4,
+            stacklevel=3,
         )
     unfinished = [pair for pair, status in enumerate(machines.statuses) if status != Status.OPTIMAL]
     if not unfinished:
@@ -135,6 +135,6 @@ def warn_if_unfinished(data: Labelled, machines: Machines, tol: float, what: str
         f"{what} of classes {first!r} and {second!r}{others} ended {status} before reaching tol={tol:g}. "
         f"The model is the best so far; {quality}. {_CURES[status]}",
         ConvergenceWarning,
-        stacklevel=4,
+        stacklevel=3,
     )
     return True

@@ -60,7 +60,13 @@ class SupportVectorClassifier(PairwiseClassifier):
         settings = self._settings()
         with self._all_or_nothing():
             data = checked_data(self, X, y, sample_weight, self.class_weight)
-            self._fit(data, *self._space(data, settings), settings)
+            space, gram = self._space(data, settings)
+            machines = self._fit(data, space, gram, settings, self._warm_weights(data))
+            outcomes.warn_if_unfinished(data, machines, self.tol)
+            if hasattr(self, "predict_proba"):
+                self._calibrate(data, space, gram, settings, machines)
+        if self.verbose:
+            outcomes.print_summary(type(self).__name__, machines, len(self._scorer.support))
         return self
 
     def decision_function(self, X: Any) -> Floats:
@@ -149,18 +155,17 @@ class SupportVectorClassifier(PairwiseClassifier):
         space = resolve(self.kernel, self.gamma, self.degree, self.coef0, data.rows, data.merged.weights)
         return space, gram_for(space, data.rows, data.merged.rows, settings.memory)
 
-    def _fit(self, data: Labelled, space: Space, gram: Gram, settings: Settings) -> None:
+    def _fit(self, data: Labelled, space: Space, gram: Gram, settings: Settings, start: Floats | None) -> Machines:
         margin = self._margin()
-        machines = fit_machines(gram, data.merged_labels, data.weights, margin, settings, self._warm_weights(data))
+        machines = fit_machines(gram, data.merged_labels, data.weights, margin, settings, start)
         if Status.HULLS_MEET in machines.statuses:
-            raise outcomes.hulls_meet_error(data, machines, machines.statuses.index(Status.HULLS_MEET), margin, space, settings)
+            raise outcomes.hulls_meet_error(
+                data, machines, machines.statuses.index(Status.HULLS_MEET), margin, space, settings
+            )
         self._adopt(data, Scorer.of(space, data.X, gram, machines, *shared_out(data, machines)), machines)
         self._sigmoids = np.full((len(machines.gap), 2), np.nan)
-        self.fit_status_ = int(outcomes.warn_if_unfinished(data, machines, self.tol))
-        if hasattr(self, "predict_proba"):
-            self._sigmoids = self._calibrated(data, space, gram, settings)
-        if self.verbose:
-            outcomes.print_summary(type(self).__name__, machines, len(self._scorer.support))
+        self.fit_status_ = int(set(machines.statuses) != {Status.OPTIMAL})
+        return machines
 
     def _warm_weights(self, data: Labelled) -> Floats | None:
         """The last fit's weights, on the rows that are still there with the same class."""
@@ -171,11 +176,11 @@ class SupportVectorClassifier(PairwiseClassifier):
         kept[kept] = data.labels[old.support[kept]] == np.repeat(np.arange(len(old.lengths)), old.lengths)[kept]
         return data.merged.gather(old.support[kept], old.dual[:, kept], len(data.labels))
 
-    def _calibrated(self, data: Labelled, space: Space, gram: Gram, settings: Settings) -> Floats:
+    def _calibrate(self, data: Labelled, space: Space, gram: Gram, settings: Settings, whole: Machines) -> None:
         against, unfinished = pairs_of(len(data.classes)).against, []
 
         def held_out_scores(shares: Floats, rows: Ints) -> Floats:
-            fold: Machines = fit_machines(gram, data.merged_labels, data.weights * shares, self._margin(), settings)
+            fold = fit_machines(gram, data.merged_labels, data.weights * shares, self._margin(), settings, whole.dual)
             scorer = Scorer.of(space, data.X, gram, fold, *shared_out(data, fold))
             scores = scorer(take(data.X, data.merged.rows[rows]), settings.team)
             meet = np.array([status == Status.HULLS_MEET for status in fold.statuses])
@@ -185,10 +190,9 @@ class SupportVectorClassifier(PairwiseClassifier):
             own = np.take_along_axis(scores, against[data.merged_labels[rows]], axis=1)
             return -own if len(data.classes) == 2 else own
 
-        sigmoids = cross_validated_sigmoids(data.merged, check_random_state(self.random_state), held_out_scores)
+        self._sigmoids = cross_validated_sigmoids(data.merged, check_random_state(self.random_state), held_out_scores)
         if unfinished and not self.fit_status_:
             self.fit_status_ = int(outcomes.warn_if_unfinished(data, unfinished[0], self.tol, "A probability fold"))
-        return sigmoids
 
 
 class SVC(SupportVectorClassifier):

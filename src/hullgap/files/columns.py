@@ -14,7 +14,9 @@ from hullgap.files.delimited import Table
 MAX_CLASSES = 1000
 MAX_LEVELS = 1000
 
-_ID_NAME = re.compile(r"(?i:(?:.*[ _.-])?(?:id|uuid|guid)|id[ _.-].*|index|row(?:[ _.]?(?:names?|number))?|unnamed: 0|#)|.*[a-z](?:Id|ID)")
+_ID_NAME = re.compile(
+    r"(?i:(?:.*[ _.-])?(?:id|uuid|guid)|id[ _.-].*|index|row(?:[ _.]?(?:names?|number))?|unnamed: 0|#)|.*[a-z](?:Id|ID)"
+)
 _FEW_LEVELS = 20
 
 
@@ -58,7 +60,11 @@ def find_column(table: Table, wanted: str, option: str) -> str:
     if re.fullmatch(r"\d{1,9}", wanted.strip(), re.ASCII) and 1 <= int(wanted) <= len(names):
         return str(names[int(wanted) - 1])
     close = difflib.get_close_matches(wanted, names, 1)
-    hint = f"Did you mean {close[0]!r}?" if close else f"Give a number from 1 to {len(names)}, or one of: {listed(names, 20)}."
+    hint = (
+        f"Did you mean {close[0]!r}?"
+        if close
+        else f"Give a number from 1 to {len(names)}, or one of: {listed(names, 20)}."
+    )
     raise InputError(f"{option}: {table.name} has no column {wanted!r}. {hint}")
 
 
@@ -95,7 +101,9 @@ def looks_like_measurements(labels: Array) -> bool:
     distinct = np.unique(labels) if labels.dtype != object else list(dict.fromkeys(labels))
     if len(distinct) <= _FEW_LEVELS:
         return False
-    is_fraction = labels.dtype == object and all(number_in(text.replace(",", "."), ".") is not None and not text.isdigit() for text in distinct[:5])
+    is_fraction = labels.dtype == object and all(
+        number_in(text.replace(",", "."), ".") is not None and not text.isdigit() for text in distinct[:5]
+    )
     return bool(is_fraction or len(distinct) > min(MAX_CLASSES, 0.6 * len(labels)))
 
 
@@ -156,9 +164,18 @@ def _is_identifier(table: Table, name: str, values: Floats | None) -> bool:
         return False
     if table.has_header and _ID_NAME.fullmatch(name):
         return bool(table.frame[name].nunique() > min(_FEW_LEVELS, len(table.frame) / 2))
-    if values is None or name != table.frame.columns[0] or len(values) < 30 or len(np.unique(values)) < 0.9 * len(values):
+    if (
+        values is None
+        or name != table.frame.columns[0]
+        or len(values) < 30
+        or len(np.unique(values)) < 0.9 * len(values)
+    ):
         return False
-    counts_up = np.median(np.abs(np.diff(np.sort(values)))) == 1 and values.min() in (0, 1) and len(np.unique(values)) == len(values)
+    counts_up = (
+        np.median(np.abs(np.diff(np.sort(values)))) == 1
+        and values.min() in (0, 1)
+        and len(np.unique(values)) == len(values)
+    )
     return bool(counts_up or (not table.has_header and values.min() > 0 and np.median(values) >= 1e5))
 
 
@@ -171,4 +188,6 @@ def _refuse_stray_text(table: Table, name: str, values: Floats, is_text: Mask) -
 
 def not_a_number(table: Table, name: str, row: int, cure: str) -> InputError:
     cell = str(table.frame[name].iloc[row])[:40]
-    return InputError(f"{table.name}, line {table.lines[row]}: {cell!r} in column {name!r} is not a finite number. {cure}")
+    return InputError(
+        f"{table.name}, line {table.lines[row]}: {cell!r} in column {name!r} is not a finite number. {cure}"
+    )

@@ -36,7 +36,9 @@ class Dataset:
         return self if rows.all() else replace(self, X=self.X[rows], y=self.y[rows], lines=self.lines[rows])
 
 
-def labelled_rows(source: Table | IndexedRows, choices: Choices, layout: TableLayout | IndexLayout | None = None) -> Dataset:
+def labelled_rows(
+    source: Table | IndexedRows, choices: Choices, layout: TableLayout | IndexLayout | None = None
+) -> Dataset:
     """With a ``layout``, repeat earlier decisions instead of making them."""
     if layout is not None and isinstance(layout, IndexLayout) != isinstance(source, IndexedRows):
         raise InputError(f"{source.name} is not of the same kind (a table, or LIBSVM) as the original file.")
@@ -77,22 +79,30 @@ def _from_indexed(source: IndexedRows, choices: Choices, layout: IndexLayout | N
     if y.dtype == object and (several := ["," in label for label in y[:1000]]) and any(several):
         raise InputError(f"{source.name}, line {source.lines[several.index(True)]}: several labels. Give each row one.")
     if looks_like_measurements(y):
-        raise InputError(f"{source.name} has {len(set(y)):,} different labels, which look like measurements, not classes.")
+        raise InputError(
+            f"{source.name} has {len(set(y)):,} different labels, which look like measurements, not classes."
+        )
     base = min(source.least_index, 1)
     if layout is None or source.X.shape[1] > layout.width + layout.base:
         layout = IndexLayout(max(source.X.shape[1] - base, 1), base)
-    return Dataset(layout.encode(source), y, source.lines, layout, notes).take(_chosen_rows(y, has_label, source, choices, notes))
+    return Dataset(layout.encode(source), y, source.lines, layout, notes).take(
+        _chosen_rows(y, has_label, source, choices, notes)
+    )
 
 
 def _chosen_rows(y: Array, has_label: Mask, source: Any, choices: Choices, notes: list[str]) -> Mask:
     if not has_label.all():
-        notes.append(f"Dropped {np.count_nonzero(~has_label):,} rows with no label, from line {source.lines[has_label.argmin()]}.")
+        notes.append(
+            f"Dropped {np.count_nonzero(~has_label):,} rows with no label, from line {source.lines[has_label.argmin()]}."
+        )
     rows, present = has_label, sorted(set(y[has_label].tolist()))
     if choices.classes:
         keys = label_keys(np.array(present, object), choices.exact_text)
         wanted = label_keys(np.array(choices.classes, object), choices.exact_text)
         if unknown := [name for name, key in zip(choices.classes, wanted, strict=True) if key not in keys]:
-            raise InputError(f"--classes: there is no class {unknown[0]!r}. The classes are {listed(list(map(str, present)), 20)}.")
+            raise InputError(
+                f"--classes: there is no class {unknown[0]!r}. The classes are {listed(list(map(str, present)), 20)}."
+            )
         present = [name for name, key in zip(present, keys, strict=True) if key in wanted]
         rows = has_label & pd.Series(y).isin(present).to_numpy()
     if len(present) < 2:
@@ -123,7 +133,9 @@ def without_gaps(data: Dataset) -> Dataset:
         data = replace(data, X=data.X[:, np.repeat(is_kept, np.diff(firsts))], layout=layout)
     is_complete = ~np.isnan(data.X).any(axis=1)
     if not is_complete.all():
-        data.notes.append(f"Dropped {np.count_nonzero(~is_complete):,} of {len(data.y):,} rows as incomplete (--missing impute).")
+        data.notes.append(
+            f"Dropped {np.count_nonzero(~is_complete):,} of {len(data.y):,} rows as incomplete (--missing impute)."
+        )
     if len(set(data.y[is_complete].tolist())) < 2:
         raise InputError("The complete rows have fewer than two classes. Use --missing impute, or --drop a column.")
     return data.take(is_complete)

@@ -178,8 +178,12 @@ def _title_length(sample: list[_Record], width: int) -> int:
     for position, record in enumerate(sample[:-1]):
         is_data = any(re.fullmatch(r"[-+\d.,eE]+", cell.strip()) for cell in record.cells[:1])
         is_sparse = (record.filled == 1 and usual > 1) or 2 * record.filled < usual
-        is_comment = record.cells[0].startswith("#") and (len(record.cells) != width or sample[position + 1].cells[0].startswith("#"))
-        is_short = len(record.cells) < width - 1 and any(len(later.cells) == width and _is_wordy(later) for later in sample[position + 1 : position + 9])
+        is_comment = record.cells[0].startswith("#") and (
+            len(record.cells) != width or sample[position + 1].cells[0].startswith("#")
+        )
+        is_short = len(record.cells) < width - 1 and any(
+            len(later.cells) == width and _is_wordy(later) for later in sample[position + 1 : position + 9]
+        )
         if not (is_comment or ((is_sparse or is_short) and not is_data)):
             return position
     return 0
@@ -247,13 +251,17 @@ def _decimal_mark(columns: list[list[str]], separator: str, name: str) -> str:
     if points or commas:
         return "." if points >= commas else ","
     if ambiguous and separator not in ",;":
-        raise InputError(f"{name}: the comma in {ambiguous!r} may mark decimals or thousands. Say which with --decimal.")
+        raise InputError(
+            f"{name}: the comma in {ambiguous!r} may mark decimals or thousands. Say which with --decimal."
+        )
     return "," if ambiguous and separator == ";" else "."
 
 
 def _is_fractional(cells: list[str]) -> bool:
     """Such a column holds measurements, so its spellings need not be kept."""
-    return len(set(cells[:200])) > 20 and sum(bool(re.fullmatch(r"-?\d*\.\d+(e.\d+)?", cell)) for cell in cells[:50]) > 10
+    return (
+        len(set(cells[:200])) > 20 and sum(bool(re.fullmatch(r"-?\d*\.\d+(e.\d+)?", cell)) for cell in cells[:50]) > 10
+    )
 
 
 def _parsed(body: str, separator: str, width: int, is_float: list[bool]) -> Any:

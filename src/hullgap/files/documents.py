@@ -1,6 +1,7 @@
 """`save` and `load`, for models and proofs alike."""
 
 import json
+import os
 from typing import Any
 
 from hullgap.errors import InputError, require_choice
@@ -42,6 +43,15 @@ def load_proof(path: AnyPath) -> Proof:
     return _proof(read_bytes(path), name_of(path))
 
 
+def is_model_file(path: AnyPath) -> bool:
+    """By a glance at its start, and without using up standard input."""
+    if not os.path.isfile(path):
+        return False
+    with open(path, "rb") as file:
+        head = file.read(64)
+    return head.startswith(b"svm_type") or (head.startswith(b"PK") and b"model.json" in head)
+
+
 def _is_json(content: bytes) -> bool:
     return content[:200].lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n").startswith(b"{")
 
@@ -56,7 +66,9 @@ def _proof(content: bytes, name: str) -> Proof:
     if len(content) > MAX_PROOF_BYTES:
         raise InputError(f"{name} is larger than the limit for a proof, {MAX_PROOF_BYTES // 2**20} MiB.")
     if not _is_json(content):
-        raise InputError(f"{name} is not a proof. Make one with hullgap check --proof, or check the order of the arguments.")
+        raise InputError(
+            f"{name} is not a proof. Make one with hullgap check --proof, or check the order of the arguments."
+        )
     try:
         fields = json.loads(decoded(content, name)[0])
     except (ValueError, RecursionError) as error:

@@ -28,12 +28,23 @@ def libsvm_text(model: Any, layout: TableLayout | IndexLayout | None, scaling: S
         raise InputError("LIBSVM's format holds only SVC and NuSVC with a linear, poly, rbf or sigmoid kernel.")
     if classes.dtype.kind not in "iuf" or (np.abs(classes) >= 2**31).any():
         raise InputError(f"LIBSVM's format holds only whole numbers as labels, not {classes.tolist()[0]!r}.")
-    if (scaling is not None and scaling.kind != "none") or (isinstance(layout, TableLayout) and not layout.is_numeric.all()):
-        raise InputError("LIBSVM's format cannot hold scaling or text columns. Use --scale none and --drop, or the default format.")
+    if (scaling is not None and scaling.kind != "none") or (
+        isinstance(layout, TableLayout) and not layout.is_numeric.all()
+    ):
+        raise InputError(
+            "LIBSVM's format cannot hold scaling or text columns. Use --scale none and --drop, or the default format."
+        )
     sign, base = -1 if len(classes) == 2 else 1, getattr(layout, "base", getattr(model, "_index_base", 1))
-    fields = {"svm_type": ["nu_svc" if isinstance(model, NuSVC) else "c_svc"], "kernel_type": [_KERNEL_TYPES[type(scorer.space)]]}
+    fields = {
+        "svm_type": ["nu_svc" if isinstance(model, NuSVC) else "c_svc"],
+        "kernel_type": [_KERNEL_TYPES[type(scorer.space)]],
+    }
     fields |= {name: [value] for name, value in scorer.space.get_params().items()}
-    fields |= {"nr_class": [len(classes)], "total_sv": [len(scorer.support)], "rho": (-sign * scorer.intercept).tolist()}
+    fields |= {
+        "nr_class": [len(classes)],
+        "total_sv": [len(scorer.support)],
+        "rho": (-sign * scorer.intercept).tolist(),
+    }
     fields["label"] = classes.astype(int).tolist()
     if len(model.probA_):
         fields["probA"], fields["probB"] = model._sigmoids.T.tolist()
@@ -94,10 +105,16 @@ def _model(fields: dict[str, list[str]], lines: list[str], name: str, first_line
     places = low * (2 * count - low - 1) // 2 + high - low - 1
 
     kernel = fields["kernel_type"][0].replace("polynomial", "poly")
-    options = {option: kind(fields[option][0]) for option, kind in (("gamma", float), ("degree", int), ("coef0", float)) if option in fields}
+    options = {
+        option: kind(fields[option][0])
+        for option, kind in (("gamma", float), ("degree", int), ("coef0", float))
+        if option in fields
+    }
     if kernel != "linear" and "gamma" not in options:
         raise ValueError("it has no gamma")
-    model = (NuSVC if fields["svm_type"] == ["nu_svc"] else SVC)(kernel=kernel, probability="probA" in fields, **options)
+    model = (NuSVC if fields["svm_type"] == ["nu_svc"] else SVC)(
+        kernel=kernel, probability="probA" in fields, **options
+    )
     space = resolve(kernel, model.gamma, model.degree, model.coef0, None, np.zeros(0))
     vectors, dual = vectors[support], np.ascontiguousarray(dual)
     weights = by_pair(dual, lengths[order]) @ vectors if kernel == "linear" else None

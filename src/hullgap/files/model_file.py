@@ -29,9 +29,18 @@ _MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, Type
 def write_model(model: Any, path: AnyPath, format: str) -> None:
     estimator = getattr(model, "estimator_", model)
     estimator = getattr(estimator, "best_estimator_", estimator)
-    kind = next((base for base in type(estimator).__mro__ if base.__name__ in _HOMES and base.__module__.startswith("hullgap.estimators")), None)
+    kind = next(
+        (
+            base
+            for base in type(estimator).__mro__
+            if base.__name__ in _HOMES and base.__module__.startswith("hullgap.estimators")
+        ),
+        None,
+    )
     if kind is None:
-        raise InputError(f"save takes a fitted classifier of hullgap's, not {type(model).__name__}. Use pickle for others.")
+        raise InputError(
+            f"save takes a fitted classifier of hullgap's, not {type(model).__name__}. Use pickle for others."
+        )
     if is_function(estimator._fitted().space):
         raise InputError("A model file holds no code, so not a kernel function. Use hullgap.kernels, or pickle.")
     if format == "libsvm":
@@ -107,7 +116,9 @@ def read_model(content: bytes, name: str) -> Any:
 
         return from_libsvm_text(content, name)
     if not content.startswith(b"PK"):
-        raise InputError(f"{name} is not a model file. Make one with hullgap train, or check the order of the arguments.")
+        raise InputError(
+            f"{name} is not a model file. Make one with hullgap train, or check the order of the arguments."
+        )
     archive = open_archive(content, name)
     if "model.json" not in archive.namelist():
         raise InputError(f"{name} is not a model file: it holds no model.json.")
@@ -116,19 +127,25 @@ def read_model(content: bytes, name: str) -> Any:
     version = header.get("format") if isinstance(header, dict) else None
     if isinstance(version, int) and version > FORMAT:
         raise InputError(f"{name} has model format {version}, and this hullgap reads up to {FORMAT}. Upgrade hullgap.")
-    arrays = {member[:-4]: read_array(archive, member, name) for member in archive.namelist() if member.endswith(".npy")}
+    arrays = {
+        member[:-4]: read_array(archive, member, name) for member in archive.namelist() if member.endswith(".npy")
+    }
     try:
         if version != FORMAT:
             raise ValueError("no format version")
         return _with_preparation(_estimator(header, arrays), header, arrays)
     except _MALFORMED as error:
-        raise InputError(f"{name} is damaged ({type(error).__name__}: {error}). Get a whole copy, or train again.") from None
+        raise InputError(
+            f"{name} is damaged ({type(error).__name__}: {error}). Get a whole copy, or train again."
+        ) from None
 
 
 def _checked(arrays: dict[str, Array], name: str, kind: str, *shape: int | None, finite: bool = True) -> Array:
     """Compiled code trusts these arrays, so nothing about them is taken on trust here."""
     array = arrays[name]
-    fits = array.ndim == len(shape) and all(size in (None, actual) for size, actual in zip(shape, array.shape, strict=True))
+    fits = array.ndim == len(shape) and all(
+        size in (None, actual) for size, actual in zip(shape, array.shape, strict=True)
+    )
     if array.dtype.kind != kind or not fits or (finite and not np.isfinite(array).all()):
         raise ValueError(f"{name} has the wrong type, shape or values")
     return np.asarray(array, np.float64 if kind == "f" else np.int64, order="C")
@@ -138,7 +155,10 @@ def _matrix(arrays: dict[str, Array], name: str, rows: int, width: int) -> Matri
     if name in arrays:
         return _checked(arrays, name, "f", rows, width)
     data = _checked(arrays, f"{name}_data", "f", None)
-    indices, ends = _checked(arrays, f"{name}_indices", "i", len(data)), _checked(arrays, f"{name}_indptr", "i", rows + 1)
+    indices, ends = (
+        _checked(arrays, f"{name}_indices", "i", len(data)),
+        _checked(arrays, f"{name}_indptr", "i", rows + 1),
+    )
     if ends[0] != 0 or ends[-1] != len(data) or (np.diff(ends) < 0).any() or ((indices < 0) | (indices >= width)).any():
         raise ValueError(f"{name} has indices out of range")
     return as_matrix(sp.csr_array((data, indices, ends), (rows, width)))
@@ -150,7 +170,12 @@ def _estimator(header: dict[str, Any], arrays: dict[str, Array]) -> Any:
     estimator._settings()
     classes = arrays["classes"] if header["classes"] is None else np.array(header["classes"], object)
     rows, width = header["shape"]
-    if classes.ndim != 1 or len(set(classes.tolist())) != len(classes) or len(classes) < 2 or not 0 < width <= MAX_INDEX + 1:
+    if (
+        classes.ndim != 1
+        or len(set(classes.tolist())) != len(classes)
+        or len(classes) < 2
+        or not 0 < width <= MAX_INDEX + 1
+    ):
         raise ValueError("too few classes, or a column count out of range")
     pairs, space = len(classes) * (len(classes) - 1) // 2, _from_json(header["kernel"])
     lengths, support = _checked(arrays, "lengths", "i", len(classes)), _checked(arrays, "support", "i", None)
@@ -165,7 +190,10 @@ def _estimator(header: dict[str, Any], arrays: dict[str, Array]) -> Any:
             weights = _checked(arrays, "weights", "f", pairs, getattr(finite_map(space, width), "count", -1))
     elif space != PRECOMPUTED or estimator.kernel != PRECOMPUTED or rows != width:
         raise ValueError("an unknown kernel")
-    dual, intercept = _checked(arrays, "dual", "f", len(classes) - 1, len(support)), _checked(arrays, "intercept", "f", pairs)
+    dual, intercept = (
+        _checked(arrays, "dual", "f", len(classes) - 1, len(support)),
+        _checked(arrays, "intercept", "f", pairs),
+    )
     estimator._scorer = Scorer(space, support, lengths, vectors, dual, intercept, weights)
     estimator.classes_, estimator.shape_fit_, estimator.n_features_in_ = classes, (rows, width), range(width).stop
     if header["index_base"] is not None:

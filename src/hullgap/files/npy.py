@@ -19,7 +19,9 @@ def read_array(archive: zipfile.ZipFile, member: str, name: str) -> Array:
         stream = io.BytesIO(archive.read(member))
         is_old = np.lib.format.read_magic(stream) == (1, 0)
         try:
-            shape, _, dtype = (np.lib.format.read_array_header_1_0 if is_old else np.lib.format.read_array_header_2_0)(stream)
+            shape, _, dtype = (np.lib.format.read_array_header_1_0 if is_old else np.lib.format.read_array_header_2_0)(
+                stream
+            )
         except (SyntaxError, TypeError, tokenize.TokenError) as error:
             raise ValueError(error) from None
         if dtype.hasobject:

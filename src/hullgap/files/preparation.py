@@ -13,7 +13,7 @@ from hullgap.files.columns import Column, listed, named_like, not_a_number
 from hullgap.files.delimited import Table
 from hullgap.files.libsvm import IndexedRows
 
-SCALES = {"standard": "standardised", "range": "scaled to [-1, 1]", "ball": "in the unit ball", "none": "unscaled"}
+SCALES = ("standard", "range", "ball", "none")
 
 _BALL_RADIUS = 0.9
 _DENSE_LIMIT = 2**27  # entries to which sparse rows may be filled out
@@ -45,7 +45,9 @@ class TableLayout:
             present = {name: theirs for name, theirs in found.items() if theirs}
             return replace(table, frame=table.frame[list(present.values())].set_axis(list(present), axis=1))
         if table.has_header and self.has_header:
-            raise InputError(f"{table.name} lacks columns that the model needs: {listed(missing)}. It has {listed(names)}.")
+            raise InputError(
+                f"{table.name} lacks columns that the model needs: {listed(missing)}. It has {listed(names)}."
+            )
         for order in (self.source, [name for name in self.source if name != self.label], needed):
             if len(order) == len(names):
                 return replace(table, frame=table.frame.set_axis(list(order), axis=1))
@@ -71,10 +73,19 @@ class TableLayout:
         cells, levels = Cells.of(table.frame[column.name]), list(column.levels or ())
         keys = cells.keys(table.decimal, self.exact_text)
         places = {key: place for place, key in enumerate(levels)}
-        unseen = [(text, count) for text, key, count in zip(cells.spellings, keys, cells.counts, strict=True) if count and key is not None and key not in places]
+        unseen = [
+            (text, count)
+            for text, key, count in zip(cells.spellings, keys, cells.counts, strict=True)
+            if count and key is not None and key not in places
+        ]
         if unseen:
-            rows, shown = sum(count for _, count in unseen), listed([f"{text!r} ({count})" for text, count in unseen], 5)
-            notes.append(f"{rows:,} rows have a level of {column.name} that training never saw: {shown}. It counts as no level.")
+            rows, shown = (
+                sum(count for _, count in unseen),
+                listed([f"{text!r} ({count})" for text, count in unseen], 5),
+            )
+            notes.append(
+                f"{rows:,} rows have a level of {column.name} that training never saw: {shown}. It counts as no level."
+            )
         codes = np.array([-2 if key is None else places.get(key, -1) for key in keys])[cells.codes, None]
         return np.where(codes == -2, np.nan, codes == np.arange(len(levels)))
 
@@ -95,7 +106,9 @@ class IndexLayout:
     def encode(self, rows: IndexedRows, width: int | None = None) -> Matrix:
         """Columns past ``width`` are cut off."""
         if rows.least_index < self.base:
-            raise InputError(f"{rows.name} has an index 0, but the training file counted from 1. Use one base for both.")
+            raise InputError(
+                f"{rows.name} has an index 0, but the training file counted from 1. Use one base for both."
+            )
         X, width = rows.X, width or self.width
         X = as_matrix(X[:, : width + self.base]) if X.shape[1] > width + self.base else X
         return sp.csr_array((X.data, X.indices - self.base, X.indptr), shape=(X.shape[0], width))
@@ -145,7 +158,9 @@ class Scaling:
 
 def _filled_out(X: Matrix) -> Floats:
     if sp.issparse(X) and X.shape[0] * X.shape[1] > _DENSE_LIMIT:
-        raise InputError(f"Scaling would make these {X.shape[0]:,} x {X.shape[1]:,} sparse rows dense. Use --scale none.")
+        raise InputError(
+            f"Scaling would make these {X.shape[0]:,} x {X.shape[1]:,} sparse rows dense. Use --scale none."
+        )
     return dense(X)
 
 
@@ -167,8 +182,17 @@ def layout_from_json(fields: Any) -> TableLayout | IndexLayout:
     for text in (*source, *(text for column in columns for pair in (column.levels or {}).items() for text in pair)):
         key_of(text)
     names = [column.name for column in columns]
-    if not names or len(set(source)) < len(source) or not {*names, fields["label"]} <= set(source) or len(set(names)) < len(names):
+    if (
+        not names
+        or len(set(source)) < len(source)
+        or not {*names, fields["label"]} <= set(source)
+        or len(set(names)) < len(names)
+    ):
         raise ValueError("columns that the table did not have")
-    if fields["identifier"] not in (None, *source) or not all(column.levels is None or len(column.levels.keys()) for column in columns):
+    if fields["identifier"] not in (None, *source) or not all(
+        column.levels is None or len(column.levels.keys()) for column in columns
+    ):
         raise ValueError("a bad id column, or a column without levels")
-    return TableLayout(columns, source, fields["label"], fields["identifier"], bool(fields["has_header"]), bool(fields["exact_text"]))
+    return TableLayout(
+        columns, source, fields["label"], fields["identifier"], bool(fields["has_header"]), bool(fields["exact_text"])
+    )

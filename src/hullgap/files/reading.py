@@ -148,7 +148,9 @@ def _from_arrays(archive: zipfile.ZipFile, members: list[str], name: str) -> Tab
     if len(matrices) != 1:
         raise InputError(f"{name} has the arrays {list(arrays)}. It needs one matrix of numbers, X, and labels, y.")
     X = arrays.pop(matrices[0])
-    vectors = {key: array.ravel() for key, array in arrays.items() if array.size in X.shape and array.dtype.kind in "biufSU"}
+    vectors = {
+        key: array.ravel() for key, array in arrays.items() if array.size in X.shape and array.dtype.kind in "biufSU"
+    }
     labels = [vectors[key] for key in vectors if key in ("y", "target", "label", "labels")] or list(vectors.values())
     if len(labels) > 1 or (arrays and not labels):
         raise InputError(f"{name} has no one array that gives a label for each row. Call the labels y.")

@@ -55,7 +55,9 @@ def read_bytes(path: AnyPath) -> bytes:
             with damage_reported(name), opener(io.BytesIO(content)) as stream:
                 return _drain(stream, name, _allowance(len(content)))
     if content.startswith(b"\x28\xb5\x2f\xfd"):
-        raise InputError(f"{name} is compressed with Zstandard. Unpack it, or pipe it in: zstd -dc FILE | hullgap ... -")
+        raise InputError(
+            f"{name} is compressed with Zstandard. Unpack it, or pipe it in: zstd -dc FILE | hullgap ... -"
+        )
     return content
 
 

@@ -44,7 +44,9 @@ def degree_for(kernel: Kernel, error: float, longest_square: float) -> int:
     for degree in range(MAX_TERMS):
         if discarded(kernel, degree, np.array([longest_square]))[0] <= error:
             return degree
-    raise InputError(f"No degree up to {MAX_TERMS} keeps the error within {error:g}. Scale the rows down, or allow more.")
+    raise InputError(
+        f"No degree up to {MAX_TERMS} keeps the error within {error:g}. Scale the rows down, or allow more."
+    )
 
 
 @dataclass(frozen=True)

@@ -78,4 +78,6 @@ def kernel_from_json(fields: dict[str, Any]) -> Kernel:
         raise
     except TypeError:
         known = ", ".join(KERNELS[name].__dataclass_fields__.keys() - {"_name"}) or "none"
-        raise OptionError(f"The parameters of the {name} kernel are: {known}. Got: {', '.join(parameters) or 'none'}.") from None
+        raise OptionError(
+            f"The parameters of the {name} kernel are: {known}. Got: {', '.join(parameters) or 'none'}."
+        ) from None

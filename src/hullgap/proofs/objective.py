@@ -27,7 +27,9 @@ class Objective:
             self._w, self._scores, self._errors = w, *bounded_scores(pair.X, w, pair.slack)
             self._b = math.fsum([b, *(w * centre)])
             self._errors += 4 * UNIT * (abs(b) + np.abs(w * centre).sum())
-            self._summed = bounded_scores(pair.X[used].T.tocsr() if hasattr(X, "tocsr") else pair.X[used].T, signed[used], pair.slack)
+            self._summed = bounded_scores(
+                pair.X[used].T.tocsr() if hasattr(X, "tocsr") else pair.X[used].T, signed[used], pair.slack
+            )
             self._reach = math.sqrt(squared_lengths(pair.X).max())
         else:
             self._scores, self._errors = bounded_sums(kernel, X, X[used], signed[used])

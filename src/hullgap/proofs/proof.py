@@ -46,7 +46,9 @@ def encoded_labels(y: Any, count: int) -> tuple[list[Any], Ints]:
         if any(name != name or name is None for name in classes):
             raise TypeError
     except TypeError:
-        raise InputError("Some labels are missing, or mix text with numbers. Drop those rows, or use y.astype(str).") from None
+        raise InputError(
+            "Some labels are missing, or mix text with numbers. Drop those rows, or use y.astype(str)."
+        ) from None
     names = [name.item() if isinstance(name, np.generic) else name for name in classes.tolist()]
     names = [int(name) if isinstance(name, float) and name.is_integer() else name for name in names]
     return [name if isinstance(name, str | int | float) else str(name) for name in names], codes.astype(np.int64)
@@ -73,7 +75,13 @@ def fingerprint(X: Matrix, classes: list[Any], codes: Ints) -> dict[str, Any]:
 
 
 def proved_bracket(
-    pair: HullPair, kernel: Kernel, norm: Norm, spread: Floats | None, coefficients: Floats, w: Floats | None, caution: float
+    pair: HullPair,
+    kernel: Kernel,
+    norm: Norm,
+    spread: Floats | None,
+    coefficients: Floats,
+    w: Floats | None,
+    caution: float,
 ) -> Bracket:
     if not isinstance(kernel, Linear):
         return kernel_bracket(pair, kernel, coefficients, caution)
@@ -83,7 +91,13 @@ def proved_bracket(
 
 
 def distance_claim(
-    rows: Ints, pair: HullPair, kernel: Kernel, norm: Norm, spread: Floats | None, coefficients: Floats, w: Floats | None
+    rows: Ints,
+    pair: HullPair,
+    kernel: Kernel,
+    norm: Norm,
+    spread: Floats | None,
+    coefficients: Floats,
+    w: Floats | None,
 ) -> dict[str, Any] | None:
     """None if overflow leaves nothing to claim."""
     lower, upper = proved_bracket(pair, kernel, norm, spread, coefficients, w, CLAIM_CAUTION)

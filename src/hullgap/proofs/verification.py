@@ -50,7 +50,9 @@ class Verification:
 def verify(proof: Mapping[str, Any], X: Any, y: Any) -> Verification:
     """Recheck a proof from `check` or ``certify`` against the data, with no solver."""
     if not isinstance(proof, Mapping):
-        raise InputError(f"proof must be a proof, such as report.proof or hullgap.load(path), not {type(proof).__name__}.")
+        raise InputError(
+            f"proof must be a proof, such as report.proof or hullgap.load(path), not {type(proof).__name__}."
+        )
     X = as_points(X, "X")
     classes, codes = encoded_labels(y, X.shape[0])
     where = ""
@@ -58,7 +60,10 @@ def verify(proof: Mapping[str, Any], X: Any, y: Any) -> Verification:
         version, data = proof["hullgap_proof"], fingerprint(X, classes, codes)
         require(version == FORMAT, f"it has proof format {version!r}, and this hullgap reads {FORMAT}; upgrade hullgap")
         for key, difference in _DIFFERENCES.items():
-            require(proof["data"][key] == data[key], f"it is about other data ({difference.format(proof['data'][key], data[key])})")
+            require(
+                proof["data"][key] == data[key],
+                f"it is about other data ({difference.format(proof['data'][key], data[key])})",
+            )
         kernel = require_definite(kernel_from_json(proof["kernel"]))
         kernel._check_domain(X)
         weights = numbers(proof["weights"], len(codes)) if "weights" in proof else np.ones(len(codes))
@@ -101,7 +106,9 @@ class _Case:
 
     def verdict(self, claim: Any) -> str:
         verdict, strength, degrees = Verdict(claim["verdict"]), Strength(claim["strength"]), degrees_of(self.kernel)
-        lower, upper = self.distance(claim["distance"], np.full(len(self.rows), NO_CAP)) if "distance" in claim else (0.0, np.inf)
+        lower, upper = (
+            self.distance(claim["distance"], np.full(len(self.rows), NO_CAP)) if "distance" in claim else (0.0, np.inf)
+        )
         if "point" in claim:
             SharedPoint.from_json(claim["point"], self.rows).check(self.X, self.positive, degrees)
         if "balance" in claim:
@@ -138,8 +145,15 @@ class _Case:
 
     def near_optimality(self, claim: Any) -> str:
         if "distance" in claim:
-            caps = np.minimum(self.weights * numbers([claim["mu"]])[0], NO_CAP) if "mu" in claim else np.full(len(self.rows), NO_CAP)
-            require(min(caps[self.positive].sum(), caps[~self.positive].sum()) >= 1 - 1e-12 and caps.min() > 0, "a reduced hull is empty")
+            caps = (
+                np.minimum(self.weights * numbers([claim["mu"]])[0], NO_CAP)
+                if "mu" in claim
+                else np.full(len(self.rows), NO_CAP)
+            )
+            require(
+                min(caps[self.positive].sum(), caps[~self.positive].sum()) >= 1 - 1e-12 and caps.min() > 0,
+                "a reduced hull is empty",
+            )
             (lower, upper), what = self.distance(claim["distance"], caps), "the widest gap"
         else:
             (lower, upper), what = self._objective(claim["objective"]), "the least objective"
@@ -159,9 +173,13 @@ class _Case:
     def _objective(self, fields: Any) -> tuple[float, float]:
         C, intercept, scale = numbers([fields["C"], fields["intercept"], fields["scale"]])
         caps, multipliers = C * self.weights, self._spread_out(fields, "multipliers")
-        require(scale > 0 and (multipliers >= 0).all() and (multipliers <= caps).all(), "a multiplier is outside its bounds")
+        require(
+            scale > 0 and (multipliers >= 0).all() and (multipliers <= caps).all(), "a multiplier is outside its bounds"
+        )
         w = numbers(fields["w"], self.X.shape[1]) if "w" in fields else None
-        return self._within(fields, *Objective(self.kernel, self.X, self.positive, caps, multipliers, w, intercept).bracket(scale))
+        return self._within(
+            fields, *Objective(self.kernel, self.X, self.positive, caps, multipliers, w, intercept).bracket(scale)
+        )
 
     def _within(self, fields: Any, proved_lower: float, proved_upper: float) -> tuple[float, float]:
         lower, upper = numbers([fields["lower"], fields["upper"]]).tolist()
@@ -199,5 +217,7 @@ class _Case:
         X = sp.csr_array(self.X)
         spans = zip(X.indptr[:-1].tolist(), X.indptr[1:].tolist(), strict=True)
         keys = [X.indices[first:end].tobytes() + X.data[first:end].tobytes() for first, end in spans]
-        shared = set.intersection(*({keys[row] for row in np.flatnonzero(side)} for side in (self.positive, ~self.positive)))
+        shared = set.intersection(
+            *({keys[row] for row in np.flatnonzero(side)} for side in (self.positive, ~self.positive))
+        )
         return np.array([key in shared for key in keys], np.int64)

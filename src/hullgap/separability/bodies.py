@@ -46,7 +46,10 @@ class _Search:
 
     def probe(self, w: Floats) -> None:
         w = w / self.norm.dual(w)
-        points = [as_vector(body.support_point(sign * w), "A support point", len(w)) for body, sign in zip(self._sets, (-1, 1), strict=True)]
+        points = [
+            as_vector(body.support_point(sign * w), "A support point", len(w))
+            for body, sign in zip(self._sets, (-1, 1), strict=True)
+        ]
         self.probes.append(Probe(w, *points))
         self.size = max(self.size, float(self.norm(np.abs(points[0]) + np.abs(points[1]))))
         if (gap := float(w @ (points[0] - points[1]))) > self.gap:
@@ -74,7 +77,11 @@ class _Search:
         points = self.differences()
         scale = np.abs(points).max() or 1.0
         try:
-            weights = nnls(np.vstack([points.T / scale, np.ones(len(points))]), np.r_[np.zeros(points.shape[1]), 1.0], maxiter=30 * len(points))[0]
+            weights = nnls(
+                np.vstack([points.T / scale, np.ones(len(points))]),
+                np.r_[np.zeros(points.shape[1]), 1.0],
+                maxiter=30 * len(points),
+            )[0]
         except RuntimeError:
             return False
         z = self.offer(weights / weights.sum())
@@ -82,7 +89,9 @@ class _Search:
         if len(face) > 1:  # z is the small remainder of large terms; its direction is better had from the face
             basis = np.linalg.qr((face[1:] - face[0]).T)[0]
             z = z - basis @ (basis.T @ z)
-        self.probes = [probe for probe, weight in zip(self.probes, weights, strict=True) if weight > 0 or len(weights) < 4 * len(z)]
+        self.probes = [
+            probe for probe, weight in zip(self.probes, weights, strict=True) if weight > 0 or len(weights) < 4 * len(z)
+        ]
         if self.upper <= 2 * self.noise or not z.any():
             return False
         self.probe(z)

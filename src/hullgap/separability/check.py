@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from hullgap.arrays import Floats, Ints, as_points, column_peaks, standard_spread, translated, centre_of
+from hullgap.arrays import Floats, Ints, as_points, centre_of, column_peaks, standard_spread, translated
 from hullgap.backends.threads import single_threaded_blas
 from hullgap.errors import InputError, OptionError, require_choice, require_number
 from hullgap.geometry import Hyperplane, Norm
@@ -68,7 +68,9 @@ def check(
     classes, codes = encoded_labels(y, X.shape[0])
     norm, kernel = checked_space(norm, kernel, X)
     if scale != "none" and not isinstance(kernel, Linear):
-        raise OptionError("scale would change the kernel itself. Standardise X first, for instance with StandardScaler.")
+        raise OptionError(
+            "scale would change the kernel itself. Standardise X first, for instance with StandardScaler."
+        )
     spread, data = standard_spread(X) if scale == "standard" else None, fingerprint(X, classes, codes)
 
     sides, findings = _comparisons(len(classes), against), []
@@ -77,7 +79,10 @@ def check(
             rows = np.flatnonzero((codes == first) | (codes == second) | (second is None))
             findings.append(Finding(X if len(rows) == len(codes) else X[rows], codes[rows] == first, rows))
             judge(findings[-1], kernel, norm, spread, settings)
-        conflicts = [[finding.rows[group].tolist() for group in conflict_groups(finding.X, finding.positive.astype(np.int64))] for finding in findings]
+        conflicts = [
+            [finding.rows[group].tolist() for group in conflict_groups(finding.X, finding.positive.astype(np.int64))]
+            for finding in findings
+        ]
         degrees = _least_degrees(findings, conflicts, kernel, degree_time, settings)
 
         pairs = []
@@ -114,7 +119,9 @@ def _comparisons(count: int, against: str) -> Sequence[tuple[int, int | None]]:
         raise InputError("y has only one class. At least two are needed for there to be anything to separate.")
     pairs = count if against == "rest" else count * (count - 1) // 2
     if pairs > MAX_PAIRS:
-        raise InputError(f"y has {count:,} classes, which makes {pairs:,} comparisons; the limit is {MAX_PAIRS:,}. Is y a measurement?")
+        raise InputError(
+            f"y has {count:,} classes, which makes {pairs:,} comparisons; the limit is {MAX_PAIRS:,}. Is y a measurement?"
+        )
     if against == "rest" and count > 2:
         return [(first, None) for first in range(count)]
     return list(itertools.combinations(range(count), 2))
@@ -127,7 +134,11 @@ def _least_degrees(
     if not seconds:
         return [None] * len(findings)
     settings = settings.within(seconds)
-    searches = {index: DegreeSearch(finding.X, finding.positive) for index, finding in enumerate(findings) if not conflicts[index]}
+    searches = {
+        index: DegreeSearch(finding.X, finding.positive)
+        for index, finding in enumerate(findings)
+        if not conflicts[index]
+    }
     for index, search in searches.items():
         if isinstance(kernel, Linear):
             search.record(findings[index].decision, settings)
@@ -136,17 +147,24 @@ def _least_degrees(
     for index, search in searches.items():
         if search.above or not isinstance(kernel, Linear):
             findings[index].witnesses["least_degree"] = search.claim(findings[index].rows)
-    return [searches[index].result() if index in searches else no_degree(conflicts[index], finding.X) for index, finding in enumerate(findings)]
+    return [
+        searches[index].result() if index in searches else no_degree(conflicts[index], finding.X)
+        for index, finding in enumerate(findings)
+    ]
 
 
-def _critical_and_suspects(finding: Finding, kernel: Kernel, settings: Settings) -> tuple[float | None, list[int] | None]:
+def _critical_and_suspects(
+    finding: Finding, kernel: Kernel, settings: Settings
+) -> tuple[float | None, list[int] | None]:
     critical = 0.0 if finding.verdict == Verdict.SEPARABLE else None
     if finding.verdict in (Verdict.TOUCHING, Verdict.OVERLAPPING):
         weights = np.ones(len(finding.rows))
         result = find_critical_nu(finding.X, finding.positive, weights, kernel, settings.within(_EXTRA_SECONDS), True)
         critical = result.value if result and result.status == Status.OPTIMAL else None
         if result and critical is not None and critical >= result.largest * (1 - 1e-9):
-            finding.notes.append("The reduced hulls meet at every nu: the smaller class's mean lies amid the larger class.")
+            finding.notes.append(
+                "The reduced hulls meet at every nu: the smaller class's mean lies amid the larger class."
+            )
     if critical is None:
         finding.notes.append("The critical nu is out of reach here, for size, time or want of explicit features.")
     suspects = find_suspects(finding.X, finding.positive, kernel, critical or 0.0, settings.within(_EXTRA_SECONDS))
@@ -180,9 +198,17 @@ def _distance(finding: Finding, kernel: Kernel, norm: Norm, spread: Floats | Non
     return replace(result, value=result.upper) if finding.verdict == Verdict.UNDECIDED else result
 
 
-def _plane_and_columns(finding: Finding, kernel: Kernel, spread: Floats | None, names: Any) -> tuple[Hyperplane | None, list[Any]]:
+def _plane_and_columns(
+    finding: Finding, kernel: Kernel, spread: Floats | None, names: Any
+) -> tuple[Hyperplane | None, list[Any]]:
     gap, degrees = finding.gap, degrees_of(kernel)
-    if finding.verdict == Verdict.SEPARABLE and isinstance(kernel, Linear) and gap and gap.w is not None and gap.bracket.lower:
+    if (
+        finding.verdict == Verdict.SEPARABLE
+        and isinstance(kernel, Linear)
+        and gap
+        and gap.w is not None
+        and gap.bracket.lower
+    ):
         w = gap.w if spread is None else gap.w / spread
         scores = finding.X @ w
         return Hyperplane(w, (scores[finding.positive].min() + scores[~finding.positive].max()) / 2), []

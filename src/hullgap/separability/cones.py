@@ -43,7 +43,9 @@ class Guess:
         self._rows = np.column_stack([dense(features), np.ones(count)])
         self._rows *= signs[:, None]
         if count * width * min(count, width) <= _WHITENING_WORK:
-            triangles = [la.qr(self._rows[part], mode="r")[0][: width + 1] for part in slices(count, max(8192, 4 * width))]
+            triangles = [
+                la.qr(self._rows[part], mode="r")[0][: width + 1] for part in slices(count, max(8192, 4 * width))
+            ]
             _, sizes, directions = la.svd(np.vstack(triangles), full_matrices=False, lapack_driver="gesvd")
             kept = sizes > 1e-13 * sizes[0]
             self._basis = directions[kept].T * (math.sqrt(count / kept.sum()) / sizes[kept])
@@ -121,7 +123,9 @@ class ExactCone:
         if new := [row for row in active if row not in self._known]:
             whole = self._coordinates.integers(np.array(new), np.arange(self._coordinates.width))
             for row, values in zip(new, whole, strict=True):
-                self._known[row] = np.array([*(np.append(values, 1) * int(self._signs[row])), *[1] * self._for_point], object)
+                self._known[row] = np.array(
+                    [*(np.append(values, 1) * int(self._signs[row])), *[1] * self._for_point], object
+                )
         return np.array([self._known[row] for row in active], object).reshape(len(active), len(self._target))
 
     def _least_squares(self, active: list[int]) -> list[Any]:
@@ -161,4 +165,6 @@ def _retreat(active: list[int], weights: list[Any] | None, trial: list[Any]) -> 
     pairs = list(zip(weights, trial, strict=True))
     step = min(old / (old - new) for old, new in pairs if new <= 0)
     moved = [old + step * (new - old) for old, new in pairs]
-    return [row for row, weight in zip(active, moved, strict=True) if weight > 0], [weight for weight in moved if weight > 0]
+    return [row for row, weight in zip(active, moved, strict=True) if weight > 0], [
+        weight for weight in moved if weight > 0
+    ]

@@ -65,7 +65,9 @@ def check_covered(A: Any, B: Any, *, radius_a: Any, radius_b: Any, kernel: Any =
         return CoverReport(True, float(lower), upper, "The samples' margin is wider than the covers can move it.")
     apart = math.sqrt(squared_extremes(first, second)[0]) * (1 - (X.shape[1] + 8) * EPSILON)
     if space.separates_finite_sets and apart > radii[positive].max() + radii[~positive].max():
-        return CoverReport(True, 0.0, upper, "The closures are disjoint and the kernel is universal; no margin is proved.")
+        return CoverReport(
+            True, 0.0, upper, "The closures are disjoint and the kernel is universal; no margin is proved."
+        )
     return CoverReport(None, 0.0, upper, "The covers are too coarse for the samples' gap. Sample more finely.")
 
 
@@ -85,12 +87,16 @@ def _reaches(kernel: Kernel, X: Matrix, radii: Floats) -> Floats:
         exponents = radii**2 if isinstance(kernel, Gaussian) else radii * math.sqrt(X.shape[1])
         return np.sqrt(-2 * np.expm1(-kernel.gamma * exponents))
     if not isinstance(kernel, SeriesKernel):
-        raise InputError(f"No bound is known on how far {kernel!r} moves an image. Use a Gaussian, Laplacian or series kernel.")
+        raise InputError(
+            f"No bound is known on how far {kernel!r} moves an image. Use a Gaussian, Laplacian or series kernel."
+        )
     squares = (np.sqrt(squared_lengths(X)) + radii) ** 2
     if kernel._degree is not None:
         slopes = kernel.series(kernel._degree) * np.arange(kernel._degree + 1) ** 2
         return np.asarray(radii * np.sqrt(np.polyval(slopes[:0:-1], squares)))
     if squares.max() >= 1:
-        raise InputError(f"The covers reach outside the open unit ball, where {kernel!r} is not defined. Scale the rows down.")
+        raise InputError(
+            f"The covers reach outside the open unit ball, where {kernel!r} is not defined. Scale the rows down."
+        )
     power = getattr(kernel, "p", 1)  # no coefficient exceeds that of (1 - t)^-p
     return np.asarray(radii * np.sqrt(power * (1 + power * squares) / (1 - squares) ** (power + 2)))

@@ -136,13 +136,20 @@ def _by_single_columns(coordinates: Coordinates, positive: Mask) -> Integers | N
     cuts = [cut.as_integer_ratio() for cut in np.minimum(*highs)[columns].tolist()]
     common, weights = max(bottom for _, bottom in cuts), np.zeros(coordinates.width + 1, object)
     weights[columns] = signs[columns].astype(object) * common
-    weights[-1] = -sum(int(sign) * top * (common // bottom) for sign, (top, bottom) in zip(signs[columns], cuts, strict=True))
+    weights[-1] = -sum(
+        int(sign) * top * (common // bottom) for sign, (top, bottom) in zip(signs[columns], cuts, strict=True)
+    )
     return weights
 
 
-def _outweighed(earlier: ExactPlane, step: Integers, coordinates: Coordinates, positive: Mask, separated: Mask) -> ExactPlane:
+def _outweighed(
+    earlier: ExactPlane, step: Integers, coordinates: Coordinates, positive: Mask, separated: Mask
+) -> ExactPlane:
     """``step`` plus enough of the earlier plane that its rows stay strictly right."""
-    rows, sizes = np.flatnonzero(separated), [max(map(abs, weights)).bit_length() for weights in (earlier.weights, step)]
+    rows, sizes = (
+        np.flatnonzero(separated),
+        [max(map(abs, weights)).bit_length() for weights in (earlier.weights, step)],
+    )
     signs, lead = np.where(positive[rows], 1, -1), 0
     while True:
         excess = sizes[1] - sizes[0] + lead

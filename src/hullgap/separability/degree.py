@@ -132,11 +132,15 @@ class DegreeSearch:
     def result(self, proof: Proof | None = None) -> LeastDegree:
         strength = Strength.EXACT if self.proved_above == self.above else Strength.TOLERANCE
         if self.plane is None:
-            return LeastDegree(None, self.above, self.next_count, len(self.positive), strength, self.reason, proof=proof)
+            return LeastDegree(
+                None, self.above, self.next_count, len(self.positive), strength, self.reason, proof=proof
+            )
         if strength == Strength.EXACT and not isinstance(self.plane, ExactPlane):
             strength = Strength.ROUNDING_BOUNDED
         polynomial = SeparatingPolynomial.of(self.plane, self.X, self.above + 1)
-        return LeastDegree(self.above + 1, self.above, self.next_count, len(self.positive), strength, "", [], polynomial, proof)
+        return LeastDegree(
+            self.above + 1, self.above, self.next_count, len(self.positive), strength, "", [], polynomial, proof
+        )
 
 
 def no_degree(groups: list[list[int]], X: Matrix) -> LeastDegree:
@@ -184,7 +188,13 @@ def truncated_distances(A: Any, B: Any, *, kernel: Any, degrees: Iterable[int] =
     degrees, distances, bounds = list(itertools.islice(degrees, 1000)), [], []
     for degree in degrees:
         cut = TruncatedMap(space, X.shape[1], degree)
-        gap = hull_gap(HullPair(cut(X), positive, np.full(len(positive), 2.0), (6 * degree + 8) * UNIT), Linear(), Norm(2), 1e-7, settings_for())
+        gap = hull_gap(
+            HullPair(cut(X), positive, np.full(len(positive), 2.0), (6 * degree + 8) * UNIT),
+            Linear(),
+            Norm(2),
+            1e-7,
+            settings_for(),
+        )
         tails = np.sqrt(cut.tail(X))
         distances.append(0.0 if gap.status == Status.HULLS_MEET else gap.bracket.upper)
         bounds.append(math.hypot(gap.bracket.upper, tails[positive].max() + tails[~positive].max()))

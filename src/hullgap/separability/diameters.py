@@ -129,8 +129,12 @@ def leave_one_out_bound(A: Any, B: Any, *, kernel: Any = "linear") -> LeaveOneOu
     _, space = checked_space(2, kernel, X)
     gap = distance(X[positive], X[~positive], kernel=space)
     if gap.status == Status.HULLS_MEET or not gap.lower:
-        raise HullsMeetError("The hulls touch or overlap, and the leave-one-out bound is for separable sets. Try another kernel.")
+        raise HullsMeetError(
+            "The hulls touch or overlap, and the leave-one-out bound is for separable sets. Try another kernel."
+        )
     square = squared_extremes(X, X, space)[1]
     coefficients = np.concatenate([side for side in gap.coefficients if side is not None])
     candidates = np.flatnonzero(coefficients >= (1 - 1e-3) * gap.lower**2 / (2 * square))
-    return LeaveOneOutBound(len(candidates), candidates.tolist(), 4 * square / gap.lower**2, math.sqrt(square), gap.value)
+    return LeaveOneOutBound(
+        len(candidates), candidates.tolist(), 4 * square / gap.lower**2, math.sqrt(square), gap.value
+    )

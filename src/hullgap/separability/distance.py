@@ -132,14 +132,21 @@ def _between_bodies(first: Any, second: Any, norm: Norm, tol: float, settings: S
     gap = body_gap(first, second, norm, tol, settings)
     directions, firsts, seconds = (np.array(part) for part in zip(*gap.probes, strict=True))
     on_first, on_second = (
-        sum(weight * body._support_weights(sign * w) for weight, w in zip(gap.weights, directions, strict=True) if weight)
+        sum(
+            weight * body._support_weights(sign * w)
+            for weight, w in zip(gap.weights, directions, strict=True)
+            if weight
+        )
         if isinstance(body, Hull)
         else None
         for body, sign in ((first, -1), (second, 1))
     )
     planes = None
     if gap.w is not None:
-        low, high = (as_vector(body.support_point(sign * gap.w), "A support point") @ gap.w for body, sign in ((first, -1), (second, 1)))
+        low, high = (
+            as_vector(body.support_point(sign * gap.w), "A support point") @ gap.w
+            for body, sign in ((first, -1), (second, 1))
+        )
         planes = Hyperplane(gap.w, float(low)), Hyperplane(gap.w, float(high))
     value = 0.0 if gap.status == Status.HULLS_MEET else gap.bracket.upper
     points = gap.weights @ firsts, gap.weights @ seconds

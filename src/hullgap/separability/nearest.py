@@ -41,14 +41,20 @@ def checked_space(norm: Any, kernel: Any, X: Matrix, weights: Floats | None = No
     """The names ``"rbf"`` and ``"poly"`` have scikit-learn's default parameters."""
     space = require_definite(kernel_named(kernel, X, weights))
     if Norm(norm).p != 2 and not isinstance(space, Linear):
-        raise OptionError(f"A kernel's feature space has only the Euclidean norm. Use norm=2 or kernel='linear'; got norm={norm!r}.")
+        raise OptionError(
+            f"A kernel's feature space has only the Euclidean norm. Use norm=2 or kernel='linear'; got norm={norm!r}."
+        )
     space._check_domain(X)
     return Norm(norm), space
 
 
 def has_few_features(kernel: Kernel, X: Matrix) -> bool:
     monomials = finite_map(kernel, X.shape[1])
-    return monomials is not None and monomials.count <= _EXPLICIT_WIDTH and monomials.count * X.shape[0] <= _EXPLICIT_ENTRIES
+    return (
+        monomials is not None
+        and monomials.count <= _EXPLICIT_WIDTH
+        and monomials.count * X.shape[0] <= _EXPLICIT_ENTRIES
+    )
 
 
 def in_features(pair: HullPair, kernel: Kernel) -> HullPair:
@@ -93,8 +99,12 @@ def _kernel_gap(pair: HullPair, kernel: Kernel, tol: float, settings: Settings) 
     scores, error, reach = scored
     bracket = bracket_from_scores(pair, coefficients, scores, np.full(len(scores), error), reach)
     if solution.status == Status.HULLS_MEET:
-        return Gap(coefficients, None, np.zeros(len(scores)), Bracket(0.0, bracket.upper), Status.HULLS_MEET, solution.steps)
-    return Gap(coefficients, None, scores / bracket.upper, bracket, _status(bracket, tol, solution.status), solution.steps)
+        return Gap(
+            coefficients, None, np.zeros(len(scores)), Bracket(0.0, bracket.upper), Status.HULLS_MEET, solution.steps
+        )
+    return Gap(
+        coefficients, None, scores / bracket.upper, bracket, _status(bracket, tol, solution.status), solution.steps
+    )
 
 
 def _status(bracket: Bracket, tol: float, status: Status) -> Status:

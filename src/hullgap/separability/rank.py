@@ -49,7 +49,9 @@ def _true_rank(points: Floats, kernel: Kernel) -> tuple[int, str]:
     if isinstance(kernel, Gaussian):
         return 1, "theorem"
     if isinstance(kernel, Periodic):
-        return len({tuple(Fraction(x) % Fraction(kernel.period) for x in point) for point in points.tolist()}), "theorem"
+        return len(
+            {tuple(Fraction(x) % Fraction(kernel.period) for x in point) for point in points.tolist()}
+        ), "theorem"
     degrees = degrees_of(kernel)
     has_constant = bool(kernel(np.zeros(width), np.zeros(width)))
     if degrees == ():
@@ -59,7 +61,9 @@ def _true_rank(points: Floats, kernel: Kernel) -> tuple[int, str]:
     if isinstance(kernel, Dirichlet) and width == 1:
         return min(count, 2 * kernel.order + 1), "theorem"  # no two doubles are a multiple of 2 pi apart
     if count > MAX_MODULAR_ROWS:
-        raise InputError(f"The exact rank of {count:,} distinct rows is past the limit of {MAX_MODULAR_ROWS:,}. Take a subset.")
+        raise InputError(
+            f"The exact rank of {count:,} distinct rows is past the limit of {MAX_MODULAR_ROWS:,}. Take a subset."
+        )
 
     linear = Coordinates(points)
     whole = linear.integers(np.arange(count), np.arange(width)) << (linear.shifts.max() - linear.shifts).astype(object)

@@ -1,7 +1,6 @@
 """What `check` returns."""
 
 from dataclasses import dataclass, field
-from importlib import import_module
 from typing import Any
 
 from hullgap.geometry import Hyperplane
@@ -11,6 +10,7 @@ from hullgap.results import Strength, Verdict
 from hullgap.separability.degree import LeastDegree
 from hullgap.separability.distance import Distance
 from hullgap.separability.suspects import Removal
+from hullgap.separability.wording import report_table, report_text
 
 _WEAKEST_FIRST = (Verdict.OVERLAPPING, Verdict.TOUCHING, Verdict.UNDECIDED, Verdict.SEPARABLE)
 
@@ -56,7 +56,7 @@ class Report:
         return min((pair.verdict for pair in self.pairs), key=_WEAKEST_FIRST.index)
 
     def __repr__(self) -> str:
-        return str(import_module("hullgap.views.report_text").report_text(self))
+        return report_text(self)
 
     def _repr_html_(self) -> str:
-        return str(import_module("hullgap.views.report_text").report_table(self))
+        return report_table(self)

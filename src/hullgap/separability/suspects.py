@@ -36,7 +36,13 @@ def find_suspects(X: Matrix, positive: Mask, kernel: Kernel, critical: float, se
     gap = hull_gap(pair, kernel, Norm(2), 3e-2, settings)
     if gap.status == Status.HULLS_MEET or not gap.bracket.lower:
         return None
-    middle = sum(sign * level(sign * gap.scores[side], pair.caps[side]) for side, sign in zip(pair.sides, (1, -1), strict=True)) / 2
+    middle = (
+        sum(
+            sign * level(sign * gap.scores[side], pair.caps[side])
+            for side, sign in zip(pair.sides, (1, -1), strict=True)
+        )
+        / 2
+    )
     depths = (middle - gap.scores) * pair.signs
     wrong = np.flatnonzero(depths > 0)
     return wrong[np.argsort(-depths[wrong], kind="stable")]
@@ -58,13 +64,17 @@ def removal_by_conflicts(X: Matrix, positive: Mask, places: Ints) -> Removal:
     """For a kernel that separates all distinct points: the minority label of each group of identical rows."""
     rows, witnesses = [], []
     for group in conflict_groups(X, positive.astype(np.int64)):
-        fewer, more = sorted((places[group[positive[group]]].tolist(), places[group[~positive[group]]].tolist()), key=len)
+        fewer, more = sorted(
+            (places[group[positive[group]]].tolist(), places[group[~positive[group]]].tolist()), key=len
+        )
         rows += fewer
         witnesses += [sorted(both) for both in zip(fewer, more, strict=False)]
     return Removal(sorted(rows), len(witnesses), witnesses)
 
 
-def removal_by_planes(X: Matrix, positive: Mask, degrees: tuple[int, ...], places: Ints, settings: Settings) -> Removal | None:
+def removal_by_planes(
+    X: Matrix, positive: Mask, degrees: tuple[int, ...], places: Ints, settings: Settings
+) -> Removal | None:
     """Drop the rows of greatest hinge loss a few at a time (Chinneck 2001), then put back those that fit."""
 
     def separates(kept: Mask) -> bool:
@@ -90,7 +100,9 @@ def removal_by_planes(X: Matrix, positive: Mask, degrees: tuple[int, ...], place
     return Removal(places[~kept].tolist(), len(witnesses), [places[rows].tolist() for rows in witnesses])
 
 
-def _disjoint_witnesses(X: Matrix, positive: Mask, degrees: tuple[int, ...], dropped: Mask, settings: Settings) -> list[Ints]:
+def _disjoint_witnesses(
+    X: Matrix, positive: Mask, degrees: tuple[int, ...], dropped: Mask, settings: Settings
+) -> list[Ints]:
     """Each is sought with one dropped row at a time, so that it uses up no more of them than it must."""
     available, witnesses = ~dropped, []
     for row in np.flatnonzero(dropped):
@@ -99,7 +111,10 @@ def _disjoint_witnesses(X: Matrix, positive: Mask, degrees: tuple[int, ...], dro
         if settings.limit_reached(0):
             break
         if positive[rows].any() and not positive[rows].all():
-            point = shared_row(X[rows], positive[rows]) or decide(Coordinates(X[rows], degrees), positive[rows], settings).point
+            point = (
+                shared_row(X[rows], positive[rows])
+                or decide(Coordinates(X[rows], degrees), positive[rows], settings).point
+            )
             if point:
                 witnesses.append(rows[point.rows])
                 available[witnesses[-1]] = False

@@ -56,15 +56,21 @@ def judge(finding: Finding, kernel: Kernel, norm: Norm, spread: Floats | None, s
     if finding.decision.plane:
         finding.plane = finding.decision.plane
         finding.witnesses["plane"] = finding.plane.to_json()
-        finding.conclude(Verdict.SEPARABLE, Strength.EXACT if isinstance(finding.plane, ExactPlane) else Strength.ROUNDING_BOUNDED)
+        finding.conclude(
+            Verdict.SEPARABLE, Strength.EXACT if isinstance(finding.plane, ExactPlane) else Strength.ROUNDING_BOUNDED
+        )
     elif kernel.separates_finite_sets:
         finding.conclude(Verdict.SEPARABLE, Strength.EXACT)
-        finding.notes.append("This kernel separates any classes that have no row in common; only the distance tells how well.")
+        finding.notes.append(
+            "This kernel separates any classes that have no row in common; only the distance tells how well."
+        )
         settings = settings.within(_KERNEL_SECONDS)
     _measure(finding, kernel, norm, spread, settings)
 
 
-def _when_hulls_meet(finding: Finding, point: SharedPoint, kernel: Kernel, coordinates: Coordinates | None, settings: Settings) -> None:
+def _when_hulls_meet(
+    finding: Finding, point: SharedPoint, kernel: Kernel, coordinates: Coordinates | None, settings: Settings
+) -> None:
     finding.witnesses["point"] = point.to_json(finding.rows)
     coefficients = np.zeros(len(finding.rows))
     coefficients[point.rows] = [numerator / point.denominator for numerator in point.numerators]
@@ -84,7 +90,9 @@ def _when_hulls_meet(finding: Finding, point: SharedPoint, kernel: Kernel, coord
     if separated.any():
         finding.witnesses["separated_rows"] = finding.rows[separated].tolist()
     if not is_complete:
-        doubt = "Other planes may separate more rows" if separated.any() else "That the classes only touch is not ruled out"
+        doubt = (
+            "Other planes may separate more rows" if separated.any() else "That the classes only touch is not ruled out"
+        )
         finding.notes.append(f"{doubt}: that search is past its limit of size or time.")
 
 
@@ -92,7 +100,9 @@ def _measure(finding: Finding, kernel: Kernel, norm: Norm, spread: Floats | None
     """Bracket the distance. Where no exact method applied, the bracket gives the verdict."""
     pair = HullPair.full(finding.X, finding.positive)
     if finding.decision.nearly is not None:
-        gap = Gap(finding.decision.nearly, None, np.zeros(len(finding.rows)), Bracket(0.0, math.inf), Status.HULLS_MEET, 0)
+        gap = Gap(
+            finding.decision.nearly, None, np.zeros(len(finding.rows)), Bracket(0.0, math.inf), Status.HULLS_MEET, 0
+        )
     elif isinstance(kernel, Linear):
         gap = hull_gap(pair if spread is None else pair.centred(spread)[0], kernel, norm, _DISTANCE_TOL, settings)
     elif has_few_features(kernel, pair.X):
@@ -115,7 +125,9 @@ def _measure(finding: Finding, kernel: Kernel, norm: Norm, spread: Floats | None
     elif finding.verdict == Verdict.UNDECIDED and status == Status.HULLS_MEET:
         finding.conclude(Verdict.OVERLAPPING, Strength.TOLERANCE)
         finding.witnesses["tolerance"] = bracket.upper
-        finding.notes.append(f"An exact solve is out of reach, so this shows only that the hulls are within {bracket.upper:.2g}.")
+        finding.notes.append(
+            f"An exact solve is out of reach, so this shows only that the hulls are within {bracket.upper:.2g}."
+        )
     elif finding.verdict == Verdict.UNDECIDED:
         cause = "Raise max_time" if settings.limit_reached(0) else "Rounding hides the answer; scale the columns"
         finding.notes.append(f"Neither a margin nor a shared point was found. {cause}.")

@@ -8,6 +8,7 @@ A `Path` owns that linear system; it may hold its rows in several barriers, on s
 """
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -16,6 +17,7 @@ from hullgap.arrays import Floats, Mask
 from hullgap.backends.protocol import Variables
 
 _MAX_STEPS = 200
+_PATIENCE = 15
 _TO_BOUNDARY = 0.995
 
 
@@ -45,9 +47,7 @@ class Barrier:
         self.variables = variables
         width = variables.upper - variables.lower
         self._below, self._above = width * start.below[variables.groups], width * start.above[variables.groups]
-        self.weights = np.where(
-            self._below < self._above, variables.lower + self._below, variables.upper - self._above
-        )
+        self.weights = np.where(self._below < self._above, variables.lower + self._below, variables.upper - self._above)
         product = start.unit * np.minimum(self._below, self._above)
         self._lift, self._press = product / self._below, product / self._above
 
@@ -121,25 +121,22 @@ class Waypoint(NamedTuple):
 def follow(path: Path) -> Iterator[Waypoint]:
     """Take Newton steps, pausing after each prediction, until they no longer help."""
     step, least, idle = 0.0, np.inf, 0
-    for taken in range(_MAX_STEPS):
-        with np.errstate(all="ignore"):
-            try:
+    with suppress(np.linalg.LinAlgError):  # rounding has ended the path
+        for taken in range(_MAX_STEPS):
+            with np.errstate(all="ignore"):
                 complementarity, objective = path.linearise(step)
-            except np.linalg.LinAlgError:
-                return
-            reach, square = path.predict()
+                reach, square = path.predict()
             if not (np.isfinite(complementarity + reach + square) and complementarity > 0):
                 return
-            idle = 0 if complementarity < 0.9 * least else idle + 1
-            least = min(least, complementarity) if idle == 0 else least
+            least, idle = (complementarity, 0) if complementarity < 0.9 * least else (least, idle + 1)
             gap = complementarity / objective if objective > 0 else np.inf
-        last = idle > 15 or gap < 1e-20 or taken == _MAX_STEPS - 1
-        yield Waypoint(gap, objective, last)
-        if last:
-            return
-        with np.errstate(all="ignore"):
+            last = idle > _PATIENCE or gap < 1e-20 or taken == _MAX_STEPS - 1
+            yield Waypoint(gap, objective, last)
+            if last:
+                return
             step = 1 / max(reach, 1.0)
-            left = max(1 - step + step * step * square / complementarity, 0.0)
-            target = min(left, 1.0) ** 3 * complementarity / (2 * path.size)
-            reach = path.correct(target, min(1.0, 4 * step))  # a short prediction says little about curvature
+            left = min(max(1 - step + step * step * square / complementarity, 0.0), 1.0)
+            trust = min(1.0, 4 * step)  # a short prediction says little about curvature
+            with np.errstate(all="ignore"):
+                reach = path.correct(left**3 * complementarity / (2 * path.size), trust)
             step = _TO_BOUNDARY / max(reach, _TO_BOUNDARY)

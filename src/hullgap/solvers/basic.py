@@ -65,9 +65,19 @@ def _eliminate(tableau: Floats, basis: Ints, others: Ints, weights: Floats, lowe
 
 
 def polish(
-    features: Matrix, peaks: Floats, variables: Variables, totals: Floats, free: Ints, weights: Floats, w: Floats
+    features: Matrix,
+    peaks: Floats,
+    variables: Variables,
+    totals: Floats,
+    free: Ints,
+    weights: Floats,
+    w: Floats,
+    to_sum: bool,
 ) -> Floats:
-    """Solve for the ``free`` weights, in place, and return the ``w`` that puts their rows on the margin."""
+    """Solve for the ``free`` weights, in place, and return the ``w`` that puts their rows on the margin.
+
+    With ``to_sum``, ``w`` also becomes the weighted sum of the rows in the directions that those leave open.
+    """
     groups, w = variables.groups, w.copy()
     anchors = np.full(len(totals), -1)
     anchors[groups[free[::-1]]] = free[::-1]
@@ -77,7 +87,7 @@ def polish(
     partners = anchors[groups[others]]
     edges = dense(features[others]) - dense(features[partners])
     heights = variables.linear[others] - variables.linear[partners]
-    noise = 4 * EPSILON * peaks * np.abs(weights).sum()
+    noise = 4 * EPSILON * peaks * np.abs(weights).sum() if to_sum else np.inf
     if not len(others):
         excess = features.T @ weights - w
         return np.asarray(w + np.where(np.abs(excess) > noise, excess, 0))

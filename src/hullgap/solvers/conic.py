@@ -29,7 +29,9 @@ class Nearest(NamedTuple):
 
 def nearest_in_norm(pair: HullPair, norm: Norm, start: Nearest, tol: float, settings: Settings) -> Nearest:
     """``pair`` is centred, and ``start`` is its Euclidean solution, with a positive distance."""
-    best = _better(Nearest(start.coefficients, start.w, Bracket(-1.0, math.inf)), pair, norm, start.coefficients, [start.w])
+    best = _better(
+        Nearest(start.coefficients, start.w, Bracket(-1.0, math.inf)), pair, norm, start.coefficients, [start.w]
+    )
     batch = min(4 * pair.X.shape[1] + 40, 1000)
     groups, w, idle = pair.positive.astype(np.int64), start.w, 0
     is_free = (start.coefficients > 0) & (start.coefficients < pair.caps)

@@ -6,11 +6,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from hullgap.arrays import Floats, Ints, slices
+from hullgap.arrays import Floats, Ints, Matrix, slices
 from hullgap.backends.cpu.backend import CpuBackend
-from hullgap.backends.cpu.gram import Gram, TiledGram
+from hullgap.backends.cpu.gram import Gram, KernelGram, TiledGram, gram_of
 from hullgap.backends.cpu.smo import Optimiser, Rule
-from hullgap.backends.threads import single_threaded_blas
+from hullgap.backends.rows import Frame
+from hullgap.backends.threads import cluster_is_active, on_cluster, single_threaded_blas
+from hullgap.kernels import Kernel
 from hullgap.results import Status
 from hullgap.solvers import rescue
 from hullgap.solvers.blocks import Decomposition, block_size
@@ -19,7 +21,7 @@ from hullgap.solvers.problem import Batch, Problem, Settings, Solution, Solution
 
 _SMALL = 2048  # weights in a problem that one compiled call can take whole
 _LONGEST_CALL = 2e8  # work between two looks at Ctrl-C and the clock
-_FIRST_LOOK = 1e9  # work after which a block solve is first looked at
+_FIRST_LOOK = 1e8  # work after which a block solve is first looked at
 _LEAST_BLOCK_WORK = 8000  # per row, of a block solve that goes well
 _SLOW = 10  # steps per row, beyond which a block solve is going badly
 _ENDED = (Status.OPTIMAL, Status.OUT_OF_ITERATIONS, Status.OUT_OF_TIME)
@@ -37,6 +39,10 @@ def solve(gram: Gram, batch: Batch, settings: Settings, start: Floats | None = N
     if not left:
         return solutions
 
+    if len(left) > 1 and isinstance(gram, KernelGram) and cluster_is_active():
+        _solve_on_cluster(gram, batch, left, settings, solutions)
+        return solutions
+
     in_parallel = len(left) >= 2 * settings.team.size > 2 and isinstance(gram, TiledGram) and settings.device == "cpu"
     own = settings
     if in_parallel:
@@ -52,6 +58,25 @@ def solve(gram: Gram, batch: Batch, settings: Settings, start: Floats | None = N
     with single_threaded_blas():
         (settings.team if in_parallel else settings.team.part()).run(finish, left)
     return solutions
+
+
+def _solve_on_cluster(gram: KernelGram, batch: Batch, left: list[int], settings: Settings, out: Solutions) -> None:
+    tasks = []
+    for index in left:
+        problem, own = batch[index], replace(settings.after(int(out.steps[index])), watch=None)
+        tasks.append((gram.kernel, gram.X[problem.variables.rows], gram.frame, problem, own, settings.seconds_left()))
+    for index, solution in zip(left, on_cluster(_solve_apart, tasks), strict=True):
+        out.put(index, batch.span(index), replace(solution, steps=int(out.steps[index]) + solution.steps))
+
+
+def _solve_apart(
+    kernel: Kernel, X: Matrix, frame: Frame, problem: Problem, settings: Settings, seconds: float
+) -> Solution:
+    """``X`` holds the problem's own rows. Machines do not share a clock, so the time left comes along."""
+    problem = replace(problem, variables=problem.variables._replace(rows=np.arange(problem.size)))
+    with single_threaded_blas():
+        settings = replace(settings, deadline=math.inf).within(seconds)
+        return solve_one(gram_of(kernel, X, frame), problem, settings, problem.feasible())
 
 
 def _small_work(gram: Gram, size: int, settings: Settings) -> float:
@@ -88,46 +113,44 @@ def _solve_small(gram: TiledGram, batch: Batch, chosen: Ints, settings: Settings
 
 
 def solve_one(gram: Gram, problem: Problem, settings: Settings, weights: Floats, spent: float = 0.0) -> Solution:
-    """``spent`` is the work that SMO has already put into ``weights``."""
-    work = rescue.interior_work(gram, problem.size, settings)
-    if math.isinf(work):
-        return _solve_large(gram, problem, settings, weights)
-    first = None
-    if work > max(spent, _LEAST_BLOCK_WORK * problem.size):
-        blocks = _decomposition(gram, problem, settings, weights)
-        first = blocks.run(work / 2 - spent)
-        if first and first.status in _ENDED:
-            return first
-        steps = blocks.steps
-        fallback: Callable[[], Solution] = blocks.stop
-    else:
-        steps, fallback = 0, lambda: _decomposition(gram, problem, settings, weights).stop()
-    second = rescue.solve_whole(gram, problem, settings.after(steps))
-    best = second
+    """Blocks while they go well, with help when they do not, until the interior-point method is cheaper.
+
+    ``spent`` is the work that SMO has already put into ``weights``.
+    """
+    allowance = rescue.interior_work(gram, problem.size, settings) / 2
+    if 2 * allowance <= max(spent, _LEAST_BLOCK_WORK * problem.size):
+        return _solve_whole(gram, problem, settings, 0, lambda: _decomposition(gram, problem, settings, weights).stop())
+    blocks, helpers = _decomposition(gram, problem, settings, weights), rescue.Helpers(gram, problem)
+    steps, budget = 0, min(_FIRST_LOOK, allowance - spent) if gram.definite else math.inf
+    while True:
+        ended = blocks.run(budget)
+        taken, work = steps + blocks.steps, spent + blocks.work
+        if ended and (ended.status in _ENDED or not gram.definite):
+            return replace(ended, steps=taken)
+        if math.isfinite(allowance) and (ended or work >= allowance):
+            return _solve_whole(gram, problem, settings, taken, blocks.stop)
+        budget, better = min(1.5 * blocks.work, allowance - spent), None
+        if (ended.status == Status.STALLED) if ended else taken > _SLOW * problem.size:
+            better = helpers.improve(blocks, math.inf if ended else work, settings.after(taken))
+        if better:
+            steps, spent, budget = taken + better.steps, work, _FIRST_LOOK
+            blocks = _decomposition(gram, problem, settings.after(steps), better.weights, True)
+        elif ended:
+            return replace(ended, steps=taken)
+
+
+def _solve_whole(
+    gram: Gram, problem: Problem, settings: Settings, steps: int, so_far: Callable[[], Solution]
+) -> Solution:
+    """The interior-point method starts afresh, so if it is cut short the earlier weights may be better."""
+    best = second = rescue.solve_whole(gram, problem, settings.after(steps))
     if second.status not in (Status.OPTIMAL, Status.HULLS_MEET):
-        first = first or fallback()
-        if first.status == Status.OPTIMAL:
+        first = so_far()
+        if first.status in (Status.OPTIMAL, Status.HULLS_MEET):
             best = first
         elif first.gap < second.gap:
             best = replace(first, status=second.status)
     return replace(best, steps=steps + second.steps)
-
-
-def _solve_large(gram: Gram, problem: Problem, settings: Settings, weights: Floats) -> Solution:
-    """Blocks alone while they go well. After that, Newton steps on a low-rank kernel or on the free rows."""
-    blocks, helpers = _decomposition(gram, problem, settings, weights), rescue.Helpers(gram, problem)
-    steps, budget = 0, _FIRST_LOOK if gram.definite else math.inf
-    while not (ended := blocks.run(budget)) or (ended.status == Status.STALLED and gram.definite):
-        budget = 1.5 * blocks.work
-        if not ended and steps + blocks.steps < _SLOW * problem.size:
-            continue
-        if better := helpers.improve(blocks, math.inf if ended else blocks.work, settings.after(steps + blocks.steps)):
-            steps += blocks.steps + better.steps
-            blocks, budget = _decomposition(gram, problem, settings.after(steps), better.weights, True), _FIRST_LOOK
-        elif ended:
-            break
-    assert ended is not None
-    return replace(ended, steps=steps + ended.steps)
 
 
 def _decomposition(

@@ -5,7 +5,8 @@ every other method judges these, and the first that passes, or else the best, is
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -18,13 +19,14 @@ from hullgap.backends.cpu.features import Features
 from hullgap.backends.cpu.gram import Gram
 from hullgap.backends.protocol import Snapshot
 from hullgap.results import Status
-from hullgap.solvers.barrier import Path, Start, box_sums, even_start, follow
+from hullgap.solvers.barrier import Path, Start, Waypoint, box_sums, even_start, follow
 from hullgap.solvers.basic import polish, purify
 from hullgap.solvers.optimality import Assessment, assess
 from hullgap.solvers.paths import FeaturePath, FeatureShard, GramPath, LevelledSystem
 from hullgap.solvers.problem import Problem, Progress, Settings, Solution
 
 _NO_ERRORS = np.zeros(0)
+_BLURRED = 1e-13  # a relative gap
 _PATIENCE = 8  # proposals in a row that are no better than the best
 
 Proposal = tuple[Assessment, Floats, Floats | None]  # with its weights and, in features, its w
@@ -51,17 +53,22 @@ def solve_in_features(features: Features, problem: Problem, settings: Settings) 
 
     path = FeaturePath(each, problem.size, width, problem.totals)
 
-    def propose(cut_short: bool) -> Proposal:
-        if cut_short:
+    def propose(point: Waypoint | None) -> Iterator[Proposal]:
+        if point is None:
             weights = problem.feasible(np.concatenate([shard.barrier.weights for shard in shards]))
             w = path.plane[:width] if path.plane[:width].any() else matrix.T @ weights
-            return assess_in_features(features, problem, weights, w), weights, w
-        weights = np.concatenate([shard.barrier.destination()[0] for shard in shards])
-        w = (path.plane + path.aim)[:width]
-        free = purify(matrix, problem.variables, weights, settings.team)
-        w = polish(matrix, peaks, problem.variables, problem.totals, free, weights, w)
-        weights = problem.feasible(weights)
-        return assess_in_features(features, problem, weights, w), weights, w
+            yield assess_in_features(features, problem, weights, w), weights, w
+            return
+        basic = np.concatenate([shard.barrier.destination()[0] for shard in shards])
+        free = purify(matrix, problem.variables, basic, settings.team)
+        # Beside huge weights, rounding can hide the small ones that w needs. Then the path's own w is better.
+        for to_sum in (True, False)[: 1 + (point.gap < _BLURRED or point.last)]:
+            weights = basic.copy()
+            w = polish(
+                matrix, peaks, problem.variables, problem.totals, free, weights, (path.plane + path.aim)[:width], to_sum
+            )
+            weights = problem.feasible(weights)
+            yield assess_in_features(features, problem, weights, w), weights, w
 
     solution = _best_along(path, propose, problem, settings, largest)
     assert solution.primal is not None
@@ -90,8 +97,8 @@ def solve_in_kernel(gram: Gram, problem: Problem, settings: Settings, whole: boo
     matrix += np.diagonal(matrix).mean()
     path = GramPath(matrix, variables._replace(linear=linear), problem.totals, _start(problem, gram.largest))
 
-    def propose(cut_short: bool) -> Proposal:
-        weights, is_free = (path.barrier.weights, None) if cut_short else path.barrier.destination()
+    def propose(point: Waypoint | None) -> Iterator[Proposal]:
+        weights, is_free = (path.barrier.weights, None) if point is None else path.barrier.destination()
         if is_free is not None and is_free.any():
             members = path.members[path.members[:, is_free].any(axis=1)]
             ridge = np.full(np.count_nonzero(is_free), 8 * gram.noise)
@@ -102,14 +109,19 @@ def solve_in_kernel(gram: Gram, problem: Problem, settings: Settings, whole: boo
         weights = problem.feasible(weights)
         gradient = variables.linear - gram.times(variables.rows, weights, settings.team)
         snapshot = Snapshot(variables, weights, gradient, _NO_ERRORS, gram.noise * float(np.abs(weights).sum()))
-        return assess(problem, snapshot, whole), weights, None
+        yield assess(problem, snapshot, whole), weights, None
 
     return _best_along(path, propose, problem, settings, gram.largest)
 
 
 def _best_along(
-    path: Path, propose: Callable[[bool], Proposal], problem: Problem, settings: Settings, largest: float
+    path: Path,
+    propose: Callable[[Waypoint | None], Iterator[Proposal]],
+    problem: Problem,
+    settings: Settings,
+    largest: float,
 ) -> Solution:
+    """``propose(None)`` gives the interior point itself, for a path that ends early."""
     best: Proposal | None = None
     status, steps, failures = None, 0, 0
     near = min(settings.tol, 1e-3) * 1e-3
@@ -117,25 +129,23 @@ def _best_along(
     for steps, point in enumerate(follow(path)):
         if settings.watch:
             settings.watch(Progress(steps, min(point.gap, 1.0)))
-        has_vanished = problem.scale_free and point.objective < vanishing
+        has_vanished = problem.scale_free and point.objective <= vanishing
         if point.gap < near or point.last or (has_vanished and steps % 3 == 0):
-            try:
-                with np.errstate(all="ignore"):
-                    proposal = propose(False)
-            except np.linalg.LinAlgError:
-                continue
-            if (verdict := proposal[0].verdict(settings.tol)) in (Status.OPTIMAL, Status.HULLS_MEET):
-                return proposal[0].solution(proposal[1], steps, verdict, proposal[2])
-            if best is None or _flaw(proposal) < _flaw(best):
-                best, failures = proposal, 0
-            elif point.gap < near and (failures := failures + 1) > _PATIENCE:
-                break
-        if status := settings.limit_reached(steps):
+            failures += point.gap < near
+            with np.errstate(all="ignore"), suppress(np.linalg.LinAlgError):
+                for proposal in propose(point):
+                    if (verdict := proposal[0].verdict(settings.tol)) in (Status.OPTIMAL, Status.HULLS_MEET):
+                        return proposal[0].solution(proposal[1], steps, verdict, proposal[2])
+                    if best is None or _flaw(proposal) < _flaw(best):
+                        best, failures = proposal, 0
+        if (status := settings.limit_reached(steps)) or failures > _PATIENCE:
             break
     with np.errstate(all="ignore"):
-        plain = propose(True)
-    if best is None or not _flaw(best) < max(1e3 * _flaw(plain), 1e-2 if status is None else 0):
-        best = plain
+        plain = next(propose(None))
+    if plain[0].hulls_meet[0]:
+        best, status = plain, Status.HULLS_MEET
+    elif best is None or not _flaw(best) < max(1e3 * _flaw(plain), 1e-2 if status is None else 0):
+        best = plain  # a basic solution has fewer support vectors, which is worth some accuracy
     return best[0].solution(best[1], steps, status or Status.STALLED, best[2])
 
 

@@ -65,7 +65,9 @@ def assess_batch(
     """If the gradient comes from a ``w`` other than ``v``, ``primal`` is ``|w|^2, <w, w - v>, |w - v|^2, |v|^2``."""
     levels, figures = np.empty(batch.totals.shape), np.empty((5, len(batch)))
     work = np.empty((5, int(batch.sizes.max())))
-    _assess(batch.variables, batch.starts, batch.scale_free, weights, gradient, error, noise, primal, work, levels, figures)
+    _assess(
+        batch.variables, batch.starts, batch.scale_free, weights, gradient, error, noise, primal, work, levels, figures
+    )
     if not definite:
         figures[2] = np.nan
     return Assessment(levels, *figures)

@@ -98,6 +98,7 @@ def two_class_batch(firsts: Ints, lengths: Ints, rows: Ints, caps: Floats, masse
 class Progress(NamedTuple):
     steps: int
     gap: float  # relative and estimated; the KKT violation if the kernel is indefinite
+    share: float | None = None  # of a search's fits, in place of a gap
 
 
 @dataclass(frozen=True)

@@ -99,7 +99,7 @@ def _within_caps(hulls: Solution, variables: Variables) -> Solution | None:
 
 
 class Helpers:
-    """What can still be done for a problem too large to factorise, when its block solve is going badly."""
+    """What can still be done for a block solve that is going badly, short of factorising the whole problem."""
 
     def __init__(self, gram: Gram, problem: Problem) -> None:
         self._gram, self._problem = gram, problem
@@ -113,7 +113,11 @@ class Helpers:
         free = np.count_nonzero((weights > variables.lower) & (weights < variables.upper))
         size = int(min(1.5 * free + 512, largest_factor(settings)))
         # Far from the optimum the free rows are the wrong ones, and solving for them gains nothing.
-        if 1.1 * free > size or kernel_work(size, settings) > spent or blocks.gap() > self._gap_at_last_block / 2:
+        if (
+            not 1.1 * free <= size < len(weights) / 1.5
+            or kernel_work(size, settings) > spent
+            or blocks.gap() > self._gap_at_last_block / 2
+        ):
             return None
         self._gap_at_last_block = blocks.gap()
         return _solve_block(self._gram, self._problem, blocks.stop(), size, settings)

@@ -1,1 +1,1 @@
-"""Results as terminal text, JSON and HTML."""
+"""Results as JSON, CSV and HTML."""

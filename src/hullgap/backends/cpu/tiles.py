@@ -106,9 +106,7 @@ def unpack(rows: Rows, count: int, scratch: Scratch) -> None:
 
 
 @helper
-def fill_tile(
-    rows: Rows, formula: Formula, sources: Ints, first: int, size: int, count: int, scratch: Scratch
-) -> None:
+def fill_tile(rows: Rows, formula: Formula, sources: Ints, first: int, size: int, count: int, scratch: Scratch) -> None:
     """Set ``tile[j, member]`` to the kernel of ``sources[first + j]`` and each of ``count`` members."""
     lanes = lane_count(rows.values)
     vectors = (count + lanes - 1) // lanes

@@ -1,19 +1,27 @@
-"""A report from `check` as text, as a table for a notebook, and as JSON."""
+"""A report from `check` in words: as text, and as a table for a notebook."""
+
+from __future__ import annotations
 
 import html
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from hullgap.arrays import Ints
 from hullgap.kernels import Linear
-from hullgap.kernels.naming import kernel_to_json
 from hullgap.results import Strength, Verdict
 from hullgap.separability.distance import Distance
-from hullgap.separability.report import PairReport, Report
-from hullgap.views.text import aligned, counted, plain, some
+from hullgap.text import aligned, counted, plain, some
 
-_SCALES = {"none": "unscaled", "standard": "standardised", "range": "scaled to [-1, 1]", "ball": "scaled into the unit ball"}
+if TYPE_CHECKING:
+    from hullgap.separability.report import PairReport, Report
+
+SCALES = {
+    "none": "unscaled",
+    "standard": "standardised",
+    "range": "scaled to [-1, 1]",
+    "ball": "scaled into the unit ball",
+}
 
 
 @dataclass(frozen=True)
@@ -39,7 +47,7 @@ _POSITIONS = Source()
 
 
 def heading(report: Report, source: Source) -> str:
-    words = [counted(report.shape[0], "row"), counted(report.shape[1], "column"), _SCALES[source.scale or report.scale]]
+    words = [counted(report.shape[0], "row"), counted(report.shape[1], "column"), SCALES[source.scale or report.scale]]
     words += [] if isinstance(report.kernel, Linear) else [repr(report.kernel)]
     return ", ".join(words + ([] if report.norm == 2 else [f"norm {report.norm:g}"]))
 
@@ -64,9 +72,15 @@ def facts(pair: PairReport, source: Source) -> list[tuple[str, str]]:
     if pair.verdict == Verdict.TOUCHING:
         rows += [("Columns", some(source.named(pair.columns), 8))] if pair.columns else []
         rows.append(("Separated rows", f"{len(pair.separated_rows):,}: {source.listed(pair.separated_rows, 13)}"))
-    groups = some([" = ".join(map(str, source.rows(group[:4]))) + " = ..." * (len(group) > 4) for group in pair.conflicts], 3, "; ")
+    groups = some(
+        [" = ".join(map(str, source.rows(group[:4]))) + " = ..." * (len(group) > 4) for group in pair.conflicts],
+        3,
+        "; ",
+    )
     noun = "rows" if source.lines is None else "lines"
-    rows.append(("Conflicting rows", f"{counted(len(pair.conflicts), 'group')}: {noun} {groups}" if pair.conflicts else "none"))
+    rows.append(
+        ("Conflicting rows", f"{counted(len(pair.conflicts), 'group')}: {noun} {groups}" if pair.conflicts else "none")
+    )
     rows += [("Critical nu", f"{pair.critical_nu:.3g}")] if pair.critical_nu is not None else []
     rows += [("Least degree", str(pair.least_degree))] if pair.least_degree else []
     rows += [("Suspects", source.listed(pair.suspects, 8))] if pair.suspects is not None else []
@@ -99,31 +113,9 @@ def report_table(report: Report) -> str:
     for pair in report.pairs:
         title = f"{pair_name(pair)}: {pair.verdict.upper()} ({basis(pair, _POSITIONS)})"
         rows.append(f'<tr><th colspan="2" {left}>{html.escape(title)}</th></tr>')
-        rows += [f"<tr><td {left}>{name}</td><td {left}>{html.escape(value)}</td></tr>" for name, value in facts(pair, _POSITIONS)]
+        rows += [
+            f"<tr><td {left}>{name}</td><td {left}>{html.escape(value)}</td></tr>"
+            for name, value in facts(pair, _POSITIONS)
+        ]
     caption = f"<caption {left}>{html.escape(heading(report, _POSITIONS))}</caption>"
     return f'<table class="tex2jax_ignore mathjax_ignore">{caption}{"".join(rows)}</table>'
-
-
-def report_json(report: Report, source: Source) -> dict[str, Any]:
-    pairs = []
-    for pair in report.pairs:
-        distance, degree, removal, plane = pair.distance, pair.least_degree, pair.removal, pair.plane
-        fields = {
-            "classes": pair.classes,
-            "verdict": pair.verdict,
-            "strength": pair.strength,
-            "distance": distance and {key: getattr(distance, key) for key in ("value", "lower", "upper", "status")},
-            "critical_nu": pair.critical_nu,
-            "least_degree": degree and {key: getattr(degree, key) for key in ("value", "above", "monomials", "rows", "strength", "reason")},
-            "conflicts": [source.rows(group) for group in pair.conflicts],
-            "suspects": pair.suspects and source.rows(pair.suspects),
-            "columns": source.named(pair.columns),
-            "plane": plane and {"normal": plane.normal, "offset": plane.offset},
-            "proof_rows": source.rows(pair.proof_rows),
-            "separated_rows": source.rows(pair.separated_rows),
-            "removal": removal and {"rows": source.rows(removal.rows), "lower_bound": removal.lower_bound},
-            "notes": pair.notes,
-        }
-        pairs.append(fields)
-    settings = {"norm": report.norm, "kernel": kernel_to_json(report.kernel), "scale": source.scale or report.scale}
-    return {"verdict": report.verdict, "shape": report.shape, **settings, "pairs": pairs}

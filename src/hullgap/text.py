@@ -1,13 +1,9 @@
-"""Users' text stays text: in a terminal, in a spreadsheet and in JSON."""
+"""Users' text stays text: in a terminal and in a spreadsheet."""
 
-import json
-import math
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import Any
-
-import numpy as np
 
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
 _INVISIBLE = ("Cc", "Cf", "Cs", "Zl", "Zp")
@@ -39,17 +35,3 @@ def counted(count: int, noun: str) -> str:
 
 def aligned(rows: Iterable[tuple[str, str]]) -> list[str]:
     return [f"{name:<19}{value}" for name, value in rows]
-
-
-def as_json(fields: Any) -> str:
-    """Strict JSON: NaN becomes null, and infinity the text ``inf``."""
-
-    def simple(value: Any) -> Any:
-        value = value.tolist() if isinstance(value, np.ndarray | np.generic) else value
-        if isinstance(value, dict):
-            return {key: simple(entry) for key, entry in value.items()}
-        if isinstance(value, list | tuple):
-            return [simple(entry) for entry in value]
-        return (None if math.isnan(value) else str(value)) if isinstance(value, float) and not math.isfinite(value) else value
-
-    return json.dumps(simple(fields), allow_nan=False)

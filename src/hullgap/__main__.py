@@ -1,0 +1,3 @@
+from hullgap.cli import main
+
+main()

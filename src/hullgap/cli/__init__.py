@@ -1,0 +1,94 @@
+"""The command line: arguments in, a library call, a view out.
+
+Each command imports the library when it runs, so that ``--help`` loads none of it.
+"""
+
+import os
+import signal
+import sys
+import warnings
+from typing import Annotated, Any, NoReturn
+
+import typer
+
+from hullgap import __version__
+from hullgap.cli.check import check
+from hullgap.cli.console import note
+from hullgap.cli.explain import explain
+from hullgap.cli.plot import plot
+from hullgap.cli.predict import predict
+from hullgap.cli.train import train
+from hullgap.cli.verify import verify
+from hullgap.errors import HullgapError
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+for _command in (train, predict, check, verify, explain, plot):
+    app.command()(_command)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"hullgap {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _overview(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    """Train support vector machines, and check whether classes can be separated.
+
+    Exit status: 0 for an answer, 1 for a failed verify or --require, 2 for bad input.
+    """
+
+
+def main(arguments: list[str] | None = None) -> NoReturn:
+    arguments = list(sys.argv[1:] if arguments is None else arguments)
+    for position, word in enumerate(arguments[:-1]):
+        if word == "--cv" and arguments[position + 1].isdecimal():  # as scikit-learn's users write it
+            arguments[position + 1] = f"--folds={arguments[position + 1]}"
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="backslashreplace")
+    previous = signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))  # so that drafts are removed
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            try:
+                app(arguments, prog_name="hullgap")
+            finally:
+                sys.stdout.flush()
+    except BrokenPipeError:
+        _leave(141)
+    except KeyboardInterrupt:
+        sys.exit(130)
+    except (HullgapError, OSError, MemoryError) as error:
+        note(f"error: {_described(error)}")
+        _leave(2) if isinstance(error, OSError) and not error.filename else sys.exit(2)
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+    sys.exit(0)
+
+
+def _leave(status: int) -> NoReturn:
+    """When standard output itself has failed, Python must not try to flush it again."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    sys.exit(status)
+
+
+def _described(error: Exception) -> str:
+    if isinstance(error, MemoryError):
+        return "Out of memory. Use fewer rows or columns, or a machine with more."
+    if isinstance(error, OSError):
+        return f"Cannot write {error.filename or 'the output'}: {error.strerror or error}."
+    return str(error)
+
+
+def _show_warning(message: Any, *_: Any, **__: Any) -> None:
+    note(f"warning: {message}")

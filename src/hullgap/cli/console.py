@@ -1,0 +1,69 @@
+"""Notes and progress, on standard error."""
+
+import math
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from hullgap.text import plain
+
+
+def note(*lines: str) -> None:
+    for line in lines:
+        print(plain(line), file=sys.stderr)
+
+
+def show_json(fields: dict[str, Any]) -> None:
+    from hullgap.views.fields import as_json
+
+    print(as_json(fields))
+
+
+@contextmanager
+def compile_notice() -> Iterator[None]:
+    """On a terminal, say why the first run is slow."""
+    from numba.core import event
+
+    class Notice(event.Listener):  # type: ignore[misc]
+        is_due = sys.stderr.isatty()
+
+        def on_start(self, _: Any) -> None:
+            if self.is_due:
+                self.is_due = False
+                note("Compiling for this machine. That takes some seconds, and happens only once.")
+
+        def on_end(self, _: Any) -> None:
+            pass
+
+    with event.install_listener("numba:compile", Notice()):
+        yield
+
+
+@contextmanager
+def progress_bar(what: str, goal: float = 1e-3) -> Iterator[None]:
+    """On a terminal, a bar that fills as the gap falls towards ``goal``."""
+    if not sys.stderr.isatty():
+        yield
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+    from hullgap.estimators.outcomes import WATCHER
+
+    columns = TextColumn(what), BarColumn(), TextColumn("{task.description}"), TimeElapsedColumn()
+    with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task("", total=None)
+
+        def watch(progress: Any) -> None:
+            if progress.share is not None:
+                bar.update(task, total=1, completed=min(progress.share, 0.99), description=f"{progress.share:.0%}")
+            elif progress.gap > 0:
+                share = math.log(min(progress.gap, 1.0)) / math.log(min(goal, 0.1))
+                bar.update(task, total=1, completed=min(share, 0.99), description=f"gap {progress.gap:.1e}")
+
+        token = WATCHER.set(watch)
+        try:
+            yield
+        finally:
+            WATCHER.reset(token)

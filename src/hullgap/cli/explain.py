@@ -1,0 +1,31 @@
+"""``hullgap explain``"""
+
+from typing import Annotated
+
+from typer import Option
+
+from hullgap.cli import options as shared
+from hullgap.cli.console import compile_notice, note, show_json
+
+
+def explain(
+    model: shared.Model,
+    top: Annotated[int, Option(metavar="N", min=1, help="Terms to show for each pair of classes.")] = 10,
+    max_degree: Annotated[int | None, Option(metavar="N", min=1, help="Where to cut an infinite series.")] = None,
+    json: shared.Json = False,
+) -> None:
+    """Show a linear, polynomial or Gaussian model as ranked, named monomial weights."""
+    from hullgap.estimators import explanation
+    from hullgap.files.documents import load_model
+    from hullgap.separability.wording import SCALES
+    from hullgap.views.fields import explanation_json
+
+    with compile_notice():
+        loaded = load_model(model)
+        result = explanation.explain(loaded, max_degree=max_degree)
+    scale = getattr(getattr(loaded, "scaling", None), "kind", "none")
+    if scale != "none":
+        note(f"The numeric columns are {SCALES[scale]}, as in training.")
+    show_json(explanation_json(result, top) | {"scale": scale}) if json else print(
+        explanation.explanation_text(result, top)
+    )

@@ -1,0 +1,13 @@
+"""Pictures of the geometry. Each function draws on ``ax``, or on new axes, and returns the axes."""
+
+from hullgap.errors import MissingExtraError
+
+try:
+    import matplotlib  # noqa: F401
+except ImportError:
+    raise MissingExtraError("Drawing", "plot") from None
+
+from hullgap.plot.charts import class_pairs, distance_by_degree, distance_by_nu, weights
+from hullgap.plot.scenes import boundary, direction, hulls
+
+__all__ = ["boundary", "class_pairs", "direction", "distance_by_degree", "distance_by_nu", "hulls", "weights"]

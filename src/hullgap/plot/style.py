@@ -1,0 +1,78 @@
+"""Colours, markers and labels that all pictures share."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from hullgap.arrays import Floats, Ints, Matrix, as_points
+from hullgap.errors import InputError
+from hullgap.proofs.proof import encoded_labels
+from hullgap.text import plain
+
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#8C6D31", "#555555")  # for any eyes
+MARKERS = "o^sDvP"
+INK = "#222222"
+
+_MOST_MARKERS = 4000  # per class
+
+
+class Classes(NamedTuple):
+    X: Matrix
+    names: list[Any]
+    codes: Ints
+    columns: list[str]
+
+
+def classes_of(X: Any, y: Any, *, two: bool = False, flat: bool = False) -> Classes:
+    points = as_points(X, "X")
+    names, codes = encoded_labels(y, points.shape[0])
+    if two and len(names) != 2:
+        raise InputError(f"This picture shows two classes, but there are {len(names)}. Select two (--classes).")
+    if flat and points.shape[1] != 2:
+        raise InputError(
+            f"This picture needs two columns, but there are {points.shape[1]}. Select two (--columns), or draw the direction."
+        )
+    columns = [label(name) for name in X.columns] if hasattr(X, "columns") else ["x0", "x1"]
+    return Classes(points, names, codes, columns)
+
+
+def axes(ax: Axes | None) -> Axes:
+    if ax is None:
+        import matplotlib.pyplot as plt
+
+        ax = plt.subplots(layout="constrained")[1]
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def label(value: Any, most: int = 32) -> str:
+    """A user's text, short, and safe from being read as mathematics or as a hidden legend entry."""
+    text = plain(value)
+    text = text if len(text) <= most else text[: most - 1] + "\u2026"
+    return (" " * text.startswith("_") + text).replace("$", r"\$")
+
+
+def colour(index: int) -> str:
+    return COLOURS[index % len(COLOURS)]
+
+
+def scatter(ax: Axes, points: Floats, classes: Classes, keep: Any = ()) -> None:
+    """Large classes are thinned out, apart from the rows in ``keep``."""
+    size = float(np.clip(4000 / len(points), 4, 22))
+    for index, name in enumerate(classes.names):
+        rows = np.flatnonzero(classes.codes == index)
+        shown = np.union1d(rows[:: -(-len(rows) // _MOST_MARKERS)], np.intersect1d(rows, keep)[:_MOST_MARKERS]).astype(
+            int
+        )
+        text = label(name) + (f" ({len(shown):,} of {len(rows):,})" if len(shown) < len(rows) else "")
+        marker = MARKERS[index % len(MARKERS)]
+        ax.scatter(
+            *points[shown].T, s=size, color=colour(index), marker=marker, alpha=0.75, linewidths=0, label=text, zorder=3
+        )
+
+
+def legend(ax: Axes) -> None:
+    ax.legend(
+        loc="upper left", bbox_to_anchor=(1.01, 1), frameon=False, fontsize="small", ncols=1 + len(ax.collections) // 24
+    )

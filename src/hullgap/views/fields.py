@@ -1,0 +1,74 @@
+"""Results as JSON, with the Python names as keys."""
+
+from __future__ import annotations
+
+import json
+import math
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from hullgap.kernels.naming import kernel_to_json
+
+if TYPE_CHECKING:
+    from hullgap.estimators.explanation import Explanation
+    from hullgap.separability.report import Report
+    from hullgap.separability.wording import Source
+
+
+def as_json(fields: Any) -> str:
+    """Strict JSON: NaN becomes null, and infinity the text ``inf``."""
+
+    def simple(value: Any) -> Any:
+        value = value.tolist() if isinstance(value, np.ndarray | np.generic) else value
+        if isinstance(value, dict):
+            return {key: simple(entry) for key, entry in value.items()}
+        if isinstance(value, list | tuple):
+            return [simple(entry) for entry in value]
+        return (
+            (None if math.isnan(value) else str(value))
+            if isinstance(value, float) and not math.isfinite(value)
+            else value
+        )
+
+    return json.dumps(simple(fields), allow_nan=False)
+
+
+def report_json(report: Report, source: Source) -> dict[str, Any]:
+    pairs = []
+    for pair in report.pairs:
+        distance, degree, removal, plane = pair.distance, pair.least_degree, pair.removal, pair.plane
+        fields = {
+            "classes": pair.classes,
+            "verdict": pair.verdict,
+            "strength": pair.strength,
+            "distance": distance and {key: getattr(distance, key) for key in ("value", "lower", "upper", "status")},
+            "critical_nu": pair.critical_nu,
+            "least_degree": degree
+            and {key: getattr(degree, key) for key in ("value", "above", "monomials", "rows", "strength", "reason")},
+            "conflicts": [source.rows(group) for group in pair.conflicts],
+            "suspects": pair.suspects and source.rows(pair.suspects),
+            "columns": source.named(pair.columns),
+            "plane": plane and {"normal": plane.normal, "offset": plane.offset},
+            "proof_rows": source.rows(pair.proof_rows),
+            "separated_rows": source.rows(pair.separated_rows),
+            "removal": removal and {"rows": source.rows(removal.rows), "lower_bound": removal.lower_bound},
+            "notes": pair.notes,
+        }
+        pairs.append(fields)
+    settings = {"norm": report.norm, "kernel": kernel_to_json(report.kernel), "scale": source.scale or report.scale}
+    return {"verdict": report.verdict, "shape": report.shape, **settings, "pairs": pairs}
+
+
+def explanation_json(explanation: Explanation, top: int) -> dict[str, Any]:
+    pairs = [
+        {
+            "classes": classes,
+            "intercept": explanation.intercept[pair],
+            "left_out": explanation.left_out[pair],
+            "terms": [term._asdict() for term in explanation.terms(pair, top=top)],
+        }
+        for pair, classes in enumerate(explanation.classes)
+    ]
+    fields = {"kernel": kernel_to_json(explanation.kernel), "degree": explanation.degree, "exact": explanation.exact}
+    return fields | {"center": explanation.center, "pairs": pairs}

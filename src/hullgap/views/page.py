@@ -1,0 +1,79 @@
+"""A report as one HTML page that needs no other file and runs no script."""
+
+import base64
+from importlib.resources import files
+
+import numpy as np
+
+from hullgap.arrays import dense
+from hullgap.errors import MissingExtraError
+from hullgap.files.cells import spelling
+from hullgap.files.dataset import Dataset
+from hullgap.files.delimited import Table
+from hullgap.files.libsvm import IndexedRows
+from hullgap.results import Verdict
+from hullgap.separability.report import Report
+from hullgap.separability.wording import Source, basis, facts, heading, pair_name
+from hullgap.text import plain
+
+try:
+    import jinja2
+except ImportError:
+    raise MissingExtraError("The HTML page", "plot") from None
+
+_MEANINGS = {
+    Verdict.SEPARABLE: "A plane has every row strictly on its own side.",
+    Verdict.TOUCHING: "There is no margin, though a plane has no row on its wrong side.",
+    Verdict.OVERLAPPING: "A point lies in the hulls of two classes, so no plane separates them.",
+    Verdict.UNDECIDED: "Neither a margin nor a shared point was proved.",
+}
+_MOST_ROWS, _MOST_COLUMNS = 8, 30
+
+
+def report_page(
+    report: Report,
+    source: Source,
+    file: Table | IndexedRows,
+    data: Dataset,
+    matrix: bytes | None,
+    pictures: dict[int, bytes],
+) -> str:
+    def encoded(picture: bytes | None) -> str:
+        return base64.b64encode(picture or b"").decode()
+
+    def cells(row: int) -> list[str]:
+        if isinstance(file, Table):
+            values = file.frame.iloc[int(np.searchsorted(file.lines, data.lines[row])), :_MOST_COLUMNS].tolist()
+        else:
+            values = [data.y[row], *dense(data.X[[row]][:, :_MOST_COLUMNS])[0]]
+        return [str(data.lines[row]), *(plain(spelling(value))[:60] for value in values)]
+
+    pairs = [
+        {
+            "name": pair_name(pair),
+            "verdict": pair.verdict,
+            "basis": basis(pair, source),
+            "facts": facts(pair, source),
+            "picture": encoded(pictures.get(index)),
+            "suspects": [cells(row) for row in (pair.suspects or [])[:_MOST_ROWS]],
+        }
+        for index, pair in enumerate(report.pairs)
+    ]
+    columns = (
+        list(file.frame.columns[:_MOST_COLUMNS])
+        if isinstance(file, Table)
+        else ["label", *data.layout.features[:_MOST_COLUMNS]]
+    )
+    template = jinja2.Environment(autoescape=True).from_string(
+        (files("hullgap.views") / "page.html").read_text("utf-8")
+    )
+    return template.render(
+        name=plain(file.name.replace("\\", "/").rpartition("/")[2]),
+        verdict=report.verdict,
+        heading=heading(report, source),
+        meanings=_MEANINGS,
+        matrix=encoded(matrix),
+        pairs=pairs,
+        columns=["line", *map(plain, columns)],
+        notes=list(map(plain, data.notes)),
+    )
