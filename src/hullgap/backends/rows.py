@@ -61,6 +61,7 @@ class Formula(NamedTuple):
     profile: int
     scale: float  # of coordinate differences
     parameters: Floats
+    by_column: bool | None = None  # None changes the type, which keeps the rarer measures from being compiled
 
 
 TABLE_FORMULA = Formula(int(Measure.TABLE), int(Profile.IDENTITY), 1.0, np.zeros(0))
@@ -122,7 +123,8 @@ class Frame:
     def formula(self, fast: bool) -> Formula:
         parameters = (self.constant,) if self.recipe.profile == Profile.EXP2 else self.recipe.parameters
         scale = 1.0 if fast else self.recipe.scale
-        return Formula(int(self.measure), int(self.recipe.profile), scale, np.array(parameters, np.float64))
+        by_column = self.measure not in (Measure.DOT, Measure.SQUARED_DISTANCE) or None
+        return Formula(int(self.measure), int(self.recipe.profile), scale, np.array(parameters, np.float64), by_column)
 
     def rows(self, X: Matrix, fast: bool) -> Rows:
         """In float32 if ``fast``. Differences in float64 use the rows as they are, and so lose nothing."""

@@ -125,7 +125,7 @@ def fill_tile(rows: Rows, formula: Formula, sources: Ints, first: int, size: int
     elif formula.measure == _SQUARED:
         _squared_distances(rows, formula, size, vectors, scratch)
     else:
-        _column_by_column(rows, formula, size, vectors, scratch)
+        _column_by_column(rows, formula, formula.by_column, size, vectors, scratch)
     _apply_profile(formula, size, vectors, scratch.tile)
 
 
@@ -204,7 +204,9 @@ def _squared_distances(rows: Rows, formula: Formula, size: int, vectors: int, sc
 
 
 @helper
-def _column_by_column(rows: Rows, formula: Formula, size: int, vectors: int, scratch: Scratch) -> None:
+def _column_by_column(rows: Rows, formula: Formula, wanted: bool | None, size: int, vectors: int, scratch: Scratch) -> None:
+    if wanted is None:
+        return
     values, width, panel, parameters = rows.values, rows.width, scratch.panel, formula.parameters
     lanes = lane_count(values)
     zero, one = spread(values, 0.0), spread(values, 1.0)
