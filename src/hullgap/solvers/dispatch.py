@@ -8,10 +8,12 @@ import numpy as np
 
 from hullgap.arrays import Floats, Ints, Matrix, slices
 from hullgap.backends.cpu.backend import CpuBackend
-from hullgap.backends.cpu.gram import Gram, KernelGram, TiledGram, gram_of
+from hullgap.backends.cpu.gram import Expansion, Gram, KernelGram, LinearGram, TiledGram, gram_of
 from hullgap.backends.cpu.smo import Optimiser, Rule
+from hullgap.backends.protocol import Variables
 from hullgap.backends.rows import Frame
 from hullgap.backends.threads import cluster_is_active, on_cluster, single_threaded_blas
+from hullgap.geometry.reduced import lowest_weights
 from hullgap.kernels import Kernel
 from hullgap.results import Status
 from hullgap.solvers import rescue
@@ -20,9 +22,11 @@ from hullgap.solvers.optimality import assess_batch
 from hullgap.solvers.problem import Batch, Problem, Settings, Solution, Solutions
 
 _SMALL = 2048  # weights in a problem that one compiled call can take whole
+_BRIEF, _BRIEF_ROWS = 8192, 192
 _LONGEST_CALL = 2e8  # work between two looks at Ctrl-C and the clock
 _FIRST_LOOK = 1e8  # work after which a block solve is first looked at
 _LEAST_BLOCK_WORK = 8000  # per row, of a block solve that goes well
+_SAMPLE_STEP = 6
 _SLOW = 10  # steps per row, beyond which a block solve is going badly
 _ENDED = (Status.OPTIMAL, Status.OUT_OF_ITERATIONS, Status.OUT_OF_TIME)
 
@@ -30,11 +34,20 @@ _ENDED = (Status.OPTIMAL, Status.OUT_OF_ITERATIONS, Status.OUT_OF_TIME)
 def solve(gram: Gram, batch: Batch, settings: Settings, start: Floats | None = None) -> Solutions:
     """Solve every problem of the batch, from the weights ``start`` if there are any."""
     solutions = Solutions.unsolved(batch, batch.feasible(start))
-    is_small = batch.sizes <= min(_SMALL, math.sqrt(settings.memory / 8))
-    is_tried = is_small & isinstance(gram, TiledGram)
-    if is_tried.any():
-        assert isinstance(gram, TiledGram)
-        _solve_small(gram, batch, np.flatnonzero(is_tried), settings, solutions)
+    spent = np.zeros(len(batch))
+    if isinstance(gram, TiledGram):
+        is_small = batch.sizes <= min(_SMALL, math.sqrt(settings.memory / 8))
+        if is_small.any():
+            largest = int(batch.sizes[is_small].max())
+            spent[is_small] = work = min(rescue.interior_work(gram, largest, settings), _LONGEST_CALL)
+            _solve_small(gram, batch, np.flatnonzero(is_small), work, largest, settings, solutions)
+        # Classes that lie well apart need so few kernel rows that one round of blocks would cost more.
+        is_brief = ~is_small & (batch.sizes <= _BRIEF)
+        if is_brief.any() and gram.value_work() < 4 and settings.memory >= 16 * _BRIEF * _BRIEF_ROWS:
+            is_brief &= np.add.reduceat(solutions.weights != 0, batch.starts[:-1]) <= 2
+            if is_brief.any():
+                work = 4 * _BRIEF_ROWS * float(batch.sizes[is_brief].max())
+                _solve_small(gram, batch, np.flatnonzero(is_brief), work, _BRIEF_ROWS, settings, solutions)
     left = [index for index, status in enumerate(solutions.statuses) if status is None]
     if not left:
         return solutions
@@ -50,8 +63,9 @@ def solve(gram: Gram, batch: Batch, settings: Settings, start: Floats | None = N
 
     def finish(index: int) -> None:
         steps, weights = int(solutions.steps[index]), solutions.weights[batch.span(index)]
-        spent = _small_work(gram, len(weights), settings) if is_tried[index] else 0.0
-        solution = solve_one(gram, batch[index], own.after(steps), weights, spent)
+        if start is None and batch.scale_free and not steps:
+            weights = _informed_start(gram, batch[index], own, weights)
+        solution = solve_one(gram, batch[index], own.after(steps), weights, spent[index])
         solutions.put(index, batch.span(index), replace(solution, steps=steps + solution.steps))
 
     left.sort(key=lambda index: -batch.sizes[index])
@@ -79,15 +93,13 @@ def _solve_apart(
         return solve_one(gram_of(kernel, X, frame), problem, settings, problem.feasible())
 
 
-def _small_work(gram: Gram, size: int, settings: Settings) -> float:
-    return min(rescue.interior_work(gram, size, settings), _LONGEST_CALL)
-
-
-def _solve_small(gram: TiledGram, batch: Batch, chosen: Ints, settings: Settings, out: Solutions) -> None:
+def _solve_small(
+    gram: TiledGram, batch: Batch, chosen: Ints, budget: float, rows: int, settings: Settings, out: Solutions
+) -> None:
+    """SMO on whole problems, each with a ``budget`` of work and of kernel ``rows``."""
     largest, gradient = int(batch.sizes[chosen].max()), np.zeros(len(out.weights))
-    budget = _small_work(gram, largest, settings)
     rule = Rule(0.9 * settings.tol, settings.max_steps, budget, 0.0, gram.noise, batch.scale_free)
-    likely_work = largest**2 * (gram.value_work() + 1) / 2
+    likely_work = largest * rows * (gram.value_work() + 1) / 2
     is_shared = len(chosen) * likely_work > 3e5 and len(chosen) > 1
     per_call = -(-len(chosen) // (4 * settings.team.size)) if is_shared else len(chosen)
     per_call = min(per_call, int(2 * _LONGEST_CALL / budget))
@@ -97,19 +109,42 @@ def _solve_small(gram: TiledGram, batch: Batch, chosen: Ints, settings: Settings
         try:
             optimiser = spare.pop()
         except IndexError:
-            optimiser = Optimiser(largest, batch.totals.shape[1])
+            optimiser = Optimiser(largest, batch.totals.shape[1], rows)
         own = rule._replace(max_steps=0) if settings.limit_reached(0) else rule
         optimiser.solve_each(gram, batch.variables, batch.starts, part, (out.weights, gradient, out.steps), own)
         spare.append(optimiser)
 
-    threads = min(settings.team.size, max(int(settings.memory / (8 * largest**2)), 1)) if is_shared else 1
+    threads = min(settings.team.size, max(int(settings.memory / (8 * largest * rows)), 1)) if is_shared else 1
     settings.team.part(threads).run(run, [chosen[part] for part in slices(len(chosen), per_call)])
     noise = gram.noise * np.add.reduceat(np.abs(out.weights), batch.starts[:-1])
     assessment = assess_batch(batch, out.weights, gradient, noise, gram.definite)
-    out.levels[:], out.squared_norm[:], out.gap[:] = assessment.levels, assessment.squared_norm, assessment.gap
+    out.levels[chosen], out.gap[chosen] = assessment.levels[chosen], assessment.gap[chosen]
+    out.squared_norm[chosen] = assessment.squared_norm[chosen]
     converged = assessment.converged(settings.tol) & ~assessment.hulls_meet
     for index in chosen.tolist():
         out.statuses[index] = Status.OPTIMAL if converged[index] else settings.limit_reached(out.steps[index])
+
+
+def _informed_start(gram: Gram, problem: Problem, settings: Settings, weights: Floats) -> Floats:
+    """Reduced hulls start with many weights at their caps. A sample's solution tells which rows should have them."""
+    variables = problem.variables
+    if np.count_nonzero(weights) < _SMALL // 2 or isinstance(gram, LinearGram):
+        return weights
+    sample, widths = variables.take(slice(None, None, _SAMPLE_STEP)), variables.upper - variables.lower
+    shares = np.bincount(sample.groups, widths[::_SAMPLE_STEP], 2) / np.bincount(variables.groups, widths)
+    if shares.min() < 0.5 / _SAMPLE_STEP:
+        return weights
+    lower, upper = sample.lower / shares[sample.groups], sample.upper / shares[sample.groups]
+    sample = Variables(sample.rows.copy(), sample.linear.copy(), lower, upper, sample.groups.copy())
+    rough = replace(settings, tol=0.05, watch=None, max_steps=min(settings.max_steps, _SLOW * len(lower)))
+    found = solve(gram, replace(problem, variables=sample).as_batch(), rough).weights
+    scores = gram.sums(variables.rows, Expansion(gram, sample.rows[found != 0], found[found != 0]), settings.team)
+    informed = np.zeros(problem.size)
+    for group, total in enumerate(problem.totals):
+        mine = variables.groups == group
+        informed[mine] = total * lowest_weights(scores[mine] * np.sign(total), widths[mine] / abs(total))
+    at_cap = np.abs(informed) > (1 - 1e-12) * widths
+    return problem.feasible(np.where(at_cap, variables.lower + variables.upper, informed))
 
 
 def solve_one(gram: Gram, problem: Problem, settings: Settings, weights: Floats, spent: float = 0.0) -> Solution:

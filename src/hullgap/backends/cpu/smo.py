@@ -28,6 +28,7 @@ from hullgap.backends.rows import TABLE_FORMULA, Formula, Rows, table_rows
 from hullgap.backends.threads import Team
 
 _LANES = 8
+_MOST_AT_ONCE = 32  # rows of the matrix
 _CRUMB = 1e-13  # a weight this near its bound, relative to the step, goes onto it
 _NO_TILES = TABLE_FORMULA, table_rows(np.zeros((1, 1)), np.zeros(1, np.int64))
 
@@ -63,12 +64,12 @@ def step_work(size: int) -> float:
 
 
 class Optimiser:
-    """One thread's buffers, for problems of up to ``capacity`` weights."""
+    """One thread's buffers, for problems of up to ``capacity`` weights. A solve ends if it needs more than ``rows``."""
 
-    def __init__(self, capacity: int, groups: int) -> None:
+    def __init__(self, capacity: int, groups: int, rows: int | None = None) -> None:
         stride = _padded(capacity)
         vectors = aligned_zeros((2 + 2 * groups) * stride, np.dtype(np.float64))
-        table = np.empty(capacity * stride + _LANES)
+        table = np.empty((min(rows or capacity, capacity) + _MOST_AT_ONCE) * stride + _LANES)
         self._space = _Space(
             table[-table.__array_interface__["data"][0] % 64 // 8 :],
             np.empty(stride, np.int64),
@@ -77,8 +78,8 @@ class Optimiser:
             vectors[2 * stride : (2 + groups) * stride],
             vectors[(2 + groups) * stride :],
             np.zeros(groups),
-            np.empty(32),
-            np.empty(32, np.int64),
+            np.empty(_MOST_AT_ONCE),
+            np.empty(_MOST_AT_ONCE, np.int64),
             np.arange(float(_LANES)),
         )
 
@@ -93,7 +94,7 @@ class Optimiser:
     ) -> None:
         """Improve the ``chosen`` problems. ``state`` is weights (in and out), gradient and steps (out)."""
         formula, rows = gram.tiles()
-        costs = _Costs(_least_curvature(gram), rows.value_work, 32 if len(rows.starts) else 16)
+        costs = _Costs(_least_curvature(gram), rows.value_work, _MOST_AT_ONCE // (1 if len(rows.starts) else 2))
         scratch = new_scratch(rows, formula)
         _solve_each(formula, rows, scratch, gram.diagonal, variables, starts, chosen, *state, rule, costs, self._space)
 
@@ -191,7 +192,7 @@ def _solve_each(
                 if settled == 2 * groups - 1:  # a second look, once every level is known
                     break
                 continue
-            if taken >= rule.max_steps or work > rule.max_work:
+            if taken >= rule.max_steps or work > rule.max_work or (filled + costs.rows_at_once) * stride > len(table):
                 break
             j, curvature = i, 1.0
             if space.slots[i] >= 0:
