@@ -19,6 +19,15 @@ Matrix: TypeAlias = Any
 EPSILON = float(np.finfo(np.float64).eps)
 
 
+def is_on_gpu(values: Any) -> bool:
+    return type(values).__module__.startswith("cupy")
+
+
+def on_host(values: Any) -> Any:
+    """A CuPy array or sparse matrix as NumPy's or SciPy's; anything else as it is."""
+    return values.get() if is_on_gpu(values) else values
+
+
 def as_matrix(X: Any) -> Matrix:
     """Return ``X`` as a `Matrix`, leaving the caller's arrays untouched."""
     if not sp.issparse(X):
@@ -33,6 +42,7 @@ def as_matrix(X: Any) -> Matrix:
 
 def as_points(X: Any, name: str) -> Matrix:
     """Check a user's rows of points. A flat list is one point."""
+    X = on_host(X)
     try:
         if np.iscomplexobj(X):
             raise TypeError("they are complex")
@@ -64,7 +74,7 @@ def as_weights(weights: Any, count: int, name: str) -> Floats:
     if weights is None:
         return np.ones(count)
     try:
-        values = np.asarray(weights, dtype=np.float64)
+        values = np.asarray(on_host(weights), dtype=np.float64)
     except (TypeError, ValueError):
         raise InputError(f"{name} must be numbers, one for each row.") from None
     if values.shape not in ((), (count,)):

@@ -28,6 +28,10 @@ class MissingExtraError(HullgapError, ImportError):
         return f"{purpose} needs a package that is not installed. Run {lines}."
 
 
+class DeviceError(HullgapError, RuntimeError):
+    """A GPU or a cluster cannot do the work."""
+
+
 class HullsMeetError(InputError):
     """The hulls of two classes meet, so no slab lies between them.
 

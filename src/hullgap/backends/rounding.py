@@ -42,8 +42,8 @@ class Rounding(NamedTuple):
             return cls(1.1 * _UNIT * (_SUMMING + monomials.degree * (depth + 7)) * lengths, lengths, False)
         return cls(np.full(count, np.inf), np.ones(count), False)
 
-    def bound(self, targets: Ints, sizes: Floats, sources: "Rounding") -> Floats:
-        """``sizes`` is the sum of the terms' other factors, as a number or with an entry or row per target."""
+    def bound(self, targets: Ints, sizes: Floats | float, sources: "Rounding") -> Floats:
+        """``sizes`` is the sum of the terms' other factors, for all targets or for each."""
         if (self.depth + 5) * _UNIT * (self.longest + sources.longest) > _LINEAR_RANGE:
-            return np.full(np.shape(sizes) or len(targets), np.inf)
-        return np.asarray((self.as_target[targets] * np.transpose(sizes + _UNDERFLOW)).T + _UNDERFLOW)
+            return np.full(len(targets), np.inf)
+        return np.asarray(self.as_target[targets] * (sizes + _UNDERFLOW) + _UNDERFLOW)

@@ -28,7 +28,7 @@ from hullgap.kernels.recipe import Measure, Profile, Recipe
 
 FLOAT32_ERROR = 3e-7  # measured error of a float32 kernel sum, per unit length of its coefficients
 
-_SAMPLE = 2048  # rows from which the centre and the spread are estimated
+SAMPLE_ROWS = 2048  # rows from which the centre and the spread are estimated
 _FEW_COLUMNS = 4  # differences cost no more than inner products
 _WIDE_SPREAD = 1e3  # squared length, in units of the kernel's reach, at which inner products lose too much
 _SMALL = 30_000  # entries of a matrix too small to gain from sparsity
@@ -98,10 +98,11 @@ class Frame:
     spread: float = 0.0  # mean squared length of the centred, scaled rows
 
     @classmethod
-    def around(cls, kernel: Kernel, X: Matrix) -> "Frame":
+    def around(cls, kernel: Kernel, X: Matrix, count: int | None = None) -> "Frame":
+        """``X`` may be a sample of ``count`` rows."""
         recipe = kernel._recipe()
-        sample = kernel._embedded(X[:: -(-X.shape[0] // _SAMPLE)] if X.shape[0] > _SAMPLE else X)
-        size = X.shape[0] * sample.shape[1]
+        sample = kernel._embedded(X[:: -(-X.shape[0] // SAMPLE_ROWS)] if X.shape[0] > SAMPLE_ROWS else X)
+        size = (count or X.shape[0]) * sample.shape[1]
         has_dots = recipe.measure in (Measure.DOT, Measure.SQUARED_DISTANCE)
         sparse = has_dots and size > _SMALL and _is_mostly_zeros(sample)
         if recipe.measure == Measure.DIRICHLET or (recipe.measure == Measure.DOT and kernel != Linear()):

@@ -106,6 +106,7 @@ def _estimator(
     device: str | None,
 ) -> Any:
     import hullgap
+    from hullgap.backends.devices import require_device
     from hullgap.files.training import shuffled_folds
 
     parameters = {name: value for name, value in parameters.items() if value is not None}
@@ -114,6 +115,7 @@ def _estimator(
         estimator: Any = hullgap.HullClassifier(norm=shared.number("--norm", norm), nu=nu, **parameters)
         estimator._settings()
         return estimator
+    require_device(device or "cpu")
     parameters |= {"probability": probabilities, "random_state": 0, "device": device or "cpu"}
     if tune:
         shared.refuse("--tune", nu=nu)

@@ -1,15 +1,17 @@
 """What every classifier shares: a fit that is all or nothing, and prediction from pair scores."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from functools import wraps
+from typing import Any, TypeVar, cast
 
 import numpy as np
 import scipy.sparse as sp
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 
-from hullgap.arrays import Array, Floats, Ints, Matrix, dense, read_only
+from hullgap.arrays import Array, Floats, Ints, Matrix, dense, is_on_gpu, on_host, read_only
+from hullgap.backends.devices import has_gpu
 from hullgap.backends.threads import Team
 from hullgap.errors import InputError, require_number
 from hullgap.estimators.function import KernelFunction
@@ -22,6 +24,23 @@ from hullgap.geometry.norms import Norm
 from hullgap.kernels import Kernel, Linear
 from hullgap.proofs.kernel_sums import require_definite
 
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+def same_kind(method: Method) -> Method:
+    """CuPy arrays in, CuPy arrays out; unless the result is text, which CuPy cannot hold."""
+
+    @wraps(method)
+    def wrapper(self: Any, X: Any) -> Any:
+        if not is_on_gpu(X):
+            return method(self, X)
+        import cupy
+
+        result = method(self, on_host(X))
+        return cupy.asarray(result) if result.dtype.kind in "biuf" else result
+
+    return cast(Method, wrapper)
+
 
 class PairwiseClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     kernel: Any
@@ -29,16 +48,22 @@ class PairwiseClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     classes_: Array
     _scorer: Scorer
 
+    @same_kind
     def decision_function(self, X: Any) -> Floats:
         """Scores: for two classes one per row, positive for ``classes_[1]``; otherwise one per class."""
         scores = self._pair_scores(X)
         return scores[:, 0] if len(self.classes_) == 2 else one_against_rest(scores, len(self.classes_))
 
+    @same_kind
     def predict(self, X: Any) -> Array:
         """The class that wins most pairs; of equals, the first."""
         scores = self._pair_scores(X)
         classes = len(self.classes_)
         return self.classes_.take(scores[:, 0] >= 0 if classes == 2 else votes(scores, classes).argmax(axis=1))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of rows that are predicted rightly."""
+        return float(super().score(on_host(X), on_host(y), on_host(sample_weight)))
 
     def certify(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
         """A proof, which `verify` accepts, of how near the model is to the optimum on its training data.
@@ -87,6 +112,10 @@ class PairwiseClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             raise AttributeError("coef_ is only available when using a linear kernel")
         return self._as_fitted(scorer.weights)
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        self._settle_in()
+
     def __sklearn_is_fitted__(self) -> bool:
         return "_scorer" in self.__dict__
 
@@ -95,6 +124,11 @@ class PairwiseClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         tags.input_tags.pairwise = is_table(self.kernel)
         tags.input_tags.sparse = not is_table(self.kernel)
         return tags
+
+    def _settle_in(self) -> None:
+        """A model that was trained on a GPU still predicts where there is none."""
+        if self.__sklearn_is_fitted__() and vars(self).get("device") == "cuda" and not has_gpu():
+            vars(self)["device"] = "auto"
 
     def _margin(self) -> Margin:
         raise NotImplementedError
@@ -122,7 +156,7 @@ class PairwiseClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return sp.csr_matrix(matrix, copy=True) if is_sparse else read_only(dense(matrix))
 
     def _pair_scores(self, X: Any) -> Floats:
-        return self._fitted()(checked_rows(self, X), Team.of(self.n_threads))
+        return self._fitted()(checked_rows(self, X), Team.of(self.n_threads), getattr(self, "device", "cpu"))
 
     @contextmanager
     def _all_or_nothing(self) -> Iterator[None]:

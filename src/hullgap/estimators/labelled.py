@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, column_or_1d, validate_data
 
-from hullgap.arrays import Array, Floats, Ints, Matrix, as_matrix, as_weights
+from hullgap.arrays import Array, Floats, Ints, Mask, Matrix, as_matrix, as_weights, on_host
 from hullgap.backends.merging import Merged
 from hullgap.errors import InputError, OptionError, require_number
 from hullgap.estimators.spaces import is_function, is_table
@@ -38,6 +38,10 @@ class Labelled:
     def weights(self) -> Floats:
         """Of the merged rows, class weights included."""
         return self.merged.weights * self.class_weight[self.merged_labels]
+
+    @property
+    def class_totals(self) -> Floats:
+        return np.asarray(np.bincount(self.merged_labels, self.weights), np.float64)
 
     def names(self, sides: Ints) -> tuple[Any, ...]:
         return tuple(self.classes[np.sort(sides)].tolist())
@@ -72,22 +76,14 @@ def _is_ready(estimator: Any, X: Any) -> bool:
 def checked_data(estimator: Any, X: Any, y: Any, sample_weight: Any, class_weight: Any) -> Labelled:
     if y is None:
         raise InputError(f"{type(estimator).__name__} requires y to be passed, but the target y is None.")
-    X = checked_rows(estimator, X, fitting=True)
+    X, y = checked_rows(estimator, on_host(X), fitting=True), on_host(y)
     if not (type(y) is np.ndarray and y.ndim == 1):
         y = column_or_1d(y, warn=True)
     if not (hasattr(X, "shape") and X.shape[0] == len(y)):
         check_consistent_length(X, y)
-    classes, labels = _encoded(y)
+    classes, labels = encoded_classes(y)
     weights = as_weights(sample_weight, len(y), "sample_weight")
-    totals = np.bincount(labels, weights, len(classes))
-    factors = _class_factors(class_weight, classes, totals)
-    present = (totals > 0) & (factors > 0)
-    if np.count_nonzero(present) < 2:
-        cause = "" if present.all() else " with a weight above zero"
-        raise InputError(
-            f"The number of classes has to be greater than one; got {np.count_nonzero(present)} class{cause}. "
-            "Training needs rows of at least two classes."
-        )
+    present, factors = present_classes(class_weight, classes, np.bincount(labels, weights, len(classes)))
     if not present.all():
         weights, labels = weights * present[labels], np.maximum(np.cumsum(present) - 1, 0)[labels]
     is_matrix = not (is_function(estimator.kernel) or is_table(estimator.kernel))
@@ -95,7 +91,7 @@ def checked_data(estimator: Any, X: Any, y: Any, sample_weight: Any, class_weigh
     return Labelled(X, classes[present], labels, factors[present], merged, is_matrix)
 
 
-def _encoded(y: Array) -> tuple[Array, Ints]:
+def encoded_classes(y: Array) -> tuple[Array, Ints]:
     try:
         classes, labels = np.unique(y, return_inverse=True)
     except TypeError:
@@ -108,6 +104,19 @@ def _encoded(y: Array) -> tuple[Array, Ints]:
             raise InputError("Input y contains NaN or infinity. Drop the rows that have no label.")
         check_classification_targets(y)
     return classes, labels.astype(np.int64, copy=False)
+
+
+def present_classes(class_weight: Any, classes: Array, totals: Array) -> tuple[Mask, Floats]:
+    """Which classes have weight, and the factor on each."""
+    factors = _class_factors(class_weight, classes, totals)
+    present = (totals > 0) & (factors > 0)
+    if np.count_nonzero(present) < 2:
+        cause = "" if present.all() else " with a weight above zero"
+        raise InputError(
+            f"The number of classes has to be greater than one; got {np.count_nonzero(present)} class{cause}. "
+            "Training needs rows of at least two classes."
+        )
+    return present, factors
 
 
 def _class_factors(class_weight: Any, classes: Array, totals: Floats) -> Floats:

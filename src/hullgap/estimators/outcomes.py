@@ -49,7 +49,7 @@ def print_summary(name: str, machines: Machines, support_count: int) -> None:
 
 
 def require_feasible(nu: float, data: Labelled) -> None:
-    limits = largest_nu(np.asarray(np.bincount(data.merged_labels, data.weights), np.float64))
+    limits = largest_nu(data.class_totals)
     pair = int(limits.argmin())
     if nu > limits[pair] * (1 + 1e-12):
         first, second = data.names(pairs_of(len(data.classes)).sides[pair])
@@ -69,25 +69,31 @@ def hulls_meet_error(
     data: Labelled, machines: Machines, pair: int, margin: Margin, space: Space, settings: Settings
 ) -> HullsMeetError:
     pairs = pairs_of(len(data.classes))
-    first, second = names = data.names(pairs.sides[pair])
     weights = np.zeros(len(data.merged.rows))
     for label, line in zip(pairs.sides[pair], pairs.lines[pair], strict=True):
         weights += np.where(data.merged_labels == label, np.abs(machines.dual[line]), 0)
     rows, shared = data.merged.share_out(weights[None], data.weights[None] * machines.unit_caps[pair])
     witness = np.zeros(len(data.labels))
     witness[rows] = shared[0]
+    critical = None if margin.nu is None else _critical_nu(data, pairs.sides[pair], space, settings)
+    return meeting_error(data, machines, pair, margin, witness, critical)
+
+
+def meeting_error(
+    data: Labelled, machines: Machines, pair: int, margin: Margin, witness: Floats, critical_nu: float | None
+) -> HullsMeetError:
+    first, second = names = data.names(pairs_of(len(data.classes)).sides[pair])
     if margin.nu is None:
         message = (
             f"Classes {first!r} and {second!r} touch or overlap, as far as float64 can tell: a point lies in both "
-            f"hulls (the error's witness, on {len(rows)} rows), so no hard margin separates them. Use a finite C "
-            "or a nu, or another kernel; hullgap.check tells which rows are at fault."
+            f"hulls (the error's witness, on {np.count_nonzero(witness)} rows), so no hard margin separates them. "
+            "Use a finite C or a nu, or another kernel; hullgap.check tells which rows are at fault."
         )
     else:
-        limit = largest_nu(np.asarray(np.bincount(data.merged_labels, data.weights), np.float64))[pair]
-        critical = _critical_nu(data, pairs.sides[pair], space, settings)
+        cure = _usable(float(margin.nu), critical_nu, largest_nu(data.class_totals)[pair])
         message = (
-            f"At nu={margin.nu:g} the reduced hulls of classes {first!r} and "
-            f"{second!r} meet, as far as float64 can tell, so there is no margin. {_usable(float(margin.nu), critical, limit)}"
+            f"At nu={margin.nu:g} the reduced hulls of classes {first!r} and {second!r} meet, as far as float64 can "
+            f"tell, so there is no margin. {cure}"
         )
     return HullsMeetError(message, names, witness, math.sqrt(abs(machines.squared_norm[pair])))
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hullgap.arrays import Floats, Ints
+from hullgap.arrays import Array, Floats, Ints
 from hullgap.backends.cpu.gram import Gram
 from hullgap.estimators.pairs import pairs_of
 from hullgap.results import Status
@@ -21,6 +21,18 @@ class Margin(NamedTuple):
 
     C: float = math.inf
     nu: float | Floats | None = None
+
+    @property
+    def cap(self) -> float:
+        """Of a row of weight 1, as the problem is posed."""
+        return self.C if self.nu is None else 1.0
+
+    def masses(self, class_totals: Array) -> Floats | None:
+        """For a hull problem, what each side's weights sum to in each pair."""
+        totals = class_totals[pairs_of(len(class_totals)).sides]
+        if self.nu is not None:
+            return np.asarray(np.minimum(self.nu * totals.sum(axis=1) / 2, totals.min(axis=1)))
+        return np.ones(len(totals)) if math.isinf(self.C) else None
 
 
 @dataclass(frozen=True)
@@ -39,7 +51,20 @@ class Machines:
     @classmethod
     def empty(cls, classes: int, rows: int) -> "Machines":
         count = classes * (classes - 1) // 2
-        return cls(np.zeros((classes - 1, rows)), *np.zeros((4, count)), np.zeros(count, np.int64), [None] * count, {})  # type: ignore[call-arg, arg-type]
+        intercept, unit_caps, squared_norm, gap = np.zeros((4, count))
+        dual, steps = np.zeros((classes - 1, rows)), np.zeros(count, np.int64)
+        return cls(dual, intercept, unit_caps, squared_norm, gap, steps, [None] * count, {})
+
+    def record(self, chosen: Ints, solved: Solutions, margin: Margin, masses: Floats | None, definite: bool) -> Floats:
+        """Enter all but the weights of a run of pairs, and return the factor on the weights of each."""
+        scales = np.ones(len(chosen)) if masses is None else 1 / _units(masses, solved, definite)
+        self.intercept[chosen] = solved.levels.mean(axis=1) * scales
+        self.unit_caps[chosen] = margin.C if margin.nu is None else scales
+        self.squared_norm[chosen] = solved.squared_norm * scales * scales
+        self.gap[chosen], self.steps[chosen] = solved.gap, solved.steps
+        self.statuses[chosen[0] : chosen[-1] + 1] = solved.statuses
+        self.primals.update({int(chosen[index]): w * scales[index] for index, w in solved.primals.items()})
+        return scales
 
 
 def largest_nu(totals: Floats) -> Floats:
@@ -56,28 +81,17 @@ def fit_machines(
     pairs, rows = pairs_of(classes), np.flatnonzero(weights)
     lengths = np.bincount(labels[rows], minlength=classes)
     firsts = np.cumsum(lengths) - lengths
-    machines, masses = Machines.empty(classes, len(labels)), None
-    caps = weights[rows] * (margin.C if margin.nu is None else 1.0)
-    if margin.nu is not None:
-        totals = np.bincount(labels, weights, classes)[pairs.sides]
-        masses = np.minimum(margin.nu * totals.sum(axis=1) / 2, totals.min(axis=1))
-    elif math.isinf(margin.C):
-        masses = np.ones(len(pairs.sides))
+    machines, caps = Machines.empty(classes, len(labels)), weights[rows] * margin.cap
+    all_masses = margin.masses(np.bincount(labels, weights, classes))
 
     rounds = np.cumsum(lengths[pairs.sides].sum(axis=1)) // _BATCH_ROWS
     for chosen in np.split(np.arange(len(rounds)), np.flatnonzero(np.diff(rounds)) + 1):
-        sides = pairs.sides[chosen]
-        batch = two_class_batch(firsts[sides], lengths[sides], rows, caps, None if masses is None else masses[chosen])
+        sides, masses = pairs.sides[chosen], None if all_masses is None else all_masses[chosen]
+        batch = two_class_batch(firsts[sides], lengths[sides], rows, caps, masses)
         places = np.repeat(pairs.lines[chosen].ravel(), lengths[sides].ravel()), batch.variables.rows
         solutions = solve(gram, batch, settings, None if start is None else _start(batch, start[places]))
-        scales = 1 / _units(batch, solutions, gram.definite) if batch.scale_free else np.ones(len(batch))
+        scales = machines.record(chosen, solutions, margin, masses, gram.definite)
         machines.dual[places] = solutions.weights * np.repeat(scales, batch.sizes)
-        machines.intercept[chosen] = solutions.levels.mean(axis=1) * scales
-        machines.unit_caps[chosen] = margin.C if margin.nu is None else scales
-        machines.squared_norm[chosen] = solutions.squared_norm * scales * scales
-        machines.gap[chosen], machines.steps[chosen] = solutions.gap, solutions.steps
-        machines.statuses[chosen[0] : chosen[-1] + 1] = solutions.statuses
-        machines.primals.update({int(chosen[index]): w * scales[index] for index, w in solutions.primals.items()})
     return machines
 
 
@@ -93,9 +107,9 @@ def _start(batch: Batch, weights: Floats) -> Floats:
     return scaled
 
 
-def _units(batch: Batch, solutions: Solutions, definite: bool) -> Floats:
+def _units(masses: Floats, solutions: Solutions, definite: bool) -> Floats:
     """Half the distance between the levels. Before the optimum that can be negative; then the gap stands in."""
-    units, masses = (solutions.levels[:, 1] - solutions.levels[:, 0]) / 2, batch.totals[:, 0]
+    units = (solutions.levels[:, 1] - solutions.levels[:, 0]) / 2
     if definite:
         units = np.where(units > 0, units, np.abs(solutions.squared_norm) / (2 * masses))
     meet = np.array([status == Status.HULLS_MEET for status in solutions.statuses])

@@ -10,6 +10,7 @@ import scipy.sparse as sp
 from hullgap.arrays import Floats, Ints, Matrix, as_matrix, dense, slices
 from hullgap.backends.cpu.gram import Gram, LinearGram
 from hullgap.backends.cpu.scoring import KernelSums
+from hullgap.backends.devices import uses_gpu
 from hullgap.backends.threads import Team
 from hullgap.errors import InputError
 from hullgap.estimators.pairs import by_pair, pairs_of
@@ -46,10 +47,10 @@ class Scorer:
             weights = _with_primals(by_pair(dual, lengths), finite_features(space, dense(vectors)), machines)
         return cls(space, support, lengths, vectors, dual, intercept, weights)
 
-    def __call__(self, X: Any, team: Team) -> Floats:
+    def __call__(self, X: Any, team: Team, device: str) -> Floats:
         """The score of each row under each pair."""
         with np.errstate(over="ignore", invalid="ignore"):
-            scores = self._sums(X, team) + self.intercept
+            scores = self._sums(X, team, uses_gpu(device, row_count(X) * len(self.support))) + self.intercept
         if not np.isfinite(scores).all():
             raise InputError("The scores of some rows overflow. They lie far outside the range of the training rows.")
         return scores
@@ -57,7 +58,7 @@ class Scorer:
     def __reduce__(self) -> tuple[Any, ...]:
         return Scorer, tuple(getattr(self, field.name) for field in fields(self))
 
-    def _sums(self, X: Any, team: Team) -> Floats:
+    def _sums(self, X: Any, team: Team, on_gpu: bool) -> Floats:
         space, count = self.space, row_count(X)
         if isinstance(space, Kernel):
             space._check_domain(X)
@@ -70,7 +71,7 @@ class Scorer:
         if not len(self.support):
             return np.zeros((count, len(self.intercept)))
         if isinstance(space, Kernel):
-            return self.kernel_sums(X, team)
+            return self.kernel_sums(X, team, on_gpu)
         sums = []
         for part in slices(count, _VALUES_AT_ONCE // len(self.support)):
             rows = take(X, np.arange(part.start, part.stop)) if part.stop - part.start < count else X

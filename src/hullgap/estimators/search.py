@@ -15,7 +15,7 @@ from sklearn.model_selection import check_cv
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from hullgap.arrays import Array, Floats, Ints, as_weights
+from hullgap.arrays import Array, Floats, Ints, as_weights, on_host
 from hullgap.backends.threads import cluster_is_active, on_cluster
 from hullgap.errors import InputError, OptionError, require_choice, require_number
 from hullgap.estimators.labelled import checked_data
@@ -87,7 +87,7 @@ class SVCCV(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Score every pair of C and gamma on every fold, then train the best on all the rows."""
-        template = self._template()
+        X, y, groups, template = on_host(X), on_host(y), on_host(groups), self._template()
         settings = template._settings()
         data = checked_data(checker := clone(template), X, y, sample_weight, self.class_weight)
         labels, weights = (
@@ -158,8 +158,8 @@ class SVCCV(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     @_delegates("predict")  # type: ignore[untyped-decorator]
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The best model's score, by ``scoring``."""
-        best, weighting = self._best(), {} if sample_weight is None else {"sample_weight": sample_weight}
-        return float(self.scorer_(best, X, y, **weighting))
+        best, weighting = self._best(), {} if sample_weight is None else {"sample_weight": on_host(sample_weight)}
+        return float(self.scorer_(best, on_host(X), on_host(y), **weighting))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -209,7 +209,7 @@ def _run(tasks: list[tuple[Any, ...]], settings: Settings) -> list[list[_Trial]]
     quiet = replace(settings, watch=None)
     if cluster_is_active():
         return on_cluster(_path, [(*task, quiet) for task in tasks])
-    in_parallel = len(tasks) >= settings.team.size and settings.device == "cpu"
+    in_parallel = len(tasks) >= settings.team.size
     own = replace(quiet, team=settings.team.part()) if in_parallel else quiet
     paths: dict[int, list[_Trial]] = {}
 

@@ -8,7 +8,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from hullgap.arrays import Floats, Ints, dense
-from hullgap.backends.cpu.gram import CalledGram, Gram, TableGram, gram_of
+from hullgap.backends.cpu.gram import CalledGram, Gram, TableGram
+from hullgap.backends.devices import gram_on
 from hullgap.errors import InputError, OptionError, require_choice, require_number
 from hullgap.kernels import Kernel
 from hullgap.kernels.naming import NAMES, kernel_named
@@ -73,10 +74,12 @@ def call(function: Callable[[Any, Any], Any], left: Any, right: Any) -> Floats:
     return values
 
 
-def gram_for(space: Space, X: Any, rows: Ints, memory: float) -> Gram:
+def gram_for(space: Space, X: Any, rows: Ints, memory: float, device: str) -> Gram:
     """``X`` holds the merged rows for a kernel of ours, and otherwise what the user gave."""
     if isinstance(space, Kernel):
-        return gram_of(space, X)
+        return gram_on(device, space, X)
+    if device == "cuda":
+        raise OptionError("device='cuda' needs the kernel's formula. Use one of hullgap.kernels, or device='cpu'.")
     if isinstance(space, str):
         return TableGram(_symmetric(X), rows)
     if 8 * len(rows) ** 2 <= memory:

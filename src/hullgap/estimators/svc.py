@@ -12,10 +12,11 @@ from sklearn.utils.metaestimators import available_if
 
 from hullgap.arrays import Array, Floats, Ints
 from hullgap.backends.cpu.gram import Gram
+from hullgap.backends.devices import check_device
 from hullgap.backends.threads import Team
 from hullgap.errors import InputError, require_choice, require_number
 from hullgap.estimators import outcomes
-from hullgap.estimators.base import PairwiseClassifier, shared_out
+from hullgap.estimators.base import PairwiseClassifier, same_kind, shared_out
 from hullgap.estimators.labelled import Labelled, checked_data
 from hullgap.estimators.pairs import pairs_of
 from hullgap.estimators.posing import Machines, Margin, fit_machines
@@ -69,12 +70,14 @@ class SupportVectorClassifier(PairwiseClassifier):
             outcomes.print_summary(type(self).__name__, machines, len(self._scorer.support))
         return self
 
+    @same_kind
     def decision_function(self, X: Any) -> Floats:
         """Scores: for two classes one per row, positive for ``classes_[1]``; otherwise one per class or pair."""
         if self.decision_function_shape == "ovo" and len(self._fitted().lengths) > 2:
             return self._pair_scores(X)
         return super().decision_function(X)
 
+    @same_kind
     def predict(self, X: Any) -> Array:
         """The class that wins most pairs; with ``probability=True``, the most probable one."""
         self._fitted()
@@ -87,6 +90,7 @@ class SupportVectorClassifier(PairwiseClassifier):
         return super().predict(X)
 
     @available_if(_has_probabilities)  # type: ignore[untyped-decorator]
+    @same_kind
     def predict_proba(self, X: Any) -> Floats:
         """The probability of each class, in the order of ``classes_``."""
         scores = self._pair_scores(X)
@@ -95,6 +99,7 @@ class SupportVectorClassifier(PairwiseClassifier):
         return class_probabilities(-scores if len(self.classes_) == 2 else scores, self._sigmoids, len(self.classes_))
 
     @available_if(_has_probabilities)  # type: ignore[untyped-decorator]
+    @same_kind
     def predict_log_proba(self, X: Any) -> Floats:
         """The logarithm of `predict_proba`."""
         return np.asarray(np.log(self.predict_proba(X)))
@@ -128,7 +133,7 @@ class SupportVectorClassifier(PairwiseClassifier):
             require_choice(name, getattr(self, name), _YES_OR_NO)
         require_choice("probability", self.probability, (*_YES_OR_NO, "deprecated"))
         require_choice("decision_function_shape", self.decision_function_shape, ("ovr", "ovo"))
-        require_choice("device", self.device, ("cpu",))
+        check_device(self.device)
         require_number("tol", self.tol, above=0)
         require_number("cache_size", self.cache_size, above=0)
         require_number("max_iter", self.max_iter, least=-1, whole=True)
@@ -153,7 +158,7 @@ class SupportVectorClassifier(PairwiseClassifier):
         if isinstance(nu := self._margin().nu, float):
             outcomes.require_feasible(nu, data)
         space = resolve(self.kernel, self.gamma, self.degree, self.coef0, data.rows, data.merged.weights)
-        return space, gram_for(space, data.rows, data.merged.rows, settings.memory)
+        return space, gram_for(space, data.rows, data.merged.rows, settings.memory, settings.device)
 
     def _fit(self, data: Labelled, space: Space, gram: Gram, settings: Settings, start: Floats | None) -> Machines:
         margin = self._margin()
@@ -182,7 +187,7 @@ class SupportVectorClassifier(PairwiseClassifier):
         def held_out_scores(shares: Floats, rows: Ints) -> Floats:
             fold = fit_machines(gram, data.merged_labels, data.weights * shares, self._margin(), settings, whole.dual)
             scorer = Scorer.of(space, data.X, gram, fold, *shared_out(data, fold))
-            scores = scorer(take(data.X, data.merged.rows[rows]), settings.team)
+            scores = scorer(take(data.X, data.merged.rows[rows]), settings.team, settings.device)
             meet = np.array([status == Status.HULLS_MEET for status in fold.statuses])
             scores[:, meet] = 0.0  # such a fold has nothing to say
             statuses = [Status.OPTIMAL if meets else status for meets, status in zip(meet, fold.statuses, strict=True)]

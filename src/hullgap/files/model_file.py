@@ -203,6 +203,7 @@ def _estimator(header: dict[str, Any], arrays: dict[str, Array]) -> Any:
     for name, (dtype, shape) in estimator._stored_shapes().items():
         array = _checked(arrays, name.strip("_"), np.dtype(dtype).kind, *shape, finite=False).astype(dtype)
         setattr(estimator, name, array if shape else array.item())
+    estimator._settle_in()
     return estimator
 
 

@@ -38,8 +38,8 @@ def kernel_named(
     return Gaussian(value) if kernel == "rbf" else Sigmoid(value, coef0=float(coef0))
 
 
-def scaled_gamma(X: Matrix, weights: Floats) -> float:
-    """One over the columns times the variance of all entries, a row counting as often as its weight."""
+def entry_moments(X: Matrix, weights: Floats) -> tuple[float, float]:
+    """The mean of all entries, and their variance times the number of columns."""
     shares, width, values = weights / weights.sum(), X.shape[1], entries(X)
     with np.errstate(all="ignore"):
         if sp.issparse(X):
@@ -50,6 +50,13 @@ def scaled_gamma(X: Matrix, weights: Floats) -> float:
             mean, spread = (shares @ X).mean(), 0.0
             for part in slices(len(X), 2**16 // width):
                 spread += (shares[part] @ np.square(X[part] - mean)).sum()
+    return float(mean), float(spread)
+
+
+def scaled_gamma(X: Matrix, weights: Floats) -> float:
+    """One over the columns times the variance of all entries, a row counting as often as its weight."""
+    (mean, spread), width, values = entry_moments(X, weights), X.shape[1], entries(X)
+    with np.errstate(all="ignore"):
         gamma = float(1 / np.float64(spread))
     if 1e-290 < gamma < 1e20 / max(mean * mean, 1e-270):
         return gamma

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from hullgap.arrays import Array, Floats, Ints, Matrix, slices
+from hullgap.arrays import Array, Floats, Ints, Matrix, on_host, slices
 from hullgap.errors import InputError
 from hullgap.geometry.norms import Norm
 from hullgap.kernels import Kernel, Linear
@@ -37,7 +37,7 @@ def new_proof(data: dict[str, Any], kernel: Kernel, claims: list[dict[str, Any]]
 
 def encoded_labels(y: Any, count: int) -> tuple[list[Any], Ints]:
     """The sorted classes, as JSON values, and each row's place among them."""
-    labels: Array = np.asarray(y)
+    labels: Array = np.asarray(on_host(y))
     labels = labels.ravel() if labels.shape == (count, 1) else labels
     if labels.shape != (count,):
         raise InputError(f"X has {count} rows, but y has the shape {labels.shape}. Give one label for each row.")

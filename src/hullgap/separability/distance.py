@@ -10,8 +10,9 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from hullgap.arrays import Floats, Mask, as_vector
+from hullgap.backends.devices import check_device, require_device
 from hullgap.backends.threads import Team
-from hullgap.errors import InputError, require_choice, require_number
+from hullgap.errors import InputError, require_number
 from hullgap.geometry import Hull, Hyperplane, Norm
 from hullgap.geometry.reduced import lowest_weights
 from hullgap.kernels import Linear
@@ -47,7 +48,8 @@ class Distance:
 def settings_for(max_time: float | None = None, n_threads: int | None = None, device: str = "cpu") -> Settings:
     if max_time is not None:
         require_number("max_time", max_time, above=0, infinite=True)
-    require_choice("device", device, ("cpu",))
+    check_device(device)
+    require_device(device)
     return Settings(deadline=time.monotonic() + (max_time or math.inf), device=device, team=Team.of(n_threads))
 
 

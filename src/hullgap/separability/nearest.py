@@ -9,7 +9,7 @@ import scipy.sparse as sp
 
 from hullgap.arrays import Floats, Ints, Mask, Matrix, as_matrix, dense
 from hullgap.backends.cpu.duplicates import sort_identical
-from hullgap.backends.cpu.gram import gram_of
+from hullgap.backends.devices import gram_on
 from hullgap.backends.merging import Merged
 from hullgap.errors import InputError, OptionError
 from hullgap.geometry.norms import Norm
@@ -129,7 +129,7 @@ def _euclidean(
 ) -> tuple[Floats, Solution, tuple[Floats, float, float] | None]:
     """Coefficients for the rows as given; and for a kernel, their scores with the error and the images' reach."""
     merged = Merged.of(pair.X, (~pair.positive).astype(np.int64), pair.caps, 2)
-    gram, rows = gram_of(kernel, pair.X[merged.rows]), np.arange(len(merged.rows))
+    gram, rows = gram_on(settings.device, kernel, pair.X[merged.rows]), np.arange(len(merged.rows))
     batch = two_class_batch(np.array([[0, merged.lengths[0]]]), merged.lengths[None], rows, merged.weights, np.ones(1))
     solution = solve(gram, batch, replace(settings, tol=tol / 30)).get(0, slice(None))
     used, shared = merged.share_out(np.abs(solution.weights)[None], merged.weights[None])

@@ -31,7 +31,8 @@ class Start(NamedTuple):
 
 def box_sums(variables: Variables, groups: int) -> Floats:
     """For each group: its size, and the sums of its lower and its upper bounds."""
-    return np.array([np.bincount(variables.groups, side, groups) for side in (None, variables.lower, variables.upper)])
+    sides = None, variables.lower, variables.upper
+    return np.array([np.bincount(variables.groups, side, groups) for side in sides], np.float64)
 
 
 def even_start(sums: Floats, totals: Floats, unit: float) -> Start:

@@ -22,11 +22,16 @@ BLOCK_SIZE = 1024
 _SHRINK_TO = 0.8  # shrink when no more than this share of the active rows would stay
 _SHRINK_AFTER = 2  # rounds
 _FIRST_RESTORE = 0.02  # of the violation at the first shrink, which is the likeliest to be wrong
-_CLEARANCE = 0.02  # of the margin: rows nearer than this to violating stay active after a refresh
+CLEARANCE = 0.02  # of the margin: rows nearer than this to violating stay active after a refresh
 
 
 def block_size(settings: Settings) -> int:
     return int(np.clip(math.sqrt(settings.memory / 8), 64, BLOCK_SIZE))
+
+
+def needs_float64(drift: float, scale_free: bool, settings: Settings) -> bool:
+    """From the start. Rounding that is harmless far from the optimum would undo good weights."""
+    return not scale_free and drift > 30 * settings.tol
 
 
 class Decomposition:
@@ -81,17 +86,14 @@ class Decomposition:
                 self._report()
 
     def _unit(self) -> float:
-        if not self._problem.scale_free:
-            return 1.0
-        first, second = _levels(self._survey)
-        return abs(second - first) / 2
+        return margin_unit(self._survey, self._problem.scale_free)
 
     def _shrinking_pays(self) -> bool:
         survey = self._survey
         return self._settings.shrinking and survey.active > BLOCK_SIZE and survey.unsettled < _SHRINK_TO * survey.active
 
     def _refresh(self) -> bool:
-        self._survey, recomputed = self._backend.refresh(_CLEARANCE * self._unit())
+        self._survey, recomputed = self._backend.refresh(CLEARANCE * self._unit())
         self._restore_at.clear()
         return recomputed
 
@@ -151,7 +153,11 @@ class Patience:
         return work - self._since > max(self._allowance, 3 * self._since)
 
 
-def _levels(survey: Survey) -> list[float]:
+def margin_unit(survey: Survey, scale_free: bool) -> float:
+    """For two hulls, half the distance between their levels."""
+    if not scale_free:
+        return 1.0
     ends = zip(survey.highest.tolist(), survey.lowest.tolist(), strict=True)
     finite = [[end for end in pair if math.isfinite(end)] for pair in ends]
-    return [sum(pair) / max(len(pair), 1) for pair in finite]
+    first, second = (sum(pair) / max(len(pair), 1) for pair in finite)
+    return abs(second - first) / 2

@@ -8,27 +8,29 @@ import numpy as np
 
 from hullgap.arrays import Floats, Ints, Matrix, slices
 from hullgap.backends.cpu.backend import CpuBackend
-from hullgap.backends.cpu.gram import Expansion, Gram, KernelGram, LinearGram, TiledGram, gram_of
+from hullgap.backends.cpu.gram import Expansion, Gram, KernelGram, LinearGram, TiledGram
 from hullgap.backends.cpu.smo import Optimiser, Rule
-from hullgap.backends.protocol import Variables
+from hullgap.backends.devices import gram_on
+from hullgap.backends.protocol import Backend, Variables
 from hullgap.backends.rows import Frame
 from hullgap.backends.threads import cluster_is_active, on_cluster, single_threaded_blas
 from hullgap.geometry.reduced import lowest_weights
 from hullgap.kernels import Kernel
 from hullgap.results import Status
 from hullgap.solvers import rescue
-from hullgap.solvers.blocks import Decomposition, block_size
+from hullgap.solvers.blocks import Decomposition, block_size, needs_float64
 from hullgap.solvers.optimality import assess_batch
 from hullgap.solvers.problem import Batch, Problem, Settings, Solution, Solutions
 
 _SMALL = 2048  # weights in a problem that one compiled call can take whole
 _BRIEF, _BRIEF_ROWS = 8192, 192
 _LONGEST_CALL = 2e8  # work between two looks at Ctrl-C and the clock
-_FIRST_LOOK = 1e8  # work after which a block solve is first looked at
+FIRST_LOOK = 1e8  # work after which a block solve is first looked at
 _LEAST_BLOCK_WORK = 8000  # per row, of a block solve that goes well
 _SAMPLE_STEP = 6
-_SLOW = 10  # steps per row, beyond which a block solve is going badly
-_ENDED = (Status.OPTIMAL, Status.OUT_OF_ITERATIONS, Status.OUT_OF_TIME)
+SLOW = 10  # steps per row, beyond which a block solve is going badly
+_STREAMS = 8  # problems side by side on a GPU, where the SMO of each keeps only one multiprocessor busy
+ENDED = (Status.OPTIMAL, Status.OUT_OF_ITERATIONS, Status.OUT_OF_TIME)
 
 
 def solve(gram: Gram, batch: Batch, settings: Settings, start: Floats | None = None) -> Solutions:
@@ -56,10 +58,12 @@ def solve(gram: Gram, batch: Batch, settings: Settings, start: Floats | None = N
         _solve_on_cluster(gram, batch, left, settings, solutions)
         return solutions
 
-    in_parallel = len(left) >= 2 * settings.team.size > 2 and isinstance(gram, TiledGram) and settings.device == "cpu"
-    own = settings
-    if in_parallel:
-        own = replace(settings, team=settings.team.part(), memory=settings.memory / min(settings.team.size, 4))
+    team, own = settings.team.part(), settings
+    if gram.is_on_gpu:
+        team = settings.team.part(_STREAMS)
+    elif len(left) >= 2 * settings.team.size > 2 and isinstance(gram, TiledGram):
+        team = settings.team
+        own = replace(settings, team=team.part(), memory=settings.memory / min(team.size, 4))
 
     def finish(index: int) -> None:
         steps, weights = int(solutions.steps[index]), solutions.weights[batch.span(index)]
@@ -70,7 +74,7 @@ def solve(gram: Gram, batch: Batch, settings: Settings, start: Floats | None = N
 
     left.sort(key=lambda index: -batch.sizes[index])
     with single_threaded_blas():
-        (settings.team if in_parallel else settings.team.part()).run(finish, left)
+        team.run(finish, left)
     return solutions
 
 
@@ -90,7 +94,7 @@ def _solve_apart(
     problem = replace(problem, variables=problem.variables._replace(rows=np.arange(problem.size)))
     with single_threaded_blas():
         settings = replace(settings, deadline=math.inf).within(seconds)
-        return solve_one(gram_of(kernel, X, frame), problem, settings, problem.feasible())
+        return solve_one(gram_on(settings.device, kernel, X, frame), problem, settings, problem.feasible())
 
 
 def _solve_small(
@@ -136,7 +140,7 @@ def _informed_start(gram: Gram, problem: Problem, settings: Settings, weights: F
         return weights
     lower, upper = sample.lower / shares[sample.groups], sample.upper / shares[sample.groups]
     sample = Variables(sample.rows.copy(), sample.linear.copy(), lower, upper, sample.groups.copy())
-    rough = replace(settings, tol=0.05, watch=None, max_steps=min(settings.max_steps, _SLOW * len(lower)))
+    rough = replace(settings, tol=0.05, watch=None, max_steps=min(settings.max_steps, SLOW * len(lower)))
     found = solve(gram, replace(problem, variables=sample).as_batch(), rough).weights
     scores = gram.sums(variables.rows, Expansion(gram, sample.rows[found != 0], found[found != 0]), settings.team)
     informed = np.zeros(problem.size)
@@ -156,19 +160,19 @@ def solve_one(gram: Gram, problem: Problem, settings: Settings, weights: Floats,
     if 2 * allowance <= max(spent, _LEAST_BLOCK_WORK * problem.size):
         return _solve_whole(gram, problem, settings, 0, lambda: _decomposition(gram, problem, settings, weights).stop())
     blocks, helpers = _decomposition(gram, problem, settings, weights), rescue.Helpers(gram, problem)
-    steps, budget = 0, min(_FIRST_LOOK, allowance - spent) if gram.definite else math.inf
+    steps, budget = 0, min(FIRST_LOOK, allowance - spent) if gram.definite else math.inf
     while True:
         ended = blocks.run(budget)
         taken, work = steps + blocks.steps, spent + blocks.work
-        if ended and (ended.status in _ENDED or not gram.definite):
+        if ended and (ended.status in ENDED or not gram.definite):
             return replace(ended, steps=taken)
         if math.isfinite(allowance) and (ended or work >= allowance):
             return _solve_whole(gram, problem, settings, taken, blocks.stop)
         budget, better = min(1.5 * blocks.work, allowance - spent), None
-        if (ended.status == Status.STALLED) if ended else taken > _SLOW * problem.size:
+        if (ended.status == Status.STALLED) if ended else taken > SLOW * problem.size:
             better = helpers.improve(blocks, math.inf if ended else work, settings.after(taken))
         if better:
-            steps, spent, budget = taken + better.steps, work, _FIRST_LOOK
+            steps, spent, budget = taken + better.steps, work, FIRST_LOOK
             blocks = _decomposition(gram, problem, settings.after(steps), better.weights, True)
         elif ended:
             return replace(ended, steps=taken)
@@ -191,8 +195,11 @@ def _solve_whole(
 def _decomposition(
     gram: Gram, problem: Problem, settings: Settings, weights: Floats, exact: bool = False
 ) -> Decomposition:
-    # Rounding that is harmless far from the optimum would undo a good start.
-    exact |= not problem.scale_free and gram.fast_noise * float(np.linalg.norm(weights)) > 30 * settings.tol
-    size = block_size(settings)
-    backend = CpuBackend(gram, problem.variables, len(problem.totals), weights, exact, size, settings.team)
+    exact |= needs_float64(gram.fast_noise * float(np.linalg.norm(weights)), problem.scale_free, settings)
+    kind: Callable[..., Backend] = CpuBackend
+    if gram.is_on_gpu:
+        from hullgap.backends.cuda.backend import CudaBackend
+
+        kind = CudaBackend
+    backend = kind(gram, problem.variables, len(problem.totals), weights, exact, block_size(settings), settings.team)
     return Decomposition(backend, problem, settings, gram.definite)

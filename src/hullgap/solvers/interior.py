@@ -17,12 +17,13 @@ import scipy.sparse as sp
 from hullgap.arrays import EPSILON, Floats, column_peaks, dense, slices, squared_lengths
 from hullgap.backends.cpu.features import Features
 from hullgap.backends.cpu.gram import Gram
-from hullgap.backends.protocol import Snapshot
+from hullgap.backends.protocol import Snapshot, Variables
+from hullgap.backends.threads import Team
 from hullgap.results import Status
 from hullgap.solvers.barrier import Path, Start, Waypoint, box_sums, even_start, follow
 from hullgap.solvers.basic import polish, purify
 from hullgap.solvers.optimality import Assessment, assess
-from hullgap.solvers.paths import FeaturePath, FeatureShard, GramPath, LevelledSystem
+from hullgap.solvers.paths import FeaturePath, FeatureShard, GramPath, LevelledSystem, Shards
 from hullgap.solvers.problem import Problem, Progress, Settings, Solution
 
 _NO_ERRORS = np.zeros(0)
@@ -35,23 +36,10 @@ Proposal = tuple[Assessment, Floats, Floats | None]  # with its weights and, in 
 def solve_in_features(features: Features, problem: Problem, settings: Settings) -> Solution:
     if features.matrix.shape[1] > problem.size:
         return _solve_in_span(features, problem, settings)
-    matrix, peaks, _ = features
+    matrix = features.matrix
     width, largest = matrix.shape[1], float(squared_lengths(matrix).max())
-    start = _start(problem, largest)
-    parts = slices(problem.size, _shard_rows(features))
-    shards = [FeatureShard(matrix[part], problem.variables.take(part), start) for part in parts]
-
-    def each(method: str, *arguments: Any) -> list[Any]:
-        results: list[Any] = [None] * len(shards)
-
-        def call(index: int) -> None:
-            with np.errstate(all="ignore"):
-                results[index] = getattr(shards[index], method)(*arguments)
-
-        settings.team.run(call, range(len(shards)))
-        return results
-
-    path = FeaturePath(each, problem.size, width, problem.totals)
+    shards, together = local_shards(features, problem.variables, _start(problem, largest), settings.team)
+    path = FeaturePath(together, problem.size, width, problem.totals)
 
     def propose(point: Waypoint | None) -> Iterator[Proposal]:
         if point is None:
@@ -60,27 +48,73 @@ def solve_in_features(features: Features, problem: Problem, settings: Settings) 
             yield assess_in_features(features, problem, weights, w), weights, w
             return
         basic = np.concatenate([shard.barrier.destination()[0] for shard in shards])
-        free = purify(matrix, problem.variables, basic, settings.team)
-        # Beside huge weights, rounding can hide the small ones that w needs. Then the path's own w is better.
-        for to_sum in (True, False)[: 1 + (point.gap < _BLURRED or point.last)]:
-            weights = basic.copy()
-            w = polish(
-                matrix, peaks, problem.variables, problem.totals, free, weights, (path.plane + path.aim)[:width], to_sum
-            )
-            weights = problem.feasible(weights)
-            yield assess_in_features(features, problem, weights, w), weights, w
+        is_blurred = point.gap < _BLURRED or point.last
+        yield from _basic_proposals(
+            features, problem, basic, (path.plane + path.aim)[:width], is_blurred, settings.team
+        )
 
     solution = _best_along(path, propose, problem, settings, largest)
     assert solution.primal is not None
     return replace(solution, levels=solution.levels - solution.primal @ features.centre)
 
 
-def assess_in_features(features: Features, problem: Problem, weights: Floats, w: Floats) -> Assessment:
-    summed = features.matrix.T @ weights
+def local_shards(
+    features: Features, variables: Variables, start: Start, team: Team
+) -> tuple[list[FeatureShard], Shards]:
+    parts = slices(len(variables.rows), _shard_rows(features))
+    shards = [FeatureShard(features.matrix[part], variables.take(part), start) for part in parts]
+
+    def each(method: str, *arguments: Any) -> list[Any]:
+        results: list[Any] = [None] * len(shards)
+
+        def call(index: int) -> None:
+            with np.errstate(all="ignore"):
+                results[index] = getattr(shards[index], method)(*arguments)
+
+        team.run(call, range(len(shards)))
+        return results
+
+    return shards, Shards(each)
+
+
+def basic_solution(
+    features: Features, problem: Problem, weights: Floats, w: Floats, settings: Settings
+) -> Solution | None:
+    """From the end of a path that was followed elsewhere; None unless it is optimal."""
+    with np.errstate(all="ignore"), suppress(np.linalg.LinAlgError):
+        for assessment, *proposal in _basic_proposals(features, problem, weights.copy(), w, True, settings.team):
+            if assessment.verdict(settings.tol) == Status.OPTIMAL:
+                return assessment.solution(proposal[0], 0, Status.OPTIMAL, proposal[1])
+    return None
+
+
+def _basic_proposals(
+    features: Features, problem: Problem, basic: Floats, guess: Floats, is_blurred: bool, team: Team
+) -> Iterator[tuple[Assessment, Floats, Floats]]:
+    matrix, peaks, _ = features
+    free = purify(matrix, problem.variables, basic, team)
+    # Beside huge weights, rounding can hide the small ones that w needs. Then the path's own w is better.
+    for to_sum in (True, False)[: 1 + is_blurred]:
+        weights = basic.copy()
+        w = polish(matrix, peaks, problem.variables, problem.totals, free, weights, guess, to_sum)
+        weights = problem.feasible(weights)
+        yield assess_in_features(features, problem, weights, w), weights, w
+
+
+def plane_noise(peaks: Floats, w: Floats) -> float:
+    return float(EPSILON * peaks @ np.abs(w))
+
+
+def primal_figures(w: Floats, summed: Floats) -> Floats:
+    """What `assess` must know of a ``w`` that is not quite the weighted sum of the rows."""
     apart = w - summed
-    gradient = problem.variables.linear - features.matrix @ w
-    snapshot = Snapshot(problem.variables, weights, gradient, _NO_ERRORS, float(EPSILON * features.peaks @ np.abs(w)))
-    assessment = assess(problem, snapshot, True, np.array([w @ w, w @ apart, apart @ apart, summed @ summed]))
+    return np.array([w @ w, w @ apart, apart @ apart, summed @ summed])
+
+
+def assess_in_features(features: Features, problem: Problem, weights: Floats, w: Floats) -> Assessment:
+    summed, gradient = features.matrix.T @ weights, problem.variables.linear - features.matrix @ w
+    snapshot = Snapshot(problem.variables, weights, gradient, _NO_ERRORS, plane_noise(features.peaks, w))
+    assessment = assess(problem, snapshot, True, primal_figures(w, summed))
     meet = problem.scale_free and (np.abs(summed) <= 8 * EPSILON * features.peaks * np.abs(weights).sum()).all()
     return assessment._replace(resolution=np.array([np.inf if meet else -1.0]))
 
@@ -124,13 +158,11 @@ def _best_along(
     """``propose(None)`` gives the interior point itself, for a path that ends early."""
     best: Proposal | None = None
     status, steps, failures = None, 0, 0
-    near = min(settings.tol, 1e-3) * 1e-3
-    vanishing = 1e-14 * largest * float(np.abs(problem.totals).sum()) ** 2
+    near = near_gap(settings)
     for steps, point in enumerate(follow(path)):
         if settings.watch:
             settings.watch(Progress(steps, min(point.gap, 1.0)))
-        has_vanished = problem.scale_free and point.objective <= vanishing
-        if point.gap < near or point.last or (has_vanished and steps % 3 == 0):
+        if point.gap < near or point.last or (steps % 3 == 0 and has_vanished(point, problem, largest)):
             failures += point.gap < near
             with np.errstate(all="ignore"), suppress(np.linalg.LinAlgError):
                 for proposal in propose(point):
@@ -155,9 +187,24 @@ def _flaw(proposal: Proposal) -> float:
     return flaw if math.isfinite(flaw) and np.isfinite(proposal[1]).all() else math.inf
 
 
+def near_gap(settings: Settings) -> float:
+    """From here on, a path is worth leaving for a basic solution."""
+    return min(settings.tol, 1e-3) * 1e-3
+
+
+def has_vanished(point: Waypoint, problem: Problem, largest: float) -> bool:
+    """Whether the distance between two hulls is down to rounding."""
+    return problem.scale_free and point.objective <= 1e-14 * largest * float(np.abs(problem.totals).sum()) ** 2
+
+
+def path_start(problem: Problem, sums: Floats, largest: float) -> Start:
+    unit = float(np.abs(problem.totals).max()) * largest if problem.scale_free else 1.0
+    return even_start(sums, problem.totals, unit or 1.0)
+
+
 def _start(problem: Problem, largest: float) -> Start:
-    unit = float(np.abs(problem.variables.linear).max()) or float(np.abs(problem.totals).max()) * largest or 1.0
-    return even_start(box_sums(problem.variables, len(problem.totals)), problem.totals, unit)
+    start = path_start(problem, box_sums(problem.variables, len(problem.totals)), largest)
+    return start._replace(unit=float(np.abs(problem.variables.linear).max()) or start.unit)
 
 
 def _shard_rows(features: Features) -> int:

@@ -68,21 +68,35 @@ class FeatureShard:
         return np.hstack([(self._across @ vectors.T).T, vectors @ self._members.T])
 
 
-EachShard = Callable[..., list[Any]]
-"""Calls a `FeatureShard` method, given by name and with arguments, on every shard."""
+class Shards:
+    """Several shards that answer as one. ``each`` calls a method, by name and with arguments, on all of them."""
+
+    def __init__(self, each: Callable[..., list[Any]]) -> None:
+        self._each = each
+
+    def linearise(self, step: float, plane: Floats) -> tuple[Floats, Floats, Floats]:
+        normals, sums, figures = zip(*self._each("linearise", step, plane), strict=True)
+        return sum(normals), sum(sums), sum(figures)
+
+    def predict(self, plane_move: Floats) -> tuple[float, float, Floats]:
+        reaches, squares, pushes = zip(*self._each("predict", plane_move), strict=True)
+        return float(np.max(reaches)), float(sum(squares)), sum(pushes)
+
+    def correct(self, plane_move: Floats, target: float, trust: float) -> float:
+        return float(np.max(self._each("correct", plane_move, target, trust)))
 
 
 class FeaturePath:
     """Keeps ``w`` as an unknown of its own: summed from the weights it would lose its digits."""
 
-    def __init__(self, each: EachShard, size: int, width: int, totals: Floats) -> None:
-        self._each, self.size, self._width, self._totals = each, size, width, totals
+    def __init__(self, shards: Shards, size: int, width: int, totals: Floats) -> None:
+        self._shards, self.size, self._width, self._totals = shards, size, width, totals
         self.plane = np.zeros(width + len(totals))
         self.aim = self._move = np.zeros_like(self.plane)
 
     def linearise(self, step: float) -> tuple[float, float]:
         self.plane = self.plane + step * self._move
-        normal, sums, figures = map(sum, zip(*self._each("linearise", step, self.plane), strict=True))
+        normal, sums, figures = self._shards.linearise(step, self.plane)
         w = self.plane[: self._width]
         self._right = sums[0] + (sums[1] - np.r_[w, self._totals])
         self._factor = Cholesky(normal, 1.0 * (np.arange(len(self.plane)) < self._width))
@@ -90,13 +104,12 @@ class FeaturePath:
 
     def predict(self) -> tuple[float, float]:
         self.aim = self._factor.solve(self._right)
-        reaches, squares, pushes = zip(*self._each("predict", self.aim), strict=True)
-        self._pushes = sum(pushes)
-        return float(np.max(reaches)), float(sum(squares))
+        reach, square, self._pushes = self._shards.predict(self.aim)
+        return reach, square
 
     def correct(self, target: float, trust: float) -> float:
         self._move = self._factor.solve(self._right + target * self._pushes[0] + trust * self._pushes[1])
-        return float(np.max(self._each("correct", self._move, target, trust)))
+        return self._shards.correct(self._move, target, trust)
 
 
 class LevelledSystem:

@@ -158,6 +158,11 @@ class Solutions:
         figures = np.zeros(batch.totals.shape), np.zeros(count), np.zeros(count), np.zeros(count, np.int64)
         return cls(weights, *figures, [None] * count, {})
 
+    @classmethod
+    def of(cls, one: Solution) -> "Solutions":
+        figures = np.array([one.squared_norm]), np.array([one.gap]), np.array([one.steps])
+        return cls(one.weights, one.levels[None], *figures, [one.status], {} if one.primal is None else {0: one.primal})
+
     def put(self, index: int, span: slice, solution: Solution) -> None:
         self.weights[span], self.levels[index] = solution.weights, solution.levels
         self.squared_norm[index], self.gap[index] = solution.squared_norm, solution.gap

@@ -4,12 +4,10 @@ import numpy as np
 
 from hullgap.arrays import Floats, Ints
 from hullgap.backends.cpu.gram import Gram
-from hullgap.backends.cpu.shard import Shard, unsettled, worst
-from hullgap.backends.cpu.smo import Optimiser, Rule, step_work
+from hullgap.backends.cpu.shard import Shard, carried_over, unsettled, worst
+from hullgap.backends.cpu.smo import Optimiser, block_rule, step_work
 from hullgap.backends.protocol import Snapshot, Survey, Variables
 from hullgap.backends.threads import Team
-
-_FRACTION = 0.2  # of its first violation, at which a block's turn ends
 
 
 class CpuBackend:
@@ -46,9 +44,7 @@ class CpuBackend:
         shard = self._shard
         places = self._next_block()
         block, weights = shard.variables.take(places), shard.weights[places]
-        whole = len(places) == len(shard.active)
-        rule = Rule(goal, min(max_steps, 200_000), fraction=0.0 if whole else _FRACTION)
-        fast = not shard.exact
+        rule, fast = block_rule(goal, max_steps, len(places) == len(shard.active)), not shard.exact
         steps = self._optimiser.solve_block(shard.gram, block, weights, shard.gradient[places], rule, shard.team, fast)
         change = shard.expansion(places, weights - shard.weights[places])
         shard.assign(places, weights)
@@ -56,7 +52,7 @@ class CpuBackend:
         self.steps += steps
         shard.work += steps * step_work(len(places)) + len(places) ** 2 * shard.gram.value_work(fast)
         shard.work += 3e5 + 20 * len(shard.active)
-        self._carried = places[(weights > block.lower) & (weights < block.upper)]
+        self._carried = places[carried_over(block, weights, self._block_size, self.steps)]
         return self.survey()
 
     def shrink(self) -> Survey:
@@ -70,12 +66,11 @@ class CpuBackend:
     def refresh(self, clearance: float) -> tuple[Survey, bool]:
         shard = self._shard
         band = self._last.highest + clearance, self._last.lowest - clearance
-        recomputed = shard.refresh(shard.support(), shard.squared_move(), *band)
+        recomputed = shard.refresh(shard.support(), shard.squared_move(shard.noise()), *band)
         return self.survey(), recomputed
 
     def refresh_work(self) -> float:
-        shard = self._shard
-        return len(shard.weights) * shard.gram.sum_work(int(np.count_nonzero(shard.weights)), False)
+        return self._shard.refresh_work(int(np.count_nonzero(self._shard.weights)))
 
     def snapshot(self) -> Snapshot:
         return self._shard.snapshot()
@@ -84,8 +79,4 @@ class CpuBackend:
         active = self._shard.active
         if len(active) <= self._block_size:
             return active
-        most = self._block_size // 2
-        carried = self._carried
-        if len(carried) > most:
-            carried = np.roll(carried, self.steps)[:most]
-        return active[worst(self._rising, self._falling, self._block_size, np.searchsorted(active, carried))]
+        return active[worst(self._rising, self._falling, self._block_size, np.searchsorted(active, self._carried))]

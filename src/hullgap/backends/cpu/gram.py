@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hullgap.arrays import EPSILON, Floats, Ints, Matrix, slices
+from hullgap.arrays import EPSILON, Array, Floats, Ints, Matrix, slices
 from hullgap.backends.cpu.sums import Terms, kernel_sums, kernel_values, one_sum
 from hullgap.backends.rounding import Rounding
 from hullgap.backends.rows import TABLE_FORMULA, Formula, Frame, Rows, as_rows_matrix, table_rows
@@ -30,6 +30,7 @@ class Gram(ABC):
     noise: float  # likely error of a sum, per unit 1-norm of its coefficients
     fast_noise = math.inf  # the same for float32, per unit 2-norm; infinite if float32 is not on offer
     kernel: Kernel | None = None
+    is_on_gpu = False
 
     @property
     @abstractmethod
@@ -93,8 +94,10 @@ class TiledGram(Gram):
         assert isinstance(terms.gram, TiledGram)
         if not len(terms.rows):
             return np.zeros(len(targets))
-        one = one_sum(terms.rows, terms.coefficients)
-        return kernel_sums(*self.tiles(), targets, terms.gram.tiles()[1], one, team)[:, 0]
+        return self._kernel_sums(targets, terms.gram, one_sum(terms.rows, terms.coefficients), team, False)[:, 0]
+
+    def _kernel_sums(self, targets: Ints, sources: "TiledGram", terms: Terms, team: Team, fast: bool) -> Floats:
+        return kernel_sums(*self.tiles(fast), targets, sources.tiles(fast)[1], terms, team)
 
 
 class KernelGram(TiledGram):
@@ -118,13 +121,20 @@ class KernelGram(TiledGram):
 
     def fast_sums(self, targets: Ints, terms: Expansion, team: Team) -> tuple[Floats, Floats]:
         assert isinstance(terms.gram, KernelGram)
-        (formula, rows), sources = self._fast, terms.gram._fast[1]
-        ours, theirs = self._rounding, terms.gram._rounding
-        sizes = np.abs(terms.coefficients) * theirs.as_source[terms.rows]
-        lines = np.array([terms.coefficients, sizes] if ours.is_relative else [terms.coefficients], np.float32)
-        both = Terms(terms.rows, lines, np.array([0, len(sizes)]), np.arange(len(lines))[None])
-        sums = kernel_sums(formula, rows, targets, sources, both, team)
-        return sums[:, 0], ours.bound(targets, sums[:, -1] if ours.is_relative else sizes.sum(), theirs)
+        lines, size = self.fast_lines(terms)
+        both = Terms(terms.rows, lines, np.array([0, len(terms.rows)]), np.arange(len(lines))[None])
+        sums = self._kernel_sums(targets, terms.gram, both, team, True)
+        return sums[:, 0], self.fast_bounds(targets, sums[:, 1] if len(lines) > 1 else size, terms.gram)
+
+    def fast_lines(self, terms: Expansion) -> tuple[Array, float]:
+        """The coefficients in float32, and the terms' sizes: as a second line to be summed, or else as a total."""
+        assert isinstance(terms.gram, KernelGram)
+        sizes = np.abs(terms.coefficients) * terms.gram._rounding.as_source[terms.rows]
+        lines = [terms.coefficients, sizes] if self._rounding.is_relative else [terms.coefficients]
+        return np.array(lines, np.float32), float(sizes.sum())
+
+    def fast_bounds(self, targets: Ints, sizes: Floats | float, sources: "KernelGram") -> Floats:
+        return self._rounding.bound(targets, sizes, sources._rounding)
 
     @cached_property
     def _rounding(self) -> Rounding:

@@ -31,14 +31,21 @@ class KernelSums:
         segments = np.concatenate([[0], np.cumsum(lengths)])
         self.terms = Terms(np.arange(vectors.shape[0]), np.ascontiguousarray(coefficients), segments, outputs)
 
-    def __call__(self, X: Matrix, team: Team) -> Floats:
+    def __call__(self, X: Matrix, team: Team, on_gpu: bool = False) -> Floats:
         formula, sources = self._exact
+
+        def sums_of(targets: Rows) -> Floats:
+            return kernel_sums(formula, targets, np.arange(len(targets.bias)), sources, self.terms, team)
+
+        if on_gpu:
+            from hullgap.backends.cuda.gram import sums_against
+
+            compute = sums_against(formula, sources, self.terms, team)
+        else:
+            compute = sums_of
         filled = X.nnz // X.shape[0] if sp.issparse(X) and self.frame.sparse else X.shape[1]
         parts = slices(X.shape[0], max(_ENTRIES_AT_ONCE // max(filled, 1), 64))
-        sums = []
-        for part in parts:
-            targets = self.frame.rows(X[part] if len(parts) > 1 else X, False)
-            sums.append(kernel_sums(formula, targets, np.arange(len(targets.bias)), sources, self.terms, team))
+        sums = [compute(self.frame.rows(X[part] if len(parts) > 1 else X, False)) for part in parts]
         return sums[0] if len(sums) == 1 else np.concatenate(sums)
 
     @cached_property

@@ -63,6 +63,9 @@ class Shard:
         gradient = self.gradient[places]
         return gradient + self._no_rise.take(places, axis=1), gradient + self._no_fall.take(places, axis=1)
 
+    def unsettled(self, highest: Floats, lowest: Floats) -> Mask:
+        return unsettled(*self.sides(self.active), highest, lowest)
+
     def shrink(self, keep: Mask) -> None:
         kept = self.active[keep]
         self._shrinks.append(_Shrink(self.active, self.active[~keep], self.weights[kept]))
@@ -75,7 +78,7 @@ class Shard:
         self.active, aside, _ = self._shrinks.pop()
         self.subtract(change, aside)
 
-    def squared_move(self) -> float:
+    def squared_move(self, noise: float) -> float:
         """This shard's part of the squared distance that ``w`` has moved since the last refresh."""
         if not (self.exact or self._shrinks):
             return 0.0  # every gradient is up to date, within its error
@@ -83,7 +86,7 @@ class Shard:
             return math.inf
         weights, gradient = self._refreshed
         change = self.weights - weights
-        return float(change @ (gradient - self.gradient) + 2 * self.noise() * np.abs(change).sum())
+        return float(change @ (gradient - self.gradient) + 2 * noise * np.abs(change).sum())
 
     def refresh(self, support: Expansion, squared_move: float, highest: Floats, lowest: Floats) -> bool:
         """Give a float64 gradient to every row not shown to lie below ``lowest`` or above ``highest``."""
@@ -93,13 +96,16 @@ class Shard:
             asleep = self.error > 0
             self.error[asleep] += math.sqrt(squared_move) * self.gram.reach
         doubtful = np.flatnonzero(self.error > 0)
-        doubtful = doubtful[~(self._slack(doubtful, highest, lowest) > self.error[doubtful])]
+        doubtful = doubtful[~(self.slack(doubtful, highest, lowest) > self.error[doubtful])]
         recomputed = bool(len(doubtful))
         self.gradient[doubtful] = self.variables.linear[doubtful] - self._exact_sums(doubtful, support)
         self.error[doubtful] = 0.0
         self.active, self.exact, self._shrinks = np.flatnonzero(self.error == 0), True, []
         self._refreshed = self.weights.copy(), self.gradient.copy()
         return recomputed
+
+    def refresh_work(self, support_count: int) -> float:
+        return len(self.weights) * self.gram.sum_work(support_count)
 
     def noise(self) -> float:
         return self.gram.noise * float(np.abs(self.weights).sum())
@@ -108,7 +114,8 @@ class Shard:
         error = self.error if self.exact else self.error[:0]  # until then only estimates are wanted
         return Snapshot(self.variables, self.weights, self.gradient, error, self.noise())
 
-    def _slack(self, places: Ints, highest: Floats, lowest: Floats) -> Floats:
+    def slack(self, places: Ints, highest: Floats, lowest: Floats) -> Floats:
+        """How far each row is from violating."""
         rising, falling = self.sides(places)
         with np.errstate(invalid="ignore"):  # infinity less infinity: that side has no such row
             slack = np.fmin(lowest[:, None] - rising, falling - highest[:, None])
@@ -124,6 +131,12 @@ class Shard:
 def unsettled(rising: Floats, falling: Floats, highest: Floats, lowest: Floats) -> Mask:
     """The rows that are free, or could take part in a step."""
     return np.asarray(((rising >= lowest[:, None]) | (falling <= highest[:, None])).any(axis=0))
+
+
+def carried_over(block: Variables, weights: Floats, block_size: int, turn: int) -> Ints:
+    """The positions of a solved block's free rows, which stay for the next. If there are many, they take turns."""
+    free = np.flatnonzero((weights > block.lower) & (weights < block.upper))
+    return np.roll(free, turn)[: block_size // 2]
 
 
 def worst(rising: Floats, falling: Floats, count: int, chosen: Ints) -> Ints:

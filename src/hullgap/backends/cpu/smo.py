@@ -30,6 +30,8 @@ from hullgap.backends.threads import Team
 _LANES = 8
 _MOST_AT_ONCE = 32  # rows of the matrix
 _CRUMB = 1e-13  # a weight this near its bound, relative to the step, goes onto it
+_BLOCK_FRACTION = 0.2  # of its first violation, at which a block's turn ends
+_BLOCK_STEPS = 200_000  # between two looks at Ctrl-C
 _NO_TILES = TABLE_FORMULA, table_rows(np.zeros((1, 1)), np.zeros(1, np.int64))
 
 
@@ -57,6 +59,11 @@ class _Space(NamedTuple):
     urgency: Floats  # of the rows to be computed next
     wanted: Ints
     lane_numbers: Floats
+
+
+def block_rule(goal: float, max_steps: int, is_whole: bool) -> Rule:
+    """A block that is only part of the problem is not worth solving to the end."""
+    return Rule(goal, min(max_steps, _BLOCK_STEPS), fraction=0.0 if is_whole else _BLOCK_FRACTION)
 
 
 def step_work(size: int) -> float:
@@ -94,7 +101,7 @@ class Optimiser:
     ) -> None:
         """Improve the ``chosen`` problems. ``state`` is weights (in and out), gradient and steps (out)."""
         formula, rows = gram.tiles()
-        costs = _Costs(_least_curvature(gram), rows.value_work, _MOST_AT_ONCE // (1 if len(rows.starts) else 2))
+        costs = _Costs(least_curvature(gram), rows.value_work, _MOST_AT_ONCE // (1 if len(rows.starts) else 2))
         scratch = new_scratch(rows, formula)
         _solve_each(formula, rows, scratch, gram.diagonal, variables, starts, chosen, *state, rule, costs, self._space)
 
@@ -104,7 +111,7 @@ class Optimiser:
         """Improve ``weights`` in place from their known gradient, and return the number of steps."""
         size = len(weights)
         gram.fill(block.rows, block.rows, self._space.table[: size * _padded(size)].reshape(size, -1), team, fast)
-        steps, costs = np.zeros(1, np.int64), _Costs(_least_curvature(gram), 0.0, 0)
+        steps, costs = np.zeros(1, np.int64), _Costs(least_curvature(gram), 0.0, 0)
         state = weights, gradient.copy(), steps
         problem = block, np.array([0, size]), np.zeros(1, np.int64)
         _solve_each(*_NO_TILES, _NO_SCRATCH, gram.diagonal, *problem, *state, rule, costs, self._space)
@@ -120,7 +127,7 @@ class _Costs(NamedTuple):
 _NO_SCRATCH = new_scratch(_NO_TILES[1], TABLE_FORMULA)
 
 
-def _least_curvature(gram: Gram) -> float:
+def least_curvature(gram: Gram) -> float:
     return max(EPSILON * gram.largest, 1e-290)
 
 

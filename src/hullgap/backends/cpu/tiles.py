@@ -204,7 +204,9 @@ def _squared_distances(rows: Rows, formula: Formula, size: int, vectors: int, sc
 
 
 @helper
-def _column_by_column(rows: Rows, formula: Formula, wanted: bool | None, size: int, vectors: int, scratch: Scratch) -> None:
+def _column_by_column(
+    rows: Rows, formula: Formula, wanted: bool | None, size: int, vectors: int, scratch: Scratch
+) -> None:
     if wanted is None:
         return
     values, width, panel, parameters = rows.values, rows.width, scratch.panel, formula.parameters

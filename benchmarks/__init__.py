@@ -1,0 +1,1 @@
+"""hullgap beside its peers. Run ``python -m benchmarks --help``."""

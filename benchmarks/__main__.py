@@ -1,0 +1,47 @@
+"""Print the tables of docs/performance.md. Real data comes from the folder named by HULLGAP_DATA."""
+
+import argparse
+import platform
+from importlib.metadata import version
+
+import joblib
+
+from benchmarks import checking, cluster, geometry, growth, measuring, overheads, training
+
+SUITES = {
+    "rbf": training.rbf,
+    "large": training.large,
+    "kinds": training.kinds,
+    "linear": training.linear,
+    "search": training.search,
+    "hard": growth.hard,
+    "growth": growth.growth,
+    "small": overheads.small,
+    "start": overheads.start,
+    "files": overheads.files,
+    "distance": geometry.distances,
+    "features": geometry.features,
+    "check": checking.check,
+    "dask": cluster.dask,
+}
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"{', '.join(SUITES)}; by default all")
+    parser.add_argument("--limit", type=float, default=600, help="seconds after which a run is cut off")
+    parser.add_argument("--alone", action="store_true", help="leave out the peers of the training suites")
+    parser.add_argument("--device", default="cpu", help="hullgap's device in the training suites")
+    options = parser.parse_args()
+    if unknown := set(options.suites) - set(SUITES):
+        parser.error(f"no such suite: {', '.join(unknown)}")
+    measuring.OPTIONS.update(vars(options))
+    packages = ", ".join(f"{name} {version(name)}" for name in ("hullgap", "scikit-learn", "numpy", "numba"))
+    print(f"{platform.machine()}, {joblib.cpu_count()} cores, Python {platform.python_version()}, {packages}")
+    for name in options.suites or SUITES:
+        print(f"\n## {name}", flush=True)
+        SUITES[name]()
+
+
+if __name__ == "__main__":
+    main()

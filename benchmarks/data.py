@@ -1,0 +1,76 @@
+"""The data sets, read without hullgap."""
+
+import gzip
+import io
+import lzma
+import os
+import sys
+from pathlib import Path
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.datasets import load_svmlight_files
+
+_FASHION = Path("/usr/share/datasets/fashion-mnist")  # Debian's dataset-fashion-mnist
+_MOST_QUERIES = 20_000
+
+
+def folder():
+    if "HULLGAP_DATA" not in os.environ:
+        sys.exit("Set HULLGAP_DATA to the folder that holds bench/ and tables/; see docs/performance.md.")
+    return Path(os.environ["HULLGAP_DATA"])
+
+
+def load(name):
+    """Training rows and labels, then test rows and labels. A set with no test part lends its training rows."""
+    X, y, queries, answers = _fashion() if name == "fashion" else _libsvm(name)
+    chosen = np.random.default_rng(0).permutation(len(answers))[:_MOST_QUERIES]
+    return X, y, queries[chosen], answers[chosen]
+
+
+def has_test_part(name):
+    return name == "fashion" or (folder() / f"bench/{name}.test.libsvm.xz").exists()
+
+
+def _libsvm(name):
+    parts = [name, f"{name}.test"][: 1 + has_test_part(name)]
+    files = [io.BytesIO(lzma.decompress((folder() / f"bench/{part}.libsvm.xz").read_bytes())) for part in parts]
+    loaded = load_svmlight_files(files, zero_based=False)
+    is_sparse = loaded[0].nnz < 0.2 * np.prod(loaded[0].shape)
+    loaded[::2] = [_narrow(X) if is_sparse else X.toarray() for X in loaded[::2]]
+    return loaded[0], loaded[1], loaded[-2], loaded[-1]
+
+
+def _narrow(X):
+    """scikit-learn refuses the 64-bit indices of its own reader."""
+    return sp.csr_matrix((X.data, X.indices.astype(np.int32), X.indptr.astype(np.int32)), X.shape)
+
+
+def _fashion():
+    def read(name, offset):
+        return np.frombuffer(gzip.decompress((_FASHION / f"{name}-ubyte.gz").read_bytes()), np.uint8, offset=offset)
+
+    X, queries = (read(f"{part}-images-idx3", 16).reshape(-1, 784) for part in ("train", "t10k"))
+    labels, answers = (read(f"{part}-labels-idx1", 8).astype(int) for part in ("train", "t10k"))
+    return X[:20_000] / 255, labels[:20_000], queries[:2000] / 255, answers[:2000]
+
+
+def blobs(rows, columns, shift=1.0, classes=2):
+    """Unit Gaussians, ``shift`` apart on the first axis."""
+    X, y = np.random.RandomState(0).randn(rows, columns), np.arange(rows) % classes
+    X[:, 0] += shift * y
+    return X, y
+
+
+def separable(rows, columns, margin=0.05):
+    """A Gaussian cloud, cut by a plane and pulled apart."""
+    random = np.random.default_rng(0)
+    X, w = random.normal(size=(rows, columns)), random.normal(size=columns)
+    w /= np.linalg.norm(w)
+    y = X @ w > 0
+    X += np.outer(np.where(y, margin, -margin), w)
+    return X, y
+
+
+def megabytes(X):
+    return (X.data.nbytes + X.indices.nbytes + X.indptr.nbytes if sp.issparse(X) else X.nbytes) / 2**20

@@ -1,0 +1,156 @@
+"""Training and prediction on real data, beside scikit-learn and scikit-learn-intelex."""
+
+import warnings
+from importlib import import_module
+from importlib.util import find_spec
+from statistics import geometric_mean
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from benchmarks import data
+from benchmarks.measuring import OPTIONS, Timing, apart, figure, heading, row, timed
+from benchmarks.objectives import dual_objective, primal_objective
+
+RBF = {
+    "a9a": {"C": 1, "gamma": 0.05},
+    "ijcnn1": {"C": 32, "gamma": 2},
+    "w8a": {"C": 8, "gamma": 0.05},
+    "cod-rna": {"C": 10},
+    "magic": {"C": 10},
+    "phishing": {"C": 10},
+    "usps": {"C": 10},
+    "letter": {"C": 16, "gamma": 4},
+}
+LARGE = {"covtype": {"C": 32, "gamma": 32}, "skin": {"C": 10}, "fashion": {"C": 10}}
+_NU = {"magic": 0.35, "ijcnn1": 0.1, "cod-rna": 0.2}
+_GRID = {"C": [0.1, 1, 10, 100, 1000], "gamma": [0.03, 0.1, 0.3, 1, 3]}
+
+
+class Run(NamedTuple):
+    fit: Timing
+    predict: Timing | None = None
+    accuracy: float = np.nan
+    objective: float = np.nan
+    data_megabytes: float = np.nan
+
+
+def rbf():
+    results = _compare(list(RBF.items()))
+    if OPTIONS["alone"]:
+        return
+    for step in ("fit", "predict"):
+        for peer in list(results[0])[1:]:
+            pairs = [(getattr(runs[peer], step), getattr(runs["hullgap"], step)) for runs in results]
+            ratios = [theirs.seconds / ours.seconds for theirs, ours in pairs if theirs]
+            print(
+                f"\n{step} against {peer}: geometric mean {figure(geometric_mean(ratios))}x, least {min(ratios):.2f}x"
+            )
+
+
+def large():
+    _compare(list(LARGE.items()))
+
+
+def kinds():
+    cases = [(name, {"nu": nu}) for name, nu in _NU.items()]
+    cases += [(name, {"kernel": "poly", "C": 1, "coef0": 1}) for name in _NU]
+    _compare([*cases, ("sms", {"C": 10})])
+
+
+def _compare(cases):
+    columns = "fit s", "ratio", "predict s", "ratio", "peak MB", "accuracy", "dual objective", "against ours"
+    heading("data", "library", *columns)
+    results = []
+    for name, parameters in cases:
+        runs = {"hullgap": _run("hullgap", name, parameters)}
+        if not OPTIONS["alone"]:
+            runs["scikit-learn"] = _run("sklearn.svm", name, parameters)
+            if find_spec("sklearnex"):
+                runs["intelex"] = _best_of_intelex(name, parameters)
+        ours = runs["hullgap"]
+        settings = ", ".join(f"{key} {value}" for key, value in parameters.items())
+        for library, run in runs.items():
+            predict = (run.predict, run.predict.over(ours.predict)) if run.predict else ("", "")
+            accuracy = f"{run.accuracy:.4f}" + ("" if data.has_test_part(name) else " (train)")
+            quality = accuracy, f"{run.objective:.8g}", f"{(run.objective - ours.objective) / abs(ours.objective):+.0e}"
+            title = f"{name} ({settings}; {ours.data_megabytes:.0f} MB)" if run is ours else ""
+            row(title, library, run.fit, run.fit.over(ours.fit), *predict, f"{run.fit.megabytes:.0f}", *quality)
+        results.append(runs)
+    return results
+
+
+def _best_of_intelex(name, parameters):
+    """The fastest fit and the fastest prediction, of either precision and either layout."""
+    X = data.load(name)[0]
+    layouts = (False, True) if sp.issparse(X) and X.shape[1] < 1000 else (False,)
+    runs = [_run("sklearnex.svm", name, parameters, dtype, dense) for dtype in "fd" for dense in layouts]
+    best = min(runs, key=lambda run: run.fit.seconds)
+    return best._replace(predict=min((run.predict for run in runs if run.predict), default=None))
+
+
+def _run(*arguments):
+    timing, extras = apart(_fit_and_predict, *arguments)
+    return Run(timing, *extras)
+
+
+def _fit_and_predict(module, name, parameters, dtype="d", dense=False):
+    exact, y, queries, answers = data.load(name)
+    X, queries = ((rows.toarray() if dense else rows).astype(dtype) for rows in (exact, queries))
+    own = {"device": OPTIONS["device"]} if module == "hullgap" else {"cache_size": 2000}
+    model = getattr(import_module(module), "NuSVC" if "nu" in parameters else "SVC")(**parameters, **own)
+    few = np.random.default_rng(0).permutation(len(y))[:3000]
+    model.fit(X[few], y[few]).predict(queries[:100])
+    yield "warm"
+    yield timed(lambda: model.fit(X, y))[1]
+    predictions, timing = timed(lambda: model.predict(queries))
+    yield from (timing, np.mean(predictions == answers), dual_objective(model, exact, parameters), data.megabytes(X))
+
+
+def linear():
+    heading("data", "hullgap s", "LinearSVC s", "ratio", "our objective", "its objective, above ours")
+    for name, C in (("40,000 x 10", 1), ("ijcnn1", 1000), ("covtype", 100), ("a9a", 1), ("sms", 1)):
+        (ours, [least]), (theirs, [reached]) = (apart(_fit_linear, is_ours, name, C) for is_ours in (True, False))
+        row(f"{name} (C {C})", ours, theirs, theirs.over(ours), f"{least:.8g}", f"{reached / least - 1:+.1e}")
+
+
+def _fit_linear(is_ours, name, C):
+    from sklearn.svm import LinearSVC
+
+    import hullgap
+
+    X, y = data.blobs(40_000, 10) if " x " in name else data.load(name)[:2]
+    warnings.filterwarnings("ignore", "Liblinear failed")  # its objective tells
+    model = hullgap.SVC(kernel="linear", C=C) if is_ours else LinearSVC(loss="hinge", C=C, random_state=0)
+    model.fit(X[::9], y[::9])
+    yield "warm"
+    yield timed(lambda: model.fit(X, y))[1]
+    yield primal_objective(model, X, y, C)
+
+
+def search():
+    heading("search", "seconds", "ratio", "best score", "best parameters")
+    ours, best = apart(_search, True)
+    row("SVCCV", ours, "", *best)
+    if not OPTIONS["alone"]:
+        theirs, best = apart(_search, False, limit=max(OPTIONS["limit"], 1800))  # its best score is wanted too
+        row("GridSearchCV", theirs, theirs.over(ours), *best)
+
+
+def _search(is_ours):
+    from sklearn.model_selection import GridSearchCV, StratifiedKFold
+    from sklearn.svm import SVC
+
+    import hullgap
+
+    X, y = data.load("magic")[:2]
+    folds = StratifiedKFold(5, shuffle=True, random_state=0)
+    if is_ours:
+        model = hullgap.SVCCV(Cs=_GRID["C"], gammas=_GRID["gamma"], cv=folds, device=OPTIONS["device"])
+    else:
+        model = GridSearchCV(SVC(cache_size=2000), _GRID, cv=folds, n_jobs=-1)
+    model.fit(X[::40], y[::40])
+    yield "warm"
+    yield timed(lambda: model.fit(X, y))[1]
+    yield from (f"{model.best_score_:.5f}", model.best_params_)

@@ -1,0 +1,1 @@
+"""The CUDA back end: kernels that CuPy compiles at run time."""

@@ -1,0 +1,13 @@
+"""`SVC` and `NuSVC` over a Dask cluster: the rows stay on the workers, and the optimum is the same."""
+
+from hullgap.errors import MissingExtraError
+
+try:
+    import dask.array
+    import distributed  # noqa: F401
+except ImportError:
+    raise MissingExtraError("hullgap.dask", "dask") from None
+
+from hullgap.dask.estimators import SVC, NuSVC
+
+__all__ = ["SVC", "NuSVC"]

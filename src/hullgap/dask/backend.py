@@ -1,0 +1,131 @@
+"""The block solver's back end for a cluster. The driver optimises each block; the holders keep the gradient."""
+
+import math
+
+import numpy as np
+
+from hullgap.arrays import Floats, Ints
+from hullgap.backends.cpu.gram import gram_of
+from hullgap.backends.cpu.shard import carried_over, worst
+from hullgap.backends.cpu.smo import Optimiser, block_rule, step_work
+from hullgap.backends.protocol import Snapshot, Survey
+from hullgap.backends.rows import Frame
+from hullgap.dask.crew import Crew
+from hullgap.dask.messages import Change, Parcel, Reply, Request
+from hullgap.solvers.blocks import CLEARANCE, block_size, margin_unit, needs_float64
+from hullgap.solvers.problem import Problem, Settings
+
+_ROUND_WORK = 3e6
+
+
+class ClusterBackend:
+    """For one pair of classes, already posed on the holders. ``problem`` has only its totals.
+
+    ``weights`` maps the id of each support vector to its weight. It outlives the holders.
+    """
+
+    def __init__(self, crew: Crew, frame: Frame, problem: Problem, settings: Settings) -> None:
+        self._crew, self._frame, self._problem, self._settings = crew, frame, problem, settings
+        self._block_size, self._groups = block_size(settings), len(problem.totals)
+        self._optimiser = Optimiser(self._block_size, self._groups)
+        self._noise = max(facts.noise for facts in crew.facts)
+        self._fast_noise = max(facts.fast_noise for facts in crew.facts)
+        self.weights: dict[int, float] = {}
+        self.steps, self.work, self.exact = 0, 0.0, not math.isfinite(self._fast_noise)
+
+    def listed(self) -> tuple[Ints, Floats]:
+        return np.fromiter(self.weights, np.int64), np.fromiter(self.weights.values(), np.float64)
+
+    def adopt(self, ids: Ints, weights: Floats) -> None:
+        self.weights = dict(zip(ids[weights != 0].tolist(), weights[weights != 0].tolist(), strict=True))
+
+    def begin(self, w: Floats | None = None) -> None:
+        """Give the holders the weights, and the gradient of those or of an explicit ``w``."""
+        ids, weights = self.listed()
+        self._survey = Survey(np.full(self._groups, np.inf), np.full(self._groups, -np.inf), 0, 0, 0.0)
+        if w is not None:
+            self._take_in(self._crew.ask("under_plane", ids, weights, w, self._request()))
+            return
+        drift = 0.0 if self.exact else self._fast_noise * float(np.linalg.norm(weights))
+        self.exact |= needs_float64(drift, self._problem.scale_free, self._settings)
+        support = Change.joined(self._crew.ask("load", ids, weights, self.exact))
+        self._take_in(self._crew.ask("advance", support, None, self._request()))
+
+    def survey(self) -> Survey:
+        return self._survey
+
+    def improve(self, goal: float, max_steps: int) -> Survey:
+        violators, places = self._violators, self._next_block()
+        assert violators.X is not None
+        block, X, before = violators.variables.take(places), violators.X[places], violators.weights[places]
+        gram, weights = gram_of(self._frame.kernel, X, self._frame), before.copy()
+        rule, fast = block_rule(goal, max_steps, len(places) == self._survey.active), not self.exact
+        local = block._replace(rows=np.arange(len(places)))
+        steps = self._optimiser.solve_block(
+            gram, local, weights, violators.gradient[places], rule, self._settings.team, fast
+        )
+        self.steps, self.work = self.steps + steps, self.work + steps * step_work(len(places)) + _ROUND_WORK
+
+        changed = np.flatnonzero(weights != before)
+        for row, weight in zip(block.rows[changed].tolist(), weights[changed].tolist(), strict=True):
+            self.weights[row] = weight
+            if not weight:
+                del self.weights[row]
+        change = Change(block.rows[changed], X[changed], (weights - before)[changed])
+        request = self._request(block.rows[carried_over(block, weights, self._block_size, self.steps)])
+        return self._take_in(self._crew.ask("advance", change, weights[changed], request))
+
+    def shrink(self) -> Survey:
+        return self._take_in(self._crew.ask("shrink", self._request()))
+
+    def restore(self) -> Survey:
+        change = Change.joined(self._crew.ask("change_since_shrink"))
+        return self._take_in(self._crew.ask("restore", change, self._request()))
+
+    def refresh(self, clearance: float) -> tuple[Survey, bool]:
+        supports, moves = zip(*self._crew.ask("support", self._noise * self._mass), strict=True)
+        answers = self._crew.ask("refresh", Change.joined(supports), sum(moves), clearance, self._request())
+        self.exact = True
+        return self._take_in([reply for reply, _ in answers]), any(recomputed for _, recomputed in answers)
+
+    def refresh_work(self) -> float:
+        return self.work / 4  # a guess, which serves only to stop before max_time
+
+    def snapshot(self) -> Snapshot:
+        """No rescaling that could lower the objective brings a row that is this clear back to the margin."""
+        survey = self._survey
+        clearance = max(CLEARANCE * margin_unit(survey, self._problem.scale_free), 2 * survey.violation)
+        near = self._near(clearance if self.exact else -math.inf, None)
+        error = near.error if self.exact else near.error[:0]
+        return Snapshot(near.variables, near.weights, near.gradient, error, self._noise * self._mass)
+
+    def gathered(self) -> Parcel:
+        """The support vectors, and about as many of the rows nearest to joining them, with their coordinates."""
+        return self._near(math.inf, self._block_size + len(self.weights) // len(self._crew))
+
+    def _near(self, clearance: float, most: int | None) -> Parcel:
+        return Parcel.joined(self._crew.ask("near", self._survey.highest, self._survey.lowest, clearance, most))
+
+    def _request(self, carried: Ints | None = None) -> Request:
+        """Twice a fair share, since the worst violators are not spread evenly."""
+        self._carried = np.zeros(0, np.int64) if carried is None else carried
+        fresh = self._block_size - len(self._carried)
+        count = min(2 * fresh // len(self._crew) + 16, fresh)
+        return Request(count, self._carried, self._survey.highest, self._survey.lowest)
+
+    def _take_in(self, replies: list[Reply]) -> Survey:
+        highest, lowest, totals, violators = zip(*replies, strict=True)
+        active, unsettled, self._mass, squares, work = np.sum(totals, axis=0).tolist()
+        drift = self._noise * self._mass if self.exact else self._fast_noise * math.sqrt(squares)
+        self._survey = Survey(np.max(highest, axis=0), np.min(lowest, axis=0), int(active), int(unsettled), drift)
+        self._violators, self.work = Parcel.joined(violators), self.work + work
+        return self._survey
+
+    def _next_block(self) -> Ints:
+        variables, weights, gradient, *_ = self._violators
+        if len(weights) <= self._block_size:
+            return np.arange(len(weights))
+        member = variables.groups == np.arange(self._groups)[:, None]
+        rising = np.where(member & (weights < variables.upper), gradient, -np.inf)
+        falling = np.where(member & (weights > variables.lower), gradient, np.inf)
+        return worst(rising, falling, self._block_size, np.flatnonzero(np.isin(variables.rows, self._carried)))

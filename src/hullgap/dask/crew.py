@@ -1,0 +1,159 @@
+"""The driver's hold on a cluster: tasks, one actor for each worker, and their repair."""
+
+import time
+import uuid
+from collections.abc import Callable, Sequence
+from concurrent.futures import CancelledError
+from typing import Any, Self, TypeVar
+
+import distributed
+
+from hullgap.dask.holder import Holder
+from hullgap.dask.messages import Facts, Plan
+from hullgap.errors import DeviceError, HullgapError
+
+Result = TypeVar("Result")
+
+_POLL = 0.25  # seconds between looks at the workers, while an answer is awaited
+_NOTICE = 3.0  # seconds that the scheduler may take to learn of a death
+_WAIT_FOR_WORKERS = 60.0
+_MOST_REPAIRS = 20
+_GONE = (
+    "Part of the data was lost with a worker, and cannot be computed again. Build X and y from files or functions, "
+    "not with client.scatter; if workers keep dying, give them more memory."
+)
+
+
+class _WorkerLost(Exception):
+    pass
+
+
+class Crew:
+    """As a context, it leaves nothing behind on the cluster."""
+
+    def __init__(self, threads: int | None) -> None:
+        try:
+            self._client = distributed.get_client()
+        except ValueError:
+            raise DeviceError(
+                "No Dask client is running. Start one first: from dask.distributed import Client; client = Client()"
+            ) from None
+        self._threads, self._repairs = threads, 0
+        self._futures: list[Any] = []
+        self._holders: dict[int, tuple[Any, Any, str]] = {}  # the future, the actor and its worker
+        self.facts: list[Facts] = []
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._holders.clear()
+        if self._client.status == "running":
+            self._client.cancel(self._futures)
+
+    def __len__(self) -> int:
+        return len(self._shares)
+
+    def run(self, tasks: list[Any]) -> list[Any]:
+        self._workers()
+        futures = list(self._client.compute(tasks))
+        self._futures += futures
+        return futures
+
+    def results(self, futures: list[Any]) -> list[Any]:
+        while True:
+            try:
+                distributed.wait(futures, timeout=4 * _POLL)
+                return list(self._client.gather(futures))
+            except TimeoutError:
+                self._workers()
+            except (CancelledError, distributed.KilledWorker) as error:
+                raise DeviceError(_GONE) from error
+
+    def hire(self, plan: Plan, parts: list[Any], sizes: Sequence[float]) -> None:
+        """Deal the parts out evenly, each to a worker that has it if that one has room."""
+        loads, homes = dict.fromkeys(self._workers(), 0.0), self._client.who_has(parts)
+        fair = 1.1 * sum(sizes) / len(loads)
+        shares: dict[str, list[Any]] = {}
+        for size, part in sorted(zip(sizes, parts, strict=True), key=lambda pair: -pair[0]):
+            near = [worker for worker in homes.get(part.key, ()) if worker in loads and loads[worker] + size <= fair]
+            worker = min(near or loads, key=loads.__getitem__)
+            loads[worker] += size
+            shares.setdefault(worker, []).append(part)
+        self._plan, self._shares = plan, list(shares.items())
+        self.facts = self.insist(lambda: self.ask("facts"))
+
+    def insist(self, work: Callable[[], Result]) -> Result:
+        """Do ``work``, and again whenever a worker dies under it. It must set the holders up itself."""
+        while True:
+            try:
+                self._fill_vacancies()
+                return work()
+            except _WorkerLost:
+                self._repairs += 1
+                if self._repairs > _MOST_REPAIRS:
+                    raise DeviceError(
+                        f"Workers died {self._repairs} times in this fit. Give them more memory."
+                    ) from None
+
+    def ask(self, method: str, *arguments: Any) -> list[Any]:
+        """One round trip: every holder's answer."""
+        try:
+            calls = [self._holders[index][1].do(method, arguments) for index in range(len(self))]
+            return [self._answer(call) for call in calls]
+        except (HullgapError, _WorkerLost):
+            raise
+        except Exception:
+            for _ in range(int(_NOTICE / _POLL)):
+                self._require_holders()
+                time.sleep(_POLL)
+            raise
+
+    def _answer(self, call: Any) -> Any:
+        """A call to a dead actor would wait for ever."""
+        while True:
+            try:
+                return call.result(timeout=_POLL)
+            except TimeoutError:
+                if call.done():
+                    return call.result()
+                self._require_holders()
+
+    def _require_holders(self) -> None:
+        alive = self._client.nthreads()
+        if lost := [index for index, (*_, worker) in self._holders.items() if worker not in alive]:
+            self._client.cancel([self._holders.pop(index)[0] for index in lost])
+            raise _WorkerLost
+
+    def _fill_vacancies(self) -> None:
+        vacancies = [index for index in range(len(self)) if index not in self._holders]
+        if not vacancies:
+            return
+        workers, futures = self._workers(), []
+        busy = [worker for *_, worker in self._holders.values()]
+        for index in vacancies:
+            worker, parts = self._shares[index]
+            worker = worker if worker in workers else min(workers, key=busy.count)
+            busy.append(worker)
+            arguments = self._plan, index, len(self), self._threads or workers[worker]
+            place = {"key": f"hullgap-holder-{uuid.uuid4().hex}", "workers": [worker], "allow_other_workers": True}
+            futures.append(self._client.submit(Holder, *arguments, *parts, actor=True, **place))
+        self._futures += futures
+        actors, homes = self.results(futures), self._client.who_has(futures)
+        for index, future, actor in zip(vacancies, futures, actors, strict=True):
+            self._holders[index] = future, actor, next(iter(homes.get(future.key, ())), "")
+        if self.facts and self.ask("facts") != self.facts:
+            raise DeviceError(
+                "A worker died, and its rows came out differently when computed again. Seed or store them."
+            )
+
+    def _workers(self) -> dict[str, int]:
+        """Each worker's address and threads."""
+        deadline = time.monotonic() + _WAIT_FOR_WORKERS
+        while not (workers := self._client.nthreads()):
+            if time.monotonic() > deadline:
+                raise DeviceError(
+                    f"The cluster has had no worker for {_WAIT_FOR_WORKERS:.0f} s. Start one: dask worker"
+                )
+            time.sleep(_POLL)
+        return dict(workers)

@@ -1,0 +1,183 @@
+"""A worker's share of the rows. It lives there as a Dask actor, and each method answers one round trip."""
+
+import zlib
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from hullgap.arrays import Floats, Ints, Matrix, entries
+from hullgap.backends.cpu.features import explicit_features
+from hullgap.backends.cpu.gram import Expansion, gram_of
+from hullgap.backends.cpu.shard import Shard, unsettled, worst
+from hullgap.backends.devices import gram_on
+from hullgap.backends.merging import Merged
+from hullgap.backends.threads import Team, single_threaded_blas
+from hullgap.dask.messages import Change, Facts, Parcel, Plan, Reply, Request, stacked
+from hullgap.dask.partitions import Part
+from hullgap.estimators.base import shared_out
+from hullgap.estimators.labelled import Labelled
+from hullgap.estimators.posing import Machines
+from hullgap.solvers.barrier import Start, box_sums
+from hullgap.solvers.basic import purify
+from hullgap.solvers.interior import local_shards
+from hullgap.solvers.paths import Shards
+from hullgap.solvers.problem import Problem, two_class_batch
+
+
+class Holder:
+    def __init__(self, plan: Plan, index: int, count: int, threads: int, *parts: Part) -> None:
+        self._plan, self._index, self._count, self._team = plan, index, count, Team(threads)
+        X, y = stacked([part.X for part in parts]), np.concatenate([part.y for part in parts])
+        weights = np.concatenate([part.weights for part in parts]) * np.isin(y, plan.classes)
+        labels = np.searchsorted(plan.classes, y).clip(max=len(plan.classes) - 1)
+        merged = Merged.of(X, labels, weights, len(plan.classes))
+        self._positions = np.concatenate([part.first + np.arange(len(part.y)) for part in parts])
+        self._data = Labelled(None, plan.classes, labels, plan.class_weight, merged, False)
+        self._gram = gram_on(plan.device, plan.frame.kernel, X[merged.rows], plan.frame)
+
+    def do(self, method: str, arguments: tuple[Any, ...]) -> Any:
+        with single_threaded_blas():
+            return getattr(self, method)(*arguments)
+
+    def facts(self) -> Facts:
+        gram, checksum = self._gram, 0
+        for array in (entries(gram.X), self._data.weights, self._data.merged.lengths):
+            checksum = zlib.crc32(array.data, checksum)
+        return Facts(gram.largest, gram.noise, gram.fast_noise, checksum)
+
+    def pose(self, sides: Ints, cap: float, masses: Floats | None) -> Floats:
+        """Take up a pair of classes, and return its `box_sums` here."""
+        lengths, rows = self._data.merged.lengths, np.arange(len(self._data.weights))
+        firsts = np.cumsum(lengths) - lengths
+        self._problem = two_class_batch(
+            firsts[sides][None], lengths[sides][None], rows, cap * self._data.weights, masses
+        )[0]
+        self._places = np.full(len(rows), -1)
+        self._places[self._problem.variables.rows] = np.arange(self._problem.size)
+        return box_sums(self._problem.variables, len(self._problem.totals))
+
+    def fair_start(self, all_sums: Floats) -> tuple[Ints, Floats]:
+        """The ids and values of weights that carry this holder's share of the totals."""
+        problem = self._problem
+        own = box_sums(problem.variables, len(problem.totals))
+        share = Problem(problem.variables, problem.totals * (own[2] - own[1]) / (all_sums[2] - all_sums[1]))
+        return self._listed(share.feasible())
+
+    def load(self, ids: Ints, weights: Floats, exact: bool) -> Change:
+        """Start afresh from these weights. The gradient knows nothing of them yet."""
+        problem, (places, mine) = self._problem, self._mine(ids)
+        own = np.zeros(problem.size)
+        own[places] = weights[mine]
+        self._shard = Shard(self._gram, problem.variables, len(problem.totals), own, exact, self._team)
+        return self._change(self._shard.support())
+
+    def under_plane(self, ids: Ints, weights: Floats, w: Floats, request: Request) -> Reply:
+        """The same for the linear kernel, with the gradient of an explicit ``w``."""
+        self.load(ids, weights, True)
+        self._shard.gradient -= explicit_features(self._gram, self._problem.variables.rows).matrix @ w
+        return self._reply(request)
+
+    def advance(self, change: Change, weights: Floats | None, request: Request) -> Reply:
+        """``weights`` are those of the changed rows, if they are new."""
+        if weights is not None:
+            places, mine = self._mine(change.ids)
+            self._shard.assign(places, weights[mine])
+        self._shard.subtract(self._expansion(change))
+        return self._reply(request)
+
+    def shrink(self, request: Request) -> Reply:
+        self._shard.shrink(self._shard.unsettled(request.highest, request.lowest))
+        return self._reply(request)
+
+    def change_since_shrink(self) -> Change:
+        return self._change(self._shard.change_since_shrink())
+
+    def restore(self, change: Change, request: Request) -> Reply:
+        self._shard.restore(self._expansion(change))
+        return self._reply(request)
+
+    def support(self, noise: float) -> tuple[Change, float]:
+        return self._change(self._shard.support()), self._shard.squared_move(noise)
+
+    def refresh(self, support: Change, squared_move: float, clearance: float, request: Request) -> tuple[Reply, bool]:
+        band = request.highest + clearance, request.lowest - clearance
+        recomputed = self._shard.refresh(self._expansion(support), squared_move, *band)
+        return self._reply(request), recomputed
+
+    def near(self, highest: Floats, lowest: Floats, clearance: float, most: int | None) -> Parcel:
+        """The rows with weight, and those within ``clearance`` of violating; or only the ``most`` nearest, with X."""
+        shard = self._shard
+        idle = np.flatnonzero(shard.weights == 0)
+        slack = shard.slack(idle, highest, lowest) - (shard.error[idle] if shard.exact else 0)
+        near = np.flatnonzero(~(slack > clearance)) if most is None else np.argsort(slack, kind="stable")[:most]
+        return self._parcel(np.union1d(np.flatnonzero(shard.weights), idle[near]), most is not None)
+
+    def start_path(self, start: Start) -> None:
+        self._features = explicit_features(self._gram, self._problem.variables.rows) if self._problem.size else None
+        if self._features is not None:
+            self._pieces, self._shards = local_shards(self._features, self._problem.variables, start, self._team)
+
+    def along_path(self, method: str, *arguments: Any) -> Any:
+        shards: Shards | None = None if self._features is None else self._shards
+        return shards and getattr(shards, method)(*arguments)
+
+    def end_path(self) -> tuple[Ints, Floats]:
+        """The ids and values of the weights that the path points to, with as few free as can be."""
+        if self._features is None:
+            return self._listed(np.zeros(0))
+        weights = np.concatenate([piece.barrier.destination()[0] for piece in self._pieces])
+        purify(self._features.matrix, self._problem.variables, weights, self._team)
+        del self._features, self._pieces, self._shards
+        return self._listed(weights)
+
+    def support_vectors(
+        self, ids: Ints, lines: Ints, weights: Floats, unit_caps: Floats
+    ) -> tuple[Ints, Ints, Floats, Matrix]:
+        """The positions, classes, weights and rows that the solved weights of all pairs come to."""
+        data, mine = self._data, ids % self._count == self._index
+        machines = replace(Machines.empty(len(data.classes), len(data.weights)), unit_caps=unit_caps)
+        machines.dual[lines[mine], ids[mine] // self._count] = weights[mine]
+        rows, _, dual = shared_out(data, machines)
+        owners = np.zeros(len(data.labels), np.int64)
+        owners[data.merged.members] = data.merged.owners
+        return self._positions[rows], data.labels[rows], dual.T, self._gram.X[owners[rows]]
+
+    def _reply(self, request: Request) -> Reply:
+        shard, places = self._shard, self._shard.active
+        rising, falling = shard.sides(places)
+        extremes = rising.max(axis=1, initial=-np.inf), falling.min(axis=1, initial=np.inf)
+        count = np.count_nonzero(unsettled(rising, falling, request.highest, request.lowest))
+        totals = np.array([len(places), count, np.abs(shard.weights).sum(), shard.weights @ shard.weights, shard.work])
+        carried = np.searchsorted(places, self._mine(request.carried)[0])
+        if len(places) > request.count + len(carried):
+            places = places[worst(rising, falling, request.count + len(carried), carried)]
+        shard.work = 0.0
+        return Reply(*extremes, totals, self._parcel(places, True))
+
+    def _parcel(self, places: Ints, with_rows: bool) -> Parcel:
+        shard, variables = self._shard, self._shard.variables.take(places)
+        X, named = (
+            self._gram.X[variables.rows] if with_rows else None,
+            variables._replace(rows=self._ids(variables.rows)),
+        )
+        return Parcel(named, shard.weights[places], shard.gradient[places], shard.error[places], X)
+
+    def _ids(self, rows: Ints) -> Ints:
+        return rows * self._count + self._index
+
+    def _listed(self, weights: Floats) -> tuple[Ints, Floats]:
+        return self._ids(self._problem.variables.rows[weights != 0]), weights[weights != 0]
+
+    def _mine(self, ids: Ints) -> tuple[Ints, Ints]:
+        """The places of the ids that are this holder's, and where they stand in the list."""
+        mine = np.flatnonzero(ids % self._count == self._index)
+        return self._places[ids[mine] // self._count], mine
+
+    def _change(self, expansion: Expansion) -> Change:
+        return Change(self._ids(expansion.rows), self._gram.X[expansion.rows], expansion.coefficients)
+
+    def _expansion(self, change: Change) -> Expansion:
+        frame = self._plan.frame
+        gram = gram_of(frame.kernel, change.X, frame) if len(change.ids) else self._gram
+        return Expansion(gram, np.arange(len(change.ids)), change.coefficients)

@@ -1,0 +1,81 @@
+"""What travels between the driver and the workers. A row's *id* tells its holder and its place there."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from hullgap.arrays import Array, Floats, Ints, Matrix, as_matrix
+from hullgap.backends.protocol import Variables
+from hullgap.backends.rows import Frame
+
+
+class Plan(NamedTuple):
+    """What every holder must agree on."""
+
+    frame: Frame
+    classes: Array
+    class_weight: Floats
+    device: str
+
+
+class Facts(NamedTuple):
+    """Of a holder's rows, as in `Gram`. If it is rebuilt, they must come out the same."""
+
+    largest: float
+    noise: float
+    fast_noise: float
+    checksum: int
+
+
+class Change(NamedTuple):
+    """A weighted sum of rows."""
+
+    ids: Ints
+    X: Matrix
+    coefficients: Floats
+
+    @classmethod
+    def joined(cls, changes: Sequence["Change"]) -> "Change":
+        ids, rows, coefficients = zip(*changes, strict=True)
+        return cls(np.concatenate(ids), stacked(rows), np.concatenate(coefficients))
+
+
+class Parcel(NamedTuple):
+    """Some rows' state. ``variables.rows`` holds their ids, and ``X`` is None if it was not asked for."""
+
+    variables: Variables
+    weights: Floats
+    gradient: Floats
+    error: Floats
+    X: Matrix | None
+
+    @classmethod
+    def joined(cls, parcels: Sequence["Parcel"]) -> "Parcel":
+        variables, weights, gradient, error, rows = zip(*parcels, strict=True)
+        columns = Variables(*map(np.concatenate, zip(*variables, strict=True)))
+        X = None if rows[0] is None else stacked(rows)
+        return cls(columns, np.concatenate(weights), np.concatenate(gradient), np.concatenate(error), X)
+
+
+class Request(NamedTuple):
+    """For a holder's ``count`` worst violators, beside the rows ``carried`` over from the last block."""
+
+    count: int  # type: ignore[assignment]
+    carried: Ints
+    highest: Floats  # the last survey's; rows are counted as unsettled against them
+    lowest: Floats
+
+
+class Reply(NamedTuple):
+    highest: Floats
+    lowest: Floats
+    totals: Floats  # active rows, unsettled rows, the weights' 1-norm and squared length, and work
+    violators: Parcel
+
+
+def stacked(matrices: Sequence[Matrix]) -> Matrix:
+    if any(map(sp.issparse, matrices)):
+        return as_matrix(sp.vstack([sp.csr_array(matrix) for matrix in matrices], format="csr"))
+    return np.concatenate(matrices)

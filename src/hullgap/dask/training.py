@@ -1,0 +1,94 @@
+"""A whole fit on a cluster: agree on the classes and the kernel, solve each pair, and collect the model."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hullgap.arrays import Floats, Matrix
+from hullgap.backends.cpu.gram import gram_of
+from hullgap.backends.merging import Merged
+from hullgap.backends.rows import SAMPLE_ROWS, Frame
+from hullgap.backends.threads import single_threaded_blas
+from hullgap.dask.crew import Crew
+from hullgap.dask.messages import Plan, stacked
+from hullgap.dask.pair import PairSolver
+from hullgap.dask.partitions import Description, checked_parts, class_totals, described, task
+from hullgap.estimators import outcomes
+from hullgap.estimators.labelled import Labelled, encoded_classes, present_classes
+from hullgap.estimators.pairs import pairs_of
+from hullgap.estimators.posing import Machines, Margin
+from hullgap.estimators.scorer import Scorer
+from hullgap.kernels.naming import kernel_named, scaled_gamma
+from hullgap.results import Status
+from hullgap.solvers.problem import Settings, Solutions
+
+
+class Fit(NamedTuple):
+    classes: Labelled  # one row for each class, with its total weight
+    scorer: Scorer
+    machines: Machines
+    shape: tuple[int, int]
+
+
+def fit_on_cluster(model: Any, X: Any, y: Any, sample_weight: Any, settings: Settings) -> Fit:
+    margin = model._margin()
+    with Crew(None if model.n_threads == -1 else model.n_threads) as crew, single_threaded_blas():
+        parts, shape = checked_parts(crew.run, crew.results, X, y, sample_weight)
+        classes = _classes(crew.results(crew.run([task(class_totals, part) for part in parts])), model.class_weight)
+        if margin.nu is not None:
+            outcomes.require_feasible(margin.nu, classes)
+        step = -(-shape[0] // SAMPLE_ROWS)
+        found = crew.results(crew.run([task(described, part, classes.classes, step) for part in parts]))
+        parts, descriptions = [part for part, kept in zip(parts, found, strict=True) if kept], list(filter(None, found))
+        sample = stacked([description.sample for description in descriptions])
+        frame = Frame.around(_kernel(model, sample, descriptions), sample, shape[0])
+        plan = Plan(frame, classes.classes, classes.class_weight, settings.device)
+        crew.hire(plan, parts, [description.sample.shape[0] for description in descriptions])
+        machines, scorer = _solve_pairs(crew, frame, sample, classes, margin, replace(settings, device="cpu"))
+    if Status.HULLS_MEET in machines.statuses:
+        pair, witness = machines.statuses.index(Status.HULLS_MEET), np.zeros(shape[0])
+        witness[scorer.support] = np.abs(scorer.pair_weights[[pair]].sum(axis=0))
+        raise outcomes.meeting_error(classes, machines, pair, margin, witness, None)
+    return Fit(classes, scorer, machines, shape)
+
+
+def _classes(counted: list[tuple[Any, Floats]], class_weight: Any) -> Labelled:
+    names, totals = map(np.concatenate, zip(*counted, strict=True))
+    classes, labels = encoded_classes(names)
+    totals = np.bincount(labels, totals)
+    present, factors = present_classes(class_weight, classes, totals)
+    labels = np.arange(np.count_nonzero(present))
+    merged = Merged.of(None, labels, totals[present], len(labels))
+    return Labelled(None, classes[present], labels, factors[present], merged, False)
+
+
+def _kernel(model: Any, sample: Matrix, descriptions: list[Description]) -> Any:
+    gamma = model.gamma
+    if gamma == "scale" and isinstance(model.kernel, str) and model.kernel != "linear":
+        entries = np.concatenate([description.entries for description in descriptions])
+        weights = np.repeat([description.weight for description in descriptions], 2)
+        gamma = scaled_gamma(entries[:, None], weights) / sample.shape[1] if np.ptp(entries) else 1.0
+    return kernel_named(model.kernel, sample, None, gamma, model.degree, model.coef0)
+
+
+def _solve_pairs(
+    crew: Crew, frame: Frame, sample: Matrix, classes: Labelled, margin: Margin, settings: Settings
+) -> tuple[Machines, Scorer]:
+    count, kernel = len(classes.classes), frame.kernel
+    pairs, machines, masses, solved = pairs_of(count), Machines.empty(count, 0), margin.masses(classes.weights), []
+    for index, sides in enumerate(pairs.sides):
+        mass = None if masses is None else masses[index : index + 1]
+        solver = PairSolver(crew, frame, sample.shape[1], sides, margin.cap, mass, settings)
+        solutions = Solutions.of(crew.insist(solver.solve))
+        scales = machines.record(np.array([index]), solutions, margin, mass, kernel.positive_semidefinite)
+        ids, weights = solver.backend.listed()
+        solved.append((ids, np.where(weights > 0, *pairs.lines[index]), weights * scales[0]))
+
+    listed = tuple(map(np.concatenate, zip(*solved, strict=True)))
+    *columns, rows = zip(*crew.insist(lambda: crew.ask("support_vectors", *listed, machines.unit_caps)), strict=True)
+    positions, labels, dual = map(np.concatenate, columns)
+    order, lengths = np.lexsort((positions, labels)), np.bincount(labels, minlength=count)
+    gram = gram_of(kernel, sample, frame)
+    scorer = Scorer.of(kernel, stacked(rows), gram, machines, order, lengths, np.ascontiguousarray(dual[order].T))
+    return machines, replace(scorer, support=positions[order])

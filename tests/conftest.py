@@ -1,0 +1,80 @@
+import importlib
+import io
+import json
+import os
+import shutil
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+
+from hullgap.backends import devices
+from hullgap.cli import main
+
+os.environ["MPLBACKEND"] = "agg"
+
+
+@pytest.fixture(scope="session")
+def data():
+    if "HULLGAP_DATA" not in os.environ:
+        pytest.skip("HULLGAP_DATA does not name the folder of real data")
+    return Path(os.environ["HULLGAP_DATA"]).resolve()
+
+
+class Outcome(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        assert self.status == 0, self.err
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def cli(capsys, monkeypatch, tmp_path):
+    """Runs the command line in this process, in a folder of its own."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments, stdin=b""):
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin)))
+        with pytest.raises(SystemExit) as ended:
+            main(list(map(str, arguments)))
+        return Outcome(ended.value.code, *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def iris_table():
+    """With an id, a text column and text labels."""
+    from sklearn.datasets import load_iris
+
+    iris = load_iris(as_frame=True)
+    table = iris.data.set_axis(["sepal length", "sepal width", "petal length", "petal width"], axis=1)
+    table.insert(0, "id", range(1001, 1151))
+    table["site"] = ["north", "south", "côte"] * 50
+    table["species"] = iris.target_names[iris.target]
+    return table
+
+
+@pytest.fixture
+def iris_csv(iris_table, tmp_path):
+    iris_table.to_csv(tmp_path / "iris.csv", index=False)
+    return tmp_path / "iris.csv"
+
+
+@pytest.fixture
+def gpu(monkeypatch):
+    """CuPy on a real GPU if there is one; otherwise a stand-in that runs the same source on the CPU."""
+    if devices.has_gpu():
+        return importlib.import_module("cupy")
+    if not (shutil.which("g++") and sys.platform == "linux"):
+        pytest.skip("needs a GPU, or g++ on Linux")
+    from tests.emulated_gpu import cupy
+
+    monkeypatch.setitem(sys.modules, "cupy", cupy)
+    monkeypatch.setattr(devices, "_obstacle", lambda: None)
+    return cupy

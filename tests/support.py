@@ -1,0 +1,61 @@
+"""Data and independent references that several test files share."""
+
+import json
+from pathlib import Path
+
+import clarabel
+import numpy as np
+import scipy.sparse as sp
+
+from hullgap import kernels
+
+ROOT = Path(__file__).parent.parent
+KERNELS = [
+    kernels.Linear(),
+    kernels.Polynomial(3, gamma=0.7),
+    kernels.Polynomial(2, coef0=0),
+    kernels.Geometric(4),
+    kernels.Series([0.5, 0, 2, 1]),
+    kernels.Vovk(),
+    kernels.InfinitePolynomial(3),
+    kernels.Sigmoid(0.5, coef0=-0.2),
+    kernels.Gaussian(3.0),
+    kernels.Gaussian(1e-3),
+    kernels.Laplacian(0.7),
+    kernels.BSpline(3, width=0.8),
+    kernels.Dirichlet(2),
+    kernels.Periodic(1.5, length=0.8),
+]
+
+
+def cases(name):
+    return json.loads((ROOT / f"tests/cases/{name}.json").read_text())
+
+
+def blobs(n=60, d=2, shift=1.0, classes=2, seed=0):
+    """Unit Gaussians ``shift`` apart on the first axis; labels cycle 0, 1, ..."""
+    y = np.arange(n) % classes
+    X = np.random.RandomState(seed).randn(n, d)
+    X[:, 0] += shift * y
+    return X, y
+
+
+def in_ball(X):
+    return X * (0.9 / np.linalg.norm(X, axis=1).max())
+
+
+def dense(a):
+    return a.toarray() if sp.issparse(a) else np.asarray(a)
+
+
+def conic_minimum(square, cost, equalities, targets, inequalities, limits):
+    """Clarabel's minimiser of ``x @ square @ x / 2 + cost @ x``."""
+    settings = clarabel.DefaultSettings()
+    settings.verbose = False
+    settings.tol_gap_abs = settings.tol_gap_rel = settings.tol_feas = 1e-12
+    matrix = sp.csc_matrix(np.vstack([equalities, inequalities]))
+    cones = [clarabel.ZeroConeT(len(targets)), clarabel.NonnegativeConeT(len(limits))]
+    solver = clarabel.DefaultSolver(
+        sp.csc_matrix(np.triu(square)), cost, matrix, np.r_[targets, limits], cones, settings
+    )
+    return np.array(solver.solve().x)

@@ -1,0 +1,210 @@
+"""A real local cluster of two worker processes, on loopback."""
+
+import os
+import signal
+import time
+
+import dask
+import dask.array as da
+import dask.dataframe as dd
+import joblib
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse as sp
+from distributed import Client
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.exceptions import ConvergenceWarning
+
+import hullgap
+from hullgap.dask import SVC, NuSVC
+from hullgap.dask.crew import Crew
+from tests.support import blobs
+
+pytestmark = [pytest.mark.xdist_group("dask"), pytest.mark.filterwarnings("ignore::ResourceWarning")]
+X, Y = blobs(6000, 6, 2.5)
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50, "set_as_default": False}
+    with Client(n_workers=2, threads_per_worker=1, **options) as client:
+        yield client
+
+
+@pytest.fixture
+def client(cluster):
+    cluster.wait_for_workers(2)
+    with cluster.as_current(), dask.config.set(scheduler=cluster.get):
+        yield cluster
+
+
+@pytest.fixture
+def calls(monkeypatch):
+    """Lists each round trip, and runs ``calls.before`` ahead of it."""
+    ask = Crew.ask
+
+    class Calls(list):
+        before = staticmethod(lambda: None)
+
+    def recorded(crew, method, *arguments):
+        made.append(method)
+        made.before()
+        return ask(crew, method, *arguments)
+
+    made = Calls()
+    monkeypatch.setattr(Crew, "ask", recorded)
+    return made
+
+
+def chunked(values, rows=1000):
+    return da.from_array(values, chunks=(rows, -1)[: values.ndim])
+
+
+def assert_matches_one_machine(model, rows=X, labels=Y, weights=None):
+    local = getattr(hullgap, type(model).__name__)(**model.get_params()).fit(rows, labels, weights)
+    assert_allclose(model.decision_function(rows), local.decision_function(rows), atol=10 * model.tol)
+    assert model.fit_status_ == 0 and model.duality_gap_.max() <= 10 * model.tol
+    assert abs(rows[model.support_] - model.support_vectors_).max() == 0
+    assert max(claim["gap"] for claim in model.certify(rows, labels, weights)["claims"]) <= 20 * model.tol
+
+
+def leftovers(client):
+    for _ in range(100):
+        keys = client.run_on_scheduler(
+            lambda dask_scheduler: [key for key in dask_scheduler.tasks if "hullgap" in str(key)]
+        )
+        if not keys:
+            break
+        time.sleep(0.1)
+    return keys
+
+
+def kill_a_worker(client):
+    os.kill(min(client.run(os.getpid).values()), signal.SIGKILL)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [SVC(C=3), NuSVC(nu=0.3), SVC(kernel="poly", tol=1e-6), SVC(kernel="linear"), NuSVC(kernel="linear", nu=0.4)],
+    ids=str,
+)
+def test_the_optimum_is_that_of_one_machine(model, client, calls):
+    assert_matches_one_machine(model.fit(chunked(X), chunked(Y)))
+    assert ("along_path" if model.kernel == "linear" else "advance") in calls and not leftovers(client)
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "linear"])
+def test_classes_weights_duplicates_and_awkward_chunks(kernel, client):
+    rows, labels = blobs(4000, 3, 3.0, 3)
+    order = np.argsort(labels)
+    rows, labels, weights = rows[order].round(1) + 1e4, np.array(list("cab"))[labels[order]], np.arange(4000) % 3
+    blocks = da.from_array(rows, chunks=((1200, 0, 1300, 1500), (2, 1)))
+    model = SVC(kernel=kernel, class_weight="balanced", decision_function_shape="ovo")
+    assert_matches_one_machine(model.fit(blocks, chunked(labels, 777), weights), rows, labels, weights)
+
+
+def test_sparse_blocks(client):
+    rows = sp.csr_matrix(sp.hstack([X * (X > 1), sp.random_array((6000, 1500), density=0.002, rng=0)]))
+    blocks = da.from_array(rows, chunks=(1000, -1), asarray=False)
+    for kernel in ("rbf", "linear"):
+        assert_matches_one_machine(SVC(kernel=kernel).fit(blocks, Y), rows)
+
+
+def test_frames_of_unknown_size_and_lazy_prediction(client, tmp_path):
+    table = pd.DataFrame(X, columns=list("abcdef")).assign(label=np.where(Y, "yes", "no"), row=range(len(Y)))
+    frame, table = (whole[whole.row > 2000] for whole in (dd.from_pandas(table, npartitions=4), table))
+    model = SVC().fit(frame[list("abcdef")], frame.label)
+    hullgap.save(model, tmp_path / "model")
+    local, rows = hullgap.load(tmp_path / "model"), table[list("abcdef")]
+    assert type(local) is hullgap.SVC
+    for method in ("predict", "decision_function"):
+        lazy = getattr(model, method)(frame[list("abcdef")])
+        assert isinstance(lazy, da.Array)
+        assert_array_equal(lazy.compute(), getattr(local, method)(rows))
+    assert model.score(frame[list("abcdef")], frame.label) == local.score(rows, table.label) > 0.85
+    with pytest.raises(ValueError, match="in their order"):
+        model.predict(frame[list("bacdef")])
+
+
+def test_a_fit_that_smo_would_not_end_is_rescued(client):
+    rows, labels = blobs(1500)
+    assert SVC(C=1e5).fit(chunked(rows, 400), labels).duality_gap_[0] < 1e-2
+
+
+def test_hard_margins(client):
+    rows = X + np.outer(Y, [9, 0, 0, 0, 0, 0])
+    assert_matches_one_machine(SVC(kernel="linear", C=np.inf).fit(chunked(rows), Y), rows)
+    with pytest.raises(hullgap.HullsMeetError) as caught:
+        SVC(kernel="linear", C=np.inf).fit(chunked(X), Y)
+    assert_allclose(np.bincount(Y, caught.value.witness), 1)
+    assert np.abs((caught.value.witness * (2 * Y - 1)) @ X).max() < 1e-9
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "linear"])
+def test_a_limit_warns_with_a_true_gap(kernel, client):
+    with pytest.warns(ConvergenceWarning, match="max_iter"):
+        model = SVC(kernel=kernel, max_iter=4).fit(chunked(X), Y)
+    assert model.duality_gap_[0] > 1e-2 and model.n_iter_[0] <= 4
+
+
+@pytest.mark.parametrize(("kernel", "method"), [("rbf", "advance"), ("linear", "along_path")])
+def test_a_worker_killed_in_mid_fit(kernel, method, client, calls):
+    calls.before = lambda: calls[-1] == method and calls.count(method) == 4 and kill_a_worker(client)
+    assert_matches_one_machine(SVC(kernel=kernel, C=3).fit(chunked(X), chunked(Y)))
+    assert calls.count("pose") == 2 and not leftovers(client)
+
+
+def test_data_that_cannot_be_recomputed(client, calls):
+    blocks = [da.from_delayed(future, (1000, 6), float) for future in client.scatter(np.split(X, 6))]
+    calls.before = lambda: calls.count("advance") == 2 and calls[-1] == "advance" and kill_a_worker(client)
+    with pytest.raises(hullgap.HullgapError, match="cannot be computed again"):
+        SVC().fit(da.concatenate(blocks), Y)
+    assert not leftovers(client)
+
+
+def test_an_interrupt_leaves_only_the_users_data(client, calls):
+    def interrupt():
+        if calls.count("advance") == 2:
+            raise KeyboardInterrupt
+
+    calls.before, rows = interrupt, client.persist(chunked(X))
+    with pytest.raises(KeyboardInterrupt):
+        SVC().fit(rows, Y)
+    assert not leftovers(client)
+    assert_array_equal(rows.compute(), X)
+
+
+@pytest.mark.parametrize(
+    ("model", "rows", "labels", "words"),
+    [
+        (SVC(), X, Y, "Dask array"),
+        (SVC(), chunked(X), Y[1:], "6,000 rows and y has 5,999"),
+        (SVC(), chunked(X), 0 * Y, "two classes"),
+        (SVC(), chunked(X * np.nan), Y, "NaN"),
+        (SVC(probability=True), chunked(X), Y, "Calibrate"),
+        (NuSVC(), chunked(X), X[:, 1] > 2, "infeasible"),
+    ],
+    ids=range(6),
+)
+def test_bad_input_is_named(model, rows, labels, words, client):
+    with pytest.raises(ValueError, match=words):
+        model.fit(rows, labels)
+    assert not leftovers(client)
+
+
+def test_without_a_client_it_says_how_to_start_one():
+    with pytest.raises(hullgap.HullgapError, match=r"Client\(\)"):
+        SVC().fit(chunked(X), Y)
+
+
+def test_searches_and_pairs_spread_through_joblib(client):
+    rows, labels = blobs(4500, 4, 1.5, 3)
+    models = hullgap.SVCCV(Cs=[1, 10], gammas=[0.1, 1], cv=2), hullgap.SVC(decision_function_shape="ovo")
+    for model in models:
+        expected = model.fit(rows, labels).decision_function(rows)
+        before = sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values())
+        with joblib.parallel_config(backend="dask", client=client):
+            model.fit(rows, labels)
+        assert sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values()) > before
+        assert_allclose(model.decision_function(rows), expected, atol=1e-2)

@@ -1,0 +1,111 @@
+"""Our model file, the files of earlier releases, and LIBSVM's format."""
+
+import json
+import shutil
+import subprocess
+import zipfile
+
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse as sp
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.datasets import dump_svmlight_file
+
+import hullgap
+from hullgap import SVC, HullClassifier, NuSVC, kernels
+from tests.support import ROOT, blobs, dense
+
+FORMATS = ROOT / "tests/formats"
+needs_libsvm = pytest.mark.skipif(not shutil.which("svm-train"), reason="needs LIBSVM's tools")
+
+
+@pytest.mark.parametrize("container", [np.asarray, sp.csr_array, lambda X: pd.DataFrame(X, columns=list("abc"))])
+@pytest.mark.parametrize(
+    "model",
+    [
+        SVC(probability=True, class_weight={"x": 2}),
+        SVC(kernel="linear", C=np.inf),
+        SVC(kernel="poly", degree=2, C=1e8),
+        NuSVC(kernel=kernels.BSpline(width=3), decision_function_shape="ovo"),
+        HullClassifier(norm=np.inf),
+    ],
+    ids=str,
+)
+def test_a_model_comes_back_whole(model, container, tmp_path):
+    X, y = blobs(90, 3, 8.0, 3)
+    X, y = container(X), np.array(["x", "y", "z"], object)[y]
+    hullgap.save(model.fit(X, y), tmp_path / "model")
+    loaded = hullgap.load(tmp_path / "model")
+    assert type(loaded) is type(model) and loaded.get_params() == model.get_params()
+    for name in dir(model):
+        if name.endswith("_") and not name.startswith("_") and hasattr(model, name):
+            assert_array_equal(dense(getattr(loaded, name)), dense(getattr(model, name)), name, strict=True)
+    for method in ("predict", "decision_function", "predict_proba"):
+        if hasattr(model, method):
+            assert_array_equal(getattr(loaded, method)(X), getattr(model, method)(X))
+
+
+def test_files_of_format_1_still_open(cli):
+    table, expected = pd.read_csv(FORMATS / "table.csv"), json.loads((FORMATS / "scores-1.json").read_text())
+    assert_allclose(hullgap.load(FORMATS / "table-1.model").decision_function(table), expected["table"], atol=1e-9)
+    X, y = table[["length", "width"]].dropna().to_numpy(), table.dropna(subset=["length"]).kind
+    for name in ("nu", "hull"):
+        assert_allclose(hullgap.load(FORMATS / f"{name}-1.model").decision_function(X), expected[name], atol=1e-9)
+    assert cli("verify", FORMATS / "check-1.json", FORMATS / "table.csv").status == 0
+    assert hullgap.verify(hullgap.load(FORMATS / "certificate-1.json"), X, y)
+
+
+def test_newer_cut_and_missing_files_are_named(tmp_path):
+    with zipfile.ZipFile(tmp_path / "newer", "w") as archive:
+        archive.writestr("model.json", '{"format": 2}')
+    (tmp_path / "cut").write_bytes((FORMATS / "nu-1.model").read_bytes()[:-40])
+    for name, words in (("newer", "Upgrade hullgap"), ("cut", "cut short"), ("missing", "Check the path")):
+        with pytest.raises(hullgap.InputError, match=words):
+            hullgap.load(tmp_path / name)
+
+
+def test_a_model_file_holds_no_code(tmp_path):
+    with pytest.raises(hullgap.InputError, match="no code"):
+        hullgap.save(SVC(kernel=lambda A, B: A @ B.T).fit(*blobs()), tmp_path / "model")
+    shutil.copy(FORMATS / "nu-1.model", tmp_path / "model")
+    with zipfile.ZipFile(tmp_path / "model", "a") as archive, archive.open("more.npy", "w") as member:
+        np.save(member, np.array([print], object))
+    with pytest.raises(hullgap.InputError, match="could run code"):
+        hullgap.load(tmp_path / "model")
+
+
+@pytest.fixture(params=[2, 4], ids=["two classes", "four classes"])
+def libsvm_rows(request, tmp_path):
+    X, y = blobs(200, 4, 1.5, request.param)
+    dump_svmlight_file(X := X.round(4), np.array([7, -1, 9, 3])[y], str(tmp_path / "rows"), zero_based=False)
+    return X
+
+
+def svm_predict(*options):
+    subprocess.run(["svm-predict", "-q", *options, "rows", "model", "theirs"], check=True)
+    return np.loadtxt("theirs", skiprows=bool(options))
+
+
+@needs_libsvm
+@pytest.mark.parametrize("options", ["", "--kernel linear", "--kernel poly --coef0 1", "--nu 0.6", "--probabilities"])
+def test_libsvm_reads_our_models(options, libsvm_rows, cli):
+    assert cli("train", "rows", "--format", "libsvm", "-o", "model", *options.split()).status == 0
+    cli("train", "rows", "-o", "own", *options.split())
+    if options == "--probabilities":
+        assert_allclose(svm_predict("-b", "1")[:, 1:], hullgap.load("own").predict_proba(libsvm_rows), atol=5e-3)
+    else:
+        assert_array_equal(svm_predict(), hullgap.load("own").predict(libsvm_rows))
+
+
+@needs_libsvm
+@pytest.mark.parametrize("options", ["", "-t 0", "-t 1 -r 1", "-t 3 -g 0.01", "-s 1 -n 0.6", "-b 1"])
+def test_we_read_libsvms_models(options, libsvm_rows, cli):
+    subprocess.run(["svm-train", "-q", *options.split(), "rows", "model"], check=True)
+    if options == "-b 1":
+        theirs = svm_predict("-b", "1")[:, 1:]
+        order = np.argsort([7, -1, 9, 3][: theirs.shape[1]])
+        assert_allclose(hullgap.load("model").predict_proba(libsvm_rows), theirs[:, order], atol=5e-3)
+    else:
+        assert cli("predict", "model", "rows", "-o", "ours").status == 0
+        assert_array_equal(np.loadtxt("ours"), svm_predict())
