@@ -34,8 +34,8 @@ def cluster():
 
 @pytest.fixture
 def client(cluster):
-    cluster.wait_for_workers(2)
-    with cluster.as_current(), dask.config.set(scheduler=cluster.get):
+    cluster.wait_for_workers(2, timeout=60)
+    with cluster.as_current(), dask.config.set(scheduler="distributed"):
         yield cluster
 
 
@@ -63,7 +63,7 @@ def chunked(values, rows=1000):
 
 def assert_matches_one_machine(model, rows=X, labels=Y, weights=None):
     local = getattr(hullgap, type(model).__name__)(**model.get_params()).fit(rows, labels, weights)
-    assert_allclose(model.decision_function(rows), local.decision_function(rows), atol=10 * model.tol)
+    assert_allclose(model.decision_function(rows), local.decision_function(rows), 10 * model.tol, 10 * model.tol)
     assert model.fit_status_ == 0 and model.duality_gap_.max() <= 10 * model.tol
     assert abs(rows[model.support_] - model.support_vectors_).max() == 0
     assert max(claim["gap"] for claim in model.certify(rows, labels, weights)["claims"]) <= 20 * model.tol

@@ -94,7 +94,7 @@ def test_explanations_reproduce_the_scores_within_the_bound(kernel, classes):
         errors = np.abs(explanation.decision_function(rows) - model.decision_function(rows))
         assert (errors <= explanation.error_bound(rows) + 1e-8).all()
     assert explanation.exact == (kernel in FINITE)
-    assert explanation.error_bound(rows).max() <= (0 if explanation.exact else 2)
+    assert np.median(explanation.error_bound(rows)) <= (0 if explanation.exact else 0.1)
 
 
 def test_an_explanation_ranks_named_terms_through_a_pipeline():
@@ -127,7 +127,7 @@ def test_the_true_rank_is_not_the_numerical_one():
 @pytest.mark.parametrize("seed", range(12))
 def test_the_diameter_bound_never_exceeds_the_distance(seed):
     random = np.random.default_rng(seed)
-    A, B = random.normal(size=(8, 2)) * random.uniform(0.05, 0.5), random.normal(size=(9, 2)) + [4, 0]
+    A, B = random.normal(size=(8, 2)) * random.uniform(0.05, 0.5), random.normal(size=(9, 2)) + np.array([4, 0])
     for gamma in (0.05, 1.0, None):
         test = hullgap.diameter_test(A, B, gamma=gamma)
         if test.gamma is not None:

@@ -84,7 +84,7 @@ def libsvm_rows(request, tmp_path):
 
 def svm_predict(*options):
     subprocess.run(["svm-predict", "-q", *options, "rows", "model", "theirs"], check=True)
-    return np.loadtxt("theirs", skiprows=bool(options))
+    return np.loadtxt("theirs", skiprows=1 if options else 0)
 
 
 @needs_libsvm

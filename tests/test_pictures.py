@@ -30,7 +30,7 @@ def test_hulls_show_the_nearest_points_and_a_ball_that_touches_them(norm, ax):
     assert plot.hulls(X, y, norm=norm, ax=ax) is ax
     width = hullgap.distance(X[y == 0], X[y == 1], norm=norm).value
     first, second = next(line for line in ax.lines if line.get_label() == "nearest points").get_xydata()
-    ball = next(patch for patch in ax.patches if patch.get_label().startswith("ball")).get_xy()
+    ball = next(patch for patch in ax.patches if str(patch.get_label()).startswith("ball")).get_xy()
     assert np.linalg.norm(first - second, norm) == pytest.approx(width, rel=1e-3)
     assert_allclose(np.linalg.norm(ball - (first + second) / 2, norm, axis=1), width / 2, rtol=1e-3)
 

@@ -35,12 +35,12 @@ def rows_of(case, request):
         with (lzma.open if path.suffix == ".xz" else open)(path, "rb") as file:
             X, y = load_svmlight_file(file)
     elif "no header" in case["label_column"]:
-        frame = pd.read_csv(request.getfixturevalue("data") / case["file"], header=None, float_precision="round_trip")
+        frame = pd.read_csv(request.getfixturevalue("data") / case["file"], header=None)
         y = frame.pop(int(case["label_column"].split()[1])).to_numpy()
         X = frame.to_numpy()[:, name.startswith("wdbc") :]
         X = (X - X.mean(axis=0)) / X.std(axis=0) if name == "wdbc_std" else X
     else:
-        frame = pd.read_csv(request.getfixturevalue("data") / case["file"], float_precision="round_trip")
+        frame = pd.read_csv(request.getfixturevalue("data") / case["file"])
         if name.startswith("titanic"):
             frame["Age"] = frame.Age.fillna(28) if "imputed" in name else frame.Age.where(frame.Embarked.notna())
             frame = pd.get_dummies(frame, columns=["Sex", "Embarked"])
@@ -55,7 +55,8 @@ def test_separability_case(case, request):
     X, y, positions = rows_of(case, request)
     report = hullgap.check(X, y, degree_time=0)
     (pair,) = report.pairs
-    inseparable = "touching" if case["id"] == "endometrial" else "overlapping"
+    # The two passengers with no port, all zeros there, both survived: the sum of the ports' columns tells them apart.
+    inseparable = "touching" if case["id"] in ("endometrial", "titanic_imputed") else "overlapping"
     assert pair.verdict == ("separable" if case["separable"] else inseparable)
     assert pair.strength in ("exact", "rounding-bounded") and hullgap.verify(report.proof, X, y)
     assert [positions[group].tolist() for group in pair.conflicts] == case["conflict_groups"]

@@ -129,7 +129,8 @@ def test_threads_obey_the_environment_and_the_affinity():
 
 def test_no_cache_folder_need_be_writable():
     """Numba is left with one place to look, which cannot be made."""
-    code = "from hullgap.backends.merging import *; print(Merged.of(np.ones((3, 1)), np.zeros(3, int), np.ones(3), 1).rows)"
+    code = "from hullgap.backends.merging import Merged, np\n"
+    code += "print(Merged.of(np.ones((3, 1)), np.zeros(3, int), np.ones(3), 1).rows)"
     assert (
         python(code, NUMBA_CACHE_LOCATOR_CLASSES="UserProvidedCacheLocator", NUMBA_CACHE_DIR=f"{os.devnull}/x") == "[0]"
     )

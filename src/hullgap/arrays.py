@@ -142,7 +142,7 @@ def standard_spread(X: Matrix) -> Floats:
     peaks[peaks < 1e-299] = 1.0
     unit = moved @ sp.diags_array(1 / peaks) if sp.issparse(X) else np.divide(moved, peaks, out=moved)
     means = np.asarray(unit.mean(axis=0))
-    squares = unit.multiply(unit).mean(axis=0) if sp.issparse(X) else np.einsum("ij,ij->j", unit, unit) / len(X)
+    squares = (unit * unit).mean(axis=0) if sp.issparse(X) else np.einsum("ij,ij->j", unit, unit) / len(X)
     variances = squares - means * means
     return np.where(variances > 1e-14, peaks * np.sqrt(np.abs(variances)), 1.0)
 

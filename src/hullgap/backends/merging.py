@@ -40,7 +40,7 @@ class Merged:
 
         ``caps`` has the shape of ``values``. Return the original rows that got any, and their columns.
         """
-        used = values.any(axis=0)
+        used = np.asarray(values.any(axis=0))
         if len(self.members) == len(self.rows) or not used.any():
             return self.rows[used], values[:, used]
         places = np.flatnonzero(used[self.owners])

@@ -49,8 +49,13 @@ class Backend(Protocol):
     """Holds a problem's weights and gradient while the block solver drives it."""
 
     steps: int
-    work: float
-    exact: bool  # whether kernel values are float64 by now
+
+    @property
+    def work(self) -> float: ...
+
+    @property
+    def exact(self) -> bool:
+        """Whether kernel values are float64 by now."""
 
     def survey(self) -> Survey: ...
 

@@ -62,6 +62,10 @@ def main(arguments: list[str] | None = None) -> NoReturn:
             warnings.showwarning = _show_warning
             try:
                 app(arguments, prog_name="hullgap")
+            except SystemExit as ended:
+                if isinstance(ended.__context__, BrokenPipeError):  # Typer would exit with 1, a failed check
+                    _leave(141)
+                raise
             finally:
                 sys.stdout.flush()
     except BrokenPipeError:
@@ -78,7 +82,7 @@ def main(arguments: list[str] | None = None) -> NoReturn:
 
 def _leave(status: int) -> NoReturn:
     """When standard output itself has failed, Python must not try to flush it again."""
-    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
     sys.exit(status)
 
 

@@ -75,7 +75,6 @@ def check(
         )
         data, scale = shared.dataset_of(source, choices, missing or "drop", scale)
         X, space, scaling, metric = _prepared(data, parameters, scale, missing == "impute")
-        limits = {"degree_time": degree_time, "max_time": max_time, "n_threads": threads}
         with progress_bar("Checking"):
             report = hullgap.check(
                 X,
@@ -85,8 +84,10 @@ def check(
                 scale=metric,
                 against=against,
                 removal=removal,
-                **limits,
-            )  # type: ignore[arg-type]
+                degree_time=degree_time,
+                max_time=max_time,
+                n_threads=threads,
+            )
         naming = Source(data.lines, data.layout.features if any(pair.columns for pair in report.pairs) else None, scale)
         if proof:
             report.proof["preparation"] = preparation_record(data, dialect, choices, scaling, missing == "impute")

@@ -94,8 +94,7 @@ def _accuracy(prepared: Any, predictions: Any, keys: Any) -> dict[str, Any]:
         return {}
     known = set(prepared.keys_of(prepared.classes_))
     if unknown := [key for key in keys[has_label] if key not in known]:
-        note(
-            f"warning: {counted(len(unknown), 'row')} with a label that the model never saw: {some(sorted(set(unknown)), 5)}."
-        )
+        examples = some(sorted(set(unknown)), 5)
+        note(f"warning: {counted(len(unknown), 'row')} with a label that the model never saw: {examples}.")
     correct, labelled = int((prepared.keys_of(predictions) == keys).sum()), int(has_label.sum())
     return {"accuracy": correct / labelled, "correct": correct, "labelled": labelled}

@@ -119,10 +119,9 @@ def _estimator(
     parameters |= {"probability": probabilities, "random_state": 0, "device": device or "cpu"}
     if tune:
         shared.refuse("--tune", nu=nu)
-        fixed = ({} if C is None else {"Cs": [C]}) | (
-            {"gammas": [parameters.pop("gamma")]} if "gamma" in parameters else {}
-        )
-        return hullgap.SVCCV(cv=shuffled_folds(folds), **fixed, **parameters)
+        parameters |= {} if C is None else {"Cs": [C]}
+        parameters |= {"gammas": [parameters.pop("gamma")]} if "gamma" in parameters else {}
+        return hullgap.SVCCV(cv=shuffled_folds(folds), **parameters)
     if nu is not None:
         shared.refuse("--nu", C=C)
     estimator = (

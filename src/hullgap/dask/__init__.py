@@ -3,7 +3,7 @@
 from hullgap.errors import MissingExtraError
 
 try:
-    import dask.array
+    import dask.array  # noqa: F401
     import distributed  # noqa: F401
 except ImportError:
     raise MissingExtraError("hullgap.dask", "dask") from None

@@ -26,7 +26,7 @@ class _OnCluster(svc.SupportVectorClassifier):
             self._adopt(fit.classes, fit.scorer, fit.machines)
             self.shape_fit_, self.n_features_in_ = fit.shape, fit.shape[1]
             self._sigmoids = np.full((len(fit.machines.gap), 2), np.nan)
-            vars(self).pop("feature_names_in_", None)
+            self.__dict__.pop("feature_names_in_", None)
             if hasattr(X, "columns") and all(isinstance(name, str) for name in X.columns):
                 self.feature_names_in_ = np.array(X.columns, object)
             self.fit_status_ = int(outcomes.warn_if_unfinished(fit.classes, fit.machines, self.tol))
@@ -69,7 +69,7 @@ class _OnCluster(svc.SupportVectorClassifier):
         if names and list(getattr(X, "columns", names)) != names:
             raise InputError(f"X must have the columns of training, in their order: {names}.")
         local = (svc.NuSVC if isinstance(self, svc.NuSVC) else svc.SVC)()
-        vars(local).update({name: value for name, value in vars(self).items() if name != "feature_names_in_"})
+        local.__dict__.update({name: value for name, value in vars(self).items() if name != "feature_names_in_"})
         empty = getattr(local, method)(np.zeros((1, columns)))[:0]
         local.n_threads = local.n_threads or 1  # a worker runs several blocks at once
         rows = X.rechunk({1: -1}) if isinstance(X, da.Array) else X.to_dask_array()
@@ -86,7 +86,9 @@ def _applied(block: Any, model: Any, method: str) -> Any:
 def _aligned(values: Any, like: Any) -> Any:
     if values is None:
         return None
-    array = values.to_dask_array(lengths=True) if hasattr(values, "to_dask_array") else da.asarray(values).copy()
+    if hasattr(values, "to_dask_array"):
+        values = values.map_partitions(np.asarray, meta=np.zeros(0, object if values.dtype.kind == "O" else float))
+    array = da.asarray(values).copy()
     array = array.compute_chunk_sizes() if np.isnan(array.shape[0]) else array
     if array.shape != like.shape:
         raise InputError(f"X has {len(like):,} rows, but the labels or weights have the shape {array.shape}.")

@@ -56,7 +56,7 @@ def fit_on_cluster(model: Any, X: Any, y: Any, sample_weight: Any, settings: Set
 def _classes(counted: list[tuple[Any, Floats]], class_weight: Any) -> Labelled:
     names, totals = map(np.concatenate, zip(*counted, strict=True))
     classes, labels = encoded_classes(names)
-    totals = np.bincount(labels, totals)
+    totals = np.bincount(labels, totals).astype(np.float64)
     present, factors = present_classes(class_weight, classes, totals)
     labels = np.arange(np.count_nonzero(present))
     merged = Merged.of(None, labels, totals[present], len(labels))

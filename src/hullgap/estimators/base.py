@@ -47,6 +47,7 @@ class PairwiseClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     n_threads: int | None
     classes_: Array
     _scorer: Scorer
+    _tie_ranks: Ints  # the lowest wins a tied vote; a model from LIBSVM has its own order
 
     @same_kind
     def decision_function(self, X: Any) -> Floats:
@@ -59,7 +60,9 @@ class PairwiseClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """The class that wins most pairs; of equals, the first."""
         scores = self._pair_scores(X)
         classes = len(self.classes_)
-        return self.classes_.take(scores[:, 0] >= 0 if classes == 2 else votes(scores, classes).argmax(axis=1))
+        if classes == 2:
+            return self.classes_.take(scores[:, 0] >= 0)
+        return self.classes_.take((votes(scores, classes) - self._tie_ranks / classes).argmax(axis=1))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of rows that are predicted rightly."""
@@ -128,7 +131,7 @@ class PairwiseClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _settle_in(self) -> None:
         """A model that was trained on a GPU still predicts where there is none."""
         if self.__sklearn_is_fitted__() and vars(self).get("device") == "cuda" and not has_gpu():
-            vars(self)["device"] = "auto"
+            self.set_params(device="auto")
 
     def _margin(self) -> Margin:
         raise NotImplementedError
@@ -142,6 +145,7 @@ class PairwiseClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             "n_iter_": (np.int32, pairs),
             "fit_status_": (int, ()),
             "_unit_caps": (float, pairs),
+            "_tie_ranks": (np.int64, (len(self.classes_),)),
         }
 
     def _fitted(self) -> Scorer:
@@ -170,7 +174,11 @@ class PairwiseClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _adopt(self, data: Labelled, scorer: Scorer, machines: Machines) -> None:
         self.classes_, self.class_weight_, self._scorer = data.classes, data.class_weight, scorer
-        self.duality_gap_, self._unit_caps = machines.gap, machines.unit_caps
+        self.duality_gap_, self._unit_caps, self._tie_ranks = (
+            machines.gap,
+            machines.unit_caps,
+            np.arange(len(data.classes)),
+        )
         self.n_iter_ = np.minimum(machines.steps, 2**31 - 1).astype(np.int32)
         self.shape_fit_ = tuple(data.X.shape) if hasattr(data.X, "shape") else (len(data.labels),)
 

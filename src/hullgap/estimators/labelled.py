@@ -123,7 +123,8 @@ def _class_factors(class_weight: Any, classes: Array, totals: Floats) -> Floats:
     if class_weight is None:
         return np.ones(len(classes))
     if isinstance(class_weight, str) and class_weight == "balanced":
-        return np.divide(totals.sum(), np.count_nonzero(totals) * totals, out=np.ones(len(totals)), where=totals > 0)
+        even = totals.sum() / max(np.count_nonzero(totals), 1)
+        return np.asarray(np.divide(even, totals, out=np.ones(len(totals)), where=totals > 0))
     if not isinstance(class_weight, dict):
         raise OptionError(f"The 'class_weight' parameter must be a dict, 'balanced' or None. Got {class_weight!r}.")
     names = classes.tolist()

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from hullgap.arrays import Floats, Ints, Matrix, read_only
+from hullgap.arrays import Floats, Ints, Mask, Matrix, read_only
 
 
 class Pairs(NamedTuple):
@@ -51,7 +51,7 @@ def one_against_rest(scores: Floats, classes: int) -> Floats:
     return np.asarray(votes(scores, classes, True) + totals / (3 * (np.abs(totals) + 1)))
 
 
-def _signed_totals(values: Floats, classes: int) -> Floats:
+def _signed_totals(values: Floats | Mask, classes: int) -> Floats:
     """For each of three or more classes, its pairs' values, negated where it is the negative side."""
     return np.asarray(values @ _incidence(classes))
 

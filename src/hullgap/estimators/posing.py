@@ -104,7 +104,7 @@ def _start(batch: Batch, weights: Floats) -> Floats:
     scaled = weights * np.repeat(scales, batch.sizes)
     for bound in (batch.variables.lower, batch.variables.upper):  # undo the rounding of the two scalings
         scaled = np.where(np.abs(scaled - bound) < 1e-12 * np.abs(bound), bound, scaled)
-    return scaled
+    return np.asarray(scaled)
 
 
 def _units(masses: Floats, solutions: Solutions, definite: bool) -> Floats:

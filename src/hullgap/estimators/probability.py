@@ -23,7 +23,7 @@ def cross_validated_sigmoids(
     """
     labels, classes = merged.labels, len(merged.lengths)
     is_counted = (merged.weights == np.round(merged.weights)).all() and merged.weights.sum() < 2**52
-    copies = merged.weights if is_counted else np.bincount(merged.owners)
+    copies = merged.weights if is_counted else np.bincount(merged.owners).astype(np.float64)
     rows, scores, counts = [], [], []
     for held in _fold_counts(labels, copies, random):
         if held.any():

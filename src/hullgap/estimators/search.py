@@ -114,15 +114,19 @@ class SVCCV(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             for g in range(len(gammas))
         ]
         if unfinished := sum(not trial.is_finished for row in trials for trial in row):
-            message = f"{unfinished} of {len(trials) * len(splits)} fits ended before reaching tol, so their scores may be off."
             warnings.warn(
-                f"{message} Scale the columns, lower the largest C, or raise max_time.",
+                f"{unfinished} of {len(trials) * len(splits)} fits ended before reaching tol, so their scores may be "
+                "off. Scale the columns, lower the largest C, or raise max_time.",
                 ConvergenceWarning,
                 stacklevel=2,
             )
 
         params = [{"C": C} | ({} if gamma is None else {"gamma": gamma}) for C in Cs for gamma in gammas]
-        fitted = {"cv_results_": _results(params, trials), "n_splits_": len(splits), "classes_": data.classes}
+        fitted: dict[str, Any] = {
+            "cv_results_": _results(params, trials),
+            "n_splits_": len(splits),
+            "classes_": data.classes,
+        }
         if self.refit or not is_multiple:
             metric = self.refit if is_multiple else "score"
             best = int(fitted["cv_results_"][f"rank_test_{metric}"].argmin())

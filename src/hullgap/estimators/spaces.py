@@ -47,9 +47,8 @@ def check_kernel_options(kernel: Any, gamma: Any, degree: Any, coef0: Any) -> No
 
 def resolve(kernel: Any, gamma: Any, degree: int, coef0: float, X: Any, weights: Floats) -> Space:
     """Turn scikit-learn's parameters into a kernel. ``X`` and ``weights`` serve ``gamma="scale"``."""
-    if is_function(kernel) or is_table(kernel):
-        return kernel  # type: ignore[no-any-return]
-    return kernel_named(kernel, X, weights, gamma, degree, coef0)
+    space: Space = kernel if is_table(kernel) else kernel_named(kernel, X, weights, gamma, degree, coef0)
+    return space
 
 
 def take(X: Any, rows: Ints) -> Any:

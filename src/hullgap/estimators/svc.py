@@ -54,6 +54,7 @@ class SupportVectorClassifier(PairwiseClassifier):
     device: str
     max_time: float | None
     warm_start: bool
+    _sigmoids: Floats  # NaN without probabilities
     epsilon = 0.0
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -84,9 +85,9 @@ class SupportVectorClassifier(PairwiseClassifier):
         if self.break_ties and self.decision_function_shape == "ovo":
             raise InputError("break_ties must be False when decision_function_shape is 'ovo'")
         if len(self.probA_) and hasattr(self, "predict_proba"):
-            return self.classes_.take(self.predict_proba(X).argmax(axis=1))
+            return np.asarray(self.classes_.take(self.predict_proba(X).argmax(axis=1)))
         if self.break_ties and len(self.classes_) > 2:
-            return self.classes_.take(self.decision_function(X).argmax(axis=1))
+            return np.asarray(self.classes_.take(self.decision_function(X).argmax(axis=1)))
         return super().predict(X)
 
     @available_if(_has_probabilities)  # type: ignore[untyped-decorator]

@@ -24,7 +24,7 @@ _PLAIN = {".": str.maketrans("", "", ", '\u2019"), ",": str.maketrans(",", ".", 
 def spelling(cell: Any) -> str:
     """A cell as text, without stray spaces. Whole floats lose their ``.0``."""
     if isinstance(cell, float | np.floating):
-        return str(int(cell)) if float(cell).is_integer() and abs(cell) < 1e16 else repr(float(cell))
+        return str(int(cell)) if float(cell).is_integer() and abs(float(cell)) < 1e16 else repr(float(cell))
     return cell.decode(errors="replace").strip() if isinstance(cell, bytes) else str(cell).strip()
 
 

@@ -93,7 +93,7 @@ def read_labels(column: object, decimal: str, exact: bool, notes: list[str]) -> 
     keys = cells.keys(decimal, exact)
     has_label = np.array([key is not None for key in keys])[cells.codes]
     if all(re.fullmatch(r"-?(0|[1-9]\d{0,17})", key, re.ASCII) for key in levels):
-        return np.array([int(key) if key in levels else 0 for key in keys])[cells.codes], has_label  # type: ignore[arg-type]
+        return np.array([int(key) if key in levels else 0 for key in keys])[cells.codes], has_label
     return np.array([levels.get(key or "", "") for key in keys], object)[cells.codes], has_label
 
 

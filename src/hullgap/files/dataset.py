@@ -93,7 +93,8 @@ def _from_indexed(source: IndexedRows, choices: Choices, layout: IndexLayout | N
 def _chosen_rows(y: Array, has_label: Mask, source: Any, choices: Choices, notes: list[str]) -> Mask:
     if not has_label.all():
         notes.append(
-            f"Dropped {np.count_nonzero(~has_label):,} rows with no label, from line {source.lines[has_label.argmin()]}."
+            f"Dropped {np.count_nonzero(~has_label):,} rows with no label, "
+            f"from line {source.lines[has_label.argmin()]}."
         )
     rows, present = has_label, sorted(set(y[has_label].tolist()))
     if choices.classes:

@@ -6,6 +6,7 @@ import re
 import warnings
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import chain, islice
 from typing import Any, NamedTuple
@@ -22,6 +23,8 @@ MAX_COLUMNS = 100_000
 
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
 _SAMPLE_ROWS, _SAMPLE_CELLS = 1000, 100_000
+# Until 3.1, pandas could miss a number's last bit unless asked not to.
+_EXACT_FLOATS = {"float_precision": "round_trip"} if pd.__version__.startswith(("2.", "3.0.")) else {}
 _END = "\x03end\x03"  # stays a record of its own unless a quote was left open
 
 
@@ -157,10 +160,8 @@ def _likeliest_separator(lines: list[str], name: str) -> str:
     def merit(separator: str) -> tuple[float, ...]:
         head = [line.strip() if separator == " " else line for line in lines[:300]]
         sample: list[_Record] = []
-        try:
+        with suppress(InputError):  # the head may end inside a quote
             sample.extend(islice(_records(head, separator, name), 100))
-        except InputError:  # the head may end inside a quote
-            pass
         if not sample or (width := _usual_width(sample)) == 1:
             return (float(separator == ",") / 1e3,)
         regular = [record for record in sample if len(record.cells) == width]
@@ -277,5 +278,5 @@ def _parsed(body: str, separator: str, width: int, is_float: list[bool]) -> Any:
             na_values={position: ["", "NA"] for position in range(width) if is_float[position]},
             skipinitialspace=True,
             skip_blank_lines=False,
-            float_precision="round_trip",
+            **_EXACT_FLOATS,
         )

@@ -16,7 +16,7 @@ MAX_WORD = 200  # bytes in a label or a number
 
 _PAIR = re.compile(r"(?:qid|[+-]?\d+):[^,;:|]*")
 _BLOCK = 2**22
-_POWERS = 10.0 ** np.arange(23)  # the powers of ten that float64 holds exactly
+_POWERS = np.array([10**power for power in range(23)], np.float64)  # the powers of ten that float64 holds exactly
 _FAULTS = {
     1: "is not an index:value pair",
     2: f"has an index above the limit of {MAX_INDEX:,}",

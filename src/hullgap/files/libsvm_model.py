@@ -19,7 +19,7 @@ from hullgap.files.preparation import IndexLayout, Scaling, TableLayout
 from hullgap.files.streams import decoded
 from hullgap.kernels import Gaussian, Linear, Polynomial, Sigmoid
 
-_KERNEL_TYPES = {Linear: "linear", Polynomial: "polynomial", Gaussian: "rbf", Sigmoid: "sigmoid"}
+_KERNEL_TYPES: dict[type, str] = {Linear: "linear", Polynomial: "polynomial", Gaussian: "rbf", Sigmoid: "sigmoid"}
 
 
 def libsvm_text(model: Any, layout: TableLayout | IndexLayout | None, scaling: Scaling | None) -> str:
@@ -105,7 +105,7 @@ def _model(fields: dict[str, list[str]], lines: list[str], name: str, first_line
     places = low * (2 * count - low - 1) // 2 + high - low - 1
 
     kernel = fields["kernel_type"][0].replace("polynomial", "poly")
-    options = {
+    options: dict[str, Any] = {
         option: kind(fields[option][0])
         for option, kind in (("gamma", float), ("degree", int), ("coef0", float))
         if option in fields
@@ -127,5 +127,5 @@ def _model(fields: dict[str, list[str]], lines: list[str], name: str, first_line
     model.classes_, model.class_weight_, model.fit_status_ = labels[order], np.ones(count), 0
     model.duality_gap_, model._unit_caps = np.full((2, pairs), np.nan)
     model.n_iter_, model.shape_fit_, model.n_features_in_ = np.zeros(pairs, np.int32), vectors.shape, vectors.shape[1]
-    model._index_base = base
+    model._index_base, model._tie_ranks = base, order
     return model

@@ -108,7 +108,8 @@ class PreparedModel:
         width = source.X.shape[1] - layout.base
         if rows := np.count_nonzero(np.diff(source.X[:, layout.base + layout.width :].indptr)):
             notes.append(
-                f"{rows:,} rows have an index above the model's {layout.width + layout.base - 1}, where training saw only zeros."
+                f"{rows:,} rows have an index above the model's {layout.width + layout.base - 1}, "
+                "where training saw only zeros."
             )
         if rows and self.scaling is None and isinstance(estimator._scorer.space, Gaussian | Laplacian):
             estimator, X = _widened(estimator, width), layout.encode(source, width)  # they add to the distance

@@ -19,7 +19,11 @@ _MALFORMED = (AttributeError, LookupError, TypeError, ValueError)
 def preparation_record(
     data: Dataset, dialect: Dialect, choices: Choices, scaling: Scaling | None, imputed: bool
 ) -> dict[str, Any]:
-    record = {"layout": layout_to_json(data.layout), "dialect": asdict(dialect), "classes": list(choices.classes)}
+    record: dict[str, Any] = {
+        "layout": layout_to_json(data.layout),
+        "dialect": asdict(dialect),
+        "classes": list(choices.classes),
+    }
     record |= {"exact_text": choices.exact_text, "imputed": imputed}
     if scaling is not None:
         record["scaling"] = {name: np.asarray(value).tolist() for name, value in vars(scaling).items()}

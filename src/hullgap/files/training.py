@@ -40,7 +40,8 @@ def require_enough_rows(data: Dataset, folds: int) -> None:
     counts = pd.Series(data.y).value_counts().to_numpy()
     if counts[0] < folds or counts[1] < 2:
         raise InputError(
-            f"There are too few rows for {folds} folds: the two largest classes have {counts[0]} and {counts[1]}. Lower --folds."
+            f"There are too few rows for {folds} folds: the two largest classes have {counts[0]} and {counts[1]}. "
+            "Lower --folds."
         )
 
 

@@ -73,7 +73,7 @@ class TruncatedMap:
         """For the Gaussian, that of ``exp(2 gamma t)``, the kernel without its envelope."""
         if isinstance(self.kernel, Gaussian):
             with np.errstate(over="ignore"):
-                return np.cumprod(np.r_[1.0, 2 * self.kernel.gamma / np.arange(1, self.degree + 1)])
+                return np.cumprod(np.r_[1.0, 2 * self.kernel.gamma / np.arange(1, self.degree + 1)], dtype=np.float64)
         assert isinstance(self.kernel, SeriesKernel)
         return self.kernel.series(self.degree)
 

@@ -90,7 +90,9 @@ def direction(
     points, rings = np.column_stack([across, up - up.mean()]), np.asarray(highlight, np.int64)
     scatter(ax, points, classes, np.r_[rings, model.support_])
     if len(rings):
-        ax.scatter(*points[rings].T, s=90, facecolors="none", edgecolors=INK, zorder=4, label="suspects")
+        ax.scatter(
+            points[rings, 0], points[rings, 1], s=90, facecolors="none", edgecolors=INK, zorder=4, label="suspects"
+        )
     ax.set_xlabel("distance from the plane" if margin else "widest direction")
     ax.set(ylabel="widest other direction" if len(w) > 1 else "row order", title=_title(model))
     legend(ax)

@@ -31,7 +31,8 @@ def classes_of(X: Any, y: Any, *, two: bool = False, flat: bool = False) -> Clas
         raise InputError(f"This picture shows two classes, but there are {len(names)}. Select two (--classes).")
     if flat and points.shape[1] != 2:
         raise InputError(
-            f"This picture needs two columns, but there are {points.shape[1]}. Select two (--columns), or draw the direction."
+            f"This picture needs two columns, but there are {points.shape[1]}. "
+            "Select two (--columns), or draw the direction."
         )
     columns = [label(name) for name in X.columns] if hasattr(X, "columns") else ["x0", "x1"]
     return Classes(points, names, codes, columns)
@@ -68,7 +69,15 @@ def scatter(ax: Axes, points: Floats, classes: Classes, keep: Any = ()) -> None:
         text = label(name) + (f" ({len(shown):,} of {len(rows):,})" if len(shown) < len(rows) else "")
         marker = MARKERS[index % len(MARKERS)]
         ax.scatter(
-            *points[shown].T, s=size, color=colour(index), marker=marker, alpha=0.75, linewidths=0, label=text, zorder=3
+            points[shown, 0],
+            points[shown, 1],
+            s=size,
+            color=colour(index),
+            marker=marker,
+            alpha=0.75,
+            linewidths=0,
+            label=text,
+            zorder=3,
         )
 
 

@@ -130,7 +130,7 @@ def length_bound(signed: Floats, scores: Floats, errors: Floats, caution: float)
     if not np.isfinite(scores + errors).all():
         return math.inf
     square = math.fsum(signed * scores) + 1.01 * caution * np.abs(signed) @ (errors + 4 * UNIT * np.abs(scores))
-    return math.sqrt(max(square, 0.0)) * (1 + 4 * caution * UNIT)
+    return math.sqrt(max(float(square), 0.0)) * (1 + 4 * caution * UNIT)
 
 
 def bracket_from_scores(

@@ -65,7 +65,7 @@ def _values(kernel: Kernel, X: Matrix, Z: Matrix) -> tuple[Floats, Floats | floa
     reach = float((column_peaks(X) + column_peaks(Z)).max())
     if isinstance(kernel, BSpline):
         size = sum(abs(weight) * end**kernel.degree for end, weight in enumerate(kernel._pieces(), start=1))
-        each = (4 * kernel.degree + 16) * size
+        each = (4.0 * kernel.degree + 16) * size
     elif isinstance(kernel, Dirichlet):
         each = 2 * kernel.order * (reach + 1) + 16
     else:

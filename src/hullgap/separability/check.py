@@ -120,7 +120,8 @@ def _comparisons(count: int, against: str) -> Sequence[tuple[int, int | None]]:
     pairs = count if against == "rest" else count * (count - 1) // 2
     if pairs > MAX_PAIRS:
         raise InputError(
-            f"y has {count:,} classes, which makes {pairs:,} comparisons; the limit is {MAX_PAIRS:,}. Is y a measurement?"
+            f"y has {count:,} classes, which makes {pairs:,} comparisons; the limit is {MAX_PAIRS:,}. "
+            "Is y a measurement?"
         )
     if against == "rest" and count > 2:
         return [(first, None) for first in range(count)]
@@ -181,7 +182,8 @@ def _note_few_rows(finding: Finding, kernel: Kernel) -> None:
         width = Coordinates(np.zeros((1, varying)), degrees).width
         if len(finding.rows) <= 2 * (width + 1):
             finding.notes.append(
-                f"Few rows: with {len(finding.rows):,} rows in {width:,} dimensions, almost any labelling would be separable."
+                f"Few rows: with {len(finding.rows):,} rows in {width:,} dimensions, "
+                "almost any labelling would be separable."
             )
 
 

@@ -85,7 +85,7 @@ def _reaches(kernel: Kernel, X: Matrix, radii: Floats) -> Floats:
     """How far each row's image can move when the row moves by its radius."""
     if isinstance(kernel, Gaussian | Laplacian):
         exponents = radii**2 if isinstance(kernel, Gaussian) else radii * math.sqrt(X.shape[1])
-        return np.sqrt(-2 * np.expm1(-kernel.gamma * exponents))
+        return np.asarray(np.sqrt(-2 * np.expm1(-kernel.gamma * exponents)))
     if not isinstance(kernel, SeriesKernel):
         raise InputError(
             f"No bound is known on how far {kernel!r} moves an image. Use a Gaussian, Laplacian or series kernel."

@@ -124,6 +124,7 @@ def least_hinge(features: Matrix, positive: Mask, weights: Floats, settings: Set
     multipliers = np.zeros(len(weights))
     used, shared = merged.share_out(np.abs(solution.weights)[None] * (unit / C), merged.weights[None])
     multipliers[used] = shared[0]
+    assert solution.primal is not None
     offset = solution.levels[0] - (0.0 if gram.frame.centre is None else solution.primal @ gram.frame.centre)
     status = Status.OPTIMAL if is_linear and solution.gap < 1e-7 else settings.limit_reached(0) or Status.STALLED
     return multipliers, np.r_[solution.primal, offset], status

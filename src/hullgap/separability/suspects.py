@@ -8,12 +8,12 @@ import scipy.sparse as sp
 
 from hullgap.arrays import Ints, Mask, Matrix, as_matrix, standard_spread
 from hullgap.geometry.norms import Norm
-from hullgap.geometry.reduced import level
 from hullgap.kernels import Kernel, Linear
 from hullgap.proofs.coordinates import Coordinates
 from hullgap.results import Status
 from hullgap.separability.critical import least_hinge
 from hullgap.separability.decision import decide, shared_row, unit_frame
+from hullgap.separability.distance import support_levels
 from hullgap.separability.nearest import conflict_groups, hull_gap, largest_nu, reduced
 from hullgap.solvers.problem import Settings
 
@@ -21,7 +21,7 @@ _EXTRA_NU = 0.1
 
 
 def find_suspects(X: Matrix, positive: Mask, kernel: Kernel, critical: float, settings: Settings) -> Ints | None:
-    """The rows on the wrong side of the plane between reduced hulls, deepest first.
+    """The rows on the wrong side of the bisector between reduced hulls, deepest first.
 
     The hulls are reduced a little more than it takes to part them, so that no few rows can bend the plane.
     """
@@ -36,13 +36,7 @@ def find_suspects(X: Matrix, positive: Mask, kernel: Kernel, critical: float, se
     gap = hull_gap(pair, kernel, Norm(2), 3e-2, settings)
     if gap.status == Status.HULLS_MEET or not gap.bracket.lower:
         return None
-    middle = (
-        sum(
-            sign * level(sign * gap.scores[side], pair.caps[side])
-            for side, sign in zip(pair.sides, (1, -1), strict=True)
-        )
-        / 2
-    )
+    middle = sum(support_levels(pair, gap.scores)) / 2
     depths = (middle - gap.scores) * pair.signs
     wrong = np.flatnonzero(depths > 0)
     return wrong[np.argsort(-depths[wrong], kind="stable")]

@@ -1,6 +1,7 @@
 """The two ways to solve the interior-point method's linear systems: in features, or in kernel values."""
 
 from collections.abc import Callable
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -76,11 +77,11 @@ class Shards:
 
     def linearise(self, step: float, plane: Floats) -> tuple[Floats, Floats, Floats]:
         normals, sums, figures = zip(*self._each("linearise", step, plane), strict=True)
-        return sum(normals), sum(sums), sum(figures)
+        return reduce(np.add, normals), reduce(np.add, sums), reduce(np.add, figures)
 
     def predict(self, plane_move: Floats) -> tuple[float, float, Floats]:
         reaches, squares, pushes = zip(*self._each("predict", plane_move), strict=True)
-        return float(np.max(reaches)), float(sum(squares)), sum(pushes)
+        return float(np.max(reaches)), float(sum(squares)), reduce(np.add, pushes)
 
     def correct(self, plane_move: Floats, target: float, trust: float) -> float:
         return float(np.max(self._each("correct", plane_move, target, trust)))
@@ -99,7 +100,7 @@ class FeaturePath:
         normal, sums, figures = self._shards.linearise(step, self.plane)
         w = self.plane[: self._width]
         self._right = sums[0] + (sums[1] - np.r_[w, self._totals])
-        self._factor = Cholesky(normal, 1.0 * (np.arange(len(self.plane)) < self._width))
+        self._factor = Cholesky(normal, (np.arange(len(self.plane)) < self._width).astype(np.float64))
         return float(figures[0]), float(w @ w / 2 + abs(figures[1]))
 
     def predict(self) -> tuple[float, float]:
@@ -122,7 +123,7 @@ class LevelledSystem:
     def solve(self, right: Floats, missing: Floats) -> tuple[Floats, Floats]:
         move = self._factor.solve(right)
         levels = np.linalg.solve(self._members @ self._response.T, self._members @ move - missing)
-        return move - levels @ self._response, levels
+        return move - levels @ self._response, np.asarray(levels, np.float64)
 
 
 class GramPath:

@@ -43,7 +43,7 @@ def feature_work(gram: Gram, size: int, settings: Settings) -> float:
     if not is_stored and 8 * size * width > max(settings.memory / 2, 2**24):
         return math.inf
     if is_stored and isinstance(gram, LinearGram) and sp.issparse(gram.centred):
-        filled = gram.centred.nnz / gram.centred.shape[0]
+        filled = float(gram.centred.nnz / gram.centred.shape[0])
         return _STEPS * (3e5 + size * (80 + 8 * filled + filled**2 / 2) + width**3 / 3 / _FLOPS + 10 * width**2)
     return _dense_work(size, min(width, size)) + (size**2 * width if width > size else 0)
 
@@ -145,7 +145,7 @@ def _solve_block(gram: Gram, problem: Problem, state: Solution, size: int, setti
     block = variables.take(places)
     block = block._replace(linear=gradient[places] + gram.times(block.rows, weights[places], settings.team))
     unit = abs(state.levels[-1] - state.levels[0]) / 2 if problem.scale_free else 1.0
-    part = Problem(block, np.bincount(block.groups, weights[places], len(problem.totals)))
+    part = Problem(block, np.bincount(block.groups, weights[places], len(problem.totals)).astype(np.float64))
     solution = solve_in_kernel(gram, part, replace(settings, tol=settings.tol * unit / 4, watch=None), whole=False)
     change = solution.weights - weights[places]
     if change @ (gradient[places] - gram.times(block.rows, change, settings.team) / 2) > 0:

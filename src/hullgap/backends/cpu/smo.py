@@ -114,7 +114,8 @@ class Optimiser:
         steps, costs = np.zeros(1, np.int64), _Costs(least_curvature(gram), 0.0, 0)
         state = weights, gradient.copy(), steps
         problem = block, np.array([0, size]), np.zeros(1, np.int64)
-        _solve_each(*_NO_TILES, _NO_SCRATCH, gram.diagonal, *problem, *state, rule, costs, self._space)
+        formula, rows = _NO_TILES
+        _solve_each(formula, rows, _NO_SCRATCH, gram.diagonal, *problem, *state, rule, costs, self._space)
         return int(steps[0])
 
 
