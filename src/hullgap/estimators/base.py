@@ -62,7 +62,7 @@ class PairwiseClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         classes = len(self.classes_)
         if classes == 2:
             return self.classes_.take(scores[:, 0] >= 0)
-        return self.classes_.take((votes(scores, classes) - self._tie_ranks / classes).argmax(axis=1))
+        return np.asarray(self.classes_.take((votes(scores, classes) - self._tie_ranks / classes).argmax(axis=1)))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of rows that are predicted rightly."""

@@ -108,12 +108,12 @@ class SupportVectorClassifier(PairwiseClassifier):
     @property
     def probA_(self) -> Floats:
         self._fitted()
-        return self._sigmoids[~np.isnan(self._sigmoids[:, 0]), 0]
+        return np.asarray(self._sigmoids[~np.isnan(self._sigmoids[:, 0]), 0])
 
     @property
     def probB_(self) -> Floats:
         self._fitted()
-        return self._sigmoids[~np.isnan(self._sigmoids[:, 0]), 1]
+        return np.asarray(self._sigmoids[~np.isnan(self._sigmoids[:, 0]), 1])
 
     @property
     def _gamma(self) -> float:

@@ -1,6 +1,7 @@
 """Deciding whether a plane in some monomials separates two classes, with a witness either way."""
 
 import math
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -14,8 +15,10 @@ from hullgap.proofs.coordinates import Coordinates, Integers
 from hullgap.proofs.witnesses import Balance, ExactPlane, Plane, RoundedPlane, SharedPoint
 from hullgap.results import Status
 from hullgap.separability.cones import ExactCone, Guess, is_small
-from hullgap.separability.nearest import conflict_groups, hull_gap
+from hullgap.separability.nearest import Gap, conflict_groups, hull_gap
 from hullgap.solvers.problem import Settings
+
+_SLOW_GUESS = 150  # columns, from which the nearest points find a plane sooner than least squares does
 
 
 class Decision(NamedTuple):
@@ -63,7 +66,14 @@ def decide(coordinates: Coordinates, positive: Mask, settings: Settings) -> Deci
         is_apart = scores[positive].min() > scores[~positive].max()
         return plane if is_apart and plane.margins(coordinates, positive, CLAIM_CAUTION).min() > 0 else None
 
-    if is_small(*features.shape):
+    @cache
+    def nearest() -> Gap:
+        return hull_gap(HullPair.full(features, positive), Linear(), Norm(2), 0.3, settings)
+
+    count, width = features.shape
+    if coordinates.is_linear and count > 8 * width > 8 * _SLOW_GUESS and (plane := checked(nearest().w)):
+        return Decision(plane=plane)
+    if is_small(count, width):
         support, guess = Guess(features, positive).solve(True, settings)
         if plane := checked(None if guess is None else guess[:-1]):
             return Decision(plane=plane)
@@ -75,7 +85,7 @@ def decide(coordinates: Coordinates, positive: Mask, settings: Settings) -> Deci
         if settings.limit_reached(0):
             return Decision()
 
-    gap = hull_gap(HullPair.full(features, positive), Linear(), Norm(2), 0.3, settings)
+    gap = nearest()
     if plane := checked(gap.w):
         return Decision(plane=plane)
     support = np.flatnonzero(gap.coefficients)

@@ -114,6 +114,7 @@ class Path(Protocol):
 
 
 class Waypoint(NamedTuple):
+    steps: int
     gap: float  # complementarity over the objective
     objective: float
     last: bool
@@ -132,7 +133,7 @@ def follow(path: Path) -> Iterator[Waypoint]:
             least, idle = (complementarity, 0) if complementarity < 0.9 * least else (least, idle + 1)
             gap = complementarity / objective if objective > 0 else np.inf
             last = idle > _PATIENCE or gap < 1e-20 or taken == _MAX_STEPS - 1
-            yield Waypoint(gap, objective, last)
+            yield Waypoint(taken, gap, objective, last)
             if last:
                 return
             step = 1 / max(reach, 1.0)

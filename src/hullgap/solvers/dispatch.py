@@ -156,7 +156,7 @@ def solve_one(gram: Gram, problem: Problem, settings: Settings, weights: Floats,
 
     ``spent`` is the work that SMO has already put into ``weights``.
     """
-    allowance = rescue.interior_work(gram, problem.size, settings) / 2
+    allowance = rescue.whole_work(gram, problem, settings) / 2
     if 2 * allowance <= max(spent, _LEAST_BLOCK_WORK * problem.size):
         return _solve_whole(gram, problem, settings, 0, lambda: _decomposition(gram, problem, settings, weights).stop())
     blocks, helpers = _decomposition(gram, problem, settings, weights), rescue.Helpers(gram, problem)
@@ -167,7 +167,7 @@ def solve_one(gram: Gram, problem: Problem, settings: Settings, weights: Floats,
         if ended and (ended.status in ENDED or not gram.definite):
             return replace(ended, steps=taken)
         if math.isfinite(allowance) and (ended or work >= allowance):
-            return _solve_whole(gram, problem, settings, taken, blocks.stop)
+            return _solve_whole(gram, problem, settings, taken, blocks.stop, blocks.weights())
         budget, better = min(1.5 * blocks.work, allowance - spent), None
         if (ended.status == Status.STALLED) if ended else taken > SLOW * problem.size:
             better = helpers.improve(blocks, math.inf if ended else work, settings.after(taken))
@@ -179,10 +179,10 @@ def solve_one(gram: Gram, problem: Problem, settings: Settings, weights: Floats,
 
 
 def _solve_whole(
-    gram: Gram, problem: Problem, settings: Settings, steps: int, so_far: Callable[[], Solution]
+    gram: Gram, problem: Problem, settings: Settings, steps: int, so_far: Callable[[], Solution], guess: Floats | None = None
 ) -> Solution:
     """The interior-point method starts afresh, so if it is cut short the earlier weights may be better."""
-    best = second = rescue.solve_whole(gram, problem, settings.after(steps))
+    best = second = rescue.solve_whole(gram, problem, settings.after(steps), guess)
     if second.status not in (Status.OPTIMAL, Status.HULLS_MEET):
         first = so_far()
         if first.status in (Status.OPTIMAL, Status.HULLS_MEET):

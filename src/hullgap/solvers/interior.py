@@ -193,8 +193,9 @@ def near_gap(settings: Settings) -> float:
 
 
 def has_vanished(point: Waypoint, problem: Problem, largest: float) -> bool:
-    """Whether the distance between two hulls is down to rounding."""
-    return problem.scale_free and point.objective <= 1e-14 * largest * float(np.abs(problem.totals).sum()) ** 2
+    """Whether the distance between two hulls is down to rounding. A path starts from ``w = 0``, which says nothing."""
+    rounding = 1e-14 * largest * float(np.abs(problem.totals).sum()) ** 2
+    return problem.scale_free and point.steps > 0 and point.objective <= rounding
 
 
 def path_start(problem: Problem, sums: Floats, largest: float) -> Start:

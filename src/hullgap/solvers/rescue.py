@@ -11,6 +11,7 @@ from hullgap.backends.cpu.features import explicit_features, feature_count, low_
 from hullgap.backends.cpu.gram import Gram, LinearGram
 from hullgap.backends.protocol import Variables
 from hullgap.results import Status
+from hullgap.solvers import screening
 from hullgap.solvers.blocks import Decomposition
 from hullgap.solvers.interior import solve_in_features, solve_in_kernel
 from hullgap.solvers.problem import Problem, Settings, Solution
@@ -60,14 +61,26 @@ def interior_work(gram: Gram, size: int, settings: Settings) -> float:
     return work if math.isfinite(work) else kernel_work(size, settings)
 
 
-def solve_whole(gram: Gram, problem: Problem, settings: Settings) -> Solution:
-    """Solve from scratch; in features where there are any, since a kernel matrix squares their errors."""
+def whole_work(gram: Gram, problem: Problem, settings: Settings) -> float:
+    """The same, knowing whether most rows can be screened out."""
+    work, subset = interior_work(gram, problem.size, settings), screening.subset_size(problem, feature_count(gram))
+    is_screened = subset and math.isfinite(feature_work(gram, problem.size, settings))
+    return work * (subset or 0) / problem.size if is_screened else work
+
+
+def solve_whole(gram: Gram, problem: Problem, settings: Settings, guess: Floats | None = None) -> Solution:
+    """Solve from scratch; in features where there are any, since a kernel matrix squares their errors.
+
+    ``guess`` is rough weights, which tell what rows to look at first.
+    """
     in_features = math.isfinite(feature_work(gram, problem.size, settings))
     features = explicit_features(gram, problem.variables.rows) if in_features else None
 
     def solve(problem: Problem, settings: Settings) -> Solution:
         if features is None:
             return solve_in_kernel(gram, problem, settings)
+        if size := screening.subset_size(problem, features.matrix.shape[1]):
+            return screening.solve_screened(features, problem, size, guess, settings)
         return solve_in_features(features, problem, settings)
 
     steps, variables = 0, problem.variables
@@ -125,6 +138,8 @@ class Helpers:
     def _low_rank(self, settings: Settings, work: float) -> Solution | None:
         gram, problem, size = self._gram, self._problem, self._problem.size
         most = int(min(settings.memory / (16 * size), largest_factor(settings) / 2, size / 3))
+        if math.isfinite(feature_work(gram, size, settings)):  # the explicit features will serve as well, for nothing
+            return None
         rank = int(min(math.sqrt(work * _FLOPS / (_STEPS * size)), most))
         if rank <= max(self._rank_tried, 8) or rank < min(2 * self._rank_tried, most):
             return None
