@@ -74,6 +74,9 @@ class Backend(Protocol):
         A row may instead stay aside if a bound shows it to be ``clearance`` or more from violating.
         """
 
+    def resume(self) -> Survey:
+        """Go back to float32 after a refresh. Only the changes from here on can make the gradient drift."""
+
     def refresh_work(self) -> float:
         """The most that a refresh would cost now."""
 

@@ -6,7 +6,8 @@ import numpy as np
 
 from hullgap.arrays import Floats, Ints
 from hullgap.backends.cpu.gram import gram_of
-from hullgap.backends.cpu.shard import carried_over, worst
+from hullgap.backends.cpu.selection import NEIGHBOURLY, RESPITE, carried_over, seeds_of, worst
+from hullgap.backends.cpu.shard import drift
 from hullgap.backends.cpu.smo import Optimiser, block_rule, step_work
 from hullgap.backends.protocol import Snapshot, Survey
 from hullgap.backends.rows import Frame
@@ -16,6 +17,7 @@ from hullgap.solvers.blocks import CLEARANCE, block_size, margin_unit, needs_flo
 from hullgap.solvers.problem import Problem, Settings
 
 _ROUND_WORK = 3e6
+_NO_ROWS = np.zeros(0, np.int64)
 
 
 class ClusterBackend:
@@ -30,6 +32,7 @@ class ClusterBackend:
         self._optimiser = Optimiser(self._block_size, self._groups)
         self._noise = max(facts.noise for facts in crew.facts)
         self._fast_noise = max(facts.fast_noise for facts in crew.facts)
+        self._respite = 0
         self.weights: dict[int, float] = {}
         self.steps, self.work, self.exact = 0, 0.0, not math.isfinite(self._fast_noise)
 
@@ -46,8 +49,8 @@ class ClusterBackend:
         if w is not None:
             self._take_in(self._crew.ask("under_plane", ids, weights, w, self._request()))
             return
-        drift = 0.0 if self.exact else self._fast_noise * float(np.linalg.norm(weights))
-        self.exact |= needs_float64(drift, self._problem.scale_free, self._settings)
+        error = 0.0 if self.exact else self._fast_noise * float(np.linalg.norm(weights))
+        self.exact |= needs_float64(error, self._problem.scale_free, self._settings)
         support = Change.joined(self._crew.ask("load", ids, weights, self.exact))
         self._take_in(self._crew.ask("advance", support, None, self._request()))
 
@@ -72,6 +75,11 @@ class ClusterBackend:
             if not weight:
                 del self.weights[row]
         change = Change(block.rows[changed], X[changed], (weights - before)[changed])
+        self._respite -= 1
+        if self._respite < 0 and self._free > self._block_size and len(places) < len(violators.weights):
+            self._take_in(self._crew.ask("advance", change, weights[changed], self._request(seeds=self._seeds(places))))
+            self._respite = 0 if len(self._chosen) else RESPITE
+            return self._survey
         request = self._request(block.rows[carried_over(block, weights, self._block_size, self.steps)])
         return self._take_in(self._crew.ask("advance", change, weights[changed], request))
 
@@ -87,6 +95,10 @@ class ClusterBackend:
         answers = self._crew.ask("refresh", Change.joined(supports), sum(moves), clearance, self._request())
         self.exact = True
         return self._take_in([reply for reply, _ in answers]), any(recomputed for _, recomputed in answers)
+
+    def resume(self) -> Survey:
+        self.exact = False
+        return self._take_in(self._crew.ask("resume", self._request()))
 
     def refresh_work(self) -> float:
         return self.work / 4  # a guess, which serves only to stop before max_time
@@ -106,26 +118,37 @@ class ClusterBackend:
     def _near(self, clearance: float, most: int | None) -> Parcel:
         return Parcel.joined(self._crew.ask("near", self._survey.highest, self._survey.lowest, clearance, most))
 
-    def _request(self, carried: Ints | None = None) -> Request:
-        """Twice a fair share, since the worst violators are not spread evenly."""
-        self._carried = np.zeros(0, np.int64) if carried is None else carried
-        fresh = self._block_size - len(self._carried)
-        count = min(2 * fresh // len(self._crew) + 16, fresh)
-        return Request(count, self._carried, self._survey.highest, self._survey.lowest)
+    def _request(self, carried: Ints = _NO_ROWS, seeds: Change | None = None) -> Request:
+        """Of the worst violators it asks twice a fair share, since they are not spread evenly."""
+        near, holders = int(NEIGHBOURLY * self._block_size) if seeds else 0, len(self._crew)
+        fresh = self._block_size - len(carried) - near
+        size = min(2 * fresh // holders + 16, fresh)
+        return Request(size, carried, seeds, near // holders, self._survey.highest, self._survey.lowest)
+
+    def _seeds(self, solved: Ints) -> Change:
+        """The worst violators that are known before this round's answer: those that its block left out."""
+        (rising, falling), X = self._sides(), self._violators.X
+        assert X is not None
+        rising[:, solved], falling[:, solved] = -np.inf, np.inf
+        seeds = seeds_of(rising, falling)
+        return Change(self._violators.variables.rows[seeds], X[seeds], np.ones(len(seeds)))
 
     def _take_in(self, replies: list[Reply]) -> Survey:
-        highest, lowest, totals, violators = zip(*replies, strict=True)
-        active, unsettled, self._mass, squares, work = np.sum(totals, axis=0).tolist()
-        drift = self._noise * self._mass if self.exact else self._fast_noise * math.sqrt(squares)
-        self._survey = Survey(np.max(highest, axis=0), np.min(lowest, axis=0), int(active), int(unsettled), drift)
-        self._violators, self.work = Parcel.joined(violators), self.work + work
+        highest, lowest, totals, violators, chosen = zip(*replies, strict=True)
+        active, unsettled, self._free, self._mass, squares, work = np.sum(totals, axis=0).tolist()
+        error = drift(np.array([self._mass, squares]), self.exact, self._noise, self._fast_noise)
+        self._survey = Survey(np.max(highest, axis=0), np.min(lowest, axis=0), int(active), int(unsettled), error)
+        self._violators, self._chosen, self.work = Parcel.joined(violators), np.concatenate(chosen), self.work + work
         return self._survey
 
     def _next_block(self) -> Ints:
+        ids = self._violators.variables.rows
+        if len(ids) <= self._block_size:
+            return np.arange(len(ids))
+        return worst(*self._sides(), self._block_size, np.flatnonzero(np.isin(ids, self._chosen)))
+
+    def _sides(self) -> tuple[Floats, Floats]:
         variables, weights, gradient, *_ = self._violators
-        if len(weights) <= self._block_size:
-            return np.arange(len(weights))
         member = variables.groups == np.arange(self._groups)[:, None]
         rising = np.where(member & (weights < variables.upper), gradient, -np.inf)
-        falling = np.where(member & (weights > variables.lower), gradient, np.inf)
-        return worst(rising, falling, self._block_size, np.flatnonzero(np.isin(variables.rows, self._carried)))
+        return rising, np.where(member & (weights > variables.lower), gradient, np.inf)

@@ -9,7 +9,8 @@ import numpy as np
 from hullgap.arrays import Floats, Ints, Matrix, entries
 from hullgap.backends.cpu.features import explicit_features
 from hullgap.backends.cpu.gram import Expansion, gram_of
-from hullgap.backends.cpu.shard import Shard, unsettled, worst
+from hullgap.backends.cpu.selection import neighbours, worst
+from hullgap.backends.cpu.shard import Shard, unsettled
 from hullgap.backends.devices import gram_on
 from hullgap.backends.merging import Merged
 from hullgap.backends.threads import Team, single_threaded_blas
@@ -105,6 +106,10 @@ class Holder:
         recomputed = self._shard.refresh(self._expansion(support), squared_move, *band)
         return self._reply(request), recomputed
 
+    def resume(self, request: Request) -> Reply:
+        self._shard.resume()
+        return self._reply(request)
+
     def near(self, highest: Floats, lowest: Floats, clearance: float, most: int | None) -> Parcel:
         """The rows with weight, and those within ``clearance`` of violating; or only the ``most`` nearest, with X."""
         shard = self._shard
@@ -148,12 +153,14 @@ class Holder:
         rising, falling = shard.sides(places)
         extremes = rising.max(axis=1, initial=-np.inf), falling.min(axis=1, initial=np.inf)
         count = np.count_nonzero(unsettled(rising, falling, request.highest, request.lowest))
-        totals = np.array([len(places), count, np.abs(shard.weights).sum(), shard.weights @ shard.weights, shard.work])
-        carried = np.searchsorted(places, self._mine(request.carried)[0])
-        if len(places) > request.count + len(carried):
-            places = places[worst(rising, falling, request.count + len(carried), carried)]
-        shard.work = 0.0
-        return Reply(*extremes, totals, self._parcel(places, True))
+        totals = np.array([len(places), count, np.count_nonzero(rising == falling), *shard.sizes(), shard.work])
+        chosen, shard.work = np.searchsorted(places, self._mine(request.carried)[0]), 0.0
+        if request.seeds is not None:
+            chosen = neighbours(shard, rising, falling, self._expansion(request.seeds), request.neighbours)
+        ids = self._ids(shard.variables.rows[places[chosen]])
+        if len(places) > request.size + len(chosen):
+            places = places[worst(rising, falling, request.size + len(chosen), chosen)]
+        return Reply(*extremes, totals, self._parcel(places, True), ids)
 
     def _parcel(self, places: Ints, with_rows: bool) -> Parcel:
         shard, variables = self._shard, self._shard.variables.take(places)

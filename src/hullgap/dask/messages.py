@@ -60,10 +60,15 @@ class Parcel(NamedTuple):
 
 
 class Request(NamedTuple):
-    """For a holder's ``count`` worst violators, beside the rows ``carried`` over from the last block."""
+    """For some rows that the next block must have, and then a holder's ``size`` worst violators.
 
-    count: int  # type: ignore[assignment]
+    The first are those ``carried`` over; or, if there are ``seeds``, that many of their neighbours.
+    """
+
+    size: int
     carried: Ints
+    seeds: Change | None
+    neighbours: int
     highest: Floats  # the last survey's; rows are counted as unsettled against them
     lowest: Floats
 
@@ -71,8 +76,9 @@ class Request(NamedTuple):
 class Reply(NamedTuple):
     highest: Floats
     lowest: Floats
-    totals: Floats  # active rows, unsettled rows, the weights' 1-norm and squared length, and work
+    totals: Floats  # active rows, unsettled rows, free rows, the two `Shard.sizes`, and work
     violators: Parcel
+    chosen: Ints  # the ids of those that the block must have
 
 
 def stacked(matrices: Sequence[Matrix]) -> Matrix:

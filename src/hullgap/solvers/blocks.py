@@ -43,6 +43,7 @@ class Decomposition:
         self._survey = backend.survey()
         self._patience = Patience(self._survey.active)
         self._tol = settings.tol  # tightened if the gap needs it
+        self._resumed_at = math.inf  # the violation at the last return to float32
         self._restore_at: list[float] = []  # the violation at which each shrink is undone
 
     @property
@@ -92,6 +93,11 @@ class Decomposition:
         survey = self._survey
         return self._settings.shrinking and survey.active > BLOCK_SIZE and survey.unsettled < _SHRINK_TO * survey.active
 
+    def _resuming_pays(self, work_before: float) -> bool:
+        """Whether the rest is so long that float32 will save more than one more refresh costs."""
+        is_far = 4 * self._tol * self._unit() < self._survey.violation < self._resumed_at / 2
+        return is_far and work_before > 4 * (self._backend.work - work_before)
+
     def _refresh(self) -> bool:
         self._survey, recomputed = self._backend.refresh(CLEARANCE * self._unit())
         self._restore_at.clear()
@@ -99,7 +105,10 @@ class Decomposition:
 
     def _conclude(self) -> Solution | None:
         """The active rows are solved. Look at the rest, and at the gap."""
+        was_exact, work = self._backend.exact, self._backend.work
         if self._refresh():
+            if not was_exact and self._resuming_pays(work):
+                self._survey, self._resumed_at = self._backend.resume(), self._survey.violation
             return None
         snapshot = self._backend.snapshot()
         assessment = assess(self._problem, snapshot, self._definite)

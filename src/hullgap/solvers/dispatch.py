@@ -179,7 +179,12 @@ def solve_one(gram: Gram, problem: Problem, settings: Settings, weights: Floats,
 
 
 def _solve_whole(
-    gram: Gram, problem: Problem, settings: Settings, steps: int, so_far: Callable[[], Solution], guess: Floats | None = None
+    gram: Gram,
+    problem: Problem,
+    settings: Settings,
+    steps: int,
+    so_far: Callable[[], Solution],
+    guess: Floats | None = None,
 ) -> Solution:
     """The interior-point method starts afresh, so if it is cut short the earlier weights may be better."""
     best = second = rescue.solve_whole(gram, problem, settings.after(steps), guess)

@@ -16,12 +16,18 @@ _WORTH_IT = 4  # times the rows of a subset; with fewer, the whole problem costs
 def subset_size(problem: Problem, width: int | None) -> int | None:
     """How many rows to solve for at once, or None if the problem does not suit."""
     variables = problem.variables
-    if not problem.scale_free or width is None or problem.size < _WORTH_IT * (size := max(3 * width + 384, problem.size // 100)):
+    if (
+        not problem.scale_free
+        or width is None
+        or problem.size < _WORTH_IT * (size := max(3 * width + 384, problem.size // 100))
+    ):
         return None
     return size if (variables.upper - variables.lower).min() >= np.abs(problem.totals).max() else None
 
 
-def solve_screened(features: Features, problem: Problem, size: int, guess: Floats | None, settings: Settings) -> Solution:
+def solve_screened(
+    features: Features, problem: Problem, size: int, guess: Floats | None, settings: Settings
+) -> Solution:
     """Each subset is the last one's support and the rows lowest under its plane, so the distance only falls."""
     matrix, variables = features.matrix, problem.variables
     signs, steps, least = np.sign(problem.totals)[variables.groups], 0, np.inf

@@ -4,7 +4,8 @@ import numpy as np
 
 from hullgap.arrays import Floats, Ints
 from hullgap.backends.cpu.gram import Gram
-from hullgap.backends.cpu.shard import Shard, carried_over, unsettled, worst
+from hullgap.backends.cpu.selection import NEIGHBOURLY, RESPITE, carried_over, neighbours, seeds_of, worst
+from hullgap.backends.cpu.shard import Shard, drift, unsettled
 from hullgap.backends.cpu.smo import Optimiser, block_rule, step_work
 from hullgap.backends.protocol import Snapshot, Survey, Variables
 from hullgap.backends.threads import Team
@@ -19,7 +20,7 @@ class CpuBackend:
         self._block_size = min(block_size, len(weights))
         self._optimiser = Optimiser(self._block_size, groups)
         self._carried: Ints = np.zeros(0, np.int64)  # free rows of the last block
-        self.steps = 0
+        self.steps = self._respite = 0
 
     @property
     def work(self) -> float:
@@ -35,9 +36,8 @@ class CpuBackend:
         highest = self._rising.max(axis=1, initial=-np.inf)
         lowest = self._falling.min(axis=1, initial=np.inf)
         self._unsettled = unsettled(self._rising, self._falling, highest, lowest)
-        weights = shard.weights
-        drift = shard.noise() if shard.exact else shard.gram.fast_noise * float(np.sqrt(np.square(weights).sum()))
-        self._last = Survey(highest, lowest, len(shard.active), int(np.count_nonzero(self._unsettled)), drift)
+        error = drift(shard.sizes(), shard.exact, shard.gram.noise, shard.gram.fast_noise)
+        self._last = Survey(highest, lowest, len(shard.active), int(np.count_nonzero(self._unsettled)), error)
         return self._last
 
     def improve(self, goal: float, max_steps: int) -> Survey:
@@ -69,6 +69,10 @@ class CpuBackend:
         recomputed = shard.refresh(shard.support(), shard.squared_move(shard.noise()), *band)
         return self.survey(), recomputed
 
+    def resume(self) -> Survey:
+        self._shard.resume()
+        return self.survey()
+
     def refresh_work(self) -> float:
         return self._shard.refresh_work(int(np.count_nonzero(self._shard.weights)))
 
@@ -76,7 +80,13 @@ class CpuBackend:
         return self._shard.snapshot()
 
     def _next_block(self) -> Ints:
-        active = self._shard.active
+        shard, active, sides = self._shard, self._shard.active, (self._rising, self._falling)
         if len(active) <= self._block_size:
             return active
-        return active[worst(self._rising, self._falling, self._block_size, np.searchsorted(active, self._carried))]
+        chosen = np.searchsorted(active, self._carried)
+        self._respite -= 1
+        if self._respite < 0 and np.count_nonzero(self._rising == self._falling) > self._block_size:
+            seeds = shard.expansion(active[seeds_of(*sides)], np.ones(2))
+            near = neighbours(shard, *sides, seeds, int(NEIGHBOURLY * self._block_size))
+            chosen, self._respite = (near, 0) if len(near) else (chosen, RESPITE)
+        return active[worst(*sides, self._block_size, chosen)]

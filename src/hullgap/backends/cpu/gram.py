@@ -88,7 +88,7 @@ class TiledGram(Gram):
         return self.tiles(fast)[1].value_work
 
     def fill(self, targets: Ints, sources: Ints, out: Floats, team: Team, fast: bool = False) -> None:
-        kernel_values(*self.tiles(fast), targets, sources, out, team)
+        kernel_values(*self.tiles(fast), targets, self.tiles(fast)[1], sources, out, team)
 
     def sums(self, targets: Ints, terms: Expansion, team: Team) -> Floats:
         assert isinstance(terms.gram, TiledGram)

@@ -25,6 +25,7 @@ class Shard:
         self.active = np.arange(len(weights))
         self.exact = exact or not math.isfinite(gram.fast_noise)
         self.work = 0.0
+        self._anchor = np.zeros(len(weights))  # the weights whose gradient float32 has had no part in
         self._shrinks: list[_Shrink] = []
         self._refreshed: tuple[Floats, Floats] | None = None
         # Added to the gradient, these hide the weights that cannot move that way or are in another group.
@@ -104,6 +105,16 @@ class Shard:
         self._refreshed = self.weights.copy(), self.gradient.copy()
         return recomputed
 
+    def resume(self) -> None:
+        self.active, self.exact, self._anchor = np.arange(len(self.weights)), False, self.weights.copy()
+        self._refreshed = None
+
+    def sizes(self, places: Ints | slice = slice(None)) -> Floats:
+        """What rounding errors grow with: the weights' 1-norm, and their squared move in float32."""
+        weights = self.weights[places]
+        move = weights - self._anchor[places]
+        return np.array([np.abs(weights).sum(), move @ move])
+
     def refresh_work(self, support_count: int) -> float:
         return len(self.weights) * self.gram.sum_work(support_count)
 
@@ -133,26 +144,6 @@ def unsettled(rising: Floats, falling: Floats, highest: Floats, lowest: Floats) 
     return np.asarray(((rising >= lowest[:, None]) | (falling <= highest[:, None])).any(axis=0))
 
 
-def carried_over(block: Variables, weights: Floats, block_size: int, turn: int) -> Ints:
-    """The positions of a solved block's free rows, which stay for the next. If there are many, they take turns."""
-    free = np.flatnonzero((weights > block.lower) & (weights < block.upper))
-    return np.roll(free, turn)[: block_size // 2]
-
-
-def worst(rising: Floats, falling: Floats, count: int, chosen: Ints) -> Ints:
-    """Up to ``count`` positions: those ``chosen``, and equal shares of each group's top risers and fallers."""
-    picked = np.zeros(rising.shape[1], bool)
-    picked[chosen] = True
-    share = max((count - len(chosen)) // (2 * len(rising)), 1)
-    for values in (*-rising, *falling):
-        values[chosen] = np.inf
-        # A sample's quantile leaves few enough to partition, even when most values are equal.
-        sample = np.sort(values[:: len(values) // 2048 + 1])
-        edge = sample[min(2 * share * len(sample) // len(values) + 8, len(sample) - 1)]
-        first = np.flatnonzero(values < edge)
-        if len(first) > share:
-            first = first[np.argpartition(values[first], share)[:share]]
-        elif edge < np.inf:
-            picked[np.flatnonzero(values == edge)[: share - len(first)]] = True
-        picked[first] = True
-    return np.flatnonzero(picked)
+def drift(sizes: Floats, exact: bool, noise: float, fast_noise: float) -> float:
+    """The likely error of the gradient, from `Shard.sizes`."""
+    return noise * float(sizes[0]) if exact else fast_noise * math.sqrt(max(sizes[1], 0.0))

@@ -46,10 +46,12 @@ def kernel_sums(
     return out
 
 
-def kernel_values(formula: Formula, rows: Rows, targets: Ints, sources: Ints, out: Floats, team: Team) -> None:
+def kernel_values(
+    formula: Formula, target_rows: Rows, targets: Ints, rows: Rows, sources: Ints, out: Floats, team: Team
+) -> None:
     """Fill the first columns of ``out`` with the kernel of each target and each source."""
     terms = Terms(sources, np.zeros((0, 0), rows.values.dtype), np.array([0, len(sources)]), _NO_OUTPUTS)
-    _share_out(formula, rows, targets, rows, terms, out, team)
+    _share_out(formula, target_rows, targets, rows, terms, out, team)
 
 
 def _share_out(

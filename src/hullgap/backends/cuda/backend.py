@@ -11,7 +11,8 @@ import numpy as np
 
 from hullgap.arrays import Floats, Ints
 from hullgap.backends.cpu.gram import Expansion
-from hullgap.backends.cpu.shard import Shard, carried_over
+from hullgap.backends.cpu.selection import carried_over
+from hullgap.backends.cpu.shard import Shard, drift
 from hullgap.backends.cpu.smo import block_rule, least_curvature
 from hullgap.backends.cuda.gram import CudaGram
 from hullgap.backends.cuda.runtime import THREADS, DeviceArray, function, working_on
@@ -62,9 +63,8 @@ class CudaBackend:
             function("rounds.cu", "rank_nominees")(*grid, (nominees, np.int32(most), out))
             found = out.get()
         self._ranked, self._band = found[:, :most].astype(np.int64), found[:, most].copy()
-        mass, squares = np.maximum(self._sizes, 0)
-        drift = self._gram.noise * mass if shard.exact else self._gram.fast_noise * np.sqrt(squares)
-        return Survey(self._band[::2], -self._band[1::2], len(shard.active), int(found[:, -1].sum()), float(drift))
+        error = drift(self._sizes, shard.exact, self._gram.noise, self._gram.fast_noise)
+        return Survey(self._band[::2], -self._band[1::2], len(shard.active), int(found[:, -1].sum()), error)
 
     def improve(self, goal: float, max_steps: int) -> Survey:
         shard, block = self._shard, self._next_block()
@@ -79,8 +79,9 @@ class CudaBackend:
             found = out.get()
             places, weights, steps = shard.active[block], found[:-1], int(found[-1])
             self._subtract(shard.expansion(places, weights - shard.weights[places]))
-        self._sizes += _sizes(weights) - _sizes(shard.weights[places])
+        before = shard.sizes(places)
         shard.assign(places, weights)
+        self._sizes += shard.sizes(places) - before
         self.steps += steps
         shard.work += steps * _STEP_WORK + _ROUND_WORK
         self._carried = block[carried_over(shard.variables.take(places), weights, self._block_size, self.steps)]
@@ -104,6 +105,12 @@ class CudaBackend:
         recomputed = shard.refresh(shard.support(), shard.squared_move(shard.noise()), band[::2], -band[1::2])
         self._upload()
         return self.survey(), recomputed
+
+    def resume(self) -> Survey:
+        self._download()
+        self._shard.resume()
+        self._upload()
+        return self.survey()
 
     def refresh_work(self) -> float:
         return self._shard.refresh_work(int(np.count_nonzero(self._shard.weights)))
@@ -145,7 +152,7 @@ class CudaBackend:
             )
             self._state, self._rows = _State(*map(cp.asarray, arrays)), cp.asarray(active.rows)
             self._term_sizes = cp.zeros(len(shard.active), np.float64)  # what bounds the float32 errors
-        self._sizes, self._carried, self._has_rounded = _sizes(shard.weights), self._carried[:0], False
+        self._sizes, self._carried, self._has_rounded = shard.sizes(), self._carried[:0], False
 
     def _download(self) -> None:
         shard = self._shard
@@ -155,7 +162,3 @@ class CudaBackend:
                 rows = shard.variables.rows[shard.active]
                 shard.error[shard.active] += self._gram.fast_bounds(rows, self._term_sizes.get(), self._gram)
                 self._term_sizes, self._has_rounded = cp.zeros(len(rows), np.float64), False
-
-
-def _sizes(weights: Floats) -> Floats:
-    return np.array([np.abs(weights).sum(), weights @ weights])
