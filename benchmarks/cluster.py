@@ -1,8 +1,9 @@
 """Two one-thread Dask workers beside the two-thread local fit, and what a round costs."""
 
 import pickle
-import statistics
 import time
+import warnings
+from unittest import mock
 
 import numpy as np
 
@@ -17,7 +18,7 @@ def dask():
     row("two workers", shared, shared.over(local), theirs)
     heading("rounds", "kB to each worker", "kB from each", "driver ms a round", "empty round trip ms")
     row(*rounds)
-    heading("rows, 5% near the boundary at the smallest size", "support vectors", "seconds", "driver's peak MB")
+    heading("rows, of which 10,000 lie near the boundary", "support vectors", "seconds", "driver's peak MB")
     for blocks in (4, 40):
         timing, [count] = apart(_mostly_idle_rows, blocks)
         row(f"{blocks * 50_000:,}", count, timing, f"{timing.megabytes:.0f}")
@@ -43,37 +44,40 @@ def _on_cluster():
     import dask.array as da
 
     import hullgap.dask
-    from hullgap.dask.crew import Crew
 
     X, y = data.load("covtype")[:2]
-    model, ask, calls, trips = hullgap.dask.SVC(**training.LARGE["covtype"]), Crew.ask, [], []
-
-    def recorded(crew, method, *arguments):
-        began, answers = time.perf_counter(), ask(crew, method, *arguments)
-        waited = time.perf_counter() - began
-        calls.append((method, waited, len(pickle.dumps(arguments)), len(pickle.dumps(answers)) / len(answers)))
-        if method == "advance":
-            began = time.perf_counter()
-            ask(crew, "__repr__")
-            trips.append(time.perf_counter() - began)
-        calls[-1] += (time.perf_counter(),)
-        return answers
-
+    model = hullgap.dask.SVC(**training.LARGE["covtype"])
+    warnings.filterwarnings("ignore", "Sending large graph")
     with _client():
         rows, labels = (da.from_array(values, chunks=(12_500, -1)[: values.ndim]).persist() for values in (X, y))
         model.fit(rows[::20], labels[::20])
         yield "warm"
         yield timed(lambda: model.fit(rows, labels))[1]
         yield f"{len(model.support_):,}"
-        between = []
-        Crew.ask = lambda *arguments: (
-            calls and between.append(time.perf_counter() - calls[-1][-1]),
-            recorded(*arguments),
-        )[1]
-        model.fit(rows, labels)
-    sent, received = np.mean([call[2:4] for call in calls if call[0] == "advance"], axis=0) / 1e3
-    yield from (len(trips), figure(sent), figure(received))
-    yield from (figure(1e3 * sum(between) / len(trips)), figure(1e3 * statistics.median(trips)))
+        yield from _rounds(lambda: model.fit(rows, labels))
+
+
+def _rounds(fit):
+    """A second fit, with each round weighed and followed by an empty one."""
+    from hullgap.dask.crew import Crew
+
+    ask, rounds, answered = Crew.ask, [], [time.perf_counter()]
+
+    def weighed(crew, method, *arguments):
+        on_driver = time.perf_counter() - answered[-1]
+        answers = ask(crew, method, *arguments)
+        if method == "advance":
+            began = time.perf_counter()
+            ask(crew, "__repr__")
+            empty = time.perf_counter() - began
+            sent, received = len(pickle.dumps(arguments)), len(pickle.dumps(answers)) / len(answers)
+            rounds.append([sent / 1e3, received / 1e3, 1e3 * on_driver, 1e3 * empty])
+        answered.append(time.perf_counter())
+        return answers
+
+    with mock.patch.object(Crew, "ask", weighed):
+        fit()
+    return len(rounds), *map(figure, np.median(rounds, axis=0))
 
 
 def _block(index):

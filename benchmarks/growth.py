@@ -8,17 +8,17 @@ from benchmarks.measuring import apart, figure, heading, row, timed
 
 
 def growth():
+    cases = training.RBF | training.LARGE
+    whole = {name: apart(_fit, name, parameters, 1) for name, parameters in cases.items()}
     heading("data", "rows", "support vectors", "seconds", "peak MB")
-    for name, parameters in (("covtype", training.LARGE["covtype"]), ("cod-rna", training.RBF["cod-rna"])):
-        for share in (0.1, 1):
-            timing, (rows, vectors, _) = apart(_fit, name, parameters, share)
+    for name in ("covtype", "cod-rna"):
+        for timing, (rows, vectors, _) in (apart(_fit, name, cases[name], 0.1), whole[name]):
             row(name, f"{rows:,}", f"{vectors:,}", timing, f"{timing.megabytes:.0f}")
     square = np.random.default_rng(0).random((3000, 3000), np.float32)
     rate = 2 * len(square) ** 3 / timed(lambda: square @ square)[1].seconds
     print(f"\nfloat32 matrix products run at {rate / 1e9:.0f} GFLOP/s")
     heading("data", "fit s", "one pass s", "ratio")
-    for name, parameters in (training.RBF | training.LARGE).items():
-        timing, (rows, vectors, columns) = apart(_fit, name, parameters, 1)
+    for name, (timing, (rows, vectors, columns)) in whole.items():
         one_pass = 2 * rows * vectors * columns / rate
         row(name, timing, figure(one_pass), figure(timing.seconds / one_pass))
 

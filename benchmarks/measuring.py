@@ -28,7 +28,7 @@ class Timing(NamedTuple):
 
 
 def figure(value):
-    return f"{value:,.0f}" if value >= 100 else f"{value:#.3g}" if value >= 10 else f"{value:#.2g}"
+    return f"{value:,.0f}" if value >= 100 else f"{value:#.3g}" if value >= 9.95 else f"{value:#.2g}"
 
 
 def timed(work):

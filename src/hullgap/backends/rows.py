@@ -1,6 +1,7 @@
 """Rows made ready for kernel tiles: centred, scaled, and dense or sparse as their density suggests."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -130,29 +131,34 @@ class Frame:
     def rows(self, X: Matrix, fast: bool) -> Rows:
         """In float32 if ``fast``. Differences in float64 use the rows as they are, and so lose nothing."""
         X = self.kernel._embedded(X)
-        if self.sparse:
-            X = X if sp.issparse(X) else sp.csr_array(X)
-        elif not fast and self.measure != Measure.DOT:
+        if not (self.sparse or fast or self.measure == Measure.DOT):
             return plain_rows(dense(X))
         dtype = np.float32 if fast else np.float64
         with np.errstate(over="ignore", invalid="ignore"):
-            if self.sparse:
+            if self.sparse and sp.issparse(X):
                 moved = self._moved(X)
                 lengths = squared_lengths(moved)
                 moved.data = moved.data.astype(dtype, copy=False)
             else:
-                moved, lengths = np.empty(X.shape, dtype), np.empty(X.shape[0])
+                moved, lengths, pieces = np.empty(0 if self.sparse else X.shape, dtype), np.empty(X.shape[0]), []
                 for part in slices(X.shape[0], 2**16 // X.shape[1]):
-                    moved[part] = block = self._moved(dense(X[part]))
+                    block = self._moved(dense(X[part]))
                     lengths[part] = squared_lengths(block)
+                    if self.sparse:
+                        pieces.append(_non_zeros(block, dtype))
+                    else:
+                        moved[part] = block
+                if self.sparse:
+                    values, columns, counts = map(np.concatenate, zip(*pieces, strict=True))
+                    moved = sp.csr_array((values, columns, np.r_[0, np.cumsum(counts)]), X.shape)
             if self.recipe.measure == Measure.SQUARED_DISTANCE:
                 return plain_rows(moved, -0.5 * lengths)
             return plain_rows(moved, np.full(len(lengths), self.recipe.offset / 2))
 
-    def diagonal(self, X: Matrix, rows: Rows) -> tuple[Floats, float]:
+    def diagonal(self, X: Matrix, rows: Callable[[], Rows]) -> tuple[Floats, float]:
         """The kernel of each row with itself, and a bound on the size of any value among the rows."""
         if self.kernel == Linear():
-            diagonal = squared_lengths(as_rows_matrix(rows))
+            diagonal = squared_lengths(as_rows_matrix(rows()))
             largest = float(diagonal.max(initial=0.0))
         else:
             diagonal, largest = self.kernel._diagonal(X) - self.constant, self.kernel._largest(X)
@@ -191,6 +197,13 @@ def as_rows_matrix(rows: Rows) -> Matrix:
         starts = rows.starts.astype(np.int32) if len(rows.values) < 2**31 else rows.starts
         return sp.csr_array((rows.values, rows.columns.view(np.int32), starts), shape=shape)
     return rows.values.reshape(shape)
+
+
+def _non_zeros(block: Floats, dtype: type) -> tuple[Array, Array, Ints]:
+    """Their values and columns, and how many each row has. SciPy's own conversion takes several times as long."""
+    places = np.flatnonzero(block != 0).astype(np.int32)
+    rows, columns = np.divmod(places, np.int32(block.shape[1]))
+    return block.take(places).astype(dtype, copy=False), columns, np.bincount(rows, minlength=len(block))
 
 
 def _is_mostly_zeros(X: Matrix) -> bool:

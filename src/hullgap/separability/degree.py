@@ -50,7 +50,7 @@ class SeparatingPolynomial:
         return np.asarray(rows.floats(self.center, self.scale) @ self.coefficients + self.constant)
 
     @classmethod
-    def of(cls, plane: Plane, X: Matrix, degree: int) -> "SeparatingPolynomial":
+    def _of(cls, plane: Plane, X: Matrix, degree: int) -> "SeparatingPolynomial":
         coordinates, width = Coordinates(X[:1], tuple(range(1, degree + 1))), X.shape[1]
         if isinstance(plane, ExactPlane):
             weights, centre, spread = plane.rounded(), np.zeros(width), np.ones(width)
@@ -137,7 +137,7 @@ class DegreeSearch:
             )
         if strength == Strength.EXACT and not isinstance(self.plane, ExactPlane):
             strength = Strength.ROUNDING_BOUNDED
-        polynomial = SeparatingPolynomial.of(self.plane, self.X, self.above + 1)
+        polynomial = SeparatingPolynomial._of(self.plane, self.X, self.above + 1)
         return LeastDegree(
             self.above + 1, self.above, self.next_count, len(self.positive), strength, "", [], polynomial, proof
         )

@@ -108,8 +108,7 @@ class KernelGram(TiledGram):
     def __init__(self, kernel: Kernel, X: Matrix, frame: Frame | None = None) -> None:
         kernel._check_domain(X)
         self.kernel, self.X, self.frame = kernel, X, frame or Frame.around(kernel, X)
-        self._exact = self.frame.formula(False), self.frame.rows(X, False)
-        self.diagonal, self.largest = self.frame.diagonal(X, self._exact[1])
+        self.diagonal, self.largest = self.frame.diagonal(X, lambda: self._exact[1])
         self.noise, self.fast_noise = self.frame.errors(self.largest)
 
     @property
@@ -143,6 +142,10 @@ class KernelGram(TiledGram):
     @property
     def reach(self) -> float:
         return 1.0 if self.frame.constant else super().reach
+
+    @cached_property
+    def _exact(self) -> tuple[Formula, Rows]:
+        return self.frame.formula(False), self.frame.rows(self.X, False)
 
     @cached_property
     def _fast(self) -> tuple[Formula, Rows]:

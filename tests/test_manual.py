@@ -1,0 +1,62 @@
+"""The manual's code blocks and the examples run, and its links and test names lead somewhere."""
+
+import os
+import re
+import shlex
+import subprocess
+import sys
+import warnings
+
+import pytest
+
+from tests.support import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+
+
+def python(*arguments):
+    run = subprocess.run([sys.executable, *arguments], capture_output=True, text=True)
+    assert run.returncode == 0, run.stderr
+    return run.stdout
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "(?:python|sh)")], ids=lambda page: page.name)
+def test_code_blocks_run(page, cli, iris_csv):
+    commands = [line for block in blocks(page, "sh") for line in block.splitlines() if line.startswith("hullgap ")]
+    with warnings.catch_warnings(action="default"):
+        outcomes = [cli(*shlex.split(command, comments=True)[1:]) for command in commands]
+    assert [outcome.err for outcome in outcomes if outcome.status] == []
+    if code := "\n".join(blocks(page, "python")):
+        python("-W", "error::UserWarning", "-c", code)
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("swap_into_a_pipeline", "test accuracy 0.99"),
+        ("find_wrong_labels", "5 of the 5 planted rows.\n\nThe proof holds.\nfirst / other: separable"),
+        ("read_a_polynomial", "Least degree: 2 (15 monomials, 100 rows)\nTraining accuracy: 1.0"),
+    ],
+)
+def test_examples(name, words, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert words in python(ROOT / f"examples/{name}.py")
+
+
+def test_the_readmes_picture_can_be_drawn(tmp_path):
+    python(ROOT / "examples/draw_the_gap.py", tmp_path / "gap.png")
+    assert os.path.getsize(tmp_path / "gap.png") > 20_000
+
+
+def test_links_and_named_tests_exist():
+    for page in PAGES:
+        for target in re.findall(r"\]\(([^)#]+)[^)]*\)", page.read_text()):
+            assert (page.parent / target).exists(), f"{page.name}: {target}"
+    tests = "".join(path.read_text() for path in (ROOT / "tests").glob("*.*") if path.suffix == ".py")
+    tests += (ROOT / "tests/cases/geometry.json").read_text()
+    for name in re.findall(r"`(test_\w+)`|case `([\w-]+)`", (ROOT / "docs/theorems.md").read_text()):
+        assert f"def {name[0]}(" in tests or f'"{name[1] or None}"' in tests, name
