@@ -25,7 +25,7 @@ RBF = {
 }
 LARGE = {"covtype": {"C": 32, "gamma": 32}, "skin": {"C": 10}, "fashion": {"C": 10}}
 _NU = {"magic": 0.35, "ijcnn1": 0.1, "cod-rna": 0.2}
-_GRID = {"C": [0.1, 1, 10, 100, 1000], "gamma": [0.03, 0.1, 0.3, 1, 3]}
+_GRID = {"C": [0.01, 0.1, 1, 10, 100], "gamma": [0.03, 0.1, 0.3, 1, 3]}
 
 
 class Run(NamedTuple):
@@ -56,7 +56,7 @@ def large():
 def kinds():
     cases = [(name, {"nu": nu}) for name, nu in _NU.items()]
     cases += [(name, {"kernel": "poly", "C": 1, "coef0": 1}) for name in _NU]
-    _compare([*cases, ("sms", {"C": 10})])
+    _compare([*cases, ("sms", {"C": 10}), ("magic", {"C": 1000, "gamma": 0.3})])
 
 
 def _compare(cases):
@@ -111,8 +111,9 @@ def _fit_and_predict(module, name, parameters, dtype="d", dense=False):
 def linear():
     heading("data", "hullgap s", "LinearSVC s", "ratio", "our objective", "its objective, above ours")
     for name, C in (("40,000 x 10", 1), ("ijcnn1", 1000), ("covtype", 100), ("a9a", 1), ("sms", 1)):
-        (ours, [least]), (theirs, [reached]) = (apart(_fit_linear, is_ours, name, C) for is_ours in (True, False))
-        row(f"{name} (C {C})", ours, theirs, theirs.over(ours), f"{least:.8g}", f"{reached / least - 1:+.1e}")
+        (ours, least), (theirs, reached) = (apart(_fit_linear, is_ours, name, C) for is_ours in (True, False))
+        objectives = (f"{least[0]:.8g}", f"{reached[0] / least[0] - 1:+.1e}") if least and reached else ()
+        row(f"{name} (C {C})", ours, theirs, theirs.over(ours), *objectives)
 
 
 def _fit_linear(is_ours, name, C):

@@ -22,7 +22,7 @@ def test_train_echoes_its_decisions_and_predict_repeats_them(cli, iris_csv, iris
     later = iris_table.iloc[::-1, ::-1].assign(
         site=["moon"] * 4 + ["north"] * 146, **{"sepal width": [None] + [3] * 149}
     )
-    later.to_csv("later.csv", index=False, sep=";")
+    later.rename(columns={"petal length": "Petal_Length"}).to_csv("later.csv", index=False, sep=";")
     predicted = cli("predict", "model", "later.csv", "-o", "out.csv", "--scores", "--probabilities", "--json")
     assert predicted.json["accuracy"] > 0.9 and "4 rows have a level of site" in predicted.err
     out = pd.read_csv("out.csv")

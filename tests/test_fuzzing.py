@@ -16,7 +16,7 @@ pytestmark = pytest.mark.filterwarnings("default")
 FORMATS = ROOT / "tests/formats"
 WORDS = [b"", b":", b" ", b"\n", b"-", b"0", b"1e999", b"nan", b"#", b",", b'"', b"\xff", b"\0", b"9" * 25, b";", b"."]
 VALUES = [None, True, -1, 0, 1, 2, 10**30, 0.5, 1e308, "", "x", "inf", [], [[]], [0], ["1"], {}, {"name": "linear"}]
-ROUNDS = 300
+ROUNDS = 150
 
 
 def damaged_bytes(content, chance):

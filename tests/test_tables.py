@@ -52,6 +52,8 @@ FORMS = {
     "trailing separator": lambda t: csv(t).replace("\n", ",\n"),
     "row numbers": lambda t: t.to_csv(),
     "letter case": lambda t: csv(t).replace("setosa", "Setosa ", 3).replace("north", "NORTH", 2),
+    "decomposed accents": lambda t: csv(t).replace("\u00f4", "o\u0302", 2),
+    "full-width letters": lambda t: csv(t).replace("4.9", "\uff14.\uff19").replace("north", "\uff4eorth", 2),
     "gzip": lambda t: gzip.compress(csv(t).encode()),
     "bzip2": lambda t: bz2.compress(csv(t).encode()),
     "xz": lambda t: lzma.compress(csv(t).encode()),

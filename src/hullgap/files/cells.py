@@ -1,6 +1,7 @@
 """What the cells of one column mean: numbers in either decimal style, text, or nothing."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
@@ -18,6 +19,7 @@ _NUMBER = {
     ".": re.compile(r"[+-]?(?:(?:[1-9]\d{0,2}(?:[, '\u2019]\d{3})+|\d+)(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?", re.ASCII),
     ",": re.compile(r"[+-]?(?:(?:[1-9]\d{0,2}(?:[. '\u2019]\d{3})+|\d+)(?:,\d*)?|,\d+)(?:e[+-]?\d+)?", re.ASCII),
 }
+_NARROW = {code + 0xFEE0: code for code in range(0x21, 0x7F)}  # NFKC would also turn powers into digits
 _PLAIN = {".": str.maketrans("", "", ", '\u2019"), ",": str.maketrans(",", ".", ". '\u2019")}
 
 
@@ -29,7 +31,8 @@ def spelling(cell: Any) -> str:
 
 
 def key_of(text: str) -> str:
-    """The same for spellings that differ only in case or spaces."""
+    """The same for spellings that differ only in case, spaces, or how the same letters are encoded."""
+    text = text if text.isascii() else unicodedata.normalize("NFC", text).translate(_NARROW)
     return " ".join(text.split()).casefold()
 
 

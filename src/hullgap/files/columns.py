@@ -47,9 +47,17 @@ def listed(names: list[str], most: int = 8) -> str:
     return ", ".join(name if len(name) <= 40 else name[:37] + "..." for name in names[:most]) + more
 
 
+def _as_words(name: str) -> str:
+    return key_of(name.replace("_", " "))
+
+
 def named_like(wanted: str, names: list[str]) -> str | None:
-    alike = [wanted] if wanted in names else [name for name in names if key_of(name) == key_of(wanted)]
-    return alike[0] if len(alike) == 1 else None
+    if wanted in names:
+        return wanted
+    for loosened in (key_of, _as_words):
+        if alike := [name for name in names if loosened(name) == loosened(wanted)]:
+            return alike[0] if len(alike) == 1 else None
+    return None
 
 
 def find_column(table: Table, wanted: str, option: str) -> str:

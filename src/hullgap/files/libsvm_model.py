@@ -65,9 +65,9 @@ def from_libsvm_text(content: bytes, name: str) -> Any:
         if " ".join(fields.get(field, ())) not in allowed:
             raise InputError(f"{name} has a {field} that hullgap cannot use. It reads: {', '.join(allowed)}.")
     try:
-        if not body.endswith("\n"):
+        if not body.rstrip(" \t").endswith("\n"):  # a cut number would still be a number
             raise ValueError("its last line is incomplete")
-        return _model(fields, body.rstrip("\n").split("\n"), name, head.count("\n") + 3)
+        return _model(fields, list(filter(str.strip, body.split("\n"))), name, head.count("\n") + 3)
     except InputError:
         raise
     except (ArithmeticError, LookupError, ValueError) as error:
