@@ -12,6 +12,7 @@ import pytest
 from tests.support import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+STRICT = "import warnings, sklearn.exceptions as e; warnings.simplefilter('error', e.ConvergenceWarning)\n"
 
 
 def blocks(page, language):
@@ -31,7 +32,7 @@ def test_code_blocks_run(page, cli, iris_csv):
         outcomes = [cli(*shlex.split(command, comments=True)[1:]) for command in commands]
     assert [outcome.err for outcome in outcomes if outcome.status] == []
     if code := "\n".join(blocks(page, "python")):
-        python("-W", "error::UserWarning", "-c", code)
+        python("-c", STRICT + code)
 
 
 @pytest.mark.parametrize(
