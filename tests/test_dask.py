@@ -193,6 +193,17 @@ def test_bad_input_is_named(model, rows, labels, words, client):
     assert not leftovers(client)
 
 
+def test_workers_compute_on_their_gpus(gpu, monkeypatch):
+    from hullgap.backends.cuda.gram import CudaGram
+
+    sums, counted = CudaGram._kernel_sums, []
+    monkeypatch.setattr(CudaGram, "_kernel_sums", lambda *arguments: counted.append(1) or sums(*arguments))
+    with Client(processes=False, n_workers=2, threads_per_worker=1, dashboard_address=None, host="127.0.0.1"):
+        model = SVC(device="cuda").fit(chunked(X[:1500], 750), Y[:1500])
+    assert counted
+    assert_matches_one_machine(model.set_params(device="cpu"), X[:1500], Y[:1500])
+
+
 def test_without_a_client_it_says_how_to_start_one():
     with pytest.raises(hullgap.HullgapError, match=r"Client\(\)"):
         SVC().fit(chunked(X), Y)

@@ -2,37 +2,49 @@
 
 import os
 import re
+import runpy
 import shlex
 import subprocess
 import sys
-import warnings
 
+import matplotlib.pyplot as plt
 import pytest
 
 from tests.support import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-STRICT = "import warnings, sklearn.exceptions as e; warnings.simplefilter('error', e.ConvergenceWarning)\n"
 
 
 def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
 
 
-def python(*arguments):
-    run = subprocess.run([sys.executable, *arguments], capture_output=True, text=True)
-    assert run.returncode == 0, run.stderr
-    return run.stdout
+@pytest.fixture
+def example(tmp_path, monkeypatch, capsys):
+    """Runs one in a folder of its own, and returns what it printed."""
+
+    def run(name):
+        monkeypatch.setattr(sys, "argv", [name])
+        runpy.run_path(str(ROOT / f"examples/{name}.py"))
+        return capsys.readouterr().out
+
+    monkeypatch.chdir(tmp_path)
+    yield run
+    plt.close("all")
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "(?:python|sh)")], ids=lambda page: page.name)
-def test_code_blocks_run(page, cli, iris_csv):
+def test_code_blocks_run(page, cli, example):
+    example("iris_table")
     commands = [line for block in blocks(page, "sh") for line in block.splitlines() if line.startswith("hullgap ")]
-    with warnings.catch_warnings(action="default"):
-        outcomes = [cli(*shlex.split(command, comments=True)[1:]) for command in commands]
+    outcomes = [cli(*shlex.split(command, comments=True)[1:]) for command in commands]
     assert [outcome.err for outcome in outcomes if outcome.status] == []
-    if code := "\n".join(blocks(page, "python")):
-        python("-c", STRICT + code)
+    assert all(block in [outcome.out for outcome in outcomes] for block in blocks(page, "text"))
+    code = "\n".join(blocks(page, "python"))
+    if "Client(" in code:  # it would become this process's default client
+        subprocess.run([sys.executable, "-c", code], check=True)
+    else:
+        exec(code, {})
 
 
 @pytest.mark.parametrize(
@@ -43,14 +55,13 @@ def test_code_blocks_run(page, cli, iris_csv):
         ("read_a_polynomial", "Least degree: 2 (15 monomials, 100 rows)\nTraining accuracy: 1.0"),
     ],
 )
-def test_examples(name, words, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    assert words in python(ROOT / f"examples/{name}.py")
+def test_examples(name, words, example):
+    assert words in example(name)
 
 
-def test_the_readmes_picture_can_be_drawn(tmp_path):
-    python(ROOT / "examples/draw_the_gap.py", tmp_path / "gap.png")
-    assert os.path.getsize(tmp_path / "gap.png") > 20_000
+def test_the_readmes_picture_can_be_drawn(example):
+    example("draw_the_gap")
+    assert os.path.getsize("gap.png") > 20_000
 
 
 def test_links_and_named_tests_exist():

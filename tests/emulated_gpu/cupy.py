@@ -99,7 +99,6 @@ cuda = SimpleNamespace(
 
 class RawKernel:
     _lock = threading.Lock()
-    flags = ("-O1",)
 
     def __init__(self, code, name, options):
         entry = (
@@ -111,7 +110,7 @@ class RawKernel:
     def _library(self):
         with tempfile.TemporaryDirectory() as folder:
             prelude, built = Path(__file__).with_name("prelude.h"), f"{folder}/kernel.so"
-            flags = "-shared", "-fPIC", "-fno-gnu-unique", "-U_FORTIFY_SOURCE", "-include", prelude, *self.flags
+            flags = "-shared", "-fPIC", "-fno-gnu-unique", "-U_FORTIFY_SOURCE", "-include", prelude, "-O1"
             subprocess.run(
                 ["g++", *flags, *self._options, "-o", built, "-xc++", "-"], input=self._source.encode(), check=True
             )

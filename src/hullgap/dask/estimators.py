@@ -50,6 +50,10 @@ class _OnCluster(svc.SupportVectorClassifier):
         labels, weights = (_aligned(values, predictions) for values in (y, sample_weight))
         return float(da.average(predictions == labels, weights=weights).compute())
 
+    def _scoring_device(self) -> str:
+        """The workers' GPUs say nothing of this machine's."""
+        return "auto" if self.device == "cuda" else self.device
+
     def _require_cluster_options(self) -> None:
         if is_function(self.kernel) or is_table(self.kernel):
             raise OptionError("A cluster needs the kernel's formula. Use a named kernel or one of hullgap.kernels.")
@@ -70,6 +74,7 @@ class _OnCluster(svc.SupportVectorClassifier):
             raise InputError(f"X must have the columns of training, in their order: {names}.")
         local = (svc.NuSVC if isinstance(self, svc.NuSVC) else svc.SVC)()
         local.__dict__.update({name: value for name, value in vars(self).items() if name != "feature_names_in_"})
+        local.device = self._scoring_device()
         empty = getattr(local, method)(np.zeros((1, columns)))[:0]
         local.n_threads = local.n_threads or 1  # a worker runs several blocks at once
         rows = X.rechunk({1: -1}) if isinstance(X, da.Array) else X.to_dask_array()

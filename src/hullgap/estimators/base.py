@@ -133,6 +133,9 @@ class PairwiseClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if self.__sklearn_is_fitted__() and vars(self).get("device") == "cuda" and not has_gpu():
             self.set_params(device="auto")
 
+    def _scoring_device(self) -> str:
+        return str(getattr(self, "device", "cpu"))
+
     def _margin(self) -> Margin:
         raise NotImplementedError
 
@@ -160,7 +163,7 @@ class PairwiseClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return sp.csr_matrix(matrix, copy=True) if is_sparse else read_only(dense(matrix))
 
     def _pair_scores(self, X: Any) -> Floats:
-        return self._fitted()(checked_rows(self, X), Team.of(self.n_threads), getattr(self, "device", "cpu"))
+        return self._fitted()(checked_rows(self, X), Team.of(self.n_threads), self._scoring_device())
 
     @contextmanager
     def _all_or_nothing(self) -> Iterator[None]:
