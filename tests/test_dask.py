@@ -27,7 +27,7 @@ X, Y = blobs(6000, 6, 2.5)
 
 @pytest.fixture(scope="module")
 def cluster():
-    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50, "set_as_default": False}
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50, "set_as_default": False}
     with Client(n_workers=2, threads_per_worker=1, **options) as client:
         yield client
 
@@ -198,7 +198,7 @@ def test_workers_compute_on_their_gpus(gpu, monkeypatch):
 
     sums, counted = CudaGram._kernel_sums, []
     monkeypatch.setattr(CudaGram, "_kernel_sums", lambda *arguments: counted.append(1) or sums(*arguments))
-    with Client(processes=False, n_workers=2, threads_per_worker=1, dashboard_address=None, host="127.0.0.1"):
+    with Client(processes=False, n_workers=2, threads_per_worker=1, dashboard_address="127.0.0.1:0"):
         model = SVC(device="cuda").fit(chunked(X[:1500], 750), Y[:1500])
     assert counted
     assert_matches_one_machine(model.set_params(device="cpu"), X[:1500], Y[:1500])

@@ -4,6 +4,7 @@ import time
 import uuid
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError
+from contextlib import suppress
 from typing import Any, Self, TypeVar
 
 import distributed
@@ -32,12 +33,13 @@ class Crew:
     """As a context, it leaves nothing behind on the cluster."""
 
     def __init__(self, threads: int | None) -> None:
-        try:
+        self._client: Any = None
+        with suppress(ValueError):
             self._client = distributed.get_client()
-        except ValueError:
+        if self._client is None or self._client.status != "running":
             raise DeviceError(
                 "No Dask client is running. Start one first: from dask.distributed import Client; client = Client()"
-            ) from None
+            )
         self._threads, self._repairs = threads, 0
         self._futures: list[Any] = []
         self._holders: dict[int, tuple[Any, Any, str]] = {}  # the future, the actor and its worker

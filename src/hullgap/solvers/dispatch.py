@@ -45,7 +45,8 @@ def solve(gram: Gram, batch: Batch, settings: Settings, start: Floats | None = N
             _solve_small(gram, batch, np.flatnonzero(is_small), work, largest, settings, solutions)
         # Classes that lie well apart need so few kernel rows that one round of blocks would cost more.
         is_brief = ~is_small & (batch.sizes <= _BRIEF)
-        if is_brief.any() and gram.value_work() < 4 and settings.memory >= 16 * _BRIEF * _BRIEF_ROWS:
+        is_wide = isinstance(gram, LinearGram) and gram.X.shape[1] > _SMALL  # its rounds need no kernel rows
+        if is_brief.any() and not is_wide and gram.value_work() < 4 and settings.memory >= 16 * _BRIEF * _BRIEF_ROWS:
             is_brief &= np.add.reduceat(solutions.weights != 0, batch.starts[:-1]) <= 2
             if is_brief.any():
                 work = 4 * _BRIEF_ROWS * float(batch.sizes[is_brief].max())
