@@ -72,7 +72,10 @@ def _compare(cases):
         ours = runs["hullgap"]
         settings = ", ".join(f"{key} {value}" for key, value in parameters.items())
         for library, run in runs.items():
-            predict = (run.predict, run.predict.over(ours.predict)) if run.predict else ("", "")
+            if run.fit.is_bound:
+                row(name * (run is ours), library, run.fit, run.fit.over(ours.fit))
+                continue
+            predict = run.predict, run.predict.over(ours.predict) if ours.predict else ""
             accuracy = f"{run.accuracy:.4f}" + ("" if data.has_test_part(name) else " (train)")
             quality = accuracy, f"{run.objective:.8g}", f"{(run.objective - ours.objective) / abs(ours.objective):+.0e}"
             title = f"{name} ({settings}; {ours.data_megabytes:.0f} MB)" if run is ours else ""

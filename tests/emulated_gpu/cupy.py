@@ -12,7 +12,6 @@ from types import SimpleNamespace
 import numpy as np
 
 free_memory = 2**30
-launches = []
 
 
 class OutOfMemoryError(MemoryError):
@@ -126,6 +125,5 @@ class RawKernel:
             codes.append(100 * is_array + 10 * (argument.dtype.kind == "f") + argument.dtype.itemsize)
         values = (ctypes.c_void_p * len(cells))(*(cell.ctypes.data for cell in cells))
         with self._lock:
-            launches.append(self._name)
             fault = self._library.run(*(*grid, 1)[:2], values, (ctypes.c_int * len(codes))(*codes), len(codes))
         assert not fault, f"{self._name}: {'wrong argument types' if fault == 1 else 'a barrier is not met by all'}"
