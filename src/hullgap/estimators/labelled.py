@@ -1,7 +1,6 @@
 """Checking a user's rows, labels and weights, and merging them for training."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from sklearn.utils.validation import check_consistent_length, column_or_1d, vali
 
 from hullgap.arrays import Array, Floats, Ints, Mask, Matrix, as_matrix, as_weights, on_host
 from hullgap.backends.merging import Merged
+from hullgap.caching import cached_property
 from hullgap.errors import InputError, OptionError, require_number
 from hullgap.estimators.spaces import is_function, is_table
 

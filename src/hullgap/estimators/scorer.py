@@ -1,7 +1,6 @@
 """A fitted model reduced to what prediction needs."""
 
 from dataclasses import dataclass, fields
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from hullgap.backends.cpu.gram import Gram, LinearGram
 from hullgap.backends.cpu.scoring import KernelSums
 from hullgap.backends.devices import uses_gpu
 from hullgap.backends.threads import Team
+from hullgap.caching import cached_property
 from hullgap.errors import InputError
 from hullgap.estimators.pairs import by_pair, pairs_of
 from hullgap.estimators.posing import Machines

@@ -2,13 +2,13 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import scipy.sparse as sp
 from scipy.special import gammainc
 
 from hullgap.arrays import Floats, Matrix, squared_lengths
+from hullgap.caching import cached_property
 from hullgap.errors import InputError, require_number
 from hullgap.kernels.base import Kernel
 from hullgap.kernels.dot_product import MAX_TERMS, SeriesKernel

@@ -2,13 +2,13 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
 from hullgap.arrays import Floats, Ints, Matrix, as_matrix, dense, slices, spans
+from hullgap.caching import cached_property
 
 
 @dataclass(frozen=True)

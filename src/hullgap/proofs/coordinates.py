@@ -1,13 +1,13 @@
 """Rows, or their monomials, in exact arithmetic (F2). Every double is the rational that it denotes."""
 
 import math
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
 from hullgap.arrays import Array, Floats, Ints, Matrix, as_matrix, column_peaks, dense, entries, slices, translated
+from hullgap.caching import cached_property
 from hullgap.kernels import Kernel
 from hullgap.kernels.dot_product import finite_map
 from hullgap.kernels.monomials import Monomials

@@ -3,7 +3,6 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +12,7 @@ from hullgap.backends.cpu.sums import Terms, kernel_sums, kernel_values, one_sum
 from hullgap.backends.rounding import Rounding
 from hullgap.backends.rows import TABLE_FORMULA, Formula, Frame, Rows, as_rows_matrix, table_rows
 from hullgap.backends.threads import Team
+from hullgap.caching import cached_property
 from hullgap.kernels import Kernel, Linear
 
 

@@ -1,7 +1,5 @@
 """Kernel sums of new rows against fixed ones, on the same fused path as training."""
 
-from functools import cached_property
-
 import numpy as np
 import scipy.sparse as sp
 
@@ -10,6 +8,7 @@ from hullgap.backends.cpu.sums import Terms, kernel_sums
 from hullgap.backends.merging import Merged
 from hullgap.backends.rows import Formula, Frame, Rows
 from hullgap.backends.threads import Team
+from hullgap.caching import cached_property
 from hullgap.kernels import Kernel
 
 _ENTRIES_AT_ONCE = 2**21
