@@ -127,10 +127,10 @@ def test_without_a_gpu_the_install_line_is_given(cli, iris_csv):
     "build",
     [
         "rounds.cu",
-        "tiles.cu REAL=float EACH=8 SPARSE=0 MEASURE=0 PROFILE=1",
-        "tiles.cu REAL=double EACH=4 SPARSE=0 MEASURE=1 PROFILE=1",
-        "tiles.cu REAL=double EACH=2 SPARSE=1 MEASURE=0 PROFILE=2",
-        "tiles.cu REAL=float EACH=2 SPARSE=0 MEASURE=4 PROFILE=0",
+        "tiles.cu REAL=float EACH=8 SPARSE=0 FAR_PAIRS=1 MEASURE=0 PROFILE=1",
+        "tiles.cu REAL=double EACH=4 SPARSE=0 FAR_PAIRS=0 MEASURE=1 PROFILE=1",
+        "tiles.cu REAL=double EACH=2 SPARSE=1 FAR_PAIRS=0 MEASURE=0 PROFILE=2",
+        "tiles.cu REAL=float EACH=2 SPARSE=0 FAR_PAIRS=0 MEASURE=4 PROFILE=0",
     ],
 )
 def test_the_source_compiles_for_a_gpu(build, tmp_path):

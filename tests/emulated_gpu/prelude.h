@@ -11,6 +11,7 @@ using std::exp2, std::expm1, std::fabs, std::fmax, std::fmin, std::tanh;
 
 #define __global__
 #define __device__
+#define __noinline__
 #define __shared__ static
 #define __launch_bounds__(threads)
 

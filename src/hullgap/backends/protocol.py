@@ -41,8 +41,9 @@ class Snapshot(NamedTuple):
     variables: Variables
     weights: Floats
     gradient: Floats
-    error: Floats  # a bound for each gradient that was not computed in float64; otherwise 0
-    noise: float  # the likely rounding error of the rest
+    noise: Floats  # the likely rounding error of each float64 gradient
+    error: Floats | float = 0.0  # and a bound for each that was not computed in float64
+    offset: float = 0.0  # a model's scores are rounded as if its rows lay this much further from the origin
 
 
 class Backend(Protocol):

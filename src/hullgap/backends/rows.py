@@ -9,33 +9,55 @@ import numpy as np
 import scipy.sparse as sp
 
 from hullgap.arrays import (
-    EPSILON,
     Array,
     Floats,
     Ints,
+    Mask,
     Matrix,
     as_matrix,
-    centre_of,
     dense,
     entries,
+    entry_rows,
     read_only,
     slices,
     squared_lengths,
     translated,
 )
+from hullgap.backends.typical import median_row, spread_sample, typical_size
 from hullgap.errors import InputError
 from hullgap.kernels import Kernel, Linear
 from hullgap.kernels.recipe import Measure, Profile, Recipe
 
-FLOAT32_ERROR = 3e-7  # measured error of a float32 kernel sum, per unit length of its coefficients
-
 SAMPLE_ROWS = 2048  # rows from which the centre and the spread are estimated
+
+FAR = 500.0
+"""A row is *far* if its kernel value with the centre is below ``2 ** -FAR``.
+
+A distance that is computed from an inner product is off in proportion to the two rows' lengths. If only one of
+them is far, the kernel value is zero either way. So only pairs of far rows need their coordinates' differences.
+"""
+
 _FEW_COLUMNS = 4  # differences cost no more than inner products
-_WIDE_SPREAD = 1e3  # squared length, in units of the kernel's reach, at which inner products lose too much
+_MANY_FAR = 1 / 16  # share of far rows at which differences for all pairs are cheaper than mending theirs
+_FLAT = 0.1  # typical squared length below which a Gaussian kernel is nearly constant
+_HARMLESS_BIAS = 4.0  # up to which inner products lose no more than the exponential does
+_LARGEST_VALUE = 1e290  # of a kernel, so that sums of its values stay finite
 _SMALL = 30_000  # entries of a matrix too small to gain from sparsity
 _DENSE_LIMIT = 2e7  # entries to which a sparse matrix may be filled out for the sake of accuracy
 
 _NO_COLUMNS, _NO_STARTS = read_only(np.zeros(0, np.uint32)), np.zeros(0, np.int64)
+
+
+class FarRows(NamedTuple):
+    """The far rows as they were given, in CSR form with the other rows empty. With no far row, ``starts`` is empty."""
+
+    values: Floats
+    columns: Array
+    starts: Ints
+    scale: float  # of coordinate differences
+
+
+_NO_FAR_ROWS = FarRows(np.zeros(0), np.zeros(0, np.uint32), _NO_STARTS, 1.0)
 
 
 class Rows(NamedTuple):
@@ -49,6 +71,7 @@ class Rows(NamedTuple):
     starts: Ints
     width: int
     bias: Array  # each row's share of the constant that is added to an inner product
+    far: FarRows = _NO_FAR_ROWS
 
     @property
     def value_work(self) -> float:
@@ -96,31 +119,33 @@ class Frame:
     sparse: bool
     centre: Floats | None = None
     constant: float = 0.0
-    spread: float = 0.0  # mean squared length of the centred, scaled rows
+    spread: float = 0.0  # typical squared length of the centred, scaled rows
 
     @classmethod
     def around(cls, kernel: Kernel, X: Matrix, count: int | None = None) -> "Frame":
         """``X`` may be a sample of ``count`` rows."""
         recipe = kernel._recipe()
-        sample = kernel._embedded(X[:: -(-X.shape[0] // SAMPLE_ROWS)] if X.shape[0] > SAMPLE_ROWS else X)
+        sample = kernel._embedded(spread_sample(X, SAMPLE_ROWS))
         size = (count or X.shape[0]) * sample.shape[1]
         has_dots = recipe.measure in (Measure.DOT, Measure.SQUARED_DISTANCE)
-        sparse = has_dots and size > _SMALL and _is_mostly_zeros(sample)
+        may_be_sparse = has_dots or (recipe.measure == Measure.ABSOLUTE_DISTANCE and sp.issparse(X))
+        sparse = may_be_sparse and size > _SMALL and _is_mostly_zeros(sample)
         if recipe.measure == Measure.DIRICHLET or (recipe.measure == Measure.DOT and kernel != Linear()):
             return cls(kernel, recipe, recipe.measure, sparse)
         sample = as_matrix(sp.csr_array(sample) if sparse else dense(sample))
-        centre = centre_of(sample)
+        centre = median_row(sample)
         with np.errstate(over="ignore", invalid="ignore"):
             lengths = squared_lengths(translated(sample, centre) * recipe.scale)
-            spread = float(lengths.mean())
+            spread = typical_size(lengths)
         if recipe.measure != Measure.SQUARED_DISTANCE:
             return cls(kernel, recipe, recipe.measure, sparse, centre if centre.any() else None, 0.0, spread)
-        too_wide = not lengths.max() < _WIDE_SPREAD and (not sp.issparse(X) or size < _DENSE_LIMIT)
-        if too_wide or sample.shape[1] <= _FEW_COLUMNS:
+        many_are_far = np.mean(~(lengths <= 2 * FAR)) > _MANY_FAR
+        may_be_dense = not sp.issparse(X) or size < _DENSE_LIMIT
+        if (many_are_far and may_be_dense) or sample.shape[1] <= _FEW_COLUMNS:
             measure, sparse = Measure.SQUARED_DISTANCE, False
         else:
             measure = Measure.DOT
-        return cls(kernel, recipe, measure, sparse, centre if centre.any() else None, float(spread < 0.1), spread)
+        return cls(kernel, recipe, measure, sparse, centre if centre.any() else None, float(spread < _FLAT), spread)
 
     def formula(self, fast: bool) -> Formula:
         parameters = (self.constant,) if self.recipe.profile == Profile.EXP2 else self.recipe.parameters
@@ -137,13 +162,13 @@ class Frame:
         with np.errstate(over="ignore", invalid="ignore"):
             if self.sparse and sp.issparse(X):
                 moved = self._moved(X)
-                lengths = squared_lengths(moved)
+                lengths = self._lengths(moved)
                 moved.data = moved.data.astype(dtype, copy=False)
             else:
                 moved, lengths, pieces = np.empty(0 if self.sparse else X.shape, dtype), np.empty(X.shape[0]), []
                 for part in slices(X.shape[0], 2**16 // X.shape[1]):
                     block = self._moved(dense(X[part]))
-                    lengths[part] = squared_lengths(block)
+                    lengths[part] = self._lengths(block)
                     if self.sparse:
                         pieces.append(_non_zeros(block, dtype))
                     else:
@@ -151,33 +176,65 @@ class Frame:
                 if self.sparse:
                     values, columns, counts = map(np.concatenate, zip(*pieces, strict=True))
                     moved = sp.csr_array((values, columns, np.r_[0, np.cumsum(counts)]), X.shape)
-            if self.recipe.measure == Measure.SQUARED_DISTANCE:
-                return plain_rows(moved, -0.5 * lengths)
-            return plain_rows(moved, np.full(len(lengths), self.recipe.offset / 2))
+            if self.recipe.profile != Profile.EXP2:
+                return plain_rows(moved, np.full(len(lengths), self.recipe.offset / 2))
+            rows = plain_rows(moved, -lengths)
+        is_far = ~(rows.bias >= -FAR)
+        if self.uses_lengths and is_far.any():
+            return rows._replace(far=_far_rows(X, is_far, self.recipe.scale))
+        return rows
 
-    def diagonal(self, X: Matrix, rows: Callable[[], Rows]) -> tuple[Floats, float]:
-        """The kernel of each row with itself, and a bound on the size of any value among the rows."""
+    @property
+    def offset(self) -> float:
+        """How far the origin of a linear model lies from the centre. Other models score rows in the frame."""
+        if self.centre is None or self.kernel != Linear():
+            return 0.0
+        return math.hypot(*self.centre[self.centre != 0])
+
+    @property
+    def uses_lengths(self) -> bool:
+        """Whether a distance is computed from the two rows' lengths and the entries that they share."""
+        return self.recipe.profile == Profile.EXP2 and (self.sparse or self.measure == Measure.DOT)
+
+    def _lengths(self, moved: Matrix) -> Floats:
+        """Return each row's distance from the centre, as the exponent of its kernel value measures it."""
+        if self.recipe.measure != Measure.ABSOLUTE_DISTANCE:
+            return squared_lengths(moved) / 2
+        if sp.issparse(moved):
+            return np.asarray(np.bincount(entry_rows(moved), np.abs(moved.data), moved.shape[0]), np.float64)
+        return np.asarray(np.abs(moved).sum(axis=1))
+
+    def diagonal(self, X: Matrix, rows: Callable[[], Rows]) -> tuple[Floats, Floats]:
+        """Return each row's kernel value with itself, and its *scale*.
+
+        A kernel value is computed to within about one rounding of the product of its two rows' scales.
+        """
         if self.kernel == Linear():
-            diagonal = squared_lengths(as_rows_matrix(rows()))
-            largest = float(diagonal.max(initial=0.0))
+            diagonal = sizes = squared_lengths(as_rows_matrix(rows()))
         else:
-            diagonal, largest = self.kernel._diagonal(X) - self.constant, self.kernel._largest(X)
-        if not largest < 1e290:
+            diagonal, sizes = self.kernel._diagonal(X) - self.constant, self.kernel._sizes(X)
+        if not sizes.max(initial=0.0) < _LARGEST_VALUE:
             raise InputError(
                 f"The values of {self.kernel!r} overflow on these rows. Scale the columns, for instance with "
                 "StandardScaler, or choose smaller kernel parameters."
             )
-        return diagonal, min(1.0, 10 * self.spread) if self.constant else largest
+        if self.uses_lengths:
+            lengths = np.fmin(-rows().bias, FAR)
+        elif self.constant:
+            with np.errstate(over="ignore", invalid="ignore"):
+                lengths = np.fmin(self._lengths(self._moved(dense(self.kernel._embedded(X)))), FAR)
+        else:
+            return diagonal, np.sqrt(sizes)
+        if self.constant:  # 1 - k is at most the squared distance, which is at most twice that from the centre
+            sizes = sizes * min(1.0, 4 * lengths.max(initial=0.0))
+        if self.uses_lengths:
+            sizes = sizes * np.maximum(1.0, lengths / _HARMLESS_BIAS)
+        return diagonal, np.sqrt(sizes)
 
-    def errors(self, largest: float) -> tuple[float, float]:
-        """Likely errors of a kernel sum: in float64 per unit 1-norm of the weights, in float32 per 2-norm."""
-        exact = fast = 1.0
-        if self.recipe.measure == Measure.SQUARED_DISTANCE and self.measure == Measure.DOT:
-            exact = fast = max(1.0, self.spread / 8)
-        elif self.measure != Measure.DOT:
-            fast = max(1.0, math.sqrt(self.spread) / 4)
-        in_range = 1e-20 < largest < 1e20 and fast < 1e3
-        return 2 * EPSILON * largest * exact, FLOAT32_ERROR * largest * fast if in_range else math.inf
+    @property
+    def float32_loss(self) -> float:
+        """How many roundings a typical row's kernel values lose when its coordinates are rounded."""
+        return 1.0 if self.measure == Measure.DOT else max(1.0, math.sqrt(self.spread) / 4)
 
     def centred(self, X: Matrix) -> Matrix:
         return X if self.centre is None else translated(X, self.centre)
@@ -197,6 +254,13 @@ def as_rows_matrix(rows: Rows) -> Matrix:
         starts = rows.starts.astype(np.int32) if len(rows.values) < 2**31 else rows.starts
         return sp.csr_array((rows.values, rows.columns.view(np.int32), starts), shape=shape)
     return rows.values.reshape(shape)
+
+
+def _far_rows(X: Matrix, is_far: Mask, scale: float) -> FarRows:
+    chosen = sp.csr_array(X[is_far])
+    counts = np.zeros(len(is_far) + 1, np.int64)
+    counts[1:][is_far] = np.diff(chosen.indptr)
+    return FarRows(chosen.data, chosen.indices.astype(np.uint32), np.cumsum(counts), scale)
 
 
 def _non_zeros(block: Floats, dtype: type) -> tuple[Array, Array, Ints]:

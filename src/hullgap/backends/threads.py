@@ -1,10 +1,12 @@
 """How many threads to use, the pool that runs them, and the guard on BLAS's own threads."""
 
+import math
 import os
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any, TypeVar
 
@@ -77,8 +79,11 @@ def _on_worker(function: Callable[..., Any], *arguments: Any) -> Any:
 class Team:
     """The threads of one fit or prediction. Their number is looked up only if some work is shared out."""
 
-    def __init__(self, size: int | None = None, stop: threading.Event | None = None) -> None:
+    def __init__(
+        self, size: int | None = None, stop: threading.Event | None = None, deadline: float = math.inf
+    ) -> None:
         self._size = size
+        self._deadline = deadline
         self._stop = stop or threading.Event()
 
     @classmethod
@@ -99,12 +104,22 @@ class Team:
 
     def part(self, size: int = 1) -> "Team":
         """A smaller team, for work that is already shared out. It stops when this team does."""
-        return Team(size, self._stop)
+        return Team(size, self._stop, self._deadline)
+
+    def until(self, deadline: float) -> "Team":
+        """The same team, whose work ends with `OutOfTime` once the monotonic clock passes the deadline."""
+        return Team(self._size, self._stop, deadline)
 
     def check(self) -> None:
         """End this thread's work if a team-mate has failed or been interrupted."""
         if self._stop.is_set():
             raise _Stopped
+
+    def check_time(self) -> None:
+        """Do as `check`, and also end this thread's work if the deadline has passed."""
+        self.check()
+        if time.monotonic() > self._deadline:
+            raise OutOfTime
 
     def run(self, work: Callable[[Task], None], tasks: Sequence[Task]) -> None:
         """Do every task. An error or Ctrl-C in one thread ends the others at their next task."""
@@ -115,8 +130,10 @@ class Team:
             outer, _current.team = getattr(_current, "team", None), self
             try:
                 for task in pending:
-                    self.check()
+                    self.check_time()
                     work(task)
+            except OutOfTime as error:  # each thread will see that for itself, and the team may still be needed
+                errors.append(error)
             except BaseException as error:
                 errors.append(error)
                 self._stop.set()
@@ -124,7 +141,9 @@ class Team:
                 _current.team = outer
 
         helpers = min(self.size, len(tasks)) - 1 if len(tasks) > 1 else 0
-        futures = [_shared.pool.submit(drain) for _ in range(helpers)]
+        futures: list[Future[None]] = []
+        with suppress(RuntimeError):  # once the main script has ended no thread may start, so this one works alone
+            futures.extend(_shared.pool.submit(drain) for _ in range(helpers))
         try:
             drain()
             if futures:
@@ -139,6 +158,10 @@ class Team:
 def task_work(work: float, team: Team) -> float:
     """How much of ``work`` to give to each task."""
     return work if work < 2 * _LEAST_TASK else min(max(work / (4 * team.size), _LEAST_TASK), _LARGEST_TASK)
+
+
+class OutOfTime(Exception):
+    """Ends work that has run past its team's deadline."""
 
 
 class _Stopped(BaseException):

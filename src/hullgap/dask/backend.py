@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from hullgap.arrays import Floats, Ints
+from hullgap.arrays import EPSILON, Floats, Ints
 from hullgap.backends.cpu.gram import gram_of
 from hullgap.backends.cpu.selection import NEIGHBOURLY, RESPITE, carried_over, seeds_of, worst
 from hullgap.backends.cpu.shard import drift
@@ -32,6 +32,7 @@ class ClusterBackend:
         self._optimiser = Optimiser(self._block_size, self._groups)
         self._noise = max(facts.noise for facts in crew.facts)
         self._fast_noise = max(facts.fast_noise for facts in crew.facts)
+        self._typical_scale = max(facts.typical_scale for facts in crew.facts)
         self._respite = 0
         self.weights: dict[int, float] = {}
         self.steps, self.work, self.exact = 0, 0.0, not math.isfinite(self._fast_noise)
@@ -49,7 +50,7 @@ class ClusterBackend:
         if w is not None:
             self._take_in(self._crew.ask("under_plane", ids, weights, w, self._request()))
             return
-        error = 0.0 if self.exact else self._fast_noise * float(np.linalg.norm(weights))
+        error = 0.0 if self.exact else self._fast_noise * self._typical_scale * float(np.linalg.norm(weights))
         self.exact |= needs_float64(error, self._problem.scale_free, self._settings)
         support = Change.joined(self._crew.ask("load", ids, weights, self.exact))
         self._take_in(self._crew.ask("advance", support, None, self._request()))
@@ -91,7 +92,7 @@ class ClusterBackend:
         return self._take_in(self._crew.ask("restore", change, self._request()))
 
     def refresh(self, clearance: float) -> tuple[Survey, bool]:
-        supports, moves = zip(*self._crew.ask("support", self._noise * self._mass), strict=True)
+        supports, moves = zip(*self._crew.ask("support", self._mass), strict=True)
         answers = self._crew.ask("refresh", Change.joined(supports), sum(moves), clearance, self._request())
         self.exact = True
         return self._take_in([reply for reply, _ in answers]), any(recomputed for _, recomputed in answers)
@@ -104,12 +105,18 @@ class ClusterBackend:
         return self.work / 4  # a guess, which serves only to stop before max_time
 
     def snapshot(self) -> Snapshot:
-        """No rescaling that could lower the objective brings a row that is this clear back to the margin."""
+        """Rows with no weight that are well clear of the margin come as a few stand-ins."""
         survey = self._survey
         clearance = max(CLEARANCE * margin_unit(survey, self._problem.scale_free), 2 * survey.violation)
         near = self._near(clearance if self.exact else -math.inf, None)
-        error = near.error if self.exact else near.error[:0]
-        return Snapshot(near.variables, near.weights, near.gradient, error, self._noise * self._mass)
+        noise = 2 * EPSILON * self._mass * near.scales
+        error = near.error if self.exact else 0.0
+        return Snapshot(near.variables, near.weights, near.gradient, noise, error, self._frame.offset)
+
+    def plane_snapshot(self, w: Floats) -> Snapshot:
+        """The same, when the gradient is that of an explicit ``w``."""
+        snapshot = self.snapshot()
+        return snapshot._replace(noise=snapshot.noise * (np.linalg.norm(w) / (self._mass or 1.0)))
 
     def gathered(self) -> Parcel:
         """The support vectors, and about as many of the rows nearest to joining them, with their coordinates."""

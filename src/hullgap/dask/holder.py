@@ -1,13 +1,14 @@
 """A worker's share of the rows. It lives there as a Dask actor, and each method answers one round trip."""
 
 import zlib
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from hullgap.arrays import Floats, Ints, Matrix, entries
-from hullgap.backends.cpu.features import explicit_features
+from hullgap.backends.cpu.features import frame_features
 from hullgap.backends.cpu.gram import Expansion, gram_of
 from hullgap.backends.cpu.selection import neighbours, worst
 from hullgap.backends.cpu.shard import Shard, unsettled
@@ -45,7 +46,7 @@ class Holder:
         gram, checksum = self._gram, 0
         for array in (entries(gram.X), self._data.weights, self._data.merged.lengths):
             checksum = zlib.crc32(array.data, checksum)
-        return Facts(gram.largest, gram.noise, gram.fast_noise, checksum)
+        return Facts(gram.typical_scale, gram.noise, gram.fast_noise, checksum)
 
     def pose(self, sides: Ints, cap: float, masses: Floats | None) -> Floats:
         """Take up a pair of classes, and return its `box_sums` here."""
@@ -76,7 +77,7 @@ class Holder:
     def under_plane(self, ids: Ints, weights: Floats, w: Floats, request: Request) -> Reply:
         """The same for the linear kernel, with the gradient of an explicit ``w``."""
         self.load(ids, weights, True)
-        self._shard.gradient -= explicit_features(self._gram, self._problem.variables.rows).matrix @ w
+        self._shard.gradient -= frame_features(self._gram, self._problem.variables.rows).matrix @ w
         return self._reply(request)
 
     def advance(self, change: Change, weights: Floats | None, request: Request) -> Reply:
@@ -98,8 +99,8 @@ class Holder:
         self._shard.restore(self._expansion(change))
         return self._reply(request)
 
-    def support(self, noise: float) -> tuple[Change, float]:
-        return self._change(self._shard.support()), self._shard.squared_move(noise)
+    def support(self, mass: float) -> tuple[Change, float]:
+        return self._change(self._shard.support()), self._shard.squared_move(mass)
 
     def refresh(self, support: Change, squared_move: float, clearance: float, request: Request) -> tuple[Reply, bool]:
         band = request.highest + clearance, request.lowest - clearance
@@ -116,10 +117,26 @@ class Holder:
         idle = np.flatnonzero(shard.weights == 0)
         slack = shard.slack(idle, highest, lowest) - (shard.error[idle] if shard.exact else 0)
         near = np.flatnonzero(~(slack > clearance)) if most is None else np.argsort(slack, kind="stable")[:most]
-        return self._parcel(np.union1d(np.flatnonzero(shard.weights), idle[near]), most is not None)
+        parcel = self._parcel(np.union1d(np.flatnonzero(shard.weights), idle[near]), most is not None)
+        return parcel if most is not None else Parcel.joined([parcel, *self._stand_ins(np.delete(idle, near))])
+
+    def _stand_ins(self, places: Ints) -> Iterator[Parcel]:
+        """For each class among rows with no weight, its worst row with the box of them all.
+
+        That costs as much as they do together, or more, at whatever scale and levels the model is assessed.
+        """
+        shard = self._shard
+        for sign in (1.0, -1.0):
+            boxes = (shard.variables.lower + shard.variables.upper)[places]
+            mine = places[sign * boxes > 0]
+            if len(mine):
+                error = shard.error[mine] if shard.exact else 0.0
+                worst = self._parcel(mine[[(sign * shard.gradient[mine] + error).argmax()]], False)
+                box = {name: getattr(shard.variables, name)[mine].sum(keepdims=True) for name in ("lower", "upper")}
+                yield worst._replace(variables=worst.variables._replace(**box))
 
     def start_path(self, start: Start) -> None:
-        self._features = explicit_features(self._gram, self._problem.variables.rows) if self._problem.size else None
+        self._features = frame_features(self._gram, self._problem.variables.rows) if self._problem.size else None
         if self._features is not None:
             self._pieces, self._shards = local_shards(self._features, self._problem.variables, start, self._team)
 
@@ -168,7 +185,8 @@ class Holder:
             self._gram.X[variables.rows] if with_rows else None,
             variables._replace(rows=self._ids(variables.rows)),
         )
-        return Parcel(named, shard.weights[places], shard.gradient[places], shard.error[places], X)
+        scales = self._gram.scales[variables.rows]
+        return Parcel(named, shard.weights[places], shard.gradient[places], shard.error[places], scales, X)
 
     def _ids(self, rows: Ints) -> Ints:
         return rows * self._count + self._index

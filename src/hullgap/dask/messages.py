@@ -23,7 +23,7 @@ class Plan(NamedTuple):
 class Facts(NamedTuple):
     """Of a holder's rows, as in `Gram`. If it is rebuilt, they must come out the same."""
 
-    largest: float
+    typical_scale: float
     noise: float
     fast_noise: float
     checksum: int
@@ -49,14 +49,16 @@ class Parcel(NamedTuple):
     weights: Floats
     gradient: Floats
     error: Floats
+    scales: Floats
     X: Matrix | None
 
     @classmethod
     def joined(cls, parcels: Sequence["Parcel"]) -> "Parcel":
-        variables, weights, gradient, error, rows = zip(*parcels, strict=True)
+        variables, weights, gradient, error, scales, rows = zip(*parcels, strict=True)
         columns = Variables(*map(np.concatenate, zip(*variables, strict=True)))
         X = None if rows[0] is None else stacked(rows)
-        return cls(columns, np.concatenate(weights), np.concatenate(gradient), np.concatenate(error), X)
+        weights, gradient, error, scales = map(np.concatenate, (weights, gradient, error, scales))
+        return cls(columns, weights, gradient, error, scales, X)
 
 
 class Request(NamedTuple):

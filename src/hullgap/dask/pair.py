@@ -19,7 +19,7 @@ from hullgap.solvers import interior
 from hullgap.solvers.barrier import follow
 from hullgap.solvers.blocks import Decomposition
 from hullgap.solvers.dispatch import ENDED, FIRST_LOOK, SLOW, solve
-from hullgap.solvers.optimality import assess
+from hullgap.solvers.optimality import PlaneFigures, assess
 from hullgap.solvers.paths import FeaturePath, Shards
 from hullgap.solvers.problem import Problem, Progress, Settings, Solution, two_class_batch
 
@@ -49,6 +49,8 @@ class PairSolver:
             if not self.backend.weights:
                 self._adopt(self._crew.ask("fair_start", sums))
             solution = self._by_blocks()
+        ids, weights = self.backend.listed()
+        self.backend.adopt(ids, solution.factor * weights)
         return replace(solution, steps=self.backend.steps)
 
     def _by_blocks(self) -> Solution:
@@ -60,26 +62,28 @@ class PairSolver:
             patience = 2 * backend.steps + SLOW * self._size if definite else math.inf
             while not (ended := blocks.run(1.5 * blocks.work + FIRST_LOOK)) and backend.steps < patience:
                 pass
-            if ended and (ended.status in ENDED or has_ended or not definite):
+            if ended and (ended.status in ENDED or not definite):
                 return ended
-            has_ended, _ = bool(ended), blocks.stop()
+            if ended and has_ended:  # the methods of one machine have found no witness that the hulls meet
+                return replace(ended, status=Status.STALLED)
+            has_ended, _ = bool(ended), blocks.state()
             solution = self._on_driver(backend.gathered())
             if solution.status == Status.HULLS_MEET or len(solution.weights) == self._size:
                 return solution
 
     def _by_path(self, sums: Floats, width: int) -> Solution:
         crew, backend, settings = self._crew, self.backend, self._settings
-        largest = max(facts.largest for facts in crew.facts)
+        typical = max(facts.typical_scale for facts in crew.facts) ** 2
 
         def each(method: str, *arguments: Any) -> list[Any]:
             return [answer for answer in crew.ask("along_path", method, *arguments) if answer is not None]
 
-        crew.ask("start_path", interior.path_start(self.problem, sums, largest))
+        crew.ask("start_path", interior.path_start(self.problem, sums, typical))
         path = FeaturePath(Shards(each), self._size, width, self.problem.totals)
         for point in follow(path):
             if settings.watch:
                 settings.watch(Progress(backend.steps, min(point.gap, 1.0)))
-            is_over = interior.has_vanished(point, self.problem, largest) or settings.limit_reached(backend.steps)
+            is_over = interior.has_vanished(point, self.problem, typical) or settings.limit_reached(backend.steps)
             if is_over or point.last or point.gap < 1e-2 * interior.near_gap(settings):
                 self._adopt(crew.ask("end_path"))
                 break
@@ -97,16 +101,13 @@ class PairSolver:
             parcel = backend.gathered()
             solution = self._on_driver(parcel, None if attempt else w)
             gram, _ = self._local(parcel)
-            matrix, peaks, _ = explicit_features(gram, np.arange(len(parcel.weights)))
-            summed = matrix.T @ solution.weights
+            summed = explicit_features(gram, np.arange(len(parcel.weights))).matrix.T @ solution.weights
             w = summed if solution.primal is None else solution.primal
             if solution.status == Status.HULLS_MEET:
                 return solution
             backend.begin(w)
-            snapshot = backend.snapshot()._replace(noise=interior.plane_noise(peaks, w))
-            assessment = assess(self.problem, snapshot, True, interior.primal_figures(w, summed))._replace(
-                resolution=np.array([-1.0])
-            )
+            assessment = assess(self.problem, backend.plane_snapshot(w), True, PlaneFigures.of(w, summed), is_last=True)
+            assessment = assessment._replace(resolution=np.array([-1.0]))
             status = assessment.verdict(settings.tol) or settings.limit_reached(backend.steps)
             if status or solution.status != Status.OPTIMAL:
                 break
@@ -123,7 +124,7 @@ class PairSolver:
         solution = solution or solve(gram, problem.as_batch(), settings, parcel.weights).get(0, slice(None))
         self.backend.adopt(parcel.variables.rows, solution.weights)
         self.backend.steps += solution.steps
-        return solution
+        return replace(solution, factor=1.0)
 
     def _local(self, parcel: Parcel) -> tuple[Gram, Problem]:
         variables = parcel.variables._replace(rows=np.arange(len(parcel.weights)))

@@ -122,8 +122,8 @@ def warn_if_unfinished(data: Labelled, machines: Machines, tol: float, what: str
     """Return whether any pair is unfinished."""
     if (machines.unit_caps < 0).any():
         warnings.warn(
-            "This kernel is indefinite and gives a negative margin at this nu, so the model is of doubtful use. "
-            "Raise nu, or use another kernel.",
+            "This kernel is indefinite and gives a negative margin here, so the model is of doubtful use. "
+            "Soften the margin (a finite C, a larger nu), or use another kernel.",
             ConvergenceWarning,
             stacklevel=3,
         )
@@ -136,7 +136,9 @@ def warn_if_unfinished(data: Labelled, machines: Machines, tol: float, what: str
     first, second = data.names(pairs_of(len(data.classes)).sides[pair])
     others = f" (and {len(unfinished) - 1} more pairs)" if len(unfinished) > 1 else ""
     gap = machines.gap[pair]
-    quality = "an indefinite kernel has no duality gap" if np.isnan(gap) else f"its relative duality gap is {gap:.2g}"
+    quality = f"its relative duality gap is {gap:.2g}" if math.isfinite(gap) else "its duality gap is not known"
+    if math.isnan(gap):
+        quality = "an indefinite kernel has no duality gap"
     warnings.warn(
         f"{what} of classes {first!r} and {second!r}{others} ended {status} before reaching tol={tol:g}. "
         f"The model is the best so far; {quality}. {_CURES[status]}",

@@ -59,7 +59,7 @@ class Machines:
         """Enter all but the weights of a run of pairs, and return the factor on the weights of each."""
         scales = np.ones(len(chosen)) if masses is None else 1 / _units(masses, solved, definite)
         self.intercept[chosen] = solved.levels.mean(axis=1) * scales
-        self.unit_caps[chosen] = margin.C if margin.nu is None else scales
+        self.unit_caps[chosen] = np.copysign(margin.C, scales) if margin.nu is None else scales
         self.squared_norm[chosen] = solved.squared_norm * scales * scales
         self.gap[chosen], self.steps[chosen] = solved.gap, solved.steps
         self.statuses[chosen[0] : chosen[-1] + 1] = solved.statuses

@@ -76,9 +76,13 @@ class Kernel(ABC):
     @abstractmethod
     def _recipe(self) -> Recipe: ...
 
+    def _sizes(self, X: Matrix) -> Floats:
+        """Return a size for each row. No value exceeds the larger of its two rows' sizes."""
+        return self._diagonal(X)
+
     def _largest(self, X: Matrix) -> float:
         """A bound on the size of the kernel's values among these rows."""
-        return float(self._diagonal(X).max(initial=0.0))
+        return float(self._sizes(X).max(initial=0.0))
 
     def _embedded(self, X: Matrix) -> Matrix:
         """The rows that the recipe works on."""

@@ -105,9 +105,9 @@ class Polynomial(SeriesKernel):
     def _profile(self, t: Floats) -> Floats:
         return (self.gamma * t + self.coef0) ** self.degree
 
-    def _largest(self, X: Matrix) -> float:
+    def _sizes(self, X: Matrix) -> Floats:
         with np.errstate(over="ignore", invalid="ignore"):
-            return float((self.gamma * squared_lengths(X).max(initial=0) + abs(self.coef0)) ** self.degree)
+            return (self.gamma * squared_lengths(X) + abs(self.coef0)) ** self.degree
 
     def _recipe(self) -> Recipe:
         power = (0.0, 1.0) + (0.0,) * self.degree
@@ -257,9 +257,10 @@ class Sigmoid(DotProductKernel):
     def _profile(self, t: Floats) -> Floats:
         return np.tanh(self.gamma * t + self.coef0)
 
-    def _largest(self, X: Matrix) -> float:
-        reach = self.gamma * float(squared_lengths(X).max(initial=0)) + abs(self.coef0)
-        return math.tanh(reach) if math.isfinite(reach) else math.inf
+    def _sizes(self, X: Matrix) -> Floats:
+        with np.errstate(over="ignore", invalid="ignore"):
+            reach = self.gamma * float(squared_lengths(X).max(initial=0)) + abs(self.coef0)
+        return np.full(X.shape[0], math.tanh(reach) if math.isfinite(reach) else math.inf)
 
     def _recipe(self) -> Recipe:
         return Recipe(Measure.DOT, Profile.TANH, math.sqrt(self.gamma), self.coef0)

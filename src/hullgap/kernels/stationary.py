@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 import scipy.sparse as sp
 
-from hullgap.arrays import Floats, Matrix, dense
+from hullgap.arrays import Floats, Matrix, as_matrix, dense
 from hullgap.errors import OptionError, require_number
 from hullgap.kernels.base import Kernel
 from hullgap.kernels.recipe import Measure, Profile, Recipe
@@ -191,7 +191,15 @@ class Periodic(StationaryKernel):
         return np.exp(-2 * (np.sin(np.pi * np.fmod(difference, self.period) / self.period) / self.length) ** 2)
 
     def _embedded(self, X: Matrix) -> Matrix:
-        return _on_circles(2 * np.pi * (np.mod(dense(X), self.period) / self.period))
+        if not sp.issparse(X):
+            # Circles that are moved to pass through the origin have the same chords, and keep zeros as zeros.
+            points = _on_circles(2 * np.pi * (np.mod(X, self.period) / self.period))
+            points[:, ::2] -= 1.0
+            return points
+        points = self._embedded(X.data[:, None])
+        columns = 2 * X.indices[:, None].astype(np.int64) + [0, 1]
+        shape = X.shape[0], 2 * X.shape[1]
+        return as_matrix(sp.csr_array((points.ravel(), columns.ravel(), 2 * X.indptr.astype(np.int64)), shape))
 
     def _recipe(self) -> Recipe:
         return Gaussian(sigma=self.length)._recipe()  # of the chords between points on the circles

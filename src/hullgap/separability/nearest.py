@@ -9,6 +9,7 @@ import scipy.sparse as sp
 
 from hullgap.arrays import Floats, Ints, Mask, Matrix, as_matrix, dense
 from hullgap.backends.cpu.duplicates import sort_identical
+from hullgap.backends.cpu.gram import Expansion
 from hullgap.backends.devices import gram_on
 from hullgap.backends.merging import Merged
 from hullgap.errors import InputError, OptionError
@@ -96,8 +97,8 @@ def _kernel_gap(pair: HullPair, kernel: Kernel, tol: float, settings: Settings) 
         return Gap(shared, None, np.zeros(len(shared)), Bracket(0.0, 0.0), Status.HULLS_MEET, 0)
     coefficients, solution, scored = _euclidean(pair, kernel, tol, settings)
     assert scored is not None
-    scores, error, reach = scored
-    bracket = bracket_from_scores(pair, coefficients, scores, np.full(len(scores), error), reach)
+    scores, errors, reach = scored
+    bracket = bracket_from_scores(pair, coefficients, scores, errors, reach)
     if solution.status == Status.HULLS_MEET:
         return Gap(
             coefficients, None, np.zeros(len(scores)), Bracket(0.0, bracket.upper), Status.HULLS_MEET, solution.steps
@@ -126,7 +127,7 @@ def _on_shared_points(pair: HullPair) -> Floats | None:
 
 def _euclidean(
     pair: HullPair, kernel: Kernel, tol: float, settings: Settings
-) -> tuple[Floats, Solution, tuple[Floats, float, float] | None]:
+) -> tuple[Floats, Solution, tuple[Floats, Floats, float] | None]:
     """Coefficients for the rows as given; and for a kernel, their scores with the error and the images' reach."""
     merged = Merged.of(pair.X, (~pair.positive).astype(np.int64), pair.caps, 2)
     gram, rows = gram_on(settings.device, kernel, pair.X[merged.rows]), np.arange(len(merged.rows))
@@ -139,7 +140,9 @@ def _euclidean(
         return coefficients, solution, None
     scores = np.empty(len(coefficients))
     scores[merged.members] = gram.times(rows, solution.weights, settings.team)[merged.owners]
-    return coefficients, solution, (scores, 4 * gram.noise, gram.reach)
+    errors = np.empty(len(coefficients))
+    errors[merged.members] = 2 * gram.noise_of(rows, Expansion(gram, rows, solution.weights).mass)[merged.owners]
+    return coefficients, solution, (scores, errors, gram.reach)
 
 
 def joined(first: Matrix, second: Matrix) -> tuple[Matrix, Mask]:

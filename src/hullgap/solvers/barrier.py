@@ -27,6 +27,7 @@ class Start(NamedTuple):
     below: Floats
     above: Floats
     unit: float
+    longest: float = np.inf  # of the images that get their full share
 
 
 def box_sums(variables: Variables, groups: int) -> Floats:
@@ -44,12 +45,18 @@ def even_start(sums: Floats, totals: Floats, unit: float) -> Start:
 
 
 class Barrier:
-    def __init__(self, variables: Variables, start: Start) -> None:
+    def __init__(self, variables: Variables, start: Start, lengths: Floats) -> None:
         self.variables = variables
         width = variables.upper - variables.lower
         self._below, self._above = width * start.below[variables.groups], width * start.above[variables.groups]
-        self.weights = np.where(self._below < self._above, variables.lower + self._below, variables.upper - self._above)
         product = start.unit * np.minimum(self._below, self._above)
+        # A longer row starts with so little weight that it cannot drown the others in the linear systems.
+        stretch = np.maximum(lengths / start.longest, 1.0)
+        from_lower, from_upper = (stretch > 1) & (variables.lower == 0), (stretch > 1) & (variables.upper == 0)
+        near = np.where(from_lower, self._below, self._above) / stretch
+        self._below = np.select([from_lower, from_upper], [near, width - near], self._below)
+        self._above = np.select([from_lower, from_upper], [width - near, near], self._above)
+        self.weights = np.where(self._below < self._above, variables.lower + self._below, variables.upper - self._above)
         self._lift, self._press = product / self._below, product / self._above
 
     def complementarity(self) -> float:

@@ -5,6 +5,7 @@ import scipy.linalg as la
 
 from hullgap.arrays import EPSILON, Floats, Ints, Matrix, dense, slices
 from hullgap.backends.compiling import compiled
+from hullgap.backends.cpu.features import column_sizes
 from hullgap.backends.protocol import Variables
 from hullgap.backends.threads import Team
 
@@ -66,7 +67,6 @@ def _eliminate(tableau: Floats, basis: Ints, others: Ints, weights: Floats, lowe
 
 def polish(
     features: Matrix,
-    peaks: Floats,
     variables: Variables,
     totals: Floats,
     free: Ints,
@@ -87,7 +87,7 @@ def polish(
     partners = anchors[groups[others]]
     edges = dense(features[others]) - dense(features[partners])
     heights = variables.linear[others] - variables.linear[partners]
-    noise = 4 * EPSILON * peaks * np.abs(weights).sum() if to_sum else np.inf
+    noise = 4 * EPSILON * column_sizes(features, weights) if to_sum else np.inf
     if not len(others):
         excess = features.T @ weights - w
         return np.asarray(w + np.where(np.abs(excess) > noise, excess, 0))

@@ -12,7 +12,7 @@ import time
 import numpy as np
 
 from hullgap.arrays import Floats
-from hullgap.backends.protocol import Backend, Survey
+from hullgap.backends.protocol import Backend, Snapshot, Survey
 from hullgap.results import Status
 from hullgap.solvers.optimality import assess
 from hullgap.solvers.problem import Problem, Progress, Settings, Solution
@@ -20,6 +20,9 @@ from hullgap.solvers.problem import Problem, Progress, Settings, Solution
 BLOCK_SIZE = 1024
 
 _SHRINK_TO = 0.8  # shrink when no more than this share of the active rows would stay
+_INNER_GOAL = 0.8  # of the goal, for a block
+_TURN_WORK = 1e5  # counted towards a stall even if a turn does nothing
+_MOST_REFRESHES = 3
 _SHRINK_AFTER = 2  # rounds
 _FIRST_RESTORE = 0.02  # of the violation at the first shrink, which is the likeliest to be wrong
 CLEARANCE = 0.02  # of the margin: rows nearer than this to violating stay active after a refresh
@@ -45,6 +48,8 @@ class Decomposition:
         self._tol = settings.tol  # tightened if the gap needs it
         self._resumed_at = math.inf  # the violation at the last return to float32
         self._restore_at: list[float] = []  # the violation at which each shrink is undone
+        self._rounds = 0  # since the last shrink
+        self._turns = 0
 
     @property
     def steps(self) -> int:
@@ -62,36 +67,44 @@ class Decomposition:
         return float(assess(self._problem, self._backend.snapshot(), self._definite).gap[0])
 
     def run(self, max_work: float = math.inf) -> Solution | None:
-        """Go on to the end, or return None once the work so far exceeds ``max_work``."""
-        backend, rounds = self._backend, 0
+        """Go on to the end, or return None once the work so far exceeds ``max_work``.
+
+        Every turn starts with the limits, so that nothing which a turn does can go on for ever.
+        """
         while True:
-            survey = self._survey
-            goal = max(self._tol * self._unit(), survey.drift)
-            if self._restore_at and survey.violation <= max(goal, self._restore_at[-1]):
-                self._survey, rounds = backend.restore(), _SHRINK_AFTER - 1
-                self._restore_at.pop()
-            elif survey.violation <= goal:
-                if solution := self._conclude():
-                    return solution
-                rounds = _SHRINK_AFTER
-            elif status := self._reason_to_stop():
+            if status := self._reason_to_stop():
                 return self.stop(status)
-            elif backend.work > max_work:
+            if self._backend.work > max_work:
                 return None
-            elif rounds >= _SHRINK_AFTER and self._shrinking_pays():
-                self._restore_at.append(0.0 if self._restore_at else _FIRST_RESTORE * survey.violation)
-                self._survey, rounds = backend.shrink(), 0
-            else:
-                self._survey = backend.improve(0.8 * goal, self._settings.max_steps - backend.steps)
-                rounds += 1
-                self._report()
+            if solution := self._turn():
+                return solution
+
+    def _turn(self) -> Solution | None:
+        """Do the one thing that the last survey calls for."""
+        backend, survey = self._backend, self._survey
+        goal = max(self._tol * self._unit(), survey.drift)
+        if self._restore_at and survey.violation <= max(goal, self._restore_at[-1]):
+            self._survey, self._rounds = backend.restore(), _SHRINK_AFTER - 1
+            self._restore_at.pop()
+        elif not survey.violation > goal:
+            self._rounds = _SHRINK_AFTER
+            return self._conclude()
+        elif self._rounds >= _SHRINK_AFTER and self._shrinking_pays():
+            self._restore_at.append(0.0 if self._restore_at else _FIRST_RESTORE * survey.violation)
+            self._survey, self._rounds = backend.shrink(), 0
+        else:
+            self._survey = backend.improve(_INNER_GOAL * goal, self._settings.max_steps - backend.steps)
+            self._rounds += 1
+            self._report()
+        return None
 
     def _unit(self) -> float:
         return margin_unit(self._survey, self._problem.scale_free)
 
     def _shrinking_pays(self) -> bool:
         survey = self._survey
-        return self._settings.shrinking and survey.active > BLOCK_SIZE and survey.unsettled < _SHRINK_TO * survey.active
+        is_large = survey.active > block_size(self._settings)
+        return self._settings.shrinking and is_large and survey.unsettled < _SHRINK_TO * survey.active
 
     def _resuming_pays(self, work_before: float) -> bool:
         """Whether the rest is so long that float32 will save more than one more refresh costs."""
@@ -116,29 +129,45 @@ class Decomposition:
         if status is None and self._survey.violation > self._survey.drift:
             self._tol = min(self._tol, self._survey.violation / (self._unit() or math.inf)) / 4
             return None
-        return assessment.solution(snapshot.weights, self._backend.steps, status or Status.STALLED)
+        if status not in (Status.OPTIMAL, Status.HULLS_MEET):
+            return self.stop()
+        return assessment.solution(snapshot.weights, self._backend.steps, status)
 
     def _reason_to_stop(self) -> Status | None:
         backend = self._backend
-        if self._patience.is_spent(self._survey.violation, backend.work):
+        self._turns += 1
+        work = backend.work + self._turns * _TURN_WORK
+        if self._patience.is_spent(self._survey.violation, work):
             if backend.exact:
                 return Status.STALLED
             self._refresh()
-            self._patience.renew(backend.work)
+            self._patience.renew(work)
         reserve = 0.0
         if backend.work and math.isfinite(self._settings.deadline):
             reserve = backend.refresh_work() / backend.work * (time.monotonic() - self._began)
         return self._settings.limit_reached(backend.steps, reserve)
 
+    def state(self) -> Solution:
+        """Return the weights as they stand, with their levels in float64, for another method to go on from."""
+        snapshot = self._exact_snapshot()
+        return assess(self._problem, snapshot, False).solution(snapshot.weights, self.steps, Status.STALLED)
+
+    def _exact_snapshot(self) -> Snapshot:
+        for _ in range(_MOST_REFRESHES):  # each moves the band that decides which rows are in doubt
+            if not self._refresh():
+                break
+        else:
+            self._survey, _ = self._backend.refresh(math.inf)
+        return self._backend.snapshot()
+
     def stop(self, status: Status = Status.STALLED) -> Solution:
-        """The weights as they stand, assessed in float64."""
-        while self._refresh():
-            pass
-        snapshot = self._backend.snapshot()
+        """Return the best model that the weights give as they stand, assessed in float64."""
+        snapshot = self._exact_snapshot()
         assessment = assess(self._problem, snapshot, self._definite)
         if (verdict := assessment.verdict(self._settings.tol)) in (Status.OPTIMAL, Status.HULLS_MEET):
-            status = verdict
-        return assessment.solution(snapshot.weights.copy(), self._backend.steps, status)
+            return assessment.solution(snapshot.weights, self._backend.steps, verdict)
+        assessment = assess(self._problem, snapshot, self._definite, is_last=True)
+        return assessment.solution(snapshot.weights, self._backend.steps, status)
 
     def _report(self) -> None:
         if self._settings.watch and time.monotonic() > self._reported + 0.25:

@@ -8,6 +8,7 @@ import math
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,19 +16,26 @@ import scipy.linalg as la
 import scipy.sparse as sp
 
 from hullgap.arrays import EPSILON, Floats, column_peaks, dense, slices, squared_lengths
-from hullgap.backends.cpu.features import Features
-from hullgap.backends.cpu.gram import Gram
+from hullgap.backends.cpu.features import Features, score_noise
+from hullgap.backends.cpu.gram import Expansion, Gram
 from hullgap.backends.protocol import Snapshot, Variables
 from hullgap.backends.threads import Team
+from hullgap.backends.typical import typical_size
 from hullgap.results import Status
 from hullgap.solvers.barrier import Path, Start, Waypoint, box_sums, even_start, follow
 from hullgap.solvers.basic import polish, purify
-from hullgap.solvers.optimality import Assessment, assess
+from hullgap.solvers.meeting import ROUNDING, columns_agree
+from hullgap.solvers.optimality import Assessment, PlaneFigures, assess
 from hullgap.solvers.paths import FeaturePath, FeatureShard, GramPath, LevelledSystem, Shards
 from hullgap.solvers.problem import Problem, Progress, Settings, Solution
 
-_NO_ERRORS = np.zeros(0)
 _BLURRED = 1e-13  # a relative gap
+_BASIC_WORTH = 1e3  # times the gap: a basic solution has fewer support vectors, which is worth some accuracy
+_GOOD_ENOUGH = 1e-3  # a gap at which a stalled solve always takes the basic solution
+_USEFUL = 1e-2  # and one above which it takes the interior point, which is never worse than no model
+_NO_MARGIN = 0.99  # a gap between hulls that shows no margin
+_RIDGE = 16 * EPSILON  # of a kernel value
+_LONG = 30.0  # times a typical row's length
 _PATIENCE = 8  # proposals in a row that are no better than the best
 
 Proposal = tuple[Assessment, Floats, Floats | None]  # with its weights and, in features, its w
@@ -36,16 +44,45 @@ Proposal = tuple[Assessment, Floats, Floats | None]  # with its weights and, in 
 def solve_in_features(features: Features, problem: Problem, settings: Settings) -> Solution:
     if features.matrix.shape[1] > problem.size:
         return _solve_in_span(features, problem, settings)
-    matrix = features.matrix
-    width, largest = matrix.shape[1], float(squared_lengths(matrix).max())
-    shards, together = local_shards(features, problem.variables, _start(problem, largest), settings.team)
+    lengths = np.sqrt(squared_lengths(features.matrix))
+    return _from_each_start(partial(_follow_features, features, problem), problem, lengths, settings)
+
+
+def _from_each_start(
+    solve: Callable[[Start, float, Settings], Solution], problem: Problem, lengths: Floats, settings: Settings
+) -> Solution:
+    """Return the best that ``solve`` gives, from an even start or from one that keeps long rows light.
+
+    A lone far row ends with little weight or none, and until then it drowns the others in the linear systems.
+    Many far rows balance each other, and would take too many steps to gain the weight for that.
+    """
+    typical = typical_size(lengths)
+    even = _start(problem, typical**2)
+    long_count = np.count_nonzero(lengths > _LONG * typical)
+    light = even._replace(longest=_LONG * typical)
+    starts = [even] if not long_count else [light, even] if long_count == 1 else [even, light]
+    best = solve(starts[0], typical**2, settings)
+    if best.status != Status.STALLED or len(starts) == 1:
+        return best
+    second = solve(starts[1], typical**2, settings.after(best.steps))
+    steps = best.steps + second.steps
+    if second.status in (Status.OPTIMAL, Status.HULLS_MEET) or second.gap < best.gap:
+        best = second
+    return replace(best, steps=steps, status=second.status)
+
+
+def _follow_features(
+    features: Features, problem: Problem, start: Start, typical: float, settings: Settings
+) -> Solution:
+    matrix, width = features.matrix, features.matrix.shape[1]
+    shards, together = local_shards(features, problem.variables, start, settings.team)
     path = FeaturePath(together, problem.size, width, problem.totals)
 
     def propose(point: Waypoint | None) -> Iterator[Proposal]:
         if point is None:
             weights = problem.feasible(np.concatenate([shard.barrier.weights for shard in shards]))
             w = path.plane[:width] if path.plane[:width].any() else matrix.T @ weights
-            yield assess_in_features(features, problem, weights, w), weights, w
+            yield assess_in_features(features, problem, weights, w, True), weights, w
             return
         basic = np.concatenate([shard.barrier.destination()[0] for shard in shards])
         is_blurred = point.gap < _BLURRED or point.last
@@ -53,9 +90,7 @@ def solve_in_features(features: Features, problem: Problem, settings: Settings) 
             features, problem, basic, (path.plane + path.aim)[:width], is_blurred, settings.team
         )
 
-    solution = _best_along(path, propose, problem, settings, largest)
-    assert solution.primal is not None
-    return replace(solution, levels=solution.levels - solution.primal @ features.centre)
+    return uncentred(_best_along(path, propose, problem, settings, typical), features)
 
 
 def local_shards(
@@ -84,68 +119,83 @@ def basic_solution(
     with np.errstate(all="ignore"), suppress(np.linalg.LinAlgError):
         for assessment, *proposal in _basic_proposals(features, problem, weights.copy(), w, True, settings.team):
             if assessment.verdict(settings.tol) == Status.OPTIMAL:
-                return assessment.solution(proposal[0], 0, Status.OPTIMAL, proposal[1])
+                return uncentred(assessment.solution(proposal[0], 0, Status.OPTIMAL, proposal[1]), features)
     return None
 
 
 def _basic_proposals(
     features: Features, problem: Problem, basic: Floats, guess: Floats, is_blurred: bool, team: Team
 ) -> Iterator[tuple[Assessment, Floats, Floats]]:
-    matrix, peaks, _ = features
+    matrix = features.matrix
     free = purify(matrix, problem.variables, basic, team)
     # Beside huge weights, rounding can hide the small ones that w needs. Then the path's own w is better.
     for to_sum in (True, False)[: 1 + is_blurred]:
         weights = basic.copy()
-        w = polish(matrix, peaks, problem.variables, problem.totals, free, weights, guess, to_sum)
+        w = polish(matrix, problem.variables, problem.totals, free, weights, guess, to_sum)
         weights = problem.feasible(weights)
         yield assess_in_features(features, problem, weights, w), weights, w
 
 
-def plane_noise(peaks: Floats, w: Floats) -> float:
-    return float(EPSILON * peaks @ np.abs(w))
-
-
-def primal_figures(w: Floats, summed: Floats) -> Floats:
-    """What `assess` must know of a ``w`` that is not quite the weighted sum of the rows."""
-    apart = w - summed
-    return np.array([w @ w, w @ apart, apart @ apart, summed @ summed])
-
-
-def assess_in_features(features: Features, problem: Problem, weights: Floats, w: Floats) -> Assessment:
-    summed, gradient = features.matrix.T @ weights, problem.variables.linear - features.matrix @ w
-    snapshot = Snapshot(problem.variables, weights, gradient, _NO_ERRORS, plane_noise(features.peaks, w))
-    assessment = assess(problem, snapshot, True, primal_figures(w, summed))
-    meet = problem.scale_free and (np.abs(summed) <= 8 * EPSILON * features.peaks * np.abs(weights).sum()).all()
+def assess_in_features(
+    features: Features, problem: Problem, weights: Floats, w: Floats, is_last: bool = False
+) -> Assessment:
+    gradient = problem.variables.linear - features.matrix @ w
+    snapshot = Snapshot(problem.variables, weights, gradient, score_noise(features, w))
+    assessment = assess(problem, snapshot, True, PlaneFigures.of(w, features.matrix.T @ weights), is_last)
+    meet = problem.scale_free and assessment.gap[0] > _NO_MARGIN and columns_agree(features.matrix, weights, ROUNDING)
     return assessment._replace(resolution=np.array([np.inf if meet else -1.0]))
+
+
+def assess_in_kernel(
+    gram: Gram, problem: Problem, weights: Floats, team: Team, whole: bool = True, is_last: bool = False
+) -> Assessment:
+    variables = problem.variables
+    gradient = variables.linear - gram.times(variables.rows, weights, team)
+    noise = gram.noise_of(variables.rows, Expansion(gram, variables.rows, weights).mass)
+    return assess(problem, Snapshot(variables, weights, gradient, noise, offset=gram.offset), whole, is_last=is_last)
+
+
+def uncentred(solution: Solution, features: Features) -> Solution:
+    """Return a solution in centred features with the levels that it has in the kernel matrix."""
+    assert solution.primal is not None
+    return replace(solution, levels=solution.levels - solution.primal @ features.centre)
 
 
 def solve_in_kernel(gram: Gram, problem: Problem, settings: Settings, whole: bool = True) -> Solution:
     """Factorise the kernel matrix itself. A problem that is not ``whole`` has no duality gap of its own."""
+    lengths = gram.scales[problem.variables.rows]
+    return _from_each_start(partial(_follow_kernel, gram, problem, whole), problem, lengths, settings)
+
+
+def _follow_kernel(
+    gram: Gram, problem: Problem, whole: bool, start: Start, typical: float, settings: Settings
+) -> Solution:
     variables = problem.variables
     matrix = gram.block(variables.rows, variables.rows, settings.team)
+    scales = np.maximum(gram.scales[variables.rows], gram.typical_scale or 1.0)
     # Weights that sum to a constant cannot see this shift. It undoes one that makes a matrix indefinite.
-    centring = matrix.mean(axis=0)
-    linear = variables.linear - (centring - centring.mean()) * problem.totals.sum()
+    shares = (scales.min() / scales) ** 2  # far rows have little say in the centre
+    shares /= shares.sum()
+    centring = shares @ matrix
+    linear = variables.linear - (centring - centring @ shares) * problem.totals.sum()
     matrix -= centring
-    matrix -= (centring - centring.mean())[:, None]
-    matrix += np.diagonal(matrix).mean()
-    path = GramPath(matrix, variables._replace(linear=linear), problem.totals, _start(problem, gram.largest))
+    matrix -= (centring - centring @ shares)[:, None]
+    matrix += np.diagonal(matrix) @ shares
+    path = GramPath(matrix, variables._replace(linear=linear), problem.totals, start, scales)
 
     def propose(point: Waypoint | None) -> Iterator[Proposal]:
         weights, is_free = (path.barrier.weights, None) if point is None else path.barrier.destination()
         if is_free is not None and is_free.any():
             members = path.members[path.members[:, is_free].any(axis=1)]
-            ridge = np.full(np.count_nonzero(is_free), 8 * gram.noise)
+            ridge = _RIDGE * scales[is_free] ** 2
             system = LevelledSystem(matrix[np.ix_(is_free, is_free)], ridge, members[:, is_free])
             totals = problem.totals[path.members[:, is_free].any(axis=1)]
             for _ in range(2):
                 weights[is_free] += system.solve((linear - matrix @ weights)[is_free], totals - members @ weights)[0]
         weights = problem.feasible(weights)
-        gradient = variables.linear - gram.times(variables.rows, weights, settings.team)
-        snapshot = Snapshot(variables, weights, gradient, _NO_ERRORS, gram.noise * float(np.abs(weights).sum()))
-        yield assess(problem, snapshot, whole), weights, None
+        yield assess_in_kernel(gram, problem, weights, settings.team, whole, point is None), weights, None
 
-    return _best_along(path, propose, problem, settings, gram.largest)
+    return _best_along(path, propose, problem, settings, typical)
 
 
 def _best_along(
@@ -153,7 +203,7 @@ def _best_along(
     propose: Callable[[Waypoint | None], Iterator[Proposal]],
     problem: Problem,
     settings: Settings,
-    largest: float,
+    typical: float,
 ) -> Solution:
     """``propose(None)`` gives the interior point itself, for a path that ends early."""
     best: Proposal | None = None
@@ -162,7 +212,7 @@ def _best_along(
     for steps, point in enumerate(follow(path)):
         if settings.watch:
             settings.watch(Progress(steps, min(point.gap, 1.0)))
-        if point.gap < near or point.last or (steps % 3 == 0 and has_vanished(point, problem, largest)):
+        if point.gap < near or point.last or (steps % 3 == 0 and has_vanished(point, problem, typical)):
             failures += point.gap < near
             with np.errstate(all="ignore"), suppress(np.linalg.LinAlgError):
                 for proposal in propose(point):
@@ -176,8 +226,8 @@ def _best_along(
         plain = next(propose(None))
     if plain[0].hulls_meet[0]:
         best, status = plain, Status.HULLS_MEET
-    elif best is None or not _flaw(best) < max(1e3 * _flaw(plain), 1e-2 if status is None else 0):
-        best = plain  # a basic solution has fewer support vectors, which is worth some accuracy
+    elif best is None or not _flaw(best) < min(max(_BASIC_WORTH * _flaw(plain), _GOOD_ENOUGH * (not status)), _USEFUL):
+        best = plain
     return best[0].solution(best[1], steps, status or Status.STALLED, best[2])
 
 
@@ -192,19 +242,19 @@ def near_gap(settings: Settings) -> float:
     return min(settings.tol, 1e-3) * 1e-3
 
 
-def has_vanished(point: Waypoint, problem: Problem, largest: float) -> bool:
+def has_vanished(point: Waypoint, problem: Problem, typical: float) -> bool:
     """Whether the distance between two hulls is down to rounding. A path starts from ``w = 0``, which says nothing."""
-    rounding = 1e-14 * largest * float(np.abs(problem.totals).sum()) ** 2
+    rounding = 1e-14 * typical * float(np.abs(problem.totals).sum()) ** 2
     return problem.scale_free and point.steps > 0 and point.objective <= rounding
 
 
-def path_start(problem: Problem, sums: Floats, largest: float) -> Start:
-    unit = float(np.abs(problem.totals).max()) * largest if problem.scale_free else 1.0
+def path_start(problem: Problem, sums: Floats, typical: float) -> Start:
+    unit = float(np.abs(problem.totals).max()) * typical if problem.scale_free else 1.0
     return even_start(sums, problem.totals, unit or 1.0)
 
 
-def _start(problem: Problem, largest: float) -> Start:
-    start = path_start(problem, box_sums(problem.variables, len(problem.totals)), largest)
+def _start(problem: Problem, typical: float) -> Start:
+    start = path_start(problem, box_sums(problem.variables, len(problem.totals)), typical)
     return start._replace(unit=float(np.abs(problem.variables.linear).max()) or start.unit)
 
 
@@ -218,15 +268,15 @@ def _shard_rows(features: Features) -> int:
 
 def _solve_in_span(features: Features, problem: Problem, settings: Settings) -> Solution:
     """With more columns than rows, work in an orthonormal basis of the rows."""
-    columns = np.argsort(-features.peaks, kind="stable")[: max(np.count_nonzero(features.peaks), 1)]
+    peaks = column_peaks(features.matrix)
+    columns = np.argsort(-peaks, kind="stable")[: max(np.count_nonzero(peaks), 1)]
     basis, triangle, order = la.qr(dense(features.matrix[:, columns]).T, mode="economic", pivoting=True)
     matrix = np.ascontiguousarray(triangle.T[np.argsort(order)])
-    inner = solve_in_features(Features(matrix, column_peaks(matrix), np.zeros(len(triangle))), problem, settings)
+    inner = solve_in_features(Features(matrix, *np.zeros((2, len(triangle)))), problem, settings)
     w = np.zeros(features.matrix.shape[1])
     w[columns] = basis @ inner.primal
-    assessment = assess_in_features(features, problem, inner.weights, w)
+    assessment = assess_in_features(features, problem, inner.weights, w, inner.status != Status.OPTIMAL)
     status = inner.status
     if status == Status.OPTIMAL:
         status = assessment.verdict(settings.tol) or Status.STALLED
-    solution = assessment.solution(inner.weights, inner.steps, status, w)
-    return replace(solution, levels=solution.levels - w @ features.centre)
+    return uncentred(assessment.solution(inner.weights, inner.steps, status, w), features)

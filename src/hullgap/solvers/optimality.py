@@ -1,36 +1,51 @@
-"""How far weights are from optimal: the KKT violation, and the duality gap.
+"""How far a model is from optimal: its KKT violation, and its duality gap.
 
-For any ``w`` and levels, with ``v`` the weighted sum of images and ``r = linear - <w, image> - level``,
-the primal objective exceeds the dual by::
+Take any ``w`` and levels. Let ``v`` be the weighted sum of images, and ``r = linear - <w, image> - level`` each
+row's residual. Then the primal objective exceeds the dual by::
 
     |w - v|^2 / 2 + sum of (upper - weight) * max(r, 0) + (weight - lower) * max(-r, 0)
 
-No term is negative, so nothing cancels. Each ``r`` is first moved the wrong way by its likely
-error, and the sum is taken at the best rescaling of ``w`` and the levels.
+No term is negative, so nothing cancels. The sum is the *excess*; each ``r`` in it is first moved the wrong way by
+its likely error. The gap is that of the model as it is returned: if a rescaling lowers the gap, the model is
+rescaled with it. Two hulls have no scale of their own, so theirs is the gap at the best scale.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from hullgap.arrays import Floats, Ints, Mask
-from hullgap.backends.compiling import compiled, helper
-from hullgap.backends.protocol import Snapshot, Variables
+from hullgap.arrays import EPSILON, Floats, Ints, Mask
+from hullgap.backends.protocol import Snapshot
 from hullgap.results import Status
 from hullgap.solvers.problem import Batch, Problem, Solution
 
 GAP_PER_TOL = 10
 
-_NOTHING = np.zeros(0)
+_MOST_HALVINGS = 100  # of a model that is worse than none
+
+
+class PlaneFigures(NamedTuple):
+    """What the gap needs to know of a ``w`` that is not quite ``v``."""
+
+    own: float  # |w|^2
+    cross: float  # <w, w - v>
+    apart: float  # |w - v|^2
+    summed: float  # |v|^2
+
+    @classmethod
+    def of(cls, w: Floats, v: Floats) -> "PlaneFigures":
+        return cls(float(w @ w), float(w @ (w - v)), float((w - v) @ (w - v)), float(v @ v))
 
 
 class Assessment(NamedTuple):
     """An entry, or a row, for each problem. Violation and noise are in units of the margin."""
 
+    factor: Floats  # on the weights and on w; every other figure is of the model so rescaled
     levels: Floats
     violation: Floats
-    noise: Floats
-    gap: Floats
+    noise: Floats  # the most that rounding could add to any row's violation
+    gap: Floats  # relative
+    primal: Floats  # the objective
     squared_norm: Floats
     resolution: Floats  # a squared norm below this cannot be told from zero
 
@@ -50,120 +65,142 @@ class Assessment(NamedTuple):
         return Status.STALLED if self.violation[0] <= self.noise[0] else None
 
     def solution(self, weights: Floats, steps: int, status: Status, primal: Floats | None = None) -> Solution:
-        return Solution(weights, self.levels[0], float(self.squared_norm[0]), float(self.gap[0]), steps, status, primal)
+        factor = float(self.factor[0])
+        w = None if primal is None else factor * primal
+        figures = float(self.squared_norm[0]), float(self.gap[0])
+        return Solution(factor * weights, self.levels[0], *figures, steps, status, w, factor)
+
+    def where(self, chosen: Mask, other: "Assessment") -> "Assessment":
+        """Return this assessment for the chosen problems, and the other for the rest."""
+        return Assessment(*(np.where(chosen, mine.T, theirs.T).T for mine, theirs in zip(self, other, strict=True)))
+
+
+def assess(
+    problem: Problem, snapshot: Snapshot, definite: bool, plane: PlaneFigures | None = None, is_last: bool = False
+) -> Assessment:
+    batch = Problem(snapshot.variables, problem.totals, problem.scale_free).as_batch()
+    return assess_batch(batch, snapshot, definite, plane, is_last)
 
 
 def assess_batch(
-    batch: Batch,
-    weights: Floats,
-    gradient: Floats,
-    noise: Floats,
-    definite: bool,
-    error: Floats = _NOTHING,
-    primal: Floats = _NOTHING,
+    batch: Batch, snapshot: Snapshot, definite: bool, plane: PlaneFigures | None = None, is_last: bool = False
 ) -> Assessment:
-    """If the gradient comes from a ``w`` other than ``v``, ``primal`` is ``|w|^2, <w, w - v>, |w - v|^2, |v|^2``."""
-    levels, figures = np.empty(batch.totals.shape), np.empty((5, len(batch)))
-    work = np.empty((5, int(batch.sizes.max())))
-    _assess(
-        batch.variables, batch.starts, batch.scale_free, weights, gradient, error, noise, primal, work, levels, figures
-    )
-    if not definite:
-        figures[2] = np.nan
-    return Assessment(levels, *figures)
+    """Judge each problem's weights. If ``is_last``, no step will follow, and a very bad model is scaled down."""
+    with np.errstate(all="ignore"):
+        ray = _Ray(batch, snapshot, plane)
+        best = ray.at(np.ones(len(batch)))
+        if not definite:
+            return best._replace(gap=np.full(len(batch), np.nan))
+        if batch.totals.any():  # then no other multiple of the weights is feasible
+            return best
+        best = _stretched(ray, best)
+        return _no_worse_than_zero(ray, best) if is_last else best
 
 
-def assess(problem: Problem, snapshot: Snapshot, definite: bool, primal: Floats = _NOTHING) -> Assessment:
-    batch = Problem(snapshot.variables, problem.totals, problem.scale_free).as_batch()
-    noise = np.array([snapshot.noise])
-    return assess_batch(batch, snapshot.weights, snapshot.gradient, noise, definite, snapshot.error, primal)
+def _stretched(ray: "_Ray", plain: Assessment) -> Assessment:
+    """Under a high cap, the slightest violation costs much. Stretching the model, where the caps allow, ends it."""
+    factor = ray.clearing_factor(plain.levels) if (plain.gap > GAP_PER_TOL * plain.violation).any() else plain.factor
+    if (factor == 1).all():
+        return plain
+    stretched = ray.at(factor)
+    flaws = (np.maximum(each.violation, each.gap / GAP_PER_TOL) for each in (stretched, plain))
+    return stretched.where(np.less(*flaws), plain)
 
 
-@compiled
-def _assess(
-    variables: Variables,
-    starts: Ints,
-    scale_free: bool,
-    weights: Floats,
-    gradient: Floats,
-    error: Floats,
-    noise: Floats,
-    primal: Floats,
-    work: Floats,
-    levels: Floats,
-    figures: Floats,
-) -> None:
-    for problem in range(len(levels)):
-        first, size = starts[problem], starts[problem + 1] - starts[problem]
-        violation = 0.0
-        for group in range(levels.shape[1]):
-            highest, lowest, free_sum, free_count = -np.inf, np.inf, 0.0, 0
-            for k in range(first, first + size):
-                if variables.groups[k] == group:
-                    rises, falls = weights[k] < variables.upper[k], weights[k] > variables.lower[k]
-                    highest = gradient[k] if rises and gradient[k] > highest else highest
-                    lowest = gradient[k] if falls and gradient[k] < lowest else lowest
-                    free_sum += gradient[k] if rises and falls else 0.0
-                    free_count += rises and falls
-            middle = highest if lowest == np.inf else lowest if highest == -np.inf else (highest + lowest) / 2
-            levels[problem, group] = free_sum / free_count if free_count else middle
-            violation = highest - lowest if highest - lowest > violation else violation
-
-        squared_norm = gain = mass = 0.0
-        for k in range(size):
-            place = first + k
-            residual = gradient[place] - levels[problem, variables.groups[place]]
-            work[0, k], work[1, k] = residual, variables.linear[place] - residual
-            work[2, k] = variables.upper[place] - weights[place]
-            work[3, k] = weights[place] - variables.lower[place]
-            work[4, k] = noise[problem] + (error[place] if len(error) else 0.0)
-            squared_norm += weights[place] * (variables.linear[place] - gradient[place])
-            gain += weights[place] * variables.linear[place]
-            mass += abs(weights[place])
-        own, cross, apart = squared_norm, 0.0, 0.0
-        if len(primal):
-            own, cross, apart, squared_norm = primal[0], primal[1], primal[2], primal[3]
-        dual, reach = gain - squared_norm / 2, violation + 2 * noise[problem] + 1e-300
-
-        if scale_free:  # the best levels (R2) do not depend on the scale, which then has a closed form
-            excess = 0.0
-            for group in range(levels.shape[1]):
-                for k in range(size):
-                    place, mine = first + k, variables.groups[first + k] == group
-                    work[1, k] = 1.0
-                    work[2, k] = variables.upper[place] - weights[place] if mine else 0.0
-                    work[3, k] = weights[place] - variables.lower[place] if mine else 0.0
-                excess += _least_excess(work, size, 0.0, 0.0, reach)
-            shrink = (cross + excess) / own if own > 0 else 1.0
-            gap = apart / 2 + excess - shrink * (cross + excess) / 2 if shrink < 1 else squared_norm / 2
-            unit = abs(levels[problem, levels.shape[1] - 1] - levels[problem, 0]) / 2
-        else:
-            gap, unit = apart / 2 + _least_excess(work, size, own if own > 0 else 0.0, cross, reach), 1.0
-        scale = abs(dual) if abs(dual) > abs(dual + gap) else abs(dual + gap)
-        figures[0, problem] = violation / unit if violation > 0 else 0.0
-        figures[1, problem] = noise[problem] / unit if unit > 0 else np.inf
-        figures[2, problem] = 0.0 if gap <= 0 else gap / scale if gap < 3 * scale else np.inf
-        figures[3, problem] = squared_norm
-        figures[4, problem] = 4 * noise[problem] * mass if scale_free else -1.0
-
-
-@helper
-def _least_excess(work: Floats, size: int, curvature: float, tilt: float, reach: float) -> float:
-    """Minimise over ``t``, by bisection, the sum at ``r = work[0] - t work[1]`` plus a parabola in ``t``."""
-    t, left, right, best, halvings = 0.0, -np.inf, np.inf, np.inf, 0
-    for _ in range(200):
-        value, slope = t * (tilt + t * curvature / 2), tilt + t * curvature
-        for k in range(size):
-            residual = work[0, k] - t * work[1, k]
-            above, below = work[4, k] + residual, work[4, k] - residual
-            rise, fall = work[2, k] if above > 0 else 0.0, work[3, k] if below > 0 else 0.0
-            value += rise * above + fall * below
-            slope += (fall - rise) * work[1, k]
-        best = value if value < best else best
-        left, right = (t, right) if slope < 0 else (left, t)
-        halvings += right - left < np.inf
-        if slope == 0 or halvings > 12:
+def _no_worse_than_zero(ray: "_Ray", best: Assessment) -> Assessment:
+    """Halve the models that cost more than ``w = 0`` until that no longer helps. The cost is convex in the factor."""
+    zero = ray.at(np.zeros(len(best.factor)))
+    going = ~(best.primal <= zero.primal)
+    for _ in range(_MOST_HALVINGS):
+        if not going.any():
             break
-        t = left + reach if right == np.inf else right - reach if left == -np.inf else (left + right) / 2
-        reach *= 4
-    return best
+        halved = ray.at(best.factor / 2)
+        going &= ~(halved.primal >= best.primal)
+        best = halved.where(going, best)
+    return best.where(best.primal <= zero.primal, zero)
+
+
+class _Ray:
+    """The multiples of each problem's model."""
+
+    def __init__(self, batch: Batch, snapshot: Snapshot, plane: PlaneFigures | None) -> None:
+        self._batch, self._snapshot, self._variables = batch, snapshot, snapshot.variables
+        self._groups = batch.totals.shape[1]
+        self._segments = self._each(np.arange(len(batch))) * self._groups + self._variables.groups
+        self._scores = self._variables.linear - snapshot.gradient
+        summed = self._sums(snapshot.weights * self._scores)
+        self._plane = PlaneFigures(summed, 0.0, 0.0, summed) if plane is None else plane  # type: ignore[arg-type]
+        self._noise = snapshot.noise + self._each(EPSILON * snapshot.offset * np.sqrt(np.abs(summed)))
+
+    def at(self, factor: Floats) -> Assessment:
+        """Return the assessment of those multiples, each with its best levels."""
+        variables, factors = self._variables, self._each(factor)
+        weights = factors * self._snapshot.weights
+        gradient = np.where(factors == 1, self._snapshot.gradient, variables.linear - factors * self._scores)
+        room_up, room_down = variables.upper - weights, weights - variables.lower
+        levels, violation = self._best_levels(gradient, room_up, room_down)
+        residual = gradient - levels.ravel()[self._segments]
+
+        noise = factors * self._noise
+        above = np.where(room_up > 0, residual + noise, -np.inf)
+        below = np.where(room_down > 0, noise - residual, -np.inf)
+        telling_noise = np.maximum.reduceat(np.clip(np.maximum(above, below), 0, noise), self._batch.starts[:-1])
+        error = np.where(factors > 0, factors * self._snapshot.error, 0.0)
+        excess = self._sums(room_up * np.fmax(above + error, 0) + room_down * np.fmax(below + error, 0))
+
+        own, cross, apart, summed = (factor**2 * figure for figure in self._plane)
+        dual = self._sums(weights * variables.linear) - summed / 2
+        if self._batch.scale_free:
+            unit = np.abs(levels[:, -1] - levels[:, 0]) / 2
+            loss = (cross + excess) / own  # 1 less the best scale
+            gap = np.where((own > 0) & (loss < 1), apart / 2 + excess - loss * (cross + excess) / 2, np.abs(summed) / 2)
+            resolution = 4 * self._sums(np.abs(weights) * noise)
+        else:
+            unit, gap, resolution = np.ones(len(factor)), apart / 2 + excess, np.full(len(factor), -1.0)
+        relative_gap = np.where(gap <= 0, 0.0, gap / np.abs(dual if self._batch.scale_free else dual + gap))
+        violation = np.where(violation > 0, violation / unit, 0.0)
+        telling_noise, relative_gap = np.nan_to_num([telling_noise / unit, relative_gap], nan=np.inf, posinf=np.inf)
+        return Assessment(factor, levels, violation, telling_noise, relative_gap, dual + gap, summed, resolution)
+
+    def clearing_factor(self, levels: Floats) -> Floats:
+        """Return the least factor that takes every row out of the margin, or 1 if the caps do not allow it."""
+        variables, weights, starts = self._variables, self._snapshot.weights, self._batch.starts[:-1]
+        scores = self._scores + levels.ravel()[self._segments]
+        shortfall = (variables.linear - scores) * np.sign(scores) + 2 * self._noise
+        has_room = np.where(scores > 0, weights < variables.upper, weights > variables.lower)
+        factor = 1 + np.fmax.reduceat(np.where(has_room, shortfall / np.abs(scores), 0.0), starts).clip(min=0)
+        stretched = self._each(factor) * weights
+        fits = np.logical_and.reduceat((variables.lower <= stretched) & (stretched <= variables.upper), starts)
+        return np.where(fits, factor, 1.0)
+
+    def _best_levels(self, gradient: Floats, room_up: Floats, room_down: Floats) -> tuple[Floats, Floats]:
+        """Return the levels of least excess (R2), and each problem's violation.
+
+        Where no row violates, a whole interval has no excess, and its middle is taken, as in LIBSVM (R3).
+        """
+        count = self._batch.totals.size
+        highest, lowest = np.full(count, -np.inf), np.full(count, np.inf)
+        np.maximum.at(highest, self._segments, np.where(room_up > 0, gradient, -np.inf))
+        np.minimum.at(lowest, self._segments, np.where(room_down > 0, gradient, np.inf))
+        levels = np.where(lowest == np.inf, highest, np.where(highest == -np.inf, lowest, (highest + lowest) / 2))
+
+        # The slope of the excess starts at minus the room above, and each row that the level passes adds its box.
+        inside = np.flatnonzero((lowest[self._segments] <= gradient) & (gradient <= highest[self._segments]))
+        inside = inside[np.lexsort((gradient[inside], self._segments[inside]))]
+        segments, boxes = self._segments[inside], room_up[inside] + room_down[inside]
+        firsts = np.flatnonzero(np.diff(segments, prepend=-1))
+        if len(firsts):
+            sizes = np.diff(firsts, append=len(inside))
+            totals = np.add.reduceat(boxes, firsts)
+            passed = np.cumsum(boxes / np.repeat(totals, sizes))
+            wanted = np.arange(len(firsts)) + np.add.reduceat(room_up[inside], firsts) / totals
+            turning = np.searchsorted(passed, wanted).clip(firsts, firsts + sizes - 1)
+            levels[segments[firsts]] = gradient[inside[turning]]
+        return levels.reshape(-1, self._groups), (highest - lowest).reshape(-1, self._groups).max(axis=1)
+
+    def _each(self, values: Floats | Ints) -> Floats:
+        """Repeat each problem's value for its variables."""
+        return np.repeat(values, self._batch.sizes)
+
+    def _sums(self, values: Floats) -> Floats:
+        return np.add.reduceat(values, self._batch.starts[:-1])

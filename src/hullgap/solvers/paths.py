@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dpotrs
 
-from hullgap.arrays import Floats, Matrix
+from hullgap.arrays import Floats, Matrix, squared_lengths
 from hullgap.backends.cpu.features import weighted_square
 from hullgap.backends.protocol import Variables
 from hullgap.solvers.barrier import Barrier, Start
@@ -37,7 +37,8 @@ class FeatureShard:
     """Some rows' share of the normal equations. A *plane* is ``w`` followed by the levels."""
 
     def __init__(self, features: Matrix, variables: Variables, start: Start) -> None:
-        self.barrier, self._features, self._across = Barrier(variables, start), features, features.T
+        self.barrier = Barrier(variables, start, np.sqrt(squared_lengths(features)))
+        self._features, self._across = features, features.T
         self._members = 1.0 * (variables.groups == np.arange(len(start.below))[:, None])
 
     def linearise(self, step: float, plane: Floats) -> tuple[Floats, Floats, Floats]:
@@ -127,8 +128,9 @@ class LevelledSystem:
 
 
 class GramPath:
-    def __init__(self, matrix: Floats, variables: Variables, totals: Floats, start: Start) -> None:
-        self.barrier, self.size, self._matrix, self._totals = Barrier(variables, start), len(matrix), matrix, totals
+    def __init__(self, matrix: Floats, variables: Variables, totals: Floats, start: Start, lengths: Floats) -> None:
+        self.barrier = Barrier(variables, start, lengths)
+        self.size, self._matrix, self._totals = len(matrix), matrix, totals
         self.members = 1.0 * (variables.groups == np.arange(len(totals))[:, None])
         self._levels = self._level_move = np.zeros(len(totals))
 

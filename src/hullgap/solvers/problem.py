@@ -13,7 +13,9 @@ weight is free, and lies on the side that pushes a weight against its bound else
 import math
 import time
 from collections.abc import Callable
+from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
+from enum import Enum, auto
 from typing import NamedTuple
 
 import numpy as np
@@ -63,6 +65,14 @@ class Batch:
     def sizes(self) -> Ints:
         return self.starts[1:] - self.starts[:-1]
 
+    def take(self, chosen: Ints) -> tuple["Batch", Ints | slice]:
+        """Return some of the problems, in order, and the places of their variables."""
+        if len(chosen) == len(self):
+            return self, slice(None)
+        places = spans(self.starts[chosen], self.sizes[chosen])
+        starts = np.r_[0, np.cumsum(self.sizes[chosen])]
+        return Batch(self.variables.take(places), starts, self.totals[chosen], self.scale_free), places
+
     def span(self, index: int) -> slice:
         return slice(self.starts[index], self.starts[index + 1])
 
@@ -101,6 +111,21 @@ class Progress(NamedTuple):
     share: float | None = None  # of a search's fits, in place of a gap
 
 
+class Method(Enum):
+    """The ways to solve a problem. The last two improve the weights of a block solve, which then goes on."""
+
+    SMO = auto()
+    BLOCKS = auto()
+    INTERIOR_IN_FEATURES = auto()
+    INTERIOR_IN_KERNEL = auto()
+    LOW_RANK = auto()
+    FREE_ROWS = auto()
+
+
+FORCED_METHOD: ContextVar[Method | None] = ContextVar("forced_method", default=None)
+"""Set by tests: the method for every fit that starts in this context, whatever it costs."""
+
+
 @dataclass(frozen=True)
 class Settings:
     tol: float = 1e-3
@@ -111,6 +136,7 @@ class Settings:
     device: str = "cpu"
     team: Team = field(default_factory=Team)
     watch: Callable[[Progress], None] | None = None
+    method: Method | None = field(default_factory=FORCED_METHOD.get)
 
     def after(self, steps: int) -> "Settings":
         return replace(self, max_steps=self.max_steps - steps)
@@ -138,6 +164,7 @@ class Solution:
     steps: int
     status: Status
     primal: Floats | None = None  # w in explicit features, where the weights would give it less accurately
+    factor: float = 1.0  # by which the solver's last weights were multiplied to give these
 
 
 @dataclass(frozen=True)
@@ -149,6 +176,7 @@ class Solutions:
     squared_norm: Floats
     gap: Floats
     steps: Ints
+    factor: Floats
     statuses: list[Status | None]
     primals: dict[int, Floats]
 
@@ -156,24 +184,26 @@ class Solutions:
     def unsolved(cls, batch: Batch, weights: Floats) -> "Solutions":
         count = len(batch)
         figures = np.zeros(batch.totals.shape), np.zeros(count), np.zeros(count), np.zeros(count, np.int64)
-        return cls(weights, *figures, [None] * count, {})
+        return cls(weights, *figures, np.ones(count), [None] * count, {})
 
     @classmethod
     def of(cls, one: Solution) -> "Solutions":
-        figures = np.array([one.squared_norm]), np.array([one.gap]), np.array([one.steps])
+        figures = np.array([one.squared_norm]), np.array([one.gap]), np.array([one.steps]), np.array([one.factor])
         return cls(one.weights, one.levels[None], *figures, [one.status], {} if one.primal is None else {0: one.primal})
 
     def put(self, index: int, span: slice, solution: Solution) -> None:
         self.weights[span], self.levels[index] = solution.weights, solution.levels
         self.squared_norm[index], self.gap[index] = solution.squared_norm, solution.gap
         self.steps[index], self.statuses[index] = solution.steps, solution.status
+        self.factor[index] = solution.factor
         if solution.primal is not None:
             self.primals[index] = solution.primal
 
     def get(self, index: int, span: slice) -> Solution:
         figures = float(self.squared_norm[index]), float(self.gap[index]), int(self.steps[index])
         status = self.statuses[index] or Status.STALLED
-        return Solution(self.weights[span], self.levels[index], *figures, status, self.primals.get(index))
+        factor = float(self.factor[index])
+        return Solution(self.weights[span], self.levels[index], *figures, status, self.primals.get(index), factor)
 
 
 @compiled

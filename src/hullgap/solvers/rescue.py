@@ -7,20 +7,20 @@ import numpy as np
 import scipy.sparse as sp
 
 from hullgap.arrays import Floats, Ints
-from hullgap.backends.cpu.features import explicit_features, feature_count, low_rank_features
+from hullgap.backends.cpu.features import Features, explicit_features, feature_count, low_rank_features
 from hullgap.backends.cpu.gram import Gram, LinearGram
 from hullgap.backends.protocol import Variables
 from hullgap.results import Status
 from hullgap.solvers import screening
 from hullgap.solvers.blocks import Decomposition
-from hullgap.solvers.interior import solve_in_features, solve_in_kernel
-from hullgap.solvers.problem import Problem, Settings, Solution
+from hullgap.solvers.interior import assess_in_features, assess_in_kernel, solve_in_features, solve_in_kernel, uncentred
+from hullgap.solvers.problem import Method, Problem, Settings, Solution
 
 _STEPS = 25  # of a typical interior-point solve
 _FLOPS = 35  # of dense linear algebra, per unit of work
 _LARGEST_FACTOR = 4096  # one Cholesky factorisation cannot be interrupted
 _NEARLY_SOLVED = 1e-2  # a relative gap
-_AS_GOOD_AS_HARD = 1e8  # C times the largest kernel value
+_AS_GOOD_AS_HARD = 1e8  # C times a typical kernel value
 
 
 def largest_factor(settings: Settings) -> int:
@@ -30,7 +30,7 @@ def largest_factor(settings: Settings) -> int:
 
 def kernel_work(size: int, settings: Settings) -> float:
     """What factorising the kernel matrix would cost in all."""
-    if size > largest_factor(settings):
+    if size > largest_factor(settings) or settings.method == Method.BLOCKS:
         return math.inf
     return _STEPS * (2e5 + 6 * size**2 + size**3 / 3 / _FLOPS)
 
@@ -39,6 +39,8 @@ def feature_work(gram: Gram, size: int, settings: Settings) -> float:
     """What solving in explicit features would cost in all."""
     width = feature_count(gram)
     if width is None or min(width, size) > largest_factor(settings):
+        return math.inf
+    if settings.method not in (None, Method.INTERIOR_IN_FEATURES):
         return math.inf
     is_stored = isinstance(gram, LinearGram) and width <= size
     if not is_stored and 8 * size * width > max(settings.memory / 2, 2**24):
@@ -84,10 +86,10 @@ def solve_whole(gram: Gram, problem: Problem, settings: Settings, guess: Floats 
         return solve_in_features(features, problem, settings)
 
     steps, variables = 0, problem.variables
-    if not problem.scale_free and (variables.upper - variables.lower).max() * gram.largest > _AS_GOOD_AS_HARD:
+    if not problem.scale_free and (variables.upper - variables.lower).max() * gram.typical_scale**2 > _AS_GOOD_AS_HARD:
         hulls = solve(_full_hulls(variables), settings)
         steps = hulls.steps
-        if hulls.status == Status.OPTIMAL and (hard := _within_caps(hulls, variables)):
+        if hulls.status == Status.OPTIMAL and (hard := _as_soft_margin(hulls, gram, features, problem, settings)):
             return hard
     solution = solve(problem, settings.after(steps))
     return replace(solution, steps=steps + solution.steps)
@@ -100,15 +102,22 @@ def _full_hulls(variables: Variables) -> Problem:
     return Problem(hulls, np.array([1.0, -1.0]), scale_free=True)
 
 
-def _within_caps(hulls: Solution, variables: Variables) -> Solution | None:
+def _as_soft_margin(
+    hulls: Solution, gram: Gram, features: Features | None, problem: Problem, settings: Settings
+) -> Solution | None:
     """The hard margin as a solution of the C problem (R5), unless some weight would pass its cap."""
     scale = 2 / (hulls.levels[1] - hulls.levels[0])
-    weights = scale * hulls.weights
+    weights, variables = scale * hulls.weights, problem.variables
     if not (scale > 0 and (weights >= variables.lower).all() and (weights <= variables.upper).all()):
         return None
-    primal = None if hulls.primal is None else scale * hulls.primal
-    levels = np.array([scale * hulls.levels.mean()])
-    return Solution(weights, levels, scale**2 * hulls.squared_norm, hulls.gap, hulls.steps, hulls.status, primal)
+    if features is None or hulls.primal is None:
+        w, assessment = None, assess_in_kernel(gram, problem, weights, settings.team)
+    else:
+        assessment = assess_in_features(features, problem, weights, w := scale * hulls.primal)
+    if assessment.verdict(settings.tol) != Status.OPTIMAL:
+        return None
+    solution = assessment.solution(weights, hulls.steps, Status.OPTIMAL, w)
+    return solution if features is None else uncentred(solution, features)
 
 
 class Helpers:
@@ -117,23 +126,26 @@ class Helpers:
     def __init__(self, gram: Gram, problem: Problem) -> None:
         self._gram, self._problem = gram, problem
         self._rank_tried, self._gap_at_last_block = 0.0, 2 * _NEARLY_SOLVED
+        self._was_called = False
 
     def improve(self, blocks: Decomposition, spent: float, settings: Settings) -> Solution | None:
         """Better weights, if some help is likely to work and costs little more than has been ``spent``."""
-        if solution := self._low_rank(settings, 4 * spent):
+        is_forced = settings.method == Method.FREE_ROWS and not self._was_called
+        self._was_called = True
+        if not is_forced and (solution := self._low_rank(settings, 4 * spent)):
             return solution
         variables, weights = self._problem.variables, blocks.weights()
         free = np.count_nonzero((weights > variables.lower) & (weights < variables.upper))
         size = int(min(1.5 * free + 512, largest_factor(settings)))
         # Far from the optimum the free rows are the wrong ones, and solving for them gains nothing.
-        if (
+        if not is_forced and (
             not 1.1 * free <= size < len(weights) / 1.5
             or kernel_work(size, settings) > spent
-            or blocks.gap() > self._gap_at_last_block / 2
+            or not blocks.gap() < self._gap_at_last_block / 2
         ):
             return None
         self._gap_at_last_block = blocks.gap()
-        return _solve_block(self._gram, self._problem, blocks.stop(), size, settings)
+        return _solve_block(self._gram, self._problem, blocks.state(), size, settings)
 
     def _low_rank(self, settings: Settings, work: float) -> Solution | None:
         gram, problem, size = self._gram, self._problem, self._problem.size
@@ -144,7 +156,7 @@ class Helpers:
         if rank <= max(self._rank_tried, 8) or rank < min(2 * self._rank_tried, most):
             return None
         caps = float(np.linalg.norm(problem.variables.upper - problem.variables.lower))
-        residue = max(32 * gram.noise, 0.0 if problem.scale_free else settings.tol / 100 / caps)
+        residue = max(32 * gram.noise * gram.typical_scale, 0.0 if problem.scale_free else settings.tol / 100 / caps)
         features = low_rank_features(gram, problem.variables.rows, residue, rank, settings.team)
         self._rank_tried = rank if features is None else math.inf
         return None if features is None else solve_in_features(features, problem, settings)

@@ -7,7 +7,7 @@ import numpy as np
 from hullgap.arrays import Floats, Ints
 from hullgap.backends.cpu.features import Features
 from hullgap.results import Status
-from hullgap.solvers.interior import assess_in_features, solve_in_features
+from hullgap.solvers.interior import assess_in_features, solve_in_features, uncentred
 from hullgap.solvers.problem import Problem, Settings, Solution
 
 _WORTH_IT = 4  # times the rows of a subset; with fewer, the whole problem costs less than a few subsets
@@ -46,8 +46,7 @@ def solve_screened(
         if status or _is_enclosed(scores, variables.groups, working, settings.tol):
             assessment = assess_in_features(features, problem, weights, inner.primal)
             status = assessment.verdict(settings.tol) or status or Status.STALLED
-            solution = assessment.solution(weights, steps, status, inner.primal)
-            return replace(solution, levels=solution.levels - inner.primal @ features.centre)
+            return uncentred(assessment.solution(weights, steps, status, inner.primal), features)
         kept = np.flatnonzero(weights) if inner.squared_norm < 0.999 * least else working  # or it might cycle
         least = min(least, inner.squared_norm)
         working = np.union1d(kept, _lowest(scores, variables.groups, size // 2))

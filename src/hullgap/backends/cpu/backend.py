@@ -66,7 +66,7 @@ class CpuBackend:
     def refresh(self, clearance: float) -> tuple[Survey, bool]:
         shard = self._shard
         band = self._last.highest + clearance, self._last.lowest - clearance
-        recomputed = shard.refresh(shard.support(), shard.squared_move(shard.noise()), *band)
+        recomputed = shard.refresh(shard.support(), shard.squared_move(shard.mass()), *band)
         return self.survey(), recomputed
 
     def resume(self) -> Survey:

@@ -6,18 +6,35 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.linalg.lapack import dpstrf
 
-from hullgap.arrays import Array, Floats, Ints, Matrix, column_peaks, dense
+from hullgap.arrays import EPSILON, Array, Floats, Ints, Matrix, dense, slices, translated
 from hullgap.backends.compiling import compiled
 from hullgap.backends.cpu.gram import Gram, KernelGram, LinearGram
 from hullgap.backends.rows import plain_rows
 from hullgap.backends.threads import Team
+from hullgap.backends.typical import median_row
 from hullgap.kernels.dot_product import finite_features, finite_map
+
+_ENTRIES_AT_ONCE = 2**16
 
 
 class Features(NamedTuple):
     matrix: Matrix
-    peaks: Floats  # for each column, the size that sets its rounding error
     centre: Floats  # what was taken off each row
+    offset: Floats  # for each column, how far the rows lie from the origin of the model that scores them
+
+
+def column_sizes(matrix: Matrix, weights: Floats) -> Floats:
+    """Return the sum of the terms' sizes in ``matrix.T @ weights``, which sets that product's rounding error."""
+    used = np.flatnonzero(weights)
+    return np.asarray(abs(matrix[used]).T @ np.abs(weights[used]))
+
+
+def score_noise(features: Features, w: Floats) -> Floats:
+    """Return the likely rounding error of each row's score under ``w``."""
+    matrix, sizes = features.matrix, np.abs(w)
+    parts = [slice(None)] if sp.issparse(matrix) else slices(len(matrix), _ENTRIES_AT_ONCE // matrix.shape[1])
+    own = np.concatenate([abs(matrix[part]) @ sizes for part in parts])
+    return np.asarray(EPSILON * (own + features.offset @ sizes))
 
 
 def feature_count(gram: Gram) -> int | None:
@@ -28,36 +45,46 @@ def feature_count(gram: Gram) -> int | None:
     return None
 
 
+def frame_features(gram: Gram, rows: Ints | slice) -> Features:
+    """Return rows under the linear kernel, about the centre that all who share the frame have."""
+    assert isinstance(gram, LinearGram)
+    unmoved = np.zeros(gram.X.shape[1])
+    offset = unmoved if gram.frame.centre is None else np.abs(gram.frame.centre)
+    return Features(gram.centred if isinstance(rows, slice) else gram.centred[rows], unmoved, offset)
+
+
 def explicit_features(gram: Gram, rows: Ints) -> Features:
     """Of a kernel that has a `feature_count`."""
     if isinstance(gram, LinearGram):
-        whole = np.array_equal(rows, np.arange(len(gram.diagonal)))
-        matrix = gram.centred if whole else gram.centred[rows]
-        return Features(matrix, column_peaks(matrix), np.zeros(matrix.shape[1]))
+        if np.array_equal(rows, np.arange(len(gram.diagonal))):
+            return frame_features(gram, slice(None))
+        origin = 0.0 if gram.frame.centre is None else gram.frame.centre
+        centre = median_row(matrix := gram.X[rows])  # two classes of many may lie far from the others
+        return Features(translated(matrix, centre), centre - origin, np.abs(centre))
     assert isinstance(gram, KernelGram)
     matrix = finite_features(gram.kernel, dense(gram.X[rows]))
-    peaks, centre = 2 * column_peaks(matrix), matrix.mean(axis=0)
-    peaks[0], centre[0] = 0.0, matrix[0, 0]  # the constant cancels exactly
+    centre = median_row(matrix)
     matrix -= centre
-    return Features(matrix, peaks, centre)
+    return Features(matrix, centre, np.abs(centre))
 
 
 def low_rank_features(gram: Gram, rows: Ints, residue: float, max_rank: int, team: Team) -> Features | None:
     """Features that give the kernel to within ``residue``, by pivoted Cholesky, if ``max_rank`` suffice."""
     sample = rows[np.unique(np.linspace(0, len(rows) - 1, 2 * max_rank).astype(np.int64))]
-    if dpstrf(_relative_block(gram, sample, sample, rows[:1], team), tol=residue)[2] > 0.8 * max_rank:
+    origin = rows[[gram.scales[rows].argmin()]]
+    if dpstrf(_relative_block(gram, sample, sample, origin, team), tol=residue)[2] > 0.8 * max_rank:
         return None
     factor = np.empty((max_rank, len(rows)))
-    to_origin = gram.block(rows, rows[:1], team)[:, 0]
-    left = gram.diagonal[rows] - 2 * to_origin + to_origin[0]
+    to_origin = gram.block(rows, origin, team)[:, 0]
+    left = gram.diagonal[rows] - 2 * to_origin + gram.diagonal[origin]
     for rank in range(max_rank):
         team.check()
         pivot = int(left.argmax())
         if left[pivot] <= residue:
             matrix = np.ascontiguousarray(factor[:rank].T) if rank else np.zeros((len(rows), 1))
-            return Features(matrix, column_peaks(matrix), np.zeros(matrix.shape[1]))
+            return Features(matrix, *np.zeros((2, matrix.shape[1])))
         column = gram.block(rows, rows[pivot : pivot + 1], team)[:, 0] - to_origin
-        column -= column[0] + factor[:rank, pivot] @ factor[:rank]
+        column -= to_origin[pivot] - gram.diagonal[origin] + factor[:rank, pivot] @ factor[:rank]
         factor[rank] = column / np.sqrt(left[pivot])
         left -= factor[rank] ** 2
         left[pivot] = 0.0

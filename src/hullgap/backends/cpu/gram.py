@@ -12,8 +12,14 @@ from hullgap.backends.cpu.sums import Terms, kernel_sums, kernel_values, one_sum
 from hullgap.backends.rounding import Rounding
 from hullgap.backends.rows import TABLE_FORMULA, Formula, Frame, Rows, as_rows_matrix, table_rows
 from hullgap.backends.threads import Team
+from hullgap.backends.typical import typical_size
 from hullgap.caching import cached_property
 from hullgap.kernels import Kernel, Linear
+
+FLOAT32_ERROR = 3e-7  # measured error of a float32 kernel sum, per unit length of its coefficients
+
+_FLOAT32_RANGE = 1e20  # of kernel values and of coordinates' squares, with room for their sums
+_MOST_FLOAT32_LOSS = 1e3  # roundings
 
 
 class Expansion(NamedTuple):
@@ -23,14 +29,39 @@ class Expansion(NamedTuple):
     rows: Ints
     coefficients: Floats
 
+    @property
+    def mass(self) -> float:
+        """The coefficients' sizes times their rows' scales, summed. A sum's rounding error grows with it."""
+        return float(np.abs(self.coefficients) @ self.gram.scales[self.rows])
+
 
 class Gram(ABC):
+    """A kernel value is at most the product of its two rows' ``scales``, and off by about a rounding of that."""
+
     diagonal: Floats
-    largest: float  # bounds the size of every value
-    noise: float  # likely error of a sum, per unit 1-norm of its coefficients
-    fast_noise = math.inf  # the same for float32, per unit 2-norm; infinite if float32 is not on offer
+    scales: Floats
+    fast_noise = math.inf  # likely error of a typical row's float32 sum, per unit 2-norm of the scaled coefficients
+    offset = 0.0  # how far the model's origin lies from that of the matrix
     kernel: Kernel | None = None
     is_on_gpu = False
+
+    @cached_property
+    def largest(self) -> float:
+        """A bound on the size of every value."""
+        return float(self.scales.max(initial=0.0)) ** 2
+
+    @cached_property
+    def typical_scale(self) -> float:
+        return typical_size(self.scales)
+
+    @property
+    def noise(self) -> float:
+        """The likely error of a typical row's float64 sum, per unit of `Expansion.mass`."""
+        return 2 * EPSILON * self.typical_scale
+
+    def noise_of(self, rows: Ints, mass: Floats | float) -> Floats:
+        """Return the likely error of each of these rows' float64 sums."""
+        return np.asarray(2 * EPSILON * mass * self.scales[rows])
 
     @property
     @abstractmethod
@@ -73,9 +104,18 @@ class Gram(ABC):
 
     def _sample_is_definite(self) -> bool:
         """A user's matrix is too large to factorise, so a spread of its rows speaks for it."""
+        if self.diagonal.min() < 0:
+            return False
         sample = np.unique(np.linspace(0, len(self.diagonal) - 1, 256).astype(np.int64))
-        eigenvalues = np.linalg.eigvalsh(self.block(sample, sample, Team(1)))
-        return bool(self.diagonal.min() >= 0 and eigenvalues[0] >= -1e-6 * eigenvalues[-1])
+        block = self.block(sample, sample, Team(1))
+        # Far rows are shortened, or their eigenvalues would dwarf a negative one.
+        lengths = np.sqrt(np.maximum(self.diagonal[sample], typical_size(self.diagonal) or 1.0))
+        eigenvalues = np.linalg.eigvalsh(block / lengths / lengths[:, None])
+        return bool(eigenvalues[0] >= -1e-6 * eigenvalues[-1])
+
+    def _scales_of_values(self, largest: float) -> Floats:
+        """Return the scales of a user's matrix, whose values are known to be at most ``largest``."""
+        return np.sqrt(self.diagonal) if self.definite else np.full(len(self.diagonal), math.sqrt(largest))
 
 
 class TiledGram(Gram):
@@ -108,8 +148,17 @@ class KernelGram(TiledGram):
     def __init__(self, kernel: Kernel, X: Matrix, frame: Frame | None = None) -> None:
         kernel._check_domain(X)
         self.kernel, self.X, self.frame = kernel, X, frame or Frame.around(kernel, X)
-        self.diagonal, self.largest = self.frame.diagonal(X, lambda: self._exact[1])
-        self.noise, self.fast_noise = self.frame.errors(self.largest)
+        self.diagonal, self.scales = self.frame.diagonal(X, lambda: self._exact[1])
+
+    @cached_property
+    def fast_noise(self) -> float:
+        loss = self.frame.float32_loss
+        values_fit = self.typical_scale**2 > 1 / _FLOAT32_RANGE and self.largest < _FLOAT32_RANGE
+        if not (values_fit and loss < _MOST_FLOAT32_LOSS):
+            return math.inf
+        coordinates = self._fast[1].values
+        longest = max(float(coordinates.max(initial=0.0)), -float(coordinates.min(initial=0.0)))
+        return FLOAT32_ERROR * self.typical_scale * loss if longest**2 < _FLOAT32_RANGE**1.5 else math.inf
 
     @property
     def definite(self) -> bool:
@@ -158,6 +207,7 @@ class LinearGram(KernelGram):
     def __init__(self, X: Matrix, frame: Frame | None = None) -> None:
         super().__init__(Linear(), X, frame)
         self.fast_noise = math.inf
+        self.offset = self.frame.offset
 
     @cached_property
     def centred(self) -> Matrix:
@@ -184,8 +234,7 @@ class TableGram(TiledGram):
     def __init__(self, table: Floats, places: Ints) -> None:
         self._rows = table_rows(table, places)
         self.diagonal = table[places, places]
-        self.largest = max(float(table.max()), -float(table.min()))
-        self.noise = 2 * EPSILON * self.largest
+        self.scales = self._scales_of_values(max(float(table.max()), -float(table.min())))
 
     @cached_property
     def definite(self) -> bool:
@@ -203,12 +252,12 @@ class CalledGram(Gram):
     def __init__(self, between: Callable[[Ints, Ints], Any], count: int) -> None:
         self._between = between
         rows = np.arange(count)
-        self.largest, self.diagonal = 0.0, np.empty(count)
+        largest, self.diagonal = 0.0, np.empty(count)
         for part in slices(count, 128):
             values = between(rows[part], rows[part])
             self.diagonal[part] = np.diagonal(values)
-            self.largest = max(self.largest, float(np.abs(values).max()))
-        self.noise = 2 * EPSILON * self.largest
+            largest = max(largest, float(np.abs(values).max()))
+        self.scales = self._scales_of_values(largest)
 
     @cached_property
     def definite(self) -> bool:
@@ -219,13 +268,13 @@ class CalledGram(Gram):
 
     def fill(self, targets: Ints, sources: Ints, out: Floats, team: Team, fast: bool = False) -> None:
         for part in slices(len(targets), self._BLOCK**2 // max(len(sources), 1)):
-            team.check()
+            team.check_time()
             out[part, : len(sources)] = self._between(targets[part], sources)
 
     def sums(self, targets: Ints, terms: Expansion, team: Team) -> Floats:
         total = np.zeros(len(targets))
         for sources in slices(len(terms.rows), self._BLOCK):
             for part in slices(len(targets), self._BLOCK):
-                team.check()
+                team.check_time()
                 total[part] += self._between(targets[part], terms.rows[sources]) @ terms.coefficients[sources]
         return total

@@ -10,6 +10,8 @@ from hullgap.backends.cpu.gram import Expansion, Gram
 from hullgap.backends.protocol import Snapshot, Variables
 from hullgap.backends.threads import Team
 
+_HEAVY_CHANGE = 4  # times the mass of the weights
+
 
 class _Shrink(NamedTuple):
     before: Ints  # the rows that were active
@@ -27,6 +29,8 @@ class Shard:
         self.work = 0.0
         self._anchor = np.zeros(len(weights))  # the weights whose gradient float32 has had no part in
         self._shrinks: list[_Shrink] = []
+        self._scales = gram.scales[variables.rows]
+        self._heaviest_change = 0.0  # the largest mass that has gone into a float64 gradient since it was computed
         self._refreshed: tuple[Floats, Floats] | None = None
         # Added to the gradient, these hide the weights that cannot move that way or are in another group.
         self._no_rise = np.full((groups, len(weights)), -np.inf)
@@ -51,11 +55,16 @@ class Shard:
         places = self.active if places is None else places
         if self.exact:
             self.gradient[places] -= self._exact_sums(places, change)
+            self.note_change(change)
         elif len(places) and len(change.rows):
             self.work += len(places) * self.gram.sum_work(len(change.rows), True)
             sums, bounds = self.gram.fast_sums(self.variables.rows[places], change, self.team)
             self.gradient[places] -= sums
             self.error[places] += bounds
+
+    def note_change(self, change: Expansion) -> None:
+        """Remember that the float64 gradient has taken in this change."""
+        self._heaviest_change = max(self._heaviest_change, change.mass)
 
     def sides(self, places: Ints) -> tuple[Floats, Floats]:
         """For each group, the gradient where a weight can rise (else -inf), and can fall (else +inf)."""
@@ -79,20 +88,23 @@ class Shard:
         self.active, aside, _ = self._shrinks.pop()
         self.subtract(change, aside)
 
-    def squared_move(self, noise: float) -> float:
+    def squared_move(self, mass: float) -> float:
         """This shard's part of the squared distance that ``w`` has moved since the last refresh."""
-        if not (self.exact or self._shrinks):
-            return 0.0  # every gradient is up to date, within its error
-        if self._refreshed is None or self._shrinks or not self.gram.definite:
+        if self._shrinks:
             return math.inf
+        if not self.exact or self._refreshed is None:
+            return 0.0  # every gradient is up to date, within its error
         weights, gradient = self._refreshed
         change = self.weights - weights
-        return float(change @ (gradient - self.gradient) + 2 * noise * np.abs(change).sum())
+        if not self.gram.definite:  # there is no w, and so no bound on what a change does to the rows left aside
+            return math.inf if change.any() else 0.0
+        return float(change @ (gradient - self.gradient) + 2 * self._noise(mass) @ np.abs(change))
 
     def refresh(self, support: Expansion, squared_move: float, highest: Floats, lowest: Floats) -> bool:
         """Give a float64 gradient to every row not shown to lie below ``lowest`` or above ``highest``."""
-        if math.isinf(squared_move):
-            self.error[:] = np.inf
+        # A weight that a far row once had leaves its rounding behind in every gradient.
+        if math.isinf(squared_move) or self._heaviest_change > _HEAVY_CHANGE * support.mass:
+            self.error[:], self._heaviest_change = np.inf, 0.0
         elif squared_move > 0:
             asleep = self.error > 0
             self.error[asleep] += math.sqrt(squared_move) * self.gram.reach
@@ -110,20 +122,23 @@ class Shard:
         self._refreshed = None
 
     def sizes(self, places: Ints | slice = slice(None)) -> Floats:
-        """What rounding errors grow with: the weights' 1-norm, and their squared move in float32."""
-        weights = self.weights[places]
-        move = weights - self._anchor[places]
-        return np.array([np.abs(weights).sum(), move @ move])
+        """What rounding errors grow with: the weights' mass, and their squared move in float32."""
+        weights, scales = self.weights[places], self._scales[places]
+        move = (weights - self._anchor[places]) * scales
+        return np.array([np.abs(weights) @ scales, move @ move])
 
     def refresh_work(self, support_count: int) -> float:
         return len(self.weights) * self.gram.sum_work(support_count)
 
-    def noise(self) -> float:
-        return self.gram.noise * float(np.abs(self.weights).sum())
+    def mass(self) -> float:
+        return float(np.abs(self.weights) @ self._scales)
+
+    def _noise(self, mass: float) -> Floats:
+        return self.gram.noise_of(self.variables.rows, mass)
 
     def snapshot(self) -> Snapshot:
-        error = self.error if self.exact else self.error[:0]  # until then only estimates are wanted
-        return Snapshot(self.variables, self.weights, self.gradient, error, self.noise())
+        error = self.error if self.exact else 0.0  # until then only estimates are wanted
+        return Snapshot(self.variables, self.weights, self.gradient, self._noise(self.mass()), error, self.gram.offset)
 
     def slack(self, places: Ints, highest: Floats, lowest: Floats) -> Floats:
         """How far each row is from violating."""

@@ -42,7 +42,7 @@ class Rule(NamedTuple):
     max_steps: int
     max_work: float = np.inf
     fraction: float = 0.0
-    noise: float = 0.0  # per unit 1-norm of the weights
+    noise: float = 0.0  # per unit of the weights' mass
     scale_free: bool = False  # the tolerance is relative to half the distance between the groups' levels
 
 
@@ -103,7 +103,20 @@ class Optimiser:
         formula, rows = gram.tiles()
         costs = _Costs(least_curvature(gram), rows.value_work, _MOST_AT_ONCE // (1 if len(rows.starts) else 2))
         scratch = new_scratch(rows, formula)
-        _solve_each(formula, rows, scratch, gram.diagonal, variables, starts, chosen, *state, rule, costs, self._space)
+        _solve_each(
+            formula,
+            rows,
+            scratch,
+            gram.diagonal,
+            gram.scales,
+            variables,
+            starts,
+            chosen,
+            *state,
+            rule,
+            costs,
+            self._space,
+        )
 
     def solve_block(
         self, gram: Gram, block: Variables, weights: Floats, gradient: Floats, rule: Rule, team: Team, fast: bool
@@ -115,7 +128,7 @@ class Optimiser:
         state = weights, gradient.copy(), steps
         problem = block, np.array([0, size]), np.zeros(1, np.int64)
         formula, rows = _NO_TILES
-        _solve_each(formula, rows, _NO_SCRATCH, gram.diagonal, *problem, *state, rule, costs, self._space)
+        _solve_each(formula, rows, _NO_SCRATCH, gram.diagonal, gram.scales, *problem, *state, rule, costs, self._space)
         return int(steps[0])
 
 
@@ -129,7 +142,7 @@ _NO_SCRATCH = new_scratch(_NO_TILES[1], TABLE_FORMULA)
 
 
 def least_curvature(gram: Gram) -> float:
-    return max(EPSILON * gram.largest, 1e-290)
+    return max(EPSILON * gram.typical_scale**2, 1e-290)
 
 
 def _padded(size: int) -> int:
@@ -143,6 +156,7 @@ def _solve_each(
     rows: Rows,
     scratch: Scratch,
     diagonal: Floats,
+    scales: Floats,
     variables: Variables,
     starts: Ints,
     chosen: Ints,
@@ -157,7 +171,10 @@ def _solve_each(
     for problem in chosen:
         first, size = starts[problem], starts[problem + 1] - starts[problem]
         stride = (-(-size // _LANES) | 1) * _LANES
-        mass = _load(space, diagonal, variables, weights, gradient, first, size, stride, costs.rows_at_once > 0)
+        _load(space, diagonal, variables, weights, gradient, first, size, stride, costs.rows_at_once > 0)
+        mass = 0.0
+        for place in range(first, first + size):
+            mass += abs(weights[place]) * scales[variables.rows[place]]
         unapplied = 0 if costs.rows_at_once else size  # starting weights from here on are not in the gradient
         filled = group = settled = taken = row_i = row_j = count = 0
         step = work = entry = 0.0
@@ -169,7 +186,7 @@ def _solve_each(
                 pack(rows, formula, count, scratch)
                 for column in range(0, size, CHUNK):
                     length = CHUNK if column + CHUNK < size else size - column
-                    fill_tile(rows, formula, variables.rows, first + column, length, count, scratch)
+                    fill_tile(rows, rows, formula, variables.rows, first + column, length, count, scratch)
                     copy_tile(scratch, count, length, table, filled * stride + column, stride)
                 unpack(rows, count, scratch)
                 for member in range(count):
@@ -200,7 +217,11 @@ def _solve_each(
                 if settled == 2 * groups - 1:  # a second look, once every level is known
                     break
                 continue
-            if taken >= rule.max_steps or work > rule.max_work or (filled + costs.rows_at_once) * stride > len(table):
+            if (
+                steps[problem] + taken >= rule.max_steps
+                or work > rule.max_work
+                or (filled + costs.rows_at_once) * stride > len(table)
+            ):
                 break
             j, curvature = i, 1.0
             if space.slots[i] >= 0:
@@ -218,15 +239,21 @@ def _solve_each(
             new_i = upper[first + i] if room_i - step <= _CRUMB * step else old_i + step
             new_j = lower[first + j] if room_j - step <= _CRUMB * step else old_j - step
             weights[first + i], weights[first + j] = new_i, new_j
-            mass += abs(new_i) + abs(new_j) - abs(old_i) - abs(old_j)
+            mass += (abs(new_i) - abs(old_i)) * scales[variables.rows[first + i]]
+            mass += (abs(new_j) - abs(old_j)) * scales[variables.rows[first + j]]
             for k in (group * stride + i, group * stride + j):
                 place = first + k - group * stride
                 space.no_rise[k] = 0.0 if weights[place] < upper[place] else -np.inf
                 space.no_fall[k] = 0.0 if weights[place] > lower[place] else np.inf
             settled, group, taken, work = 0, (group + 1) % groups, taken + 1, work + 60 + 0.6 * size
         steps[problem] += taken
-        for k in range(size):
-            gradient[first + k] = space.gradient[k]
+        if costs.rows_at_once:  # afresh, since a weight that a far row once had leaves its rounding behind
+            for k in range(size):
+                gradient[first + k] = variables.linear[first + k]
+            for source in range(size):
+                weight, slot = weights[first + source], space.slots[source]
+                for k in range(size if weight != 0 else 0):
+                    gradient[np.uint64(first + k)] -= weight * at(table, slot + k)
 
 
 @helper
@@ -240,11 +267,10 @@ def _load(
     size: int,
     stride: int,
     afresh: bool,
-) -> float:
-    """Copy a problem into the working space, and return the 1-norm of its weights."""
+) -> None:
+    """Copy a problem into the working space."""
     for k in range(len(space.levels) * stride):
         space.no_rise[k], space.no_fall[k], space.levels[k // stride] = -np.inf, np.inf, 0.0
-    mass = 0.0
     for k in range(size):
         place, weight = first + k, weights[first + k]
         space.slots[k] = -1 if afresh else k * stride
@@ -256,8 +282,6 @@ def _load(
             space.no_fall[variables.groups[place] * stride + k] = 0.0
         if afresh:
             space.table[k] = 0.0  # the first survey reads it, with a step of zero
-        mass += abs(weight)
-    return mass
 
 
 @helper
@@ -301,7 +325,7 @@ def _best_partner(space: _Space, stride: int, group: int, i: int, least_curvatur
         best = k if lane(gains, k) > lane(gains, best) else best
     j = int(lane(where, best)) if lane(gains, best) > 0 else i
     curvature = own + at(space.diagonal, j) - 2 * at(table, row + j)
-    return j, curvature if curvature > least_curvature else least_curvature
+    return j, max(curvature, least_curvature, EPSILON * (abs(own) + abs(at(space.diagonal, j))))
 
 
 @helper

@@ -103,7 +103,7 @@ def _sweep(
             end = terms.segments[segment + 1]
             for first in range(terms.segments[segment], end, CHUNK):
                 size = CHUNK if first + CHUNK < end else end - first
-                fill_tile(source_rows, formula, terms.sources, first, size, count, scratch)
+                fill_tile(target_rows, source_rows, formula, terms.sources, first, size, count, scratch)
                 if len(coefficients) == 0:
                     copy_tile(scratch, count, size, out, start * stride + first, stride)
                 for r in range(len(coefficients)):

@@ -22,7 +22,7 @@ from hullgap.backends.cpu.lanes import (
     spread,
     store,
 )
-from hullgap.backends.rows import Formula, Rows
+from hullgap.backends.rows import FAR, FarRows, Formula, Rows
 from hullgap.kernels.recipe import Measure, Profile
 
 VECTORS = 4  # across a panel
@@ -33,6 +33,8 @@ _DOT, _SQUARED, _TABLE = int(Measure.DOT), int(Measure.SQUARED_DISTANCE), int(Me
 _ABSOLUTE, _SPLINE = int(Measure.ABSOLUTE_DISTANCE), int(Measure.SPLINE)
 _EXP2, _RATIONAL, _TANH = int(Profile.EXP2), int(Profile.RATIONAL), int(Profile.TANH)
 _TWO_LOG2_E = 2 / np.log(2)
+_CANCELLATION = 0.01  # of two lengths: more than an exponent that is computed from them can be off by
+_NO_COLUMN = 2**40
 
 
 class Scratch(NamedTuple):
@@ -106,7 +108,9 @@ def unpack(rows: Rows, count: int, scratch: Scratch) -> None:
 
 
 @helper
-def fill_tile(rows: Rows, formula: Formula, sources: Ints, first: int, size: int, count: int, scratch: Scratch) -> None:
+def fill_tile(
+    targets: Rows, rows: Rows, formula: Formula, sources: Ints, first: int, size: int, count: int, scratch: Scratch
+) -> None:
     """Set ``tile[j, member]`` to the kernel of ``sources[first + j]`` and each of ``count`` members."""
     lanes = lane_count(rows.values)
     vectors = (count + lanes - 1) // lanes
@@ -118,6 +122,8 @@ def fill_tile(rows: Rows, formula: Formula, sources: Ints, first: int, size: int
             for j in range(size):
                 column = np.int64(at(rows.columns, at(scratch.chunk, j)))
                 scratch.tile[j * VECTORS * lanes + member] = at(rows.values, start + column)
+    elif len(rows.starts) and formula.measure == _ABSOLUTE:
+        _sparse_absolute(rows, formula.by_column, size, scratch)
     elif len(rows.starts):
         _sparse_dots(rows, size, scratch)
     elif formula.measure == _DOT:
@@ -126,7 +132,57 @@ def fill_tile(rows: Rows, formula: Formula, sources: Ints, first: int, size: int
         _squared_distances(rows, formula, size, vectors, scratch)
     else:
         _column_by_column(rows, formula, formula.by_column, size, vectors, scratch)
+    if len(targets.far.starts) and len(rows.far.starts):
+        _mend_far_pairs(targets, rows, formula, size, count, scratch)
     _apply_profile(formula, size, vectors, scratch.tile)
+
+
+@helper
+def _mend_far_pairs(targets: Rows, rows: Rows, formula: Formula, size: int, count: int, scratch: Scratch) -> None:
+    """Recompute from differences the exponents of the pairs of far rows that may lie near each other."""
+    stride = VECTORS * lane_count(scratch.tile)
+    for j in range(size):
+        source = scratch.chunk[j]
+        if rows.bias[source] >= -FAR:
+            continue
+        for member in range(count):
+            doubt = -_CANCELLATION * (np.float64(rows.bias[source]) + scratch.bias[member])
+            if not (scratch.bias[member] >= -FAR or scratch.tile[j * stride + member] + doubt < -FAR):
+                exponent = _far_exponent(targets.far, scratch.members[member], rows.far, source, formula.measure)
+                scratch.tile[j * stride + member] = exponent
+
+
+@helper
+def _far_exponent(left: FarRows, x: int, right: FarRows, z: int, measure: int) -> float:
+    i, j, total = left.starts[x], right.starts[z], 0.0
+    while i < left.starts[x + 1] or j < right.starts[z + 1]:
+        mine = np.int64(left.columns[i]) if i < left.starts[x + 1] else _NO_COLUMN
+        theirs = np.int64(right.columns[j]) if j < right.starts[z + 1] else _NO_COLUMN
+        difference = (left.values[i] if mine <= theirs else 0.0) - (right.values[j] if theirs <= mine else 0.0)
+        difference *= left.scale
+        total += abs(difference) if measure == _ABSOLUTE else difference * difference / 2
+        i += mine <= theirs
+        j += theirs <= mine
+    return -total
+
+
+@helper
+def _sparse_absolute(rows: Rows, wanted: bool | None, size: int, scratch: Scratch) -> None:
+    """``-|x - z|_1`` is minus both lengths, plus what the shared columns take off them."""
+    if wanted is None:
+        return
+    panel, lanes = scratch.panel, lane_count(scratch.panel)
+    zero = spread(panel, 0.0)
+    for j in range(size):
+        row = at(scratch.chunk, j)
+        for vector in range(VECTORS):
+            total = load(scratch.bias, vector * lanes) + at(rows.bias, row)
+            for entry in range(at(rows.starts, row), at(rows.starts, row + 1)):
+                z = at(rows.values, entry)
+                x = load(panel, (at(scratch.slots, at(rows.columns, entry)) * VECTORS + vector) * lanes)
+                shared = smaller(larger(x if z > 0 else zero - x, zero), abs(z))
+                total += shared + shared
+            store(scratch.tile, (j * VECTORS + vector) * lanes, total)
 
 
 @helper

@@ -102,7 +102,7 @@ class CudaBackend:
     def refresh(self, clearance: float) -> tuple[Survey, bool]:
         self._download()
         shard, band = self._shard, self._band + clearance
-        recomputed = shard.refresh(shard.support(), shard.squared_move(shard.noise()), band[::2], -band[1::2])
+        recomputed = shard.refresh(shard.support(), shard.squared_move(shard.mass()), band[::2], -band[1::2])
         self._upload()
         return self.survey(), recomputed
 
@@ -134,7 +134,9 @@ class CudaBackend:
         rows = self._gram.on_gpu(fast)
         sums = rows.sums(self._rows, rows, change.rows, lines, shard.team)
         cp.subtract(self._state.gradient, sums[0], out=self._state.gradient)
-        if fast:
+        if not fast:
+            shard.note_change(change)
+        else:
             self._term_sizes += sums[1] if len(lines) > 1 else size
             self._has_rounded = True
         shard.work += len(shard.active) * self._gram.sum_work(len(change.rows), fast)

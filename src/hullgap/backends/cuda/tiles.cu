@@ -1,11 +1,12 @@
 // Kernel values and their weighted sums, one square tile at a time. No kernel matrix is stored for a sum.
-// Compiled with REAL, EACH, SPARSE, MEASURE and PROFILE defined; see kernels/recipe.py for the last two.
+// Compiled with REAL, EACH, SPARSE, FAR_PAIRS, MEASURE and PROFILE defined; see kernels/recipe.py for the last two.
 
 typedef long long Index;
 
 enum { DOT, SQUARED_DISTANCE, ABSOLUTE_DISTANCE, SPLINE, DIRICHLET };
 enum { IDENTITY, EXP2, RATIONAL, TANH };
 
+constexpr double FAR = 500;
 constexpr int SIDE = 16;           // a block is SIDE x SIDE threads
 constexpr int TILE = SIDE * EACH;  // and each keeps EACH x EACH values in registers
 
@@ -14,6 +15,9 @@ struct Rows {
     const unsigned* columns;
     const Index* starts;
     const REAL* bias;
+    const double* far_values;  // the far rows as they were given; see FAR in rows.py
+    const unsigned* far_columns;
+    const Index* far_starts;
     const Index* chosen;
     Index count;
 
@@ -23,15 +27,17 @@ struct Rows {
 
 struct Formula {
     int width;
-    double scale;
+    double scale, far_scale;
     const REAL* parameters;
     int count;
 };
 
 #define ROWS(x)                                                                                    \
     const REAL *x##_values, const unsigned *x##_columns, const Index *x##_starts, const REAL *x##_bias, \
+        const double *x##_far_values, const unsigned *x##_far_columns, const Index *x##_far_starts,     \
         const Index *x##_chosen, Index x##_count
-#define PACKED(x) {x##_values, x##_columns, x##_starts, x##_bias, x##_chosen, x##_count}
+#define PACKED(x) \
+    {x##_values, x##_columns, x##_starts, x##_bias, x##_far_values, x##_far_columns, x##_far_starts, x##_chosen, x##_count}
 
 __device__ inline REAL profile(REAL m, const Formula& f) {
     if (PROFILE == EXP2) return f.parameters[0] ? expm1(m * (REAL)0.6931471805599453) : exp2(m);
@@ -72,11 +78,27 @@ __device__ inline REAL sparse_dot(const Rows& left, Index x, const Rows& right, 
     REAL total = 0;
     while (i < i_end && j < j_end) {
         const unsigned mine = left.columns[i], theirs = right.columns[j];
-        if (mine == theirs) total += left.values[i] * right.values[j];
+        const REAL a = left.values[i], b = right.values[j];
+        if (mine == theirs) total += MEASURE == DOT ? a * b : fabs(a) + fabs(b) - fabs(a - b);
         i += mine <= theirs;
         j += theirs <= mine;
     }
     return total;
+}
+
+__device__ __noinline__ double far_exponent(const Rows& left, Index x, const Rows& right, Index z, double scale) {
+    Index i = left.far_starts[x], j = right.far_starts[z];
+    const Index i_end = left.far_starts[x + 1], j_end = right.far_starts[z + 1];
+    double total = 0;
+    while (i < i_end || j < j_end) {
+        const unsigned mine = i < i_end ? left.far_columns[i] : ~0u, theirs = j < j_end ? right.far_columns[j] : ~0u;
+        double difference = 0;
+        if (mine <= theirs) difference += left.far_values[i++];
+        if (theirs <= mine) difference -= right.far_values[j++];
+        difference *= scale;
+        total += MEASURE == DOT ? difference * difference / 2 : fabs(difference);
+    }
+    return -total;
 }
 
 // value[a][b] becomes the kernel of target t0 + down + SIDE a and source s0 + across + SIDE b.
@@ -89,7 +111,7 @@ __device__ inline void fill_tile(
 #pragma unroll
         for (int b = 0; b < EACH; b++) {
             const Index x = targets.at(t0 + down + SIDE * a), z = sources.at(s0 + across + SIDE * b);
-            value[a][b] = MEASURE == DOT ? targets.bias[x] + sources.bias[z] : (REAL)(MEASURE >= SPLINE);
+            value[a][b] = MEASURE == DOT || SPARSE ? targets.bias[x] + sources.bias[z] : (REAL)(MEASURE >= SPLINE);
             if (SPARSE) value[a][b] += sparse_dot(targets, x, sources, z);
         }
     }
@@ -122,21 +144,27 @@ __device__ inline void fill_tile(
             }
         }
     }
-    const REAL factor = MEASURE == SQUARED_DISTANCE    ? -0.5 * f.scale * f.scale
+    const REAL factor = SPARSE                         ? 1.0
+                        : MEASURE == SQUARED_DISTANCE  ? -0.5 * f.scale * f.scale
                         : MEASURE == ABSOLUTE_DISTANCE ? -f.scale
                                                        : 1.0;
 #pragma unroll
     for (int a = 0; a < EACH; a++) {
 #pragma unroll
-        for (int b = 0; b < EACH; b++) value[a][b] = profile(value[a][b] * factor, f);
+        for (int b = 0; b < EACH; b++) {
+            const Index x = targets.at(t0 + down + SIDE * a), z = sources.at(s0 + across + SIDE * b);
+            const bool is_far = FAR_PAIRS && !(targets.bias[x] >= -FAR) && !(sources.bias[z] >= -FAR);
+            const REAL measure = is_far ? far_exponent(targets, x, sources, z, f.far_scale) : value[a][b] * factor;
+            value[a][b] = profile(PROFILE == EXP2 ? fmax(measure, (REAL)(-2 * FAR)) : measure, f);
+        }
     }
 }
 
 // out[target, source]. The grid is target tiles by source tiles.
 extern "C" __global__ void __launch_bounds__(SIDE * SIDE)
-    kernel_values(ROWS(t), ROWS(s), int width, double scale, const REAL* parameters, int count, double* out) {
+    kernel_values(ROWS(t), ROWS(s), int width, double scale, double far_scale, const REAL* parameters, int count, double* out) {
     const Rows targets = PACKED(t), sources = PACKED(s);
-    const Formula f = {width, scale, parameters, count};
+    const Formula f = {width, scale, far_scale, parameters, count};
     const Index t0 = (Index)blockIdx.x * TILE, s0 = (Index)blockIdx.y * TILE;
     REAL value[EACH][EACH];
     fill_tile(targets, t0, sources, s0, f, value);
@@ -153,10 +181,10 @@ extern "C" __global__ void __launch_bounds__(SIDE * SIDE)
 // Adds to out[part, line, target]. The grid is target tiles by parts of the sources. Each entry has one
 // writer, so sums repeat exactly; and long sums are float64 whatever the tile is.
 extern "C" __global__ void __launch_bounds__(SIDE * SIDE) kernel_sums(
-    ROWS(t), ROWS(s), int width, double scale, const REAL* parameters, int count, const REAL* coefficients, int lines,
+    ROWS(t), ROWS(s), int width, double scale, double far_scale, const REAL* parameters, int count, const REAL* coefficients, int lines,
     double* out) {
     const Rows targets = PACKED(t), sources = PACKED(s);
-    const Formula f = {width, scale, parameters, count};
+    const Formula f = {width, scale, far_scale, parameters, count};
     const int across = threadIdx.x % SIDE, down = threadIdx.x / SIDE;
     const Index t0 = (Index)blockIdx.x * TILE, own = t0 + down + SIDE * across;
     for (Index s0 = (Index)blockIdx.y * TILE; s0 < s_count; s0 += (Index)gridDim.y * TILE) {

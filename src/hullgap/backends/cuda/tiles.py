@@ -10,6 +10,7 @@ from hullgap.backends.cpu.sums import Terms
 from hullgap.backends.cuda.runtime import THREADS, DeviceArray, free_bytes, function
 from hullgap.backends.rows import Formula, Rows, as_rows_matrix
 from hullgap.backends.threads import Team
+from hullgap.kernels.recipe import Measure
 
 _FILLED_OUT_WIDTH = 1024  # up to which dense tiles beat merging sparse rows
 _BLOCKS = 1024  # enough to fill a large GPU
@@ -21,13 +22,15 @@ class DeviceRows:
 
     def __init__(self, formula: Formula, rows: Rows) -> None:
         self.dtype, self.width = rows.values.dtype, rows.width
-        is_sparse = len(rows.starts) > 0 and rows.width > _FILLED_OUT_WIDTH
+        is_sparse = len(rows.starts) > 0 and (rows.width > _FILLED_OUT_WIDTH or formula.measure != Measure.DOT)
         self.depth = max(len(rows.values) // len(rows.bias), 1) if is_sparse else rows.width
         values = cp.asarray(rows.values) if is_sparse or not len(rows.starts) else _filled_out(rows)
         columns, starts = (cp.asarray(part if is_sparse else part[:0]) for part in (rows.columns, rows.starts))
-        self._arrays = values, columns, starts, cp.asarray(rows.bias)
+        self._arrays = values, columns, starts, cp.asarray(rows.bias), *map(cp.asarray, rows.far[:3])
+        self._has_far_rows = len(rows.far.starts) > 0
         parameters = cp.asarray(formula.parameters.astype(self.dtype))
-        self._formula = np.int32(rows.width), np.float64(formula.scale), parameters, np.int32(len(parameters))
+        scales = np.float64(formula.scale), np.float64(rows.far.scale)
+        self._formula = np.int32(rows.width), *scales, parameters, np.int32(len(parameters))
         real, each = ("float", 8) if self.dtype == np.float32 else ("double", 4)
         each = each if formula.by_column is None and not is_sparse else 2
         self._tile = 16 * each
@@ -67,7 +70,9 @@ class DeviceRows:
     ) -> None:
         mine, theirs = (*self._arrays, targets, np.int64(len(targets))), (*others._arrays, sources)
         arguments = *mine, *theirs, np.int64(len(sources)), *self._formula, *rest
-        function("tiles.cu", name, *self._definitions)((self._tiles(len(targets)), parts), (THREADS,), arguments)
+        far_pairs = f"FAR_PAIRS={int(self._has_far_rows and others._has_far_rows)}"
+        launch = function("tiles.cu", name, *self._definitions, far_pairs)
+        launch((self._tiles(len(targets)), parts), (THREADS,), arguments)
 
 
 def kernel_sums(rows: DeviceRows, targets: Ints, source_rows: DeviceRows, terms: Terms, team: Team) -> Floats:
