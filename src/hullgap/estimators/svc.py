@@ -80,12 +80,10 @@ class SupportVectorClassifier(PairwiseClassifier):
 
     @same_kind
     def predict(self, X: Any) -> Array:
-        """The class that wins most pairs; with ``probability=True``, the most probable one."""
+        """Return the class that wins most pairs. It need not be the most probable one of `predict_proba`."""
         self._fitted()
         if self.break_ties and self.decision_function_shape == "ovo":
             raise InputError("break_ties must be False when decision_function_shape is 'ovo'")
-        if len(self.probA_) and hasattr(self, "predict_proba"):
-            return np.asarray(self.classes_.take(self.predict_proba(X).argmax(axis=1)))
         if self.break_ties and len(self.classes_) > 2:
             return np.asarray(self.classes_.take(self.decision_function(X).argmax(axis=1)))
         return super().predict(X)
