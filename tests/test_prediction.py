@@ -1,13 +1,36 @@
 """Prediction: what it votes for, and the memory that it takes."""
 
+import itertools
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_array_equal
+import scipy.sparse as sp
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import expit
 from sklearn import svm
 
 import hullgap
-from hullgap import SVC, NuSVC
+from hullgap import SVC, HullClassifier, NuSVC
+from hullgap.estimators.coupling import class_probabilities
+from hullgap.estimators.planes import FactoredPlanes
+
+
+def peak_megabytes(work):
+    tracemalloc.start()
+    try:
+        work()
+        return tracemalloc.get_traced_memory()[1] / 2**20
+    finally:
+        tracemalloc.stop()
+
+
+def clusters(classes, width, queries):
+    """Three training rows of each class, their labels, and other rows."""
+    random = np.random.default_rng(0)
+    centres, y = 3 * random.normal(size=(classes, width)), np.arange(3 * classes) % classes
+    return centres[y] + random.normal(size=(len(y), width)), y, 3 * random.normal(size=(queries, width))
 
 
 def rare_class():
@@ -39,3 +62,93 @@ def test_the_command_line_votes_beside_its_probabilities(cli):
     out = pd.read_csv("out.csv")
     assert_array_equal(out["prediction"], svm.SVC(**options).fit(X, y).predict(X))
     assert (out["probability 1"][out["prediction"] == 1] < 0.5).any()
+
+
+@pytest.mark.parametrize("classes", [3, 40, 70])
+@pytest.mark.parametrize(("kernel", "width"), [("rbf", 5), ("linear", 5), ("linear", 100), ("precomputed", 5)])
+def test_chunks_agree_with_scikit_learn(classes, kernel, width):
+    X, y, queries = clusters(classes, width, 150)
+    if kernel == "precomputed":
+        X, queries = X @ X.T, queries @ X.T
+    options = {"kernel": kernel, "tol": 1e-8, "C": 0.1}
+    ours, theirs = SVC(**options).fit(X, y).set_params(cache_size=1), svm.SVC(**options).fit(X, y)
+    for changes in ({}, {"break_ties": True}):
+        assert_array_equal(ours.set_params(**changes).predict(queries), theirs.set_params(**changes).predict(queries))
+    for shape in ("ovr", "ovo"):
+        ours.decision_function_shape = theirs.decision_function_shape = shape
+        expected = theirs.decision_function(queries)
+        assert_allclose(ours.decision_function(queries), expected, atol=1e-3)
+        assert_allclose(ours.decision_function(queries[:1]), expected[:1], atol=1e-3)
+        assert_allclose(ours.decision_function(sp.csr_array(queries)), expected, atol=1e-3)
+
+
+def test_a_kernel_function_gets_its_list_in_chunks():
+    X, y, queries = clusters(30, 4, 200)
+    model = SVC(kernel=lambda left, right: np.array(left) @ np.array(right).T, cache_size=1, tol=1e-8)
+    expected = svm.SVC(kernel="linear", tol=1e-8).fit(X, y).predict(queries)
+    assert_array_equal(model.fit(X.tolist(), y).predict(queries.tolist()), expected)
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "linear"])
+@pytest.mark.parametrize("classes", [20, 70])
+def test_prediction_stays_within_the_cache(kernel, classes):
+    """All the pair scores at once would take 8 MB."""
+    X, y, queries = clusters(classes, 4, 2**21 // classes**2)
+    model = SVC(kernel=kernel, probability=True, random_state=0).fit(X, y).set_params(cache_size=3)
+    result = 8 * len(queries) * classes / 2**20
+    for method in (model.predict, model.decision_function, model.predict_proba):
+        method(queries[:1])
+        assert peak_megabytes(lambda method=method: method(queries)) < 3 + result
+
+
+def test_probabilities_are_fitted_alike_in_chunks():
+    X, y, _ = clusters(50, 4, 0)
+    whole, chunked = (SVC(probability=True, random_state=0, cache_size=size).fit(X, y) for size in (200, 1))
+    assert_allclose(chunked.probA_, whole.probA_, rtol=1e-6)
+
+
+@pytest.mark.parametrize("classes", [3, 32, 33, 60])
+@pytest.mark.parametrize("noise", [0.0, 1.0, 1e4])
+def test_coupling_minimises_the_disagreement_of_the_pairs(classes, noise):
+    random = np.random.default_rng(0)
+    pairs = np.array(list(itertools.combinations(range(classes), 2)))
+    strengths = random.normal(size=(3, classes))
+    scores = strengths[:, pairs[:, 0]] - strengths[:, pairs[:, 1]] + noise * random.normal(size=(3, len(pairs)))
+    found = class_probabilities(scores, np.tile([-1.0, 0.0], (len(pairs), 1)), classes)
+    for wins, probabilities in zip(expit(scores).clip(1e-7, 1 - 1e-7), found, strict=True):
+        residuals = (1 - wins[:, None]) * np.eye(classes)[pairs[:, 0]] - wins[:, None] * np.eye(classes)[pairs[:, 1]]
+        rest = np.linalg.lstsq(residuals[:, 1:] - residuals[:, :1], -residuals[:, 0])[0]
+        assert_allclose(probabilities, [1 - rest.sum(), *rest], atol=1e-10)
+
+
+def test_factored_planes_keep_the_weights_that_the_support_vectors_do_not_give():
+    random = np.random.default_rng(0)
+    vectors, queries = 100 + random.normal(size=(2, 6, 20))
+    coefficients = sp.csr_array(np.eye(6)[:5] - np.eye(6)[1:])
+    weights = coefficients @ vectors
+    weights[3, 7] += 1e-7
+    planes = FactoredPlanes(weights, coefficients, vectors)
+    assert 1 <= planes.exception_count < 5
+    assert_allclose(planes(queries), queries @ weights.T, rtol=0, atol=1e-10)
+
+
+def test_boundary_distance_in_chunks(monkeypatch):
+    X, y, queries = clusters(12, 3, 8000)
+    model = HullClassifier().fit(X, y)
+    monkeypatch.setattr("hullgap.estimators.base._DEFAULT_CACHE_SIZE", 1)
+    assert peak_megabytes(lambda: model.boundary_distance(queries)) < 1.2
+    scores = queries @ model.coef_.T + model.intercept_
+    distances = np.abs(scores) / np.linalg.norm(model.coef_, axis=1)
+    pairs = np.array(list(itertools.combinations(range(12), 2)))
+    winners = np.where(scores > 0, *pairs.T)
+    for label in range(12):
+        is_own = (pairs == label).any(axis=1)
+        distances[np.ix_((winners[:, is_own] == label).all(axis=1), ~is_own)] = np.inf
+    assert_allclose(model.boundary_distance(queries), distances.min(axis=1), atol=1e-10)
+
+
+@pytest.mark.parametrize("rows", [[[np.nan, 1.0]], [[1.0, 1.0, 1.0]], np.zeros((0, 2))])
+def test_a_few_sparse_rows_are_still_checked(rows):
+    model = SVC().fit(*rare_class())
+    with pytest.raises(ValueError, match=r"NaN|features|sample"):
+        model.predict(sp.csr_array(np.array(rows)))

@@ -26,6 +26,9 @@ from hullgap.proofs.kernel_sums import require_definite
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
+_MEGABYTE = 2.0**20
+_DEFAULT_CACHE_SIZE = 200  # for a classifier that has no such parameter
+
 
 def same_kind(method: Method) -> Method:
     """CuPy arrays in, CuPy arrays out; unless the result is text, which CuPy cannot hold."""
@@ -52,17 +55,13 @@ class PairwiseClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     @same_kind
     def decision_function(self, X: Any) -> Floats:
         """Scores: for two classes one per row, positive for ``classes_[1]``; otherwise one per class."""
-        scores = self._pair_scores(X)
-        return scores[:, 0] if len(self.classes_) == 2 else one_against_rest(scores, len(self.classes_))
+        return self._from_scores(X, self._class_scores)
 
     @same_kind
     def predict(self, X: Any) -> Array:
         """The class that wins most pairs; of equals, the first."""
-        scores = self._pair_scores(X)
-        classes = len(self.classes_)
-        if classes == 2:
-            return self.classes_.take(scores[:, 0] >= 0)
-        return np.asarray(self.classes_.take((votes(scores, classes) - self._tie_ranks / classes).argmax(axis=1)))
+        winners = self._from_scores(X, self._winners)
+        return np.asarray(self.classes_.take(winners))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of rows that are predicted rightly."""
@@ -162,8 +161,25 @@ class PairwiseClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         is_sparse = isinstance(scorer.space, Kernel) and sp.issparse(scorer.vectors)
         return sp.csr_matrix(matrix, copy=True) if is_sparse else read_only(dense(matrix))
 
-    def _pair_scores(self, X: Any) -> Floats:
-        return self._fitted()(checked_rows(self, X), Team.of(self.n_threads), self._scoring_device())
+    def _from_scores(self, X: Any, reduction: Callable[[Floats], Array]) -> Array:
+        """Return the reduction of each row's pair scores. Only a chunk of rows has its scores at any one time."""
+        scorer = self._fitted()
+        rows = checked_rows(self, X)
+        memory = getattr(self, "cache_size", _DEFAULT_CACHE_SIZE) * _MEGABYTE
+        team = Team.of(self.n_threads)
+        return scorer.reduced(rows, lambda scores, _: reduction(scores), team, self._scoring_device(), memory)
+
+    def _class_scores(self, scores: Floats) -> Floats:
+        """Return `decision_function` from the pair scores."""
+        classes = len(self.classes_)
+        return scores[:, 0] if classes == 2 else one_against_rest(scores, classes)
+
+    def _winners(self, scores: Floats) -> Array:
+        """Return the place in ``classes_`` of the class that wins each row's vote."""
+        classes = len(self.classes_)
+        if classes == 2:
+            return scores[:, 0] >= 0
+        return np.asarray((votes(scores, classes) - self._tie_ranks / classes).argmax(axis=1))
 
     @contextmanager
     def _all_or_nothing(self) -> Iterator[None]:

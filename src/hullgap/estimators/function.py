@@ -10,6 +10,7 @@ from hullgap.arrays import Floats, Matrix, as_points
 from hullgap.backends.cpu.scoring import KernelSums
 from hullgap.backends.threads import Team
 from hullgap.errors import InputError
+from hullgap.estimators.planes import Planes, summed_rows
 from hullgap.kernels import Kernel, Linear
 
 
@@ -28,7 +29,7 @@ class KernelFunction:
             raise InputError(f"X has {X.shape[1]} columns, but the function takes {self.points.shape[1]}.")
         self.kernel._check_domain(X)
         if isinstance(self.kernel, Linear) or not len(self.coefficients):
-            return np.asarray(X @ (self.points.T @ self.coefficients))
+            return Planes(summed_rows(self.coefficients[None], self.points))(X)[:, 0]
         sums = KernelSums(
             self.kernel,
             self.points,

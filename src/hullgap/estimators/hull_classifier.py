@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+import scipy.sparse as sp
 from sklearn.exceptions import ConvergenceWarning
 
 from hullgap.arrays import Floats, Mask, Matrix, dense
@@ -13,6 +14,7 @@ from hullgap.estimators import outcomes
 from hullgap.estimators.base import PairwiseClassifier, shared_out
 from hullgap.estimators.labelled import Labelled, checked_data
 from hullgap.estimators.pairs import pairs_of, votes
+from hullgap.estimators.planes import row_norms
 from hullgap.estimators.posing import Machines, Margin
 from hullgap.estimators.scorer import Scorer
 from hullgap.estimators.spaces import check_kernel_options, is_function, is_table, resolve
@@ -88,7 +90,7 @@ class HullClassifier(PairwiseClassifier):
             data = checked_data(self, X, y, sample_weight, self.class_weight)
             if self.nu is not None:
                 outcomes.require_feasible(self.nu, data)
-            space = resolve(self.kernel, self.gamma, self.degree, self.coef0, data.rows, data.merged.weights)
+            space = resolve(self.kernel, self.gamma, self.degree, self.coef0, data.full_rows, data.merged.weights)
             self._fit(data, checked_space(self.norm, space, data.rows)[1], settings)
         return self
 
@@ -98,15 +100,11 @@ class HullClassifier(PairwiseClassifier):
         It is exact for two classes. For more, it is the distance to the nearest plane whose vote could
         change the winner, so no smaller change flips the prediction.
         """
-        weights, scores = dense(self.coef_), self._pair_scores(X)
-        sizes = Norm(self.norm).dual(weights)
-        distances = np.divide(np.abs(scores), sizes, out=np.full(scores.shape, np.inf), where=sizes > 0)
-        classes = len(self.classes_)
-        if classes > 2:  # a class that wins all its pairs stays the winner until it loses one
-            tally = votes(scores, classes)
-            involves_winner = (pairs_of(classes).sides == tally.argmax(axis=1)[:, None, None]).any(axis=2)
-            distances[~involves_winner & (tally.max(axis=1) == classes - 1)[:, None]] = np.inf
-        return np.asarray(distances.min(axis=1))
+        scorer = self._fitted()
+        if not isinstance(scorer.space, Linear):
+            raise AttributeError("boundary_distance needs coef_, which is only available when using a linear kernel")
+        sizes = row_norms(scorer.weights, Norm(self.norm).dual)
+        return self._from_scores(X, lambda scores: _least_distances(scores, sizes, len(self.classes_)))
 
     @property
     def nearest_points_(self) -> Floats:
@@ -138,11 +136,12 @@ class HullClassifier(PairwiseClassifier):
     def _fit(self, data: Labelled, kernel: Kernel, settings: Settings) -> None:
         pairs, rows = pairs_of(len(data.classes)), HullPair.full(data.rows, data.merged_labels > 0)
         space = kernel
-        if not isinstance(kernel, Linear) and has_few_features(kernel, data.rows):
+        if not (isinstance(kernel, Linear) or data.is_narrowed) and has_few_features(kernel, data.rows):
             rows, space = in_features(rows, kernel), Linear()
         machines = Machines.empty(len(data.classes), len(data.merged.rows))
         self.margin_, self.nu_ = np.zeros((2, len(pairs.sides)))
-        weights = np.zeros((len(pairs.sides), rows.X.shape[1])) if isinstance(space, Linear) else None
+        as_row = sp.csr_array if data.is_narrowed else np.asarray
+        normals = [as_row(np.zeros((1, rows.X.shape[1])))] * len(pairs.sides)
         for index, (first, second) in enumerate(pairs.sides):
             places = np.flatnonzero((data.merged_labels == first) | (data.merged_labels == second))
             positive = data.merged_labels[places] == first
@@ -161,8 +160,9 @@ class HullClassifier(PairwiseClassifier):
                 self._without_margin(data, machines, index, kernel, settings)
                 continue
             self.margin_[index], machines.gap[index] = length / 2, 1 - gap.bracket.lower / length
-            if weights is not None and gap.w is not None:
-                weights[index] = gap.w * scale
+            if isinstance(space, Linear) and gap.w is not None:
+                normals[index] = as_row(gap.w[None] * scale)
+        weights = _stacked(normals, data) if isinstance(space, Linear) else None
         support, lengths, dual = shared_out(data, machines)
         self._adopt(
             data, Scorer(kernel, support, lengths, data.X[support], dual, machines.intercept, weights), machines
@@ -212,3 +212,23 @@ class HullClassifier(PairwiseClassifier):
             stacklevel=4,
         )
         machines.statuses[index] = Status.OPTIMAL
+
+
+def _stacked(normals: list[Matrix], data: Labelled) -> Matrix:
+    """Return the pairs' weight vectors as one matrix, with the columns that training did not see put back."""
+    if data.columns is not None and data.is_narrowed:
+        return data.columns.widened(sp.vstack(normals, format="csr"))
+    return np.vstack(normals)
+
+
+def _least_distances(scores: Floats, sizes: Floats, classes: int) -> Floats:
+    """Return each row's distance to the nearest plane that matters. ``sizes`` are the dual norms of the weights."""
+    distances = np.divide(np.abs(scores), sizes, out=np.full_like(scores, np.inf), where=sizes > 0)
+    to_any_plane = np.asarray(distances.min(axis=1))
+    if classes == 2:
+        return to_any_plane
+    tally = votes(scores, classes)
+    winners_pairs = pairs_of(classes).against[tally.argmax(axis=1)]
+    to_winners_planes = np.take_along_axis(distances, winners_pairs, axis=1).min(axis=1)
+    # A class that wins all its pairs stays the winner until it loses one.
+    return np.where(tally.max(axis=1) == classes - 1, to_winners_planes, to_any_plane)

@@ -8,11 +8,16 @@ import scipy.sparse as sp
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, column_or_1d, validate_data
 
-from hullgap.arrays import Array, Floats, Ints, Mask, Matrix, as_matrix, as_weights, on_host
+from hullgap.arrays import Array, Floats, Ints, Mask, Matrix, as_matrix, as_weights, entries, on_host
+from hullgap.backends.columns import Columns
 from hullgap.backends.merging import Merged
 from hullgap.caching import cached_property
 from hullgap.errors import InputError, OptionError, require_number
 from hullgap.estimators.spaces import is_function, is_table
+
+_PLAIN_TYPES = (np.ndarray, sp.csr_array, sp.csr_matrix)
+_FEW_ENTRIES = 2**16
+_WIDEST_COMPARED = 2**32  # compiled code holds a column's number in 32 bits
 
 
 @dataclass(frozen=True)
@@ -25,10 +30,21 @@ class Labelled:
     class_weight: Floats
     merged: Merged  # weighted by the sample weights alone
     is_matrix: bool  # whether X holds coordinates
+    columns: Columns | None = None  # those of X that training sees, if it holds coordinates
+
+    @property
+    def is_narrowed(self) -> bool:
+        return self.columns is not None and self.columns.drops_any
+
+    @cached_property
+    def full_rows(self) -> Matrix:
+        """The merged rows with all their columns, on whose number ``gamma="scale"`` and ``"auto"`` depend."""
+        return self.X[self.merged.rows] if self.is_matrix else self.X
 
     @cached_property
     def rows(self) -> Matrix:
-        return self.X[self.merged.rows] if self.is_matrix else self.X
+        """The merged rows as the solvers see them: if they are wide and sparse, without their empty columns."""
+        return self.full_rows if self.columns is None else self.columns.narrowed(self.full_rows)
 
     @cached_property
     def merged_labels(self) -> Ints:
@@ -51,7 +67,7 @@ def checked_rows(estimator: Any, X: Any, fitting: bool = False) -> Any:
     if is_function(estimator.kernel):
         return X
     if not fitting and _is_ready(estimator, X):
-        return X
+        return as_matrix(X)
     if fitting and is_table(estimator.kernel) and sp.issparse(X):
         raise OptionError("Sparse precomputed kernels are not supported. Pass X.toarray().")
     X = as_matrix(validate_data(estimator, X, reset=fitting, accept_sparse="csr", dtype=np.float64, order="C"))
@@ -61,15 +77,15 @@ def checked_rows(estimator: Any, X: Any, fitting: bool = False) -> Any:
 
 
 def _is_ready(estimator: Any, X: Any) -> bool:
-    """scikit-learn's validation takes longer than scoring a few rows, so plain arrays skip it."""
+    """Return whether these are a few plain rows. scikit-learn's validation takes longer than scoring them."""
     return bool(
-        type(X) is np.ndarray
+        type(X) in _PLAIN_TYPES
         and X.dtype == np.float64
-        and X.flags.c_contiguous
         and X.shape[1:] == (estimator.n_features_in_,)
-        and 0 < X.size < 2**16
+        and X.shape[0] > 0
+        and X.size < _FEW_ENTRIES
         and not hasattr(estimator, "feature_names_in_")
-        and np.isfinite(X).all()
+        and np.isfinite(entries(X)).all()
     )
 
 
@@ -87,8 +103,16 @@ def checked_data(estimator: Any, X: Any, y: Any, sample_weight: Any, class_weigh
     if not present.all():
         weights, labels = weights * present[labels], np.maximum(np.cumsum(present) - 1, 0)[labels]
     is_matrix = not (is_function(estimator.kernel) or is_table(estimator.kernel))
-    merged = Merged.of(X if is_matrix else None, labels, weights, int(np.count_nonzero(present)))
-    return Labelled(X, classes[present], labels, factors[present], merged, is_matrix)
+    columns = Columns.of(X, estimator.kernel) if is_matrix else None
+    merged = Merged.of(_comparable(X, columns), labels, weights, int(np.count_nonzero(present)))
+    return Labelled(X, classes[present], labels, factors[present], merged, is_matrix, columns)
+
+
+def _comparable(X: Any, columns: Columns | None) -> Matrix | None:
+    """Return the rows that merging compares: where possible the full ones, which sort as their dense form would."""
+    if columns is None:
+        return None
+    return X if columns.width <= _WIDEST_COMPARED else columns.narrowed(X)
 
 
 def encoded_classes(y: Array) -> tuple[Array, Ints]:

@@ -11,7 +11,10 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from hullgap.arrays import Floats, Ints, Mask, Matrix, read_only
+from hullgap.arrays import Array, Floats, Ints, Mask, Matrix, read_only
+from hullgap.backends.cpu.scoring import by_output
+
+_FEW_CLASSES = 32  # up to which a dense product counts the votes faster than a sparse one
 
 
 class Pairs(NamedTuple):
@@ -34,31 +37,33 @@ def by_pair(dual: Floats, lengths: Ints) -> Matrix:
     """The weights with a row for each pair; sparse, unless there is only one."""
     if len(dual) == 1:
         return dual
-    lines, columns = np.nonzero(dual)
-    pairs = pairs_of(len(lengths))
-    owners = pairs.against[np.repeat(np.arange(len(lengths)), lengths)[columns], lines]
-    return sp.csr_array((dual[lines, columns], (owners, columns)), shape=(len(pairs.sides), dual.shape[1]))
+    return by_output(dual, lengths, pairs_of(len(lengths)).against)
 
 
 def votes(scores: Floats, classes: int, ties_to_positive: bool = False) -> Floats:
+    """Return how many of its pairs each of three or more classes wins, for each row."""
     wins = scores >= 0 if ties_to_positive else scores > 0
-    return np.asarray(np.arange(classes) + _signed_totals(wins, classes))
+    # Class c is the negative side of c pairs. It starts with their votes, and loses one whenever the other side wins.
+    return np.asarray(np.arange(classes) + _signed_totals(wins, classes, np.float32), np.float64)
 
 
 def one_against_rest(scores: Floats, classes: int) -> Floats:
     """Votes, with ties broken by the summed scores."""
-    totals = _signed_totals(scores, classes)
+    totals = _signed_totals(scores, classes, np.float64)
     return np.asarray(votes(scores, classes, True) + totals / (3 * (np.abs(totals) + 1)))
 
 
-def _signed_totals(values: Floats | Mask, classes: int) -> Floats:
+def _signed_totals(values: Floats | Mask, classes: int, dtype: type) -> Array:
     """For each of three or more classes, its pairs' values, negated where it is the negative side."""
-    return np.asarray(values @ _incidence(classes))
+    return np.asarray((_incidence(classes, dtype) @ values.T).T)
 
 
 @lru_cache(16)
-def _incidence(classes: int) -> Matrix:
-    sides = pairs_of(classes).sides
-    entries = np.tile([1.0, -1.0], len(sides)), sides.ravel(), 2 * np.arange(len(sides) + 1)
-    matrix = sp.csr_array(entries, shape=(len(sides), classes))
-    return matrix.toarray() if classes <= 64 else matrix
+def _incidence(classes: int, dtype: type) -> Matrix:
+    """Return a matrix with a row for each class: 1 at the pairs whose positive side it is, and -1 at its others."""
+    against = pairs_of(classes).against
+    signs: Array = np.where(np.arange(classes - 1) < np.arange(classes)[:, None], -1, 1).astype(dtype)
+    index_type = sp.get_index_dtype(maxval=against.size)
+    starts = (classes - 1) * np.arange(classes + 1, dtype=index_type)
+    matrix = sp.csr_array((signs.ravel(), against.ravel().astype(index_type), starts))
+    return matrix.toarray() if classes <= _FEW_CLASSES else matrix

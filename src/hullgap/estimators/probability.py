@@ -1,16 +1,14 @@
-"""Probabilities: a sigmoid for each pair (Platt 1999), coupled across pairs (Wu, Lin and Weng 2004)."""
+"""Fitting the sigmoid that turns each pair's score into a probability (Platt 1999)."""
 
 from collections.abc import Callable
 
 import numpy as np
 from scipy.special import expit
 
-from hullgap.arrays import Floats, Ints, slices
+from hullgap.arrays import Floats, Ints
 from hullgap.backends.merging import Merged
 
 FOLDS = 5
-
-_LEAST = 1e-7
 
 
 def cross_validated_sigmoids(
@@ -79,19 +77,3 @@ def _sigmoid(first: Floats, first_counts: Floats, second: Floats, second_counts:
     if line[0] < 1e-3:
         line = np.array([1e-3, flat[1]])
     return np.array([-line[0] / size, -line[1]])
-
-
-def class_probabilities(scores: Floats, sigmoids: Floats, classes: int) -> Floats:
-    """From pair scores that are positive for the first class."""
-    wins = np.clip(expit(-(scores * sigmoids[:, 0] + sigmoids[:, 1])), _LEAST, 1 - _LEAST)
-    if classes == 2:
-        return np.hstack([wins, 1 - wins])
-    first, second = np.triu_indices(classes, 1)
-    result, diagonal = np.empty((len(wins), classes)), np.arange(classes)
-    for part in slices(len(wins), 2**20 // classes**2):
-        beats = np.zeros((len(wins[part]), classes, classes))
-        beats[:, first, second], beats[:, second, first] = wins[part], 1 - wins[part]
-        system = 1 - beats * beats.transpose(0, 2, 1)  # the added ones carry the constraint that p sums to 1
-        system[:, diagonal, diagonal] += np.square(beats).sum(axis=1)
-        result[part] = np.maximum(np.linalg.solve(system, np.ones((len(beats), classes, 1)))[..., 0], 1e-300)
-    return np.asarray(result / result.sum(axis=1, keepdims=True))

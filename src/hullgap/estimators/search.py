@@ -94,7 +94,7 @@ class SVCCV(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             np.ravel(y),
             None if sample_weight is None else as_weights(sample_weight, len(data.labels), "sample_weight"),
         )
-        Cs, gammas = self._grid(template, data.rows, data.merged.weights)
+        Cs, gammas = self._grid(template, data.full_rows, data.merged.weights)
         scorer = check_scoring(template, self.scoring)
         is_multiple = isinstance(self.scoring, dict | list | tuple | set)
         require_choice("refit", self.refit, (False, *self.scoring) if is_multiple else (True, False))

@@ -17,12 +17,15 @@ from hullgap.backends.threads import Team
 from hullgap.errors import InputError, require_choice, require_number
 from hullgap.estimators import outcomes
 from hullgap.estimators.base import PairwiseClassifier, same_kind, shared_out
+from hullgap.estimators.coupling import class_probabilities
+from hullgap.estimators.implicit import for_narrowed_rows
 from hullgap.estimators.labelled import Labelled, checked_data
 from hullgap.estimators.pairs import pairs_of
 from hullgap.estimators.posing import Machines, Margin, fit_machines
-from hullgap.estimators.probability import class_probabilities, cross_validated_sigmoids
+from hullgap.estimators.probability import cross_validated_sigmoids
 from hullgap.estimators.scorer import Scorer
 from hullgap.estimators.spaces import Space, check_kernel_options, gram_for, resolve, take
+from hullgap.kernels import Kernel
 from hullgap.results import Status
 from hullgap.solvers.problem import NO_STEP_LIMIT, Settings
 
@@ -75,7 +78,7 @@ class SupportVectorClassifier(PairwiseClassifier):
     def decision_function(self, X: Any) -> Floats:
         """Scores: for two classes one per row, positive for ``classes_[1]``; otherwise one per class or pair."""
         if self.decision_function_shape == "ovo" and len(self._fitted().lengths) > 2:
-            return self._pair_scores(X)
+            return self._from_scores(X, lambda scores: scores)
         return super().decision_function(X)
 
     @same_kind
@@ -85,17 +88,18 @@ class SupportVectorClassifier(PairwiseClassifier):
         if self.break_ties and self.decision_function_shape == "ovo":
             raise InputError("break_ties must be False when decision_function_shape is 'ovo'")
         if self.break_ties and len(self.classes_) > 2:
-            return np.asarray(self.classes_.take(self.decision_function(X).argmax(axis=1)))
+            winners = self._from_scores(X, lambda scores: self._class_scores(scores).argmax(axis=1))
+            return np.asarray(self.classes_.take(winners))
         return super().predict(X)
 
     @available_if(_has_probabilities)  # type: ignore[untyped-decorator]
     @same_kind
     def predict_proba(self, X: Any) -> Floats:
         """The probability of each class, in the order of ``classes_``."""
-        scores = self._pair_scores(X)
-        if not len(self.probA_):
+        self._fitted()
+        if np.isnan(self._sigmoids[0, 0]):
             raise NotFittedError("predict_proba is not available when fitted with probability=False")
-        return class_probabilities(-scores if len(self.classes_) == 2 else scores, self._sigmoids, len(self.classes_))
+        return self._from_scores(X, self._probabilities)
 
     @available_if(_has_probabilities)  # type: ignore[untyped-decorator]
     @same_kind
@@ -117,6 +121,10 @@ class SupportVectorClassifier(PairwiseClassifier):
     def _gamma(self) -> float:
         """Private in scikit-learn too, but widely read."""
         return float(getattr(self._fitted().space, "gamma", 0.0))
+
+    def _probabilities(self, scores: Floats) -> Floats:
+        classes = len(self.classes_)
+        return class_probabilities(-scores if classes == 2 else scores, self._sigmoids, classes)
 
     def _stored_shapes(self) -> dict[str, tuple[type, tuple[int, ...]]]:
         return super()._stored_shapes() | {"_sigmoids": (float, (len(self._scorer.intercept), 2))}
@@ -156,8 +164,9 @@ class SupportVectorClassifier(PairwiseClassifier):
     def _space(self, data: Labelled, settings: Settings) -> tuple[Space, Gram]:
         if isinstance(nu := self._margin().nu, float):
             outcomes.require_feasible(nu, data)
-        space = resolve(self.kernel, self.gamma, self.degree, self.coef0, data.rows, data.merged.weights)
-        return space, gram_for(space, data.rows, data.merged.rows, settings.memory, settings.device)
+        space = resolve(self.kernel, self.gamma, self.degree, self.coef0, data.full_rows, data.merged.weights)
+        trained_in = for_narrowed_rows(space) if data.is_narrowed and isinstance(space, Kernel) else space
+        return space, gram_for(trained_in, data.rows, data.merged.rows, settings.memory, settings.device)
 
     def _fit(self, data: Labelled, space: Space, gram: Gram, settings: Settings, start: Floats | None) -> Machines:
         margin = self._margin()
@@ -166,7 +175,7 @@ class SupportVectorClassifier(PairwiseClassifier):
             raise outcomes.hulls_meet_error(
                 data, machines, machines.statuses.index(Status.HULLS_MEET), margin, space, settings
             )
-        self._adopt(data, Scorer.of(space, data.X, gram, machines, *shared_out(data, machines)), machines)
+        self._adopt(data, Scorer.of(space, data.X, gram, machines, *shared_out(data, machines), data.columns), machines)
         self._sigmoids = np.full((len(machines.gap), 2), np.nan)
         self.fit_status_ = int(set(machines.statuses) != {Status.OPTIMAL})
         return machines
@@ -185,13 +194,17 @@ class SupportVectorClassifier(PairwiseClassifier):
 
         def held_out_scores(shares: Floats, rows: Ints) -> Floats:
             fold = fit_machines(gram, data.merged_labels, data.weights * shares, self._margin(), settings, whole.dual)
-            scorer = Scorer.of(space, data.X, gram, fold, *shared_out(data, fold))
-            scores = scorer(take(data.X, data.merged.rows[rows]), settings.team, settings.device)
+            scorer = Scorer.of(space, data.X, gram, fold, *shared_out(data, fold), data.columns)
             meet = np.array([status == Status.HULLS_MEET for status in fold.statuses])
-            scores[:, meet] = 0.0  # such a fold has nothing to say
             statuses = [Status.OPTIMAL if meets else status for meets, status in zip(meet, fold.statuses, strict=True)]
             unfinished.extend([replace(fold, statuses=statuses)] if set(statuses) != {Status.OPTIMAL} else [])
-            own = np.take_along_axis(scores, against[data.merged_labels[rows]], axis=1)
+
+            def own_pairs(scores: Floats, part: slice) -> Floats:
+                scores[:, meet] = 0.0  # such a fold has nothing to say
+                return np.take_along_axis(scores, against[data.merged_labels[rows[part]]], axis=1)
+
+            held_out = take(data.X, data.merged.rows[rows])
+            own = scorer.reduced(held_out, own_pairs, settings.team, settings.device, settings.memory)
             return -own if len(data.classes) == 2 else own
 
         self._sigmoids = cross_validated_sigmoids(data.merged, check_random_state(self.random_state), held_out_scores)

@@ -1,10 +1,13 @@
 """Kernel sums of new rows against fixed ones, on the same fused path as training."""
 
+from collections.abc import Callable
+
 import numpy as np
 import scipy.sparse as sp
 
 from hullgap.arrays import Floats, Ints, Matrix, slices
-from hullgap.backends.cpu.sums import Terms, kernel_sums
+from hullgap.backends.columns import Columns
+from hullgap.backends.cpu.sums import Terms, kernel_sums, kernel_values
 from hullgap.backends.merging import Merged
 from hullgap.backends.rows import Formula, Frame, Rows
 from hullgap.backends.threads import Team
@@ -12,6 +15,11 @@ from hullgap.caching import cached_property
 from hullgap.kernels import Kernel
 
 _ENTRIES_AT_ONCE = 2**21
+_LEAST_ROWS_AT_ONCE = 64
+
+# The fused path keeps a panel of totals for every output, even for one row. Beyond this many outputs they leave the
+# cache, and it is faster to store the kernel values and multiply them by a sparse matrix.
+MOST_FUSED_OUTPUTS = 2**11
 
 
 class KernelSums:
@@ -21,6 +29,8 @@ class KernelSums:
     """
 
     def __init__(self, kernel: Kernel, vectors: Matrix, coefficients: Floats, lengths: Ints, outputs: Ints) -> None:
+        self.columns = Columns.of(vectors, kernel)
+        vectors = self.columns.narrowed(vectors)
         count = vectors.shape[0]
         merged = Merged.of(vectors, np.repeat(np.arange(len(lengths)), lengths), np.ones(count), len(lengths))
         if len(merged.rows) < count:
@@ -29,24 +39,53 @@ class KernelSums:
         self.frame, self.vectors = Frame.around(kernel, vectors), vectors
         segments = np.concatenate([[0], np.cumsum(lengths)])
         self.terms = Terms(np.arange(vectors.shape[0]), np.ascontiguousarray(coefficients), segments, outputs)
+        self._is_fused = outputs.max() < MOST_FUSED_OUTPUTS
 
     def __call__(self, X: Matrix, team: Team, on_gpu: bool = False) -> Floats:
+        """Return a row of sums for each row of ``X``."""
+        factors = self.columns.dropped_factors(self.frame.kernel, X)
+        X = self.columns.narrowed(X)
+        compute = self._summing(team, on_gpu)
+        filled = X.nnz // X.shape[0] if sp.issparse(X) and self.frame.sparse else X.shape[1]
+        parts = slices(X.shape[0], max(_ENTRIES_AT_ONCE // max(filled, 1), _LEAST_ROWS_AT_ONCE))
+        pieces = [compute(self.frame.rows(X[part] if len(parts) > 1 else X, False)) for part in parts]
+        sums = pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
+        if factors is not None:
+            sums *= factors[:, None]
+        return sums
+
+    def _summing(self, team: Team, on_gpu: bool) -> Callable[[Rows], Floats]:
+        """Return the function from prepared rows to their sums."""
         formula, sources = self._exact
-
-        def sums_of(targets: Rows) -> Floats:
-            return kernel_sums(formula, targets, np.arange(len(targets.bias)), sources, self.terms, team)
-
         if on_gpu:
             from hullgap.backends.cuda.gram import sums_against
 
-            compute = sums_against(formula, sources, self.terms, team)
-        else:
-            compute = sums_of
-        filled = X.nnz // X.shape[0] if sp.issparse(X) and self.frame.sparse else X.shape[1]
-        parts = slices(X.shape[0], max(_ENTRIES_AT_ONCE // max(filled, 1), 64))
-        sums = [compute(self.frame.rows(X[part] if len(parts) > 1 else X, False)) for part in parts]
-        return sums[0] if len(sums) == 1 else np.concatenate(sums)
+            return sums_against(formula, sources, self.terms, team)
+
+        def sums_of(rows: Rows) -> Floats:
+            targets = np.arange(len(rows.bias))
+            if self._is_fused:
+                return kernel_sums(formula, rows, targets, sources, self.terms, team)
+            values = np.empty((len(targets), len(self.terms.sources)))
+            kernel_values(formula, rows, targets, sources, self.terms.sources, values, team)
+            return np.asarray((self._by_output @ values.T).T)
+
+        return sums_of
 
     @cached_property
     def _exact(self) -> tuple[Formula, Rows]:
         return self.frame.formula(False), self.frame.rows(self.vectors, False)
+
+    @cached_property
+    def _by_output(self) -> Matrix:
+        return by_output(self.terms.coefficients, np.diff(self.terms.segments), self.terms.outputs)
+
+
+def by_output(coefficients: Floats, lengths: Ints, outputs: Ints) -> Matrix:
+    """Return the coefficients of `KernelSums` as a sparse matrix, with a row for each output."""
+    index_type = sp.get_index_dtype(maxval=max(coefficients.size, outputs.size))
+    is_used = coefficients.T != 0
+    rows = np.repeat(outputs.astype(index_type), lengths, axis=0)[is_used]
+    starts = np.concatenate([[0], np.cumsum(is_used.sum(axis=1))]).astype(index_type)
+    shape = int(outputs.max()) + 1, coefficients.shape[1]
+    return sp.csc_array((coefficients.T[is_used], rows, starts), shape).tocsr()
