@@ -82,6 +82,15 @@ def test_chunks_agree_with_scikit_learn(classes, kernel, width):
         assert_allclose(ours.decision_function(sp.csr_array(queries)), expected, atol=1e-3)
 
 
+def test_many_large_classes_score_alike_in_a_batch_and_alone():
+    random = np.random.default_rng(0)
+    X, y, queries = random.normal(size=(1400, 3)), np.arange(1400) % 70, random.normal(size=(20, 3))
+    options = {"tol": 1e-8, "decision_function_shape": "ovo"}
+    model, expected = SVC(**options).fit(X, y), svm.SVC(**options).fit(X, y).decision_function(queries)
+    assert_allclose(model.decision_function(queries), expected, atol=1e-3)
+    assert_allclose(model.decision_function(queries[:1]), model.decision_function(queries)[:1], atol=1e-12)
+
+
 def test_a_kernel_function_gets_its_list_in_chunks():
     X, y, queries = clusters(30, 4, 200)
     model = SVC(kernel=lambda left, right: np.array(left) @ np.array(right).T, cache_size=1, tol=1e-8)

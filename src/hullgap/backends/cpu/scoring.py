@@ -21,6 +21,11 @@ _LEAST_ROWS_AT_ONCE = 64
 # cache, and it is faster to store the kernel values and multiply them by a sparse matrix.
 MOST_FUSED_OUTPUTS = 2**11
 
+# A batch of rows against long segments does enough work on each total to pay for more of them.
+_MOST_BATCH_OUTPUTS = 2**14
+_LEAST_BATCH_ROWS = 16
+_LEAST_MEAN_SEGMENT = 16
+
 
 class KernelSums:
     """``vectors`` come in segments of ``lengths``; line ``r`` of segment ``s`` adds to ``outputs[s, r]``.
@@ -39,7 +44,7 @@ class KernelSums:
         self.frame, self.vectors = Frame.around(kernel, vectors), vectors
         segments = np.concatenate([[0], np.cumsum(lengths)])
         self.terms = Terms(np.arange(vectors.shape[0]), np.ascontiguousarray(coefficients), segments, outputs)
-        self._is_fused = outputs.max() < MOST_FUSED_OUTPUTS
+        self._output_count = int(outputs.max()) + 1
 
     def __call__(self, X: Matrix, team: Team, on_gpu: bool = False) -> Floats:
         """Return a row of sums for each row of ``X``."""
@@ -64,13 +69,20 @@ class KernelSums:
 
         def sums_of(rows: Rows) -> Floats:
             targets = np.arange(len(rows.bias))
-            if self._is_fused:
+            if self._is_fused(len(targets)):
                 return kernel_sums(formula, rows, targets, sources, self.terms, team)
             values = np.empty((len(targets), len(self.terms.sources)))
             kernel_values(formula, rows, targets, sources, self.terms.sources, values, team)
             return np.asarray((self._by_output @ values.T).T)
 
         return sums_of
+
+    def _is_fused(self, rows: int) -> bool:
+        """Return whether the fused path is the faster one for that many rows."""
+        if self._output_count <= MOST_FUSED_OUTPUTS:
+            return True
+        has_long_segments = len(self.terms.sources) >= _LEAST_MEAN_SEGMENT * len(self.terms.outputs)
+        return has_long_segments and rows >= _LEAST_BATCH_ROWS and self._output_count <= _MOST_BATCH_OUTPUTS
 
     @cached_property
     def _exact(self) -> tuple[Formula, Rows]:
