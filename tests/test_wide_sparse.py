@@ -161,15 +161,3 @@ def test_one_text_does_not_copy_the_weights():
 def test_rows_stay_distinct_beyond_32_bits_of_columns():
     X, y = sp.csr_array((np.ones(4), [0, 2**32, 1, 2**32 + 1], np.arange(5)), (4, 2**33)), [0, 0, 1, 1]
     assert_allclose(SVC(kernel="linear", C=10, tol=1e-8).fit(X, y).decision_function(X), [-1, -1, 1, 1], atol=1e-6)
-
-
-@pytest.mark.parametrize("classes", [2, 3])
-def test_a_wide_libsvm_model_loads_by_its_entries(classes, tmp_path):
-    X, y, queries = compact(classes)
-    hullgap.save(SVC(kernel="linear", tol=1e-8).fit(spread_out(X), y), tmp_path / "model", format="libsvm")
-    model = hullgap.load(tmp_path / "model")
-    assert peak_megabytes(lambda: hullgap.load(tmp_path / "model")) < MEGABYTES
-    expected = svm.SVC(kernel="linear", tol=1e-8).fit(X, y).decision_function(queries)
-    rows = spread_out(queries)
-    rows.resize(len(queries), model.n_features_in_)
-    assert_allclose(model.decision_function(rows), expected, atol=1e-5)

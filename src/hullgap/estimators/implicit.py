@@ -43,6 +43,3 @@ class _Implicit(Kernel):
 
     def _recipe(self) -> Recipe:
         return self.kernel._recipe()
-
-    def _largest(self, X: Matrix) -> float:
-        return self.kernel._largest(X)

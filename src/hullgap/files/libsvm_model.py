@@ -11,7 +11,6 @@ import scipy.sparse as sp
 from hullgap.arrays import Floats
 from hullgap.errors import InputError
 from hullgap.estimators.pairs import by_pair
-from hullgap.estimators.planes import summed_rows
 from hullgap.estimators.scorer import Scorer
 from hullgap.estimators.spaces import resolve
 from hullgap.estimators.svc import SVC, NuSVC
@@ -118,7 +117,7 @@ def _model(fields: dict[str, list[str]], lines: list[str], name: str, first_line
     )
     space = resolve(kernel, model.gamma, model.degree, model.coef0, None, np.zeros(0))
     vectors, dual = vectors[support], np.ascontiguousarray(dual)
-    weights = summed_rows(by_pair(dual, lengths[order]), vectors) if kernel == "linear" else None
+    weights = by_pair(dual, lengths[order]) @ vectors if kernel == "linear" else None
     intercept = intercept[places] * signs * (-1 if count == 2 else 1)
     model._scorer = Scorer(space, np.arange(len(lines)), lengths[order], vectors, dual, intercept, weights)
     model._sigmoids = np.full((pairs, 2), np.nan)
