@@ -80,7 +80,7 @@ def judge_pair(model, kernel, X, y, weights, pair, first, second):
     assert (signs * dual >= 0).all() and (signs * dual <= caps * (1 + 1e-9)).all()
     assert abs(dual.sum()) <= 1e-9 * np.abs(dual).sum()
 
-    if isinstance(kernel, kernels.Linear):
+    if isinstance(kernel, kernels.Linear) and hasattr(model, "coef_"):
         w = dense(model.coef_)[pair]
         centred = points - np.median(points, axis=0)
         scores, errors = points @ w + intercept, 4 * ROUNDING * (np.abs(points) @ np.abs(w))

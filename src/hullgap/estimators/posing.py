@@ -45,6 +45,7 @@ class Machines:
     squared_norm: Floats
     gap: Floats
     steps: Ints
+    factors: Floats  # by which the solver's last weights were multiplied to give each machine's
     statuses: list[Status | None]
     primals: dict[int, Floats]
 
@@ -53,7 +54,7 @@ class Machines:
         count = classes * (classes - 1) // 2
         intercept, unit_caps, squared_norm, gap = np.zeros((4, count))
         dual, steps = np.zeros((classes - 1, rows)), np.zeros(count, np.int64)
-        return cls(dual, intercept, unit_caps, squared_norm, gap, steps, [None] * count, {})
+        return cls(dual, intercept, unit_caps, squared_norm, gap, steps, np.ones(count), [None] * count, {})
 
     def record(self, chosen: Ints, solved: Solutions, margin: Margin, masses: Floats | None, definite: bool) -> Floats:
         """Enter all but the weights of a run of pairs, and return the factor on the weights of each."""
@@ -62,6 +63,7 @@ class Machines:
         self.unit_caps[chosen] = np.copysign(margin.C, scales) if margin.nu is None else scales
         self.squared_norm[chosen] = solved.squared_norm * scales * scales
         self.gap[chosen], self.steps[chosen] = solved.gap, solved.steps
+        self.factors[chosen] = solved.factor
         self.statuses[chosen[0] : chosen[-1] + 1] = solved.statuses
         self.primals.update({int(chosen[index]): w * scales[index] for index, w in solved.primals.items()})
         return scales

@@ -177,6 +177,7 @@ class SupportVectorClassifier(PairwiseClassifier):
             )
         self._adopt(data, Scorer.of(space, data.X, gram, machines, *shared_out(data, machines), data.columns), machines)
         self._sigmoids = np.full((len(machines.gap), 2), np.nan)
+        self._factors = np.where((machines.factors > 0) & (machines.factors < 1), machines.factors, 1.0)
         self.fit_status_ = int(set(machines.statuses) != {Status.OPTIMAL})
         return machines
 
@@ -187,7 +188,10 @@ class SupportVectorClassifier(PairwiseClassifier):
         old = self._scorer
         kept = old.support < len(data.labels)
         kept[kept] = data.labels[old.support[kept]] == np.repeat(np.arange(len(old.lengths)), old.lengths)[kept]
-        return data.merged.gather(old.support[kept], old.dual[:, kept], len(data.labels))
+        # A model that was scaled down to beat w = 0 is a worse start than the weights that it came from.
+        factors = getattr(self, "_factors", np.ones(len(old.intercept)))
+        own_pairs = pairs_of(len(old.lengths)).against[data.labels[old.support[kept]]].T
+        return data.merged.gather(old.support[kept], old.dual[:, kept] / factors[own_pairs], len(data.labels))
 
     def _calibrate(self, data: Labelled, space: Space, gram: Gram, settings: Settings, whole: Machines) -> None:
         against, unfinished = pairs_of(len(data.classes)).against, []

@@ -157,7 +157,9 @@ class _Ray:
             resolution = 4 * self._sums(np.abs(weights) * noise)
         else:
             unit, gap, resolution = np.ones(len(factor)), apart / 2 + excess, np.full(len(factor), -1.0)
-        relative_gap = np.where(gap <= 0, 0.0, gap / np.abs(dual if self._batch.scale_free else dual + gap))
+        size = np.abs(dual if self._batch.scale_free else dual + gap)
+        size = np.maximum(size - self._sums(np.abs(weights) * error), 0)  # which the gradient's error is part of
+        relative_gap = np.where(gap <= 0, 0.0, gap / size)
         violation = np.where(violation > 0, violation / unit, 0.0)
         telling_noise, relative_gap = np.nan_to_num([telling_noise / unit, relative_gap], nan=np.inf, posinf=np.inf)
         return Assessment(factor, levels, violation, telling_noise, relative_gap, dual + gap, summed, resolution)

@@ -1,0 +1,191 @@
+"""Every problem, by every method, under every kind of kernel, on clean and dirty rows."""
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from sklearn.exceptions import ConvergenceWarning
+
+from hullgap import SVC, NuSVC, kernels
+from hullgap.backends.cpu.gram import CalledGram
+from hullgap.backends.cpu.shard import Shard
+from hullgap.solvers import blocks, dispatch, rescue, screening
+from hullgap.solvers.problem import Method
+from tests.judging import dirty_rows, forcing, judge_pair, judged_fit
+from tests.random_fits import random_fit
+from tests.support import blobs
+
+SMALL_BLOCKS = 0.03  # megabytes, which make blocks of 64 rows
+PROBLEMS = {
+    "C": lambda **options: SVC(C=2, **options),
+    "nu": lambda **options: NuSVC(nu=0.6, class_weight="balanced", **options),
+    "hard": lambda **options: SVC(C=np.inf, **options),
+}
+DEFINITE = {
+    "linear": kernels.Linear(),
+    "gaussian": kernels.Gaussian(0.2),
+    "laplacian": kernels.Laplacian(0.3),
+    "quadratic": kernels.Polynomial(2, gamma=0.2),
+}
+INDEFINITE = {"sigmoid": kernels.Sigmoid(0.1, coef0=-0.5), "cubic": kernels.Polynomial(3, gamma=0.1, coef0=-1)}
+KERNELS = DEFINITE | INDEFINITE
+OFFERED = {
+    Method.SMO: KERNELS,
+    Method.BLOCKS: KERNELS,
+    Method.INTERIOR_IN_FEATURES: ("linear", "quadratic"),
+    Method.INTERIOR_IN_KERNEL: DEFINITE,
+    Method.LOW_RANK: ("linear", "quadratic"),
+    Method.FREE_ROWS: DEFINITE,
+}
+ENTRANCES = {
+    Method.SMO: (dispatch, "_run_smo"),
+    Method.BLOCKS: (blocks.Decomposition, "_turn"),
+    Method.INTERIOR_IN_FEATURES: (rescue, "solve_in_features"),
+    Method.INTERIOR_IN_KERNEL: (rescue, "solve_in_kernel"),
+    Method.LOW_RANK: (rescue, "solve_in_features"),
+    Method.FREE_ROWS: (rescue, "_solve_block"),
+}
+
+
+@pytest.fixture
+def spy(monkeypatch):
+    """Returns a list that grows with each call of the function."""
+
+    def watch(owner, name):
+        calls, function = [], getattr(owner, name)
+        monkeypatch.setattr(owner, name, lambda *a, **k: calls.append(a) or function(*a, **k))
+        return calls
+
+    return watch
+
+
+def rows_for(problem, dirt):
+    """For a hard margin the classes lie well apart, and duplicates keep their class."""
+    X, y, weights = dirty_rows(dirt, 200, 5, np.random.default_rng(3), 12.0 if problem == "hard" else 1.5)
+    if dirt == "duplicated" and problem == "hard":
+        y = 1 * (X[:, 0] > 6)
+    return X, y, weights
+
+
+@pytest.mark.parametrize("dirt", ["clean", "code", "duplicated", "weighted"])
+@pytest.mark.parametrize("problem", PROBLEMS)
+@pytest.mark.parametrize(("method", "kernel"), [(each, name) for each in Method for name in OFFERED[each]], ids=str)
+def test_each_method_says_what_it_reached(method, kernel, problem, dirt, spy):
+    X, y, weights = rows_for(problem, dirt)
+    if problem == "nu":  # so that the class weights are 1
+        weights = weights / np.bincount(y, weights)[y] * 100
+    cache_size = SMALL_BLOCKS if method == Method.BLOCKS else 200
+    model, calls = (
+        PROBLEMS[problem](kernel=KERNELS[kernel], cache_size=cache_size, max_iter=10**5),
+        spy(*ENTRANCES[method]),
+    )
+    with forcing(method):
+        ending = judged_fit(model, KERNELS[kernel], X, y, weights)
+    # A code of 9999 makes polynomial values of 1e14 and more, whose rounding only explicit features escape.
+    is_ill_scaled = dirt == "code" and kernel in ("quadratic", "cubic") and method != Method.INTERIOR_IN_FEATURES
+    assert is_ill_scaled or (calls and ending == "optimal")
+
+
+@pytest.mark.parametrize("steps", [1, 4, 30])
+@pytest.mark.parametrize("dirt", ["clean", "huge code", "heavy tails"])
+@pytest.mark.parametrize("problem", ["C", "nu"])
+@pytest.mark.parametrize("method", list(Method)[:4], ids=str)
+def test_a_cut_fit_has_a_true_gap_and_beats_no_model(method, problem, dirt, steps):
+    model = PROBLEMS[problem](kernel="linear", max_iter=steps, cache_size=SMALL_BLOCKS)
+    with forcing(method):
+        ending = judged_fit(
+            model.set_params(**{"C": 1e3} if problem == "C" else {}), kernels.Linear(), *rows_for(problem, dirt)
+        )
+    assert model.n_iter_[0] <= steps and (ending == "unfinished" or steps == 30)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_random_fits(seed):
+    assert random_fit(seed, large_share=0.0)[1] in ("optimal", "unfinished", "hulls meet")
+
+
+@pytest.mark.parametrize("sparse", [False, True], ids=["dense", "sparse"])
+@pytest.mark.parametrize("kernel", [kernels.Gaussian(0.1), kernels.Laplacian(0.2)], ids=str)
+@pytest.mark.parametrize("dirt", ["huge code", "far row", "many codes", "heavy tails"])
+def test_far_cells_cost_few_more_steps(dirt, kernel, sparse):
+    """There are more rows than a frame's sample sees."""
+    steps = []
+    for each in ("clean", dirt):
+        X, y, weights = dirty_rows(each, 4100, 20, np.random.default_rng(1), 4.0, density=0.2 if sparse else 1.0)
+        model = SVC(kernel=kernel)
+        assert judged_fit(model, kernel, X, y, weights, sp.csr_array(X) if sparse else X) == "optimal"
+        steps.append(model.n_iter_[0] / len(model.support_))
+    assert steps[1] < 3 * steps[0]
+
+
+@pytest.mark.parametrize("dirt", ["code", "huge code", "far row", "many codes", "heavy tails"])
+@pytest.mark.parametrize("seed", range(6))
+def test_linear_fits_end_beside_far_cells(dirt, seed):
+    rows = dirty_rows(dirt, 300, 5, np.random.default_rng(seed))
+    assert judged_fit(SVC(kernel="linear", C=10.0 ** (seed - 2)), kernels.Linear(), *rows) == "optimal"
+
+
+@pytest.mark.parametrize("method", [None, Method.SMO, Method.BLOCKS, Method.INTERIOR_IN_KERNEL], ids=str)
+@pytest.mark.parametrize("far", [1e8, 1e12])
+def test_a_large_column_cannot_make_hulls_meet(far, method):
+    """The first column is the label. The second is far in rows of both classes, so it cancels."""
+    X, y = np.array([[0, far], [0, 0], [1, far], [1, 1]]), np.array([0, 0, 1, 1])
+    with forcing(method):
+        ending = judged_fit(SVC(kernel="linear", C=np.inf, max_iter=10**4), kernels.Linear(), X, y, np.ones(4))
+    assert ending == "optimal" or (method and ending == "unfinished")
+
+
+def test_float32_alone_would_not_do(spy):
+    """At this tolerance only float64 can end the fit, and with so much left, float32 resumes for the changes."""
+    X, y = blobs(3000, 6, 1.5)
+    resumed, kernel = spy(Shard, "resume"), kernels.Gaussian(0.5)
+    with forcing(Method.BLOCKS):
+        assert judged_fit(SVC(kernel=kernel, C=10, tol=1e-9), kernel, X, y, np.ones(3000)) == "optimal"
+    assert resumed
+
+
+def test_slow_blocks_get_low_rank_features(spy):
+    X, y = blobs(4000, 2)
+    calls, kernel = spy(rescue, "low_rank_features"), kernels.Gaussian(0.1)
+    assert judged_fit(SVC(kernel=kernel, C=1e5), kernel, X, y, np.ones(4000)) == "optimal" and calls
+
+
+def test_full_hulls_are_screened(spy):
+    X, y = blobs(3000, 3, 9.0)
+    calls = spy(screening, "solve_screened")
+    with forcing(Method.INTERIOR_IN_FEATURES):
+        assert judged_fit(SVC(kernel="linear", C=np.inf), kernels.Linear(), X, y, np.ones(3000)) == "optimal" and calls
+
+
+@pytest.mark.parametrize("kernel", ["gaussian", "linear", "sigmoid"])
+@pytest.mark.parametrize("dirt", ["clean", "code", "weighted"])
+@pytest.mark.parametrize("form", ["table", "function", "function in blocks"])
+def test_a_users_kernel(form, dirt, kernel, spy):
+    (X, y, weights), formula = rows_for("C", dirt), KERNELS[kernel]
+    model = SVC(kernel="precomputed" if form == "table" else lambda A, B: formula(A, B))
+    model.set_params(cache_size=SMALL_BLOCKS if form == "function in blocks" else 200)
+    calls = spy(CalledGram, "sums")
+    model.fit(formula(X) if form == "table" else X, y, weights)
+    assert bool(calls) == (form == "function in blocks") and model.fit_status_ == 0
+    found = judge_pair(model, formula, X, y, weights, 0, 0, 1)
+    assert found.violation <= 1.01 * model.tol and np.isnan(model.duality_gap_[0]) == (kernel == "sigmoid")
+    assert not model.duality_gap_[0] < found.gap - found.gap_rounding - 1e-12
+
+
+@pytest.mark.parametrize("model", [SVC(C=100), NuSVC(), NuSVC(kernel="sigmoid")], ids=str)
+@pytest.mark.parametrize("classes", [2, 4])
+def test_with_no_time_at_all_there_is_still_a_model(model, classes, monkeypatch):
+    monkeypatch.setattr(dispatch, "_LEAST_GRACE", -1.0)
+    monkeypatch.setattr(dispatch, "_GRACE", -1.0)
+    X, y = blobs(3000, 5, 3.0, classes)
+    with pytest.warns(ConvergenceWarning) as said:
+        model.set_params(max_time=1e-9).fit(X, y)
+    assert "Raise max_time" in str(said[-1].message) and np.isfinite(model.decision_function(X)).all()
+    assert not (model.duality_gap_ < 0.99).any()
+
+
+def test_a_warm_start_goes_on_from_a_model_that_was_scaled_down():
+    X, y = blobs(300, 3)
+    model = SVC(kernel="linear", C=100, max_iter=3000, warm_start=True)
+    with forcing(Method.SMO):
+        endings = [judged_fit(model, kernels.Linear(), X, y, np.ones(300)) for _ in range(60)]
+    assert endings[0] == "unfinished" and endings[-1] == "optimal"
