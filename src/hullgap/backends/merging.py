@@ -7,6 +7,9 @@ import numpy as np
 from hullgap.arrays import Floats, Ints, Matrix
 from hullgap.backends.cpu.duplicates import sort_identical
 
+_LARGEST_CAP = 1e300  # stands in for infinity, which a share of zero would turn into NaN
+_ROUNDING = 1e-13  # a remainder below this fraction of a merged row's value is rounding error
+
 
 @dataclass(frozen=True)
 class Merged:
@@ -45,13 +48,15 @@ class Merged:
             return self.rows[used], values[:, used]
         places = np.flatnonzero(used[self.owners])
         owners = self.owners[places]
-        shares = self.member_weights[places] / self.weights[owners]
         is_first = np.r_[True, owners[1:] != owners[:-1]]
-        before = np.cumsum(shares) - shares
-        before -= np.maximum.accumulate(np.where(is_first, before, 0))
-        sizes, room = np.abs(values[:, owners]), np.minimum(caps[:, owners], 1e300)
-        parts = np.clip(sizes - before * room, 0, shares * room)
-        parts[(parts < 1e-9 * shares * room) & ~is_first] = 0.0  # what the running sum's rounding left over
+        shares = self.member_weights[places] / self.weights[owners]
+        room = np.minimum(caps[:, owners], _LARGEST_CAP)
+        sizes = np.abs(values[:, owners])
+        limits = shares * room
+        left = sizes - _sums_before(shares, owners) * room
+        parts = np.clip(left, 0, limits)
+        parts[left < _ROUNDING * sizes] = 0.0
+        parts = np.where(sizes >= room * (1 - _ROUNDING), limits, parts)  # a full row fills its lightest member too
         taken = np.add.reduceat(parts, np.flatnonzero(is_first), axis=1)[:, np.cumsum(is_first) - 1]
         parts *= np.divide(values[:, owners], taken, out=np.zeros_like(taken), where=taken > 0)
         kept = parts.any(axis=0)
@@ -63,3 +68,17 @@ class Merged:
         owner[self.members] = self.owners
         known = owner[rows] >= 0
         return np.array([np.bincount(owner[rows[known]], line[known], len(self.rows)) for line in values], np.float64)
+
+
+def _sums_before(values: Floats, groups: Ints) -> Floats:
+    """Return, for each value, the sum of the earlier values of its group. A group's values lie side by side.
+
+    Each pass doubles the span that is summed. Nothing is subtracted, so a small value is not lost beside a large one.
+    """
+    sums = np.zeros(len(values))
+    sums[1:] = np.where(groups[1:] == groups[:-1], values[:-1], 0.0)
+    span = 1
+    while (is_same_group := groups[span:] == groups[:-span]).any():
+        sums[span:] += np.where(is_same_group, sums[:-span], 0.0)
+        span *= 2
+    return sums

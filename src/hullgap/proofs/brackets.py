@@ -64,7 +64,7 @@ class Bracket(NamedTuple):
 def bounded_scores(X: Matrix, w: Floats, slack: float) -> tuple[Floats, Floats]:
     depth = min(int(np.diff(X.indptr).max(initial=0)) if sp.issparse(X) else X.shape[1], np.count_nonzero(w))
     with np.errstate(all="ignore"):
-        parts = [slice(None)] if sp.issparse(X) else slices(len(X), 2**18 // X.shape[1])
+        parts = [slice(None)] if sp.issparse(X) else slices(len(X), 2**18 // max(X.shape[1], 1))
         sizes = np.concatenate([abs(X[part]) @ np.abs(w) for part in parts])
         errors = 1.01 * ((depth + 2) * UNIT + slack) * sizes + TINY * (1 + np.abs(w).sum())
         return X @ w, np.where(np.isfinite(errors), errors, np.inf)

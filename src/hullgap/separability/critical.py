@@ -1,13 +1,14 @@
 """The critical nu, at and below which the reduced hulls meet (R4)."""
 
 import math
+import warnings
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
+from sklearn.exceptions import ConvergenceWarning
 
-from hullgap.arrays import Floats, Mask, Matrix, as_points, as_weights, dense
+from hullgap.arrays import Floats, Mask, Matrix, as_points, as_weights
 from hullgap.backends.cpu.features import explicit_features
 from hullgap.backends.cpu.gram import LinearGram
 from hullgap.backends.merging import Merged
@@ -20,6 +21,7 @@ from hullgap.results import Status
 from hullgap.separability.decision import decide, unit_frame
 from hullgap.separability.distance import settings_for
 from hullgap.separability.nearest import checked_space, conflict_groups, joined, largest_nu
+from hullgap.separability.simplex import least_hinge_by_simplex
 from hullgap.solvers.interior import solve_in_features
 from hullgap.solvers.problem import Settings, two_class_batch
 from hullgap.solvers.rescue import feature_work
@@ -64,7 +66,7 @@ def weighted_sets(A: Any, B: Any) -> tuple[Matrix, Mask, Floats]:
 def critical_nu(A: Any, B: Any, *, kernel: Any = "linear", max_time: float | None = None) -> CriticalNu:
     """The nu at and below which the reduced hulls of two sets meet. It depends on no norm and no units.
 
-    For weights, pass ``Hull(A, sample_weight=w)``.
+    For weights, pass ``Hull(A, sample_weight=w)``. A search that stalls or runs out of time warns.
     """
     X, positive, weights = weighted_sets(A, B)
     kept = weights > 0
@@ -72,6 +74,13 @@ def critical_nu(A: Any, B: Any, *, kernel: Any = "linear", max_time: float | Non
     result = find_critical_nu(X[kept], positive[kept], weights[kept], space, settings_for(max_time))
     if result is None:
         raise InputError(f"The critical nu under {space!r} is out of reach: it has no, or too many, explicit features.")
+    if result.status != Status.OPTIMAL:
+        warnings.warn(
+            f"The search for the critical nu ended {result.status}, so {result.value:.6g} is only an estimate. "
+            "Allow more time, or bring the weights closer together.",
+            ConvergenceWarning,
+            stacklevel=2,
+        )
     if result.coefficients is None:
         return result
     coefficients = np.zeros(len(kept))
@@ -110,7 +119,7 @@ def least_hinge(features: Matrix, positive: Mask, weights: Floats, settings: Set
     merged = Merged.of(features, (~positive).astype(np.int64), weights, 2)
     gram, rows = LinearGram(features[merged.rows]), np.arange(len(merged.rows))
     if math.isinf(feature_work(gram, len(rows), settings)):
-        return _by_simplex(features, positive, weights, settings)
+        return least_hinge_by_simplex(features, positive, weights, settings)
     explicit, unit = explicit_features(gram, rows), merged.weights.mean()
     for C in _AS_GOOD_AS_INFINITE:
         caps = C / unit * merged.weights
@@ -128,19 +137,3 @@ def least_hinge(features: Matrix, positive: Mask, weights: Floats, settings: Set
     offset = solution.levels[0] - (0.0 if gram.frame.centre is None else solution.primal @ gram.frame.centre)
     status = Status.OPTIMAL if is_linear and solution.gap < 1e-7 else settings.limit_reached(0) or Status.STALLED
     return multipliers, np.r_[solution.primal, offset], status
-
-
-def _by_simplex(features: Matrix, positive: Mask, weights: Floats, settings: Settings) -> tuple[Floats, Floats, Status]:
-    from scipy.optimize import linprog
-
-    signed = sp.hstack([sp.csr_array(features), np.ones((len(weights), 1))]).T @ sp.diags_array(2.0 * positive - 1)
-    result = linprog(
-        -np.ones(len(weights)),
-        A_eq=signed,
-        b_eq=np.zeros(signed.shape[0]),
-        bounds=np.column_stack([np.zeros(len(weights)), weights]),
-        options={"time_limit": settings.seconds_left()},
-    )
-    if not result.success:
-        return np.zeros(len(weights)), np.zeros(signed.shape[0]), settings.limit_reached(0) or Status.STALLED
-    return dense(result.x).clip(0, weights), -result.eqlin.marginals, Status.OPTIMAL
