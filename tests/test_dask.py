@@ -1,8 +1,9 @@
-"""A real local cluster of two worker processes, on loopback."""
+"""Real local clusters of two worker processes, on loopback."""
 
-import os
-import signal
+import subprocess
+import sys
 import time
+from contextlib import ExitStack, contextmanager
 
 import dask
 import dask.array as da
@@ -25,18 +26,44 @@ pytestmark = [pytest.mark.xdist_group("dask"), pytest.mark.filterwarnings("ignor
 X, Y = blobs(6000, 6, 2.5)
 
 
+@contextmanager
+def two_workers():
+    """Yields a client and each worker's process, by name. No nanny watches them, so a killed worker stays dead."""
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50, "set_as_default": False}
+    flags = ["--no-nanny", "--no-dashboard", "--nthreads=1", "--host=127.0.0.1", "--dashboard-address=127.0.0.1:0"]
+    with Client(n_workers=0, **options) as client, ExitStack() as stack:
+        processes = {}
+        for name in ("first", "second"):
+            command = [sys.executable, "-m", "distributed.cli.dask_worker", client.scheduler.address, f"--name={name}"]
+            processes[name] = stack.enter_context(subprocess.Popen([*command, *flags]))
+            stack.callback(processes[name].kill)
+        client.wait_for_workers(2, timeout=120)
+        yield client, processes
+
+
+@contextmanager
+def in_use(client):
+    with client.as_current(), dask.config.set(scheduler="distributed"):
+        yield client
+
+
 @pytest.fixture(scope="module")
 def cluster():
-    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50, "set_as_default": False}
-    with Client(n_workers=2, threads_per_worker=1, **options) as client:
+    with two_workers() as (client, _):
         yield client
 
 
 @pytest.fixture
 def client(cluster):
-    cluster.wait_for_workers(2, timeout=60)
-    with cluster.as_current(), dask.config.set(scheduler="distributed"):
+    with in_use(cluster):
         yield cluster
+
+
+@pytest.fixture
+def doomed():
+    """A cluster for one test alone, and a function that kills its first worker."""
+    with two_workers() as (client, processes), in_use(client):
+        yield client, processes["first"].kill
 
 
 @pytest.fixture
@@ -80,10 +107,6 @@ def leftovers(client):
     return keys
 
 
-def kill_a_worker(client):
-    os.kill(min(client.run(os.getpid).values()), signal.SIGKILL)
-
-
 @pytest.mark.parametrize(
     "model",
     [SVC(C=3), NuSVC(nu=0.3), SVC(kernel="poly", tol=1e-6), SVC(kernel="linear"), NuSVC(kernel="linear", nu=0.4)],
@@ -92,6 +115,19 @@ def kill_a_worker(client):
 def test_the_optimum_is_that_of_one_machine(model, client, calls):
     assert_matches_one_machine(model.fit(chunked(X), chunked(Y)))
     assert ("along_path" if model.kernel == "linear" else "advance") in calls and not leftovers(client)
+
+
+@pytest.mark.parametrize("kernel", ["poly", "linear"])
+def test_a_fit_does_not_depend_on_where_the_blocks_lie(kernel, client):
+    models = []
+    for homes in (["first", "second"] * 2, ["second", "second", "first", "first"], ["second"] * 4):
+        placed = zip(np.split(X[:3000], 4), homes, strict=True)
+        futures = [client.scatter(block, workers=[home], hash=False) for block, home in placed]
+        rows = da.concatenate([da.from_delayed(future, (750, 6), float) for future in futures])
+        models.append(SVC(kernel=kernel).fit(rows, Y[:3000]))
+    for model in models[1:]:
+        assert_array_equal(model.support_, models[0].support_)
+        assert_array_equal(model.dual_coef_, models[0].dual_coef_)
 
 
 @pytest.mark.parametrize("kernel", ["rbf", "linear"])
@@ -149,15 +185,17 @@ def test_a_limit_warns_with_a_true_gap(kernel, client):
 
 
 @pytest.mark.parametrize(("kernel", "method"), [("rbf", "advance"), ("linear", "along_path")])
-def test_a_worker_killed_in_mid_fit(kernel, method, client, calls):
-    calls.before = lambda: calls[-1] == method and calls.count(method) == 4 and kill_a_worker(client)
+def test_a_worker_killed_in_mid_fit(kernel, method, doomed, calls):
+    client, kill = doomed
+    calls.before = lambda: calls[-1] == method and calls.count(method) == 4 and kill()
     assert_matches_one_machine(SVC(kernel=kernel, C=3).fit(chunked(X), chunked(Y)))
     assert calls.count("pose") == 2 and not leftovers(client)
 
 
-def test_data_that_cannot_be_recomputed(client, calls):
-    blocks = [da.from_delayed(future, (1000, 6), float) for future in client.scatter(np.split(X, 6))]
-    calls.before = lambda: calls.count("advance") == 2 and calls[-1] == "advance" and kill_a_worker(client)
+def test_data_that_cannot_be_recomputed(doomed, calls):
+    client, kill = doomed
+    blocks = [da.from_delayed(future, (1000, 6), float) for future in client.scatter(np.split(X, 6), workers=["first"])]
+    calls.before = lambda: calls.count("advance") == 2 and calls[-1] == "advance" and kill()
     with pytest.raises(hullgap.HullgapError, match="cannot be computed again"):
         SVC().fit(da.concatenate(blocks), Y)
     assert not leftovers(client)

@@ -11,6 +11,7 @@ import distributed
 
 from hullgap.dask.holder import Holder
 from hullgap.dask.messages import Facts, Plan
+from hullgap.dask.partitions import even_shares
 from hullgap.errors import DeviceError, HullgapError
 
 Result = TypeVar("Result")
@@ -73,16 +74,20 @@ class Crew:
                 raise DeviceError(_GONE) from error
 
     def hire(self, plan: Plan, parts: list[Any], sizes: Sequence[float]) -> None:
-        """Deal the parts out evenly, each to a worker that has it if that one has room."""
-        loads, homes = dict.fromkeys(self._workers(), 0.0), self._client.who_has(parts)
-        fair = 1.1 * sum(sizes) / len(loads)
-        shares: dict[str, list[Any]] = {}
-        for size, part in sorted(zip(sizes, parts, strict=True), key=lambda pair: -pair[0]):
-            near = [worker for worker in homes.get(part.key, ()) if worker in loads and loads[worker] + size <= fair]
-            worker = min(near or loads, key=loads.__getitem__)
-            loads[worker] += size
-            shares.setdefault(worker, []).append(part)
-        self._plan, self._shares = plan, list(shares.items())
+        """Start a holder for each share of the parts, on the free worker that already has most of that share.
+
+        The shares and their order do not depend on where the parts lie, and so neither does the fit.
+        """
+        free = sorted(self._workers())
+        homes = self._client.who_has(parts)
+        self._plan = plan
+        self._shares: list[tuple[str, list[Any]]] = []
+        for share in even_shares(sizes, len(free)):
+            held = [
+                sum(sizes[index] for index in share if worker in homes.get(parts[index].key, ())) for worker in free
+            ]
+            worker = free.pop(held.index(max(held)))
+            self._shares.append((worker, [parts[index] for index in share]))
         self.facts = self.insist(lambda: self.ask("facts"))
 
     def insist(self, work: Callable[[], Result]) -> Result:

@@ -84,6 +84,17 @@ def task(function: Callable[..., Any], *arguments: Any) -> Any:
     )
 
 
+def even_shares(sizes: Sequence[float], count: int) -> list[list[int]]:
+    """Deal the parts' indices into at most ``count`` shares: the largest part first, each to the lightest share."""
+    shares: list[list[int]] = [[] for _ in range(count)]
+    loads = [0.0] * count
+    for index in sorted(range(len(sizes)), key=lambda index: -sizes[index]):
+        lightest = loads.index(min(loads))
+        shares[lightest].append(index)
+        loads[lightest] += sizes[index]
+    return [sorted(share) for share in shares if share]
+
+
 def class_totals(part: Part) -> tuple[Array, Floats]:
     classes, labels = encoded_classes(part.y)
     return classes, np.asarray(np.bincount(labels, part.weights), np.float64)
