@@ -13,13 +13,16 @@ import typer
 
 from hullgap import __version__
 from hullgap.cli.check import check
-from hullgap.cli.console import note
+from hullgap.cli.console import checked_output, note
 from hullgap.cli.explain import explain
 from hullgap.cli.plot import plot
 from hullgap.cli.predict import predict
 from hullgap.cli.train import train
 from hullgap.cli.verify import verify
 from hullgap.errors import HullgapError
+
+_STDOUT = 1
+_STDERR = 2
 
 app = typer.Typer(
     add_completion=False,
@@ -44,7 +47,7 @@ def _overview(
 ) -> None:
     """Train support vector machines, and check whether classes can be separated.
 
-    Exit status: 0 for an answer, 1 for a failed verify or --require, 2 for bad input.
+    Exit status: 0 for an answer, 1 for a failed verify or --require, 2 for bad input or a failed write.
     """
 
 
@@ -58,7 +61,7 @@ def main(arguments: list[str] | None = None) -> NoReturn:
             stream.reconfigure(errors="backslashreplace")
     previous = signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))  # so that drafts are removed
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), checked_output():
             warnings.showwarning = _show_warning
             try:
                 app(arguments, prog_name="hullgap")
@@ -66,14 +69,12 @@ def main(arguments: list[str] | None = None) -> NoReturn:
                 if isinstance(ended.__context__, BrokenPipeError):  # Typer would exit with 1, a failed check
                     _leave(141)
                 raise
-            finally:
-                sys.stdout.flush()
     except BrokenPipeError:
         _leave(141)
     except KeyboardInterrupt:
         sys.exit(130)
     except (HullgapError, OSError, MemoryError) as error:
-        note(f"error: {_described(error)}")
+        _report(error)
         _leave(2) if isinstance(error, OSError) and not error.filename else sys.exit(2)
     finally:
         signal.signal(signal.SIGTERM, previous)
@@ -82,8 +83,21 @@ def main(arguments: list[str] | None = None) -> NoReturn:
 
 def _leave(status: int) -> NoReturn:
     """When standard output itself has failed, Python must not try to flush it again."""
-    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+    _discard(_STDOUT)
     sys.exit(status)
+
+
+def _discard(descriptor: int) -> None:
+    """Send whatever is still to be written to this descriptor nowhere."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
+
+
+def _report(error: Exception) -> None:
+    """Name the error. If standard error is on the full disk too, the exit status alone must tell."""
+    try:
+        note(f"error: {_described(error)}")
+    except OSError:
+        _discard(_STDERR)
 
 
 def _described(error: Exception) -> str:

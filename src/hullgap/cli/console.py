@@ -1,9 +1,10 @@
-"""Notes and progress, on standard error."""
+"""The standard streams: results on standard output, and notes and progress on standard error."""
 
+import io
 import math
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from typing import Any
 
 from hullgap.text import plain
@@ -18,6 +19,24 @@ def show_json(fields: dict[str, Any]) -> None:
     from hullgap.views.fields import as_json
 
     print(as_json(fields))
+
+
+@contextmanager
+def checked_output() -> Iterator[None]:
+    """Raise `OSError`, at the latest on leaving, unless all that is printed reaches standard output.
+
+    An unbuffered stream, as under ``python -u``, ignores a write that the system cuts short. A buffered one
+    writes the rest, and so meets the error.
+    """
+    stream = sys.stdout
+    if isinstance(getattr(stream, "buffer", None), io.FileIO):
+        buffer = io.BufferedWriter(io.FileIO(stream.fileno(), "w", closefd=False))
+        stream = io.TextIOWrapper(buffer, stream.encoding, stream.errors, line_buffering=True)
+    with redirect_stdout(stream):
+        try:
+            yield
+        finally:
+            stream.flush()
 
 
 @contextmanager

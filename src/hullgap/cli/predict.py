@@ -59,6 +59,7 @@ def predict(
         content = predictions_csv(columns, getattr(source, "has_header", False) or scores or probabilities)
         if output is None:
             sys.stdout.buffer.write(content)
+            sys.stdout.flush()  # so that no summary follows a failed write
         else:
             with replacing(output) as stream:
                 stream.write(content)

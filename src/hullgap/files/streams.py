@@ -143,20 +143,28 @@ def replacing(path: AnyPath) -> Iterator[IO[bytes]]:
     """A file that takes the place of ``path`` only once it is complete."""
     check_writable(path)
     if os.path.exists(path) and not os.path.isfile(path):  # a device or pipe cannot be replaced
-        with open(path, "wb") as file:
+        with _failure_named(path), open(path, "wb") as file:
             yield file
         return
     target = Path(os.path.realpath(path))
     draft = target.with_name(f".hullgap-{secrets.token_hex(6)}.tmp")
     try:
-        with open(draft, "xb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        if target.exists():
-            draft.chmod(stat.S_IMODE(target.stat().st_mode))
-        draft.replace(target)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror or str(error), os.fspath(path)) from None
+        with _failure_named(path):
+            with open(draft, "xb") as file:
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            if target.exists():
+                draft.chmod(stat.S_IMODE(target.stat().st_mode))
+            draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def _failure_named(path: AnyPath) -> Iterator[None]:
+    """Put ``path`` on any `OSError`, which would otherwise name a draft, or no file at all."""
+    try:
+        yield
+    except OSError as error:
+        raise OSError(error.errno, error.strerror or str(error), os.fspath(path)) from None

@@ -1,0 +1,73 @@
+"""Output that cannot be written whole. A limit on the size of files stands in for a full disk."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+resource = pytest.importorskip("resource")
+
+ROOM = 10  # bytes, which is less than any command prints
+LIMIT = 2**26  # bytes in a file, which leaves the compiled code's cache alone
+COMMANDS = [
+    "--version",
+    "train rows.svm --kernel linear --json",
+    "predict model rows.svm",
+    "check rows.svm",
+    "verify proof rows.svm",
+    "explain model",
+]
+
+
+@pytest.fixture
+def files(cli, tmp_path):
+    (tmp_path / "rows.svm").write_text("0 1:1 2:1\n0 1:2\n1 1:8 2:3\n1 1:9\n" * 3)
+    assert cli("train", "rows.svm", "--kernel", "linear", "-o", "model").status == 0
+    assert cli("check", "rows.svm", "--proof", "proof").status == 0
+
+
+def onto_a_full_disk(command, unbuffered, stderr=subprocess.PIPE):
+    with open("out", "wb") as out:
+        out.seek(LIMIT - ROOM)
+        return subprocess.run(
+            [sys.executable, "-m", "hullgap", *command.split()],
+            env=os.environ | {"PYTHONUNBUFFERED": unbuffered},
+            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (LIMIT, LIMIT)),
+            stdout=out,
+            stderr=stderr,
+            text=True,
+        )
+
+
+@pytest.mark.parametrize(
+    ("command", "unbuffered"), [*((command, "1") for command in COMMANDS), ("predict model rows.svm", "")]
+)
+def test_output_cut_short_is_an_error(command, unbuffered, files):
+    result = onto_a_full_disk(command, unbuffered)
+    assert result.returncode == 2
+    assert result.stderr.splitlines()[-1].startswith("error: Cannot write the output")
+    assert "Predicted" not in result.stderr
+
+
+@pytest.mark.parametrize("unbuffered", ["", "1"])
+@pytest.mark.parametrize("command", ["--help", "--version"])
+def test_the_status_tells_when_the_message_cannot_be_written(command, unbuffered, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    assert onto_a_full_disk(command, unbuffered, stderr=subprocess.STDOUT).returncode == 2
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a device that is always full")
+@pytest.mark.parametrize(
+    "command",
+    [
+        "train rows.svm -o",
+        "train rows.svm --format libsvm -o",
+        "predict model rows.svm -o",
+        "check rows.svm --proof",
+        "check rows.svm --html",
+    ],
+)
+def test_a_file_that_cannot_be_written_is_named(command, files, cli):
+    result = cli(*command.split(), "/dev/full")
+    assert result.status == 2 and "Cannot write /dev/full" in result.err
