@@ -2,6 +2,7 @@
 
 import json
 import math
+import warnings
 import zipfile
 from importlib import import_module
 from typing import Any
@@ -13,6 +14,7 @@ from hullgap.arrays import Array, Matrix, as_matrix
 from hullgap.errors import InputError
 from hullgap.estimators.scorer import Scorer
 from hullgap.estimators.spaces import PRECOMPUTED, is_function
+from hullgap.files.consistency import parameters_fit_kernel, require_consistent
 from hullgap.files.libsvm import MAX_INDEX
 from hullgap.files.npy import read_array
 from hullgap.files.streams import AnyPath, damage_reported, open_archive, replacing
@@ -72,6 +74,7 @@ def _contents(estimator: Any, kind: Any) -> tuple[dict[str, Any], dict[str, Arra
         "estimator": kind.__name__,
         "parameters": {name: _to_json(getattr(estimator, name)) for name in kind().get_params(deep=False)},
         "kernel": _to_json(scorer.space),
+        "parameters_changed": not parameters_fit_kernel(estimator),
         "shape": list(estimator.shape_fit_),
         "classes": [_to_json(label) for label in classes] if classes.dtype == object else None,
         "feature_names": list(estimator.feature_names_in_) if hasattr(estimator, "feature_names_in_") else None,
@@ -133,11 +136,30 @@ def read_model(content: bytes, name: str) -> Any:
     try:
         if version != FORMAT:
             raise ValueError("no format version")
-        return _with_preparation(_estimator(header, arrays), header, arrays)
+        estimator = _estimator(header, arrays)
+        require_consistent(estimator)
+        _check_parameters(estimator, header, name)
+        return _with_preparation(estimator, header, arrays)
     except _MALFORMED as error:
         raise InputError(
             f"{name} is damaged ({type(error).__name__}: {error}). Get a whole copy, or train again."
         ) from None
+
+
+def _check_parameters(estimator: Any, header: dict[str, Any], name: str) -> None:
+    """Refuse parameters that contradict the stored kernel, unless ``set_params`` changed them after the fit.
+
+    A file that does not record whether it did can only be warned of.
+    """
+    if header.get("parameters_changed") is True or parameters_fit_kernel(estimator):
+        return
+    contradiction = f"its parameters contradict its kernel, {estimator._scorer.space!r}"
+    if "parameters_changed" in header:
+        raise ValueError(contradiction)
+    warnings.warn(
+        f"{name} is damaged, or was changed between fitting and saving: {contradiction}. It predicts with that kernel.",
+        stacklevel=5,
+    )
 
 
 def _checked(arrays: dict[str, Array], name: str, kind: str, *shape: int | None, finite: bool = True) -> Array:
