@@ -74,7 +74,10 @@ def exact_critical_nu(x, positive, weights):
 
 
 @pytest.mark.parametrize(("scale", "decades"), [(1, 0), (1e-7, 0), (1e-30, 1), (1e25, 1), (1, 6), (1, 12), (1, 40)])
-def test_the_critical_nu_by_simplex_holds_at_any_scale_and_spread(scale, decades, by_simplex):
+@pytest.mark.parametrize("is_forced", [True, False], ids=["by simplex", "by any method"])
+def test_the_critical_nu_holds_at_any_scale_and_spread(scale, decades, is_forced, request):
+    if is_forced:
+        request.getfixturevalue("by_simplex")
     positive = np.arange(14) < 7
     for seed in range(8):
         random = np.random.default_rng(seed)

@@ -107,14 +107,15 @@ def _prepared(data: Any, parameters: dict[str, Any], scale: str, impute: bool) -
 
     A linear verdict is about the values as given, so there the rows are not rescaled.
     """
-    from hullgap.files.preparation import Scaling
+    from hullgap.files.preparation import IndexLayout, Scaling
     from hullgap.kernels.naming import kernel_named
 
     is_linear = parameters["kernel"] == "linear"
     if is_linear and scale not in ("standard", "none"):
         raise OptionError("A linear check measures distances with --scale standard or none; no verdict depends on it.")
     applied = "none" if is_linear else scale
-    scaling = Scaling.fitted(data.X, data.layout.is_numeric, applied) if impute or applied != "none" else None
+    has_gaps_to_fill = impute and not isinstance(data.layout, IndexLayout)
+    scaling = Scaling.fitted(data.X, data.layout.is_numeric, applied) if has_gaps_to_fill or applied != "none" else None
     X = data.X if scaling is None else scaling.apply(data.X)
     return X, kernel_named(X=X, **parameters), scaling, scale if is_linear else "none"
 
@@ -123,13 +124,14 @@ def _page_writer() -> Any:
     """Imported before the check runs, so that a missing extra costs no waiting."""
     import scipy.sparse as sp
 
-    from hullgap.arrays import standard_spread
+    from hullgap.arrays import UsedColumns, standard_spread
     from hullgap.files.streams import replacing
     from hullgap.plot.images import report_pictures
     from hullgap.views.page import report_page
 
     def write(path: str, report: Any, naming: Any, source: Any, data: Any, X: Any) -> None:
         columns = data.layout.features[:2]
+        X = UsedColumns.of(X).narrowed(X)
         if report.scale == "standard":
             X, columns = X @ sp.diags_array(1 / standard_spread(X)), [f"{name} / sd" for name in columns]
         page = report_page(report, naming, source, data, *report_pictures(report, X, data.y, columns))

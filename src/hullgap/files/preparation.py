@@ -1,5 +1,6 @@
 """How a file's rows become a matrix: decided on the training file, stored, and repeated on later ones."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -91,17 +92,32 @@ class TableLayout:
 
 
 @dataclass(frozen=True)
+class _IndexNames(Sequence[str]):
+    """The names of numbered columns, each made when it is asked for, since there can be many millions."""
+
+    indices: range
+
+    def __len__(self) -> int:
+        return len(self.indices)
+
+    def __getitem__(self, place: Any) -> Any:
+        if isinstance(place, slice):
+            return [f"x{index}" for index in self.indices[place]]
+        return f"x{self.indices[place]}"
+
+
+@dataclass(frozen=True)
 class IndexLayout:
     width: int
     base: int
 
     @property
-    def features(self) -> list[str]:
-        return [f"x{index}" for index in range(self.base, self.base + self.width)]
+    def features(self) -> Sequence[str]:
+        return _IndexNames(range(self.base, self.base + self.width))
 
     @property
     def is_numeric(self) -> Mask:
-        return np.ones(self.width, bool)
+        return np.broadcast_to(np.True_, self.width)
 
     def encode(self, rows: IndexedRows, width: int | None = None) -> Matrix:
         """Columns past ``width`` are cut off."""
@@ -126,11 +142,12 @@ class Scaling:
     @classmethod
     def fitted(cls, X: Matrix, is_numeric: Mask, kind: str) -> "Scaling":
         """Missing numbers get the median. One-hot columns stay 0 or 1."""
+        if kind != "none":
+            X = _filled_out(X)
         width = X.shape[1]
         fill, centre, spread = np.zeros(width), np.zeros(width), np.ones(width)
-        if sp.issparse(X) and kind == "none":
+        if sp.issparse(X):
             return cls(kind, fill, centre, spread)
-        X = _filled_out(X)
         for column in np.flatnonzero(is_numeric):
             values, is_missing = X[:, column], np.isnan(X[:, column])
             fill[column] = 0.0 if is_missing.all() else np.median(values[~is_missing])

@@ -14,7 +14,7 @@ from hullgap.errors import InputError
 from hullgap.files.cells import Cells
 from hullgap.files.columns import Column, named_like
 from hullgap.files.dataset import label_keys
-from hullgap.files.delimited import Table, column_names
+from hullgap.files.delimited import MAX_COLUMNS, Table, column_names
 from hullgap.files.libsvm import IndexedRows
 from hullgap.files.preparation import IndexLayout, Scaling, TableLayout
 from hullgap.kernels import Gaussian, Laplacian
@@ -96,7 +96,12 @@ class PreparedModel:
     def _as_table_layout(self, source: Table) -> TableLayout:
         """Numeric columns, by name if the model has names, and the label in the one column left over."""
         names, has_names = self.layout.features, hasattr(self.estimator_, "feature_names_in_")
-        names = list(self.estimator_.feature_names_in_) if has_names else names
+        if len(names) > max(MAX_COLUMNS, source.frame.shape[1]):
+            raise InputError(
+                f"The model has {len(names):,} columns, and {source.name} only {source.frame.shape[1]:,}. "
+                "Give a LIBSVM file."
+            )
+        names = list(self.estimator_.feature_names_in_) if has_names else list(names)
         spare = [name for name in source.frame.columns if not named_like(name, names)]
         label = spare[0] if has_names and len(spare) == 1 else "\0label"
         return TableLayout(tuple(map(Column, names)), (*names, label), label, None, has_names)

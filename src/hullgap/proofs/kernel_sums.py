@@ -8,10 +8,21 @@ import math
 import numpy as np
 import scipy.sparse as sp
 
-from hullgap.arrays import Floats, Matrix, centre_of, column_peaks, dense, slices, squared_lengths, translated
+from hullgap.arrays import (
+    Floats,
+    Matrix,
+    UsedColumns,
+    centre_of,
+    column_peaks,
+    dense,
+    slices,
+    squared_lengths,
+    translated,
+)
 from hullgap.errors import InputError
 from hullgap.kernels import BSpline, Dirichlet, Gaussian, Kernel, Laplacian, Periodic
 from hullgap.kernels.dot_product import SeriesKernel
+from hullgap.proofs.wide import ignores_empty_columns
 
 UNIT = 2.0**-53
 TINY = 1e-300  # covers underflow
@@ -45,6 +56,10 @@ def bounded_sums(kernel: Kernel, X: Matrix, Z: Matrix, coefficients: Floats) -> 
 
 def _values(kernel: Kernel, X: Matrix, Z: Matrix) -> tuple[Floats, Floats | float]:
     width = X.shape[1]
+    if ignores_empty_columns(kernel):
+        columns = UsedColumns.of(X, Z)
+        X = columns.narrowed(X)
+        Z = columns.narrowed(Z)
     if isinstance(kernel, SeriesKernel):
         return _series_values(kernel, X, Z)
     if isinstance(kernel, Gaussian):

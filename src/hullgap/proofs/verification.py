@@ -17,6 +17,7 @@ from hullgap.proofs.coordinates import Coordinates, degrees_of
 from hullgap.proofs.kernel_sums import require_definite
 from hullgap.proofs.objective import Objective
 from hullgap.proofs.proof import FORMAT, encoded_labels, fingerprint, proved_bracket
+from hullgap.proofs.wide import columns_that_matter, narrowed_claim
 from hullgap.proofs.witnesses import (
     Balance,
     ExactPlane,
@@ -69,6 +70,7 @@ def verify(proof: Mapping[str, Any], X: Any, y: Any) -> Verification:
         weights = numbers(proof["weights"], len(codes)) if "weights" in proof else np.ones(len(codes))
         require(len(proof["claims"]) and weights.min() >= 0, "it has no claim, or a negative weight")
         proved = []
+        columns = columns_that_matter(kernel, X)
         for claim in proof["claims"]:
             first, second = claim["classes"]
             where = f"{first} / {'the rest' if second is None else second}: "
@@ -76,7 +78,8 @@ def verify(proof: Mapping[str, Any], X: Any, y: Any) -> Verification:
             negative = ~positive if second is None else codes == classes.index(second)
             rows = np.flatnonzero((positive | negative) & (weights > 0))
             require(first != second and positive[rows].any() and negative[rows].any(), "a class has no rows")
-            case = _Case(kernel, X if len(rows) == len(codes) else X[rows], positive[rows], rows, weights[rows])
+            claim, points = narrowed_claim(claim, X if len(rows) == len(codes) else X[rows], columns)
+            case = _Case(kernel, points, positive[rows], rows, weights[rows])
             with np.errstate(all="ignore"):
                 proved.append(where + (case.verdict(claim) if "verdict" in claim else case.near_optimality(claim)))
     except Refuted as refutation:

@@ -1,28 +1,31 @@
 """`check`: can the classes be separated, by how much, and which rows prevent it?"""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from hullgap.arrays import Floats, Ints, as_points, centre_of, column_peaks, standard_spread, translated
+from hullgap.arrays import Floats, Ints, UsedColumns, as_points, centre_of, column_peaks, standard_spread, translated
 from hullgap.backends.threads import single_threaded_blas
 from hullgap.errors import InputError, OptionError, require_choice, require_number
 from hullgap.geometry import Hyperplane, Norm
 from hullgap.kernels import Kernel, Linear
 from hullgap.proofs.brackets import HullPair
 from hullgap.proofs.coordinates import Coordinates, degrees_of
-from hullgap.proofs.proof import encoded_labels, fingerprint, new_proof
+from hullgap.proofs.proof import Proof, encoded_labels, fingerprint, new_proof
+from hullgap.proofs.wide import columns_that_matter
 from hullgap.results import Status, Verdict
 from hullgap.separability.critical import find_critical_nu
 from hullgap.separability.degree import DegreeSearch, LeastDegree, no_degree
-from hullgap.separability.distance import Distance, described, settings_for
+from hullgap.separability.distance import Distance, described, settings_for, widened_distance
 from hullgap.separability.nearest import checked_space, conflict_groups
 from hullgap.separability.report import PairReport, Report
 from hullgap.separability.suspects import Removal, find_suspects, removal_by_conflicts, removal_by_planes
 from hullgap.separability.verdict import Finding, judge
+from hullgap.separability.widening import widened_proof
 from hullgap.solvers.problem import Settings
 
 MAX_PAIRS = 5000
@@ -71,13 +74,17 @@ def check(
         raise OptionError(
             "scale would change the kernel itself. Standardise X first, for instance with StandardScaler."
         )
-    spread, data = standard_spread(X) if scale == "standard" else None, fingerprint(X, classes, codes)
+    shape = X.shape
+    data = fingerprint(X, classes, codes)
+    used = columns_that_matter(kernel, X)
+    X = used.narrowed(X)
+    spread = standard_spread(X) if scale == "standard" else None
 
     sides, findings = _comparisons(len(classes), against), []
     with single_threaded_blas():
         for first, second in sides:
             rows = np.flatnonzero((codes == first) | (codes == second) | (second is None))
-            findings.append(Finding(X if len(rows) == len(codes) else X[rows], codes[rows] == first, rows))
+            findings.append(Finding(X if len(rows) == len(codes) else X[rows], codes[rows] == first, rows, used))
             judge(findings[-1], kernel, norm, spread, settings)
         conflicts = [
             [finding.rows[group].tolist() for group in conflict_groups(finding.X, finding.positive.astype(np.int64))]
@@ -86,11 +93,13 @@ def check(
         degrees = _least_degrees(findings, conflicts, kernel, degree_time, settings)
 
         pairs = []
+        claims = []
         for (first, second), finding, groups, degree in zip(sides, findings, conflicts, degrees, strict=True):
             labels = classes[first], None if second is None else classes[second]
             critical, suspects = _critical_and_suspects(finding, kernel, settings)
             _note_few_rows(finding, kernel)
             claim = {"classes": list(labels), "verdict": str(finding.verdict), "strength": str(finding.strength)}
+            claims.append(claim | finding.witnesses)
             plane, columns = _plane_and_columns(finding, kernel, spread, names)
             pair = PairReport(
                 classes=labels,
@@ -107,11 +116,21 @@ def check(
                 separated_rows=finding.rows[finding.separated].tolist(),
                 removal=_removal(finding, kernel, settings) if removal else None,
                 notes=finding.notes,
-                proof=new_proof(data, kernel, [claim | finding.witnesses]),
+                proof=new_proof(data, kernel, claims[-1:]),
             )
             pairs.append(pair)
-    proof = new_proof(data, kernel, [pair.proof["claims"][0] for pair in pairs])
-    return Report(pairs, proof, X.shape, norm.p, kernel, scale)
+    report = Report(pairs, new_proof(data, kernel, claims), shape, norm.p, kernel, scale)
+    return report if used.indices is None else _widened_report(report, used)
+
+
+def _widened_report(report: Report, used: UsedColumns) -> Report:
+    """Return the report with its planes and proofs over all the columns, each built when it is first read."""
+
+    def whole(proof: Proof) -> Callable[[], Proof]:
+        return partial(widened_proof, proof["data"], report.kernel, proof["claims"], used)
+
+    pairs = [pair._widened(used, "plane")._deferring(proof=whole(pair.proof)) for pair in report.pairs]
+    return replace(report, pairs=pairs)._deferring(proof=whole(report.proof))
 
 
 def _comparisons(count: int, against: str) -> Sequence[tuple[int, int | None]]:
@@ -136,7 +155,7 @@ def _least_degrees(
         return [None] * len(findings)
     settings = settings.within(seconds)
     searches = {
-        index: DegreeSearch(finding.X, finding.positive)
+        index: DegreeSearch(finding.X, finding.positive, finding.columns)
         for index, finding in enumerate(findings)
         if not conflicts[index]
     }
@@ -149,7 +168,9 @@ def _least_degrees(
         if search.above or not isinstance(kernel, Linear):
             findings[index].witnesses["least_degree"] = search.claim(findings[index].rows)
     return [
-        searches[index].result() if index in searches else no_degree(conflicts[index], finding.X)
+        searches[index].result()
+        if index in searches
+        else no_degree(conflicts[index], finding.columns.widened(finding.X))
         for index, finding in enumerate(findings)
     ]
 
@@ -197,7 +218,9 @@ def _distance(finding: Finding, kernel: Kernel, norm: Norm, spread: Floats | Non
         gap = gap._replace(w=w, scores=finding.X @ w)
     every = np.ones(len(finding.rows), bool)
     result = described(HullPair.full(finding.X, finding.positive), gap, norm, is_linear, every, finding.positive)
-    return replace(result, value=result.upper) if finding.verdict == Verdict.UNDECIDED else result
+    if finding.verdict == Verdict.UNDECIDED:
+        result = replace(result, value=result.upper)
+    return widened_distance(result, finding.columns)
 
 
 def _plane_and_columns(
@@ -224,6 +247,8 @@ def _plane_and_columns(
     else:
         coordinates = Coordinates(finding.X, degrees)
         used = np.flatnonzero(coordinates.monomials.exponents()[coordinates.kept[used]].any(axis=0))
+    if finding.columns.indices is not None:
+        used = finding.columns.indices[used]
     columns = [column if names is None else names[column] for column in used.tolist()]
     return plane, columns if finding.verdict == Verdict.TOUCHING else []
 

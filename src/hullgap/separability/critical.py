@@ -17,20 +17,23 @@ from hullgap.errors import InputError
 from hullgap.geometry import Hull, Hyperplane
 from hullgap.kernels import Kernel
 from hullgap.proofs.coordinates import Coordinates, degrees_of
+from hullgap.proofs.wide import columns_that_matter
 from hullgap.results import Status
 from hullgap.separability.decision import decide, unit_frame
+from hullgap.separability.deferred import Deferring
 from hullgap.separability.distance import settings_for
 from hullgap.separability.nearest import checked_space, conflict_groups, joined, largest_nu
-from hullgap.separability.simplex import least_hinge_by_simplex
+from hullgap.separability.simplex import bounds_agree, least_hinge_by_simplex
 from hullgap.solvers.interior import solve_in_features
 from hullgap.solvers.problem import Settings, two_class_batch
 from hullgap.solvers.rescue import feature_work
 
 _AS_GOOD_AS_INFINITE = (1e10, 1e14, 1e18)  # values of C at which the norm's share of the objective is looked at
+_TRUSTED_SPREAD = 1e6  # of the weights; past it the interior path can lose the light rows, so its answer is checked
 
 
 @dataclass(frozen=True, eq=False)
-class CriticalNu:
+class CriticalNu(Deferring):
     """A nu gives a margin exactly when ``value < nu <= largest``; ``mu`` is the cap that goes with ``value``.
 
     The witnesses: ``coefficients`` on A and on B, within that cap, that give one point to within rounding;
@@ -71,7 +74,8 @@ def critical_nu(A: Any, B: Any, *, kernel: Any = "linear", max_time: float | Non
     X, positive, weights = weighted_sets(A, B)
     kept = weights > 0
     _, space = checked_space(2, kernel, X[kept], weights[kept])
-    result = find_critical_nu(X[kept], positive[kept], weights[kept], space, settings_for(max_time))
+    columns = columns_that_matter(space, X)
+    result = find_critical_nu(columns.narrowed(X)[kept], positive[kept], weights[kept], space, settings_for(max_time))
     if result is None:
         raise InputError(f"The critical nu under {space!r} is out of reach: it has no, or too many, explicit features.")
     if result.status != Status.OPTIMAL:
@@ -81,11 +85,11 @@ def critical_nu(A: Any, B: Any, *, kernel: Any = "linear", max_time: float | Non
             ConvergenceWarning,
             stacklevel=2,
         )
-    if result.coefficients is None:
-        return result
-    coefficients = np.zeros(len(kept))
-    coefficients[kept] = np.concatenate(result.coefficients)
-    return replace(result, coefficients=(coefficients[positive], coefficients[~positive]))
+    if result.coefficients is not None:
+        coefficients = np.zeros(len(kept))
+        coefficients[kept] = np.concatenate(result.coefficients)
+        result = replace(result, coefficients=(coefficients[positive], coefficients[~positive]))
+    return result._widened(columns, "plane")
 
 
 def find_critical_nu(
@@ -136,4 +140,10 @@ def least_hinge(features: Matrix, positive: Mask, weights: Floats, settings: Set
     assert solution.primal is not None
     offset = solution.levels[0] - (0.0 if gram.frame.centre is None else solution.primal @ gram.frame.centre)
     status = Status.OPTIMAL if is_linear and solution.gap < 1e-7 else settings.limit_reached(0) or Status.STALLED
-    return multipliers, np.r_[solution.primal, offset], status
+    plane = np.r_[solution.primal, offset]
+    is_spread = weights.max() / _TRUSTED_SPREAD > weights.min()
+    if is_spread and not bounds_agree(features, positive, weights, multipliers, plane):
+        other_multipliers, other_plane, status = least_hinge_by_simplex(features, positive, weights, settings)
+        if status == Status.OPTIMAL:
+            return other_multipliers, other_plane, status
+    return multipliers, plane, status

@@ -4,11 +4,12 @@ import itertools
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from hullgap.arrays import Floats, Ints, Mask, Matrix, as_points
+from hullgap.arrays import Floats, Ints, Mask, Matrix, UsedColumns, as_points
 from hullgap.errors import InputError, require_number
 from hullgap.geometry.norms import Norm
 from hullgap.kernels import Linear
@@ -16,13 +17,15 @@ from hullgap.kernels.expansion import TruncatedMap
 from hullgap.proofs.brackets import HullPair
 from hullgap.proofs.coordinates import Coordinates
 from hullgap.proofs.kernel_sums import UNIT
-from hullgap.proofs.proof import Proof, fingerprint, new_proof
+from hullgap.proofs.proof import Proof, fingerprint
 from hullgap.proofs.witnesses import ExactPlane, Plane, SharedPoint
 from hullgap.results import Status, Strength, Verdict
 from hullgap.separability.critical import weighted_sets
 from hullgap.separability.decision import Decision, decide
+from hullgap.separability.deferred import Deferring
 from hullgap.separability.distance import settings_for
 from hullgap.separability.nearest import checked_space, conflict_groups, hull_gap
+from hullgap.separability.widening import widened_proof
 from hullgap.solvers.problem import Settings
 
 MAX_SEARCH_MONOMIALS = 3000
@@ -30,7 +33,7 @@ MAX_SEARCH_ENTRIES = 3 * 10**7
 
 
 @dataclass(frozen=True, eq=False)
-class SeparatingPolynomial:
+class SeparatingPolynomial(Deferring):
     """``constant + sum of coefficients * product of ((x - center) / scale) ** exponents``; positive on A."""
 
     _coordinates: Coordinates = field(repr=False)
@@ -50,13 +53,19 @@ class SeparatingPolynomial:
         return np.asarray(rows.floats(self.center, self.scale) @ self.coefficients + self.constant)
 
     @classmethod
-    def _of(cls, plane: Plane, X: Matrix, degree: int) -> "SeparatingPolynomial":
-        coordinates, width = Coordinates(X[:1], tuple(range(1, degree + 1))), X.shape[1]
+    def _of(cls, plane: Plane, X: Matrix, degree: int, columns: UsedColumns) -> "SeparatingPolynomial":
+        coordinates = Coordinates(columns.widened(X[:1]), tuple(range(1, degree + 1)))
+        width = X.shape[1]
         if isinstance(plane, ExactPlane):
             weights, centre, spread = plane.rounded(), np.zeros(width), np.ones(width)
         else:
             weights, centre, spread = plane.weights, plane.centre, plane.spread
-        return cls(coordinates, weights[:-1], float(weights[-1]), centre, spread)
+        polynomial = cls(coordinates, weights[:-1], float(weights[-1]), centre, spread)
+        if columns.indices is None:
+            return polynomial
+        # Rows that are wide enough to be narrowed have too many monomials for any degree but 1.
+        polynomial = polynomial._widened(columns, "coefficients", "center")
+        return polynomial._deferring(scale=partial(columns.widened_vector, spread, 1.0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,10 +97,14 @@ class LeastDegree:
 
 @dataclass
 class DegreeSearch:
-    """Climbs one degree at a time, so that several searches can share a time budget."""
+    """Climbs one degree at a time, so that several searches can share a time budget.
+
+    ``X`` has only the ``columns`` in use. The monomials are counted over all of them, as a proof counts them.
+    """
 
     X: Matrix
     positive: Mask
+    columns: UsedColumns
     above: int = 0
     proved_above: int = 0
     point: SharedPoint | None = None
@@ -104,7 +117,7 @@ class DegreeSearch:
 
     @property
     def next_count(self) -> int:
-        return math.comb(self.X.shape[1] + self.above + 1, self.above + 1)
+        return math.comb(self.columns.width + self.above + 1, self.above + 1)
 
     def step(self, settings: Settings) -> None:
         degree, count = self.above + 1, self.next_count
@@ -137,7 +150,7 @@ class DegreeSearch:
             )
         if strength == Strength.EXACT and not isinstance(self.plane, ExactPlane):
             strength = Strength.ROUNDING_BOUNDED
-        polynomial = SeparatingPolynomial._of(self.plane, self.X, self.above + 1)
+        polynomial = SeparatingPolynomial._of(self.plane, self.X, self.above + 1, self.columns)
         return LeastDegree(
             self.above + 1, self.above, self.next_count, len(self.positive), strength, "", [], polynomial, proof
         )
@@ -162,14 +175,15 @@ def least_degree(A: Any, B: Any, *, max_degree: int | None = None, max_time: flo
     settings, (X, positive) = settings_for(max_time), _point_sets(A, B)
     if groups := conflict_groups(X, positive.astype(np.int64)):
         return no_degree([group.tolist() for group in groups], X)
-    search = DegreeSearch(X, positive)
+    columns = UsedColumns.of(X)
+    search = DegreeSearch(columns.narrowed(X), positive, columns)
     while not search.is_over:
         search.step(settings)
         if search.above == max_degree and not search.is_over:
             search.reason = "max_degree reached"
     claim = {"classes": [1, 0], "verdict": str(Verdict.UNDECIDED), "strength": str(Strength.NONE)}
     claim["least_degree"] = search.claim(np.arange(len(positive)))  # type: ignore[assignment]
-    return search.result(new_proof(fingerprint(X, [0, 1], positive.astype(np.int64)), Linear(), [claim]))
+    return search.result(widened_proof(fingerprint(X, [0, 1], positive.astype(np.int64)), Linear(), [claim], columns))
 
 
 @dataclass(frozen=True, eq=False)

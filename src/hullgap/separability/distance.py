@@ -3,13 +3,13 @@
 import math
 import time
 import warnings
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from hullgap.arrays import Floats, Mask, as_vector
+from hullgap.arrays import Floats, Mask, UsedColumns, as_vector
 from hullgap.backends.devices import check_device, require_device
 from hullgap.backends.threads import Team
 from hullgap.errors import InputError, require_number
@@ -17,14 +17,16 @@ from hullgap.geometry import Hull, Hyperplane, Norm
 from hullgap.geometry.reduced import lowest_weights
 from hullgap.kernels import Linear
 from hullgap.proofs.brackets import HullPair
+from hullgap.proofs.wide import columns_that_matter
 from hullgap.results import Status
 from hullgap.separability.bodies import body_gap
+from hullgap.separability.deferred import Deferring
 from hullgap.separability.nearest import Gap, checked_space, has_few_features, hull_gap, in_features, joined
 from hullgap.solvers.problem import Settings
 
 
 @dataclass(frozen=True, eq=False)
-class Distance:
+class Distance(Deferring):
     """The true distance lies from ``lower`` to ``upper``. Pairs of things are in the order A, B.
 
     ``direction`` points from B to A and has dual norm 1. It and ``planes`` are None where the sets
@@ -98,12 +100,19 @@ def _between_hulls(first: Hull, second: Hull, norm: Any, kernel: Any, tol: float
     kept = caps > 0
     pair = HullPair(X if kept.all() else X[kept], positive[kept], caps[kept])
     norm, kernel = checked_space(norm, kernel, pair.X, np.r_[first.sample_weight, second.sample_weight][kept])
+    columns = columns_that_matter(kernel, pair.X)
+    pair = replace(pair, X=columns.narrowed(pair.X))
     is_linear = isinstance(kernel, Linear)
     if not is_linear and has_few_features(kernel, pair.X):
         gap = hull_gap(in_features(pair, kernel), Linear(), norm, tol, settings)
     else:
         gap = hull_gap(pair, kernel, norm, tol, settings)
-    return described(pair, gap, norm, is_linear, kept, positive)
+    return widened_distance(described(pair, gap, norm, is_linear, kept, positive), columns)
+
+
+def widened_distance(result: Distance, columns: UsedColumns) -> Distance:
+    """Return a distance that was found on the columns in use, with its vectors over all the columns."""
+    return result._widened(columns, "direction", "points", "planes")
 
 
 def described(pair: HullPair, gap: Gap, norm: Norm, is_linear: bool, kept: Mask, positive: Mask) -> Distance:

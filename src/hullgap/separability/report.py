@@ -7,6 +7,7 @@ from hullgap.geometry import Hyperplane
 from hullgap.kernels import Kernel
 from hullgap.proofs.proof import Proof
 from hullgap.results import Strength, Verdict
+from hullgap.separability.deferred import Deferring
 from hullgap.separability.degree import LeastDegree
 from hullgap.separability.distance import Distance
 from hullgap.separability.suspects import Removal
@@ -16,7 +17,7 @@ _WEAKEST_FIRST = (Verdict.OVERLAPPING, Verdict.TOUCHING, Verdict.UNDECIDED, Verd
 
 
 @dataclass(frozen=True, eq=False)
-class PairReport:
+class PairReport(Deferring):
     """One pair of classes. Rows are positions in ``X``. A figure that could not be had is None, with a note.
 
     ``classes`` ends in None when the first stands against the rest. ``plane`` is positive on the first.
@@ -42,7 +43,7 @@ class PairReport:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Report:
+class Report(Deferring):
     pairs: list[PairReport]
     proof: Proof
     shape: tuple[int, int]

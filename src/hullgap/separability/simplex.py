@@ -1,4 +1,4 @@
-"""The plane of least hinge loss by the simplex method, for rows with too many features for the interior path.
+"""The plane of least hinge loss by the simplex method, for where the interior path is too wide or stalls.
 
 The linear programme is the dual: maximise the sum of multipliers ``0 <= a <= weight`` under which the two classes
 have the same total and the same weighted sum. Its optimum is the least weighted hinge loss of any plane.
@@ -44,16 +44,27 @@ def least_hinge_by_simplex(
         if not result.success:
             break
         multipliers = np.clip(result.x * unit, 0, weights)
-        planes = [-stretch * result.eqlin.marginals for stretch in _STRETCHES]
-        losses = [float(weights @ np.maximum(1 - signed.T @ trial, 0)) for trial in planes]
-        loss = min(losses)
-        plane = planes[losses.index(loss)]
+        loss, stretch = _least_loss(signed.T @ -result.eqlin.marginals, weights)
+        plane = -stretch * result.eqlin.marginals
         if loss == 0:
             return np.zeros(count), plane, Status.OPTIMAL
-        imbalance = np.abs(signed @ multipliers).max()
-        if max(abs(loss - multipliers.sum()), imbalance) <= _TOLERANCE * loss:
+        if bounds_agree(features, positive, weights, multipliers, plane):
             return multipliers, plane, Status.OPTIMAL
         if loss * _LEAST_PROGRESS > upper:
             break
         upper = loss
     return multipliers, plane, settings.limit_reached(0) or Status.STALLED
+
+
+def bounds_agree(features: Matrix, positive: Mask, weights: Floats, multipliers: Floats, plane: Floats) -> bool:
+    """Return whether the multipliers balance the classes, and sum to the hinge loss of the plane."""
+    signs = np.where(positive, 1.0, -1.0)
+    loss, _ = _least_loss(signs * (features @ plane[:-1] + plane[-1]), weights)
+    signed = signs * multipliers
+    imbalance = max(np.abs(features.T @ signed).max(), abs(signed.sum()))
+    return bool(max(abs(loss - multipliers.sum()), imbalance) <= _TOLERANCE * loss)
+
+
+def _least_loss(margins: Floats, weights: Floats) -> tuple[float, float]:
+    """Return the least hinge loss of a plane with these margins under a slight stretch, and that stretch."""
+    return min((float(weights @ np.maximum(1 - stretch * margins, 0)), stretch) for stretch in _STRETCHES)

@@ -1,12 +1,12 @@
 """The verdict on one pair of classes, and the claim that backs it."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from hullgap.arrays import Floats, Ints, Mask, Matrix
+from hullgap.arrays import Floats, Ints, Mask, Matrix, UsedColumns
 from hullgap.geometry.norms import Norm
 from hullgap.kernels import Kernel, Linear
 from hullgap.proofs.brackets import Bracket, HullPair
@@ -24,11 +24,15 @@ _KERNEL_SECONDS = 10.0  # for a margin, when a theorem has already given the ver
 
 @dataclass
 class Finding:
-    """``rows`` are the pair's places in the data; every other index counts within the pair."""
+    """``rows`` are the pair's places in the data; every other index counts within the pair.
+
+    ``X`` has only the ``columns`` in use, and so have the planes and the witnesses.
+    """
 
     X: Matrix
     positive: Mask
     rows: Ints
+    columns: UsedColumns
     verdict: Verdict = Verdict.UNDECIDED
     strength: Strength = Strength.NONE
     decision: Decision = field(default_factory=Decision)
@@ -44,8 +48,9 @@ class Finding:
 
 def judge(finding: Finding, kernel: Kernel, norm: Norm, spread: Floats | None, settings: Settings) -> None:
     X, positive, degrees = finding.X, finding.positive, degrees_of(kernel)
-    coordinates = Coordinates(X, degrees) if degrees else None
-    coordinates = coordinates if coordinates and coordinates.is_affordable else None
+    coordinates = None
+    if degrees and Coordinates(finding.columns.widened(X), degrees).is_affordable:  # a proof counts every column
+        coordinates = Coordinates(X, degrees)
     point = shared_row(X, positive)
     if degrees == () and not point:
         point = SharedPoint(np.sort([positive.argmax(), positive.argmin()]), np.array([1, 1], object), 1)
@@ -109,7 +114,7 @@ def _measure(finding: Finding, kernel: Kernel, norm: Norm, spread: Floats | None
         gap = hull_gap(in_features(pair, kernel), Linear(), norm, _DISTANCE_TOL, settings)._replace(w=None)
     else:
         gap = hull_gap(pair, kernel, norm, 1e-3, settings)
-    claim = distance_claim(finding.rows, pair, kernel, norm, spread, gap.coefficients, gap.w)
+    claim = _claim_of(finding, pair, kernel, norm, spread, gap)
     if claim is None:
         finding.notes.append("The distance overflows float64. Scale the columns.")
         return
@@ -132,3 +137,16 @@ def _measure(finding: Finding, kernel: Kernel, norm: Norm, spread: Floats | None
         cause = "Raise max_time" if settings.limit_reached(0) else "Rounding hides the answer; scale the columns"
         finding.notes.append(f"Neither a margin nor a shared point was found. {cause}.")
     finding.gap = gap._replace(bracket=bracket, status=status)
+
+
+def _claim_of(
+    finding: Finding, pair: HullPair, kernel: Kernel, norm: Norm, spread: Floats | None, gap: Gap
+) -> dict[str, Any] | None:
+    """Return the distance claim, with bounds that hold for a checker that counts the unused columns too."""
+    columns = finding.columns
+    if not isinstance(kernel, Linear):
+        pair = replace(pair, X=columns.widened(pair.X))
+    claim = distance_claim(finding.rows, pair, kernel, norm, spread, gap.coefficients, gap.w)
+    if claim and isinstance(kernel, Linear) and columns.indices is not None:
+        claim |= Bracket(claim["lower"], claim["upper"]).for_width(columns.width)._asdict()
+    return claim

@@ -1,0 +1,145 @@
+"""Sparse rows of great width cost memory by their entries, and give the answers of their columns in use."""
+
+import pickle
+import tracemalloc
+from contextlib import contextmanager
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.datasets import dump_svmlight_file
+
+import hullgap
+from hullgap import arrays, kernels
+from tests.support import blobs
+
+HUGE = 2**26
+WIDE = 2**15
+KERNELS = [kernels.Linear(), kernels.Gaussian(0.5), kernels.Laplacian(0.5), kernels.Polynomial(2)]
+
+
+def places(width):
+    return np.array([5, width // 3, width - 1])
+
+
+def spread_out(X, width):
+    rows = sp.csr_array(X)
+    return sp.csr_array((rows.data, places(width)[rows.indices].astype(np.int32), rows.indptr), (len(X), width))
+
+
+def rows_that_are(verdict):
+    X, y = blobs(30, 3, 9.0 if verdict == "separable" else 0.5)
+    if verdict == "touching":
+        X[:, 1] = np.isin(np.arange(30), [1, 3])
+    return X, y
+
+
+@contextmanager
+def less_than_a_byte_a_column(width):
+    tracemalloc.start()
+    try:
+        yield
+        assert tracemalloc.get_traced_memory()[1] < width
+    finally:
+        tracemalloc.stop()
+
+
+def figures(X, y, kernel):
+    report = hullgap.check(X, y, kernel=kernel, removal=True, degree_time=0)
+    assert report.shape == X.shape and str(report)
+    gap = hullgap.distance(X[y == 0], X[y == 1], kernel=kernel, tol=1e-4)
+    nu = hullgap.critical_nu(X[y == 0], X[y == 1], kernel=kernel)
+    return report.verdict == "separable", gap.value, nu.value
+
+
+@pytest.mark.parametrize("kernel", KERNELS, ids=repr)
+@pytest.mark.parametrize("verdict", ["separable", "touching", "overlapping"])
+def test_the_width_costs_no_memory_and_changes_no_figure(verdict, kernel):
+    X, y = rows_that_are(verdict)
+    expected = figures(X, y, kernel)
+    figures(sp.csr_array(X), y, kernel)  # compiling costs memory too
+    with less_than_a_byte_a_column(HUGE):
+        found = figures(spread_out(X, HUGE), y, kernel)
+    assert_allclose(found, expected, rtol=1e-3)
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"scale": "standard", "norm": 1}, *({"kernel": k} for k in KERNELS[1:])], ids=str
+)
+@pytest.mark.parametrize("verdict", ["separable", "touching", "overlapping"])
+def test_a_proof_holds_whether_or_not_its_checker_drops_columns(verdict, options, monkeypatch):
+    X, y = rows_that_are(verdict)
+    wide = spread_out(X, WIDE)
+    report = pickle.loads(pickle.dumps(hullgap.check(wide, y, **options)))
+    assert report.pairs[0].proof == report.proof
+    assert hullgap.verify(report.proof, wide, y)
+    monkeypatch.setattr(arrays, "_WIDE", WIDE)
+    assert hullgap.verify(report.proof, wide, y)
+
+
+def test_planes_and_points_are_in_the_columns_as_given():
+    X, y = rows_that_are("separable")
+    wide = spread_out(X, WIDE)
+    pair = hullgap.check(wide, y).pairs[0]
+    expected = hullgap.distance(X[y == 0], X[y == 1])
+    for found in (pair.distance, hullgap.distance(wide[y == 0], wide[y == 1])):
+        assert_array_equal(np.flatnonzero(found.direction), places(WIDE))
+        assert_allclose(found.points[1][places(WIDE)], expected.points[1], atol=1e-4)
+        assert_allclose(found.planes[0].signed_distance(wide), expected.planes[0].signed_distance(X), atol=1e-4)
+    for plane in (pair.plane, hullgap.critical_nu(wide[y == 0], wide[y == 1]).plane):
+        assert_array_equal(plane.signed_distance(wide) > 0, y == 0)
+    least = hullgap.least_degree(wide[y == 0], wide[y == 1])
+    assert hullgap.verify(least.proof, sp.vstack([wide[y == 0], wide[y == 1]]), np.repeat([1, 0], 15))
+    for degree in (least, pair.least_degree):
+        assert_array_equal(degree.polynomial(wide) > 0, y == 0)
+        assert degree.monomials == WIDE + 1
+    X, y = rows_that_are("touching")
+    assert hullgap.check(spread_out(X, WIDE), y).pairs[0].columns == [WIDE // 3]
+
+
+def test_the_checker_sees_a_vector_in_the_unused_columns():
+    X, y = rows_that_are("separable")
+    wide = spread_out(X, WIDE)
+    proof = hullgap.check(wide, y).proof
+    direction = proof["claims"][0]["distance"]["direction"]
+    direction[0] = 1.0
+    assert "lower bound" in hullgap.verify(proof, wide, y).reason
+    del direction[0]
+    assert "wrong length" in hullgap.verify(proof, wide, y).reason
+
+
+@pytest.mark.parametrize(("verdict", "kernel", "width"), [("separable", "linear", 2**19), ("overlapping", "rbf", HUGE)])
+def test_verifying_costs_no_memory_by_the_width(verdict, kernel, width):
+    X, y = rows_that_are(verdict)
+    wide = spread_out(X, width)
+    proof = hullgap.check(wide, y, kernel=kernel, degree_time=0).proof
+    with less_than_a_byte_a_column(width):
+        assert hullgap.verify(proof, wide, y)
+
+
+@pytest.mark.parametrize("options", ["", "--missing impute", "--scale standard", "--kernel rbf"])
+@pytest.mark.parametrize("verdict", ["separable", "touching"])
+def test_the_command_checks_a_file_with_huge_indices(verdict, options, cli):
+    X, y = rows_that_are(verdict)
+    dump_svmlight_file(X, y, "narrow", zero_based=False)
+    dump_svmlight_file(spread_out(X, HUGE), y, "wide", zero_based=False)
+    expected = cli("check", "narrow", *options.split())
+    with less_than_a_byte_a_column(HUGE):
+        found = cli("check", "wide", *options.split())
+    assert found.out.splitlines()[1] == expected.out.splitlines()[1]
+    assert (f"x{HUGE // 3 + 1}" in found.out) == ("TOUCHING" in expected.out)
+
+
+def test_a_libsvm_model_with_huge_indices_is_read_by_its_entries(tmp_path, cli):
+    header = "svm_type c_svc\nkernel_type linear\nnr_class 2\ntotal_sv 2\nrho 0\nlabel 1 2\nnr_sv 1 1\nSV\n"
+    (tmp_path / "narrow").write_text(f"{header}1 1:1\n-1 2:1\n")
+    (tmp_path / "wide").write_text(f"{header}1 1:1\n-1 {HUGE}:1\n")
+    hullgap.load(tmp_path / "narrow")
+    with less_than_a_byte_a_column(HUGE):
+        hullgap.save(hullgap.load(tmp_path / "wide"), tmp_path / "ours")
+        model = hullgap.load(tmp_path / "ours")
+        refusal = cli("predict", "ours", "-", stdin=b"a,b\n1,2\n3,4\n")
+    assert "Give a LIBSVM file" in refusal.err
+    assert (tmp_path / "ours").stat().st_size < 10**4
+    assert model.coef_[0, HUGE - 1] == 1
