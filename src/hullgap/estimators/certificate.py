@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
 from hullgap.arrays import Floats, Ints, Mask, Matrix, as_points, as_weights, dense
 from hullgap.errors import InputError
@@ -16,6 +17,7 @@ from hullgap.proofs.brackets import CLAIM_CAUTION, NO_CAP, HullPair
 from hullgap.proofs.kernel_sums import require_definite
 from hullgap.proofs.objective import Objective
 from hullgap.proofs.proof import Proof, distance_claim, encoded_labels, fingerprint, new_proof
+from hullgap.proofs.wide import columns_that_matter, widened_claim
 from hullgap.results import Strength
 
 _NOT_THE_DATA = "These are not the model's training data ({}). Pass the X, y and sample_weight that it was fitted on."
@@ -39,12 +41,16 @@ def certificate(model: Any, X: Any, y: Any, sample_weight: Any) -> Proof:
     weights = as_weights(sample_weight, len(codes), "sample_weight") * factors[codes]
 
     claims, margin, norm = [], model._margin(), Norm(getattr(model, "norm", 2))
+    columns = columns_that_matter(kernel, X)
+    points = columns.narrowed(X)
     for index, (first, second) in enumerate(places[pairs_of(len(names)).sides]):
         rows = np.flatnonzero(((codes == first) | (codes == second)) & (weights > 0))
         multipliers = np.zeros(len(codes))
         multipliers[scorer.support] = np.abs(dense(scorer.pair_weights[[index]])[0])
-        w = dense(scorer.weights[[index]])[0] if isinstance(kernel, Linear) and scorer.weights is not None else None
-        problem = kernel, X[rows], codes[rows] == first, rows, weights[rows], multipliers[rows], w
+        w = None
+        if isinstance(kernel, Linear) and scorer.weights is not None:
+            w = dense(columns.narrowed(sp.csr_array(scorer.weights[[index]])))[0]
+        problem = kernel, points[rows], codes[rows] == first, rows, weights[rows], multipliers[rows], w
         if margin.nu is None and math.isfinite(margin.C):
             claim = _objective_claim(*problem, margin.C, float(scorer.intercept[index]))
         else:
@@ -53,7 +59,7 @@ def certificate(model: Any, X: Any, y: Any, sample_weight: Any) -> Proof:
         gap = (bounds["upper"] - bounds["lower"]) / bounds["upper"] * (1 + 1e-12)
         claims.append(
             {"classes": [classes[first], classes[second]], "strength": str(Strength.ROUNDING_BOUNDED), "gap": gap}
-            | claim
+            | widened_claim(claim, columns)
         )
     proof = new_proof(fingerprint(X, classes, codes), kernel, claims)
     return proof if (weights == 1).all() else Proof(proof, weights=weights.tolist())
