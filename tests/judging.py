@@ -43,6 +43,7 @@ def dirty_rows(dirt, count, width, random, shift=1.5, classes=2, density=1.0):
     elif dirt == "duplicated":
         copies = random.integers(0, count // 2, count // 2)
         X[-len(copies) :] = X[copies]
+        y[-len(copies) :] = np.where(random.random(len(copies)) < 0.9, y[copies], y[-len(copies) :])
     elif dirt == "weighted":
         weights = 10 ** random.uniform(-3, 2, count) * (np.arange(count) % 7 != 6)
     return X, y, weights

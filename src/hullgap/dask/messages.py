@@ -54,10 +54,10 @@ class Parcel(NamedTuple):
 
     @classmethod
     def joined(cls, parcels: Sequence["Parcel"]) -> "Parcel":
-        variables, weights, gradient, error, scales, rows = zip(*parcels, strict=True)
+        variables, *figures, rows = zip(*parcels, strict=True)
         columns = Variables(*map(np.concatenate, zip(*variables, strict=True)))
         X = None if rows[0] is None else stacked(rows)
-        weights, gradient, error, scales = map(np.concatenate, (weights, gradient, error, scales))
+        weights, gradient, error, scales = map(np.concatenate, figures)
         return cls(columns, weights, gradient, error, scales, X)
 
 

@@ -126,6 +126,11 @@ class Decomposition:
         snapshot = self._backend.snapshot()
         assessment = assess(self._problem, snapshot, self._definite)
         status = assessment.verdict(self._settings.tol)
+        if status is None and np.any(
+            (snapshot.weights != 0) & (snapshot.error > 0)
+        ):  # those bounds may be what widens the gap
+            self._survey, _ = self._backend.refresh(math.inf)
+            return None
         if status is None and self._survey.violation > self._survey.drift:
             self._tol = min(self._tol, self._survey.violation / (self._unit() or math.inf)) / 4
             return None

@@ -234,7 +234,8 @@ class _Attempt:
         wants_whole = settings.method in (Method.INTERIOR_IN_FEATURES, Method.INTERIOR_IN_KERNEL)
         is_cheap = 2 * allowance <= max(spent, _LEAST_BLOCK_WORK * problem.size)
         if is_cheap or (wants_whole and math.isfinite(allowance)):
-            return _solve_whole(gram, problem, settings, 0, lambda: self._start_blocks(self._weights).stop())
+            whole = _solve_whole(gram, problem, settings, 0, lambda: self._start_blocks(self._weights).stop())
+            return self._with_last_resort(whole)
         if is_cold and problem.scale_free:
             self._weights = _informed_start(gram, problem, settings, self._weights)
         blocks, helpers = self._start_blocks(self._weights), rescue.Helpers(gram, problem)
@@ -245,7 +246,8 @@ class _Attempt:
             if ended and (ended.status in ENDED or not gram.definite):
                 return replace(ended, steps=self.steps)
             if math.isfinite(allowance) and (ended or work >= allowance):
-                return _solve_whole(gram, problem, settings, self.steps, blocks.stop, blocks.weights())
+                whole = _solve_whole(gram, problem, settings, self.steps, blocks.stop, blocks.weights())
+                return self._with_last_resort(whole)
             budget, better = min(1.5 * blocks.work, allowance - spent), None
             is_stalled = ended is not None and ended.status == Status.STALLED
             is_slow = ended is None and self.steps > SLOW * problem.size
@@ -258,6 +260,17 @@ class _Attempt:
                 blocks = self._start_blocks(better.weights, exact=True)
             elif ended:
                 return replace(ended, steps=self.steps)
+
+    def _with_last_resort(self, whole: Solution) -> Solution:
+        """A user's matrix can be indefinite by a little noise, which stops a factorisation but not SMO."""
+        if whole.status != Status.STALLED or self._gram.kernel is not None:
+            return whole
+        weights = self.latest_weights()
+        self._earlier_steps, self._blocks = whole.steps, None
+        ended = self._start_blocks(weights).run()
+        assert ended is not None
+        is_better = ended.status == Status.OPTIMAL or ended.gap < whole.gap
+        return replace(ended if is_better else whole, steps=self.steps, status=ended.status)
 
     def _start_blocks(self, weights: Floats, exact: bool = False) -> Decomposition:
         self._weights = weights
