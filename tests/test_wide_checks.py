@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import dump_svmlight_file
 
 import hullgap
-from hullgap import arrays, kernels
+from hullgap import columns, kernels
 from tests.support import blobs
 
 HUGE = 2**26
@@ -74,7 +74,7 @@ def test_a_proof_holds_whether_or_not_its_checker_drops_columns(verdict, options
     report = pickle.loads(pickle.dumps(hullgap.check(wide, y, **options)))
     assert report.pairs[0].proof == report.proof
     assert hullgap.verify(report.proof, wide, y)
-    monkeypatch.setattr(arrays, "_WIDE", WIDE)
+    monkeypatch.setattr(columns, "_WIDE", WIDE)
     assert hullgap.verify(report.proof, wide, y)
 
 

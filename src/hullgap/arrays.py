@@ -1,7 +1,7 @@
 """Array types, and the few operations that must treat dense and sparse rows alike."""
 
 import warnings
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import scipy.sparse as sp
@@ -17,8 +17,6 @@ Matrix: TypeAlias = Any
 """Rows of float64: a C-ordered array, or a CSR array with sorted, distinct, non-zero entries."""
 
 EPSILON = float(np.finfo(np.float64).eps)
-
-_WIDE = 2**14  # columns, above which sparse rows that leave most of them empty are worth narrowing
 
 
 def is_on_gpu(values: Any) -> bool:
@@ -156,46 +154,6 @@ def translated(X: Matrix, centre: Floats) -> Matrix:
     if not centre.any():
         return X.copy()
     return as_matrix(X - sp.csr_array(np.ones((X.shape[0], 1))) @ sp.csr_array(centre[None]))
-
-
-class UsedColumns(NamedTuple):
-    """The columns of wide sparse rows that hold an entry. ``indices`` ascend, and are None if all are kept."""
-
-    width: int
-    indices: Ints | None = None
-
-    @classmethod
-    def of(cls, *matrices: Matrix) -> "UsedColumns":
-        """Find the columns that any of the matrices uses, at a cost that does not grow with their width."""
-        width = matrices[0].shape[1]
-        if width <= _WIDE or not all(map(sp.issparse, matrices)):
-            return cls(width)
-        indices = np.unique(np.concatenate([X.indices for X in matrices])).astype(np.int64)
-        if 2 * len(indices) > width:
-            return cls(width)
-        return cls(width, indices if len(indices) else np.zeros(1, np.int64))
-
-    def narrowed(self, X: Matrix) -> Matrix:
-        """Return the rows with these columns alone. They must have no entry in any other."""
-        if self.indices is None:
-            return X
-        places = np.searchsorted(self.indices, X.indices).astype(X.indices.dtype)
-        return sp.csr_array((X.data, places, X.indptr), (X.shape[0], len(self.indices)))
-
-    def widened(self, X: Matrix) -> Matrix:
-        """Return narrowed rows as sparse rows of the whole width."""
-        if self.indices is None:
-            return X
-        X = as_matrix(sp.csr_array(X))
-        return sp.csr_array((X.data, self.indices[X.indices], X.indptr), (X.shape[0], self.width))
-
-    def widened_vector(self, vector: Floats, blank: float = 0.0) -> Floats:
-        """Return a dense vector of the whole width, with ``blank`` in the unused columns."""
-        if self.indices is None:
-            return vector
-        whole = np.full(self.width, blank)
-        whole[self.indices] = vector
-        return whole
 
 
 def into_ball(X: Matrix, radius: float) -> Matrix:

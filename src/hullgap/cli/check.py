@@ -124,14 +124,15 @@ def _page_writer() -> Any:
     """Imported before the check runs, so that a missing extra costs no waiting."""
     import scipy.sparse as sp
 
-    from hullgap.arrays import UsedColumns, standard_spread
+    from hullgap.arrays import standard_spread
+    from hullgap.columns import Columns
     from hullgap.files.streams import replacing
     from hullgap.plot.images import report_pictures
     from hullgap.views.page import report_page
 
     def write(path: str, report: Any, naming: Any, source: Any, data: Any, X: Any) -> None:
         columns = data.layout.features[:2]
-        X = UsedColumns.of(X).narrowed(X)
+        X = Columns.in_use(X).narrowed(X)
         if report.scale == "standard":
             X, columns = X @ sp.diags_array(1 / standard_spread(X)), [f"{name} / sd" for name in columns]
         page = report_page(report, naming, source, data, *report_pictures(report, X, data.y, columns))

@@ -9,9 +9,10 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, column_or_1d, validate_data
 
 from hullgap.arrays import Array, Floats, Ints, Mask, Matrix, as_matrix, as_weights, entries, on_host
-from hullgap.backends.columns import Columns
+from hullgap.backends.columns import columns_to_keep
 from hullgap.backends.merging import Merged
 from hullgap.caching import cached_property
+from hullgap.columns import Columns
 from hullgap.errors import InputError, OptionError, require_number
 from hullgap.estimators.spaces import is_function, is_table
 
@@ -103,7 +104,7 @@ def checked_data(estimator: Any, X: Any, y: Any, sample_weight: Any, class_weigh
     if not present.all():
         weights, labels = weights * present[labels], np.maximum(np.cumsum(present) - 1, 0)[labels]
     is_matrix = not (is_function(estimator.kernel) or is_table(estimator.kernel))
-    columns = Columns.of(X, estimator.kernel) if is_matrix else None
+    columns = columns_to_keep(X, estimator.kernel) if is_matrix else None
     merged = Merged.of(_comparable(X, columns), labels, weights, int(np.count_nonzero(present)))
     return Labelled(X, classes[present], labels, factors[present], merged, is_matrix, columns)
 

@@ -4,7 +4,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from hullgap.arrays import Floats, Matrix, as_matrix, centre_of, column_peaks, dense, entry_rows, slices
-from hullgap.backends.columns import Columns
+from hullgap.backends.columns import columns_to_keep
 from hullgap.caching import cached_property
 from hullgap.geometry.norms import Norm
 
@@ -19,7 +19,7 @@ _AGREEMENT = 1e-12  # between two ways to a score, relative to the margin or to 
 
 def summed_rows(coefficients: Matrix, rows: Matrix) -> Matrix:
     """Return ``coefficients @ rows``, as a sparse matrix if the rows are wide."""
-    columns = Columns.of(rows)
+    columns = columns_to_keep(rows)
     sums = coefficients @ columns.narrowed(rows)
     return columns.widened(as_matrix(sums))
 
@@ -53,7 +53,7 @@ class Planes:
     """Scores rows under ``weights``. A sparse row costs only the weights of the columns that it fills."""
 
     def __init__(self, weights: Matrix) -> None:
-        self._columns = Columns.of(weights)
+        self._columns = columns_to_keep(weights)
         self._weights = self._columns.narrowed(weights)
 
     def __call__(self, X: Matrix) -> Floats:

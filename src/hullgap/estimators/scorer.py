@@ -8,12 +8,12 @@ import numpy as np
 import scipy.sparse as sp
 
 from hullgap.arrays import Array, Floats, Ints, Matrix, dense, slices
-from hullgap.backends.columns import Columns
 from hullgap.backends.cpu.gram import Gram, LinearGram
 from hullgap.backends.cpu.scoring import MOST_FUSED_OUTPUTS, KernelSums
 from hullgap.backends.devices import uses_gpu
 from hullgap.backends.threads import Team
 from hullgap.caching import cached_property
+from hullgap.columns import Columns
 from hullgap.errors import InputError
 from hullgap.estimators.pairs import by_pair, pairs_of
 from hullgap.estimators.planes import cheapest_planes, with_primals

@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from hullgap.arrays import EPSILON, Floats, Matrix, UsedColumns
+from hullgap.arrays import EPSILON, Floats, Matrix
+from hullgap.columns import Columns
 from hullgap.estimators.pairs import by_pair
 from hullgap.kernels import Gaussian
 
@@ -47,7 +48,7 @@ def _score_error(model: Any) -> float:
         return float(EPSILON * abs(dual).sum(axis=1).max())
     most = max(min(_VALUES_AT_ONCE // max(dual.shape), _MOST_PROBES), _FEWEST_PROBES)
     probes = np.linspace(0, count - 1, min(count, most)).astype(np.int64)
-    vectors = UsedColumns.of(scorer.vectors).narrowed(scorer.vectors)
+    vectors = Columns.in_use(scorer.vectors).narrowed(scorer.vectors)
     with np.errstate(all="ignore"):
         values = scorer.space._values(vectors, vectors[probes])
         theirs = dual @ values + scorer.intercept[:, None]

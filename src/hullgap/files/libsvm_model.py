@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from hullgap.arrays import Floats, Matrix, UsedColumns
+from hullgap.arrays import Floats, Matrix
+from hullgap.columns import Columns
 from hullgap.errors import InputError, OptionError
 from hullgap.estimators.pairs import by_pair
 from hullgap.estimators.scorer import Scorer
@@ -154,7 +155,7 @@ def _model(fields: dict[str, list[str]], lines: list[str], name: str, first_line
     vectors, dual = vectors[support], np.ascontiguousarray(dual)
     weights = None
     if kernel == "linear":
-        columns = UsedColumns.of(vectors)
+        columns = Columns.in_use(vectors)
         weights = columns.widened(by_pair(dual, lengths[order]) @ columns.narrowed(vectors))
     intercept = intercept[places] * signs * (-1 if count == 2 else 1)
     model._scorer = Scorer(space, np.arange(len(lines)), lengths[order], vectors, dual, intercept, weights)

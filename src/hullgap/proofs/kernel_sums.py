@@ -11,7 +11,6 @@ import scipy.sparse as sp
 from hullgap.arrays import (
     Floats,
     Matrix,
-    UsedColumns,
     centre_of,
     column_peaks,
     dense,
@@ -19,6 +18,7 @@ from hullgap.arrays import (
     squared_lengths,
     translated,
 )
+from hullgap.columns import Columns
 from hullgap.errors import InputError
 from hullgap.kernels import BSpline, Dirichlet, Gaussian, Kernel, Laplacian, Periodic
 from hullgap.kernels.dot_product import SeriesKernel
@@ -57,7 +57,7 @@ def bounded_sums(kernel: Kernel, X: Matrix, Z: Matrix, coefficients: Floats) -> 
 def _values(kernel: Kernel, X: Matrix, Z: Matrix) -> tuple[Floats, Floats | float]:
     width = X.shape[1]
     if ignores_empty_columns(kernel):
-        columns = UsedColumns.of(X, Z)
+        columns = Columns.in_use(X, Z)
         X = columns.narrowed(X)
         Z = columns.narrowed(Z)
     if isinstance(kernel, SeriesKernel):

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from hullgap.arrays import Matrix, UsedColumns
+from hullgap.arrays import Matrix
+from hullgap.columns import Columns
 from hullgap.kernels import Kernel
 from hullgap.kernels.dot_product import DotProductKernel
 
@@ -29,16 +30,16 @@ def ignores_empty_columns(kernel: Kernel) -> bool:
     return isinstance(kernel, DotProductKernel) or kernel._largest(np.zeros((1, 1))) == 1
 
 
-def columns_that_matter(kernel: Kernel, X: Matrix) -> UsedColumns:
+def columns_that_matter(kernel: Kernel, X: Matrix) -> Columns:
     """Return the columns that the kernel's values on these rows depend on."""
-    return UsedColumns.of(X) if ignores_empty_columns(kernel) else UsedColumns(X.shape[1])
+    return Columns.in_use(X) if ignores_empty_columns(kernel) else Columns(X.shape[1])
 
 
-def widened_claim(claim: dict[str, Any], columns: UsedColumns) -> dict[str, Any]:
+def widened_claim(claim: dict[str, Any], columns: Columns) -> dict[str, Any]:
     """Return the claim with its vectors over all the columns."""
-    if columns.indices is None:
+    if columns.kept is None:
         return claim
-    indices = columns.indices.tolist()
+    indices = columns.kept.tolist()
 
     def widened(name: str, values: list[Any]) -> list[Any]:
         blank, constants = _VECTORS[name]
@@ -50,11 +51,11 @@ def widened_claim(claim: dict[str, Any], columns: UsedColumns) -> dict[str, Any]
     return _with_vectors(claim, widened)
 
 
-def narrowed_claim(claim: dict[str, Any], X: Matrix, columns: UsedColumns) -> tuple[dict[str, Any], Matrix]:
+def narrowed_claim(claim: dict[str, Any], X: Matrix, columns: Columns) -> tuple[dict[str, Any], Matrix]:
     """Return the claim and the rows without the columns in which the rows and all of its vectors are blank."""
-    if columns.indices is None:
+    if columns.kept is None:
         return claim, X
-    kept = set(columns.indices.tolist())
+    kept = set(columns.kept.tolist())
 
     def noted(name: str, values: list[Any]) -> list[Any]:
         blank, constants = _VECTORS[name]
@@ -69,7 +70,7 @@ def narrowed_claim(claim: dict[str, Any], X: Matrix, columns: UsedColumns) -> tu
     def narrowed(name: str, values: list[Any]) -> list[Any]:
         return [values[index] for index in indices] + values[columns.width :]
 
-    return _with_vectors(claim, narrowed), UsedColumns(columns.width, np.array(indices)).narrowed(X)
+    return _with_vectors(claim, narrowed), Columns(columns.width, np.array(indices)).narrowed(X)
 
 
 def _with_vectors(fields: dict[str, Any], change: Callable[[str, list[Any]], list[Any]]) -> dict[str, Any]:

@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from hullgap.arrays import Floats, Ints, UsedColumns, as_points, centre_of, column_peaks, standard_spread, translated
+from hullgap.arrays import Floats, Ints, as_points, centre_of, column_peaks, standard_spread, translated
 from hullgap.backends.threads import single_threaded_blas
+from hullgap.columns import Columns
 from hullgap.errors import InputError, OptionError, require_choice, require_number
 from hullgap.geometry import Hyperplane, Norm
 from hullgap.kernels import Kernel, Linear
@@ -120,10 +121,10 @@ def check(
             )
             pairs.append(pair)
     report = Report(pairs, new_proof(data, kernel, claims), shape, norm.p, kernel, scale)
-    return report if used.indices is None else _widened_report(report, used)
+    return report if used.kept is None else _widened_report(report, used)
 
 
-def _widened_report(report: Report, used: UsedColumns) -> Report:
+def _widened_report(report: Report, used: Columns) -> Report:
     """Return the report with its planes and proofs over all the columns, each built when it is first read."""
 
     def whole(proof: Proof) -> Callable[[], Proof]:
@@ -247,8 +248,8 @@ def _plane_and_columns(
     else:
         coordinates = Coordinates(finding.X, degrees)
         used = np.flatnonzero(coordinates.monomials.exponents()[coordinates.kept[used]].any(axis=0))
-    if finding.columns.indices is not None:
-        used = finding.columns.indices[used]
+    if finding.columns.kept is not None:
+        used = finding.columns.kept[used]
     columns = [column if names is None else names[column] for column in used.tolist()]
     return plane, columns if finding.verdict == Verdict.TOUCHING else []
 

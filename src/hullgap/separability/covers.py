@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from hullgap.arrays import EPSILON, Floats, Matrix, UsedColumns, as_points, squared_lengths
+from hullgap.arrays import EPSILON, Floats, Matrix, as_points, squared_lengths
+from hullgap.columns import Columns
 from hullgap.errors import InputError
 from hullgap.geometry.norms import Norm
 from hullgap.kernels import Gaussian, Kernel, Laplacian, Linear
@@ -45,7 +46,7 @@ def check_covered(A: Any, B: Any, *, radius_a: Any, radius_b: Any, kernel: Any =
     radii = np.r_[_radii(radius_a, first, "radius_a"), _radii(radius_b, second, "radius_b")]
     norm, space = checked_space(2, kernel, X)
     reaches = _reaches(space, X, radii) * (1 + 1e-12)
-    finding = Finding(X, positive, np.arange(len(positive)), UsedColumns(X.shape[1]))
+    finding = Finding(X, positive, np.arange(len(positive)), Columns(X.shape[1]))
     judge(finding, space, Norm(2), None, settings_for(120.0))
     if finding.verdict in (Verdict.TOUCHING, Verdict.OVERLAPPING) and finding.strength == Strength.EXACT:
         return CoverReport(False, 0.0, 0.0, "The hulls of the samples already meet.")

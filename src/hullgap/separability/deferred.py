@@ -5,16 +5,16 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
-from hullgap.arrays import UsedColumns
+from hullgap.columns import Columns
 from hullgap.separability.widening import widened
 
 
 class Deferring:
     """A base for dataclasses. A field can be deferred only if it has no default."""
 
-    def _widened(self, columns: UsedColumns, *names: str) -> Self:
+    def _widened(self, columns: Columns, *names: str) -> Self:
         """Return this result with the named vectors and planes over all the columns."""
-        if columns.indices is None:
+        if columns.kept is None:
             return self
         return self._deferring(**{name: partial(widened, getattr(self, name), columns) for name in names})
 

@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from hullgap.arrays import Floats, Ints, Mask, Matrix, UsedColumns, as_points
+from hullgap.arrays import Floats, Ints, Mask, Matrix, as_points
+from hullgap.columns import Columns
 from hullgap.errors import InputError, require_number
 from hullgap.geometry.norms import Norm
 from hullgap.kernels import Linear
@@ -53,7 +54,7 @@ class SeparatingPolynomial(Deferring):
         return np.asarray(rows.floats(self.center, self.scale) @ self.coefficients + self.constant)
 
     @classmethod
-    def _of(cls, plane: Plane, X: Matrix, degree: int, columns: UsedColumns) -> "SeparatingPolynomial":
+    def _of(cls, plane: Plane, X: Matrix, degree: int, columns: Columns) -> "SeparatingPolynomial":
         coordinates = Coordinates(columns.widened(X[:1]), tuple(range(1, degree + 1)))
         width = X.shape[1]
         if isinstance(plane, ExactPlane):
@@ -61,7 +62,7 @@ class SeparatingPolynomial(Deferring):
         else:
             weights, centre, spread = plane.weights, plane.centre, plane.spread
         polynomial = cls(coordinates, weights[:-1], float(weights[-1]), centre, spread)
-        if columns.indices is None:
+        if columns.kept is None:
             return polynomial
         # Rows that are wide enough to be narrowed have too many monomials for any degree but 1.
         polynomial = polynomial._widened(columns, "coefficients", "center")
@@ -104,7 +105,7 @@ class DegreeSearch:
 
     X: Matrix
     positive: Mask
-    columns: UsedColumns
+    columns: Columns
     above: int = 0
     proved_above: int = 0
     point: SharedPoint | None = None
@@ -175,7 +176,7 @@ def least_degree(A: Any, B: Any, *, max_degree: int | None = None, max_time: flo
     settings, (X, positive) = settings_for(max_time), _point_sets(A, B)
     if groups := conflict_groups(X, positive.astype(np.int64)):
         return no_degree([group.tolist() for group in groups], X)
-    columns = UsedColumns.of(X)
+    columns = Columns.in_use(X)
     search = DegreeSearch(columns.narrowed(X), positive, columns)
     while not search.is_over:
         search.step(settings)

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from hullgap.arrays import Floats, Mask, UsedColumns, as_vector
+from hullgap.arrays import Floats, Mask, as_vector
 from hullgap.backends.devices import check_device, require_device
 from hullgap.backends.threads import Team
+from hullgap.columns import Columns
 from hullgap.errors import InputError, require_number
 from hullgap.geometry import Hull, Hyperplane, Norm
 from hullgap.geometry.reduced import lowest_weights
@@ -110,7 +111,7 @@ def _between_hulls(first: Hull, second: Hull, norm: Any, kernel: Any, tol: float
     return widened_distance(described(pair, gap, norm, is_linear, kept, positive), columns)
 
 
-def widened_distance(result: Distance, columns: UsedColumns) -> Distance:
+def widened_distance(result: Distance, columns: Columns) -> Distance:
     """Return a distance that was found on the columns in use, with its vectors over all the columns."""
     return result._widened(columns, "direction", "points", "planes")
 

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from hullgap.arrays import Floats, Ints, Mask, Matrix, UsedColumns
+from hullgap.arrays import Floats, Ints, Mask, Matrix
+from hullgap.columns import Columns
 from hullgap.geometry.norms import Norm
 from hullgap.kernels import Kernel, Linear
 from hullgap.proofs.brackets import Bracket, HullPair
@@ -32,7 +33,7 @@ class Finding:
     X: Matrix
     positive: Mask
     rows: Ints
-    columns: UsedColumns
+    columns: Columns
     verdict: Verdict = Verdict.UNDECIDED
     strength: Strength = Strength.NONE
     decision: Decision = field(default_factory=Decision)
@@ -147,6 +148,6 @@ def _claim_of(
     if not isinstance(kernel, Linear):
         pair = replace(pair, X=columns.widened(pair.X))
     claim = distance_claim(finding.rows, pair, kernel, norm, spread, gap.coefficients, gap.w)
-    if claim and isinstance(kernel, Linear) and columns.indices is not None:
+    if claim and isinstance(kernel, Linear) and columns.kept is not None:
         claim |= Bracket(claim["lower"], claim["upper"]).for_width(columns.width)._asdict()
     return claim

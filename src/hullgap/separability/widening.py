@@ -2,16 +2,17 @@
 
 from typing import Any
 
-from hullgap.arrays import Floats, UsedColumns
+from hullgap.arrays import Floats
+from hullgap.columns import Columns
 from hullgap.geometry import Hyperplane
 from hullgap.kernels import Kernel
 from hullgap.proofs.proof import Proof, new_proof
 from hullgap.proofs.wide import widened_claim
 
 
-def widened(part: Floats | Hyperplane | tuple[Any, ...] | None, columns: UsedColumns) -> Any:
+def widened(part: Floats | Hyperplane | tuple[Any, ...] | None, columns: Columns) -> Any:
     """Return a vector, a plane or a tuple of those over all the columns. None stays None."""
-    if part is None or columns.indices is None:
+    if part is None or columns.kept is None:
         return part
     if isinstance(part, tuple):
         return tuple(widened(each, columns) for each in part)
@@ -20,6 +21,6 @@ def widened(part: Floats | Hyperplane | tuple[Any, ...] | None, columns: UsedCol
     return columns.widened_vector(part)
 
 
-def widened_proof(data: dict[str, Any], kernel: Kernel, claims: list[dict[str, Any]], columns: UsedColumns) -> Proof:
+def widened_proof(data: dict[str, Any], kernel: Kernel, claims: list[dict[str, Any]], columns: Columns) -> Proof:
     """Return the proof of these claims, over all the columns."""
     return new_proof(data, kernel, [widened_claim(claim, columns) for claim in claims])

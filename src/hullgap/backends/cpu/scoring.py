@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from hullgap.arrays import Floats, Ints, Matrix, slices
-from hullgap.backends.columns import Columns
+from hullgap.backends.columns import columns_to_keep, dropped_factors
 from hullgap.backends.cpu.sums import Terms, kernel_sums, kernel_values
 from hullgap.backends.merging import Merged
 from hullgap.backends.rows import Formula, Frame, Rows
@@ -34,7 +34,7 @@ class KernelSums:
     """
 
     def __init__(self, kernel: Kernel, vectors: Matrix, coefficients: Floats, lengths: Ints, outputs: Ints) -> None:
-        self.columns = Columns.of(vectors, kernel)
+        self.columns = columns_to_keep(vectors, kernel)
         vectors = self.columns.narrowed(vectors)
         count = vectors.shape[0]
         merged = Merged.of(vectors, np.repeat(np.arange(len(lengths)), lengths), np.ones(count), len(lengths))
@@ -48,7 +48,7 @@ class KernelSums:
 
     def __call__(self, X: Matrix, team: Team, on_gpu: bool = False) -> Floats:
         """Return a row of sums for each row of ``X``."""
-        factors = self.columns.dropped_factors(self.frame.kernel, X)
+        factors = dropped_factors(self.columns, self.frame.kernel, X)
         X = self.columns.narrowed(X)
         compute = self._summing(team, on_gpu)
         filled = X.nnz // X.shape[0] if sp.issparse(X) and self.frame.sparse else X.shape[1]
