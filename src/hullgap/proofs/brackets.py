@@ -11,7 +11,18 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from hullgap.arrays import Floats, Mask, Matrix, as_matrix, centre_of, column_peaks, slices, translated
+from hullgap.arrays import (
+    Floats,
+    Ints,
+    Mask,
+    Matrix,
+    as_matrix,
+    centre_of,
+    column_peaks,
+    entry_rows,
+    slices,
+    translated,
+)
 from hullgap.geometry.norms import Norm
 from hullgap.geometry.reduced import level
 from hullgap.kernels import Kernel
@@ -20,7 +31,8 @@ from hullgap.proofs.kernel_sums import TINY, UNIT, bounded_sums
 CLAIM_CAUTION = 4.0
 NO_CAP = 2.0
 
-_LONG_UNIT = float(np.finfo(np.longdouble).eps) / 2
+_GRID_OFFSET = 4.0  # adding it rounds a term of size at most 1 to a multiple of 4 * UNIT
+_ENTRIES_AT_ONCE = 2**16
 
 
 @dataclass(frozen=True)
@@ -99,18 +111,49 @@ def imbalance(pair: HullPair, coefficients: Floats) -> float:
 
 
 def difference(pair: HullPair, coefficients: Floats) -> tuple[Floats, Floats]:
-    """The first weighted mean less the second, and for each column a bound on its error."""
+    """Return the first weighted mean less the second, and for each column a bound on its error.
+
+    The bound leaves out the last rounding of each column, which the error allowed in a norm covers.
+    """
     used = np.flatnonzero(coefficients)
-    signed = (coefficients * pair.signs)[used].astype(np.longdouble)
-    z, sizes = np.zeros(pair.X.shape[1], np.longdouble), np.zeros(pair.X.shape[1])
-    for part in slices(len(used), 1024):
-        rows = pair.X[used[part]]
-        z += rows.astype(np.longdouble).T @ signed[part]
-        sizes += abs(rows).T @ coefficients[used[part]]
-    rounding = (min(len(used), 1024) + len(used) / 1024 + 3) * _LONG_UNIT + pair.slack
-    with np.errstate(invalid="ignore"):
+    with np.errstate(all="ignore"):
+        z, sizes = _accurate_sum(pair.X, used, (coefficients * pair.signs)[used])
+        rounding = UNIT + 2 * _GRID_OFFSET * (len(used) * UNIT) ** 2 + pair.slack
         errors = 1.01 * (rounding * sizes + imbalance(pair, coefficients) * column_peaks(pair.X))
-    return z.astype(np.float64), np.nan_to_num(errors, nan=np.inf, posinf=np.inf)
+    return z, np.nan_to_num(errors, nan=np.inf, posinf=np.inf)
+
+
+def _accurate_sum(X: Matrix, rows: Ints, factors: Floats) -> tuple[Floats, Floats]:
+    """Return ``factors @ X[rows]``, almost as if only the products were rounded; and the sums of their sizes.
+
+    Each column is scaled by a power of two, so that its sizes sum to between 1/2 and 1. Each product is then
+    split into a coarse part, on a grid where sums are exact, and a remainder of at most ``_GRID_OFFSET * UNIT``.
+    """
+    width = X.shape[1]
+    parts = [slice(None)] if sp.issparse(X) else slices(len(rows), _ENTRIES_AT_ONCE // width)
+    sizes = np.zeros(width)
+    for part in parts:
+        sizes += abs(X[rows[part]]).T @ np.abs(factors[part])
+    exponents = np.frexp(sizes)[1]
+    coarse_sum = np.zeros(width)
+    fine_sum = np.zeros(width)
+    for part in parts:
+        block = X[rows[part]]
+        if sp.issparse(block):
+            terms = np.ldexp(block.data, -exponents[block.indices]) * factors[part][entry_rows(block)]
+        else:
+            terms = np.ldexp(block, -exponents) * factors[part, None]
+        coarse = (terms + _GRID_OFFSET) - _GRID_OFFSET
+        coarse_sum += _column_sums(block, coarse)
+        fine_sum += _column_sums(block, terms - coarse)
+    return np.ldexp(coarse_sum + fine_sum, exponents), sizes
+
+
+def _column_sums(block: Matrix, terms: Floats) -> Floats:
+    """Return the sum in each column of ``terms``, which has one number for each stored entry of ``block``."""
+    if sp.issparse(block):
+        return np.asarray(np.bincount(block.indices, terms, block.shape[1]), np.float64)
+    return np.asarray(terms.sum(axis=0))
 
 
 def linear_lower(pair: HullPair, w: Floats, norm: Norm, caution: float = 1.0) -> float:
