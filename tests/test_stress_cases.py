@@ -99,6 +99,7 @@ def test_a_libsvm_export_predicts_alike_or_says_so(tmp_path):
     model = hullgap.SVC(kernel="poly", degree=2).fit(X, y)
     assert model.fit_status_ == 0
     with warnings.catch_warnings(record=True) as said, contextlib.suppress(hullgap.InputError):
+        warnings.simplefilter("always")
         hullgap.save(model, tmp_path / "m", format="libsvm")
         assert said or np.mean(hullgap.load(tmp_path / "m").predict(X) == model.predict(X)) > 0.99
 

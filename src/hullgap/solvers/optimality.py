@@ -168,7 +168,7 @@ class _Ray:
         """Return the least factor that takes every row out of the margin, or 1 if the caps do not allow it."""
         variables, weights, starts = self._variables, self._snapshot.weights, self._batch.starts[:-1]
         scores = self._scores + levels.ravel()[self._segments]
-        shortfall = (variables.linear - scores) * np.sign(scores) + 2 * self._noise
+        shortfall = (variables.linear - scores) * np.sign(scores) + 2 * self._noise + 4 * EPSILON * np.abs(variables.linear)
         has_room = np.where(scores > 0, weights < variables.upper, weights > variables.lower)
         factor = 1 + np.fmax.reduceat(np.where(has_room, shortfall / np.abs(scores), 0.0), starts).clip(min=0)
         stretched = self._each(factor) * weights
