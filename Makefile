@@ -1,6 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
+BUILT_FROM = pyproject.toml CMakeLists.txt $(wildcard src/hullgap/native/*.hpp src/hullgap/native/cpu/*)
 
 .PHONY: demo test lint bench
 
@@ -12,9 +13,7 @@ demo: $(VENV)/.core
 	$(BIN)/hullgap check build/demo/iris.csv --label species --proof build/demo/proof.json
 	$(BIN)/hullgap verify build/demo/proof.json build/demo/iris.csv
 
-# One fit first, so that the test processes do not all compile the same code.
 test: $(VENV)/.test
-	$(BIN)/python -c 'import hullgap; hullgap.NuSVC().fit([[k] for k in range(9000)], [k // 4500 for k in range(9000)])'
 	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadgroup
 
 lint: $(VENV)/.test
@@ -29,10 +28,10 @@ bench: $(VENV)/.bench
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
 
-$(VENV)/.core: pyproject.toml | $(BIN)/pip
+$(VENV)/.core: $(BUILT_FROM) | $(BIN)/pip
 	$(BIN)/pip install --quiet -e .
 	touch $@
 
-$(VENV)/.test $(VENV)/.bench: $(VENV)/.%: pyproject.toml | $(BIN)/pip
+$(VENV)/.test $(VENV)/.bench: $(VENV)/.%: $(BUILT_FROM) | $(BIN)/pip
 	$(BIN)/pip install --quiet -e '.[$*]'
 	touch $@

@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 import pytest
 
-from hullgap.backends import devices
 from hullgap.cli import main
+from hullgap.matrices import devices
+from hullgap.native.library import library
 
 os.environ["MPLBACKEND"] = "agg"
 
@@ -64,6 +65,18 @@ def iris_table():
 def iris_csv(iris_table, tmp_path):
     iris_table.to_csv(tmp_path / "iris.csv", index=False)
     return tmp_path / "iris.csv"
+
+
+@pytest.fixture
+def use_instructions(monkeypatch):
+    """Switches to the compiled loops of another instruction set, until the test ends."""
+
+    def use(name):
+        monkeypatch.setenv("HULLGAP_INSTRUCTIONS", name)
+        library.cache_clear()
+
+    yield use
+    library.cache_clear()
 
 
 @pytest.fixture

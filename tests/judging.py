@@ -10,7 +10,7 @@ from scipy.spatial.distance import cdist
 from sklearn.exceptions import ConvergenceWarning
 
 from hullgap import HullsMeetError, NuSVC, kernels
-from hullgap.solvers.problem import FORCED_METHOD
+from hullgap.solvers.settings import FORCED_METHOD
 from tests.support import dense
 
 DIRT = ("clean", "code", "huge code", "far row", "many codes", "heavy tails", "duplicated", "weighted")

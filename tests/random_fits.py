@@ -10,7 +10,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from hullgap import SVC, NuSVC, kernels
-from hullgap.solvers.problem import Method
+from hullgap.solvers.settings import Method
 from tests.judging import DIRT, dirty_rows, forcing, judged_fit
 
 # Either side of: the rows that a median is taken over, a block, a whole SMO problem and the sample of a frame,

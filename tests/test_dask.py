@@ -232,10 +232,10 @@ def test_bad_input_is_named(model, rows, labels, words, client):
 
 
 def test_workers_compute_on_their_gpus(gpu, monkeypatch):
-    from hullgap.backends.cuda.gram import CudaGram
+    from hullgap.matrices.cuda import CudaMatrix
 
-    sums, counted = CudaGram._kernel_sums, []
-    monkeypatch.setattr(CudaGram, "_kernel_sums", lambda *arguments: counted.append(1) or sums(*arguments))
+    sums, counted = CudaMatrix._kernel_sums, []
+    monkeypatch.setattr(CudaMatrix, "_kernel_sums", lambda *arguments: counted.append(1) or sums(*arguments))
     with Client(processes=False, n_workers=2, threads_per_worker=1, dashboard_address="127.0.0.1:0"):
         model = SVC(device="cuda").fit(chunked(X[:1500], 750), Y[:1500])
     assert counted

@@ -9,8 +9,8 @@ from numpy.testing import assert_allclose
 from sklearn.exceptions import ConvergenceWarning
 
 import hullgap
-from hullgap.backends.merging import Merged
 from hullgap.geometry import Hull
+from hullgap.matrices.merging import Merged
 from hullgap.results import Status
 from hullgap.separability import critical
 

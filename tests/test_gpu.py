@@ -11,8 +11,10 @@ from numpy.testing import assert_allclose
 
 import hullgap
 from hullgap import SVC, NuSVC, kernels
-from hullgap.backends import devices
-from hullgap.solvers import blocks, dispatch
+from hullgap.matrices import devices
+from hullgap.solvers.blocks import driver
+from hullgap.solvers.settings import Method
+from tests.judging import forcing
 from tests.support import ROOT, blobs
 
 needs_no_gpu = pytest.mark.skipif(devices.has_gpu(), reason="there is a GPU")
@@ -21,17 +23,15 @@ needs_no_gpu = pytest.mark.skipif(devices.has_gpu(), reason="there is a GPU")
 @pytest.fixture
 def rounds(gpu, monkeypatch):
     """Sends even small problems through the GPU's rounds, in small blocks. Counts the calls of each kind."""
-    from hullgap.backends.cuda.backend import CudaBackend
+    from hullgap.solvers.blocks.cuda import CudaBackend
 
-    monkeypatch.setattr(dispatch, "_SMALL", 0)
-    monkeypatch.setattr(dispatch, "_BRIEF", 0)
-    monkeypatch.setattr(dispatch.rescue, "interior_work", lambda *_: np.inf)
-    monkeypatch.setattr(blocks, "BLOCK_SIZE", 96)
+    monkeypatch.setattr(driver, "BLOCK_SIZE", 96)
     calls = []
     for name in ("improve", "shrink", "restore", "refresh"):
         method = getattr(CudaBackend, name)
         monkeypatch.setattr(CudaBackend, name, lambda *a, name=name, method=method: calls.append(name) or method(*a))
-    return calls
+    with forcing(Method.BLOCKS):
+        yield calls
 
 
 @pytest.mark.parametrize(
@@ -97,8 +97,8 @@ def test_a_model_from_a_gpu_predicts_without_one(gpu, monkeypatch, tmp_path):
 
 
 def test_auto_takes_a_gpu_only_for_large_work(gpu):
-    assert not devices.gram_on("auto", kernels.Gaussian(), np.zeros((500, 2))).is_on_gpu
-    assert devices.gram_on("auto", kernels.Gaussian(), np.zeros((50_000, 2))).is_on_gpu
+    assert not devices.matrix_on("auto", kernels.Gaussian(), np.zeros((500, 2))).is_on_gpu
+    assert devices.matrix_on("auto", kernels.Gaussian(), np.zeros((50_000, 2))).is_on_gpu
 
 
 @needs_no_gpu
@@ -136,5 +136,5 @@ def test_without_a_gpu_the_install_line_is_given(cli, iris_csv):
 def test_the_source_compiles_for_a_gpu(build, tmp_path):
     name, *definitions = build.split()
     command = ["nvcc", "--cubin", "-arch=sm_80", "--std=c++17", *(f"-D{definition}" for definition in definitions)]
-    subprocess.run([*command, ROOT / "src/hullgap/backends/cuda" / name, "-o", tmp_path / "out"], check=True)
+    subprocess.run([*command, ROOT / "src/hullgap/native/cuda" / name, "-o", tmp_path / "out"], check=True)
     assert (tmp_path / "out").stat().st_size

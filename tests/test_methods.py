@@ -6,10 +6,12 @@ import scipy.sparse as sp
 from sklearn.exceptions import ConvergenceWarning
 
 from hullgap import SVC, NuSVC, kernels
-from hullgap.backends.cpu.gram import CalledGram
-from hullgap.backends.cpu.shard import Shard
-from hullgap.solvers import blocks, dispatch, rescue, screening
-from hullgap.solvers.problem import Method
+from hullgap.matrices.given import FunctionMatrix
+from hullgap.solvers import direct, rescue, schedule, whole
+from hullgap.solvers.blocks.driver import Decomposition
+from hullgap.solvers.blocks.shard import Shard
+from hullgap.solvers.interior import screening
+from hullgap.solvers.settings import Method
 from tests.judging import dirty_rows, forcing, judge_pair, judged_fit
 from tests.random_fits import random_fit
 from tests.support import blobs
@@ -37,12 +39,12 @@ OFFERED = {
     Method.FREE_ROWS: DEFINITE,
 }
 ENTRANCES = {
-    Method.SMO: (dispatch, "_run_smo"),
-    Method.BLOCKS: (blocks.Decomposition, "_turn"),
-    Method.INTERIOR_IN_FEATURES: (rescue, "solve_in_features"),
-    Method.INTERIOR_IN_KERNEL: (rescue, "solve_in_kernel"),
+    Method.SMO: (whole, "_run"),
+    Method.BLOCKS: (Decomposition, "_turn"),
+    Method.INTERIOR_IN_FEATURES: (direct, "solve_in_features"),
+    Method.INTERIOR_IN_KERNEL: (direct, "solve_in_kernel"),
     Method.LOW_RANK: (rescue, "solve_in_features"),
-    Method.FREE_ROWS: (rescue, "_solve_block"),
+    Method.FREE_ROWS: (rescue, "solve_in_kernel"),
 }
 
 
@@ -163,7 +165,7 @@ def test_a_users_kernel(form, dirt, kernel, spy):
     (X, y, weights), formula = rows_for("C", dirt), KERNELS[kernel]
     model = SVC(kernel="precomputed" if form == "table" else lambda A, B: formula(A, B))
     model.set_params(cache_size=SMALL_BLOCKS if form == "function in blocks" else 200)
-    calls = spy(CalledGram, "sums")
+    calls = spy(FunctionMatrix, "sums")
     model.fit(formula(X) if form == "table" else X, y, weights)
     assert bool(calls) == (form == "function in blocks") and model.fit_status_ == 0
     found = judge_pair(model, formula, X, y, weights, 0, 0, 1)
@@ -174,8 +176,8 @@ def test_a_users_kernel(form, dirt, kernel, spy):
 @pytest.mark.parametrize("model", [SVC(C=100), NuSVC(), NuSVC(kernel="sigmoid")], ids=str)
 @pytest.mark.parametrize("classes", [2, 4])
 def test_with_no_time_at_all_there_is_still_a_model(model, classes, monkeypatch):
-    monkeypatch.setattr(dispatch, "_LEAST_GRACE", -1.0)
-    monkeypatch.setattr(dispatch, "_GRACE", -1.0)
+    monkeypatch.setattr(schedule, "_LEAST_GRACE", -1.0)
+    monkeypatch.setattr(schedule, "_GRACE", -1.0)
     X, y = blobs(3000, 5, 3.0, classes)
     with pytest.warns(ConvergenceWarning) as said:
         model.set_params(max_time=1e-9).fit(X, y)

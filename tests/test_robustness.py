@@ -16,7 +16,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 import hullgap
 from hullgap import SVC, HullsMeetError, NuSVC
-from hullgap.backends.threads import usable_threads
+from hullgap.native.threads import usable_threads
 from tests.support import blobs
 
 LARGE = blobs(4000, 5)
@@ -121,19 +121,10 @@ def test_joblib_workers_fit_read_only_rows_within_their_limit():
 
 
 def test_threads_obey_the_environment_and_the_affinity():
-    code = "from hullgap.backends.threads import usable_threads; print(usable_threads())"
+    code = "from hullgap.native.threads import usable_threads; print(usable_threads())"
     assert python(code, OMP_NUM_THREADS="1") == "1"
     if hasattr(os, "sched_setaffinity"):
         assert python(f"import os; os.sched_setaffinity(0, [min(os.sched_getaffinity(0))]); {code}") == "1"
-
-
-def test_no_cache_folder_need_be_writable():
-    """Numba is left with one place to look, which cannot be made."""
-    code = "from hullgap.backends.merging import Merged, np\n"
-    code += "print(Merged.of(np.ones((3, 1)), np.zeros(3, int), np.ones(3), 1).rows)"
-    assert (
-        python(code, NUMBA_CACHE_LOCATOR_CLASSES="UserProvidedCacheLocator", NUMBA_CACHE_DIR=f"{os.devnull}/x") == "[0]"
-    )
 
 
 def test_a_fit_loads_no_heavy_library():

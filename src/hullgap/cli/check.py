@@ -6,7 +6,7 @@ import typer
 from typer import Option
 
 from hullgap.cli import options as shared
-from hullgap.cli.console import compile_notice, note, progress_bar, show_json
+from hullgap.cli.console import note, progress_bar, show_json
 from hullgap.errors import OptionError
 
 
@@ -68,34 +68,33 @@ def check(
     parameters = shared.kernel_of(kernel or "linear", gamma, degree, coef0)
     dialect = shared.dialect_of(separator, decimal, header, encoding, sheet)
 
-    with compile_notice():
-        source = read_rows(file, dialect)
-        choices = shared.choices_of(
-            source, label, exact_text, drop=drop, keep=keep, categorical=categorical, classes=classes
+    source = read_rows(file, dialect)
+    choices = shared.choices_of(
+        source, label, exact_text, drop=drop, keep=keep, categorical=categorical, classes=classes
+    )
+    data, scale = shared.dataset_of(source, choices, missing or "drop", scale)
+    X, space, scaling, metric = _prepared(data, parameters, scale, missing == "impute")
+    with progress_bar("Checking"):
+        report = hullgap.check(
+            X,
+            data.y,
+            norm=shared.number("--norm", norm or "2"),
+            kernel=space,
+            scale=metric,
+            against=against,
+            removal=removal,
+            degree_time=degree_time,
+            max_time=max_time,
+            n_threads=threads,
         )
-        data, scale = shared.dataset_of(source, choices, missing or "drop", scale)
-        X, space, scaling, metric = _prepared(data, parameters, scale, missing == "impute")
-        with progress_bar("Checking"):
-            report = hullgap.check(
-                X,
-                data.y,
-                norm=shared.number("--norm", norm or "2"),
-                kernel=space,
-                scale=metric,
-                against=against,
-                removal=removal,
-                degree_time=degree_time,
-                max_time=max_time,
-                n_threads=threads,
-            )
-        naming = Source(data.lines, data.layout.features if any(pair.columns for pair in report.pairs) else None, scale)
-        if proof:
-            report.proof["preparation"] = preparation_record(data, dialect, choices, scaling, missing == "impute")
-            hullgap.save(report.proof, proof)
-            note(f"Wrote the proof to {proof}.")
-        if html and write_page:
-            write_page(html, report, naming, source, data, X)
-            note(f"Wrote the page to {html}.")
+    naming = Source(data.lines, data.layout.features if any(pair.columns for pair in report.pairs) else None, scale)
+    if proof:
+        report.proof["preparation"] = preparation_record(data, dialect, choices, scaling, missing == "impute")
+        hullgap.save(report.proof, proof)
+        note(f"Wrote the proof to {proof}.")
+    if html and write_page:
+        write_page(html, report, naming, source, data, X)
+        note(f"Wrote the page to {html}.")
     show_json(report_json(report, naming)) if json else print(report_text(report, naming))
     if require and report.verdict != require:
         note(f"The verdict is {report.verdict}, not {require}.")

@@ -40,26 +40,6 @@ def checked_output() -> Iterator[None]:
 
 
 @contextmanager
-def compile_notice() -> Iterator[None]:
-    """On a terminal, say why the first run is slow."""
-    from numba.core import event
-
-    class Notice(event.Listener):  # type: ignore[misc]
-        is_due = sys.stderr.isatty()
-
-        def on_start(self, _: Any) -> None:
-            if self.is_due:
-                self.is_due = False
-                note("Compiling for this machine. That takes some seconds, and happens only once.")
-
-        def on_end(self, _: Any) -> None:
-            pass
-
-    with event.install_listener("numba:compile", Notice()):
-        yield
-
-
-@contextmanager
 def progress_bar(what: str, goal: float = 1e-3) -> Iterator[None]:
     """On a terminal, a bar that fills as the gap falls towards ``goal``."""
     if not sys.stderr.isatty():

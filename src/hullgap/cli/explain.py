@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Option
 
 from hullgap.cli import options as shared
-from hullgap.cli.console import compile_notice, note, show_json
+from hullgap.cli.console import note, show_json
 
 
 def explain(
@@ -20,9 +20,8 @@ def explain(
     from hullgap.separability.wording import SCALES
     from hullgap.views.fields import explanation_json
 
-    with compile_notice():
-        loaded = load_model(model)
-        result = explanation.explain(loaded, max_degree=max_degree)
+    loaded = load_model(model)
+    result = explanation.explain(loaded, max_degree=max_degree)
     scale = getattr(getattr(loaded, "scaling", None), "kind", "none")
     if scale != "none":
         note(f"The numeric columns are {SCALES[scale]}, as in training.")

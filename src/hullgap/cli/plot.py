@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from hullgap.cli import options as shared
-from hullgap.cli.console import compile_notice, note, show_json
+from hullgap.cli.console import note, show_json
 from hullgap.errors import InputError
 from hullgap.text import plain
 
@@ -66,45 +66,40 @@ def plot(
     check_writable(output, file)
     wants_kernel = any(option is not None for option in (kernel, gamma, degree, coef0))
     given = {"norm": norm and shared.number("--norm", norm), "nu": nu, "C": C, "kernel": wants_kernel or None}
-    with compile_notice():
-        if kind == "weights" or (kind is None and is_model_file(file)):
-            reading = {
-                "separator": separator,
-                "decimal": decimal,
-                "header": header,
-                "encoding": encoding,
-                "sheet": sheet,
-            }
-            table = {"label": label, "drop": drop, "keep": keep, "categorical": categorical, "exact_text": exact_text}
-            shared.refuse(
-                "a model's weights", **given, **reading, **table, columns=columns, missing=missing, scale=scale
+    if kind == "weights" or (kind is None and is_model_file(file)):
+        reading = {
+            "separator": separator,
+            "decimal": decimal,
+            "header": header,
+            "encoding": encoding,
+            "sheet": sheet,
+        }
+        table = {"label": label, "drop": drop, "keep": keep, "categorical": categorical, "exact_text": exact_text}
+        shared.refuse("a model's weights", **given, **reading, **table, columns=columns, missing=missing, scale=scale)
+        kind, draw = "weights", _weights(file, shared.names_in(classes))
+    else:
+        source = read_rows(file, shared.dialect_of(separator, decimal, header, encoding, sheet))
+        if columns:
+            drop, keep = (
+                [*(drop or ()), *_other_columns(source, shared.names_in(columns, source), label)],
+                [*(keep or ()), *columns],
             )
-            kind, draw = "weights", _weights(file, shared.names_in(classes))
-        else:
-            source = read_rows(file, shared.dialect_of(separator, decimal, header, encoding, sheet))
-            if columns:
-                drop, keep = (
-                    [*(drop or ()), *_other_columns(source, shared.names_in(columns, source), label)],
-                    [*(keep or ()), *columns],
-                )
-            choices = shared.choices_of(
-                source, label, exact_text, drop=drop, keep=keep, categorical=categorical, classes=classes
-            )
-            X, y = _scaled(*shared.dataset_of(source, choices, missing or "drop", scale))
-            kind = kind or _suitable(X.shape[1], len(set(y.tolist())), wants_kernel or C is not None)
-            shared.refuse(
-                f"--kind {kind}", **{name: value for name, value in given.items() if name not in _TAKES[kind]}
-            )
-            usual = "rbf" if kind in ("boundary", "degree") or gamma else "linear"
-            space = shared.kernel_of(kernel or usual, gamma, degree, coef0)
-            draw = _picture(
-                kind,
-                X,
-                y,
-                space,
-                {name: value for name, value in given.items() if value is not None and name != "kernel"},
-            )
-        content = rendered(draw, format)
+        choices = shared.choices_of(
+            source, label, exact_text, drop=drop, keep=keep, categorical=categorical, classes=classes
+        )
+        X, y = _scaled(*shared.dataset_of(source, choices, missing or "drop", scale))
+        kind = kind or _suitable(X.shape[1], len(set(y.tolist())), wants_kernel or C is not None)
+        shared.refuse(f"--kind {kind}", **{name: value for name, value in given.items() if name not in _TAKES[kind]})
+        usual = "rbf" if kind in ("boundary", "degree") or gamma else "linear"
+        space = shared.kernel_of(kernel or usual, gamma, degree, coef0)
+        draw = _picture(
+            kind,
+            X,
+            y,
+            space,
+            {name: value for name, value in given.items() if value is not None and name != "kernel"},
+        )
+    content = rendered(draw, format)
     with replacing(output) as stream:
         stream.write(content)
     show_json({"kind": kind, "output": output}) if json else print(f"Drew the {kind} picture into {plain(output)}.")

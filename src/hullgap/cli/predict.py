@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from hullgap.cli import options as shared
-from hullgap.cli.console import compile_notice, note, show_json
+from hullgap.cli.console import note, show_json
 from hullgap.errors import InputError
 from hullgap.text import counted, plain, some
 
@@ -39,18 +39,17 @@ def predict(
     output = None if output == "-" else output
     if output is not None:
         check_writable(output, model, file)
-    with compile_notice():
-        prepared = PreparedModel.around(load_model(model))
-        if probabilities and not hasattr(prepared.estimator_, "predict_proba"):
-            raise InputError(f"{model} has no probabilities. Train it with --probabilities.")
-        if not hasattr(prepared.estimator_, "device"):
-            shared.refuse("a model trained with --norm", device=device)
-        prepared.estimator_.set_params(n_threads=threads, **{} if device is None else {"device": device})._settings()
-        source = read_rows(file, shared.dialect_of(separator, decimal, header, encoding, sheet))
-        query = prepared.query(source)
-        note(*getattr(source, "notes", ()), *(f"warning: {line}" for line in query.notes))
-        predictions = query.estimator.predict(query.X)
-        columns = [("prediction", predictions), *_extra_columns(query.estimator, query.X, scores, probabilities)]
+    prepared = PreparedModel.around(load_model(model))
+    if probabilities and not hasattr(prepared.estimator_, "predict_proba"):
+        raise InputError(f"{model} has no probabilities. Train it with --probabilities.")
+    if not hasattr(prepared.estimator_, "device"):
+        shared.refuse("a model trained with --norm", device=device)
+    prepared.estimator_.set_params(n_threads=threads, **{} if device is None else {"device": device})._settings()
+    source = read_rows(file, shared.dialect_of(separator, decimal, header, encoding, sheet))
+    query = prepared.query(source)
+    note(*getattr(source, "notes", ()), *(f"warning: {line}" for line in query.notes))
+    predictions = query.estimator.predict(query.X)
+    columns = [("prediction", predictions), *_extra_columns(query.estimator, query.X, scores, probabilities)]
     if query.identifiers is not None:
         columns.insert(0, (getattr(prepared.layout, "identifier", "id"), query.identifiers))
 

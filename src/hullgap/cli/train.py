@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from hullgap.cli import options as shared
-from hullgap.cli.console import compile_notice, note, progress_bar, show_json
+from hullgap.cli.console import note, progress_bar, show_json
 from hullgap.errors import OptionError
 from hullgap.text import aligned, counted, plain, some
 
@@ -70,19 +70,18 @@ def train(
     }
     estimator = _estimator(parameters, C, nu, norm, tune, folds or 5, probabilities, device)
 
-    with compile_notice():
-        source = read_rows(file, shared.dialect_of(separator, decimal, header, encoding, sheet))
-        choices = shared.choices_of(
-            source, label, exact_text, drop=drop, keep=keep, categorical=categorical, classes=classes
-        )
-        data, scale = shared.dataset_of(source, choices, missing or "impute", scale)
-        if cv or tune:
-            require_enough_rows(data, folds or 5)
-        with progress_bar("Training", tol or 1e-3):
-            began = time.perf_counter()
-            model = trained(estimator, data, scale)
-            seconds = time.perf_counter() - began
-            validation = cross_validated(estimator, data, scale, folds or 5) if cv else None
+    source = read_rows(file, shared.dialect_of(separator, decimal, header, encoding, sheet))
+    choices = shared.choices_of(
+        source, label, exact_text, drop=drop, keep=keep, categorical=categorical, classes=classes
+    )
+    data, scale = shared.dataset_of(source, choices, missing or "impute", scale)
+    if cv or tune:
+        require_enough_rows(data, folds or 5)
+    with progress_bar("Training", tol or 1e-3):
+        began = time.perf_counter()
+        model = trained(estimator, data, scale)
+        seconds = time.perf_counter() - began
+        validation = cross_validated(estimator, data, scale, folds or 5) if cv else None
     if output is None:
         note("The model was not saved. Add -o MODEL to keep it.")
     else:
@@ -106,8 +105,8 @@ def _estimator(
     device: str | None,
 ) -> Any:
     import hullgap
-    from hullgap.backends.devices import require_device
     from hullgap.files.training import shuffled_folds
+    from hullgap.matrices.devices import require_device
 
     parameters = {name: value for name, value in parameters.items() if value is not None}
     if norm is not None:

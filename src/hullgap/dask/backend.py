@@ -4,19 +4,27 @@ import math
 
 import numpy as np
 
+from hullgap import costs
 from hullgap.arrays import EPSILON, Floats, Ints
-from hullgap.backends.cpu.gram import gram_of
-from hullgap.backends.cpu.selection import NEIGHBOURLY, RESPITE, carried_over, seeds_of, worst
-from hullgap.backends.cpu.shard import drift
-from hullgap.backends.cpu.smo import Optimiser, block_rule, step_work
-from hullgap.backends.protocol import Snapshot, Survey
-from hullgap.backends.rows import Frame
 from hullgap.dask.crew import Crew
 from hullgap.dask.messages import Change, Parcel, Reply, Request
-from hullgap.solvers.blocks import CLEARANCE, block_size, margin_unit, needs_float64
-from hullgap.solvers.problem import Problem, Settings
+from hullgap.matrices.formula import cpu_matrix
+from hullgap.matrices.transform import RowTransform
+from hullgap.native.smo import select_violators
+from hullgap.solvers.blocks.driver import CLEARANCE, block_size, needs_float64, unit_of
+from hullgap.solvers.blocks.protocol import Survey
+from hullgap.solvers.blocks.selection import (
+    NEIGHBOUR_SHARE,
+    ROUNDS_BETWEEN_SEARCHES,
+    block_rule,
+    carried_over,
+    seeds_of,
+)
+from hullgap.solvers.blocks.shard import drift
+from hullgap.solvers.optimality import Snapshot
+from hullgap.solvers.problem import Problem
+from hullgap.solvers.settings import Settings
 
-_ROUND_WORK = 3e6
 _NO_ROWS = np.zeros(0, np.int64)
 
 
@@ -26,16 +34,15 @@ class ClusterBackend:
     ``weights`` maps the id of each support vector to its weight. It outlives the holders.
     """
 
-    def __init__(self, crew: Crew, frame: Frame, problem: Problem, settings: Settings) -> None:
-        self._crew, self._frame, self._problem, self._settings = crew, frame, problem, settings
+    def __init__(self, crew: Crew, transform: RowTransform, problem: Problem, settings: Settings) -> None:
+        self._crew, self._transform, self._problem, self._settings = crew, transform, problem, settings
         self._block_size, self._groups = block_size(settings), len(problem.totals)
-        self._optimiser = Optimiser(self._block_size, self._groups)
         self._noise = max(facts.noise for facts in crew.facts)
         self._fast_noise = max(facts.fast_noise for facts in crew.facts)
         self._typical_scale = max(facts.typical_scale for facts in crew.facts)
         self._respite = 0
         self.weights: dict[int, float] = {}
-        self.steps, self.work, self.exact = 0, 0.0, not math.isfinite(self._fast_noise)
+        self.steps, self.work, self.in_float64 = 0, 0.0, not math.isfinite(self._fast_noise)
 
     def listed(self) -> tuple[Ints, Floats]:
         return np.fromiter(self.weights, np.int64), np.fromiter(self.weights.values(), np.float64)
@@ -50,9 +57,9 @@ class ClusterBackend:
         if w is not None:
             self._take_in(self._crew.ask("under_plane", ids, weights, w, self._request()))
             return
-        error = 0.0 if self.exact else self._fast_noise * self._typical_scale * float(np.linalg.norm(weights))
-        self.exact |= needs_float64(error, self._problem.scale_free, self._settings)
-        support = Change.joined(self._crew.ask("load", ids, weights, self.exact))
+        error = 0.0 if self.in_float64 else self._fast_noise * self._typical_scale * float(np.linalg.norm(weights))
+        self.in_float64 |= needs_float64(error, self._problem, self._settings)
+        support = Change.joined(self._crew.ask("load", ids, weights, self.in_float64))
         self._take_in(self._crew.ask("advance", support, None, self._request()))
 
     def survey(self) -> Survey:
@@ -62,13 +69,16 @@ class ClusterBackend:
         violators, places = self._violators, self._next_block()
         assert violators.X is not None
         block, X, before = violators.variables.take(places), violators.X[places], violators.weights[places]
-        gram, weights = gram_of(self._frame.kernel, X, self._frame), before.copy()
-        rule, fast = block_rule(goal, max_steps, len(places) == self._survey.active), not self.exact
+        matrix, weights = cpu_matrix(self._transform.kernel, X, self._transform), before.copy()
+        rule, fast = block_rule(goal, max_steps, len(places) == self._survey.active), not self.in_float64
         local = block._replace(rows=np.arange(len(places)))
-        steps = self._optimiser.solve_block(
-            gram, local, weights, violators.gradient[places], rule, self._settings.team, fast
+        steps, _ = matrix.smo(fast).solve_block(
+            local, self._groups, weights, violators.gradient[places], rule, self._settings.team
         )
-        self.steps, self.work = self.steps + steps, self.work + steps * step_work(len(places)) + _ROUND_WORK
+        self.steps, self.work = (
+            self.steps + steps,
+            self.work + steps * len(places) * costs.STEP_WORK + costs.CLUSTER_ROUND_WORK,
+        )
 
         changed = np.flatnonzero(weights != before)
         for row, weight in zip(block.rows[changed].tolist(), weights[changed].tolist(), strict=True):
@@ -79,9 +89,11 @@ class ClusterBackend:
         self._respite -= 1
         if self._respite < 0 and self._free > self._block_size and len(places) < len(violators.weights):
             self._take_in(self._crew.ask("advance", change, weights[changed], self._request(seeds=self._seeds(places))))
-            self._respite = 0 if len(self._chosen) else RESPITE
+            self._respite = 0 if len(self._chosen) else ROUNDS_BETWEEN_SEARCHES
             return self._survey
-        request = self._request(block.rows[carried_over(block, weights, self._block_size, self.steps)])
+        request = self._request(
+            block.rows[carried_over(block.lower, weights, block.upper, self._block_size, self.steps)]
+        )
         return self._take_in(self._crew.ask("advance", change, weights[changed], request))
 
     def shrink(self) -> Survey:
@@ -94,11 +106,11 @@ class ClusterBackend:
     def refresh(self, clearance: float) -> tuple[Survey, bool]:
         supports, moves = zip(*self._crew.ask("support", self._mass), strict=True)
         answers = self._crew.ask("refresh", Change.joined(supports), sum(moves), clearance, self._request())
-        self.exact = True
+        self.in_float64 = True
         return self._take_in([reply for reply, _ in answers]), any(recomputed for _, recomputed in answers)
 
     def resume(self) -> Survey:
-        self.exact = False
+        self.in_float64 = False
         return self._take_in(self._crew.ask("resume", self._request()))
 
     def refresh_work(self) -> float:
@@ -107,11 +119,11 @@ class ClusterBackend:
     def snapshot(self) -> Snapshot:
         """Rows with no weight that are well clear of the margin come as a few stand-ins."""
         survey = self._survey
-        clearance = max(CLEARANCE * margin_unit(survey, self._problem.scale_free), 2 * survey.violation)
-        near = self._near(clearance if self.exact else -math.inf, None)
+        clearance = max(CLEARANCE * unit_of(self._problem, survey), 2 * survey.violation)
+        near = self._near(clearance if self.in_float64 else -math.inf, None)
         noise = 2 * EPSILON * self._mass * near.scales
-        error = near.error if self.exact else 0.0
-        return Snapshot(near.variables, near.weights, near.gradient, noise, error, self._frame.offset)
+        error = near.error if self.in_float64 else None
+        return Snapshot(near.variables, near.weights, near.gradient, noise, error, self._transform.model_offset)
 
     def plane_snapshot(self, w: Floats) -> Snapshot:
         """The same, when the gradient is that of an explicit ``w``."""
@@ -127,7 +139,7 @@ class ClusterBackend:
 
     def _request(self, carried: Ints = _NO_ROWS, seeds: Change | None = None) -> Request:
         """Of the worst violators it asks twice a fair share, since they are not spread evenly."""
-        near, holders = int(NEIGHBOURLY * self._block_size) if seeds else 0, len(self._crew)
+        near, holders = int(NEIGHBOUR_SHARE * self._block_size) if seeds else 0, len(self._crew)
         fresh = self._block_size - len(carried) - near
         size = min(2 * fresh // holders + 16, fresh)
         return Request(size, carried, seeds, near // holders, self._survey.highest, self._survey.lowest)
@@ -143,7 +155,7 @@ class ClusterBackend:
     def _take_in(self, replies: list[Reply]) -> Survey:
         highest, lowest, totals, violators, chosen = zip(*replies, strict=True)
         active, unsettled, self._free, self._mass, squares, work = np.sum(totals, axis=0).tolist()
-        error = drift(np.array([self._mass, squares]), self.exact, self._noise, self._fast_noise)
+        error = drift(np.array([self._mass, squares]), self.in_float64, self._noise, self._fast_noise)
         self._survey = Survey(np.max(highest, axis=0), np.min(lowest, axis=0), int(active), int(unsettled), error)
         self._violators, self._chosen, self.work = Parcel.joined(violators), np.concatenate(chosen), self.work + work
         return self._survey
@@ -152,7 +164,7 @@ class ClusterBackend:
         ids = self._violators.variables.rows
         if len(ids) <= self._block_size:
             return np.arange(len(ids))
-        return worst(*self._sides(), self._block_size, np.flatnonzero(np.isin(ids, self._chosen)))
+        return select_violators(*self._sides(), self._block_size, np.flatnonzero(np.isin(ids, self._chosen)))
 
     def _sides(self) -> tuple[Floats, Floats]:
         variables, weights, gradient, *_ = self._violators

@@ -3,28 +3,30 @@
 import zlib
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from hullgap.arrays import Floats, Ints, Matrix, entries
-from hullgap.backends.cpu.features import frame_features
-from hullgap.backends.cpu.gram import Expansion, gram_of
-from hullgap.backends.cpu.selection import neighbours, worst
-from hullgap.backends.cpu.shard import Shard, unsettled
-from hullgap.backends.devices import gram_on
-from hullgap.backends.merging import Merged
-from hullgap.backends.threads import Team, single_threaded_blas
 from hullgap.dask.messages import Change, Facts, Parcel, Plan, Reply, Request, stacked
 from hullgap.dask.partitions import Part
 from hullgap.estimators.base import shared_out
 from hullgap.estimators.labelled import Labelled
 from hullgap.estimators.posing import Machines
-from hullgap.solvers.barrier import Start, box_sums
-from hullgap.solvers.basic import purify
-from hullgap.solvers.interior import local_shards
-from hullgap.solvers.paths import Shards
-from hullgap.solvers.problem import Problem, two_class_batch
+from hullgap.matrices.base import Expansion
+from hullgap.matrices.devices import matrix_on
+from hullgap.matrices.formula import LinearMatrix, cpu_matrix
+from hullgap.matrices.merging import Merged
+from hullgap.native.smo import select_violators
+from hullgap.native.threads import Team, single_threaded_blas
+from hullgap.solvers.blocks.selection import neighbours
+from hullgap.solvers.blocks.shard import Shard, unsettled
+from hullgap.solvers.formulations import Formulation, Sides
+from hullgap.solvers.interior.barrier import Start, box_sums
+from hullgap.solvers.interior.basic import purify
+from hullgap.solvers.interior.paths import Shards
+from hullgap.solvers.interior.solving import local_shards
+from hullgap.solvers.problem import Problem
 
 
 class Holder:
@@ -36,24 +38,24 @@ class Holder:
         merged = Merged.of(X, labels, weights, len(plan.classes))
         self._positions = np.concatenate([part.first + np.arange(len(part.y)) for part in parts])
         self._data = Labelled(None, plan.classes, labels, plan.class_weight, merged, False)
-        self._gram = gram_on(plan.device, plan.frame.kernel, X[merged.rows], plan.frame)
+        self._matrix = matrix_on(plan.device, plan.transform.kernel, X[merged.rows], plan.transform)
 
     def do(self, method: str, arguments: tuple[Any, ...]) -> Any:
         with single_threaded_blas():
             return getattr(self, method)(*arguments)
 
     def facts(self) -> Facts:
-        gram, checksum = self._gram, 0
-        for array in (entries(gram.X), self._data.weights, self._data.merged.lengths):
+        matrix, checksum = self._matrix, 0
+        for array in (entries(matrix.X), self._data.weights, self._data.merged.lengths):
             checksum = zlib.crc32(array.data, checksum)
-        return Facts(gram.typical_scale, gram.noise, gram.fast_noise, checksum)
+        return Facts(matrix.typical_scale, matrix.noise, matrix.float32_noise, checksum)
 
-    def pose(self, sides: Ints, cap: float, masses: Floats | None) -> Floats:
+    def pose(self, sides: Ints, cap: float, formulation: Formulation) -> Floats:
         """Take up a pair of classes, and return its `box_sums` here."""
         lengths, rows = self._data.merged.lengths, np.arange(len(self._data.weights))
         firsts = np.cumsum(lengths) - lengths
-        self._problem = two_class_batch(
-            firsts[sides][None], lengths[sides][None], rows, cap * self._data.weights, masses
+        self._problem = formulation.pose(
+            Sides(rows, firsts[sides][None], lengths[sides][None]), cap * self._data.weights
         )[0]
         self._places = np.full(len(rows), -1)
         self._places[self._problem.variables.rows] = np.arange(self._problem.size)
@@ -71,25 +73,27 @@ class Holder:
         problem, (places, mine) = self._problem, self._mine(ids)
         own = np.zeros(problem.size)
         own[places] = weights[mine]
-        self._shard = Shard(self._gram, problem.variables, len(problem.totals), own, exact, self._team)
+        self._shard = Shard(self._matrix, problem.variables, len(problem.totals), own, exact, self._team)
         return self._change(self._shard.support())
 
     def under_plane(self, ids: Ints, weights: Floats, w: Floats, request: Request) -> Reply:
         """The same for the linear kernel, with the gradient of an explicit ``w``."""
         self.load(ids, weights, True)
-        self._shard.gradient -= frame_features(self._gram, self._problem.variables.rows).matrix @ w
+        self._shard.gradient -= (
+            cast(LinearMatrix, self._matrix).shared_features(self._problem.variables.rows).coordinates @ w
+        )
         return self._reply(request)
 
     def advance(self, change: Change, weights: Floats | None, request: Request) -> Reply:
         """``weights`` are those of the changed rows, if they are new."""
         if weights is not None:
             places, mine = self._mine(change.ids)
-            self._shard.assign(places, weights[mine])
+            self._shard.dual[places] = weights[mine]
         self._shard.subtract(self._expansion(change))
         return self._reply(request)
 
     def shrink(self, request: Request) -> Reply:
-        self._shard.shrink(self._shard.unsettled(request.highest, request.lowest))
+        self._shard.shrink(unsettled(*self._shard.sides(self._shard.active), request.highest, request.lowest))
         return self._reply(request)
 
     def change_since_shrink(self) -> Change:
@@ -103,7 +107,8 @@ class Holder:
         return self._change(self._shard.support()), self._shard.squared_move(mass)
 
     def refresh(self, support: Change, squared_move: float, clearance: float, request: Request) -> tuple[Reply, bool]:
-        band = request.highest + clearance, request.lowest - clearance
+        with np.errstate(invalid="ignore"):  # a side with no variable, and no limit to the clearance
+            band = request.highest + clearance, request.lowest - clearance
         recomputed = self._shard.refresh(self._expansion(support), squared_move, *band)
         return self._reply(request), recomputed
 
@@ -114,10 +119,10 @@ class Holder:
     def near(self, highest: Floats, lowest: Floats, clearance: float, most: int | None) -> Parcel:
         """The rows with weight, and those within ``clearance`` of violating; or only the ``most`` nearest, with X."""
         shard = self._shard
-        idle = np.flatnonzero(shard.weights == 0)
-        slack = shard.slack(idle, highest, lowest) - (shard.error[idle] if shard.exact else 0)
+        idle = np.flatnonzero(shard.dual == 0)
+        slack = shard.slack(idle, highest, lowest) - (shard.error[idle] if shard.in_float64 else 0)
         near = np.flatnonzero(~(slack > clearance)) if most is None else np.argsort(slack, kind="stable")[:most]
-        parcel = self._parcel(np.union1d(np.flatnonzero(shard.weights), idle[near]), most is not None)
+        parcel = self._parcel(np.union1d(np.flatnonzero(shard.dual), idle[near]), most is not None)
         return parcel if most is not None else Parcel.joined([parcel, *self._stand_ins(np.delete(idle, near))])
 
     def _stand_ins(self, places: Ints) -> Iterator[Parcel]:
@@ -130,13 +135,17 @@ class Holder:
             boxes = (shard.variables.lower + shard.variables.upper)[places]
             mine = places[sign * boxes > 0]
             if len(mine):
-                error = shard.error[mine] if shard.exact else 0.0
+                error = shard.error[mine] if shard.in_float64 else 0.0
                 worst = self._parcel(mine[[(sign * shard.gradient[mine] + error).argmax()]], False)
                 box = {name: getattr(shard.variables, name)[mine].sum(keepdims=True) for name in ("lower", "upper")}
                 yield worst._replace(variables=worst.variables._replace(**box))
 
     def start_path(self, start: Start) -> None:
-        self._features = frame_features(self._gram, self._problem.variables.rows) if self._problem.size else None
+        self._features = (
+            cast(LinearMatrix, self._matrix).shared_features(self._problem.variables.rows)
+            if self._problem.size
+            else None
+        )
         if self._features is not None:
             self._pieces, self._shards = local_shards(self._features, self._problem.variables, start, self._team)
 
@@ -149,7 +158,7 @@ class Holder:
         if self._features is None:
             return self._listed(np.zeros(0))
         weights = np.concatenate([piece.barrier.destination()[0] for piece in self._pieces])
-        purify(self._features.matrix, self._problem.variables, weights, self._team)
+        purify(self._features.coordinates, self._problem.variables, weights, self._team)
         del self._features, self._pieces, self._shards
         return self._listed(weights)
 
@@ -163,7 +172,7 @@ class Holder:
         rows, _, dual = shared_out(data, machines)
         owners = np.zeros(len(data.labels), np.int64)
         owners[data.merged.members] = data.merged.owners
-        return self._positions[rows], data.labels[rows], dual.T, self._gram.X[owners[rows]]
+        return self._positions[rows], data.labels[rows], dual.T, self._matrix.X[owners[rows]]
 
     def _reply(self, request: Request) -> Reply:
         shard, places = self._shard, self._shard.active
@@ -176,17 +185,17 @@ class Holder:
             chosen = neighbours(shard, rising, falling, self._expansion(request.seeds), request.neighbours)
         ids = self._ids(shard.variables.rows[places[chosen]])
         if len(places) > request.size + len(chosen):
-            places = places[worst(rising, falling, request.size + len(chosen), chosen)]
+            places = places[select_violators(rising, falling, request.size + len(chosen), chosen)]
         return Reply(*extremes, totals, self._parcel(places, True), ids)
 
     def _parcel(self, places: Ints, with_rows: bool) -> Parcel:
         shard, variables = self._shard, self._shard.variables.take(places)
         X, named = (
-            self._gram.X[variables.rows] if with_rows else None,
+            self._matrix.X[variables.rows] if with_rows else None,
             variables._replace(rows=self._ids(variables.rows)),
         )
-        scales = self._gram.scales[variables.rows]
-        return Parcel(named, shard.weights[places], shard.gradient[places], shard.error[places], scales, X)
+        scales = self._matrix.scales[variables.rows]
+        return Parcel(named, shard.dual[places], shard.gradient[places], shard.error[places], scales, X)
 
     def _ids(self, rows: Ints) -> Ints:
         return rows * self._count + self._index
@@ -200,9 +209,9 @@ class Holder:
         return self._places[ids[mine] // self._count], mine
 
     def _change(self, expansion: Expansion) -> Change:
-        return Change(self._ids(expansion.rows), self._gram.X[expansion.rows], expansion.coefficients)
+        return Change(self._ids(expansion.rows), self._matrix.X[expansion.rows], expansion.coefficients)
 
     def _expansion(self, change: Change) -> Expansion:
-        frame = self._plan.frame
-        gram = gram_of(frame.kernel, change.X, frame) if len(change.ids) else self._gram
-        return Expansion(gram, np.arange(len(change.ids)), change.coefficients)
+        transform = self._plan.transform
+        matrix = cpu_matrix(transform.kernel, change.X, transform) if len(change.ids) else self._matrix
+        return Expansion(matrix, np.arange(len(change.ids)), change.coefficients)

@@ -7,21 +7,21 @@ import numpy as np
 import scipy.sparse as sp
 
 from hullgap.arrays import Array, Floats, Ints, Matrix, as_matrix
-from hullgap.backends.protocol import Variables
-from hullgap.backends.rows import Frame
+from hullgap.matrices.transform import RowTransform
+from hullgap.native.variables import Variables
 
 
 class Plan(NamedTuple):
     """What every holder must agree on."""
 
-    frame: Frame
+    transform: RowTransform
     classes: Array
     class_weight: Floats
     device: str
 
 
 class Facts(NamedTuple):
-    """Of a holder's rows, as in `Gram`. If it is rebuilt, they must come out the same."""
+    """Of a holder's rows, as in `KernelMatrix`. If it is rebuilt, they must come out the same."""
 
     typical_scale: float
     noise: float

@@ -7,37 +7,47 @@ from typing import Any
 import numpy as np
 
 from hullgap.arrays import Floats, Ints
-from hullgap.backends.cpu.features import explicit_features
-from hullgap.backends.cpu.gram import Gram, gram_of
-from hullgap.backends.rows import Frame
 from hullgap.dask.backend import ClusterBackend
 from hullgap.dask.crew import Crew
 from hullgap.dask.messages import Parcel
 from hullgap.kernels import Linear
+from hullgap.matrices.base import KernelMatrix
+from hullgap.matrices.formula import cpu_matrix
+from hullgap.matrices.transform import RowTransform
 from hullgap.results import Status
-from hullgap.solvers import interior
-from hullgap.solvers.barrier import follow
-from hullgap.solvers.blocks import Decomposition
-from hullgap.solvers.dispatch import ENDED, FIRST_LOOK, SLOW, solve
+from hullgap.solvers.blocks.driver import Decomposition
+from hullgap.solvers.dispatch import solve
+from hullgap.solvers.formulations import Formulation, Sides
+from hullgap.solvers.interior import solving as interior
+from hullgap.solvers.interior.barrier import follow
+from hullgap.solvers.interior.paths import FeaturePath, Shards
 from hullgap.solvers.optimality import PlaneFigures, assess
-from hullgap.solvers.paths import FeaturePath, Shards
-from hullgap.solvers.problem import Problem, Progress, Settings, Solution, two_class_batch
+from hullgap.solvers.problem import Problem
+from hullgap.solvers.schedule import FINAL, FIRST_LOOK, LOOK_GROWTH, SLOW
+from hullgap.solvers.settings import Progress, Settings
+from hullgap.solvers.solution import Solution
 
 _WIDEST_PATH = 1000  # columns, beyond which the normal equations outweigh the rounds that they save
 _MOST_GATHERINGS = 30
 
 
 class PairSolver:
-    """``cap`` is that of a row of weight 1. With ``masses`` it is a hull problem."""
+    """``cap`` is that of a row of weight 1."""
 
     def __init__(
-        self, crew: Crew, frame: Frame, width: int, sides: Ints, cap: float, masses: Floats | None, settings: Settings
+        self,
+        crew: Crew,
+        transform: RowTransform,
+        width: int,
+        sides: Ints,
+        cap: float,
+        formulation: Formulation,
+        settings: Settings,
     ) -> None:
-        self._crew, self._frame, self._settings, self._posing = crew, frame, settings, (sides, cap, masses)
-        self._width = width if isinstance(frame.kernel, Linear) and width <= _WIDEST_PATH else None
-        nothing = np.zeros((1, 2), np.int64)
-        self.problem = two_class_batch(nothing, nothing, nothing[0], np.zeros(0), masses)[0]
-        self.backend = ClusterBackend(crew, frame, self.problem, settings)
+        self._crew, self._transform, self._settings, self._posing = crew, transform, settings, (sides, cap, formulation)
+        self._width = width if isinstance(transform.kernel, Linear) and width <= _WIDEST_PATH else None
+        self.problem = formulation.pose(Sides.of_one(np.zeros(2, np.int64)), np.zeros(0))[0]
+        self.backend = ClusterBackend(crew, transform, self.problem, settings)
 
     def solve(self) -> Solution:
         """Its weights are in ``backend``. Called again after a worker's death, it goes on from those."""
@@ -55,20 +65,20 @@ class PairSolver:
 
     def _by_blocks(self) -> Solution:
         """If they go badly, the support vectors and their neighbours get the methods of one machine."""
-        backend, definite, has_ended = self.backend, self._frame.kernel.positive_semidefinite, False
+        backend, definite, has_ended = self.backend, self._transform.kernel.positive_semidefinite, False
         while True:
             backend.begin()
             blocks = Decomposition(backend, self.problem, self._settings, definite)
             patience = 2 * backend.steps + SLOW * self._size if definite else math.inf
-            while not (ended := blocks.run(1.5 * blocks.work + FIRST_LOOK)) and backend.steps < patience:
+            while not (ended := blocks.run(LOOK_GROWTH * blocks.work + FIRST_LOOK)) and backend.steps < patience:
                 pass
-            if ended and (ended.status in ENDED or not definite):
+            if ended and (ended.status in FINAL or not definite):
                 return ended
             if ended and has_ended:  # the methods of one machine have found no witness that the hulls meet
                 return replace(ended, status=Status.STALLED)
             has_ended, _ = bool(ended), blocks.state()
             solution = self._on_driver(backend.gathered())
-            if solution.status == Status.HULLS_MEET or len(solution.weights) == self._size:
+            if solution.status == Status.HULLS_MEET or len(solution.dual) == self._size:
                 return solution
 
     def _by_path(self, sums: Floats, width: int) -> Solution:
@@ -100,9 +110,9 @@ class PairSolver:
         for attempt in range(_MOST_GATHERINGS):
             parcel = backend.gathered()
             solution = self._on_driver(parcel, None if attempt else w)
-            gram, _ = self._local(parcel)
-            summed = explicit_features(gram, np.arange(len(parcel.weights))).matrix.T @ solution.weights
-            w = summed if solution.primal is None else solution.primal
+            matrix, _ = self._local(parcel)
+            summed = matrix.features(np.arange(len(parcel.weights))).coordinates.T @ solution.dual
+            w = summed if solution.coef is None else solution.coef
             if solution.status == Status.HULLS_MEET:
                 return solution
             backend.begin(w)
@@ -111,24 +121,24 @@ class PairSolver:
             status = assessment.verdict(settings.tol) or settings.limit_reached(backend.steps)
             if status or solution.status != Status.OPTIMAL:
                 break
-        return assessment.solution(solution.weights, 0, status or Status.STALLED, w)
+        return assessment.solution(solution.dual, 0, status or Status.STALLED, w)
 
     def _on_driver(self, parcel: Parcel, w: Floats | None = None) -> Solution:
         """``w`` is a guess so good that its free rows are likely to be the right ones."""
-        (gram, problem), settings = self._local(parcel), self._settings.after(self.backend.steps)
+        (matrix, problem), settings = self._local(parcel), self._settings.after(self.backend.steps)
         solution = None
         if w is not None:
             solution = interior.basic_solution(
-                explicit_features(gram, problem.variables.rows), problem, parcel.weights, w, settings
+                matrix.features(problem.variables.rows), problem, parcel.weights, w, settings
             )
-        solution = solution or solve(gram, problem.as_batch(), settings, parcel.weights).get(0, slice(None))
-        self.backend.adopt(parcel.variables.rows, solution.weights)
+        solution = solution or solve(matrix, problem.as_batch(), settings, parcel.weights).get(0, slice(None))
+        self.backend.adopt(parcel.variables.rows, solution.dual)
         self.backend.steps += solution.steps
         return replace(solution, factor=1.0)
 
-    def _local(self, parcel: Parcel) -> tuple[Gram, Problem]:
+    def _local(self, parcel: Parcel) -> tuple[KernelMatrix, Problem]:
         variables = parcel.variables._replace(rows=np.arange(len(parcel.weights)))
-        return gram_of(self._frame.kernel, parcel.X, self._frame), replace(self.problem, variables=variables)
+        return cpu_matrix(self._transform.kernel, parcel.X, self._transform), replace(self.problem, variables=variables)
 
     def _adopt(self, listed: list[tuple[Ints, Floats]]) -> None:
         self.backend.adopt(*map(np.concatenate, zip(*listed, strict=True)))

@@ -6,10 +6,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hullgap.arrays import Floats, Matrix
-from hullgap.backends.cpu.gram import gram_of
-from hullgap.backends.merging import Merged
-from hullgap.backends.rows import SAMPLE_ROWS, Frame
-from hullgap.backends.threads import single_threaded_blas
 from hullgap.dask.crew import Crew
 from hullgap.dask.messages import Plan, stacked
 from hullgap.dask.pair import PairSolver
@@ -17,11 +13,16 @@ from hullgap.dask.partitions import Description, checked_parts, class_totals, de
 from hullgap.estimators import outcomes
 from hullgap.estimators.labelled import Labelled, encoded_classes, present_classes
 from hullgap.estimators.pairs import pairs_of
-from hullgap.estimators.posing import Machines, Margin
+from hullgap.estimators.posing import Machines, Margin, formulation_for
 from hullgap.estimators.scorer import Scorer
 from hullgap.kernels.naming import kernel_named, scaled_gamma
+from hullgap.matrices.formula import cpu_matrix
+from hullgap.matrices.merging import Merged
+from hullgap.matrices.transform import SAMPLE_ROWS, RowTransform
+from hullgap.native.threads import single_threaded_blas
 from hullgap.results import Status
-from hullgap.solvers.problem import Settings, Solutions
+from hullgap.solvers.settings import Settings
+from hullgap.solvers.solution import Solutions
 
 
 class Fit(NamedTuple):
@@ -42,10 +43,10 @@ def fit_on_cluster(model: Any, X: Any, y: Any, sample_weight: Any, settings: Set
         found = crew.results(crew.run([task(described, part, classes.classes, step) for part in parts]))
         parts, descriptions = [part for part, kept in zip(parts, found, strict=True) if kept], list(filter(None, found))
         sample = stacked([description.sample for description in descriptions])
-        frame = Frame.around(_kernel(model, sample, descriptions), sample, shape[0])
-        plan = Plan(frame, classes.classes, classes.class_weight, settings.device)
+        transform = RowTransform.around(_kernel(model, sample, descriptions), sample, shape[0])
+        plan = Plan(transform, classes.classes, classes.class_weight, settings.device)
         crew.hire(plan, parts, [description.sample.shape[0] for description in descriptions])
-        machines, scorer = _solve_pairs(crew, frame, sample, classes, margin, replace(settings, device="cpu"))
+        machines, scorer = _solve_pairs(crew, transform, sample, classes, margin, replace(settings, device="cpu"))
     if Status.HULLS_MEET in machines.statuses:
         pair, witness = machines.statuses.index(Status.HULLS_MEET), np.zeros(shape[0])
         witness[scorer.support] = np.abs(scorer.pair_weights[[pair]].sum(axis=0))
@@ -73,15 +74,15 @@ def _kernel(model: Any, sample: Matrix, descriptions: list[Description]) -> Any:
 
 
 def _solve_pairs(
-    crew: Crew, frame: Frame, sample: Matrix, classes: Labelled, margin: Margin, settings: Settings
+    crew: Crew, transform: RowTransform, sample: Matrix, classes: Labelled, margin: Margin, settings: Settings
 ) -> tuple[Machines, Scorer]:
-    count, kernel = len(classes.classes), frame.kernel
+    count, kernel = len(classes.classes), transform.kernel
     pairs, machines, masses, solved = pairs_of(count), Machines.empty(count, 0), margin.masses(classes.weights), []
     for index, sides in enumerate(pairs.sides):
-        mass = None if masses is None else masses[index : index + 1]
-        solver = PairSolver(crew, frame, sample.shape[1], sides, margin.cap, mass, settings)
+        formulation = formulation_for(masses, np.array([index]))
+        solver = PairSolver(crew, transform, sample.shape[1], sides, margin.cap, formulation, settings)
         solutions = Solutions.of(crew.insist(solver.solve))
-        scales = machines.record(np.array([index]), solutions, margin, mass, kernel.positive_semidefinite)
+        scales = machines.record(np.array([index]), solutions, margin, formulation, kernel.positive_semidefinite)
         ids, weights = solver.backend.listed()
         solved.append((ids, np.where(weights > 0, *pairs.lines[index]), weights * scales[0]))
 
@@ -89,6 +90,6 @@ def _solve_pairs(
     *columns, rows = zip(*crew.insist(lambda: crew.ask("support_vectors", *listed, machines.unit_caps)), strict=True)
     positions, labels, dual = map(np.concatenate, columns)
     order, lengths = np.lexsort((positions, labels)), np.bincount(labels, minlength=count)
-    gram = gram_of(kernel, sample, frame)
-    scorer = Scorer.of(kernel, stacked(rows), gram, machines, order, lengths, np.ascontiguousarray(dual[order].T))
+    matrix = cpu_matrix(kernel, sample, transform)
+    scorer = Scorer.of(kernel, stacked(rows), matrix, machines, order, lengths, np.ascontiguousarray(dual[order].T))
     return machines, replace(scorer, support=positions[order])

@@ -11,8 +11,6 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 
 from hullgap.arrays import Array, Floats, Ints, Matrix, dense, is_on_gpu, on_host, read_only
-from hullgap.backends.devices import has_gpu
-from hullgap.backends.threads import Team
 from hullgap.errors import InputError, require_number
 from hullgap.estimators.function import KernelFunction
 from hullgap.estimators.labelled import Labelled, checked_rows
@@ -22,6 +20,8 @@ from hullgap.estimators.scorer import Scorer
 from hullgap.estimators.spaces import is_table
 from hullgap.geometry.norms import Norm
 from hullgap.kernels import Kernel, Linear
+from hullgap.matrices.devices import has_gpu
+from hullgap.native.threads import Team
 from hullgap.proofs.kernel_sums import require_definite
 
 Method = TypeVar("Method", bound=Callable[..., Any])

@@ -9,8 +9,8 @@ import numpy as np
 from scipy.linalg.lapack import dposv
 
 from hullgap.arrays import Floats, slices
-from hullgap.backends.threads import single_threaded_blas
 from hullgap.estimators.pairs import pairs_of
+from hullgap.native.threads import single_threaded_blas
 
 _LEAST_PAIR_PROBABILITY = 1e-7
 _LEAST_CLASS_PROBABILITY = 1e-300  # so that its logarithm is finite

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from hullgap.arrays import Floats, Matrix, as_points
-from hullgap.backends.cpu.scoring import KernelSums
-from hullgap.backends.threads import Team
 from hullgap.errors import InputError
 from hullgap.estimators.planes import Planes, summed_rows
 from hullgap.kernels import Kernel, Linear
+from hullgap.matrices.scoring import KernelSums
+from hullgap.native.threads import Team
 
 
 @dataclass(frozen=True, eq=False)

@@ -34,7 +34,7 @@ from hullgap.separability.nearest import (
     largest_nu,
     reduced,
 )
-from hullgap.solvers.problem import Settings
+from hullgap.solvers.settings import Settings
 
 _ABOVE_CRITICAL = (0.05, 0.15, 0.4, 1.0)  # shares of the way from the critical nu to the largest
 

@@ -9,12 +9,12 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, column_or_1d, validate_data
 
 from hullgap.arrays import Array, Floats, Ints, Mask, Matrix, as_matrix, as_weights, entries, on_host
-from hullgap.backends.columns import columns_to_keep
-from hullgap.backends.merging import Merged
 from hullgap.caching import cached_property
 from hullgap.columns import Columns
 from hullgap.errors import InputError, OptionError, require_number
 from hullgap.estimators.spaces import is_function, is_table
+from hullgap.matrices.columns import columns_to_keep
+from hullgap.matrices.merging import Merged
 
 _PLAIN_TYPES = (np.ndarray, sp.csr_array, sp.csr_matrix)
 _FEW_ENTRIES = 2**16

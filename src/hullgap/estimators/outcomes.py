@@ -17,7 +17,7 @@ from hullgap.estimators.posing import Machines, Margin, largest_nu
 from hullgap.estimators.spaces import Space
 from hullgap.kernels import Kernel
 from hullgap.results import Status
-from hullgap.solvers.problem import Progress, Settings
+from hullgap.solvers.settings import Progress, Settings
 
 WATCHER: ContextVar[Callable[[Progress], None] | None] = ContextVar("watcher", default=None)
 """Told of the progress of every fit in this context."""

@@ -12,7 +12,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from hullgap.arrays import Array, Floats, Ints, Mask, Matrix, read_only
-from hullgap.backends.cpu.scoring import by_output
+from hullgap.matrices.scoring import by_output
 
 _FEW_CLASSES = 32  # up to which a dense product counts the votes faster than a sparse one
 

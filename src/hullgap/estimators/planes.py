@@ -4,11 +4,11 @@ import numpy as np
 import scipy.sparse as sp
 
 from hullgap.arrays import Floats, Matrix, as_matrix, centre_of, column_peaks, dense, entry_rows, slices
-from hullgap.backends.columns import columns_to_keep
 from hullgap.caching import cached_property
 from hullgap.geometry.norms import Norm
+from hullgap.matrices.columns import columns_to_keep
+from hullgap.matrices.formula import DENSE_PLANES
 
-_DENSE_WEIGHTS = 2**23  # entries up to which sparse weights are filled out
 _ENTRIES_AT_ONCE = 2**16
 
 _MANY_WEIGHTS = 2**16  # below this, one product with the weights is as fast as anything
@@ -22,21 +22,6 @@ def summed_rows(coefficients: Matrix, rows: Matrix) -> Matrix:
     columns = columns_to_keep(rows)
     sums = coefficients @ columns.narrowed(rows)
     return columns.widened(as_matrix(sums))
-
-
-def with_primals(weights: Matrix, primals: dict[int, Floats]) -> Matrix:
-    """Return the weights with the rows that ``primals`` gives put in. They stay sparse only if they are many."""
-    if not sp.issparse(weights) or weights.shape[0] * weights.shape[1] <= _DENSE_WEIGHTS:
-        weights = np.array(dense(weights), order="C")
-        for pair, w in primals.items():
-            weights[pair] = w
-        return weights
-    if not primals:
-        return as_matrix(weights)
-    order = np.arange(weights.shape[0])
-    order[list(primals)] = len(order) + np.arange(len(primals))
-    given = [sp.csr_array(w[None]) for w in primals.values()]
-    return as_matrix(sp.vstack([weights, *given], format="csr")[order])
 
 
 def row_norms(weights: Matrix, norm: Norm) -> Floats:
@@ -72,7 +57,7 @@ class Planes:
     def _by_column(self) -> Matrix:
         """The weights with a row for each column, in the layout that SciPy multiplies by without a copy."""
         pairs, width = self._weights.shape
-        if sp.issparse(self._weights) and pairs * width > _DENSE_WEIGHTS:
+        if sp.issparse(self._weights) and pairs * width > DENSE_PLANES:
             return self._weights.T.tocsr()
         return np.ascontiguousarray(dense(self._weights.T))
 

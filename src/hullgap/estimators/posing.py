@@ -7,11 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from hullgap.arrays import Array, Floats, Ints
-from hullgap.backends.cpu.gram import Gram
 from hullgap.estimators.pairs import pairs_of
+from hullgap.matrices.base import KernelMatrix
 from hullgap.results import Status
 from hullgap.solvers.dispatch import solve
-from hullgap.solvers.problem import Batch, Settings, Solutions, two_class_batch
+from hullgap.solvers.formulations import Formulation, Hulls, Sides, SoftMargin
+from hullgap.solvers.settings import Settings
+from hullgap.solvers.solution import Solutions
 
 _BATCH_ROWS = 2**19
 
@@ -47,7 +49,7 @@ class Machines:
     steps: Ints
     factors: Floats  # by which the solver's last weights were multiplied to give each machine's
     statuses: list[Status | None]
-    primals: dict[int, Floats]
+    coefs: dict[int, Floats]
 
     @classmethod
     def empty(cls, classes: int, rows: int) -> "Machines":
@@ -56,16 +58,18 @@ class Machines:
         dual, steps = np.zeros((classes - 1, rows)), np.zeros(count, np.int64)
         return cls(dual, intercept, unit_caps, squared_norm, gap, steps, np.ones(count), [None] * count, {})
 
-    def record(self, chosen: Ints, solved: Solutions, margin: Margin, masses: Floats | None, definite: bool) -> Floats:
+    def record(
+        self, chosen: Ints, solved: Solutions, margin: Margin, formulation: Formulation, definite: bool
+    ) -> Floats:
         """Enter all but the weights of a run of pairs, and return the factor on the weights of each."""
-        scales = np.ones(len(chosen)) if masses is None else 1 / _units(masses, solved, definite)
-        self.intercept[chosen] = solved.levels.mean(axis=1) * scales
+        scales = formulation.margin_factors(solved, definite)
+        self.intercept[chosen] = solved.biases.mean(axis=1) * scales
         self.unit_caps[chosen] = np.copysign(margin.C, scales) if margin.nu is None else scales
         self.squared_norm[chosen] = solved.squared_norm * scales * scales
         self.gap[chosen], self.steps[chosen] = solved.gap, solved.steps
         self.factors[chosen] = solved.factor
         self.statuses[chosen[0] : chosen[-1] + 1] = solved.statuses
-        self.primals.update({int(chosen[index]): w * scales[index] for index, w in solved.primals.items()})
+        self.coefs.update({int(chosen[index]): w * scales[index] for index, w in solved.coefs.items()})
         return scales
 
 
@@ -76,7 +80,7 @@ def largest_nu(totals: Floats) -> Floats:
 
 
 def fit_machines(
-    gram: Gram, labels: Ints, weights: Floats, margin: Margin, settings: Settings, start: Floats | None = None
+    matrix: KernelMatrix, labels: Ints, weights: Floats, margin: Margin, settings: Settings, start: Floats | None = None
 ) -> Machines:
     """``labels`` ascend. Rows of zero weight take no part. ``start`` is laid out like the result's weights."""
     classes = int(labels[-1]) + 1
@@ -88,31 +92,17 @@ def fit_machines(
 
     rounds = np.cumsum(lengths[pairs.sides].sum(axis=1)) // _BATCH_ROWS
     for chosen in np.split(np.arange(len(rounds)), np.flatnonzero(np.diff(rounds)) + 1):
-        sides, masses = pairs.sides[chosen], None if all_masses is None else all_masses[chosen]
-        batch = two_class_batch(firsts[sides], lengths[sides], rows, caps, masses)
+        sides, formulation = pairs.sides[chosen], formulation_for(all_masses, chosen)
+        batch = formulation.pose(Sides(rows, firsts[sides], lengths[sides]), caps)
         places = np.repeat(pairs.lines[chosen].ravel(), lengths[sides].ravel()), batch.variables.rows
-        solutions = solve(gram, batch, settings, None if start is None else _start(batch, start[places]))
-        scales = machines.record(chosen, solutions, margin, masses, gram.definite)
-        machines.dual[places] = solutions.weights * np.repeat(scales, batch.sizes)
+        solutions = solve(
+            matrix, batch, settings, None if start is None else formulation.start_from(batch, start[places])
+        )
+        scales = machines.record(chosen, solutions, margin, formulation, matrix.definite)
+        machines.dual[places] = solutions.dual * np.repeat(scales, batch.sizes)
     return machines
 
 
-def _start(batch: Batch, weights: Floats) -> Floats:
-    """Hull problems have a mass of their own, to which earlier weights are scaled."""
-    if not batch.scale_free:
-        return weights
-    masses = np.add.reduceat(np.abs(weights), batch.starts[:-1]) / 2
-    scales = np.divide(batch.totals[:, 0], masses, out=np.zeros(len(masses)), where=masses > 0)
-    scaled = weights * np.repeat(scales, batch.sizes)
-    for bound in (batch.variables.lower, batch.variables.upper):  # undo the rounding of the two scalings
-        scaled = np.where(np.abs(scaled - bound) < 1e-12 * np.abs(bound), bound, scaled)
-    return np.asarray(scaled)
-
-
-def _units(masses: Floats, solutions: Solutions, definite: bool) -> Floats:
-    """Half the distance between the levels. Before the optimum that can be negative; then the gap stands in."""
-    units = (solutions.levels[:, 1] - solutions.levels[:, 0]) / 2
-    if definite:
-        units = np.where(units > 0, units, np.abs(solutions.squared_norm) / (2 * masses))
-    meet = np.array([status == Status.HULLS_MEET for status in solutions.statuses])
-    return np.where(meet | (units == 0), masses, units)
+def formulation_for(masses: Floats | None, chosen: Ints) -> Formulation:
+    """Return the formulation of the chosen pairs, from `Margin.masses`."""
+    return SoftMargin() if masses is None else Hulls(masses[chosen])

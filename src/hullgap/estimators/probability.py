@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import expit
 
 from hullgap.arrays import Floats, Ints
-from hullgap.backends.merging import Merged
+from hullgap.matrices.merging import Merged
 
 FOLDS = 5
 

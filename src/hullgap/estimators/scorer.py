@@ -8,19 +8,19 @@ import numpy as np
 import scipy.sparse as sp
 
 from hullgap.arrays import Array, Floats, Ints, Matrix, dense, slices
-from hullgap.backends.cpu.gram import Gram, LinearGram
-from hullgap.backends.cpu.scoring import MOST_FUSED_OUTPUTS, KernelSums
-from hullgap.backends.devices import uses_gpu
-from hullgap.backends.threads import Team
 from hullgap.caching import cached_property
 from hullgap.columns import Columns
 from hullgap.errors import InputError
 from hullgap.estimators.pairs import by_pair, pairs_of
-from hullgap.estimators.planes import cheapest_planes, with_primals
+from hullgap.estimators.planes import cheapest_planes
 from hullgap.estimators.posing import Machines
 from hullgap.estimators.spaces import Space, call, row_count, take
 from hullgap.kernels import Kernel, Linear
 from hullgap.kernels.dot_product import finite_features
+from hullgap.matrices.base import KernelMatrix
+from hullgap.matrices.devices import uses_gpu
+from hullgap.matrices.scoring import MOST_FUSED_OUTPUTS, KernelSums
+from hullgap.native.threads import Team
 
 # What one row of a chunk may take, in bytes.
 _BYTES_PER_PAIR = 40  # its score, and the temporaries of whatever reduces the scores
@@ -48,26 +48,22 @@ class Scorer:
         cls,
         space: Space,
         X: Any,
-        gram: Gram,
+        matrix: KernelMatrix,
         machines: Machines,
         support: Ints,
         lengths: Ints,
         dual: Floats,
         columns: Columns | None = None,
     ) -> "Scorer":
-        """Return the scorer of solved machines. ``columns`` are those of ``X`` that ``gram`` has; by default all."""
+        """Return the scorer of solved machines. ``columns`` are those of ``X`` that ``matrix`` has; by default all."""
         vectors: Any = None if isinstance(space, str) else take(X, support)
-        weights, intercept = None, machines.intercept
-        if isinstance(gram, LinearGram):
+        weights, totals = None, np.zeros(len(machines.intercept))
+        if matrix.has_cheap_sums or machines.coefs:
             columns = columns or Columns(X.shape[1])
-            centred = gram.frame.centred(columns.narrowed(vectors))
-            weights = with_primals(by_pair(dual, lengths) @ centred, machines.primals)
-            if gram.frame.centre is not None:
-                intercept = intercept - weights @ gram.frame.centre
+            weights = matrix.planes(by_pair(dual, lengths), columns.narrowed(vectors), machines.coefs, totals)
+        intercept = matrix.intercepts(machines.intercept, weights, totals)
+        if columns is not None and weights is not None:
             weights = columns.widened(weights)
-        elif machines.primals:
-            assert isinstance(space, Kernel)
-            weights = with_primals(by_pair(dual, lengths) @ finite_features(space, dense(vectors)), machines.primals)
         return cls(space, support, lengths, vectors, dual, intercept, weights)
 
     def reduced(self, X: Any, reduction: Reduction, team: Team, device: str, memory: float) -> Array:

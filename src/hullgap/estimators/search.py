@@ -16,7 +16,6 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from hullgap.arrays import Array, Floats, Ints, as_weights, on_host
-from hullgap.backends.threads import cluster_is_active, on_cluster
 from hullgap.errors import InputError, OptionError, require_choice, require_number
 from hullgap.estimators.labelled import checked_data
 from hullgap.estimators.posing import Machines
@@ -24,7 +23,8 @@ from hullgap.estimators.spaces import is_function, is_table
 from hullgap.estimators.svc import SVC
 from hullgap.kernels import Kernel
 from hullgap.kernels.naming import scaled_gamma
-from hullgap.solvers.problem import Progress, Settings
+from hullgap.native.threads import cluster_is_active, on_cluster
+from hullgap.solvers.settings import Progress, Settings
 
 _AROUND_SCALE = (1 / 16, 1 / 4, 1, 4, 16)
 _OWN = ("Cs", "gammas", "cv", "scoring", "refit")
@@ -239,14 +239,14 @@ def _path(
     """One fold at one gamma, from the smallest C up."""
     (train, test), model, trials = split, clone(model), {}
     data = checked_data(model, X[train], y[train], None if weights is None else weights[train], model.class_weight)
-    (space, gram), held_out = model._space(data, settings), X[test]
+    (space, matrix), held_out = model._space(data, settings), X[test]
     machines: Machines | None = None
     for C in sorted(set(Cs)):
         began, own = time.monotonic(), replace(settings, deadline=math.inf).within(model.max_time or math.inf)
         start = None if machines is None else _carried_over(machines, data.weights, model.C, C)
-        machines = model.set_params(C=C)._fit(data, space, gram, own, start)
+        machines = model.set_params(C=C)._fit(data, space, matrix, own, start)
         if model.probability:
-            model._calibrate(data, space, gram, own, machines)
+            model._calibrate(data, space, matrix, own, machines)
         fitted, model.n_threads = time.monotonic(), settings.team.size
         scores = scorer(model, held_out, y[test], **{} if weights is None else {"sample_weight": weights[test]})
         scores = scores if isinstance(scores, dict) else {"score": scores}

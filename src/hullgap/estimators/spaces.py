@@ -8,11 +8,12 @@ import numpy as np
 import scipy.sparse as sp
 
 from hullgap.arrays import Floats, Ints, dense
-from hullgap.backends.cpu.gram import CalledGram, Gram, TableGram
-from hullgap.backends.devices import gram_on
 from hullgap.errors import InputError, OptionError, require_choice, require_number
 from hullgap.kernels import Kernel
 from hullgap.kernels.naming import NAMES, kernel_named
+from hullgap.matrices.base import KernelMatrix
+from hullgap.matrices.devices import matrix_on
+from hullgap.matrices.given import FunctionMatrix, PrecomputedMatrix
 
 PRECOMPUTED = "precomputed"
 
@@ -73,18 +74,18 @@ def call(function: Callable[[Any, Any], Any], left: Any, right: Any) -> Floats:
     return values
 
 
-def gram_for(space: Space, X: Any, rows: Ints, memory: float, device: str) -> Gram:
+def matrix_for(space: Space, X: Any, rows: Ints, memory: float, device: str, offers_features: bool) -> KernelMatrix:
     """``X`` holds the merged rows for a kernel of ours, and otherwise what the user gave."""
     if isinstance(space, Kernel):
-        return gram_on(device, space, X)
+        return matrix_on(device, space, X, offers_features=offers_features)
     if device == "cuda":
         raise OptionError("device='cuda' needs the kernel's formula. Use one of hullgap.kernels, or device='cpu'.")
     if isinstance(space, str):
-        return TableGram(_symmetric(X), rows)
+        return PrecomputedMatrix(_symmetric(X), rows)
     if 8 * len(rows) ** 2 <= memory:
         chosen = take(X, rows)
-        return TableGram(_symmetric(call(space, chosen, chosen)), np.arange(len(rows)))
-    return CalledGram(lambda left, right: call(space, take(X, rows[left]), take(X, rows[right])), len(rows))
+        return PrecomputedMatrix(_symmetric(call(space, chosen, chosen)), np.arange(len(rows)))
+    return FunctionMatrix(lambda left, right: call(space, take(X, rows[left]), take(X, rows[right])), len(rows))
 
 
 def _symmetric(table: Floats) -> Floats:

@@ -11,23 +11,21 @@ from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
 
 from hullgap.arrays import Array, Floats, Ints
-from hullgap.backends.cpu.gram import Gram
-from hullgap.backends.devices import check_device
-from hullgap.backends.threads import Team
 from hullgap.errors import InputError, require_choice, require_number
 from hullgap.estimators import outcomes
 from hullgap.estimators.base import PairwiseClassifier, same_kind, shared_out
 from hullgap.estimators.coupling import class_probabilities
-from hullgap.estimators.implicit import for_narrowed_rows
 from hullgap.estimators.labelled import Labelled, checked_data
 from hullgap.estimators.pairs import pairs_of
 from hullgap.estimators.posing import Machines, Margin, fit_machines
 from hullgap.estimators.probability import cross_validated_sigmoids
 from hullgap.estimators.scorer import Scorer
-from hullgap.estimators.spaces import Space, check_kernel_options, gram_for, resolve, take
-from hullgap.kernels import Kernel
+from hullgap.estimators.spaces import Space, check_kernel_options, matrix_for, resolve, take
+from hullgap.matrices.base import KernelMatrix
+from hullgap.matrices.devices import check_device
+from hullgap.native.threads import Team
 from hullgap.results import Status
-from hullgap.solvers.problem import NO_STEP_LIMIT, Settings
+from hullgap.solvers.settings import NO_STEP_LIMIT, Settings
 
 _YES_OR_NO = (True, False)
 
@@ -65,11 +63,11 @@ class SupportVectorClassifier(PairwiseClassifier):
         settings = self._settings()
         with self._all_or_nothing():
             data = checked_data(self, X, y, sample_weight, self.class_weight)
-            space, gram = self._space(data, settings)
-            machines = self._fit(data, space, gram, settings, self._warm_weights(data))
+            space, matrix = self._space(data, settings)
+            machines = self._fit(data, space, matrix, settings, self._warm_weights(data))
             outcomes.warn_if_unfinished(data, machines, self.tol)
             if hasattr(self, "predict_proba"):
-                self._calibrate(data, space, gram, settings, machines)
+                self._calibrate(data, space, matrix, settings, machines)
         if self.verbose:
             outcomes.print_summary(type(self).__name__, machines, len(self._scorer.support))
         return self
@@ -161,21 +159,28 @@ class SupportVectorClassifier(PairwiseClassifier):
             watch=outcomes.printer(type(self).__name__) if self.verbose else outcomes.WATCHER.get(),
         )
 
-    def _space(self, data: Labelled, settings: Settings) -> tuple[Space, Gram]:
+    def _space(self, data: Labelled, settings: Settings) -> tuple[Space, KernelMatrix]:
         if isinstance(nu := self._margin().nu, float):
             outcomes.require_feasible(nu, data)
         space = resolve(self.kernel, self.gamma, self.degree, self.coef0, data.full_rows, data.merged.weights)
-        trained_in = for_narrowed_rows(space) if data.is_narrowed and isinstance(space, Kernel) else space
-        return space, gram_for(trained_in, data.rows, data.merged.rows, settings.memory, settings.device)
+        # A model that is solved in explicit features keeps a weight for each monomial of all its columns. Wide rows
+        # have too many of those, however few their narrowed form has.
+        return space, matrix_for(
+            space, data.rows, data.merged.rows, settings.memory, settings.device, not data.is_narrowed
+        )
 
-    def _fit(self, data: Labelled, space: Space, gram: Gram, settings: Settings, start: Floats | None) -> Machines:
+    def _fit(
+        self, data: Labelled, space: Space, matrix: KernelMatrix, settings: Settings, start: Floats | None
+    ) -> Machines:
         margin = self._margin()
-        machines = fit_machines(gram, data.merged_labels, data.weights, margin, settings, start)
+        machines = fit_machines(matrix, data.merged_labels, data.weights, margin, settings, start)
         if Status.HULLS_MEET in machines.statuses:
             raise outcomes.hulls_meet_error(
                 data, machines, machines.statuses.index(Status.HULLS_MEET), margin, space, settings
             )
-        self._adopt(data, Scorer.of(space, data.X, gram, machines, *shared_out(data, machines), data.columns), machines)
+        self._adopt(
+            data, Scorer.of(space, data.X, matrix, machines, *shared_out(data, machines), data.columns), machines
+        )
         self._sigmoids = np.full((len(machines.gap), 2), np.nan)
         self._factors = np.where((machines.factors > 0) & (machines.factors < 1), machines.factors, 1.0)
         self.fit_status_ = int(set(machines.statuses) != {Status.OPTIMAL})
@@ -193,12 +198,14 @@ class SupportVectorClassifier(PairwiseClassifier):
         own_pairs = pairs_of(len(old.lengths)).against[data.labels[old.support[kept]]].T
         return data.merged.gather(old.support[kept], old.dual[:, kept] / factors[own_pairs], len(data.labels))
 
-    def _calibrate(self, data: Labelled, space: Space, gram: Gram, settings: Settings, whole: Machines) -> None:
+    def _calibrate(
+        self, data: Labelled, space: Space, matrix: KernelMatrix, settings: Settings, whole: Machines
+    ) -> None:
         against, unfinished = pairs_of(len(data.classes)).against, []
 
         def held_out_scores(shares: Floats, rows: Ints) -> Floats:
-            fold = fit_machines(gram, data.merged_labels, data.weights * shares, self._margin(), settings, whole.dual)
-            scorer = Scorer.of(space, data.X, gram, fold, *shared_out(data, fold), data.columns)
+            fold = fit_machines(matrix, data.merged_labels, data.weights * shares, self._margin(), settings, whole.dual)
+            scorer = Scorer.of(space, data.X, matrix, fold, *shared_out(data, fold), data.columns)
             meet = np.array([status == Status.HULLS_MEET for status in fold.statuses])
             statuses = [Status.OPTIMAL if meets else status for meets, status in zip(meet, fold.statuses, strict=True)]
             unfinished.extend([replace(fold, statuses=statuses)] if set(statuses) != {Status.OPTIMAL} else [])

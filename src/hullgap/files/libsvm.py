@@ -7,16 +7,15 @@ import numpy as np
 import scipy.sparse as sp
 
 from hullgap.arrays import Array, Floats, Ints, Matrix, as_matrix
-from hullgap.backends.compiling import compiled
 from hullgap.errors import InputError
 from hullgap.files.streams import MAX_LINE
+from hullgap.native.text import scan_libsvm
 
 MAX_INDEX = 2**26
 MAX_WORD = 200  # bytes in a label or a number
 
 _PAIR = re.compile(r"(?:qid|[+-]?\d+):[^,;:|]*")
 _BLOCK = 2**22
-_POWERS = np.array([10**power for power in range(23)], np.float64)  # the powers of ten that float64 holds exactly
 _FAULTS = {
     1: "is not an index:value pair",
     2: f"has an index above the limit of {MAX_INDEX:,}",
@@ -52,11 +51,10 @@ def read_libsvm(content: bytes, name: str, first_line: int = 1) -> IndexedRows:
             raise InputError(f"{name} has a line longer than the limit of {MAX_LINE // 2**20} MiB.")
         block = content[start:end] + b"\n"
         text, filled = np.frombuffer(block, np.uint8), int(ends[rows])
-        label_spans, hard = np.empty((block.count(b"\n"), 2), np.int64), np.empty((block.count(b":"), 3), np.int64)
-        outputs = columns[filled:], values[filled:], ends[rows + 1 :], lines[rows:], label_spans, hard
-        count, hard_count, fault, place = _scan(text, _POWERS, *outputs)
+        scan = scan_libsvm(block, MAX_INDEX, MAX_WORD, columns[filled:], values[filled:])
+        fault, place = scan.fault, scan.fault_place
         if not fault:
-            fault, place = _read_hard_numbers(text, hard[:hard_count], values[filled:])
+            fault, place = _read_hard_numbers(text, scan.hard_numbers, values[filled:])
         if fault:
             word = re.split(rb"\s", block[:place][-MAX_WORD:])[-1] + block[place : place + 40].split()[0][:40]
             line = first_line + block.count(b"\n", 0, place)
@@ -64,10 +62,11 @@ def read_libsvm(content: bytes, name: str, first_line: int = 1) -> IndexedRows:
                 f"{name}, line {line}: {word[:60].decode(errors='replace')!r} {_FAULTS[fault]}. "
                 "A line should look like: 1 3:0.5 7:-2"
             )
-        labels.append(_words(text, label_spans[:count]))
-        ends[rows + 1 : rows + count + 1] += filled
-        lines[rows : rows + count] += first_line
-        start, rows, first_line = end, rows + count, first_line + len(label_spans) - 1
+        count = len(scan.row_ends)
+        labels.append(_words(text, scan.label_spans))
+        ends[rows + 1 : rows + count + 1] = filled + scan.row_ends
+        lines[rows : rows + count] = first_line + scan.line_numbers
+        start, rows, first_line = end, rows + count, first_line + block.count(b"\n") - 1
     if not rows:
         raise InputError(f"{name} has no rows.")
     columns, values, ends = columns[: ends[rows]], values[: ends[rows]], ends[: rows + 1]
@@ -112,59 +111,3 @@ def _number_or_nan(word: bytes) -> float:
         return float(word)
     except ValueError:
         return np.nan
-
-
-@compiled
-def _scan(
-    text: Array, powers: Floats, columns: Array, values: Floats, ends: Ints, lines: Ints, labels: Ints, hard: Ints
-) -> tuple[int, int, int, int]:
-    """Return the rows, the numbers left to Python, a fault and its place. ``text`` ends in a newline."""
-    place = line = rows = entries = hard_count = words = 0
-    while place < len(text):
-        if text[place] == 35:  # "#"
-            while text[place] != 10:
-                place += 1
-        if text[place] <= 32:
-            if text[place] == 10:
-                if words:
-                    ends[rows], lines[rows] = entries, line
-                    rows += 1
-                line, words = line + 1, 0
-            place += 1
-            continue
-        first, colon = place, -1
-        while text[place] > 32 and text[place] != 35:
-            colon = place if text[place] == 58 and colon < 0 else colon
-            place += 1
-        if place - first > MAX_WORD:
-            return rows, hard_count, 3, first
-        words += 1
-        if words == 1:
-            labels[rows, 0], labels[rows, 1] = first, place if colon < 0 else first
-            if colon < 0:
-                continue
-        if colon <= first:
-            return rows, hard_count, 1, first
-        if colon == first + 3 and text[first] == 113 and text[first + 1] == 105 and text[first + 2] == 100:
-            continue  # "qid"
-        index = 0
-        for k in range(first, colon):
-            index = 10 * index + text[k] - 48
-            if not 48 <= text[k] <= 57 or index > MAX_INDEX:
-                return rows, hard_count, 2 if 48 <= text[k] <= 57 else 1, first
-        mantissa = digits = points = decimals = 0
-        is_plain = place - colon < 20
-        for k in range(colon + 1 + (text[colon + 1] == 45), place):
-            if text[k] == 46:
-                points += 1
-            else:
-                is_plain &= 48 <= text[k] <= 57
-                mantissa, digits, decimals = 10 * mantissa + text[k] - 48, digits + 1, decimals + points
-        if is_plain and digits and points <= 1 and mantissa < 2**53:
-            values[entries] = (-mantissa if text[colon + 1] == 45 else mantissa) / powers[decimals]
-        else:
-            hard[hard_count, 0], hard[hard_count, 1], hard[hard_count, 2] = colon + 1, place, entries
-            hard_count += 1
-        columns[entries] = index
-        entries += 1
-    return rows, hard_count, 0, 0

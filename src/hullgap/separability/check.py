@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from hullgap.arrays import Floats, Ints, as_points, centre_of, column_peaks, standard_spread, translated
-from hullgap.backends.threads import single_threaded_blas
 from hullgap.columns import Columns
 from hullgap.errors import InputError, OptionError, require_choice, require_number
 from hullgap.geometry import Hyperplane, Norm
 from hullgap.kernels import Kernel, Linear
+from hullgap.native.threads import single_threaded_blas
 from hullgap.proofs.brackets import HullPair
 from hullgap.proofs.coordinates import Coordinates, degrees_of
 from hullgap.proofs.proof import Proof, encoded_labels, fingerprint, new_proof
@@ -27,7 +27,7 @@ from hullgap.separability.report import PairReport, Report
 from hullgap.separability.suspects import Removal, find_suspects, removal_by_conflicts, removal_by_planes
 from hullgap.separability.verdict import Finding, judge
 from hullgap.separability.widening import widened_proof
-from hullgap.solvers.problem import Settings
+from hullgap.solvers.settings import Settings
 
 MAX_PAIRS = 5000
 

@@ -9,13 +9,12 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from hullgap.arrays import Floats, Mask, Matrix, as_points, as_weights
-from hullgap.backends.cpu.features import explicit_features
-from hullgap.backends.cpu.gram import LinearGram
-from hullgap.backends.merging import Merged
-from hullgap.backends.threads import single_threaded_blas
 from hullgap.errors import InputError
 from hullgap.geometry import Hull, Hyperplane
 from hullgap.kernels import Kernel
+from hullgap.matrices.formula import LinearMatrix
+from hullgap.matrices.merging import Merged
+from hullgap.native.threads import single_threaded_blas
 from hullgap.proofs.coordinates import Coordinates, degrees_of
 from hullgap.proofs.wide import columns_that_matter
 from hullgap.results import Status
@@ -24,9 +23,10 @@ from hullgap.separability.deferred import Deferring
 from hullgap.separability.distance import settings_for
 from hullgap.separability.nearest import checked_space, conflict_groups, joined, largest_nu
 from hullgap.separability.simplex import bounds_agree, least_hinge_by_simplex
-from hullgap.solvers.interior import solve_in_features
-from hullgap.solvers.problem import Settings, two_class_batch
-from hullgap.solvers.rescue import feature_work
+from hullgap.solvers.direct import IN_FEATURES
+from hullgap.solvers.formulations import Sides, SoftMargin
+from hullgap.solvers.interior.solving import solve_in_features
+from hullgap.solvers.settings import Settings
 
 _AS_GOOD_AS_INFINITE = (1e10, 1e14, 1e18)  # values of C at which the norm's share of the objective is looked at
 _TRUSTED_SPREAD = 1e6  # of the weights; past it the interior path can lose the light rows, so its answer is checked
@@ -121,26 +121,26 @@ def find_critical_nu(
 def least_hinge(features: Matrix, positive: Mask, weights: Floats, settings: Settings) -> tuple[Floats, Floats, Status]:
     """The multipliers and plane of least hinge loss: a linear programme, which C-SVC solves once C is large."""
     merged = Merged.of(features, (~positive).astype(np.int64), weights, 2)
-    gram, rows = LinearGram(features[merged.rows]), np.arange(len(merged.rows))
-    if math.isinf(feature_work(gram, len(rows), settings)):
+    matrix, rows = LinearMatrix(features[merged.rows]), np.arange(len(merged.rows))
+    if math.isinf(IN_FEATURES.cost(matrix, len(rows), settings)):
         return least_hinge_by_simplex(features, positive, weights, settings)
-    explicit, unit = explicit_features(gram, rows), merged.weights.mean()
+    explicit, unit = matrix.features(rows), merged.weights.mean()
     for C in _AS_GOOD_AS_INFINITE:
         caps = C / unit * merged.weights
-        problem = two_class_batch(np.array([[0, merged.lengths[0]]]), merged.lengths[None], rows, caps)[0]
+        problem = SoftMargin().pose(Sides.of_one(merged.lengths), caps)[0]
         with single_threaded_blas():
             solution = solve_in_features(explicit, problem, replace(settings, tol=1e-8))
-        assert solution.primal is not None
-        is_linear = solution.primal @ solution.primal <= 1e-10 * np.abs(solution.weights).sum()
+        assert solution.coef is not None
+        is_linear = solution.coef @ solution.coef <= 1e-10 * np.abs(solution.dual).sum()
         if is_linear or settings.limit_reached(0):
             break
     multipliers = np.zeros(len(weights))
-    used, shared = merged.share_out(np.abs(solution.weights)[None] * (unit / C), merged.weights[None])
+    used, shared = merged.share_out(np.abs(solution.dual)[None] * (unit / C), merged.weights[None])
     multipliers[used] = shared[0]
-    assert solution.primal is not None
-    offset = solution.levels[0] - (0.0 if gram.frame.centre is None else solution.primal @ gram.frame.centre)
+    assert solution.coef is not None
+    offset = solution.biases[0] - solution.coef @ matrix.centre
     status = Status.OPTIMAL if is_linear and solution.gap < 1e-7 else settings.limit_reached(0) or Status.STALLED
-    plane = np.r_[solution.primal, offset]
+    plane = np.r_[solution.coef, offset]
     is_spread = weights.max() / _TRUSTED_SPREAD > weights.min()
     if is_spread and not bounds_agree(features, positive, weights, multipliers, plane):
         other_multipliers, other_plane, status = least_hinge_by_simplex(features, positive, weights, settings)

@@ -14,9 +14,9 @@ from hullgap.proofs.brackets import CLAIM_CAUTION, HullPair
 from hullgap.proofs.coordinates import Coordinates, Integers
 from hullgap.proofs.witnesses import Balance, ExactPlane, Plane, RoundedPlane, SharedPoint
 from hullgap.results import Status
-from hullgap.separability.cones import ExactCone, Guess, is_small
 from hullgap.separability.nearest import Gap, conflict_groups, hull_gap
-from hullgap.solvers.problem import Settings
+from hullgap.solvers.cones import ExactCone, Guess, is_small
+from hullgap.solvers.settings import Settings
 
 _SLOW_GUESS = 150  # columns, from which the nearest points find a plane sooner than least squares does
 

@@ -27,7 +27,7 @@ from hullgap.separability.deferred import Deferring
 from hullgap.separability.distance import settings_for
 from hullgap.separability.nearest import checked_space, conflict_groups, hull_gap
 from hullgap.separability.widening import widened_proof
-from hullgap.solvers.problem import Settings
+from hullgap.solvers.settings import Settings
 
 MAX_SEARCH_MONOMIALS = 3000
 MAX_SEARCH_ENTRIES = 3 * 10**7

@@ -10,20 +10,20 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from hullgap.arrays import Floats, Mask, as_vector
-from hullgap.backends.devices import check_device, require_device
-from hullgap.backends.threads import Team
 from hullgap.columns import Columns
 from hullgap.errors import InputError, require_number
 from hullgap.geometry import Hull, Hyperplane, Norm
 from hullgap.geometry.reduced import lowest_weights
 from hullgap.kernels import Linear
+from hullgap.matrices.devices import check_device, require_device
+from hullgap.native.threads import Team
 from hullgap.proofs.brackets import HullPair
 from hullgap.proofs.wide import columns_that_matter
 from hullgap.results import Status
-from hullgap.separability.bodies import body_gap
 from hullgap.separability.deferred import Deferring
 from hullgap.separability.nearest import Gap, checked_space, has_few_features, hull_gap, in_features, joined
-from hullgap.solvers.problem import Settings
+from hullgap.solvers.bodies import body_gap
+from hullgap.solvers.settings import Settings
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,21 +8,23 @@ import numpy as np
 import scipy.sparse as sp
 
 from hullgap.arrays import Floats, Ints, Mask, Matrix, as_matrix, dense
-from hullgap.backends.cpu.duplicates import sort_identical
-from hullgap.backends.cpu.gram import Expansion
-from hullgap.backends.devices import gram_on
-from hullgap.backends.merging import Merged
 from hullgap.errors import InputError, OptionError
 from hullgap.geometry.norms import Norm
 from hullgap.kernels import Kernel, Linear
 from hullgap.kernels.dot_product import finite_features, finite_map
 from hullgap.kernels.naming import kernel_named
+from hullgap.matrices.base import Expansion
+from hullgap.matrices.devices import matrix_on
+from hullgap.matrices.duplicates import sort_identical
+from hullgap.matrices.merging import Merged
 from hullgap.proofs.brackets import NO_CAP, Bracket, HullPair, bracket_from_scores, linear_lower, linear_upper
 from hullgap.proofs.kernel_sums import UNIT, require_definite
 from hullgap.results import Status
 from hullgap.solvers.conic import Nearest, nearest_in_norm
 from hullgap.solvers.dispatch import solve
-from hullgap.solvers.problem import Settings, Solution, two_class_batch
+from hullgap.solvers.formulations import Hulls, Sides
+from hullgap.solvers.settings import Settings
+from hullgap.solvers.solution import Solution
 
 _EXPLICIT_WIDTH, _EXPLICIT_ENTRIES = 600, 10**7
 
@@ -80,7 +82,7 @@ def hull_gap(pair: HullPair, kernel: Kernel, norm: Norm, tol: float, settings: S
         return _kernel_gap(pair, kernel, tol, settings)
     moved, centre = pair.centred()
     coefficients, solution, _ = _euclidean(moved, kernel, tol if norm.p == 2 else 1e-2, settings)
-    w = solution.primal if solution.primal is not None else moved.X.T @ (coefficients * pair.signs)
+    w = solution.coef if solution.coef is not None else moved.X.T @ (coefficients * pair.signs)
     if solution.status == Status.HULLS_MEET or not w.any():
         bracket = Bracket(0.0, linear_upper(moved, coefficients, norm))
         return Gap(coefficients, None, np.zeros(len(coefficients)), bracket, Status.HULLS_MEET, solution.steps)
@@ -130,19 +132,19 @@ def _euclidean(
 ) -> tuple[Floats, Solution, tuple[Floats, Floats, float] | None]:
     """Coefficients for the rows as given; and for a kernel, their scores with the error and the images' reach."""
     merged = Merged.of(pair.X, (~pair.positive).astype(np.int64), pair.caps, 2)
-    gram, rows = gram_on(settings.device, kernel, pair.X[merged.rows]), np.arange(len(merged.rows))
-    batch = two_class_batch(np.array([[0, merged.lengths[0]]]), merged.lengths[None], rows, merged.weights, np.ones(1))
-    solution = solve(gram, batch, replace(settings, tol=tol / 30)).get(0, slice(None))
-    used, shared = merged.share_out(np.abs(solution.weights)[None], merged.weights[None])
+    matrix, rows = matrix_on(settings.device, kernel, pair.X[merged.rows]), np.arange(len(merged.rows))
+    batch = Hulls(np.ones(1)).pose(Sides.of_one(merged.lengths), merged.weights)
+    solution = solve(matrix, batch, replace(settings, tol=tol / 30)).get(0, slice(None))
+    used, shared = merged.share_out(np.abs(solution.dual)[None], merged.weights[None])
     coefficients = np.zeros(len(pair.caps))
     coefficients[used] = np.minimum(shared[0], pair.caps[used])
     if isinstance(kernel, Linear):
         return coefficients, solution, None
     scores = np.empty(len(coefficients))
-    scores[merged.members] = gram.times(rows, solution.weights, settings.team)[merged.owners]
+    scores[merged.members] = matrix.times(rows, solution.dual, settings.team)[merged.owners]
     errors = np.empty(len(coefficients))
-    errors[merged.members] = 2 * gram.noise_of(rows, Expansion(gram, rows, solution.weights).mass)[merged.owners]
-    return coefficients, solution, (scores, errors, gram.reach)
+    errors[merged.members] = 2 * matrix.noise_of(rows, Expansion(matrix, rows, solution.dual).mass)[merged.owners]
+    return coefficients, solution, (scores, errors, matrix.reach)
 
 
 def joined(first: Matrix, second: Matrix) -> tuple[Matrix, Mask]:

@@ -9,7 +9,7 @@ import scipy.sparse as sp
 
 from hullgap.arrays import Floats, Mask, Matrix
 from hullgap.results import Status
-from hullgap.solvers.problem import Settings
+from hullgap.solvers.settings import Settings
 
 _TOLERANCE = 1e-6  # on the gap and on the imbalance, relative to the optimum
 _SOLVER_OPTIONS = {"primal_feasibility_tolerance": 1e-9, "dual_feasibility_tolerance": 1e-9}

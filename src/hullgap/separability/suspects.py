@@ -15,7 +15,7 @@ from hullgap.separability.critical import least_hinge
 from hullgap.separability.decision import decide, shared_row, unit_frame
 from hullgap.separability.distance import support_levels
 from hullgap.separability.nearest import conflict_groups, hull_gap, largest_nu, reduced
-from hullgap.solvers.problem import Settings
+from hullgap.solvers.settings import Settings
 
 _EXTRA_NU = 0.1
 

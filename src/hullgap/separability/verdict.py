@@ -17,7 +17,7 @@ from hullgap.proofs.witnesses import ExactPlane, Plane, SharedPoint
 from hullgap.results import Status, Strength, Verdict
 from hullgap.separability.decision import Decision, decide, separate_weakly, shared_row
 from hullgap.separability.nearest import Gap, conflict_groups, has_few_features, hull_gap, in_features
-from hullgap.solvers.problem import Settings
+from hullgap.solvers.settings import Settings
 
 _DISTANCE_TOL = 1e-6
 _KERNEL_SECONDS = 10.0  # for a margin, when a theorem has already given the verdict

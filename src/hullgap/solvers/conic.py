@@ -14,7 +14,7 @@ from hullgap.arrays import Floats, Ints, Mask, Matrix, column_peaks, dense
 from hullgap.geometry.norms import Norm
 from hullgap.geometry.reduced import level
 from hullgap.proofs.brackets import NO_CAP, Bracket, HullPair, linear_lower, linear_upper
-from hullgap.solvers.problem import Settings
+from hullgap.solvers.settings import Settings
 
 _MAX_ROUNDS = 200
 _THIN = 1e-3  # a gap, relative to the spread of the rows, that solvers' tolerances begin to blur

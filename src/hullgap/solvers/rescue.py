@@ -1,186 +1,126 @@
-"""When, and in what form, to hand a problem to the interior-point method."""
+"""What can be done for a block solve that is going badly, short of a direct method on the whole problem."""
 
 import math
 from dataclasses import replace
+from typing import Protocol
 
 import numpy as np
-import scipy.sparse as sp
 
+from hullgap import costs
 from hullgap.arrays import Floats, Ints
-from hullgap.backends.cpu.features import Features, explicit_features, feature_count, low_rank_features
-from hullgap.backends.cpu.gram import Gram, LinearGram
-from hullgap.backends.protocol import Variables
-from hullgap.results import Status
-from hullgap.solvers import screening
-from hullgap.solvers.blocks import Decomposition
-from hullgap.solvers.interior import assess_in_features, assess_in_kernel, solve_in_features, solve_in_kernel, uncentred
-from hullgap.solvers.problem import Method, Problem, Settings, Solution
+from hullgap.matrices.base import KernelMatrix
+from hullgap.matrices.features import low_rank_features
+from hullgap.solvers.blocks.driver import Decomposition
+from hullgap.solvers.direct import IN_FEATURES, IN_KERNEL, largest_factor
+from hullgap.solvers.interior.solving import solve_in_features, solve_in_kernel
+from hullgap.solvers.problem import Problem
+from hullgap.solvers.settings import Method, Settings
+from hullgap.solvers.solution import Solution
 
-_STEPS = 25  # of a typical interior-point solve
-_FLOPS = 35  # of dense linear algebra, per unit of work
-_LARGEST_FACTOR = 4096  # one Cholesky factorisation cannot be interrupted
+_LOW_RANK_WORTH = 4  # times the work so far: it usually ends the solve
+_LEAST_RANK = 8
+_LARGEST_RANK_SHARE = 1 / 3  # of the variables
+_BYTES_PER_FEATURE = 16  # the factor and its transpose
+_RESIDUE_NOISES = 32  # below so many roundings, a residue cannot be measured
+_RESIDUE_TOL = 0.01  # of the tolerance: what the residue may add to a gradient
+
 _NEARLY_SOLVED = 1e-2  # a relative gap
-_AS_GOOD_AS_HARD = 1e8  # C times a typical kernel value
+_EXTRA_SHARE = 0.5  # of the free variables: those nearest to joining them, which are solved for too
+_EXTRA_COUNT = 512
+_LEAST_EXTRA_SHARE = 0.1
+_LARGEST_SHARE = 2 / 3  # of all the variables
+_INNER_TOL = 1 / 4
 
 
-def largest_factor(settings: Settings) -> int:
-    """The order of the largest matrix that fits in memory beside its factor."""
-    return int(np.clip(math.sqrt(settings.memory / 16), 256, _LARGEST_FACTOR))
+class Rescue(Protocol):
+    """One problem's hold on such a method. It remembers what it has tried."""
 
-
-def kernel_work(size: int, settings: Settings) -> float:
-    """What factorising the kernel matrix would cost in all."""
-    if size > largest_factor(settings) or settings.method == Method.BLOCKS:
-        return math.inf
-    return _STEPS * (2e5 + 6 * size**2 + size**3 / 3 / _FLOPS)
-
-
-def feature_work(gram: Gram, size: int, settings: Settings) -> float:
-    """What solving in explicit features would cost in all."""
-    width = feature_count(gram)
-    if width is None or min(width, size) > largest_factor(settings):
-        return math.inf
-    if settings.method not in (None, Method.INTERIOR_IN_FEATURES):
-        return math.inf
-    is_stored = isinstance(gram, LinearGram) and width <= size
-    if not is_stored and 8 * size * width > max(settings.memory / 2, 2**24):
-        return math.inf
-    if is_stored and isinstance(gram, LinearGram) and sp.issparse(gram.centred):
-        filled = float(gram.centred.nnz / gram.centred.shape[0])
-        return _STEPS * (3e5 + size * (80 + 8 * filled + filled**2 / 2) + width**3 / 3 / _FLOPS + 10 * width**2)
-    return _dense_work(size, min(width, size)) + (size**2 * width if width > size else 0)
-
-
-def _dense_work(size: int, width: int) -> float:
-    return _STEPS * (3e5 + size * (80 + 4 * width + width**2 / _FLOPS) + width**3 / 3 / _FLOPS)
-
-
-def interior_work(gram: Gram, size: int, settings: Settings) -> float:
-    """The cost of `solve_whole`, or infinity if it is not on offer."""
-    if not gram.definite:
-        return math.inf
-    work = feature_work(gram, size, settings)
-    return work if math.isfinite(work) else kernel_work(size, settings)
-
-
-def whole_work(gram: Gram, problem: Problem, settings: Settings) -> float:
-    """The same, knowing whether most rows can be screened out."""
-    work, subset = interior_work(gram, problem.size, settings), screening.subset_size(problem, feature_count(gram))
-    is_screened = subset and math.isfinite(feature_work(gram, problem.size, settings))
-    return work * (subset or 0) / problem.size if is_screened else work
-
-
-def solve_whole(gram: Gram, problem: Problem, settings: Settings, guess: Floats | None = None) -> Solution:
-    """Solve from scratch; in features where there are any, since a kernel matrix squares their errors.
-
-    ``guess`` is rough weights, which tell what rows to look at first.
-    """
-    in_features = math.isfinite(feature_work(gram, problem.size, settings))
-    features = explicit_features(gram, problem.variables.rows) if in_features else None
-
-    def solve(problem: Problem, settings: Settings) -> Solution:
-        if features is None:
-            return solve_in_kernel(gram, problem, settings)
-        if size := screening.subset_size(problem, features.matrix.shape[1]):
-            return screening.solve_screened(features, problem, size, guess, settings)
-        return solve_in_features(features, problem, settings)
-
-    steps, variables = 0, problem.variables
-    if not problem.scale_free and (variables.upper - variables.lower).max() * gram.typical_scale**2 > _AS_GOOD_AS_HARD:
-        hulls = solve(_full_hulls(variables), settings)
-        steps = hulls.steps
-        if hulls.status == Status.OPTIMAL and (hard := _as_soft_margin(hulls, gram, features, problem, settings)):
-            return hard
-    solution = solve(problem, settings.after(steps))
-    return replace(solution, steps=steps + solution.steps)
-
-
-def _full_hulls(variables: Variables) -> Problem:
-    signs = variables.linear
-    box = np.minimum(2 * signs, 0), np.maximum(2 * signs, 0)
-    hulls = Variables(variables.rows, np.zeros(len(signs)), *box, (signs < 0).astype(np.int64))
-    return Problem(hulls, np.array([1.0, -1.0]), scale_free=True)
-
-
-def _as_soft_margin(
-    hulls: Solution, gram: Gram, features: Features | None, problem: Problem, settings: Settings
-) -> Solution | None:
-    """The hard margin as a solution of the C problem (R5), unless some weight would pass its cap."""
-    scale = 2 / (hulls.levels[1] - hulls.levels[0])
-    weights, variables = scale * hulls.weights, problem.variables
-    if not (scale > 0 and (weights >= variables.lower).all() and (weights <= variables.upper).all()):
-        return None
-    if features is None or hulls.primal is None:
-        w, assessment = None, assess_in_kernel(gram, problem, weights, settings.team)
-    else:
-        assessment = assess_in_features(features, problem, weights, w := scale * hulls.primal)
-    if assessment.verdict(settings.tol) != Status.OPTIMAL:
-        return None
-    solution = assessment.solution(weights, hulls.steps, Status.OPTIMAL, w)
-    return solution if features is None else uncentred(solution, features)
-
-
-class Helpers:
-    """What can still be done for a block solve that is going badly, short of factorising the whole problem."""
-
-    def __init__(self, gram: Gram, problem: Problem) -> None:
-        self._gram, self._problem = gram, problem
-        self._rank_tried, self._gap_at_last_block = 0.0, 2 * _NEARLY_SOLVED
-        self._was_called = False
+    name: Method
 
     def improve(self, blocks: Decomposition, spent: float, settings: Settings) -> Solution | None:
-        """Better weights, if some help is likely to work and costs little more than has been ``spent``."""
-        is_forced = settings.method == Method.FREE_ROWS and not self._was_called
-        self._was_called = True
-        if not is_forced and (solution := self._low_rank(settings, 4 * spent)):
-            return solution
-        variables, weights = self._problem.variables, blocks.weights()
-        free = np.count_nonzero((weights > variables.lower) & (weights < variables.upper))
-        size = int(min(1.5 * free + 512, largest_factor(settings)))
-        # Far from the optimum the free rows are the wrong ones, and solving for them gains nothing.
-        if not is_forced and (
-            not 1.1 * free <= size < len(weights) / 1.5
-            or kernel_work(size, settings) > spent
-            or not blocks.gap() < self._gap_at_last_block / 2
-        ):
+        """Return better variables, if this is likely to work and costs little more than has been ``spent``."""
+
+
+class LowRank:
+    """Solve in a few features that give the kernel to within the tolerance."""
+
+    name = Method.LOW_RANK
+
+    def __init__(self, matrix: KernelMatrix, problem: Problem) -> None:
+        self._matrix, self._problem = matrix, problem
+        self._rank_tried = 0.0
+
+    def improve(self, blocks: Decomposition, spent: float, settings: Settings) -> Solution | None:
+        matrix, problem, size = self._matrix, self._problem, self._problem.size
+        has_own_features = settings.method is None and math.isfinite(IN_FEATURES.cost(matrix, size, settings))
+        most = int(
+            min(settings.memory / (_BYTES_PER_FEATURE * size), largest_factor(settings) / 2, _LARGEST_RANK_SHARE * size)
+        )
+        rank = int(min(costs.affordable_rank(size, _LOW_RANK_WORTH * spent), most))
+        is_new = rank > max(self._rank_tried, _LEAST_RANK) and rank >= min(2 * self._rank_tried, most)
+        if has_own_features or not is_new:
             return None
-        self._gap_at_last_block = blocks.gap()
-        return _solve_block(self._gram, self._problem, blocks.state(), size, settings)
 
-    def _low_rank(self, settings: Settings, work: float) -> Solution | None:
-        gram, problem, size = self._gram, self._problem, self._problem.size
-        most = int(min(settings.memory / (16 * size), largest_factor(settings) / 2, size / 3))
-        if math.isfinite(feature_work(gram, size, settings)):  # the explicit features will serve as well, for nothing
+        residue = _RESIDUE_NOISES * matrix.noise * matrix.typical_scale
+        if not problem.scale_free:
+            box_length = float(np.linalg.norm(problem.variables.upper - problem.variables.lower))
+            residue = max(residue, _RESIDUE_TOL * settings.tol * problem.form.unit / box_length)
+        found = low_rank_features(matrix, problem.variables.rows, residue, rank, settings.team)
+        self._rank_tried = rank if found is None else math.inf
+        if found is None:
             return None
-        rank = int(min(math.sqrt(work * _FLOPS / (_STEPS * size)), most))
-        if rank <= max(self._rank_tried, 8) or rank < min(2 * self._rank_tried, most):
+        features, shifts = found
+        return solve_in_features(features, problem.shifted(shifts, 0.0), settings)
+
+
+class FreeRows:
+    """Solve exactly for the free variables and those nearest to joining them, with the rest held still."""
+
+    name = Method.FREE_ROWS
+
+    def __init__(self, matrix: KernelMatrix, problem: Problem) -> None:
+        self._matrix, self._problem = matrix, problem
+        self._gap_wanted = _NEARLY_SOLVED
+
+    def improve(self, blocks: Decomposition, spent: float, settings: Settings) -> Solution | None:
+        variables, dual = self._problem.variables, blocks.dual()
+        free = np.count_nonzero((dual > variables.lower) & (dual < variables.upper))
+        size = int(min((1 + _EXTRA_SHARE) * free + _EXTRA_COUNT, largest_factor(settings)))
+        suits = (1 + _LEAST_EXTRA_SHARE) * free <= size < _LARGEST_SHARE * len(dual)
+        is_affordable = IN_KERNEL.cost(self._matrix, size, settings) <= spent
+        # Far from the optimum the free variables are the wrong ones, and solving for them gains nothing.
+        if settings.method != self.name and not (suits and is_affordable and blocks.gap() < self._gap_wanted):
             return None
-        caps = float(np.linalg.norm(problem.variables.upper - problem.variables.lower))
-        residue = max(32 * gram.noise * gram.typical_scale, 0.0 if problem.scale_free else settings.tol / 100 / caps)
-        features = low_rank_features(gram, problem.variables.rows, residue, rank, settings.team)
-        self._rank_tried = rank if features is None else math.inf
-        return None if features is None else solve_in_features(features, problem, settings)
+        self._gap_wanted = blocks.gap() / 2
+        return self._solve_part(blocks.state(), size, settings)
+
+    def _solve_part(self, state: Solution, size: int, settings: Settings) -> Solution:
+        matrix, problem, team = self._matrix, self._problem, settings.team
+        variables, dual = problem.variables, state.dual.copy()
+        gradient = variables.linear - matrix.times(variables.rows, dual, team)
+        residual = gradient - state.biases[variables.groups]
+        urgency = np.select([dual == variables.lower, dual == variables.upper], [residual, -residual], np.inf)
+        places = _most_urgent(urgency, variables.groups, size)
+
+        part = variables.take(places)
+        part = part._replace(linear=gradient[places] + matrix.times(part.rows, dual[places], team))
+        totals = np.bincount(part.groups, dual[places], len(problem.totals)).astype(np.float64)
+        unit = abs(state.biases[1] - state.biases[0]) / 2 if problem.scale_free else problem.form.unit
+        own_settings = replace(settings, tol=_INNER_TOL * settings.tol * unit, watch=None)
+        solution = solve_in_kernel(matrix, Problem(part, totals), own_settings, whole=False)
+
+        change = solution.dual - dual[places]
+        gain = change @ (gradient[places] - matrix.times(part.rows, change, team) / 2)
+        if gain > 0:
+            dual[places] = solution.dual
+        return replace(state, dual=problem.feasible(dual), steps=solution.steps)
 
 
-def _solve_block(gram: Gram, problem: Problem, state: Solution, size: int, settings: Settings) -> Solution:
-    """Solve exactly for the free rows and those nearest to joining them, with the rest held still."""
-    variables, weights = problem.variables, state.weights.copy()
-    gradient = variables.linear - gram.times(variables.rows, weights, settings.team)
-    residual = gradient - state.levels[variables.groups]
-    urge = np.where(weights == variables.lower, residual, np.where(weights == variables.upper, -residual, np.inf))
-    places = _most_urgent(urge, variables.groups, size)
-    block = variables.take(places)
-    block = block._replace(linear=gradient[places] + gram.times(block.rows, weights[places], settings.team))
-    unit = abs(state.levels[-1] - state.levels[0]) / 2 if problem.scale_free else 1.0
-    part = Problem(block, np.bincount(block.groups, weights[places], len(problem.totals)).astype(np.float64))
-    solution = solve_in_kernel(gram, part, replace(settings, tol=settings.tol * unit / 4, watch=None), whole=False)
-    change = solution.weights - weights[places]
-    if change @ (gradient[places] - gram.times(block.rows, change, settings.team) / 2) > 0:
-        weights[places] = solution.weights
-    return replace(state, weights=problem.feasible(weights), steps=solution.steps)
+RESCUES = LowRank, FreeRows
+"""In the order in which they are tried."""
 
 
-def _most_urgent(urge: Floats, groups: Ints, count: int) -> Ints:
-    """The ``count`` highest, and at least one of each group."""
-    leaders = [np.where(groups == group, urge, -np.inf).argmax() for group in range(groups.max() + 1)]
-    return np.union1d(np.argsort(-urge, kind="stable")[: count - len(leaders)], leaders)
+def _most_urgent(urgency: Floats, groups: Ints, count: int) -> Ints:
+    """Return the places of the ``count`` highest, and at least one of each group."""
+    leaders = [np.where(groups == group, urgency, -np.inf).argmax() for group in range(groups.max() + 1)]
+    return np.union1d(np.argsort(-urgency, kind="stable")[: count - len(leaders)], leaders)

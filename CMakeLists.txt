@@ -1,0 +1,32 @@
+# The compiled loops. The same source is built once for each instruction set, as separate libraries so that no inline
+# function leaks from one into another. native/library.py loads the widest that the processor can run.
+cmake_minimum_required(VERSION 3.18)
+project(hullgap LANGUAGES CXX)
+
+option(HULLGAP_STRICT "Treat warnings as errors" OFF)
+
+file(GLOB sources CONFIGURE_DEPENDS src/hullgap/native/cpu/*.cpp)
+find_package(Threads REQUIRED)
+
+function(add_loops name)
+    add_library(${name} MODULE ${sources})
+    set_target_properties(${name} PROPERTIES PREFIX "loops-" SUFFIX ".so" CXX_VISIBILITY_PRESET hidden
+                                             VISIBILITY_INLINES_HIDDEN ON)
+    target_compile_features(${name} PRIVATE cxx_std_17)
+    # Products may fuse with sums. Nothing else may be reordered: the exponential and the error bounds rely on that.
+    target_compile_options(${name} PRIVATE -ffp-contract=fast -fno-math-errno -fno-trapping-math ${ARGN})
+    if(HULLGAP_STRICT)
+        target_compile_options(${name} PRIVATE -Wall -Wextra -Werror)
+    endif()
+    target_link_libraries(${name} PRIVATE Threads::Threads)
+    # Beside the package and not in it, where an editable install would not be sure to look.
+    install(TARGETS ${name} LIBRARY DESTINATION hullgap_loops)
+endfunction()
+
+add_loops(baseline)
+include(CheckCXXSymbolExists)
+check_cxx_symbol_exists(__x86_64__ "" targets_x86_64)
+if(targets_x86_64)
+    add_loops(avx2 -mavx2 -mfma)
+    add_loops(avx512 -mavx2 -mfma -mavx512f -mavx512dq -mavx512bw -mavx512vl)
+endif()

@@ -1,1 +1,0 @@
-"""The CPU back end: Numba functions that release the GIL, run on a thread pool."""

@@ -1,0 +1,78 @@
+"""What each piece of work costs, for every device. Methods are chosen by comparing these.
+
+Work is counted, never timed, so that a fit repeats exactly. Its unit is about a nanosecond of one core. The figures
+were fitted to timings of each piece alone, on x86-64 with AVX2. A choice is made between methods whose costs are
+within a small factor of each other, so an error of a factor of two costs little.
+"""
+
+import math
+
+# Kernel values
+TERM_WORK = 1 / 40  # one product of a float32 inner product
+PROFILE_TERMS = 12  # the exponential and the sum, in such products
+SPARSE_TERM_FACTOR = 1.5
+FLOAT64_FACTOR = 2.4
+LOOKUP_WORK = 3.0  # one value of a precomputed matrix
+FUNCTION_WORK = 20.0  # one value of a user's function
+LINE_WORK = 0.05  # adding one value to one more sum
+LINEAR_SUM_VALUES = 10  # a sum through the explicit vector, in kernel values
+GPU_CORES = 64  # that a GPU is taken to be worth; not measured
+
+# SMO and its rounds
+STEP_WORK = 0.6  # for each variable of the problem or the block
+ROUND_WORK = 1e5
+SURVEY_WORK = 6.0  # for each active variable, with the selection
+GPU_STEP_WORK = 2e3  # not measured
+GPU_ROUND_WORK = 3e5  # not measured
+CLUSTER_ROUND_WORK = 3e6
+ASSESSMENT_WORK = 15.0  # for each variable
+LEAST_BLOCK_WORK = 8000  # for each variable, of a block solve that goes well
+
+# Threads and calls
+LEAST_SHARED_WORK = 3e5  # that is worth waking a thread for
+LEAST_SHARED_ROWS_WORK = 2e4  # the same within a round, where the threads are awake
+LONGEST_CALL = 2e8  # for each thread, between two looks at Ctrl-C and the clock
+
+# The interior-point method
+NEWTON_STEPS = 25  # of a typical solve
+FLOPS = 35  # of dense linear algebra, in one unit of work
+_NEWTON_STEP_WORK = 3e5  # whatever the size
+_BARRIER_WORK = 80  # for each variable in each step
+_DENSE_ENTRY_WORK = 4  # for the few products with the features in each step
+_SPARSE_ENTRY_WORK = 8
+_MATRIX_ENTRY_WORK = 6  # for copying, scaling and multiplying a kernel matrix
+_NORMAL_ENTRY_WORK = 10  # the same for the normal equations of sparse rows
+
+
+def value_work(terms: float, is_float32: bool) -> float:
+    """Return the work of one kernel value whose measure has that many dense terms."""
+    return (PROFILE_TERMS + terms) * TERM_WORK * (1.0 if is_float32 else FLOAT64_FACTOR)
+
+
+def cholesky_work(order: int) -> float:
+    return order**3 / 3 / FLOPS
+
+
+def interior_work_in_kernel(size: int) -> float:
+    """Return the work of a whole interior-point solve that factorises the kernel matrix."""
+    return NEWTON_STEPS * (_NEWTON_STEP_WORK + _MATRIX_ENTRY_WORK * size**2 + cholesky_work(size))
+
+
+def interior_work_in_features(size: int, width: int) -> float:
+    """Return the same in dense features. More columns than rows are first reduced to a basis of the rows."""
+    reduction = size**2 * width if width > size else 0
+    width = min(width, size)
+    per_row = _BARRIER_WORK + _DENSE_ENTRY_WORK * width + width**2 / FLOPS
+    return reduction + NEWTON_STEPS * (_NEWTON_STEP_WORK + size * per_row + cholesky_work(width))
+
+
+def interior_work_in_sparse_features(size: int, width: int, entries_per_row: float) -> float:
+    """Return the same in sparse features."""
+    per_row = _BARRIER_WORK + _SPARSE_ENTRY_WORK * entries_per_row + entries_per_row**2 / 2
+    normal_equations = cholesky_work(width) + _NORMAL_ENTRY_WORK * width**2
+    return NEWTON_STEPS * (_NEWTON_STEP_WORK + size * per_row + normal_equations)
+
+
+def affordable_rank(size: int, work: float) -> float:
+    """Return about how many features an interior-point solve can have for that much work."""
+    return math.sqrt(work * FLOPS / (NEWTON_STEPS * size))

@@ -1,0 +1,1 @@
+"""Kernel matrices on any device: what each offers, and what that costs."""

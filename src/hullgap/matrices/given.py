@@ -1,0 +1,94 @@
+"""Kernel matrices that the user gives: as an array of values, or as a function."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from hullgap import costs
+from hullgap.arrays import Floats, Ints, slices
+from hullgap.caching import cached_property
+from hullgap.matrices.base import Expansion, KernelMatrix
+from hullgap.matrices.typical import typical_size
+from hullgap.native.rows import Rows
+from hullgap.native.smo import Smo
+from hullgap.native.sums import Terms, kernel_sums, kernel_values
+from hullgap.native.threads import Team
+
+_JUDGED_ROWS = 256  # whose eigenvalues speak for the whole matrix
+_LEAST_EIGENVALUE = -1e-6  # of the largest; float32 values are this far from definite
+_ROWS_IN_A_CALL = 1024  # of a user's function, on either side
+_DIAGONAL_ROWS_IN_A_CALL = 128
+
+
+class _GivenMatrix(KernelMatrix):
+    @cached_property
+    def definite(self) -> bool:
+        """The matrix is too large to factorise, so a spread of its rows speaks for it."""
+        if self.diagonal.min() < 0:
+            return False
+        sample = np.unique(np.linspace(0, len(self.diagonal) - 1, _JUDGED_ROWS).astype(np.int64))
+        block = self.block(sample, sample, Team(1))
+        # Far rows are shortened, or their eigenvalues would dwarf a negative one.
+        lengths = np.sqrt(np.maximum(self.diagonal[sample], typical_size(self.diagonal) or 1.0))
+        eigenvalues = np.linalg.eigvalsh(block / lengths / lengths[:, None])
+        return bool(eigenvalues[0] >= _LEAST_EIGENVALUE * eigenvalues[-1])
+
+    def _find_scales(self, largest: float) -> Floats:
+        if self.definite:
+            return np.sqrt(self.diagonal)
+        return np.full(len(self.diagonal), math.sqrt(largest))
+
+
+class PrecomputedMatrix(_GivenMatrix):
+    """The rows and columns ``places`` of an array of values."""
+
+    def __init__(self, values: Floats, places: Ints) -> None:
+        self._rows = Rows.looked_up(values, places)
+        self.diagonal = values[places, places]
+        self.scales = self._find_scales(max(float(values.max()), -float(values.min())))
+
+    def value_work(self, float32: bool = False) -> float:
+        return self._rows.value_work
+
+    def block(self, targets: Ints, sources: Ints, team: Team) -> Floats:
+        return kernel_values(self._rows, targets, self._rows, sources, team)
+
+    def sums(self, targets: Ints, terms: Expansion, team: Team) -> Floats:
+        return kernel_sums(self._rows, targets, Terms(self._rows, terms.rows, terms.coefficients[None]), team)[:, 0]
+
+    def smo(self, float32: bool = False) -> Smo:
+        return Smo(self._rows, self.diagonal, self.scales, self.least_curvature)
+
+
+class FunctionMatrix(_GivenMatrix):
+    """The values of ``between(left, right)``, which is called on one block of rows at a time."""
+
+    def __init__(self, between: Callable[[Ints, Ints], Floats], count: int) -> None:
+        self._between = between
+        self.diagonal = np.empty(count)
+        largest = 0.0
+        for part in slices(count, _DIAGONAL_ROWS_IN_A_CALL):
+            rows = np.arange(part.start, part.stop)
+            values = between(rows, rows)
+            self.diagonal[part] = np.diagonal(values)
+            largest = max(largest, float(np.abs(values).max()))
+        self.scales = self._find_scales(largest)
+
+    def value_work(self, float32: bool = False) -> float:
+        return costs.FUNCTION_WORK
+
+    def block(self, targets: Ints, sources: Ints, team: Team) -> Floats:
+        values = np.empty((len(targets), len(sources)))
+        for part in slices(len(targets), _ROWS_IN_A_CALL**2 // max(len(sources), 1)):
+            team.check_time()
+            values[part] = self._between(targets[part], sources)
+        return values
+
+    def sums(self, targets: Ints, terms: Expansion, team: Team) -> Floats:
+        totals = np.zeros(len(targets))
+        for sources in slices(len(terms.rows), _ROWS_IN_A_CALL):
+            for part in slices(len(targets), _ROWS_IN_A_CALL):
+                team.check_time()
+                totals[part] += self._between(targets[part], terms.rows[sources]) @ terms.coefficients[sources]
+        return totals

@@ -1,0 +1,84 @@
+"""Labelled, weighted rows in the form that solvers want: sorted by class, with identical rows merged."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hullgap.arrays import Floats, Ints, Matrix
+from hullgap.matrices.duplicates import sort_identical
+
+_LARGEST_CAP = 1e300  # stands in for infinity, which a share of zero would turn into NaN
+_ROUNDING = 1e-13  # a remainder below this fraction of a merged row's value is rounding error
+
+
+@dataclass(frozen=True)
+class Merged:
+    """Rows with weight, each class's together. Their order depends on their values, not on their places."""
+
+    members: Ints  # the original rows, with those that merge side by side
+    owners: Ints  # for each member, its merged row
+    rows: Ints  # for each merged row, its first member
+    weights: Floats  # and its members' total
+    lengths: Ints  # merged rows in each class
+    member_weights: Floats
+
+    @classmethod
+    def of(cls, X: Matrix | None, labels: Ints, weights: Floats, classes: int) -> "Merged":
+        """``labels`` count from 0. Without ``X`` the rows cannot be compared, and none merge."""
+        chosen = np.flatnonzero(weights > 0)
+        if X is None:
+            members, is_new = chosen[np.argsort(labels[chosen], kind="stable")], np.ones(len(chosen), bool)
+        else:
+            members, is_new = sort_identical(X, chosen, labels)
+        owners, rows, member_weights = np.cumsum(is_new) - 1, members[is_new], weights[members]
+        totals = np.asarray(np.bincount(owners, member_weights), np.float64)
+        return cls(members, owners, rows, totals, np.bincount(labels[rows], minlength=classes), member_weights)
+
+    @property
+    def labels(self) -> Ints:
+        return np.repeat(np.arange(len(self.lengths)), self.lengths)
+
+    def share_out(self, values: Floats, caps: Floats) -> tuple[Ints, Floats]:
+        """Hand each column of ``values`` back to its members, filling their shares of its cap in turn.
+
+        ``caps`` has the shape of ``values``. Return the original rows that got any, and their columns.
+        """
+        used = np.asarray(values.any(axis=0))
+        if len(self.members) == len(self.rows) or not used.any():
+            return self.rows[used], values[:, used]
+        places = np.flatnonzero(used[self.owners])
+        owners = self.owners[places]
+        is_first = np.r_[True, owners[1:] != owners[:-1]]
+        shares = self.member_weights[places] / self.weights[owners]
+        room = np.minimum(caps[:, owners], _LARGEST_CAP)
+        sizes = np.abs(values[:, owners])
+        limits = shares * room
+        left = sizes - _sums_before(shares, owners) * room
+        parts = np.clip(left, 0, limits)
+        parts[left < _ROUNDING * sizes] = 0.0
+        parts = np.where(sizes >= room * (1 - _ROUNDING), limits, parts)  # a full row fills its lightest member too
+        taken = np.add.reduceat(parts, np.flatnonzero(is_first), axis=1)[:, np.cumsum(is_first) - 1]
+        parts *= np.divide(values[:, owners], taken, out=np.zeros_like(taken), where=taken > 0)
+        kept = parts.any(axis=0)
+        return self.members[places[kept]], parts[:, kept]
+
+    def gather(self, rows: Ints, values: Floats, count: int) -> Floats:
+        """The reverse of `share_out`, for some of ``count`` original rows."""
+        owner = np.full(count, -1)
+        owner[self.members] = self.owners
+        known = owner[rows] >= 0
+        return np.array([np.bincount(owner[rows[known]], line[known], len(self.rows)) for line in values], np.float64)
+
+
+def _sums_before(values: Floats, groups: Ints) -> Floats:
+    """Return, for each value, the sum of the earlier values of its group. A group's values lie side by side.
+
+    Each pass doubles the span that is summed. Nothing is subtracted, so a small value is not lost beside a large one.
+    """
+    sums = np.zeros(len(values))
+    sums[1:] = np.where(groups[1:] == groups[:-1], values[:-1], 0.0)
+    span = 1
+    while (is_same_group := groups[span:] == groups[:-span]).any():
+        sums[span:] += np.where(is_same_group, sums[:-span], 0.0)
+        span *= 2
+    return sums

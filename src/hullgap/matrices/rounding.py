@@ -1,0 +1,62 @@
+"""Worst-case bounds on the error of float32 kernel sums, so that most rows need no float64 check."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from hullgap.arrays import Floats, Ints
+from hullgap.kernels.dot_product import finite_map
+from hullgap.kernels.recipe import Measure
+from hullgap.matrices.transform import RowTransform
+from hullgap.native.rows import FAR, Rows
+
+_UNIT = 2.0**-24
+_SUMMING = 60  # roundings: a tile's 48 terms, the coefficient, and the exponential
+_LINEAR_RANGE = 0.01  # an exponent's error, below which it passes straight into the value's
+_UNDERFLOW = 1e-20
+_REACH = 160.0  # squared distance at which a float32 value underflows
+_OUT_OF_REACH = 8 * FAR  # squared length beyond which a source has the value zero for every target that is not far
+
+
+class Rounding(NamedTuple):
+    """A term ``c k(x, z)`` is off by at most ``as_target[x] as_source[z] |c|``, times ``k`` if relative."""
+
+    as_target: Floats
+    as_source: Floats
+    is_relative: bool
+    depth: int = 0  # the most products in one inner product
+    longest: float = 0.0  # squared length
+
+    @classmethod
+    def of(cls, transform: RowTransform, rows: Rows, diagonal: Floats) -> "Rounding":
+        count = rows.count
+        depth = rows.data.most_entries
+        if transform.recipe.measure == Measure.SQUARED_DISTANCE:
+            return cls._of_gaussian(transform, -2.0 * rows.own_terms.astype(np.float64), depth)
+        if monomials := finite_map(transform.kernel, rows.data.width):
+            # With no negative coefficient, the terms' sizes sum to at most sqrt(k(x, x) k(z, z)).
+            lengths = np.sqrt(diagonal)
+            return cls(1.1 * _UNIT * (_SUMMING + monomials.degree * (depth + 7)) * lengths, lengths, False)
+        return cls(np.full(count, np.inf), np.ones(count), False)
+
+    @classmethod
+    def _of_gaussian(cls, transform: RowTransform, lengths: Floats, depth: int) -> "Rounding":
+        """The exponent is off by at most ``(depth + 5) (|x|^2 + |z|^2)`` units. A far target gets no bound."""
+        is_far = ~(lengths <= 2 * FAR)
+        lengths = np.fmin(lengths, _OUT_OF_REACH)
+        typical = max(transform.spread, 1e-30)
+        as_source = 1 + lengths / typical
+        if transform.constant:  # every value is then below half the squared distance, in size
+            as_target = 1.1 * _UNIT * (_SUMMING + depth + 5) * (lengths + typical)
+            return cls(np.where(is_far, np.inf, as_target), as_source, False)
+        as_target = 1.1 * _UNIT * (_SUMMING + math.log(2) * (depth + 5) * (lengths + typical))
+        return cls(np.where(is_far, np.inf, as_target), as_source, True, depth, float(lengths[~is_far].max(initial=0)))
+
+    def bound(self, targets: Ints, sizes: Floats | float, sources: "Rounding") -> Floats:
+        """``sizes`` is the sum of the terms' other factors, for all targets or for each."""
+        longest_source = 2 * (self.longest + _REACH)  # of those whose value does not underflow
+        longest_pair = self.longest + longest_source
+        if (max(self.depth, sources.depth) + 5) * _UNIT * longest_pair > _LINEAR_RANGE:
+            return np.full(len(targets), np.inf)
+        return np.asarray(self.as_target[targets] * (sizes + _UNDERFLOW) + _UNDERFLOW)

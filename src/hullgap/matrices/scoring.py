@@ -1,0 +1,107 @@
+"""Kernel sums of new rows against fixed ones, on the same fused path as training."""
+
+from collections.abc import Callable
+
+import numpy as np
+import scipy.sparse as sp
+
+from hullgap.arrays import Floats, Ints, Matrix, slices
+from hullgap.caching import cached_property
+from hullgap.kernels import Kernel
+from hullgap.matrices.columns import columns_to_keep, dropped_factors
+from hullgap.matrices.merging import Merged
+from hullgap.matrices.transform import RowTransform
+from hullgap.native.rows import Rows
+from hullgap.native.sums import Terms, kernel_sums, kernel_values
+from hullgap.native.threads import Team
+
+_ENTRIES_AT_ONCE = 2**21
+_LEAST_ROWS_AT_ONCE = 64
+
+# The fused path keeps a panel of totals for every output, even for one row. Beyond this many outputs they leave the
+# cache, and it is faster to store the kernel values and multiply them by a sparse matrix.
+MOST_FUSED_OUTPUTS = 2**11
+
+# A batch of rows against long segments does enough work on each total to pay for more of them.
+_MOST_BATCH_OUTPUTS = 2**14
+_LEAST_BATCH_ROWS = 16
+_LEAST_MEAN_SEGMENT = 16
+
+
+class KernelSums:
+    """``vectors`` come in segments of ``lengths``; line ``r`` of segment ``s`` adds to ``outputs[s, r]``.
+
+    ``totals`` is what the coefficients of each output sum to.
+    """
+
+    def __init__(
+        self,
+        kernel: Kernel,
+        vectors: Matrix,
+        coefficients: Floats,
+        lengths: Ints,
+        outputs: Ints,
+        totals: Floats | float = 0.0,
+    ) -> None:
+        self.columns = columns_to_keep(vectors, kernel)
+        vectors = self.columns.narrowed(vectors)
+        count = vectors.shape[0]
+        merged = Merged.of(vectors, np.repeat(np.arange(len(lengths)), lengths), np.ones(count), len(lengths))
+        if len(merged.rows) < count:
+            coefficients = merged.gather(np.arange(count), coefficients, count)
+            vectors, lengths = vectors[merged.rows], merged.lengths
+        self.transform = RowTransform.around(kernel, vectors)
+        self._shift = self.transform.constant * totals
+        segments = np.concatenate([[0], np.cumsum(lengths)])
+        self.terms = Terms(self.transform.rows(vectors), np.arange(vectors.shape[0]), coefficients, segments, outputs)
+
+    def __call__(self, X: Matrix, team: Team, on_gpu: bool = False) -> Floats:
+        """Return a row of sums for each row of ``X``."""
+        factors = dropped_factors(self.columns, self.transform.kernel, X)
+        X = self.columns.narrowed(X)
+        compute = self._summing(team, on_gpu)
+        filled = X.nnz // X.shape[0] if sp.issparse(X) and self.transform.sparse else X.shape[1]
+        parts = slices(X.shape[0], max(_ENTRIES_AT_ONCE // max(filled, 1), _LEAST_ROWS_AT_ONCE))
+        pieces = [compute(self.transform.rows(X[part] if len(parts) > 1 else X)) for part in parts]
+        sums = pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
+        sums += self._shift
+        if factors is not None:
+            sums *= factors[:, None]
+        return sums
+
+    def _summing(self, team: Team, on_gpu: bool) -> Callable[[Rows], Floats]:
+        """Return the function from prepared rows to their sums."""
+        if on_gpu:
+            from hullgap.matrices.cuda import sums_against
+
+            return sums_against(self.terms, team)
+
+        def sums_of(rows: Rows) -> Floats:
+            targets = np.arange(rows.count)
+            if self._is_fused(len(targets)):
+                return kernel_sums(rows, targets, self.terms, team)
+            values = kernel_values(rows, targets, self.terms.rows, self.terms.sources, team)
+            return np.asarray((self._by_output @ values.T).T)
+
+        return sums_of
+
+    def _is_fused(self, rows: int) -> bool:
+        """Return whether the fused path is the faster one for that many rows."""
+        if self.terms.output_count <= MOST_FUSED_OUTPUTS:
+            return True
+        has_long_segments = len(self.terms.sources) >= _LEAST_MEAN_SEGMENT * len(self.terms.outputs)
+        return has_long_segments and rows >= _LEAST_BATCH_ROWS and self.terms.output_count <= _MOST_BATCH_OUTPUTS
+
+    @cached_property
+    def _by_output(self) -> Matrix:
+        return by_output(self.terms.coefficients, np.diff(self.terms.segment_starts), self.terms.outputs)
+
+
+def by_output(coefficients: Floats, lengths: Ints, outputs: Ints) -> Matrix:
+    """Return the coefficients of `KernelSums` as a sparse matrix, with a row for each output."""
+    index_type = sp.get_index_dtype(maxval=max(coefficients.size, outputs.size))
+    is_used = coefficients.T != 0
+    rows = np.repeat(outputs.astype(index_type), lengths, axis=0)[is_used]
+    starts = np.concatenate([[0], np.cumsum(is_used.sum(axis=1))]).astype(index_type)
+    shape = int(outputs.max()) + 1, coefficients.shape[1]
+    return sp.csc_array((coefficients.T[is_used], rows, starts), shape).tocsr()

@@ -1,0 +1,38 @@
+"""What is typical of some rows, measured so that a few far cells cannot move it."""
+
+import numpy as np
+import scipy.sparse as sp
+
+from hullgap.arrays import Floats, Matrix, dense
+
+_MEDIAN_ROWS = 255  # enough to land amid the rows, which is all that a centre is for
+
+
+def spread_sample(X: Matrix, most: int) -> Matrix:
+    """Return at most that many rows, evenly spaced."""
+    if X.shape[0] <= most:
+        return X
+    return X[:: -(-X.shape[0] // most)]
+
+
+def median_row(X: Matrix) -> Floats:
+    """Return each column's median over a sample of the rows. It is zero in the columns that are mostly zeros."""
+    sample = spread_sample(X, _MEDIAN_ROWS)
+    middle = sample.shape[0] // 2
+    if not sp.issparse(sample):
+        return np.array(np.partition(sample, middle, axis=0)[middle])
+    columns, counts = np.unique(sample.indices, return_counts=True)
+    filled = columns[counts >= middle]
+    centre = np.zeros(X.shape[1])
+    centre[filled] = median_row(dense(sample[:, filled]))
+    return centre
+
+
+def median_of(values: Floats) -> float:
+    """Return the median of a sample of the values, or zero if there is none."""
+    return float(median_row(values[:, None])[0]) if len(values) else 0.0
+
+
+def typical_size(sizes: Floats) -> float:
+    """Return the median of the sizes that are above zero."""
+    return median_of(sizes[sizes > 0])

@@ -1,0 +1,39 @@
+// 2^x - constant on vectors, for x below 100. With a constant of 1 it stays accurate near x = 0.
+#pragma once
+
+#include "vectors.hpp"
+
+// Polynomials close to (2^r - 1) / r for |r| <= 1/2, highest power first: the Taylor series, economised by
+// Chebyshev's method.
+constexpr float FLOAT32_SERIES[] = {0.000154614475f, 0.00133908674f, 0.00961805667f,
+                                    0.055503571f,    0.240226509f,   0.693147188f};
+constexpr double FLOAT64_SERIES[] = {2.573356880434123e-11,  4.455818030909558e-10,  7.0548943859998924e-09,
+                                     1.0178057086967859e-07, 1.3215486816000854e-06, 1.5252733841558449e-05,
+                                     0.00015403530393362744, 0.0013333558146406464,  0.009618129107628484,
+                                     0.055504108664821625,   0.2402265069591007,     0.6931471805599453};
+
+// x is split into a whole number and a rest. Below `floor` it counts as `floor`, as does NaN: that keeps every later
+// product clear of the subnormal numbers, which are slow.
+template <typename Real, typename Bits, std::size_t TERMS>
+inline Vector<Real> exp2_by_series(Vector<Real> x, Real constant, Real floor, const Real (&series)[TERMS]) {
+    constexpr int MANTISSA_BITS = std::numeric_limits<Real>::digits - 1;
+    constexpr int EXPONENT_BIAS = std::numeric_limits<Real>::max_exponent - 1;
+    // Adding this leaves the nearest whole number, plus the bias, in the lowest bits.
+    constexpr Real ROUNDER = Real(1.5) * Real(Bits(1) << MANTISSA_BITS) + EXPONENT_BIAS;
+
+    x = larger(x, broadcast(floor));
+    const Vector<Real> rounded = x + ROUNDER;
+    const Vector<Real> rest = x - (rounded - ROUNDER);
+    const auto whole_power = (Vector<Real>)((Vector<Bits>)rounded << MANTISSA_BITS);
+    Vector<Real> sum = broadcast(series[0]);
+    for (std::size_t term = 1; term < TERMS; term++) sum = sum * rest + series[term];
+    return (whole_power * rest) * sum + (whole_power - constant);
+}
+
+inline Vector<float> exp2_minus(Vector<float> x, float constant) {
+    return exp2_by_series<float, std::uint32_t>(x, constant, -80.0f, FLOAT32_SERIES);
+}
+
+inline Vector<double> exp2_minus(Vector<double> x, double constant) {
+    return exp2_by_series<double, std::uint64_t>(x, constant, -500.0, FLOAT64_SERIES);
+}

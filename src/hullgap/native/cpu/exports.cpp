@@ -1,0 +1,112 @@
+// The library's C interface. Each function returns 0, or 1 if it ran out of memory; no exception leaves it.
+#include <exception>
+
+#include "loops.hpp"
+#include "rounds.hpp"
+#include "smo.hpp"
+
+namespace {
+
+template <typename Work>
+int guarded(Work work) {
+    try {
+        work();
+        return 0;
+    } catch (const std::exception&) {
+        return 1;
+    }
+}
+
+}  // namespace
+
+#pragma GCC visibility push(default)
+extern "C" {
+
+int hullgap_panel_bytes() { return PANEL_VECTORS * VECTOR_BYTES; }
+
+int hullgap_kernel_sums(const Rows* target_rows, const Index* targets, Index count, const Rows* source_rows,
+                        const Terms* terms, Index threads, double* out) {
+    const auto sums = source_rows->data.is_float32 ? kernel_sums<float> : kernel_sums<double>;
+    return guarded([&] { sums(*target_rows, targets, count, *source_rows, *terms, threads, out); });
+}
+
+int hullgap_kernel_values(const Rows* target_rows, const Index* targets, Index count, const Rows* source_rows,
+                          const Index* sources, Index source_count, Index threads, double* out) {
+    const auto values = source_rows->data.is_float32 ? kernel_values<float> : kernel_values<double>;
+    return guarded([&] { values(*target_rows, targets, count, *source_rows, sources, source_count, threads, out); });
+}
+
+int hullgap_solve_each(const Matrix* matrix, const Batch* batch, const Index* chosen, Index count, const StopRule* rule,
+                       Index threads, double* dual, double* gradient, Index* steps) {
+    return guarded([&] { solve_each(*matrix, *batch, chosen, count, *rule, threads, dual, gradient, steps); });
+}
+
+int hullgap_solve_block(const Matrix* matrix, const Variables* variables, const double* gradient, const StopRule* rule,
+                        Index threads, double* dual, Block* block) {
+    return guarded(
+        [&] { block->steps = solve_block(*matrix, *variables, gradient, *rule, threads, dual, block->rows_computed); });
+}
+
+int hullgap_pack_active(const Rows* rows, const ActiveSet* active, Index threads) {
+    return guarded([&] { pack_active(*rows, *active, threads); });
+}
+
+int hullgap_survey(const ActiveSet* active, SurveyCounts* counts) {
+    return guarded([&] { *counts = survey(*active); });
+}
+
+int hullgap_select_violators(const double* rising, const double* falling, Index groups, Index count, Block* block) {
+    return guarded([&] { select_violators(rising, falling, groups, count, *block); });
+}
+
+int hullgap_run_round(const Matrix* matrix, const ActiveSet* active, const StopRule* rule, Index row_threads,
+                      Index threads, Block* block, SurveyCounts* counts) {
+    return guarded([&] { *counts = run_round(*matrix, *active, *rule, row_threads, threads, *block); });
+}
+
+int hullgap_sum_gap(const Batch* batch, const double* dual, const double* gradient, const double* noise,
+                    const double* error, const double* factors, Index threads, double* biases, GapSums* sums) {
+    return guarded([&] { sum_gap(*batch, dual, gradient, noise, error, factors, threads, biases, sums); });
+}
+
+int hullgap_make_feasible(const Batch* batch, const double* totals, double* dual) {
+    return guarded([&] { make_feasible(*batch, totals, dual); });
+}
+
+int hullgap_count_moved_entries(const RowData* given, const double* centre, Index* starts) {
+    return guarded([&] { count_moved_entries(*given, centre, starts); });
+}
+
+int hullgap_prepare_rows(const RowData* given, const double* centre, double scale, Index is_absolute,
+                         const RowData* prepared, double* lengths) {
+    return guarded([&] { prepare_rows(*given, centre, scale, is_absolute, *prepared, lengths); });
+}
+
+int hullgap_hash_rows(const RowData* data, const Index* chosen, Index count, std::uint64_t* keys) {
+    return guarded([&] { hash_rows(*data, chosen, count, keys); });
+}
+
+int hullgap_mark_different_rows(const RowData* data, const Index* ordered, Index count, bool* is_new) {
+    return guarded([&] { mark_different_rows(*data, ordered, count, is_new); });
+}
+
+int hullgap_add_outer_products(const RowData* data, const double* weights, double* lower_triangle) {
+    return guarded([&] { add_outer_products(*data, weights, lower_triangle); });
+}
+
+int hullgap_eliminate(double* tableau, Index* basis, Index rank, const Index* others, Index count, const double* lower,
+                      const double* upper, double* dual) {
+    return guarded([&] { eliminate(tableau, basis, rank, others, count, lower, upper, dual); });
+}
+
+int hullgap_scan_libsvm(const unsigned char* text, Index length, Index most_index, Index longest_word, Column* columns,
+                        double* values, Index* row_ends, Index* line_numbers, Index* label_spans, Index* hard_numbers,
+                        ScanResult* result) {
+    return guarded([&] {
+        *result = scan_libsvm(text, length, most_index, longest_word, columns, values, row_ends, line_numbers,
+                              label_spans, hard_numbers);
+    });
+}
+
+}  // extern "C"
+#pragma GCC visibility pop

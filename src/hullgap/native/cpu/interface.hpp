@@ -1,0 +1,137 @@
+// What Python and the library hand each other. native/library.py mirrors these structures, field for field.
+//
+// The library keeps no array between calls, and trusts every pointer and index: the Python wrapper has checked them.
+#pragma once
+
+#include <cstdint>
+#include <limits>
+
+using Index = std::int64_t;
+using Column = std::int32_t;
+
+constexpr double INFINITE = std::numeric_limits<double>::infinity();
+constexpr double EPSILON = std::numeric_limits<double>::epsilon();
+
+// A matrix of rows: dense and C-ordered if `starts` is null, and otherwise CSR with ascending columns.
+struct RowData {
+    void* values;
+    Column* columns;
+    Index* starts;
+    Index count;
+    Index width;
+    Index is_float32;
+};
+
+// Rows that are ready for kernel tiles, with the formula that turns two of them into a value.
+struct Rows {
+    RowData data;
+    const void* own_terms;  // what each row adds to an inner product, in the type of the values
+    const Index* places;    // for a matrix that is looked up: each row's place in it
+    RowData far;            // the far rows as they were given, with the others empty; `starts` is null if none is far
+    double far_scale;
+    Index measure;
+    Index profile;
+    double scale;  // of coordinate differences
+    const double* parameters;
+    Index parameter_count;
+};
+
+// Source j of segment s adds `coefficients[line, j] * k` to the output `outputs[s, line]`.
+struct Terms {
+    const Index* sources;
+    Index count;
+    const void* coefficients;  // in the type of the rows
+    Index lines;
+    const Index* segment_starts;
+    Index segments;
+    const Index* outputs;
+    Index output_count;
+};
+
+// The dual variables of one or more problems. solvers/problem.py states the problem.
+struct Variables {
+    const Index* rows;
+    const double* linear;
+    const double* lower;
+    const double* upper;
+    const Index* groups;
+    Index count;
+    Index group_count;
+};
+
+// Problems that lie end to end.
+struct Batch {
+    Variables variables;
+    const Index* starts;
+    Index count;
+};
+
+// A kernel matrix as SMO sees it.
+struct Matrix {
+    Rows rows;
+    const double* diagonal;
+    const double* scales;  // a value's rounding error grows with the product of its two rows' scales
+    double least_curvature;
+    Index rows_at_once;  // that are computed when one is needed
+};
+
+// SMO stops at a violation of `tolerance`, `fraction` of its first one, or the rounding noise; or at a limit.
+struct StopRule {
+    double tolerance;
+    double fraction;
+    double noise;      // per unit of the variables' mass
+    Index scale_free;  // the tolerance is relative to half the distance between two groups' biases
+    Index max_steps;
+    Index max_rows;
+    double max_work;
+    double step_work;  // per variable
+    double value_work;
+};
+
+// The variables that the block solver is working on, and their state.
+struct ActiveSet {
+    Variables variables;
+    double* dual;
+    double* gradient;
+    double* rising;   // for each group: the gradient where a variable can rise, and minus infinity elsewhere
+    double* falling;  // the same where it can fall, and infinity elsewhere
+    double* highest;  // each group's highest `rising`
+    double* lowest;   // and its lowest `falling`
+    void* panels;     // dense rows, packed
+    const double* error_factors;  // for each row of the matrix; null unless `term_sizes` are to be summed
+    double* term_sizes;           // what bounds each float32 gradient's error
+};
+
+struct SurveyCounts {
+    Index unsettled;
+    Index free;
+};
+
+// A block: on entry the variables that it must have; on return all its variables, and how they changed.
+struct Block {
+    Index* places;
+    double* changes;
+    Index count;
+    Index capacity;
+    Index steps;
+    Index rows_computed;
+};
+
+// The sums of solvers/optimality.py for one problem.
+struct GapSums {
+    double violation;
+    double noise;  // the most that rounding could add to a violation
+    double excess;
+    double gain;             // the linear term times the variables
+    double noise_mass;       // the variables' sizes times their gradients' likely errors
+    double error_mass;       // and times the bounds on their float32 errors
+    double clearing_factor;  // the least multiple that leaves no row inside the margin; 1 if the box forbids it
+};
+
+// Where reading LIBSVM text ended.
+struct ScanResult {
+    Index rows;
+    Index hard_numbers;
+    Index fault;
+    Index fault_place;
+};

@@ -1,0 +1,132 @@
+// The measure, such as an inner product or a distance, of a panel's members with a few source rows.
+//
+// Sources are read where they lie, one number at a time. Each function writes `tile[source, member]`.
+#pragma once
+
+#include "panels.hpp"
+
+// Dense loops keep the sums of this many sources in registers, for as many vectors of members as there is room for.
+constexpr int SOURCES_AT_ONCE = 6;
+constexpr int VECTORS_AT_ONCE = VECTOR_REGISTERS / 8;
+
+// Sums over the columns for six sources and some vectors of members, from `first_vector` on.
+template <typename Real, int VECTORS, Measure MEASURE>
+void dense_sums(const Panel<Real>& panel, int first_vector, const Rows& rows, const Index* sources, Real* tile) {
+    const Index width = rows.data.width;
+    const int first_lane = first_vector * LANES<Real>;
+    const Real* z[SOURCES_AT_ONCE];
+    Vector<Real> sums[SOURCES_AT_ONCE][VECTORS];
+#pragma GCC unroll 6
+    for (int j = 0; j < SOURCES_AT_ONCE; j++) {
+        z[j] = values_of<Real>(rows) + sources[j] * width;
+#pragma GCC unroll 4
+        for (int v = 0; v < VECTORS; v++) {
+            const Vector<Real> own_terms = load(panel.own_terms + first_lane + v * LANES<Real>);
+            sums[j][v] = MEASURE == DOT ? own_terms + own_terms_of<Real>(rows)[sources[j]] : Vector<Real>{};
+        }
+    }
+    const Real* line = panel.lines + first_lane;
+    for (Index column = 0; column < width; column++, line += PANEL_ROWS<Real>) {
+#pragma GCC unroll 6
+        for (int j = 0; j < SOURCES_AT_ONCE; j++) {
+#pragma GCC unroll 4
+            for (int v = 0; v < VECTORS; v++) {
+                const Vector<Real> x = load(line + v * LANES<Real>);
+                const Vector<Real> difference = x - z[j][column];
+                if (MEASURE == DOT) sums[j][v] += x * z[j][column];
+                if (MEASURE == SQUARED_DISTANCE) sums[j][v] += difference * difference;
+                if (MEASURE == ABSOLUTE_DISTANCE) sums[j][v] += absolute(difference);
+            }
+        }
+    }
+    const Real factor = Real(MEASURE == SQUARED_DISTANCE ? -rows.scale * rows.scale / 2 : -rows.scale);
+#pragma GCC unroll 6
+    for (int j = 0; j < SOURCES_AT_ONCE; j++) {
+#pragma GCC unroll 4
+        for (int v = 0; v < VECTORS; v++) {
+            Real* place = tile + j * PANEL_ROWS<Real> + first_lane + v * LANES<Real>;
+            store(place, MEASURE == DOT ? sums[j][v] : sums[j][v] * factor);
+        }
+    }
+}
+
+// `sources` and `tile` must go on to a multiple of six.
+template <typename Real, Measure MEASURE>
+void dense_measures(const Panel<Real>& panel, const Rows& rows, const Index* sources, int count, Real* tile) {
+    for (int vector = 0; vector < panel.vectors();) {
+        const bool is_wide = vector + VECTORS_AT_ONCE <= panel.vectors();
+        for (int j = 0; j < count; j += SOURCES_AT_ONCE) {
+            Real* part = tile + j * PANEL_ROWS<Real>;
+            if (is_wide) {
+                dense_sums<Real, VECTORS_AT_ONCE, MEASURE>(panel, vector, rows, sources + j, part);
+            } else {
+                dense_sums<Real, 1, MEASURE>(panel, vector, rows, sources + j, part);
+            }
+        }
+        vector += is_wide ? VECTORS_AT_ONCE : 1;
+    }
+}
+
+// Both rows' own terms, plus a term for each column that both fill.
+template <typename Real, int VECTORS, Measure MEASURE>
+void sparse_sums(const Panel<Real>& panel, const Rows& rows, const Index* sources, int count, Real* tile) {
+    const Real* values = values_of<Real>(rows);
+    const Column* columns = rows.data.columns;
+    for (int j = 0; j < count; j++) {
+        const Index source = sources[j];
+        Vector<Real> sums[VECTORS];
+        for (int v = 0; v < VECTORS; v++) {
+            sums[v] = load(panel.own_terms + v * LANES<Real>) + own_terms_of<Real>(rows)[source];
+        }
+        const Index end = rows.data.starts[source + 1];
+        for (Index entry = rows.data.starts[source]; entry < end; entry++) {
+            const Real* line = panel.lines + Index(panel.line_of[columns[entry]]) * PANEL_ROWS<Real>;
+            for (int v = 0; v < VECTORS; v++) {
+                const Vector<Real> x = load(line + v * LANES<Real>);
+                sums[v] += MEASURE == DOT ? x * values[entry] : absolute_overlap(x, values[entry]);
+            }
+        }
+        for (int v = 0; v < VECTORS; v++) store(tile + j * PANEL_ROWS<Real> + v * LANES<Real>, sums[v]);
+    }
+}
+
+template <typename Real, Measure MEASURE>
+void sparse_measures(const Panel<Real>& panel, const Rows& rows, const Index* sources, int count, Real* tile) {
+    if (panel.vectors() == 1) {
+        sparse_sums<Real, 1, MEASURE>(panel, rows, sources, count, tile);
+    } else {
+        sparse_sums<Real, PANEL_VECTORS, MEASURE>(panel, rows, sources, count, tile);
+    }
+}
+
+// The product over the columns of a B-spline's factors, or over (cos, sin) pairs of columns of Dirichlet's.
+template <typename Real>
+void product_measures(const Panel<Real>& panel, const Rows& rows, const Index* sources, int count, Real* tile) {
+    const Index width = rows.data.width;
+    for (int j = 0; j < count; j++) {
+        const Real* z = values_of<Real>(rows) + sources[j] * width;
+        for (int lane = 0; lane < panel.count; lane += LANES<Real>) {
+            const auto x = [&](Index column) { return load(panel.lines + column * PANEL_ROWS<Real> + lane); };
+            Vector<Real> product = broadcast(Real(1));
+            for (Index column = 0; rows.measure == SPLINE && column < width; column++) {
+                const Vector<Real> difference = (x(column) - z[column]) * Real(rows.scale);
+                product *= spline_factor<Real>(difference, rows.parameters, int(rows.parameter_count));
+            }
+            for (Index column = 0; rows.measure == DIRICHLET && column + 1 < width; column += 2) {
+                const Vector<Real> cosine = x(column) * z[column] + x(column + 1) * z[column + 1];
+                product *= dirichlet_factor<Real>(cosine, int(rows.parameters[0]));
+            }
+            store(tile + j * PANEL_ROWS<Real> + lane, product);
+        }
+    }
+}
+
+template <typename Real>
+void look_up(const Panel<Real>& panel, const Rows& rows, const Index* sources, int count, Real* tile) {
+    for (int j = 0; j < count; j++) {
+        const Real* values = values_of<Real>(rows) + rows.places[sources[j]] * rows.data.width;
+        Real* line = tile + j * PANEL_ROWS<Real>;
+        for (int member = 0; member < panel.count; member++) line[member] = values[rows.places[panel.members[member]]];
+        std::fill(line + panel.count, line + PANEL_ROWS<Real>, Real(0));
+    }
+}

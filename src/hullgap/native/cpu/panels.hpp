@@ -1,0 +1,132 @@
+// A panel is a few vectors' worth of rows, laid out so that each lane holds one of them.
+#pragma once
+
+#include <vector>
+
+#include "exponential.hpp"
+// The formulas build on the exponential.
+#include "../formulas.hpp"
+
+constexpr int PANEL_VECTORS = 4;
+
+template <typename Real>
+constexpr int PANEL_ROWS = PANEL_VECTORS* LANES<Real>;
+
+// A line holds one column of all the members. A sparse panel has lines only for the columns that its members fill.
+template <typename Real>
+struct Panel {
+    const Rows& rows;
+    const Index* members;
+    int count;
+    const Real* own_terms;
+    const Real* lines;
+    const Column* line_of;  // for sparse rows: each column's line, or 0, which is a line of zeros
+
+    int vectors() const { return int(divide_up(count, LANES<Real>)); }
+};
+
+inline bool is_sparse(const Rows& rows) { return rows.data.starts != nullptr; }
+
+template <typename Real>
+const Real* values_of(const Rows& rows) {
+    return static_cast<const Real*>(rows.data.values);
+}
+
+template <typename Real>
+const Real* own_terms_of(const Rows& rows) {
+    return static_cast<const Real*>(rows.own_terms);
+}
+
+// The number of members in that panel of a list of rows.
+template <typename Real>
+int members_in_panel(Index panel, Index count) {
+    return int(std::min<Index>(PANEL_ROWS<Real>, count - panel * PANEL_ROWS<Real>));
+}
+
+// The numbers in a packed panel of dense rows: the own terms, then a line for each column.
+template <typename Real>
+Index dense_panel_size(const Rows& rows) {
+    const Index lines = rows.measure == LOOKUP ? 0 : rows.data.width;
+    return (1 + lines) * PANEL_ROWS<Real>;
+}
+
+template <typename Real>
+Panel<Real> dense_panel(const Rows& rows, const Index* members, int count, const Real* packed) {
+    return {rows, members, count, packed, packed + PANEL_ROWS<Real>, nullptr};
+}
+
+// The last vector is filled up with copies of the last member.
+template <typename Real>
+void pack_dense(const Rows& rows, const Index* members, int count, Real* packed) {
+    if (rows.measure == LOOKUP) return;
+    const Index width = rows.data.width;
+    const Index filled = divide_up(count, LANES<Real>) * LANES<Real>;
+    for (int member = 0; member < filled; member++) {
+        const Index row = members[std::min(member, count - 1)];
+        const Real* values = values_of<Real>(rows) + row * width;
+        Real* lane = packed + member;
+        lane[0] = own_terms_of<Real>(rows)[row];
+        for (Index column = 0; column < width; column++) lane[(1 + column) * PANEL_ROWS<Real>] = values[column];
+    }
+}
+
+// One thread's room for packing panels, one at a time.
+template <typename Real>
+class Packer {
+public:
+    explicit Packer(const Rows& rows) : rows(rows) {}
+
+    // The panel is valid until the next call.
+    Panel<Real> pack(const Index* members, int count) {
+        if (is_sparse(rows)) return pack_sparse(members, count);
+        reserve(dense_panel_size<Real>(rows));
+        pack_dense(rows, members, count, room.data());
+        return dense_panel(rows, members, count, room.data());
+    }
+
+private:
+    Panel<Real> pack_sparse(const Index* members, int count) {
+        const Index* starts = rows.data.starts;
+        Index entries = 0;
+        for (int member = 0; member < count; member++) entries += starts[members[member] + 1] - starts[members[member]];
+        reserve((2 + std::min(entries, rows.data.width)) * PANEL_ROWS<Real>);
+        line_of.resize(rows.data.width);
+        for (const Column column : filled_columns) line_of[column] = 0;
+        filled_columns.clear();
+
+        Real* own_terms = room.data();
+        Real* lines = own_terms + PANEL_ROWS<Real>;
+        clear_line(own_terms);
+        clear_line(lines);
+        for (int member = 0; member < count; member++) {
+            const Index row = members[member];
+            own_terms[member] = own_terms_of<Real>(rows)[row];
+            for (Index entry = starts[row]; entry < starts[row + 1]; entry++) {
+                const Column column = rows.data.columns[entry];
+                if (line_of[column] == 0) {
+                    filled_columns.push_back(column);
+                    line_of[column] = Column(filled_columns.size());
+                    clear_line(lines + Index(line_of[column]) * PANEL_ROWS<Real>);
+                }
+                lines[Index(line_of[column]) * PANEL_ROWS<Real> + member] = values_of<Real>(rows)[entry];
+            }
+        }
+        return {rows, members, count, own_terms, lines, line_of.data()};
+    }
+
+    static void clear_line(Real* line) {
+        for (int vector = 0; vector < PANEL_VECTORS; vector++) store(line + vector * LANES<Real>, Vector<Real>{});
+    }
+
+    void reserve(Index size) {
+        if (size <= capacity) return;
+        room = Buffer<Real>(size);
+        capacity = size;
+    }
+
+    const Rows& rows;
+    Buffer<Real> room{0};
+    Index capacity = 0;
+    std::vector<Column> line_of;
+    std::vector<Column> filled_columns;
+};

@@ -1,0 +1,170 @@
+#include "rounds.hpp"
+
+#include <cmath>
+
+#include "smo.hpp"
+
+namespace {
+
+// A copy of some active variables, side by side.
+struct Gathered {
+    Gathered(const ActiveSet& active, const Block& block) {
+        for (Index k = 0; k < block.count; k++) {
+            const Index place = block.places[k];
+            rows.push_back(active.variables.rows[place]);
+            groups.push_back(active.variables.groups[place]);
+            lower.push_back(active.variables.lower[place]);
+            upper.push_back(active.variables.upper[place]);
+            dual.push_back(active.dual[place]);
+            gradient.push_back(active.gradient[place]);
+        }
+        variables = {
+            rows.data(), nullptr, lower.data(), upper.data(), groups.data(), block.count, active.variables.group_count};
+    }
+
+    std::vector<Index> rows, groups;
+    std::vector<double> lower, upper, dual, gradient;
+    Variables variables;
+};
+
+// The rows whose variables changed, and by how much.
+struct Change {
+    std::vector<Index> rows;
+    std::vector<double> sizes;
+};
+
+template <typename Real>
+Real* packed_panel(const Rows& rows, const ActiveSet& active, Index panel) {
+    return static_cast<Real*>(active.panels) + panel * dense_panel_size<Real>(rows);
+}
+
+template <typename Real>
+void pack_all(const Rows& rows, const ActiveSet& active, Index threads) {
+    const Index count = active.variables.count;
+    run_tasks(threads, divide_up(count, PANEL_ROWS<Real>), [&](Index panel, Index) {
+        const Index* members = active.variables.rows + panel * PANEL_ROWS<Real>;
+        pack_dense(rows, members, members_in_panel<Real>(panel, count), packed_panel<Real>(rows, active, panel));
+    });
+}
+
+// Subtract the change's kernel sums from the gradient. A second line of coefficients sums the terms' sizes.
+template <typename Real>
+void update_gradient(const Rows& rows, const ActiveSet& active, const Change& change, Index threads) {
+    const Index count = Index(change.rows.size());
+    std::vector<Real> coefficients(change.sizes.begin(), change.sizes.end());
+    for (Index j = 0; active.error_factors && j < count; j++) {
+        coefficients.push_back(Real(std::abs(change.sizes[j]) * active.error_factors[change.rows[j]]));
+    }
+    const Index lines = active.error_factors ? 2 : 1;
+    const Index segment_starts[] = {0, count};
+    const Index outputs[] = {0, 1};
+    const Terms terms = {change.rows.data(), count, coefficients.data(), lines, segment_starts, 1, outputs, lines};
+
+    Workbenches<Real> benches(rows, lines, threads);
+    run_tasks(threads, divide_up(active.variables.count, PANEL_ROWS<Real>), [&](Index task, Index thread) {
+        Workbench<Real>& bench = benches.of(thread);
+        const Index first = task * PANEL_ROWS<Real>;
+        const Index* members = active.variables.rows + first;
+        const int size = members_in_panel<Real>(task, active.variables.count);
+        const Panel<Real> panel = is_sparse(rows)
+                                      ? bench.packer.pack(members, size)
+                                      : dense_panel(rows, members, size, packed_panel<Real>(rows, active, task));
+        double* totals = bench.totals.data();
+        sum_for_panel(panel, rows, terms, bench.tile, totals);
+        for (int member = 0; member < size; member++) active.gradient[first + member] -= totals[member];
+        for (int member = 0; active.error_factors && member < size; member++) {
+            active.term_sizes[first + member] += totals[PANEL_ROWS<Real> + member];
+        }
+    });
+}
+
+template <typename Visit>
+void for_each_entry(const RowData& data, Index row, Visit visit) {
+    const double* values = static_cast<const double*>(data.values);
+    if (data.starts) {
+        for (Index entry = data.starts[row]; entry < data.starts[row + 1]; entry++)
+            visit(data.columns[entry], values[entry]);
+    } else {
+        for (Index column = 0; column < data.width; column++) visit(column, values[row * data.width + column]);
+    }
+}
+
+// Under the linear kernel the change is one vector, so the update costs one kernel row.
+void update_linear_gradient(const Rows& rows, const ActiveSet& active, const Change& change, Index threads) {
+    std::vector<double> direction(rows.data.width);
+    for (std::size_t j = 0; j < change.rows.size(); j++) {
+        for_each_entry(rows.data, change.rows[j],
+                       [&](Index column, double x) { direction[column] += change.sizes[j] * x; });
+    }
+    run_tasks(threads, divide_up(active.variables.count, PANEL_ROWS<double>), [&](Index task, Index) {
+        const Index first = task * PANEL_ROWS<double>;
+        const int size = members_in_panel<double>(task, active.variables.count);
+        double totals[PANEL_ROWS<double>] = {};
+        for (int member = 0; is_sparse(rows) && member < size; member++) {
+            const auto add = [&](Index column, double x) { totals[member] += direction[column] * x; };
+            for_each_entry(rows.data, active.variables.rows[first + member], add);
+        }
+        for (Index column = 0; !is_sparse(rows) && column < rows.data.width; column++) {
+            const double* line = packed_panel<double>(rows, active, task) + (1 + column) * PANEL_ROWS<double>;
+            for (int member = 0; member < size; member++) totals[member] += direction[column] * line[member];
+        }
+        for (int member = 0; member < size; member++) active.gradient[first + member] -= totals[member];
+    });
+}
+
+template <typename Real>
+Index solve_block_in(const Matrix& matrix, const Variables& variables, const double* gradient, const StopRule& rule,
+                     Index threads, double* dual, Index& rows_computed) {
+    Smo<Real> smo(matrix, variables.count, variables.group_count, variables.count, threads);
+    smo.reset(variables, dual);
+    smo.load_gradient(gradient);
+    const Index steps = smo.run(rule);
+    rows_computed = smo.rows_computed();
+    return steps;
+}
+
+}  // namespace
+
+void pack_active(const Rows& rows, const ActiveSet& active, Index threads) {
+    if (is_sparse(rows)) return;
+    if (rows.data.is_float32) {
+        pack_all<float>(rows, active, threads);
+    } else {
+        pack_all<double>(rows, active, threads);
+    }
+}
+
+Index solve_block(const Matrix& matrix, const Variables& variables, const double* gradient, const StopRule& rule,
+                  Index threads, double* dual, Index& rows_computed) {
+    const auto solve = matrix.rows.data.is_float32 ? solve_block_in<float> : solve_block_in<double>;
+    return solve(matrix, variables, gradient, rule, threads, dual, rows_computed);
+}
+
+SurveyCounts run_round(const Matrix& matrix, const ActiveSet& active, const StopRule& rule, Index row_threads,
+                       Index threads, Block& block) {
+    select_violators(active.rising, active.falling, active.variables.group_count, active.variables.count, block);
+
+    Gathered own(active, block);
+    block.steps = solve_block(matrix, own.variables, own.gradient.data(), rule, row_threads, own.dual.data(),
+                              block.rows_computed);
+
+    Change change;
+    for (Index k = 0; k < block.count; k++) {
+        double& value = active.dual[block.places[k]];
+        block.changes[k] = own.dual[k] - value;
+        value = own.dual[k];
+        if (block.changes[k] == 0) continue;
+        change.rows.push_back(own.rows[k]);
+        change.sizes.push_back(block.changes[k]);
+    }
+
+    const Rows& rows = matrix.rows;
+    if (rows.data.is_float32) {
+        update_gradient<float>(rows, active, change, threads);
+    } else if (rows.measure == DOT && rows.profile == IDENTITY) {
+        update_linear_gradient(rows, active, change, threads);
+    } else {
+        update_gradient<double>(rows, active, change, threads);
+    }
+    return survey(active);
+}

@@ -1,0 +1,71 @@
+// Surveying the active variables, and choosing the worst violators among them.
+#include "ranking.hpp"
+#include "rounds.hpp"
+#include "vectors.hpp"
+
+SurveyCounts survey(const ActiveSet& active) {
+    const Variables& variables = active.variables;
+    const Index count = variables.count;
+    SurveyCounts counts = {0, 0};
+    for (Index group = 0; group < variables.group_count; group++) {
+        double* __restrict rising = active.rising + group * count;
+        double* __restrict falling = active.falling + group * count;
+        for (Index k = 0; k < count; k++) {
+            const bool is_member = variables.groups[k] == group;
+            const double gradient = active.gradient[k];
+            rising[k] = is_member & (active.dual[k] < variables.upper[k]) ? gradient : -INFINITE;
+            falling[k] = is_member & (active.dual[k] > variables.lower[k]) ? gradient : INFINITE;
+        }
+
+        Vector<double> highests = broadcast(-INFINITE);
+        Vector<double> lowests = broadcast(INFINITE);
+        const Index in_vectors = count - count % LANES<double>;
+        for (Index k = 0; k < in_vectors; k += LANES<double>) {
+            highests = larger(load(rising + k), highests);
+            lowests = smaller(load(falling + k), lowests);
+        }
+        double highest = -INFINITE;
+        double lowest = INFINITE;
+        for (int lane = 0; lane < LANES<double>; lane++) {
+            highest = larger(highests[lane], highest);
+            lowest = smaller(lowests[lane], lowest);
+        }
+        for (Index k = in_vectors; k < count; k++) {
+            highest = larger(rising[k], highest);
+            lowest = smaller(falling[k], lowest);
+        }
+        active.highest[group] = highest;
+        active.lowest[group] = lowest;
+
+        for (Index k = 0; k < count; k++) {
+            counts.unsettled += (rising[k] >= lowest) | (falling[k] <= highest);
+            counts.free += rising[k] == falling[k];
+        }
+    }
+    return counts;
+}
+
+void select_violators(const double* rising, const double* falling, Index groups, Index count, Block& block) {
+    if (count <= block.capacity) {
+        for (Index k = 0; k < count; k++) block.places[k] = k;
+        block.count = count;
+        return;
+    }
+    std::vector<bool> is_chosen(count);
+    for (Index k = 0; k < block.count; k++) is_chosen[block.places[k]] = true;
+    const Index share = (block.capacity - block.count) / (2 * groups);
+    for (Index side = 0; side < 2 * groups; side++) {
+        const bool is_rising = side < groups;
+        const double* gradient = (is_rising ? rising : falling) + side % groups * count;
+        const double sign = is_rising ? 1 : -1;
+        Ranking ranking(share);
+        for (Index k = 0; k < count; k++) {
+            if (ranking.would_take(sign * gradient[k]) && !is_chosen[k]) ranking.take(sign * gradient[k], k);
+        }
+        for (const Ranking::Candidate& candidate : ranking.best()) {
+            is_chosen[candidate.place] = true;
+            block.places[block.count++] = candidate.place;
+        }
+    }
+    std::sort(block.places, block.places + block.count);
+}

@@ -1,0 +1,270 @@
+#include "smo.hpp"
+
+#include <cmath>
+
+#include "ranking.hpp"
+
+namespace {
+
+// A variable that comes this near its bound, relative to the step, goes onto it.
+constexpr double SNAP = 1e-13;
+
+// A working gradient cannot show a violation much below this many roundings of the first one.
+constexpr double LEAST_ROUNDINGS = 64;
+
+// The middle of an interval, or its one finite end.
+double middle(double highest, double lowest) {
+    if (lowest == INFINITE) return highest == -INFINITE ? 0 : highest;
+    return highest == -INFINITE ? lowest : (highest + lowest) / 2;
+}
+
+Variables part_of(const Variables& all, Index first, Index count) {
+    return {all.rows + first, all.linear + first, all.lower + first, all.upper + first, all.groups + first, count,
+            all.group_count};
+}
+
+}  // namespace
+
+template <typename Real>
+Smo<Real>::Smo(const Matrix& matrix, Index most_variables, Index group_count, Index most_rows, Index threads)
+    : matrix(matrix),
+      kernel_rows(matrix.rows, most_variables, most_rows, threads),
+      room((3 + 2 * group_count) * (most_variables + LANES<Real>)) {}
+
+template <typename Real>
+void Smo<Real>::reset(const Variables& problem, double* values) {
+    variables = problem;
+    dual = values;
+    kernel_rows.reset(variables.rows, variables.count);
+    origins.assign(variables.group_count, 0.0);
+    biases.assign(variables.group_count, 0.0);
+
+    padded_size = divide_up(variables.count, LANES<Real>) * LANES<Real>;
+    const Index masks_size = variables.group_count * padded_size;
+    gradient = room.data();
+    diagonal = gradient + padded_size;
+    urgency = diagonal + padded_size;
+    no_rise = urgency + padded_size;
+    no_fall = no_rise + masks_size;
+    std::fill(gradient, no_rise, Real(0));
+    std::fill(no_rise, no_fall, Real(-INFINITE));
+    std::fill(no_fall, no_fall + masks_size, Real(INFINITE));
+    mass = 0;
+    for (Index k = 0; k < variables.count; k++) {
+        diagonal[k] = Real(matrix.diagonal[variables.rows[k]]);
+        mass += std::abs(dual[k]) * matrix.scales[variables.rows[k]];
+        mark_bounds(k);
+    }
+}
+
+template <typename Real>
+void Smo<Real>::mark_bounds(Index variable) {
+    const Index place = variables.groups[variable] * padded_size + variable;
+    no_rise[place] = Real(dual[variable] < variables.upper[variable] ? 0 : -INFINITE);
+    no_fall[place] = Real(dual[variable] > variables.lower[variable] ? 0 : INFINITE);
+}
+
+template <typename Real>
+void Smo<Real>::load_gradient(const double* known) {
+    for (Index group = 0; sizeof(Real) < sizeof(double) && group < variables.group_count; group++) {
+        double highest = -INFINITE;
+        double lowest = INFINITE;
+        for (Index k = 0; k < variables.count; k++) {
+            highest = std::max(highest, known[k] + no_rise[group * padded_size + k]);
+            lowest = std::min(lowest, known[k] + no_fall[group * padded_size + k]);
+        }
+        origins[group] = middle(highest, lowest);
+    }
+    for (Index k = 0; k < variables.count; k++) gradient[k] = Real(known[k] - origins[variables.groups[k]]);
+}
+
+template <typename Real>
+void Smo<Real>::sum_gradient(double* out) {
+    std::vector<Index> missing;
+    for (Index k = 0; k < variables.count; k++) {
+        if (dual[k] != 0 && !kernel_rows[k]) missing.push_back(k);
+    }
+    for (Index first = 0; first < Index(missing.size()); first += kernel_rows.most_at_once()) {
+        kernel_rows.compute(&missing[first], int(std::min(kernel_rows.most_at_once(), Index(missing.size()) - first)));
+    }
+    std::copy(variables.linear, variables.linear + variables.count, out);
+    for (Index source = 0; source < variables.count; source++) {
+        const double coefficient = dual[source];
+        const Real* row = kernel_rows[source];
+        for (Index k = 0; coefficient != 0 && k < variables.count; k++) out[k] -= coefficient * row[k];
+    }
+}
+
+template <typename Real>
+Index Smo<Real>::run(const StopRule& rule) {
+    const Index groups = variables.group_count;
+    const double fraction = std::max(
+        rule.fraction, sizeof(Real) < sizeof(double) ? LEAST_ROUNDINGS * std::numeric_limits<Real>::epsilon() : 0.0);
+    const Step no_step = {diagonal, diagonal, 0};
+    Step pending = no_step;
+    Index steps = 0;
+    Index settled_turns = 0;
+    double first_violation = 0;
+
+    // A group is looked at a second time before the end, when every group's bias is known.
+    for (Index group = 0; settled_turns < 2 * groups - 1; group = (group + 1) % groups) {
+        const Extremes extremes = apply_and_survey(pending, group);
+        pending = no_step;
+        const double violation = extremes.highest - extremes.lowest;
+        biases[group] = middle(extremes.highest, extremes.lowest);
+        if (steps < groups) first_violation = std::max(first_violation, violation);
+
+        const double distance = origins.back() + biases.back() - origins.front() - biases.front();
+        const double tolerance = rule.scale_free ? rule.tolerance * std::abs(distance) / 2 : rule.tolerance;
+        if (!(violation > tolerance && violation > rule.noise * mass + fraction * first_violation)) {
+            settled_turns++;
+            continue;
+        }
+        const double work = variables.count * (steps * rule.step_work + rows_computed() * rule.value_work);
+        const bool may_lack_rows =
+            kernel_rows.room_left() < 2 && kernel_rows.room_left() < variables.count - rows_computed();
+        if (steps >= rule.max_steps || work > rule.max_work || may_lack_rows) break;
+
+        if (!kernel_rows[extremes.riser]) compute_most_urgent(extremes.riser);
+        const Index partner = best_partner(extremes, group);
+        if (!kernel_rows[partner] && kernel_rows.room_left() == 0) break;
+        if (!kernel_rows[partner]) compute_most_urgent(partner);
+        pending = take_step(extremes.riser, partner);
+        settled_turns = 0;
+        steps++;
+    }
+    return steps;
+}
+
+// One pass brings the gradient up to date with the last step, and finds the group's extremes.
+template <typename Real>
+typename Smo<Real>::Extremes Smo<Real>::apply_and_survey(const Step& step, Index group) {
+    Real* const values = gradient;
+    const Real* const rise_mask = no_rise + group * padded_size;
+    const Real* const fall_mask = no_fall + group * padded_size;
+    const auto [rising_row, falling_row, size] = step;
+    const Index end = padded_size;
+    Vector<Real> highest = broadcast(Real(-INFINITE));
+    Vector<Real> lowest = broadcast(Real(INFINITE));
+    Vector<Real> places = lane_numbers<Real>();
+    Vector<Real> risers = Vector<Real>{};
+    for (Index k = 0; k < end; k += LANES<Real>) {
+        const Vector<Real> updated = load(values + k) - (load(rising_row + k) - load(falling_row + k)) * size;
+        store(values + k, updated);
+        const Vector<Real> rising = updated + load(rise_mask + k);
+        risers = rising > highest ? places : risers;
+        highest = larger(rising, highest);
+        lowest = smaller(updated + load(fall_mask + k), lowest);
+        places += Real(LANES<Real>);
+    }
+    int best = 0;
+    Real least = lowest[0];
+    for (int lane = 1; lane < LANES<Real>; lane++) {
+        if (highest[lane] > highest[best]) best = lane;
+        least = std::min(least, lowest[lane]);
+    }
+    return {Index(risers[best]), highest[best], least};
+}
+
+// The gain is slope^2 / curvature. Two gains are compared by cross-multiplying, since division is slow.
+template <typename Real>
+Index Smo<Real>::best_partner(const Extremes& extremes, Index group) const {
+    const Real* const row = kernel_rows[extremes.riser];
+    const Real* const fall_mask = no_fall + group * padded_size;
+    const Real top = Real(extremes.highest);
+    const Real own_value = diagonal[extremes.riser];
+    const Real unit = Real(1 / (extremes.highest - extremes.lowest));  // which keeps the squares in range
+    const Vector<Real> least_curvature = broadcast(Real(matrix.least_curvature));
+    Vector<Real> best_squares = Vector<Real>{};
+    Vector<Real> best_curvatures = broadcast(Real(1));
+    Vector<Real> places = lane_numbers<Real>();
+    Vector<Real> partners = Vector<Real>{};
+    for (Index k = 0; k < padded_size; k += LANES<Real>) {
+        const Vector<Real> slope = larger((top - load(gradient + k) - load(fall_mask + k)) * unit, Vector<Real>{});
+        const Vector<Real> curvature =
+            larger(load(diagonal + k) + own_value - Real(2) * load(row + k), least_curvature);
+        const auto is_better = slope * slope * best_curvatures > best_squares * curvature;
+        best_squares = is_better ? slope * slope : best_squares;
+        best_curvatures = is_better ? curvature : best_curvatures;
+        partners = is_better ? places : partners;
+        places += Real(LANES<Real>);
+    }
+    const Vector<Real> gains = best_squares / best_curvatures;
+    int best = 0;
+    for (int lane = 1; lane < LANES<Real>; lane++) {
+        if (gains[lane] > gains[best]) best = lane;
+    }
+    return best_squares[best] > 0 ? Index(partners[best]) : extremes.riser;
+}
+
+template <typename Real>
+typename Smo<Real>::Step Smo<Real>::take_step(Index riser, Index faller) {
+    if (riser == faller) return {diagonal, diagonal, 0};  // rounding has hidden every gain
+    const double both_values = double(diagonal[riser]) + diagonal[faller];
+    const double rounding = std::numeric_limits<Real>::epsilon() * std::abs(both_values);
+    const double curvature =
+        std::max({both_values - 2.0 * kernel_rows[riser][faller], matrix.least_curvature, rounding});
+    const double room_up = variables.upper[riser] - dual[riser];
+    const double room_down = dual[faller] - variables.lower[faller];
+    const double size = std::min({room_up, room_down, (double(gradient[riser]) - gradient[faller]) / curvature});
+
+    const auto move_to = [&](Index variable, double value) {
+        mass += (std::abs(value) - std::abs(dual[variable])) * matrix.scales[variables.rows[variable]];
+        dual[variable] = value;
+        mark_bounds(variable);
+    };
+    move_to(riser, room_up - size <= SNAP * size ? variables.upper[riser] : dual[riser] + size);
+    move_to(faller, room_down - size <= SNAP * size ? variables.lower[faller] : dual[faller] - size);
+    return {kernel_rows[riser], kernel_rows[faller], Real(size)};
+}
+
+// Rows cost less several at a time, so the needed one comes with those of the worst violators that have none yet.
+template <typename Real>
+void Smo<Real>::compute_most_urgent(Index needed) {
+    std::fill(urgency, urgency + padded_size, Real(-INFINITE));
+    for (Index group = 0; group < variables.group_count; group++) {
+        for (Index k = 0; k < padded_size; k += LANES<Real>) {
+            const Vector<Real> residual = load(gradient + k) - Real(biases[group]);
+            const Vector<Real> rising = residual + load(no_rise + group * padded_size + k);
+            const Vector<Real> falling = residual + load(no_fall + group * padded_size + k);
+            store(urgency + k, larger(larger(rising, -falling), load(urgency + k)));
+        }
+    }
+    Ranking ranking(std::min({matrix.rows_at_once, kernel_rows.most_at_once(), kernel_rows.room_left()}) - 1);
+    for (Index k = 0; k < variables.count; k++) {
+        if (ranking.would_take(urgency[k]) && !kernel_rows[k] && k != needed) ranking.take(urgency[k], k);
+    }
+    std::vector<Index> wanted = {needed};
+    for (const Ranking::Candidate& candidate : ranking.best()) wanted.push_back(candidate.place);
+    kernel_rows.compute(wanted.data(), int(wanted.size()));
+}
+
+template class Smo<float>;
+template class Smo<double>;
+
+void solve_each(const Matrix& matrix, const Batch& batch, const Index* chosen, Index count, const StopRule& rule,
+                Index threads, double* dual, double* gradient, Index* steps) {
+    Index largest = 0;
+    for (Index k = 0; k < count; k++)
+        largest = std::max(largest, batch.starts[chosen[k] + 1] - batch.starts[chosen[k]]);
+    const Index most_rows = std::min(rule.max_rows, largest);
+    const Index threads_within = count == 1 ? threads : 1;
+    std::vector<std::unique_ptr<Smo<double>>> solvers(threads);
+
+    run_tasks(threads, count, [&](Index task, Index thread) {
+        if (!solvers[thread]) {
+            solvers[thread] =
+                std::make_unique<Smo<double>>(matrix, largest, batch.variables.group_count, most_rows, threads_within);
+        }
+        Smo<double>& smo = *solvers[thread];
+        const Index problem = chosen[task];
+        const Index first = batch.starts[problem];
+        smo.reset(part_of(batch.variables, first, batch.starts[problem + 1] - first), dual + first);
+        smo.sum_gradient(gradient + first);
+        smo.load_gradient(gradient + first);
+        StopRule own_rule = rule;
+        own_rule.max_steps -= steps[problem];
+        steps[problem] += smo.run(own_rule);
+        smo.sum_gradient(gradient + first);  // a weight that a far row once had leaves its rounding in the other
+    });
+}

@@ -1,0 +1,67 @@
+// Sequential minimal optimisation of a problem whose kernel rows fit in memory.
+//
+// A step moves weight between two variables of a group: the one whose gradient is highest, and the partner that gains
+// most by a second-order estimate (Fan, Chen and Lin 2005). Groups take turns. The variables are always float64; the
+// kernel rows and the working gradient have the precision of the rows.
+#pragma once
+
+#include "kernel_rows.hpp"
+
+template <typename Real>
+class Smo {
+public:
+    Smo(const Matrix& matrix, Index most_variables, Index group_count, Index most_rows, Index threads);
+
+    // Take up a problem. Its variables `values` are changed in place.
+    void reset(const Variables& problem, double* values);
+
+    // Start from a known gradient.
+    void load_gradient(const double* known);
+
+    // Write the gradient, summed afresh from the kernel rows. There must be room for the rows of all that are not zero.
+    void sum_gradient(double* out);
+
+    // Return the number of steps taken.
+    Index run(const StopRule& rule);
+
+    Index rows_computed() const { return kernel_rows.computed_count(); }
+
+private:
+    struct Extremes {
+        Index riser;  // the variable that can rise whose gradient is highest
+        double highest;
+        double lowest;
+    };
+
+    struct Step {
+        const Real* rising_row;
+        const Real* falling_row;
+        Real size;
+    };
+
+    Extremes apply_and_survey(const Step& step, Index group);
+    Index best_partner(const Extremes& extremes, Index group) const;
+    Step take_step(Index riser, Index faller);
+    void compute_most_urgent(Index needed);
+    void mark_bounds(Index variable);
+
+    const Matrix& matrix;
+    KernelRows<Real> kernel_rows;
+    Buffer<Real> room;
+
+    Variables variables{};
+    double* dual = nullptr;
+    Index padded_size = 0;
+    double mass = 0;
+    Real* gradient = nullptr;  // less its group's origin
+    Real* diagonal = nullptr;
+    Real* no_rise = nullptr;  // for each group in turn: 0 where a variable of it can rise, and minus infinity elsewhere
+    Real* no_fall = nullptr;  // likewise 0 or infinity
+    Real* urgency = nullptr;
+    std::vector<double> origins;  // a float32 gradient keeps its digits only near zero
+    std::vector<double> biases;   // relative to the origins
+};
+
+// Improve the chosen problems of a batch, and write their gradients. `steps` counts towards the rule's limit.
+void solve_each(const Matrix& matrix, const Batch& batch, const Index* chosen, Index count, const StopRule& rule,
+                Index threads, double* dual, double* gradient, Index* steps);

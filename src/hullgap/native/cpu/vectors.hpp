@@ -1,0 +1,88 @@
+// Vectors as wide as the instruction set that this copy of the library is built for.
+#pragma once
+
+#include <algorithm>
+#include <cstring>
+#include <memory>
+#include <new>
+
+#include "interface.hpp"
+
+#if defined(__AVX512F__)
+constexpr int VECTOR_BYTES = 64;
+#elif defined(__AVX2__)
+constexpr int VECTOR_BYTES = 32;
+#else
+constexpr int VECTOR_BYTES = 16;
+#endif
+
+#if defined(__AVX512F__) || defined(__aarch64__)
+constexpr int VECTOR_REGISTERS = 32;
+#else
+constexpr int VECTOR_REGISTERS = 16;
+#endif
+
+template <typename Real>
+struct VectorOf {
+    typedef Real Type __attribute__((vector_size(VECTOR_BYTES)));
+};
+
+template <typename Real>
+using Vector = typename VectorOf<Real>::Type;
+
+template <typename Real>
+constexpr int LANES = VECTOR_BYTES / sizeof(Real);
+
+template <typename Real>
+inline Vector<Real> load(const Real* from) {
+    Vector<Real> vector;
+    std::memcpy(&vector, from, sizeof vector);
+    return vector;
+}
+
+template <typename Real>
+inline void store(Real* to, Vector<Real> vector) {
+    std::memcpy(to, &vector, sizeof vector);
+}
+
+template <typename Real>
+inline Vector<Real> broadcast(Real value) {
+    return value - Vector<Real>{};
+}
+
+// 0, 1, 2, ...
+template <typename Real>
+inline Vector<Real> lane_numbers() {
+    Vector<Real> numbers{};
+    for (int lane = 0; lane < LANES<Real>; lane++) numbers[lane] = Real(lane);
+    return numbers;
+}
+
+// Lane by lane. Where either is NaN, these two give `b`.
+template <typename Value>
+inline Value larger(Value a, Value b) {
+    return a > b ? a : b;
+}
+
+template <typename Value>
+inline Value smaller(Value a, Value b) {
+    return a < b ? a : b;
+}
+
+inline Index divide_up(Index count, Index size) { return (count + size - 1) / size; }
+
+// An array that starts on a cache line, and is not initialised.
+template <typename Item>
+class Buffer {
+public:
+    explicit Buffer(Index count) : memory(new char[count * sizeof(Item) + CACHE_LINE]) {}
+
+    Item* data() const {
+        const auto address = reinterpret_cast<std::uintptr_t>(memory.get());
+        return reinterpret_cast<Item*>(memory.get() + (CACHE_LINE - address % CACHE_LINE));
+    }
+
+private:
+    static constexpr std::size_t CACHE_LINE = 64;
+    std::unique_ptr<char[]> memory;
+};

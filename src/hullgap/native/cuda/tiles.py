@@ -1,0 +1,109 @@
+"""Rows on the GPU, and the launches of ``tiles.cu``. All of it runs inside `working_on`."""
+
+from typing import Any
+
+import cupy as cp
+import numpy as np
+
+from hullgap.arrays import Array, Floats, Ints, dense, slices
+from hullgap.kernels.recipe import Measure
+from hullgap.native.cuda.runtime import THREADS, DeviceArray, free_bytes, function
+from hullgap.native.rows import RowData, Rows
+from hullgap.native.sums import Terms
+from hullgap.native.threads import Team
+
+_FILLED_OUT_WIDTH = 1024  # up to which dense tiles beat merging sparse rows
+_ENTRIES_AT_ONCE = 2**24
+_THREADS_PER_SIDE = 16  # of a tile
+_VALUES_PER_SIDE = {True: 8, False: 4}  # that each thread keeps in registers, in float32 and in float64
+_FEWEST_VALUES_PER_SIDE = 2  # for the measures that need more registers
+_BLOCKS = 1024  # enough to fill a large GPU
+_LONGEST_LAUNCH = 5e10  # multiplications between two looks at Ctrl-C
+
+
+class DeviceRows:
+    """`Rows` on the GPU. Rows of one transform have one layout, so any two can meet in a tile."""
+
+    def __init__(self, rows: Rows) -> None:
+        data, formula = rows.data, rows.formula
+        self.dtype = data.dtype
+        is_sparse = data.is_sparse and (data.width > _FILLED_OUT_WIDTH or formula.measure != Measure.DOT)
+        self.depth = max(len(data.values) // data.count, 1) if is_sparse else data.width
+        stored = _sparse_arrays(data) if is_sparse else (_filled_out(data), *_sparse_arrays(None)[1:])
+        far = _sparse_arrays(None if rows.far is None else rows.far.data)
+        self._arrays = *stored, cp.asarray(rows.own_terms), *far
+        self._has_far_rows = rows.far is not None
+        scales = np.float64(formula.scale), np.float64(1.0 if rows.far is None else rows.far.scale)
+        self._formula = np.int32(data.width), *scales, cp.asarray(formula.parameters), np.int32(len(formula.parameters))
+
+        is_light = formula.measure in (Measure.DOT, Measure.SQUARED_DISTANCE) and not is_sparse
+        each = _VALUES_PER_SIDE[data.is_float32] if is_light else _FEWEST_VALUES_PER_SIDE
+        self._tile = _THREADS_PER_SIDE * each
+        options = {"REAL": "float" if data.is_float32 else "double", "EACH": each, "SPARSE": int(is_sparse)}
+        options |= {"MEASURE": int(formula.measure), "PROFILE": int(formula.profile)}
+        self._definitions = [f"{name}={value}" for name, value in options.items()]
+
+    def values(self, targets: DeviceArray, sources: DeviceArray) -> DeviceArray:
+        """The kernel of each of these targets with each of these sources, as float64."""
+        out = cp.empty((len(targets), len(sources)), np.float64)
+        self._launch("kernel_values", self._tiles(len(sources)), targets, self, sources, out)
+        return out
+
+    def sums(self, targets: DeviceArray, others: "DeviceRows", sources: Ints, lines: Array, team: Team) -> DeviceArray:
+        """For each line of coefficients on the ``sources`` of ``others``, each target's sum."""
+        chosen, coefficients = cp.asarray(sources), cp.asarray(np.ascontiguousarray(lines, self.dtype))
+        at_once = int(max(_LONGEST_LAUNCH / (len(sources) * (self.depth + 12)), self._tile))
+        out, launches = cp.empty((len(lines), len(targets)), np.float64), slices(len(targets), at_once)
+        for part in launches:
+            count = part.stop - part.start
+            parts = min(-(-_BLOCKS // self._tiles(count)), self._tiles(len(sources)))
+            partial = cp.zeros((parts, len(lines), count), np.float64)
+            self._launch(
+                "kernel_sums", parts, targets[part], others, chosen, coefficients, np.int32(len(lines)), partial
+            )
+            out[:, part] = partial.sum(axis=0)
+            if len(launches) > 1:
+                cp.cuda.get_current_stream().synchronize()
+                team.check()
+        return out
+
+    def _tiles(self, count: int) -> int:
+        return -(-count // self._tile)
+
+    def _launch(
+        self, name: str, parts: int, targets: DeviceArray, others: "DeviceRows", sources: DeviceArray, *rest: Any
+    ) -> None:
+        mine, theirs = (*self._arrays, targets, np.int64(len(targets))), (*others._arrays, sources)
+        arguments = *mine, *theirs, np.int64(len(sources)), *self._formula, *rest
+        far_pairs = f"FAR_PAIRS={int(self._has_far_rows and others._has_far_rows)}"
+        launch = function("tiles.cu", name, *self._definitions, far_pairs)
+        launch((self._tiles(len(targets)), parts), (THREADS,), arguments)
+
+
+def kernel_sums(rows: DeviceRows, targets: Ints, source_rows: DeviceRows, terms: Terms, team: Team) -> Floats:
+    """As on the CPU: the sums of ``terms``, one row per target."""
+    out = np.zeros((len(targets), terms.output_count))
+    for part in slices(len(targets), free_bytes() // (64 * (len(terms.coefficients) + 1))):
+        chosen = cp.asarray(targets[part])
+        for first, end, outputs in zip(terms.segment_starts[:-1], terms.segment_starts[1:], terms.outputs, strict=True):
+            if first < end:
+                sums = rows.sums(chosen, source_rows, terms.sources[first:end], terms.coefficients[:, first:end], team)
+                out[part, outputs] += sums.get().T
+    return out
+
+
+def _sparse_arrays(data: RowData | None) -> tuple[DeviceArray, ...]:
+    """Return the values, columns and starts of sparse rows; empty ones for None."""
+    if data is None:
+        return tuple(cp.zeros(0, dtype) for dtype in (np.float64, np.int32, np.int64))
+    return tuple(cp.asarray(array) for array in (data.values, data.columns, data.starts))
+
+
+def _filled_out(data: RowData) -> DeviceArray:
+    if not data.is_sparse:
+        return cp.asarray(data.values)
+    matrix = data.as_matrix()
+    values = cp.empty(matrix.shape, data.dtype)
+    for part in slices(data.count, _ENTRIES_AT_ONCE // data.width):
+        values[part] = cp.asarray(dense(matrix[part]))
+    return values

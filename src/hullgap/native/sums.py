@@ -1,0 +1,95 @@
+"""Kernel values and their weighted sums on the CPU. No result depends on the thread count."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from hullgap import costs
+from hullgap.arrays import Array, Floats, Ints, slices
+from hullgap.errors import InputError
+from hullgap.native.library import CTerms, in_one_piece, index_pointer, library, pointer, starts_pointer
+from hullgap.native.rows import Rows
+from hullgap.native.threads import Team
+
+_MOST_OUTPUTS = 2**31
+
+
+class Terms:
+    """Source ``j`` of segment ``s`` adds ``coefficients[line, j] * k`` to the output ``outputs[s, line]``.
+
+    ``segment_starts`` says where each segment starts, and where the last ends. Without it there is one segment, and
+    each line has an output of its own.
+    """
+
+    def __init__(
+        self,
+        rows: Rows,
+        sources: Ints,
+        coefficients: Array,
+        segment_starts: Ints | None = None,
+        outputs: Ints | None = None,
+    ) -> None:
+        lines, count = len(coefficients), len(sources)
+        self.rows = rows
+        self.sources = in_one_piece(sources, np.int64)
+        self.coefficients = in_one_piece(coefficients, rows.data.dtype)
+        self.segment_starts = np.array([0, count]) if segment_starts is None else segment_starts
+        self.outputs = np.arange(lines)[None] if outputs is None else outputs
+        self.output_count = int(self.outputs.max()) + 1
+        segments = len(self.segment_starts) - 1
+        self.struct = CTerms(
+            index_pointer(self.sources, rows.count),
+            count,
+            pointer(self.coefficients, rows.data.dtype, lines, count),
+            lines,
+            starts_pointer(self.segment_starts, count),
+            segments,
+            index_pointer(self.outputs, _MOST_OUTPUTS, segments, lines),
+            self.output_count,
+        )
+
+
+def kernel_sums(rows: Rows, targets: Ints, terms: Terms, team: Team) -> Floats:
+    """Return the sums of the terms, with a row for each target and a column for each output."""
+    out = np.empty((len(targets), terms.output_count))
+    work = len(terms.sources) * (terms.rows.value_work + len(terms.coefficients) * costs.LINE_WORK)
+    for part, chosen, threads in _calls(rows, targets, terms.rows, work, team):
+        sums = pointer(out[part], np.float64, len(chosen), terms.output_count)
+        library().call(
+            "kernel_sums",
+            rows.struct,
+            index_pointer(chosen, rows.count),
+            len(chosen),
+            terms.rows.struct,
+            terms.struct,
+            threads,
+            sums,
+        )
+    return out
+
+
+def kernel_values(rows: Rows, targets: Ints, source_rows: Rows, sources: Ints, team: Team) -> Floats:
+    """Return the kernel's values, with a row for each target and a column for each source."""
+    out = np.empty((len(targets), len(sources)))
+    sources = in_one_piece(sources, np.int64)
+    columns = source_rows.struct, index_pointer(sources, source_rows.count), len(sources)
+    for part, chosen, threads in _calls(rows, targets, source_rows, len(sources) * source_rows.value_work, team):
+        values = pointer(out[part], np.float64, len(chosen), len(sources))
+        library().call(
+            "kernel_values", rows.struct, index_pointer(chosen, rows.count), len(chosen), *columns, threads, values
+        )
+    return out
+
+
+def _calls(
+    rows: Rows, targets: Ints, source_rows: Rows, work_per_target: float, team: Team
+) -> Iterator[tuple[slice, Ints, int]]:
+    """Cut the targets into calls that are short enough for Ctrl-C, and yield each with its thread count."""
+    if not rows.can_meet(source_rows):
+        raise InputError("These rows do not have the model's columns. If it was stored, it is damaged; train again.")
+    targets = in_one_piece(targets, np.int64)
+    threads = team.threads_for(work_per_target * len(targets))
+    panels = max(costs.LONGEST_CALL // (rows.panel_rows * max(work_per_target, 1.0)), 1)
+    for part in slices(len(targets), int(panels * rows.panel_rows * threads)):
+        team.check_time()
+        yield part, targets[part], threads

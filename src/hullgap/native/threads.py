@@ -1,0 +1,179 @@
+"""How many threads to use, the pool that runs Python tasks on them, and the guard on BLAS's own threads."""
+
+import math
+import os
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager, suppress
+from functools import cache
+from typing import Any, TypeVar
+
+import joblib
+from threadpoolctl import ThreadpoolController
+
+from hullgap import costs
+from hullgap.errors import require_number
+
+Task = TypeVar("Task")
+
+_MOST_THREADS = 1024
+
+
+class _Shared:
+    """Process-wide state. A forked child has none of its parent's threads, so it starts afresh."""
+
+    def __init__(self) -> None:
+        self.pool = ThreadPoolExecutor(_MOST_THREADS, "hullgap")  # threads start only when needed
+        self.lock = threading.Lock()
+        self.blas_users = 0
+        self.blas_limit: Any = None
+
+    def after_fork(self) -> None:
+        if self.blas_users:
+            self.blas_limit.restore_original_limits()
+        _Shared.__init__(self)
+
+
+_shared, _current = _Shared(), threading.local()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_shared.after_fork)
+
+
+@cache
+def _native_pools() -> Any:
+    return ThreadpoolController()
+
+
+def usable_threads() -> int:
+    """The least of: usable cores, ``OMP_NUM_THREADS`` (which joblib sets) and threadpoolctl's limit."""
+    limits = [joblib.cpu_count()]
+    limits += [pool["num_threads"] for pool in _native_pools().select(user_api="openmp").info()]
+    setting = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
+    if setting.isdecimal() and int(setting) > 0:
+        limits.append(int(setting))
+    return int(min(limits))
+
+
+def cluster_is_active() -> bool:
+    """Whether the caller is inside ``joblib.parallel_config(backend="dask")``, and not already on a worker."""
+    backend = joblib.parallel.get_active_backend()[0]
+    return type(backend).__name__ == "DaskDistributedBackend" and not getattr(_current, "is_on_worker", False)
+
+
+def on_cluster(function: Callable[..., Any], tasks: Sequence[tuple[Any, ...]]) -> list[Any]:
+    """Each task's result, through joblib."""
+    return list(joblib.Parallel()(joblib.delayed(_on_worker)(function, *task) for task in tasks))
+
+
+def _on_worker(function: Callable[..., Any], *arguments: Any) -> Any:
+    _current.is_on_worker = True
+    try:
+        return function(*arguments)
+    finally:
+        _current.is_on_worker = False
+
+
+class Team:
+    """The threads of one fit or prediction. Their number is looked up only if some work is shared out."""
+
+    def __init__(
+        self, size: int | None = None, stop: threading.Event | None = None, deadline: float = math.inf
+    ) -> None:
+        self._size = size
+        self._deadline = deadline
+        self._stop = stop or threading.Event()
+
+    @classmethod
+    def of(cls, n_threads: int | None) -> "Team":
+        """From a user's option."""
+        if n_threads is not None and n_threads != -1:
+            require_number("n_threads", n_threads, least=1, whole=True)
+        return cls(n_threads)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Team, (1,)  # a cluster gives each task one thread
+
+    @property
+    def size(self) -> int:
+        if self._size is None or self._size == -1:
+            self._size = usable_threads()
+        return self._size
+
+    def threads_for(self, work: float) -> int:
+        """Return the threads that are worth using for that much work."""
+        return min(self.size, _MOST_THREADS) if work > costs.LEAST_SHARED_WORK else 1
+
+    def part(self, size: int = 1) -> "Team":
+        """A smaller team, for work that is already shared out. It stops when this team does."""
+        return Team(size, self._stop, self._deadline)
+
+    def until(self, deadline: float) -> "Team":
+        """The same team, whose work ends with `OutOfTime` once the monotonic clock passes the deadline."""
+        return Team(self._size, self._stop, deadline)
+
+    def check(self) -> None:
+        """End this thread's work if a team-mate has failed or been interrupted."""
+        if self._stop.is_set():
+            raise _Stopped
+
+    def check_time(self) -> None:
+        """Do as `check`, and also end this thread's work if the deadline has passed."""
+        self.check()
+        if time.monotonic() > self._deadline:
+            raise OutOfTime
+
+    def run(self, work: Callable[[Task], None], tasks: Sequence[Task]) -> None:
+        """Do every task. An error or Ctrl-C in one thread ends the others at their next task."""
+        pending = iter(tasks)
+        errors: list[BaseException] = []
+
+        def drain() -> None:
+            try:
+                for task in pending:
+                    self.check_time()
+                    work(task)
+            except OutOfTime as error:  # each thread will see that for itself, and the team may still be needed
+                errors.append(error)
+            except BaseException as error:
+                errors.append(error)
+                self._stop.set()
+
+        helpers = min(self.size, len(tasks)) - 1 if len(tasks) > 1 else 0
+        futures: list[Future[None]] = []
+        with suppress(RuntimeError):  # once the main script has ended no thread may start, so this one works alone
+            futures.extend(_shared.pool.submit(drain) for _ in range(helpers))
+        try:
+            drain()
+            if futures:
+                wait(futures)
+        except BaseException:
+            self._stop.set()
+            raise
+        if errors:
+            raise next((error for error in errors if not isinstance(error, _Stopped)), errors[0])
+
+
+class OutOfTime(Exception):
+    """Ends work that has run past its team's deadline."""
+
+
+class _Stopped(BaseException):
+    """Unwinds a thread whose team-mate failed or was interrupted."""
+
+
+@contextmanager
+def single_threaded_blas() -> Iterator[None]:
+    """Hold BLAS to one thread. Counted, since overlapping threadpoolctl contexts would leave it there."""
+    with _shared.lock:
+        if not _shared.blas_users:
+            _shared.blas_limit = _native_pools().limit(limits=1, user_api="blas")
+        _shared.blas_users += 1
+    try:
+        yield
+    finally:
+        with _shared.lock:
+            _shared.blas_users -= 1
+            if not _shared.blas_users:
+                _shared.blas_limit.restore_original_limits()

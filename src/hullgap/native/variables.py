@@ -1,0 +1,83 @@
+"""The dual variables of a quadratic programme, and the loops over them that need no kernel."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hullgap.arrays import Floats, Ints
+from hullgap.native.library import CBatch, CVariables, index_pointer, library, pointer, starts_pointer
+
+
+class Variables(NamedTuple):
+    """An entry for each dual variable. `hullgap.solvers.problem` states the programme."""
+
+    rows: Ints  # its row of the kernel matrix, which several may share
+    linear: Floats
+    lower: Floats
+    upper: Floats
+    groups: Ints  # the variables of a group have a fixed total
+
+    def take(self, index: Ints | slice) -> "Variables":
+        return Variables(self.rows[index], self.linear[index], self.lower[index], self.upper[index], self.groups[index])
+
+    def struct(self, group_count: int, row_count: int | None = None) -> Any:
+        """Return the C form. Without ``row_count`` it has no rows."""
+        count = len(self.linear)
+        rows = None if row_count is None else index_pointer(self.rows, row_count, count)
+        numbers = (pointer(array, np.float64, count) for array in (self.linear, self.lower, self.upper))
+        return CVariables(rows, *numbers, index_pointer(self.groups, group_count, count), count, group_count)
+
+    def batch_struct(self, starts: Ints, group_count: int, row_count: int | None = None) -> Any:
+        """Return the C form of problems that start at those places."""
+        return CBatch(self.struct(group_count, row_count), starts_pointer(starts, len(self.linear)), len(starts) - 1)
+
+
+class GapSums(NamedTuple):
+    """An entry for each problem. ``cpu/interface.hpp`` defines them."""
+
+    violation: Floats
+    noise: Floats
+    excess: Floats
+    gain: Floats
+    noise_mass: Floats
+    error_mass: Floats
+    clearing_factor: Floats
+
+
+def make_feasible(variables: Variables, starts: Ints, totals: Floats, dual: Floats) -> None:
+    """Move ``dual``, in place, into its box and onto the totals, which have a row for each problem."""
+    group_count = totals.shape[1]
+    wanted = pointer(totals, np.float64, len(starts) - 1, group_count)
+    values = pointer(dual, np.float64, len(variables.linear), is_written=True)
+    library().call("make_feasible", variables.batch_struct(starts, group_count), wanted, values)
+
+
+def sum_gap(
+    variables: Variables,
+    starts: Ints,
+    group_count: int,
+    state: tuple[Floats, Floats, Floats, Floats | None],
+    factors: Floats,
+    threads: int,
+) -> tuple[Floats, GapSums]:
+    """Return the best biases of each problem's model times its factor, and the sums at those biases.
+
+    ``state`` is the dual variables, the gradient, its likely error, and any bound on its float32 error.
+    """
+    count = len(starts) - 1
+    biases, sums = np.empty((count, group_count)), np.empty((count, len(GapSums._fields)))
+    given = [pointer(array, np.float64, len(variables.linear)) for array in state]
+    out = [pointer(array, np.float64, *array.shape) for array in (biases, sums)]
+    batch = variables.batch_struct(starts, group_count)
+    library().call("sum_gap", batch, *given, pointer(factors, np.float64, count), threads, *out)
+    return biases, GapSums(*sums.T)
+
+
+def eliminate(tableau: Floats, basis: Ints, others: Ints, variables: Variables, dual: Floats) -> None:
+    """Make each of the ``others`` bound or basic, in place. Its row is the basis rows times its row of the tableau."""
+    count = len(dual)
+    shares = pointer(tableau, np.float64, len(others), len(basis), is_written=True)
+    kept = index_pointer(basis, count, is_written=True), len(basis)
+    box = [pointer(bound, np.float64, count) for bound in (variables.lower, variables.upper)]
+    values = pointer(dual, np.float64, count, is_written=True)
+    library().call("eliminate", shares, *kept, index_pointer(others, count), len(others), *box, values)

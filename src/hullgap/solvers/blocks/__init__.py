@@ -1,0 +1,1 @@
+"""Block decomposition: one driver, and a back end for each device."""

@@ -1,0 +1,120 @@
+"""What the CPU and GPU back ends share. Each keeps a working copy of the active variables, on which rounds run.
+
+For the rare shrinks, restores and refreshes, that copy goes back to the `Shard`, and a new one is made.
+"""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from hullgap.arrays import Floats, Ints, Mask
+from hullgap.solvers.blocks.protocol import Survey
+from hullgap.solvers.blocks.selection import carried_over
+from hullgap.solvers.blocks.shard import Shard, drift, unsettled
+from hullgap.solvers.optimality import Snapshot
+
+
+class ResidentBackend(ABC):
+    """A `Backend` for one machine. The shard's variables are always up to date, and its gradient after `_check_in`."""
+
+    def __init__(self, shard: Shard, block_size: int) -> None:
+        self._shard = shard
+        self._block_size = min(block_size, len(shard.dual))
+        self.steps = 0
+        self._take_up()
+
+    @property
+    def work(self) -> float:
+        return self._shard.work
+
+    @property
+    def in_float64(self) -> bool:
+        return self._shard.in_float64
+
+    def survey(self) -> Survey:
+        return self._survey
+
+    @abstractmethod
+    def improve(self, goal: float, max_steps: int) -> Survey: ...
+
+    def shrink(self) -> Survey:
+        self._check_in()
+        self._shard.shrink(self._unsettled())
+        return self._take_up()
+
+    def restore(self) -> Survey:
+        self._check_in()
+        self._shard.restore(self._shard.change_since_shrink())
+        return self._take_up()
+
+    def refresh(self, clearance: float) -> tuple[Survey, bool]:
+        self._check_in()
+        shard = self._shard
+        with np.errstate(invalid="ignore"):  # a side with no variable, and no limit to the clearance
+            band = self._survey.highest + clearance, self._survey.lowest - clearance
+        recomputed = shard.refresh(shard.support(), shard.squared_move(shard.mass()), *band)
+        return self._take_up(), recomputed
+
+    def resume(self) -> Survey:
+        self._check_in()
+        self._shard.resume()
+        return self._take_up()
+
+    def refresh_work(self) -> float:
+        return self._shard.refresh_work()
+
+    def snapshot(self) -> Snapshot:
+        self._check_in()
+        return self._shard.snapshot()
+
+    @abstractmethod
+    def _check_out(self) -> None:
+        """Make the working copy of the shard's active variables."""
+
+    @abstractmethod
+    def _extremes(self) -> tuple[Floats, Floats, int]:
+        """Return each group's highest riser and lowest faller in the working copy, and how many are unsettled."""
+
+    @abstractmethod
+    def _hand_back(self) -> tuple[Floats, Floats | None]:
+        """Return the working gradient, and the sizes of the float32 terms that it has taken in since the last call."""
+
+    def _unsettled(self) -> Mask:
+        return unsettled(*self._shard.sides(self._shard.active), self._survey.highest, self._survey.lowest)
+
+    def _take_up(self) -> Survey:
+        self._check_out()
+        self._sizes = self._shard.sizes()
+        self._carried: Ints = np.zeros(0, np.int64)  # the last block's free variables, as places among the active
+        self._is_checked_in = True
+        return self._resurvey()
+
+    def _check_in(self) -> None:
+        if self._is_checked_in:
+            return
+        shard = self._shard
+        shard.gradient[shard.active], term_sizes = self._hand_back()
+        if term_sizes is not None:
+            shard.error[shard.active] += shard.matrix.error_bounds(shard.variables.rows[shard.active], term_sizes)
+        self._is_checked_in = True
+
+    def _record_block(self, block: Ints, dual: Floats, steps: int) -> None:
+        """Enter the new values of a solved block, whose places are among the active variables."""
+        shard = self._shard
+        places = shard.active[block]
+        if shard.in_float64:
+            shard.note_change(shard.expansion(places, dual - shard.dual[places]))
+        self._sizes -= shard.sizes(places)
+        shard.dual[places] = dual
+        self._sizes += shard.sizes(places)
+        self.steps += steps
+        lower, upper = shard.variables.lower[places], shard.variables.upper[places]
+        self._carried = block[carried_over(lower, dual, upper, self._block_size, self.steps)]
+        self._is_checked_in = False
+
+    def _resurvey(self) -> Survey:
+        shard = self._shard
+        highest, lowest, unsettled_count = self._extremes()
+        error = drift(self._sizes, shard.in_float64, shard.matrix.noise, shard.matrix.float32_noise)
+        self._survey: Survey = Survey(highest, lowest, len(shard.active), unsettled_count, error)
+        return self._survey

@@ -1,0 +1,62 @@
+"""What a block must hold, besides the worst violators, and how far it is solved.
+
+``rising`` and ``falling`` are as `Shard.sides` gives them.
+"""
+
+import numpy as np
+
+from hullgap.arrays import Floats, Ints
+from hullgap.matrices.base import Expansion
+from hullgap.matrices.typical import median_of
+from hullgap.native.smo import StopRule
+from hullgap.solvers.blocks.shard import Shard
+
+NEIGHBOUR_SHARE = 15 / 16  # of a block; the rest are the worst violators, wherever they lie
+ROUNDS_BETWEEN_SEARCHES = 16  # for neighbours, after a search that found none
+
+_CONTRAST = 2.5  # of neighbours' kernel values to typical ones; in many dimensions all rows are about as far apart
+_BLOCK_FRACTION = 0.2  # of its first violation, at which a block's turn ends
+_MOST_STEPS = 200_000  # between two looks at Ctrl-C
+
+
+def block_rule(goal: float, max_steps: int, is_whole: bool) -> StopRule:
+    """Return when to stop solving a block. One that is only part of the problem is not worth solving to the end."""
+    return StopRule(goal, 0.0 if is_whole else _BLOCK_FRACTION, max_steps=min(max_steps, _MOST_STEPS))
+
+
+def carried_over(lower: Floats, dual: Floats, upper: Floats, block_size: int, turn: int) -> Ints:
+    """Return the places of a solved block's free variables, which stay for the next. If many, they take turns."""
+    free = ((dual > lower) & (dual < upper)).nonzero()[0]
+    most = block_size // 2
+    return free if len(free) <= most else np.roll(free, turn)[:most]
+
+
+def seeds_of(rising: Floats, falling: Floats) -> Ints:
+    """Return the places of the worst riser and the worst faller, in the group where they are furthest apart."""
+    group = int((rising.max(axis=1) - falling.min(axis=1)).argmax())
+    return np.array([rising[group].argmax(), falling[group].argmin()])
+
+
+def neighbours(shard: Shard, rising: Floats, falling: Floats, seeds: Expansion, count: int) -> Ints:
+    """Return the places of about ``count`` active variables that want to move, the nearest to each seed.
+
+    When the free variables do not fit in a block, scattered ones barely interact, and each has to be moved again
+    whenever a neighbour has moved. Neighbours that are solved together settle at once. If nothing is near, there
+    are none.
+    """
+    wants_to_move = np.zeros(rising.shape[1], bool)
+    for up, down in zip(rising, falling, strict=True):
+        bias = median_of(up[up == down])
+        wants_to_move |= (up >= bias) | (down <= bias)
+    candidates = np.flatnonzero(wants_to_move)
+    if len(candidates) <= count or not shard.matrix.is_local:
+        return candidates[:0]
+
+    rows = shard.variables.rows[shard.active[candidates]]
+    values = np.ascontiguousarray(shard.matrix.closeness(rows, seeds, shard.team, float32=not shard.in_float64))
+    per_seed = count // len(seeds.rows)
+    nearest = np.argpartition(-values, per_seed, axis=1)[:, :per_seed]
+    near_value = np.take_along_axis(values, nearest, 1).mean(axis=1).sum()
+    typical_value = sum(map(median_of, values))
+    has_contrast = near_value > _CONTRAST * typical_value >= 0
+    return candidates[np.unique(nearest)] if has_contrast else candidates[:0]

@@ -1,0 +1,1 @@
+"""The interior-point method, in explicit features or in kernel values."""

@@ -1,0 +1,155 @@
+"""SMO on whole problems: many in one compiled call, each with its kernel rows kept as they are needed."""
+
+import math
+
+import numpy as np
+
+from hullgap import costs
+from hullgap.arrays import Floats, Ints, Mask, slices
+from hullgap.matrices.base import KernelMatrix
+from hullgap.native.smo import Problems, Smo, StopRule
+from hullgap.results import Status
+from hullgap.solvers.direct import least_direct_work
+from hullgap.solvers.optimality import Assessment, Snapshot, assess_batch
+from hullgap.solvers.problem import Batch
+from hullgap.solvers.settings import Method, Settings
+from hullgap.solvers.solution import Solutions
+
+SMALL = 2048  # variables in a problem whose whole matrix may be kept
+
+# Classes that lie well apart need so few kernel rows that one round of blocks would cost more. So a larger problem
+# gets a short trial with a few rows, if those are cheap and it starts from almost no variables.
+TRIAL_SIZE = 8192
+_TRIAL_ROWS = 192
+_TRIAL_VALUE_WORK = 4.0
+_TRIAL_SUPPORT = 2
+
+_INNER_TOL = 0.9  # of the tolerance, which leaves room for the gradient to be summed afresh
+_RETRIES = 3  # at a tighter tolerance, when the violation is small enough and the gap is not
+_TIGHTER = 1 / 8
+_QUICK_SIZE = 256  # variables whose first gradient is worth computing even when the time is up
+_BYTES = 8  # of a kernel value
+
+
+def solve_small(matrix: KernelMatrix, batch: Batch, settings: Settings, out: Solutions) -> Floats:
+    """Improve the problems that suit SMO, give a status to those that end, and return the work spent on each."""
+    spent = np.zeros(len(batch))
+    smo = matrix.smo()
+    if smo is None or not settings.allows(Method.SMO):
+        return spent
+    sizes = batch.sizes
+    is_small = (sizes <= min(SMALL, math.sqrt(settings.memory / _BYTES))) | (settings.method == Method.SMO)
+    if is_small.any():
+        largest = int(sizes[is_small].max())
+        spent[is_small] = work = min(least_direct_work(matrix, largest, settings), costs.LONGEST_CALL)
+        _solve(
+            matrix, smo, batch, np.flatnonzero(is_small), StopRule(0.0, max_rows=largest, max_work=work), settings, out
+        )
+
+    gets_trial = ~is_small & (sizes <= TRIAL_SIZE)
+    if gets_trial.any() and _trial_is_cheap(matrix, settings):
+        gets_trial &= batch.for_each_problem(1.0 * (out.dual != 0)) <= _TRIAL_SUPPORT
+        if gets_trial.any():
+            work = _TRIAL_VALUE_WORK * _TRIAL_ROWS * float(sizes[gets_trial].max())
+            _solve(
+                matrix,
+                smo,
+                batch,
+                np.flatnonzero(gets_trial),
+                StopRule(0.0, max_rows=_TRIAL_ROWS, max_work=work),
+                settings,
+                out,
+            )
+    return spent
+
+
+def _trial_is_cheap(matrix: KernelMatrix, settings: Settings) -> bool:
+    offer = matrix.feature_offer
+    rounds_are_cheaper = matrix.has_cheap_sums and offer is not None and offer.width > SMALL
+    fits_in_memory = settings.memory >= 2 * _BYTES * TRIAL_SIZE * _TRIAL_ROWS
+    return fits_in_memory and not rounds_are_cheaper and matrix.value_work() < _TRIAL_VALUE_WORK
+
+
+def _solve(
+    matrix: KernelMatrix, smo: Smo, batch: Batch, chosen: Ints, limits: StopRule, settings: Settings, out: Solutions
+) -> None:
+    """Run SMO on the chosen problems within the limits on rows and work, and enter those that end."""
+    gradient = np.zeros(len(out.dual))
+    for retry in range(_RETRIES + 1):
+        tolerance = _INNER_TOL * _TIGHTER**retry * settings.tol * batch.form.unit
+        rule = limits._replace(
+            tolerance=tolerance, noise=matrix.noise, scale_free=batch.form.scale_free, max_steps=settings.max_steps
+        )
+        chosen = _run(smo, batch, chosen, rule, settings, (out.dual, gradient, out.steps))
+        if len(chosen):
+            chosen = _conclude(matrix, batch, chosen, gradient, settings, out)
+        if not len(chosen):
+            return
+
+
+def _run(
+    smo: Smo, batch: Batch, chosen: Ints, rule: StopRule, settings: Settings, state: tuple[Floats, Floats, Ints]
+) -> Ints:
+    """Run SMO in calls that are short enough for Ctrl-C and the clock. Return the problems that there was time for."""
+    largest = int(batch.sizes[chosen].max())
+    values = largest * min(rule.max_rows, largest)
+    likely_work = values * (smo.rows.value_work + costs.STEP_WORK) / 2
+    threads = settings.team.threads_for(len(chosen) * likely_work)
+    if len(chosen) == 1:
+        threads = min(threads, smo.row_threads(largest, settings.team))
+    else:
+        threads = min(threads, max(int(settings.memory / (_BYTES * values)), 1))
+    per_call = threads * max(int(2 * costs.LONGEST_CALL / rule.max_work), 1)
+
+    problems = Problems(smo, batch.variables, batch.starts, batch.group_count, state)
+    for part in slices(len(chosen), per_call):
+        if settings.limit_reached(0) == Status.OUT_OF_TIME:
+            if batch.form.scale_free and largest > _QUICK_SIZE:
+                return chosen[: part.start]
+            rule = rule._replace(max_steps=0)
+        problems.solve(chosen[part], rule, threads)
+    return chosen
+
+
+def _conclude(
+    matrix: KernelMatrix, batch: Batch, chosen: Ints, gradient: Floats, settings: Settings, out: Solutions
+) -> Ints:
+    """Enter the chosen problems that have ended, and return those that need only a tighter tolerance."""
+    part, places = batch.take(chosen)
+    dual = out.dual[places]
+    scales = matrix.scales[part.variables.rows]
+    masses = part.for_each_problem(np.abs(dual) * scales)
+    noise = matrix.noise_of(part.variables.rows, part.for_each_variable(masses))
+    snapshot = Snapshot(part.variables, dual, gradient[places], noise, offset=matrix.model_offset)
+
+    assessment = assess_batch(part, snapshot, matrix.definite, settings.team)
+    is_optimal = assessment.converged(settings.tol) & ~assessment.hulls_meet
+    is_out_of_steps = out.steps[chosen] >= settings.max_steps
+    is_cut = ~is_optimal & (is_out_of_steps | (settings.limit_reached(0) == Status.OUT_OF_TIME))
+    if is_cut.any():
+        assessment = assess_batch(part, snapshot, matrix.definite, settings.team, is_last=True).where(
+            is_cut, assessment
+        )
+
+    has_ended = is_optimal | is_cut
+    _enter_figures(assessment, chosen, has_ended, out)
+    if (out.factor[chosen] != 1).any():
+        out.dual[places] = dual * part.for_each_variable(out.factor[chosen])
+    endings = (
+        (is_cut, Status.OUT_OF_TIME),
+        (is_cut & is_out_of_steps, Status.OUT_OF_ITERATIONS),
+        (is_optimal, Status.OPTIMAL),
+    )
+    for has_status, status in endings:
+        for index in chosen[has_status].tolist():
+            out.statuses[index] = status
+
+    is_near = (assessment.violation <= 2 * settings.tol) & (assessment.violation > assessment.noise)
+    return chosen[is_near & ~has_ended]
+
+
+def _enter_figures(assessment: Assessment, chosen: Ints, has_ended: Mask, out: Solutions) -> None:
+    out.biases[chosen] = assessment.biases
+    out.gap[chosen] = assessment.gap
+    out.squared_norm[chosen] = assessment.squared_norm
+    out.factor[chosen] = np.where(has_ended, assessment.factor, 1.0)
