@@ -51,6 +51,7 @@ def python_surface():
         report.pairs[0].removal,
         report.proof,
         hullgap.verify(report.proof, X, y),
+        hullgap.verify(report.proof, X, y).pairs[0],
         degree,
     ]
     results += [degree.polynomial, hullgap.distance(A, B), hullgap.critical_nu(A, B), hullgap.diameter_test(A, B)]

@@ -1,5 +1,6 @@
 """Sparse rows of great width cost memory by their entries, and give the answers of their columns in use."""
 
+import json
 import pickle
 import tracemalloc
 from contextlib import contextmanager
@@ -11,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import dump_svmlight_file
 
 import hullgap
-from hullgap import columns, kernels
+from hullgap import kernels
 from tests.support import blobs
 
 HUGE = 2**26
@@ -68,14 +69,13 @@ def test_the_width_costs_no_memory_and_changes_no_figure(verdict, kernel):
     "options", [{}, {"scale": "standard", "norm": 1}, *({"kernel": k} for k in KERNELS[1:])], ids=str
 )
 @pytest.mark.parametrize("verdict", ["separable", "touching", "overlapping"])
-def test_a_proof_holds_whether_or_not_its_checker_drops_columns(verdict, options, monkeypatch):
+def test_a_proof_holds_for_the_sparse_and_the_dense_rows(verdict, options):
     X, y = rows_that_are(verdict)
     wide = spread_out(X, WIDE)
     report = pickle.loads(pickle.dumps(hullgap.check(wide, y, **options)))
     assert report.pairs[0].proof == report.proof
     assert hullgap.verify(report.proof, wide, y)
-    monkeypatch.setattr(columns, "_WIDE", WIDE)
-    assert hullgap.verify(report.proof, wide, y)
+    assert hullgap.verify(report.proof, wide.toarray(), y)
 
 
 def test_planes_and_points_are_in_the_columns_as_given():
@@ -98,24 +98,41 @@ def test_planes_and_points_are_in_the_columns_as_given():
     assert hullgap.check(spread_out(X, WIDE), y).pairs[0].columns == [WIDE // 3]
 
 
-def test_the_checker_sees_a_vector_in_the_unused_columns():
-    X, y = rows_that_are("separable")
+def test_a_proof_cannot_leave_out_a_column_that_matters():
+    X, y = rows_that_are("touching")
     wide = spread_out(X, WIDE)
-    proof = hullgap.check(wide, y).proof
-    direction = proof["claims"][0]["distance"]["direction"]
-    direction[0] = 1.0
-    assert "lower bound" in hullgap.verify(proof, wide, y).reason
-    del direction[0]
-    assert "wrong length" in hullgap.verify(proof, wide, y).reason
+    proof = hullgap.check(wide, y, kernel="rbf", degree_time=0).proof
+    first, second, third = proof["columns_in_use"]
+    assert hullgap.verify(proof, wide, y).shape == wide.shape
+    assert "leaves out a column" in hullgap.verify(proof | {"columns_in_use": [first, third]}, wide, y).reason
+    for listed in ([second, first, third], [-1, first, second, third], [first, second, third, WIDE], []):
+        assert "out of order or out of range" in hullgap.verify(proof | {"columns_in_use": listed}, wide, y).reason
+    spline = {"name": "bspline", "degree": 3, "width": 1}
+    assert "no column may be left out" in hullgap.verify(proof | {"kernel": spline}, wide, y).reason
+    assert "does not belong" in hullgap.verify(proof | {"hullgap_proof": 1}, wide, y).reason
 
 
-@pytest.mark.parametrize(("verdict", "kernel", "width"), [("separable", "linear", 2**19), ("overlapping", "rbf", HUGE)])
-def test_verifying_costs_no_memory_by_the_width(verdict, kernel, width):
+@pytest.mark.parametrize(
+    ("verdict", "kernel"), [("separable", "linear"), ("touching", "linear"), ("overlapping", "rbf")]
+)
+def test_a_proof_costs_no_memory_or_space_by_the_width(verdict, kernel):
     X, y = rows_that_are(verdict)
-    wide = spread_out(X, width)
-    proof = hullgap.check(wide, y, kernel=kernel, degree_time=0).proof
-    with less_than_a_byte_a_column(width):
-        assert hullgap.verify(proof, wide, y)
+    wide = spread_out(X, HUGE)
+    report = hullgap.check(wide, y, kernel=kernel)
+    with less_than_a_byte_a_column(2**19):
+        assert hullgap.verify(report.proof, wide, y)
+        assert len(json.dumps(report.proof)) < 10**4
+
+
+@pytest.mark.parametrize(
+    "model", [hullgap.SVC(kernel="linear"), hullgap.NuSVC(kernel="linear"), hullgap.SVC()], ids=str
+)
+def test_certifying_costs_no_memory_by_the_width(model):
+    X, y = rows_that_are("separable")
+    wide = spread_out(X, HUGE)
+    model.fit(wide, y).certify(wide, y)  # importing costs memory too
+    with less_than_a_byte_a_column(2**19):
+        assert hullgap.verify(model.certify(wide, y), wide, y)
 
 
 @pytest.mark.parametrize("options", ["", "--missing impute", "--scale standard", "--kernel rbf"])

@@ -17,7 +17,7 @@ def explain(
     """Show a linear, polynomial or Gaussian model as ranked, named monomial weights."""
     from hullgap.estimators import explanation
     from hullgap.files.documents import load_model
-    from hullgap.separability.wording import SCALES
+    from hullgap.proofs.statement import SCALES
     from hullgap.views.fields import explanation_json
 
     loaded = load_model(model)

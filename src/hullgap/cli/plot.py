@@ -125,7 +125,7 @@ def _scaled(data: Any, scale: str) -> tuple[Any, Any]:
 
     from hullgap.arrays import dense
     from hullgap.files.preparation import Scaling
-    from hullgap.separability.wording import SCALES
+    from hullgap.proofs.statement import SCALES
 
     X = Scaling.fitted(data.X, data.layout.is_numeric, scale).apply(data.X)
     if X.shape[1] == 2:

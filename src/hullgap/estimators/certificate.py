@@ -6,20 +6,23 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from hullgap.arrays import Floats, Ints, Mask, Matrix, as_points, as_weights, dense
+from hullgap.arrays import Floats, as_points, as_weights, dense
 from hullgap.errors import InputError
 from hullgap.estimators.pairs import pairs_of
 from hullgap.estimators.posing import Margin
 from hullgap.estimators.scorer import Scorer
 from hullgap.geometry.norms import Norm
-from hullgap.kernels import Kernel, Linear
-from hullgap.proofs.brackets import CLAIM_CAUTION, NO_CAP, HullPair
+from hullgap.kernels import Linear
+from hullgap.proofs.bounds import DistanceBounds, ObjectiveBounds
+from hullgap.proofs.brackets import CLAIM_CAUTION, NO_CAP, Bracket, HullPair
+from hullgap.proofs.claims import Claim, MarginClaim, ObjectiveClaim
 from hullgap.proofs.kernel_sums import require_definite
 from hullgap.proofs.objective import Objective
-from hullgap.proofs.proof import Proof, distance_claim, encoded_labels, fingerprint, new_proof
-from hullgap.proofs.wide import columns_that_matter, widened_claim
-from hullgap.results import Strength
+from hullgap.proofs.proof import Proof, claim_to_json, encoded_labels, fingerprint, new_proof
+from hullgap.proofs.subject import Subject
+from hullgap.proofs.wide import columns_that_matter
 
+_GAP_MARGIN = 1 + 1e-12  # covers the rounding of a relative gap
 _NOT_THE_DATA = "These are not the model's training data ({}). Pass the X, y and sample_weight that it was fitted on."
 
 
@@ -50,18 +53,14 @@ def certificate(model: Any, X: Any, y: Any, sample_weight: Any) -> Proof:
         w = None
         if isinstance(kernel, Linear) and scorer.weights is not None:
             w = dense(columns.narrowed(sp.csr_array(scorer.weights[[index]])))[0]
-        problem = kernel, points[rows], codes[rows] == first, rows, weights[rows], multipliers[rows], w
+        subject = Subject(kernel, points[rows], codes[rows] == first, rows, weights[rows])
+        claim: Claim
         if margin.nu is None and math.isfinite(margin.C):
-            claim = _objective_claim(*problem, margin.C, float(scorer.intercept[index]))
+            claim = _objective_claim(subject, multipliers[rows], w, margin.C, float(scorer.intercept[index]))
         else:
-            claim = _distance_claim(*problem, _nu_of(margin, index), norm)
-        bounds = claim.get("objective") or claim["distance"]
-        gap = (bounds["upper"] - bounds["lower"]) / bounds["upper"] * (1 + 1e-12)
-        claims.append(
-            {"classes": [classes[first], classes[second]], "strength": str(Strength.ROUNDING_BOUNDED), "gap": gap}
-            | widened_claim(claim, columns)
-        )
-    proof = new_proof(fingerprint(X, classes, codes), kernel, claims)
+            claim = _margin_claim(subject, multipliers[rows], w, _nu_of(margin, index), norm)
+        claims.append(claim_to_json((classes[first], classes[second]), claim, rows))
+    proof = new_proof(fingerprint(X, classes, codes), kernel, columns, claims)
     return proof if (weights == 1).all() else Proof(proof, weights=weights.tolist())
 
 
@@ -75,44 +74,34 @@ def _within(multipliers: Floats, caps: Floats) -> Floats:
     return np.minimum(multipliers, caps)
 
 
+def _relative_gap(bracket: Bracket) -> float:
+    return float((bracket.upper - bracket.lower) / bracket.upper * _GAP_MARGIN)
+
+
 def _objective_claim(
-    kernel: Kernel,
-    X: Matrix,
-    positive: Mask,
-    rows: Ints,
-    weights: Floats,
-    multipliers: Floats,
-    w: Floats | None,
-    C: float,
-    intercept: float,
-) -> dict[str, Any]:
-    multipliers = _within(multipliers, C * weights)
-    objective = Objective(kernel, X, positive, C * weights, multipliers, w, intercept)
+    subject: Subject, multipliers: Floats, w: Floats | None, C: float, intercept: float
+) -> ObjectiveClaim:
+    caps = C * subject.weights
+    multipliers = _within(multipliers, caps)
+    objective = Objective(subject.kernel, subject.X, subject.positive, caps, multipliers, w, intercept)
     scale = objective.best_scale(CLAIM_CAUTION)
-    lower, upper = objective.bracket(scale, CLAIM_CAUTION)
-    if not math.isfinite(upper):
+    bracket = objective.bracket(scale, CLAIM_CAUTION)
+    if not math.isfinite(bracket.upper):
         raise InputError("The objective overflows float64, so it cannot be bounded. Scale the columns, or lower C.")
-    used = np.flatnonzero(multipliers)
-    fields = {"lower": lower, "upper": upper, "C": C, "intercept": intercept, "scale": scale}
-    witness = {"rows": rows[used].tolist(), "multipliers": multipliers[used].tolist()}
-    return {"objective": fields | witness | ({} if w is None else {"w": w.tolist()})}
+    return ObjectiveClaim(ObjectiveBounds(bracket, float(C), multipliers, intercept, scale, w), _relative_gap(bracket))
 
 
-def _distance_claim(
-    kernel: Kernel,
-    X: Matrix,
-    positive: Mask,
-    rows: Ints,
-    weights: Floats,
-    multipliers: Floats,
-    w: Floats | None,
-    nu: float,
-    norm: Norm,
-) -> dict[str, Any]:
-    mu = max(2 / (nu * weights.sum()), 1 / min(weights[positive].sum(), weights[~positive].sum())) if nu else math.inf
-    pair = HullPair(X, positive, np.minimum(weights * mu, NO_CAP))
+def _margin_claim(subject: Subject, multipliers: Floats, w: Floats | None, nu: float, norm: Norm) -> MarginClaim:
+    weights = subject.weights
+    positive = subject.positive
+    pair = HullPair.full(subject.X, positive)
+    mu = None
+    if nu:
+        lighter_class = min(weights[positive].sum(), weights[~positive].sum())
+        mu = float(max(2 / (nu * weights.sum()), 1 / lighter_class))
+        pair = HullPair(subject.X, positive, np.minimum(weights * mu, NO_CAP))
     coefficients = multipliers / np.where(positive, multipliers[positive].sum(), multipliers[~positive].sum())
-    claim = distance_claim(rows, pair, kernel, norm, None, _within(coefficients, pair.caps), w)
-    if claim is None:
+    distance = DistanceBounds.shown_by(pair, subject.kernel, norm, _within(coefficients, pair.caps), w)
+    if distance is None:
         raise InputError("The distance overflows float64, so it cannot be bounded. Scale the columns.")
-    return {"distance": claim} | ({"mu": mu} if nu else {})
+    return MarginClaim(distance, _relative_gap(distance.bracket), mu)

@@ -70,12 +70,20 @@ def _proof(content: bytes, name: str) -> Proof:
             f"{name} is not a proof. Make one with hullgap check --proof, or check the order of the arguments."
         )
     try:
-        fields = json.loads(decoded(content, name)[0])
+        fields = json.loads(decoded(content, name)[0], object_pairs_hook=_object_without_repeats)
     except (ValueError, RecursionError) as error:
         raise DamagedProofError(f"{name} is damaged or cut short ({error}). Get a whole copy of it.") from None
     if "hullgap_proof" not in fields:
         raise DamagedProofError(f"{name} is JSON, but not a proof. Make one with hullgap check --proof.")
     return Proof(fields)
+
+
+def _object_without_repeats(items: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Refuse a key that is given twice, since a person might read the value that the checker does not."""
+    fields = dict(items)
+    if len(fields) < len(items):
+        raise ValueError("a key is given twice")
+    return fields
 
 
 class DamagedProofError(InputError):

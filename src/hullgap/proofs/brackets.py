@@ -72,11 +72,6 @@ class Bracket(NamedTuple):
     def is_within(self, tol: float) -> bool:
         return self.upper - self.lower <= tol * self.lower
 
-    def for_width(self, width: int) -> "Bracket":
-        """Loosen a claimed linear bracket by the error that a checker allows in a norm of ``width`` columns."""
-        error = _norm_error(width, CLAIM_CAUTION)
-        return Bracket(self.lower * (1 - error), self.upper * (1 + error))
-
 
 def bounded_scores(X: Matrix, w: Floats, slack: float) -> tuple[Floats, Floats]:
     depth = min(int(np.diff(X.indptr).max(initial=0)) if sp.issparse(X) else X.shape[1], np.count_nonzero(w))

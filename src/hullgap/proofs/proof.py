@@ -7,15 +7,16 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from hullgap.arrays import Array, Floats, Ints, Matrix, on_host, slices
+from hullgap.arrays import Array, Ints, Matrix, on_host, slices
+from hullgap.columns import Columns
 from hullgap.errors import InputError
-from hullgap.geometry.norms import Norm
-from hullgap.kernels import Kernel, Linear
+from hullgap.kernels import Kernel
 from hullgap.kernels.naming import kernel_to_json
-from hullgap.proofs.brackets import CLAIM_CAUTION, Bracket, HullPair, kernel_bracket, linear_lower, linear_upper
+from hullgap.proofs.claims import Claim
 from hullgap.results import Strength
 
 FORMAT = 1
+WIDE_FORMAT = 2  # adds the columns in use; it is written only where some are left out
 
 
 class Proof(dict[str, Any]):
@@ -31,8 +32,17 @@ class Proof(dict[str, Any]):
         return f"<Proof about {self['data']['rows']:,} rows: {claims}{', ...' * (len(self['claims']) > 6)}>"
 
 
-def new_proof(data: dict[str, Any], kernel: Kernel, claims: list[dict[str, Any]]) -> Proof:
-    return Proof(hullgap_proof=FORMAT, data=data, kernel=kernel_to_json(kernel), claims=claims)
+def new_proof(data: dict[str, Any], kernel: Kernel, columns: Columns, claims: list[dict[str, Any]]) -> Proof:
+    """Return a proof about the data with that fingerprint, whose claims were found on the kept ``columns``."""
+    proof = Proof(hullgap_proof=FORMAT, data=data, kernel=kernel_to_json(kernel), claims=claims)
+    if columns.kept is not None:
+        proof.update(hullgap_proof=WIDE_FORMAT, columns_in_use=columns.kept.tolist())
+    return proof
+
+
+def claim_to_json(classes: tuple[Any, Any], claim: Claim, rows: Ints) -> dict[str, Any]:
+    """Return the JSON of a claim about two classes, whose positions in the data are ``rows``."""
+    return {"classes": list(classes)} | claim.to_json(rows)
 
 
 def encoded_labels(y: Any, count: int) -> tuple[list[Any], Ints]:
@@ -72,37 +82,3 @@ def fingerprint(X: Matrix, classes: list[Any], codes: Ints) -> dict[str, Any]:
         "values_sha256": hashlib.sha256(b"".join(digest.digest() for digest in digests)).hexdigest(),
         "labels_sha256": hashlib.sha256(json.dumps(classes).encode() + codes.astype("<i8").tobytes()).hexdigest(),
     }
-
-
-def proved_bracket(
-    pair: HullPair,
-    kernel: Kernel,
-    norm: Norm,
-    spread: Floats | None,
-    coefficients: Floats,
-    w: Floats | None,
-    caution: float,
-) -> Bracket:
-    if not isinstance(kernel, Linear):
-        return kernel_bracket(pair, kernel, coefficients, caution)
-    moved, _ = pair.centred(spread)
-    lower = 0.0 if w is None else linear_lower(moved, w, norm, caution)
-    return Bracket(lower, linear_upper(moved, coefficients, norm, caution))
-
-
-def distance_claim(
-    rows: Ints,
-    pair: HullPair,
-    kernel: Kernel,
-    norm: Norm,
-    spread: Floats | None,
-    coefficients: Floats,
-    w: Floats | None,
-) -> dict[str, Any] | None:
-    """None if overflow leaves nothing to claim."""
-    lower, upper = proved_bracket(pair, kernel, norm, spread, coefficients, w, CLAIM_CAUTION)
-    used = np.flatnonzero(coefficients)
-    claim = {"lower": lower, "upper": upper, "norm": "inf" if np.isinf(norm.p) else norm.p}
-    witness = {"rows": rows[used].tolist(), "coefficients": coefficients[used].tolist()}
-    vectors = {name: value.tolist() for name, value in (("direction", w), ("spread", spread)) if value is not None}
-    return claim | witness | (vectors if isinstance(kernel, Linear) else {}) if np.isfinite(upper) else None

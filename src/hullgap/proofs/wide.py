@@ -1,28 +1,14 @@
-"""Claims about wide sparse rows, which are found and checked on the columns in use alone.
+"""Proofs about wide sparse rows, which list the columns in use and are about those alone."""
 
-A proof lists its vectors over all the columns, so a claim is widened to be written, and narrowed to be checked.
-"""
-
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from hullgap.arrays import Matrix
+from hullgap.arrays import Matrix, entries
 from hullgap.columns import Columns
 from hullgap.kernels import Kernel
 from hullgap.kernels.dot_product import DotProductKernel
-
-# Each kind of vector: its entry for an unused column, and how many constants follow the columns.
-_VECTORS: dict[str, tuple[Any, int]] = {
-    "weights": (0.0, 1),
-    "integers": ("0", 1),
-    "direction": (0.0, 0),
-    "w": (0.0, 0),
-    "centre": (0.0, 0),
-    "spread": (1.0, 0),
-}
-_HOLDERS = ("plane", "distance", "objective", "least_degree")  # the witnesses that can hold vectors
+from hullgap.proofs.reading import positions, require
 
 
 def ignores_empty_columns(kernel: Kernel) -> bool:
@@ -35,46 +21,13 @@ def columns_that_matter(kernel: Kernel, X: Matrix) -> Columns:
     return Columns.in_use(X) if ignores_empty_columns(kernel) else Columns(X.shape[1])
 
 
-def widened_claim(claim: dict[str, Any], columns: Columns) -> dict[str, Any]:
-    """Return the claim with its vectors over all the columns."""
-    if columns.kept is None:
-        return claim
-    indices = columns.kept.tolist()
-
-    def widened(name: str, values: list[Any]) -> list[Any]:
-        blank, constants = _VECTORS[name]
-        whole = [blank] * (columns.width + constants)
-        for index, value in zip(indices + [-1] * constants, values, strict=True):
-            whole[index] = value
-        return whole
-
-    return _with_vectors(claim, widened)
-
-
-def narrowed_claim(claim: dict[str, Any], X: Matrix, columns: Columns) -> tuple[dict[str, Any], Matrix]:
-    """Return the claim and the rows without the columns in which the rows and all of its vectors are blank."""
-    if columns.kept is None:
-        return claim, X
-    kept = set(columns.kept.tolist())
-
-    def noted(name: str, values: list[Any]) -> list[Any]:
-        blank, constants = _VECTORS[name]
-        if len(values) != columns.width + constants:
-            raise ValueError("a list of numbers has the wrong length")
-        kept.update(index for index, value in enumerate(values) if value != blank)
-        return values
-
-    _with_vectors(claim, noted)
-    indices = sorted(kept - {columns.width})
-
-    def narrowed(name: str, values: list[Any]) -> list[Any]:
-        return [values[index] for index in indices] + values[columns.width :]
-
-    return _with_vectors(claim, narrowed), Columns(columns.width, np.array(indices)).narrowed(X)
-
-
-def _with_vectors(fields: dict[str, Any], change: Callable[[str, list[Any]], list[Any]]) -> dict[str, Any]:
-    """Return a copy of a claim or a witness with ``change`` applied to each vector in it."""
-    vectors = {name: change(name, fields[name]) for name in _VECTORS if name in fields}
-    witnesses = {name: _with_vectors(fields[name], change) for name in _HOLDERS if name in fields}
-    return {**fields, **vectors, **witnesses}
+def in_listed_columns(listed: Any, kernel: Kernel, X: Matrix) -> Matrix:
+    """Return the listed columns of the rows. What holds of those holds of the rows, for the others must be empty."""
+    kept = positions(listed)
+    width = X.shape[1]
+    is_in_order = len(kept) and (np.diff(kept) > 0).all() and kept[0] >= 0 and kept[-1] < width
+    require(is_in_order, "its columns in use are out of order or out of range")
+    require(ignores_empty_columns(kernel), "under this kernel no column may be left out")
+    narrowed = Columns(width, kept).narrowed(X)
+    require(np.count_nonzero(entries(narrowed)) == np.count_nonzero(entries(X)), "it leaves out a column in use")
+    return narrowed

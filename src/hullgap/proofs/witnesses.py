@@ -1,4 +1,4 @@
-"""The kinds of witness, each with its JSON form and the check that it must pass.
+"""Planes and exact weights as witnesses, each with its JSON form and the check that it must pass.
 
 Rows are positions among the rows of one pair of classes. In JSON they are positions in the data.
 """
@@ -14,34 +14,16 @@ import numpy as np
 from hullgap.arrays import Floats, Ints, Mask, Matrix, dense
 from hullgap.proofs.brackets import bounded_scores
 from hullgap.proofs.coordinates import Coordinates, Integers
-from hullgap.proofs.kernel_sums import UNIT
+from hullgap.proofs.kernel_sums import TINY, UNIT
+from hullgap.proofs.reading import numbers, places, require, require_keys
 
 MAX_DIGITS = 100_000
 MAX_EXACT_ROWS = 2000
 
 
-class Refuted(Exception):
-    """A claim does not hold. The message says how."""
-
-
-def require(condition: Any, reason: str) -> None:
-    if not condition:
-        raise Refuted(reason)
-
-
-def numbers(values: Any, count: int | None = None) -> Floats:
-    array = np.array(values, np.float64)
-    require(array.ndim == 1 and count in (None, len(array)), "a list of numbers has the wrong length")
-    require(np.isfinite(array).all(), "a number is not finite")
-    return array
-
-
-def places(listed: Any, rows: Ints) -> Ints:
-    """Positions in the data as positions in ``rows``."""
-    require(all(type(row) is int for row in listed) and len(set(listed)) == len(listed), "a row list is malformed")
-    found = np.searchsorted(rows, np.array(listed, np.int64)).clip(max=len(rows) - 1)
-    require(rows[found].tolist() == list(listed), "a listed row does not belong to these classes")
-    return found
+def require_spread(spread: Floats) -> None:
+    """Require divisors for the columns that are positive and far from the ends of float64."""
+    require(((spread > TINY) & (spread < 1 / TINY)).all(), "a spread is out of range")
 
 
 def _written(integers: Iterable[int]) -> list[str]:
@@ -72,6 +54,7 @@ class RationalWeights:
 
     @classmethod
     def from_json(cls, fields: Any, rows: Ints) -> Self:
+        require_keys(fields, "a list of exact weights", "rows numerators denominator")
         require(len(fields["rows"]) == len(fields["numerators"]) <= MAX_EXACT_ROWS, "its rows and weights do not match")
         numerators, (denominator,) = _read(fields["numerators"]), _read([fields["denominator"]])
         require((numerators > 0).all() and denominator > 0, "a weight is not positive")
@@ -144,7 +127,7 @@ class RoundedPlane:
         """For each row, 1 if it is on its right side beyond all rounding, and otherwise -1 (F1)."""
         require(len(self.weights) == coordinates.width + 1, "the plane has the wrong number of weights")
         require(coordinates.may_centre or not self.centre.any(), "this kernel does not allow a centre")
-        require((self.spread > 1e-300).all() and (self.spread < 1e300).all(), "a spread is out of range")
+        require_spread(self.spread)
         matrix = coordinates.floats(self.centre, self.spread)
         is_bounded = coordinates.is_linear or np.abs(matrix).max() <= 2  # or an underflow could grow again
         scores, errors = bounded_scores(matrix, self.weights[:-1], coordinates.slack)
@@ -167,5 +150,7 @@ Plane = ExactPlane | RoundedPlane
 
 def plane_from_json(fields: Any, width: int) -> Plane:
     if "integers" in fields:
+        require_keys(fields, "an exact plane", "integers")
         return ExactPlane(_read(fields["integers"]))
+    require_keys(fields, "a plane", "weights centre spread")
     return RoundedPlane(numbers(fields["weights"]), numbers(fields["centre"], width), numbers(fields["spread"], width))

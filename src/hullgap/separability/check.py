@@ -1,22 +1,20 @@
 """`check`: can the classes be separated, by how much, and which rows prevent it?"""
 
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from hullgap.arrays import Floats, Ints, as_points, centre_of, column_peaks, standard_spread, translated
-from hullgap.columns import Columns
 from hullgap.errors import InputError, OptionError, require_choice, require_number
 from hullgap.geometry import Hyperplane, Norm
 from hullgap.kernels import Kernel, Linear
 from hullgap.native.threads import single_threaded_blas
 from hullgap.proofs.brackets import HullPair
 from hullgap.proofs.coordinates import Coordinates, degrees_of
-from hullgap.proofs.proof import Proof, encoded_labels, fingerprint, new_proof
+from hullgap.proofs.proof import Proof, claim_to_json, encoded_labels, fingerprint, new_proof
 from hullgap.proofs.wide import columns_that_matter
 from hullgap.results import Status, Verdict
 from hullgap.separability.critical import find_critical_nu
@@ -26,7 +24,6 @@ from hullgap.separability.nearest import checked_space, conflict_groups
 from hullgap.separability.report import PairReport, Report
 from hullgap.separability.suspects import Removal, find_suspects, removal_by_conflicts, removal_by_planes
 from hullgap.separability.verdict import Finding, judge
-from hullgap.separability.widening import widened_proof
 from hullgap.solvers.settings import Settings
 
 MAX_PAIRS = 5000
@@ -94,13 +91,13 @@ def check(
         degrees = _least_degrees(findings, conflicts, kernel, degree_time, settings)
 
         pairs = []
-        claims = []
+        proof = new_proof(data, kernel, used, [])
         for (first, second), finding, groups, degree in zip(sides, findings, conflicts, degrees, strict=True):
             labels = classes[first], None if second is None else classes[second]
             critical, suspects = _critical_and_suspects(finding, kernel, settings)
             _note_few_rows(finding, kernel)
-            claim = {"classes": list(labels), "verdict": str(finding.verdict), "strength": str(finding.strength)}
-            claims.append(claim | finding.witnesses)
+            claim = claim_to_json(labels, finding.claim, finding.rows)
+            proof["claims"].append(claim)
             plane, columns = _plane_and_columns(finding, kernel, spread, names)
             pair = PairReport(
                 classes=labels,
@@ -113,25 +110,14 @@ def check(
                 suspects=suspects,
                 columns=columns,
                 plane=plane,
-                proof_rows=finding.witnesses.get("point", {}).get("rows", []),
-                separated_rows=finding.rows[finding.separated].tolist(),
+                proof_rows=claim.get("point", {}).get("rows", []).copy(),
+                separated_rows=claim.get("separated_rows", []).copy(),
                 removal=_removal(finding, kernel, settings) if removal else None,
                 notes=finding.notes,
-                proof=new_proof(data, kernel, claims[-1:]),
+                proof=Proof(proof, claims=[claim]),
             )
-            pairs.append(pair)
-    report = Report(pairs, new_proof(data, kernel, claims), shape, norm.p, kernel, scale)
-    return report if used.kept is None else _widened_report(report, used)
-
-
-def _widened_report(report: Report, used: Columns) -> Report:
-    """Return the report with its planes and proofs over all the columns, each built when it is first read."""
-
-    def whole(proof: Proof) -> Callable[[], Proof]:
-        return partial(widened_proof, proof["data"], report.kernel, proof["claims"], used)
-
-    pairs = [pair._widened(used, "plane")._deferring(proof=whole(pair.proof)) for pair in report.pairs]
-    return replace(report, pairs=pairs)._deferring(proof=whole(report.proof))
+            pairs.append(pair._widened(used, "plane"))
+    return Report(pairs, proof, shape, norm.p, kernel, scale)
 
 
 def _comparisons(count: int, against: str) -> Sequence[tuple[int, int | None]]:
@@ -167,7 +153,7 @@ def _least_degrees(
         min(going, key=lambda search: search.next_count**2 * (search.next_count + len(search.positive))).step(settings)
     for index, search in searches.items():
         if search.above or not isinstance(kernel, Linear):
-            findings[index].witnesses["least_degree"] = search.claim(findings[index].rows)
+            findings[index].claim = replace(findings[index].claim, least_degree=search.bounds())
     return [
         searches[index].result()
         if index in searches
@@ -238,12 +224,12 @@ def _plane_and_columns(
         w = gap.w if spread is None else gap.w / spread
         scores = finding.X @ w
         return Hyperplane(w, (scores[finding.positive].min() + scores[~finding.positive].max()) / 2), []
-    if finding.plane is None or not degrees:
+    if finding.claim.plane is None or not degrees:
         return None, []
-    used: Ints = np.flatnonzero(finding.plane.weights[:-1] != 0)
+    used: Ints = np.flatnonzero(finding.claim.plane.weights[:-1] != 0)
     plane = None
     if isinstance(kernel, Linear):
-        weights = finding.plane.rounded()
+        weights = finding.claim.plane.rounded()
         plane = Hyperplane(weights[:-1], -weights[-1])
     else:
         coordinates = Coordinates(finding.X, degrees)

@@ -15,18 +15,19 @@ from hullgap.errors import InputError, require_number
 from hullgap.geometry.norms import Norm
 from hullgap.kernels import Linear
 from hullgap.kernels.expansion import TruncatedMap
+from hullgap.proofs.bounds import DegreeBounds
 from hullgap.proofs.brackets import HullPair
+from hullgap.proofs.claims import VerdictClaim
 from hullgap.proofs.coordinates import Coordinates
 from hullgap.proofs.kernel_sums import UNIT
-from hullgap.proofs.proof import Proof, fingerprint
+from hullgap.proofs.proof import Proof, claim_to_json, fingerprint, new_proof
 from hullgap.proofs.witnesses import ExactPlane, Plane, SharedPoint
-from hullgap.results import Status, Strength, Verdict
+from hullgap.results import Status, Strength
 from hullgap.separability.critical import weighted_sets
 from hullgap.separability.decision import Decision, decide
 from hullgap.separability.deferred import Deferring
 from hullgap.separability.distance import settings_for
 from hullgap.separability.nearest import checked_space, conflict_groups, hull_gap
-from hullgap.separability.widening import widened_proof
 from hullgap.solvers.settings import Settings
 
 MAX_SEARCH_MONOMIALS = 3000
@@ -100,7 +101,7 @@ class LeastDegree:
 class DegreeSearch:
     """Climbs one degree at a time, so that several searches can share a time budget.
 
-    ``X`` has only the ``columns`` in use. The monomials are counted over all of them, as a proof counts them.
+    ``X`` has only the ``columns`` in use. The monomials are counted over all of them, as a result reports them.
     """
 
     X: Matrix
@@ -138,10 +139,10 @@ class DegreeSearch:
         elif not decision.plane:
             self.reason = f"{'out of time' if settings.limit_reached(0) else 'undecided'} at degree {self.above + 1}"
 
-    def claim(self, rows: Ints) -> dict[str, Any]:
-        below = {"point": self.point.to_json(rows)} if self.point else {}
-        found = {"degree": self.above + 1, "plane": self.plane.to_json()} if self.plane else {}
-        return {"above": self.proved_above} | below | found
+    def bounds(self) -> DegreeBounds:
+        """Return what has been proved so far, with its witnesses."""
+        degree = None if self.plane is None else self.above + 1
+        return DegreeBounds(self.proved_above, self.point, degree, self.plane)
 
     def result(self, proof: Proof | None = None) -> LeastDegree:
         strength = Strength.EXACT if self.proved_above == self.above else Strength.TOLERANCE
@@ -182,9 +183,9 @@ def least_degree(A: Any, B: Any, *, max_degree: int | None = None, max_time: flo
         search.step(settings)
         if search.above == max_degree and not search.is_over:
             search.reason = "max_degree reached"
-    claim = {"classes": [1, 0], "verdict": str(Verdict.UNDECIDED), "strength": str(Strength.NONE)}
-    claim["least_degree"] = search.claim(np.arange(len(positive)))  # type: ignore[assignment]
-    return search.result(widened_proof(fingerprint(X, [0, 1], positive.astype(np.int64)), Linear(), [claim], columns))
+    claim = claim_to_json((1, 0), VerdictClaim(least_degree=search.bounds()), np.arange(len(positive)))
+    data = fingerprint(X, [0, 1], positive.astype(np.int64))
+    return search.result(new_proof(data, Linear(), columns, [claim]))
 
 
 @dataclass(frozen=True, eq=False)

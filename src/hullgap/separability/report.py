@@ -43,7 +43,7 @@ class PairReport(Deferring):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Report(Deferring):
+class Report:
     pairs: list[PairReport]
     proof: Proof
     shape: tuple[int, int]

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
 
@@ -10,10 +9,11 @@ from hullgap.arrays import Floats, Ints, Mask, Matrix
 from hullgap.columns import Columns
 from hullgap.geometry.norms import Norm
 from hullgap.kernels import Kernel, Linear
+from hullgap.proofs.bounds import DistanceBounds
 from hullgap.proofs.brackets import Bracket, HullPair
+from hullgap.proofs.claims import VerdictClaim
 from hullgap.proofs.coordinates import Coordinates, degrees_of
-from hullgap.proofs.proof import distance_claim
-from hullgap.proofs.witnesses import ExactPlane, Plane, SharedPoint
+from hullgap.proofs.witnesses import ExactPlane, SharedPoint
 from hullgap.results import Status, Strength, Verdict
 from hullgap.separability.decision import Decision, decide, separate_weakly, shared_row
 from hullgap.separability.nearest import Gap, conflict_groups, has_few_features, hull_gap, in_features
@@ -34,23 +34,27 @@ class Finding:
     positive: Mask
     rows: Ints
     columns: Columns
-    verdict: Verdict = Verdict.UNDECIDED
-    strength: Strength = Strength.NONE
+    claim: VerdictClaim = field(default_factory=VerdictClaim)
     decision: Decision = field(default_factory=Decision)
-    plane: Plane | None = None
-    separated: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
     gap: Gap | None = None
-    witnesses: dict[str, Any] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
+    @property
+    def verdict(self) -> Verdict:
+        return self.claim.verdict
+
+    @property
+    def strength(self) -> Strength:
+        return self.claim.strength
+
     def conclude(self, verdict: Verdict, strength: Strength) -> None:
-        self.verdict, self.strength = verdict, strength
+        self.claim = replace(self.claim, verdict=verdict, strength=strength)
 
 
 def judge(finding: Finding, kernel: Kernel, norm: Norm, spread: Floats | None, settings: Settings) -> None:
     X, positive, degrees = finding.X, finding.positive, degrees_of(kernel)
     coordinates = None
-    if degrees and Coordinates(finding.columns.widened(X), degrees).is_affordable:  # a proof counts every column
+    if degrees and Coordinates(X, degrees).is_affordable:
         coordinates = Coordinates(X, degrees)
     point = shared_row(X, positive)
     if degrees == () and not point:
@@ -60,11 +64,9 @@ def judge(finding: Finding, kernel: Kernel, norm: Norm, spread: Floats | None, s
         _when_hulls_meet(finding, finding.decision.point, kernel, coordinates, settings)
         return
     if finding.decision.plane:
-        finding.plane = finding.decision.plane
-        finding.witnesses["plane"] = finding.plane.to_json()
-        finding.conclude(
-            Verdict.SEPARABLE, Strength.EXACT if isinstance(finding.plane, ExactPlane) else Strength.ROUNDING_BOUNDED
-        )
+        plane = finding.decision.plane
+        strength = Strength.EXACT if isinstance(plane, ExactPlane) else Strength.ROUNDING_BOUNDED
+        finding.claim = VerdictClaim(Verdict.SEPARABLE, strength, plane=plane)
     elif kernel.separates_finite_sets:
         finding.conclude(Verdict.SEPARABLE, Strength.EXACT)
         finding.notes.append(
@@ -77,7 +79,7 @@ def judge(finding: Finding, kernel: Kernel, norm: Norm, spread: Floats | None, s
 def _when_hulls_meet(
     finding: Finding, point: SharedPoint, kernel: Kernel, coordinates: Coordinates | None, settings: Settings
 ) -> None:
-    finding.witnesses["point"] = point.to_json(finding.rows)
+    finding.claim = VerdictClaim(Verdict.OVERLAPPING, Strength.EXACT, point=point)
     coefficients = np.zeros(len(finding.rows))
     coefficients[point.rows] = [numerator / point.denominator for numerator in point.numerators]
     finding.gap = Gap(coefficients, None, np.zeros(len(coefficients)), Bracket(0.0, 0.0), Status.HULLS_MEET, 0)
@@ -86,15 +88,10 @@ def _when_hulls_meet(
         separated, is_complete = ~separated, True
         separated[np.concatenate(conflict_groups(finding.X, finding.positive.astype(np.int64)))] = False
     elif coordinates:
-        finding.plane, separated, balance, is_complete = separate_weakly(coordinates, finding.positive, settings)
-        if finding.plane:
-            finding.witnesses["plane"] = finding.plane.to_json()
-        if balance:
-            finding.witnesses["balance"] = balance.to_json(finding.rows)
-    finding.separated = np.flatnonzero(separated)
-    finding.conclude(Verdict.TOUCHING if separated.any() else Verdict.OVERLAPPING, Strength.EXACT)
+        plane, separated, balance, is_complete = separate_weakly(coordinates, finding.positive, settings)
+        finding.claim = replace(finding.claim, plane=plane, balance=balance)
     if separated.any():
-        finding.witnesses["separated_rows"] = finding.rows[separated].tolist()
+        finding.claim = replace(finding.claim, verdict=Verdict.TOUCHING, separated_rows=np.flatnonzero(separated))
     if not is_complete:
         doubt = (
             "Other planes may separate more rows" if separated.any() else "That the classes only touch is not ruled out"
@@ -115,22 +112,23 @@ def _measure(finding: Finding, kernel: Kernel, norm: Norm, spread: Floats | None
         gap = hull_gap(in_features(pair, kernel), Linear(), norm, _DISTANCE_TOL, settings)._replace(w=None)
     else:
         gap = hull_gap(pair, kernel, norm, 1e-3, settings)
-    claim = _claim_of(finding, pair, kernel, norm, spread, gap)
-    if claim is None:
+    distance = DistanceBounds.shown_by(pair, kernel, norm, gap.coefficients, gap.w, spread)
+    if distance is None:
         finding.notes.append("The distance overflows float64. Scale the columns.")
         return
-    bracket = Bracket(claim["lower"], claim["upper"])
-    finding.witnesses["distance"] = claim
+    bracket = distance.bracket
+    finding.claim = replace(finding.claim, distance=distance)
     if finding.verdict == Verdict.UNDECIDED and bracket.lower > 0:
         finding.conclude(Verdict.SEPARABLE, Strength.ROUNDING_BOUNDED)
     status = gap.status
+    seems_to_meet = finding.verdict == Verdict.UNDECIDED and status == Status.HULLS_MEET
     if finding.verdict == Verdict.SEPARABLE and (status == Status.HULLS_MEET or not bracket.is_within(1e-2)):
         status = settings.limit_reached(0) or Status.STALLED
         cause = "the time ran out" if status == Status.OUT_OF_TIME else "the gap is too thin for float64"
         finding.notes.append(f"The distance is only bracketed: {cause}.")
-    elif finding.verdict == Verdict.UNDECIDED and status == Status.HULLS_MEET:
+    elif seems_to_meet and distance.is_negligible(bracket.upper, pair, kernel):
         finding.conclude(Verdict.OVERLAPPING, Strength.TOLERANCE)
-        finding.witnesses["tolerance"] = bracket.upper
+        finding.claim = replace(finding.claim, tolerance=float(bracket.upper))
         finding.notes.append(
             f"An exact solve is out of reach, so this shows only that the hulls are within {bracket.upper:.2g}."
         )
@@ -138,16 +136,3 @@ def _measure(finding: Finding, kernel: Kernel, norm: Norm, spread: Floats | None
         cause = "Raise max_time" if settings.limit_reached(0) else "Rounding hides the answer; scale the columns"
         finding.notes.append(f"Neither a margin nor a shared point was found. {cause}.")
     finding.gap = gap._replace(bracket=bracket, status=status)
-
-
-def _claim_of(
-    finding: Finding, pair: HullPair, kernel: Kernel, norm: Norm, spread: Floats | None, gap: Gap
-) -> dict[str, Any] | None:
-    """Return the distance claim, with bounds that hold for a checker that counts the unused columns too."""
-    columns = finding.columns
-    if not isinstance(kernel, Linear):
-        pair = replace(pair, X=columns.widened(pair.X))
-    claim = distance_claim(finding.rows, pair, kernel, norm, spread, gap.coefficients, gap.w)
-    if claim and isinstance(kernel, Linear) and columns.kept is not None:
-        claim |= Bracket(claim["lower"], claim["upper"]).for_width(columns.width)._asdict()
-    return claim

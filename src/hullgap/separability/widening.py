@@ -5,9 +5,6 @@ from typing import Any
 from hullgap.arrays import Floats
 from hullgap.columns import Columns
 from hullgap.geometry import Hyperplane
-from hullgap.kernels import Kernel
-from hullgap.proofs.proof import Proof, new_proof
-from hullgap.proofs.wide import widened_claim
 
 
 def widened(part: Floats | Hyperplane | tuple[Any, ...] | None, columns: Columns) -> Any:
@@ -19,8 +16,3 @@ def widened(part: Floats | Hyperplane | tuple[Any, ...] | None, columns: Columns
     if isinstance(part, Hyperplane):
         return Hyperplane(columns.widened_vector(part.normal), part.offset)
     return columns.widened_vector(part)
-
-
-def widened_proof(data: dict[str, Any], kernel: Kernel, claims: list[dict[str, Any]], columns: Columns) -> Proof:
-    """Return the proof of these claims, over all the columns."""
-    return new_proof(data, kernel, [widened_claim(claim, columns) for claim in claims])

@@ -9,19 +9,13 @@ from typing import TYPE_CHECKING, Any
 
 from hullgap.arrays import Ints
 from hullgap.kernels import Linear
+from hullgap.proofs import statement
 from hullgap.results import Strength, Verdict
 from hullgap.separability.distance import Distance
-from hullgap.text import aligned, counted, plain, some
+from hullgap.text import aligned, counted, some
 
 if TYPE_CHECKING:
     from hullgap.separability.report import PairReport, Report
-
-SCALES = {
-    "none": "unscaled",
-    "standard": "standardised",
-    "range": "scaled to [-1, 1]",
-    "ball": "scaled into the unit ball",
-}
 
 
 @dataclass(frozen=True)
@@ -47,13 +41,17 @@ _POSITIONS = Source()
 
 
 def heading(report: Report, source: Source) -> str:
-    words = [counted(report.shape[0], "row"), counted(report.shape[1], "column"), SCALES[source.scale or report.scale]]
+    words = [
+        counted(report.shape[0], "row"),
+        counted(report.shape[1], "column"),
+        statement.SCALES[source.scale or report.scale],
+    ]
     words += [] if isinstance(report.kernel, Linear) else [repr(report.kernel)]
     return ", ".join(words + ([] if report.norm == 2 else [f"norm {report.norm:g}"]))
 
 
 def pair_name(pair: PairReport) -> str:
-    return " / ".join("the rest" if name is None else plain(name) for name in pair.classes)
+    return statement.pair_name(pair.classes)
 
 
 def basis(pair: PairReport, source: Source) -> str:

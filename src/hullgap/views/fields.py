@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import math
+from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from hullgap.kernels.naming import kernel_to_json
 
 if TYPE_CHECKING:
     from hullgap.estimators.explanation import Explanation
+    from hullgap.proofs.statement import Verification
     from hullgap.separability.report import Report
     from hullgap.separability.wording import Source
 
@@ -58,6 +60,11 @@ def report_json(report: Report, source: Source) -> dict[str, Any]:
         pairs.append(fields)
     settings = {"norm": report.norm, "kernel": kernel_to_json(report.kernel), "scale": source.scale or report.scale}
     return {"verdict": report.verdict, "shape": report.shape, **settings, "pairs": pairs}
+
+
+def verification_json(result: Verification) -> dict[str, Any]:
+    """Return every field of the result, with the kernel by name and parameters."""
+    return asdict(result) | {"kernel": result.kernel and kernel_to_json(result.kernel)}
 
 
 def explanation_json(explanation: Explanation, top: int) -> dict[str, Any]:
