@@ -80,16 +80,17 @@ class Verification:
     def __str__(self) -> str:
         if not self.holds:
             return plain(f"The proof fails: {self.reason}.")
-        return "\n".join(map(plain, ["The proof holds.", self._heading(), *self.claims, *self.notes]))
+        return "\n".join(map(plain, ["The proof holds.", *self.claims, self._scope(), *self.notes]))
 
-    def _heading(self) -> str:
+    def _scope(self) -> str:
+        """Return the sentence that says what all the claims are about."""
         assert self.shape is not None and self.scale is not None and self.total_pairs is not None
         words = [counted(self.shape[0], "row"), counted(self.shape[1], "column"), SCALES[self.scale]]
         words.append(f"kernel {self.kernel!r}")
         if self.norm is not None:
             words.append(f"norm {self.norm:.9g}")
         words.append(f"{len(self.pairs):,} of {counted(self.total_pairs, 'pair')}")
-        return ", ".join(words)
+        return f"This is about {', '.join(words)}."
 
 
 def pair_name(classes: tuple[Any, Any]) -> str:
