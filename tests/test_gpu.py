@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose
 import hullgap
 from hullgap import SVC, NuSVC, kernels
 from hullgap.matrices import devices
-from hullgap.solvers.blocks.driver import driver
+from hullgap.solvers.blocks import driver
 from hullgap.solvers.settings import Method
 from tests.judging import forcing
 from tests.support import ROOT, blobs

@@ -11,7 +11,7 @@ from sklearn.base import clone
 
 import hullgap
 from hullgap import SVC, SVCCV, HullClassifier, NuSVC, kernels
-from hullgap.estimators.planes import with_primals
+from hullgap.matrices.formula import _with_rows
 from tests.support import KERNELS, dense, in_ball
 from tests.test_prediction import peak_megabytes
 
@@ -146,7 +146,7 @@ def test_rows_with_no_entries(kernel):
 def test_many_sparse_weights_take_their_primals_and_stay_sparse():
     weights = sp.eye_array(2**10, 2**14, format="csr")
     primals = {7: np.full(2**14, 2.0), 2: np.full(2**14, 3.0)}
-    result = with_primals(weights, primals)
+    result = _with_rows(weights, primals)
     assert result.nnz == 2**10 - 2 + 2 * 2**14
     assert_array_equal(dense(result[[2, 3, 7]]), [primals[2], dense(weights[[3]])[0], primals[7]])
 

@@ -154,7 +154,7 @@ def pointer(array: Array | None, dtype: Any, *shape: int, is_written: bool = Fal
     if array.dtype != dtype or array.shape != shape or not is_usable:
         raise InputError(
             f"An array of {array.dtype} with the shape {array.shape} stands where one of {np.dtype(dtype)} with the "
-            f"shape {shape} is needed. If it is part of a stored model, that is damaged; train again."
+            f"shape {shape} is needed, in one piece. If it is part of a stored model, that is damaged; train again."
         )
     return int(array.ctypes.data)
 

@@ -71,6 +71,7 @@ class RowData:
         self, centre: Floats | None, scale: float, dtype: Any, is_sparse: bool, is_absolute: bool
     ) -> tuple["RowData", Floats]:
         """Return ``(rows - centre) * scale``, and each such row's 1-norm or else half its squared length."""
+        centre = None if centre is None else in_one_piece(centre, np.float64)
         given, origin = self._float64_struct(), pointer(centre, np.float64, self.width)
         if is_sparse:
             starts = np.empty(self.count + 1, np.int64)

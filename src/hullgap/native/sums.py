@@ -33,8 +33,8 @@ class Terms:
         self.rows = rows
         self.sources = in_one_piece(sources, np.int64)
         self.coefficients = in_one_piece(coefficients, rows.data.dtype)
-        self.segment_starts = np.array([0, count]) if segment_starts is None else segment_starts
-        self.outputs = np.arange(lines)[None] if outputs is None else outputs
+        self.segment_starts = np.array([0, count]) if segment_starts is None else in_one_piece(segment_starts, np.int64)
+        self.outputs = np.arange(lines)[None] if outputs is None else in_one_piece(outputs, np.int64)
         self.output_count = int(self.outputs.max()) + 1
         segments = len(self.segment_starts) - 1
         self.struct = CTerms(

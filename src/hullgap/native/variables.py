@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hullgap.arrays import Floats, Ints
-from hullgap.native.library import CBatch, CVariables, index_pointer, library, pointer, starts_pointer
+from hullgap.native.library import CBatch, CVariables, in_one_piece, index_pointer, library, pointer, starts_pointer
 
 
 class Variables(NamedTuple):
@@ -47,6 +47,7 @@ class GapSums(NamedTuple):
 def make_feasible(variables: Variables, starts: Ints, totals: Floats, dual: Floats) -> None:
     """Move ``dual``, in place, into its box and onto the totals, which have a row for each problem."""
     group_count = totals.shape[1]
+    totals = in_one_piece(totals, np.float64)
     wanted = pointer(totals, np.float64, len(starts) - 1, group_count)
     values = pointer(dual, np.float64, len(variables.linear), is_written=True)
     library().call("make_feasible", variables.batch_struct(starts, group_count), wanted, values)
