@@ -59,14 +59,16 @@ def sum_gap(
     group_count: int,
     state: tuple[Floats, Floats, Floats, Floats | None],
     factors: Floats,
+    biases: Floats | None,
     threads: int,
 ) -> tuple[Floats, GapSums]:
-    """Return the best biases of each problem's model times its factor, and the sums at those biases.
+    """Return the biases of each problem's model times its factor, by default the best, and the sums at those.
 
     ``state`` is the dual variables, the gradient, its likely error, and any bound on its float32 error.
     """
     count = len(starts) - 1
-    biases, sums = np.empty((count, group_count)), np.empty((count, len(GapSums._fields)))
+    biases = np.full((count, group_count), np.nan) if biases is None else biases.reshape(count, group_count).copy()
+    sums = np.empty((count, len(GapSums._fields)))
     given = [pointer(array, np.float64, len(variables.linear)) for array in state]
     out = [pointer(array, np.float64, *array.shape) for array in (biases, sums)]
     batch = variables.batch_struct(starts, group_count)

@@ -133,7 +133,7 @@ def _stretched(multiples: "_Multiples", plain: Assessment) -> Assessment:
     """Under a high cap, the slightest violation costs much. Stretching the model, where the caps allow, ends it."""
     if not ((plain.gap > GAP_PER_TOL * plain.violation) & (plain.clearing_factor > 1)).any():
         return plain
-    stretched = multiples.at(plain.clearing_factor)
+    stretched = multiples.at(plain.clearing_factor, plain.clearing_factor[:, None] * plain.biases)
     flaws = (np.maximum(each.violation, each.gap / GAP_PER_TOL) for each in (stretched, plain))
     return stretched.where(np.less(*flaws), plain)
 
@@ -167,11 +167,13 @@ class _Multiples:
             noise = noise + batch.for_each_variable(EPSILON * snapshot.offset * length)
         self._state = snapshot.dual, snapshot.gradient, noise, snapshot.error
 
-    def at(self, factor: Floats) -> Assessment:
-        """Return the assessment of those multiples, each with its best biases."""
+    def at(self, factor: Floats, biases: Floats | None = None) -> Assessment:
+        """Return the assessment of those multiples, with those biases or else the best."""
         batch = self._batch
         factor = np.ascontiguousarray(factor)
-        biases, sums = sum_gap(batch.variables, batch.starts, batch.group_count, self._state, factor, self._threads)
+        biases, sums = sum_gap(
+            batch.variables, batch.starts, batch.group_count, self._state, factor, biases, self._threads
+        )
         own, cross, apart, summed = (factor * factor * figure for figure in self._plane)
         dual_value = sums.gain - summed / 2 + batch.constants
         gap = apart / 2 + sums.excess

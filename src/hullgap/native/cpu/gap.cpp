@@ -81,8 +81,10 @@ double clearing_factor(const Rescaled& model, const double* biases, const double
 GapSums sums_of(const Rescaled& model, const double* noise, const double* error, double* biases) {
     const Variables& variables = model.variables;
     GapSums sums = {};
-    for (Index group = 0; group < variables.group_count; group++)
-        biases[group] = best_bias(model, group, sums.violation);
+    for (Index group = 0; group < variables.group_count; group++) {
+        const double best = best_bias(model, group, sums.violation);
+        if (std::isnan(biases[group])) biases[group] = best;
+    }
 
     for (Index k = model.first; k < model.end; k++) {
         const double residual = model.gradient(k) - biases[variables.groups[k]];
@@ -105,8 +107,8 @@ GapSums sums_of(const Rescaled& model, const double* noise, const double* error,
 
 }  // namespace
 
-// For each problem, with its model multiplied by its factor: the best biases, and the sums at those biases.
-// `error` may be null.
+// For each problem, with its model multiplied by its factor: the sums at its biases. A bias that is NaN is first
+// replaced by the best one. `error` may be null.
 void sum_gap(const Batch& batch, const double* dual, const double* gradient, const double* noise, const double* error,
              const double* factors, Index threads, double* biases, GapSums* sums) {
     run_tasks(threads, batch.count, [&](Index problem, Index) {
