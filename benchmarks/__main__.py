@@ -2,6 +2,7 @@
 
 import argparse
 import platform
+import subprocess
 from importlib.metadata import version
 
 import joblib
@@ -10,6 +11,7 @@ from benchmarks import checking, cluster, geometry, growth, measuring, overheads
 
 SUITES = {
     "rbf": training.rbf,
+    "python": training.python_share,
     "large": training.large,
     "kinds": training.kinds,
     "linear": training.linear,
@@ -32,15 +34,20 @@ def main():
     parser.add_argument("--limit", type=float, default=600, help="seconds after which a run is cut off")
     parser.add_argument("--alone", action="store_true", help="leave out the peers of the training suites")
     parser.add_argument("--device", default="cpu", help="hullgap's device in the training suites")
+    parser.add_argument("--release", metavar="PYTHON", help="also run each suite under this Python's own hullgap")
     options = parser.parse_args()
     if unknown := set(options.suites) - set(SUITES):
         parser.error(f"no such suite: {', '.join(unknown)}")
     measuring.OPTIONS.update(vars(options))
-    packages = ", ".join(f"{name} {version(name)}" for name in ("hullgap", "scikit-learn", "numpy", "numba"))
+    packages = ", ".join(f"{name} {version(name)}" for name in ("hullgap", "scikit-learn", "numpy"))
     print(f"{platform.machine()}, {joblib.cpu_count()} cores, Python {platform.python_version()}, {packages}")
     for name in options.suites or SUITES:
         print(f"\n## {name}", flush=True)
         SUITES[name]()
+        if options.release:
+            print(f"\n## {name}, under {options.release}", flush=True)
+            command = [options.release, "-m", "benchmarks", name, "--alone", f"--limit={options.limit}"]
+            subprocess.run(command, check=True)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,5 @@
 """Small fits, single predictions, start-up and reading files."""
 
-import os
 import subprocess
 import sys
 import tempfile
@@ -14,9 +13,8 @@ from benchmarks import data
 from benchmarks.measuring import apart, figure, heading, row, timed
 
 _FIRST_FIT = """
-import numpy as np, {module}
-X, y = np.random.RandomState(0).randn({rows}, 10), np.arange({rows}) % 2
-X[:, 0] += 3 * y
+import sklearn.datasets, {module}
+X, y = sklearn.datasets.load_iris(return_X_y=True)
 {module}.SVC().fit(X, y).predict(X)
 """
 
@@ -38,18 +36,20 @@ def small():
 
 
 def start():
-    heading("process", "seconds")
-    with tempfile.TemporaryDirectory() as cache:
-
-        def run(*arguments):
-            environment = os.environ | {"NUMBA_CACHE_DIR": cache}
-            command = [sys.executable, *arguments]
-            return timed(lambda: subprocess.run(command, env=environment, check=True, capture_output=True))[1]
-
-        row("first fit ever, 10,000 rows", run("-c", _FIRST_FIT.format(module="hullgap", rows=10_000)))
-        row("a later import and small fit", run("-c", _FIRST_FIT.format(module="hullgap", rows=200)))
-        row("the same with scikit-learn", run("-c", _FIRST_FIT.format(module="sklearn.svm", rows=200)))
-        row("hullgap --help", run("-m", "hullgap", "--help"))
+    """The least of several runs, in turn. hullgap keeps nothing between processes, so each is like the first."""
+    commands = {
+        "import hullgap, fit iris and predict": ["-c", _FIRST_FIT.format(module="hullgap")],
+        "the same with scikit-learn": ["-c", _FIRST_FIT.format(module="sklearn.svm")],
+        "hullgap --help": ["-m", "hullgap", "--help"],
+    }
+    runs = [
+        partial(subprocess.run, [sys.executable, *words], check=True, capture_output=True)
+        for words in commands.values()
+    ]
+    seconds = np.array([[timeit.timeit(run, number=1) for run in runs] for _ in range(5)])
+    heading("process", "first s", "least s")
+    for name, times in zip(commands, seconds.T, strict=True):
+        row(name, figure(times[0]), figure(times.min()))
 
 
 def files():

@@ -1,10 +1,12 @@
 """Training and prediction on real data, beside scikit-learn and scikit-learn-intelex."""
 
+import time
 import warnings
 from importlib import import_module
 from importlib.util import find_spec
 from statistics import geometric_mean
 from typing import NamedTuple
+from unittest import mock
 
 import numpy as np
 import scipy.sparse as sp
@@ -47,6 +49,37 @@ def rbf():
             print(
                 f"\n{step} against {peer}: geometric mean {figure(geometric_mean(ratios))}x, least {min(ratios):.2f}x"
             )
+
+
+def python_share():
+    """The time of each fit that is not spent in compiled calls, which includes NumPy's and scikit-learn's."""
+    import hullgap
+
+    if not find_spec("hullgap.native"):
+        return
+    from hullgap.native.library import Library
+
+    call, compiled, totals = Library.call, [], np.zeros(2)
+
+    def timed_call(*arguments):
+        began = time.perf_counter()
+        call(*arguments)
+        compiled.append(time.perf_counter() - began)
+
+    heading("data", "fit s", "outside compiled calls")
+    with mock.patch.object(Library, "call", timed_call):
+        for name, parameters in RBF.items():
+            X, y = data.load(name)[:2]
+            runs = []
+            for _ in range(4):
+                compiled.clear()
+                began = time.perf_counter()
+                hullgap.SVC(**parameters).fit(X, y)
+                runs.append((time.perf_counter() - began, sum(compiled)))
+            seconds, inside = sorted(runs[1:])[1]  # the median of the warm runs
+            totals += seconds, inside
+            row(name, figure(seconds), f"{1 - inside / seconds:.0%}")
+    row("all", figure(totals[0]), f"{1 - totals[1] / totals[0]:.0%}")
 
 
 def large():

@@ -32,12 +32,25 @@ def as_matrix(X: Any) -> Matrix:
     """Return ``X`` as a `Matrix`, leaving the caller's arrays untouched."""
     if not sp.issparse(X):
         return np.ascontiguousarray(X, dtype=np.float64)
+    require_sound_indices(X)
     rows = sp.csr_array(X, dtype=np.float64)
     if not (rows.has_canonical_format and rows.data.all()):
         rows = rows.copy()
         rows.sum_duplicates()
         rows.eliminate_zeros()
     return rows
+
+
+def require_sound_indices(X: Any) -> None:
+    """Refuse a compressed sparse matrix with wild indices. SciPy trusts them, and reads wherever they point."""
+    if not sp.issparse(X) or X.format not in ("csr", "csc") or X.ndim != 2:
+        return
+    starts, indices = X.indptr, X.indices
+    lines, limit = X.shape if X.format == "csr" else X.shape[::-1]
+    starts_fit = len(starts) == lines + 1 and starts[0] == 0 and starts[-1] <= min(len(indices), len(X.data))
+    indices_fit = not len(indices) or (indices.min() >= 0 and indices.max() < limit)
+    if not (starts_fit and indices_fit) or (starts[1:] < starts[:-1]).any():
+        raise InputError("The sparse matrix has indices that do not fit its shape. Build it again.")
 
 
 def as_points(X: Any, name: str) -> Matrix:

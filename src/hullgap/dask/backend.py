@@ -10,7 +10,7 @@ from hullgap.dask.crew import Crew
 from hullgap.dask.messages import Change, Parcel, Reply, Request
 from hullgap.matrices.formula import cpu_matrix
 from hullgap.matrices.transform import RowTransform
-from hullgap.native.smo import select_violators
+from hullgap.native.rounds import select_violators
 from hullgap.solvers.blocks.driver import CLEARANCE, block_size, needs_float64, unit_of
 from hullgap.solvers.blocks.protocol import Survey
 from hullgap.solvers.blocks.selection import (

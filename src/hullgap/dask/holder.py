@@ -17,7 +17,7 @@ from hullgap.matrices.base import Expansion
 from hullgap.matrices.devices import matrix_on
 from hullgap.matrices.formula import LinearMatrix, cpu_matrix
 from hullgap.matrices.merging import Merged
-from hullgap.native.smo import select_violators
+from hullgap.native.rounds import select_violators
 from hullgap.native.threads import Team, single_threaded_blas
 from hullgap.solvers.blocks.selection import neighbours
 from hullgap.solvers.blocks.shard import Shard, unsettled

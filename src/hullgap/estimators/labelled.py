@@ -8,7 +8,7 @@ import scipy.sparse as sp
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, column_or_1d, validate_data
 
-from hullgap.arrays import Array, Floats, Ints, Mask, Matrix, as_matrix, as_weights, entries, on_host
+from hullgap.arrays import Array, Floats, Ints, Mask, Matrix, as_matrix, as_weights, entries, on_host, require_sound_indices
 from hullgap.caching import cached_property
 from hullgap.columns import Columns
 from hullgap.errors import InputError, OptionError, require_number
@@ -71,6 +71,7 @@ def checked_rows(estimator: Any, X: Any, fitting: bool = False) -> Any:
         return as_matrix(X)
     if fitting and is_table(estimator.kernel) and sp.issparse(X):
         raise OptionError("Sparse precomputed kernels are not supported. Pass X.toarray().")
+    require_sound_indices(X)
     X = as_matrix(validate_data(estimator, X, reset=fitting, accept_sparse="csr", dtype=np.float64, order="C"))
     if fitting and is_table(estimator.kernel) and X.shape[0] != X.shape[1]:
         raise InputError(f"A precomputed kernel must be a square matrix, but this is {X.shape[0]}x{X.shape[1]}.")

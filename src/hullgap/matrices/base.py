@@ -9,6 +9,7 @@ import numpy as np
 from hullgap.arrays import EPSILON, Floats, Ints, Matrix
 from hullgap.caching import cached_property
 from hullgap.matrices.typical import typical_size
+from hullgap.native.rounds import ErrorFactors, Neighbours
 from hullgap.native.smo import Smo
 from hullgap.native.threads import Team
 
@@ -99,16 +100,18 @@ class KernelMatrix(ABC):
         """Return the same in float32, and a bound on the error of each. Only if ``float32_noise`` is finite."""
         raise NotImplementedError
 
-    def error_factors(self) -> tuple[Floats, bool]:
-        """Return each row's factor on the size of a float32 term, and whether the kernel's value is one too."""
+    def error_factors(self) -> ErrorFactors:
+        """Return what the size of a float32 term is made of."""
         raise NotImplementedError
 
     def error_bounds(self, targets: Ints, term_sizes: Floats | float) -> Floats:
         """Return a bound on the error of each target's float32 sum, whose terms have that total size."""
         raise NotImplementedError
 
-    def closeness(self, targets: Ints, seeds: Expansion, team: Team, float32: bool) -> Floats:
-        """Return each seed's values with the targets. Only if the matrix ``is_local``."""
+    def neighbours(
+        self, sides: tuple[Floats, Floats], rows: Ints, seeds: Expansion, count: int, team: Team, float32: bool
+    ) -> Neighbours:
+        """Return `select_neighbours` for variables with those rows. Only if the matrix ``is_local``."""
         raise NotImplementedError
 
     def features(self, rows: Ints) -> Features:
@@ -144,12 +147,12 @@ class KernelMatrix(ABC):
     def typical_scale(self) -> float:
         return typical_size(self.scales)
 
-    @property
+    @cached_property
     def least_curvature(self) -> float:
         """Below this, the squared distance between two typical rows' images is rounding."""
         return max(EPSILON * self.typical_scale**2, _LEAST_CURVATURE)
 
-    @property
+    @cached_property
     def noise(self) -> float:
         """The likely error of a typical row's float64 sum, per unit of `Expansion.mass`."""
         return 2 * EPSILON * self.typical_scale

@@ -11,11 +11,13 @@ from hullgap.arrays import Array, Floats, Ints, Matrix, as_matrix, dense, transl
 from hullgap.caching import cached_property
 from hullgap.kernels import Kernel, Linear
 from hullgap.kernels.dot_product import finite_features, finite_map
+from hullgap.kernels.recipe import Measure
 from hullgap.kernels.stationary import StationaryKernel
 from hullgap.matrices.base import Expansion, FeatureOffer, Features, KernelMatrix
 from hullgap.matrices.rounding import Rounding
 from hullgap.matrices.transform import RowTransform
 from hullgap.matrices.typical import median_row
+from hullgap.native.rounds import ErrorFactors, Neighbours, select_neighbours
 from hullgap.native.rows import Rows
 from hullgap.native.smo import Smo
 from hullgap.native.sums import Terms, kernel_sums, kernel_values
@@ -79,8 +81,12 @@ class FormulaMatrix(KernelMatrix):
     def block(self, targets: Ints, sources: Ints, team: Team) -> Floats:
         return kernel_values(self.rows(), targets, self.rows(), sources, team)
 
-    def closeness(self, targets: Ints, seeds: Expansion, team: Team, float32: bool) -> Floats:
-        return kernel_values(self.rows(float32), targets, _owner(seeds).rows(float32), seeds.rows, team).T
+    def neighbours(
+        self, sides: tuple[Floats, Floats], rows: Ints, seeds: Expansion, count: int, team: Team, float32: bool
+    ) -> Neighbours:
+        return select_neighbours(
+            *sides, count, (self.rows(float32), rows), (_owner(seeds).rows(float32), seeds.rows), team
+        )
 
     def sums(self, targets: Ints, terms: Expansion, team: Team) -> Floats:
         if not len(terms.rows):
@@ -95,8 +101,8 @@ class FormulaMatrix(KernelMatrix):
         term_sizes = sums[:, 1] if is_relative else float(sizes.sum())
         return sums[:, 0], self._rounding.bound(targets, term_sizes, _owner(terms)._rounding)
 
-    def error_factors(self) -> tuple[Floats, bool]:
-        return self._rounding.as_source, self._rounding.is_relative
+    def error_factors(self) -> ErrorFactors:
+        return ErrorFactors(self._rounding.as_source, self._rounding.is_relative)
 
     def error_bounds(self, targets: Ints, term_sizes: Floats | float) -> Floats:
         return self._rounding.bound(targets, term_sizes, self._rounding)
@@ -117,7 +123,10 @@ class FormulaMatrix(KernelMatrix):
         return kernel_sums(self.rows(float32), targets, Terms(_owner(terms).rows(float32), terms.rows, lines), team)
 
     def _longest_coordinate(self) -> float:
-        values = self.rows(True).data.values
+        rows = self.rows(True)
+        if self.transform.recipe.measure == Measure.SQUARED_DISTANCE:  # its own terms bound that, and are fewer
+            return math.sqrt(-2 * float(rows.own_terms.min(initial=0.0)))
+        values = rows.data.values
         return max(float(values.max(initial=0.0)), -float(values.min(initial=0.0)))
 
     @cached_property

@@ -28,11 +28,7 @@ def median_row(X: Matrix) -> Floats:
     return centre
 
 
-def median_of(values: Floats) -> float:
-    """Return the median of a sample of the values, or zero if there is none."""
-    return float(median_row(values[:, None])[0]) if len(values) else 0.0
-
-
 def typical_size(sizes: Floats) -> float:
-    """Return the median of the sizes that are above zero."""
-    return median_of(sizes[sizes > 0])
+    """Return the median of a sample of the sizes that are above zero, or zero if there is none."""
+    positive = sizes[sizes > 0]
+    return float(median_row(positive[:, None])[0]) if len(positive) else 0.0

@@ -67,22 +67,31 @@ CStopRule = _structure(
 CActiveSet = _structure(
     "CActiveSet",
     variables=CVariables,
-    **_all(_POINTER, "dual gradient rising falling highest lowest panels error_factors term_sizes"),
+    **_all(_POINTER, "dual gradient rising falling highest lowest panels anchor error_factors term_sizes"),
 )
 CSurveyCounts = _structure("CSurveyCounts", **_all(_INDEX, "unsettled free"))
-CBlock = _structure("CBlock", **_all(_POINTER, "places changes"), **_all(_INDEX, "count capacity steps rows_computed"))
+CBlock = _structure("CBlock", places=_POINTER, count=_INDEX, capacity=_INDEX)
+CSides = _structure("CSides", rising=_POINTER, falling=_POINTER, groups=_INDEX, count=_INDEX)
+CSeeds = _structure("CSeeds", rows=CRows, members=_POINTER)
+CContrast = _structure("CContrast", near_value=_NUMBER, typical_value=_NUMBER)
+CRoundReport = _structure(
+    "CRoundReport",
+    **_all(_INDEX, "size steps rows_computed changed"),
+    **_all(_NUMBER, "change_mass term_size mass_gained move_gained"),
+)
 CScanResult = _structure("CScanResult", **_all(_INDEX, "rows hard_numbers fault fault_place"))
 
 # The arguments of each function: an index, a number, a pointer to an array, or a pointer to a structure.
 _ARGUMENTS: dict[str, list[Any]] = {
     "kernel_sums": [CRows, _POINTER, _INDEX, CRows, CTerms, _INDEX, _POINTER],
     "kernel_values": [CRows, _POINTER, _INDEX, CRows, _POINTER, _INDEX, _INDEX, _POINTER],
-    "solve_each": [CMatrix, CBatch, _POINTER, _INDEX, CStopRule, _INDEX, _POINTER, _POINTER, _POINTER],
-    "solve_block": [CMatrix, CVariables, _POINTER, CStopRule, _INDEX, _POINTER, CBlock],
+    "solve_each": [CMatrix, CBatch, _POINTER, _INDEX, CStopRule, _INDEX, _NUMBER, *[_POINTER] * 4],
+    "solve_block": [CMatrix, CVariables, _POINTER, CStopRule, _INDEX, _POINTER, CRoundReport],
     "pack_active": [CRows, CActiveSet, _INDEX],
     "survey": [CActiveSet, CSurveyCounts],
-    "select_violators": [_POINTER, _POINTER, _INDEX, _INDEX, CBlock],
-    "run_round": [CMatrix, CActiveSet, CStopRule, _INDEX, _INDEX, CBlock, CSurveyCounts],
+    "select_violators": [CSides, CBlock],
+    "select_neighbours": [CSides, CRows, _POINTER, CSeeds, _INDEX, CBlock, CContrast],
+    "run_round": [CMatrix, CActiveSet, CStopRule, _INDEX, _INDEX, CBlock, CSurveyCounts, CRoundReport],
     "sum_gap": [CBatch, *[_POINTER] * 5, _INDEX, _POINTER, _POINTER],
     "make_feasible": [CBatch, _POINTER, _POINTER],
     "count_moved_entries": [CRowData, _POINTER, _POINTER],

@@ -7,6 +7,7 @@ import scipy.sparse as sp
 
 from hullgap import costs
 from hullgap.arrays import Array, Floats, Ints, Mask, Matrix
+from hullgap.caching import cached_property
 from hullgap.errors import InputError
 from hullgap.kernels.recipe import Measure, Profile
 from hullgap.native.library import CRowData, CRows, in_one_piece, index_pointer, library, pointer, starts_pointer
@@ -158,7 +159,7 @@ class Rows:
         formula = Formula(Measure.LOOKUP, Profile.IDENTITY, 1.0, np.zeros(0))
         return cls(RowData.of(values), np.zeros(len(places)), formula, places=in_one_piece(places, np.int64))
 
-    @property
+    @cached_property
     def value_work(self) -> float:
         """The work of one kernel value."""
         data = self.data

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from hullgap import costs
-from hullgap.arrays import Floats, Ints, Mask, slices
+from hullgap.arrays import Floats, Ints, Mask
 from hullgap.matrices.base import KernelMatrix
 from hullgap.native.smo import Problems, Smo, StopRule
 from hullgap.results import Status
@@ -99,15 +99,14 @@ def _run(
         threads = min(threads, smo.row_threads(largest, settings.team))
     else:
         threads = min(threads, max(int(settings.memory / (_BYTES * values)), 1))
-    per_call = threads * max(int(2 * costs.LONGEST_CALL / rule.max_work), 1)
 
-    problems = Problems(smo, batch.variables, batch.starts, batch.group_count, state)
-    for part in slices(len(chosen), per_call):
+    problems, waiting = Problems(smo, batch.variables, batch.starts, batch.group_count, state), chosen
+    while len(waiting):
         if settings.limit_reached(0) == Status.OUT_OF_TIME:
             if batch.form.scale_free and largest > _QUICK_SIZE:
-                return chosen[: part.start]
+                return np.setdiff1d(chosen, waiting)
             rule = rule._replace(max_steps=0)
-        problems.solve(chosen[part], rule, threads)
+        waiting = problems.solve_some(waiting, rule, threads)
     return chosen
 
 

@@ -37,14 +37,16 @@ int hullgap_kernel_values(const Rows* target_rows, const Index* targets, Index c
 }
 
 int hullgap_solve_each(const Matrix* matrix, const Batch* batch, const Index* chosen, Index count, const StopRule* rule,
-                       Index threads, double* dual, double* gradient, Index* steps) {
-    return guarded([&] { solve_each(*matrix, *batch, chosen, count, *rule, threads, dual, gradient, steps); });
+                       Index threads, double call_work, double* dual, double* gradient, Index* steps,
+                       bool* was_solved) {
+    return guarded([&] {
+        solve_each(*matrix, *batch, chosen, count, *rule, threads, call_work, dual, gradient, steps, was_solved);
+    });
 }
 
 int hullgap_solve_block(const Matrix* matrix, const Variables* variables, const double* gradient, const StopRule* rule,
-                        Index threads, double* dual, Block* block) {
-    return guarded(
-        [&] { block->steps = solve_block(*matrix, *variables, gradient, *rule, threads, dual, block->rows_computed); });
+                        Index threads, double* dual, RoundReport* report) {
+    return guarded([&] { *report = solve_block(*matrix, *variables, gradient, *rule, threads, dual); });
 }
 
 int hullgap_pack_active(const Rows* rows, const ActiveSet* active, Index threads) {
@@ -55,13 +57,18 @@ int hullgap_survey(const ActiveSet* active, SurveyCounts* counts) {
     return guarded([&] { *counts = survey(*active); });
 }
 
-int hullgap_select_violators(const double* rising, const double* falling, Index groups, Index count, Block* block) {
-    return guarded([&] { select_violators(rising, falling, groups, count, *block); });
+int hullgap_select_violators(const Sides* sides, Block* block) {
+    return guarded([&] { select_violators(*sides, *block); });
+}
+
+int hullgap_select_neighbours(const Sides* sides, const Rows* rows, const Index* variable_rows, const Seeds* seeds,
+                              Index threads, Block* block, Contrast* contrast) {
+    return guarded([&] { *contrast = select_neighbours(*sides, *rows, variable_rows, *seeds, threads, *block); });
 }
 
 int hullgap_run_round(const Matrix* matrix, const ActiveSet* active, const StopRule* rule, Index row_threads,
-                      Index threads, Block* block, SurveyCounts* counts) {
-    return guarded([&] { *counts = run_round(*matrix, *active, *rule, row_threads, threads, *block); });
+                      Index threads, Block* block, SurveyCounts* counts, RoundReport* report) {
+    return guarded([&] { *report = run_round(*matrix, *active, *rule, row_threads, threads, *block, *counts); });
 }
 
 int hullgap_sum_gap(const Batch* batch, const double* dual, const double* gradient, const double* noise,

@@ -93,13 +93,14 @@ struct ActiveSet {
     Variables variables;
     double* dual;
     double* gradient;
-    double* rising;   // for each group: the gradient where a variable can rise, and minus infinity elsewhere
-    double* falling;  // the same where it can fall, and infinity elsewhere
-    double* highest;  // each group's highest `rising`
-    double* lowest;   // and its lowest `falling`
-    void* panels;     // dense rows, packed
-    const double* error_factors;  // for each row of the matrix; null unless `term_sizes` are to be summed
-    double* term_sizes;           // what bounds each float32 gradient's error
+    double* rising;        // for each group: the gradient where a variable can rise, and minus infinity elsewhere
+    double* falling;       // the same where it can fall, and infinity elsewhere
+    double* highest;       // each group's highest `rising`
+    double* lowest;        // and its lowest `falling`
+    void* panels;          // dense rows, packed
+    const double* anchor;  // the variables from which float32 rounds began
+    const double* error_factors;  // for each row of the matrix; null in float64
+    double* term_sizes;           // what bounds each gradient's float32 error; null if that is the same for all
 };
 
 struct SurveyCounts {
@@ -107,14 +108,44 @@ struct SurveyCounts {
     Index free;
 };
 
-// A block: on entry the variables that it must have; on return all its variables, and how they changed.
+// Some active variables, by their places. On entry, those that a block must hold.
 struct Block {
     Index* places;
-    double* changes;
     Index count;
     Index capacity;
+};
+
+// The `rising` and `falling` of `count` variables, as in `ActiveSet`.
+struct Sides {
+    const double* rising;
+    const double* falling;
+    Index groups;
+    Index count;
+};
+
+// The two rows whose neighbours are wanted.
+constexpr int SEED_COUNT = 2;
+struct Seeds {
+    Rows rows;
+    const Index* members;
+};
+
+// Each summed over the seeds: the mean kernel value of its neighbours, and the median of all the candidates.
+struct Contrast {
+    double near_value;
+    double typical_value;
+};
+
+// What solving a block took, and what it changed.
+struct RoundReport {
+    Index size;
     Index steps;
     Index rows_computed;
+    Index changed;
+    double change_mass;  // the changes' sizes times their rows' scales
+    double term_size;    // and times their rows' error factors
+    double mass_gained;  // by the variables themselves
+    double move_gained;  // by their squared, scaled distance from the anchor
 };
 
 // The sums of solvers/optimality.py for one problem.

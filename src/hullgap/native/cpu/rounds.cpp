@@ -52,10 +52,10 @@ template <typename Real>
 void update_gradient(const Rows& rows, const ActiveSet& active, const Change& change, Index threads) {
     const Index count = Index(change.rows.size());
     std::vector<Real> coefficients(change.sizes.begin(), change.sizes.end());
-    for (Index j = 0; active.error_factors && j < count; j++) {
+    for (Index j = 0; active.term_sizes && j < count; j++) {
         coefficients.push_back(Real(std::abs(change.sizes[j]) * active.error_factors[change.rows[j]]));
     }
-    const Index lines = active.error_factors ? 2 : 1;
+    const Index lines = active.term_sizes ? 2 : 1;
     const Index segment_starts[] = {0, count};
     const Index outputs[] = {0, 1};
     const Terms terms = {change.rows.data(), count, coefficients.data(), lines, segment_starts, 1, outputs, lines};
@@ -72,7 +72,7 @@ void update_gradient(const Rows& rows, const ActiveSet& active, const Change& ch
         double* totals = bench.totals.data();
         sum_for_panel(panel, rows, terms, bench.tile, totals);
         for (int member = 0; member < size; member++) active.gradient[first + member] -= totals[member];
-        for (int member = 0; active.error_factors && member < size; member++) {
+        for (int member = 0; active.term_sizes && member < size; member++) {
             active.term_sizes[first + member] += totals[PANEL_ROWS<Real> + member];
         }
     });
@@ -113,14 +113,52 @@ void update_linear_gradient(const Rows& rows, const ActiveSet& active, const Cha
 }
 
 template <typename Real>
-Index solve_block_in(const Matrix& matrix, const Variables& variables, const double* gradient, const StopRule& rule,
-                     Index threads, double* dual, Index& rows_computed) {
+RoundReport solve_block_in(const Matrix& matrix, const Variables& variables, const double* gradient,
+                           const StopRule& rule, Index threads, double* dual) {
     Smo<Real> smo(matrix, variables.count, variables.group_count, variables.count, threads);
     smo.reset(variables, dual);
     smo.load_gradient(gradient);
-    const Index steps = smo.run(rule);
-    rows_computed = smo.rows_computed();
-    return steps;
+    RoundReport report = {};
+    report.size = variables.count;
+    report.steps = smo.run(rule);
+    report.rows_computed = smo.rows_computed();
+    return report;
+}
+
+// Enter a solved block's variables among the active ones, and their changes in the report.
+Change enter_block(const Matrix& matrix, const ActiveSet& active, const Block& block, const Gathered& solved,
+                   RoundReport& report) {
+    Change change;
+    for (Index k = 0; k < block.count; k++) {
+        const Index place = block.places[k];
+        const double before = active.dual[place];
+        const double after = solved.dual[k];
+        if (after == before) continue;
+        active.dual[place] = after;
+        change.rows.push_back(solved.rows[k]);
+        change.sizes.push_back(after - before);
+
+        const double scale = matrix.scales[solved.rows[k]];
+        const double old_move = scale * (before - active.anchor[place]);
+        const double new_move = scale * (after - active.anchor[place]);
+        report.changed++;
+        report.change_mass += scale * std::abs(after - before);
+        report.mass_gained += scale * (std::abs(after) - std::abs(before));
+        report.move_gained += new_move * new_move - old_move * old_move;
+        if (active.error_factors) report.term_size += active.error_factors[solved.rows[k]] * std::abs(after - before);
+    }
+    return change;
+}
+
+// A block's free variables stay for the next. If they would fill more than half of it, they take turns.
+void keep_free_variables(const Gathered& solved, Index turn, Block& block) {
+    Index free = 0;
+    for (Index k = 0; k < block.count; k++) {
+        if (solved.lower[k] < solved.dual[k] && solved.dual[k] < solved.upper[k])
+            block.places[free++] = block.places[k];
+    }
+    block.count = std::min(free, block.capacity / 2);
+    if (free > block.count) std::rotate(block.places, block.places + turn % free, block.places + free);
 }
 
 }  // namespace
@@ -134,29 +172,19 @@ void pack_active(const Rows& rows, const ActiveSet& active, Index threads) {
     }
 }
 
-Index solve_block(const Matrix& matrix, const Variables& variables, const double* gradient, const StopRule& rule,
-                  Index threads, double* dual, Index& rows_computed) {
+RoundReport solve_block(const Matrix& matrix, const Variables& variables, const double* gradient, const StopRule& rule,
+                        Index threads, double* dual) {
     const auto solve = matrix.rows.data.is_float32 ? solve_block_in<float> : solve_block_in<double>;
-    return solve(matrix, variables, gradient, rule, threads, dual, rows_computed);
+    return solve(matrix, variables, gradient, rule, threads, dual);
 }
 
-SurveyCounts run_round(const Matrix& matrix, const ActiveSet& active, const StopRule& rule, Index row_threads,
-                       Index threads, Block& block) {
-    select_violators(active.rising, active.falling, active.variables.group_count, active.variables.count, block);
-
+RoundReport run_round(const Matrix& matrix, const ActiveSet& active, const StopRule& rule, Index row_threads,
+                      Index threads, Block& block, SurveyCounts& counts) {
+    select_violators({active.rising, active.falling, active.variables.group_count, active.variables.count}, block);
     Gathered own(active, block);
-    block.steps = solve_block(matrix, own.variables, own.gradient.data(), rule, row_threads, own.dual.data(),
-                              block.rows_computed);
-
-    Change change;
-    for (Index k = 0; k < block.count; k++) {
-        double& value = active.dual[block.places[k]];
-        block.changes[k] = own.dual[k] - value;
-        value = own.dual[k];
-        if (block.changes[k] == 0) continue;
-        change.rows.push_back(own.rows[k]);
-        change.sizes.push_back(block.changes[k]);
-    }
+    RoundReport report = solve_block(matrix, own.variables, own.gradient.data(), rule, row_threads, own.dual.data());
+    const Change change = enter_block(matrix, active, block, own, report);
+    keep_free_variables(own, report.steps, block);
 
     const Rows& rows = matrix.rows;
     if (rows.data.is_float32) {
@@ -166,5 +194,6 @@ SurveyCounts run_round(const Matrix& matrix, const ActiveSet& active, const Stop
     } else {
         update_gradient<double>(rows, active, change, threads);
     }
-    return survey(active);
+    counts = survey(active);
+    return report;
 }

@@ -10,12 +10,16 @@ void pack_active(const Rows& rows, const ActiveSet& active, Index threads);
 SurveyCounts survey(const ActiveSet& active);
 
 // Add to the block, up to its capacity, equal shares of each group's highest risers and lowest fallers.
-void select_violators(const double* rising, const double* falling, Index groups, Index count, Block& block);
+void select_violators(const Sides& sides, Block& block);
 
-// Improve some variables from their known gradient, and return the steps taken.
-Index solve_block(const Matrix& matrix, const Variables& variables, const double* gradient, const StopRule& rule,
-                  Index threads, double* dual, Index& rows_computed);
+// Fill the block with the variables that want to move whose rows are nearest to each seed; with none if all would fit.
+Contrast select_neighbours(const Sides& sides, const Rows& rows, const Index* variable_rows, const Seeds& seeds,
+                           Index threads, Block& block);
 
-// The last survey must be of the gradient as it stands.
-SurveyCounts run_round(const Matrix& matrix, const ActiveSet& active, const StopRule& rule, Index row_threads,
-                       Index threads, Block& block);
+// Improve some variables from their known gradient. Only the report's size, steps and rows are filled in.
+RoundReport solve_block(const Matrix& matrix, const Variables& variables, const double* gradient, const StopRule& rule,
+                        Index threads, double* dual);
+
+// The last survey must be of the gradient as it stands. The block comes back as what the next one must hold.
+RoundReport run_round(const Matrix& matrix, const ActiveSet& active, const StopRule& rule, Index row_threads,
+                      Index threads, Block& block, SurveyCounts& counts);

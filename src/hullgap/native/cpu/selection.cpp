@@ -45,7 +45,8 @@ SurveyCounts survey(const ActiveSet& active) {
     return counts;
 }
 
-void select_violators(const double* rising, const double* falling, Index groups, Index count, Block& block) {
+void select_violators(const Sides& sides, Block& block) {
+    const auto [rising, falling, groups, count] = sides;
     if (count <= block.capacity) {
         for (Index k = 0; k < count; k++) block.places[k] = k;
         block.count = count;

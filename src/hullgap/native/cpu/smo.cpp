@@ -1,5 +1,6 @@
 #include "smo.hpp"
 
+#include <atomic>
 #include <cmath>
 
 #include "ranking.hpp"
@@ -120,10 +121,9 @@ Index Smo<Real>::run(const StopRule& rule) {
             settled_turns++;
             continue;
         }
-        const double work = variables.count * (steps * rule.step_work + rows_computed() * rule.value_work);
         const bool may_lack_rows =
             kernel_rows.room_left() < 2 && kernel_rows.room_left() < variables.count - rows_computed();
-        if (steps >= rule.max_steps || work > rule.max_work || may_lack_rows) break;
+        if (steps >= rule.max_steps || work(steps, rule) > rule.max_work || may_lack_rows) break;
 
         if (!kernel_rows[extremes.riser]) compute_most_urgent(extremes.riser);
         const Index partner = best_partner(extremes, group);
@@ -243,15 +243,18 @@ template class Smo<float>;
 template class Smo<double>;
 
 void solve_each(const Matrix& matrix, const Batch& batch, const Index* chosen, Index count, const StopRule& rule,
-                Index threads, double* dual, double* gradient, Index* steps) {
+                Index threads, double call_work, double* dual, double* gradient, Index* steps, bool* was_solved) {
     Index largest = 0;
     for (Index k = 0; k < count; k++)
         largest = std::max(largest, batch.starts[chosen[k] + 1] - batch.starts[chosen[k]]);
     const Index most_rows = std::min(rule.max_rows, largest);
     const Index threads_within = count == 1 ? threads : 1;
     std::vector<std::unique_ptr<Smo<double>>> solvers(threads);
+    std::atomic<Index> work_done{0};
 
     run_tasks(threads, count, [&](Index task, Index thread) {
+        was_solved[task] = double(work_done) <= call_work;
+        if (!was_solved[task]) return;
         if (!solvers[thread]) {
             solvers[thread] =
                 std::make_unique<Smo<double>>(matrix, largest, batch.variables.group_count, most_rows, threads_within);
@@ -264,7 +267,9 @@ void solve_each(const Matrix& matrix, const Batch& batch, const Index* chosen, I
         smo.load_gradient(gradient + first);
         StopRule own_rule = rule;
         own_rule.max_steps -= steps[problem];
-        steps[problem] += smo.run(own_rule);
+        const Index taken = smo.run(own_rule);
+        steps[problem] += taken;
+        work_done += Index(smo.work(taken, rule));
         smo.sum_gradient(gradient + first);  // a weight that a far row once had leaves its rounding in the other
     });
 }

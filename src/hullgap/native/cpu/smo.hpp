@@ -26,6 +26,11 @@ public:
 
     Index rows_computed() const { return kernel_rows.computed_count(); }
 
+    // Of that many steps, and the rows computed so far.
+    double work(Index steps, const StopRule& rule) const {
+        return variables.count * (steps * rule.step_work + rows_computed() * rule.value_work);
+    }
+
 private:
     struct Extremes {
         Index riser;  // the variable that can rise whose gradient is highest
@@ -63,5 +68,6 @@ private:
 };
 
 // Improve the chosen problems of a batch, and write their gradients. `steps` counts towards the rule's limit.
+// Once the call has done `call_work` it begins no further problem; `was_solved` marks the chosen ones that it began.
 void solve_each(const Matrix& matrix, const Batch& batch, const Index* chosen, Index count, const StopRule& rule,
-                Index threads, double* dual, double* gradient, Index* steps);
+                Index threads, double call_work, double* dual, double* gradient, Index* steps, bool* was_solved);

@@ -5,88 +5,89 @@ import numpy as np
 from hullgap import costs
 from hullgap.arrays import Floats, Ints, Mask
 from hullgap.matrices.base import Expansion
+from hullgap.native.rounds import ActiveSet, Rounds, select_violators
 from hullgap.native.rows import Rows
-from hullgap.native.smo import NO_LIMIT, ActiveSet, BlockResult, Smo, StopRule, select_violators
+from hullgap.native.smo import NO_LIMIT, Smo, StopRule
 from hullgap.solvers.blocks.protocol import Survey
 from hullgap.solvers.blocks.resident import ResidentBackend
 from hullgap.solvers.blocks.selection import NEIGHBOUR_SHARE, ROUNDS_BETWEEN_SEARCHES, block_rule, neighbours, seeds_of
-from hullgap.solvers.blocks.shard import unsettled
+from hullgap.solvers.blocks.shard import Shard, unsettled
 
 _FEWEST_STEPS = 16  # that a round may take, however long its update then is
 
 
 class CpuBackend(ResidentBackend):
-    _rounds_until_search = 0  # for neighbours
+    _active: ActiveSet
+    _rounds: Rounds | None  # None until a round needs the rows packed
+    _most_steps: int
+
+    def __init__(self, shard: Shard, block_size: int) -> None:
+        self._rounds_until_search = 0  # for neighbours
+        super().__init__(shard, block_size)
 
     def improve(self, goal: float, max_steps: int) -> Survey:
-        shard, active = self._shard, self._active
-        count, float32 = len(active.dual), not shard.in_float64
+        shard, count = self._shard, len(self._active.dual)
         rule = block_rule(goal, min(max_steps, self._most_steps), count <= self._block_size)
-        if self._smo is None:
-            block = self._round_in_python(self._required(), rule)
+        if self._rounds is None and (smo := shard.matrix.smo(not shard.in_float64)):
+            errors = None if shard.in_float64 else shard.matrix.error_factors()
+            self._rounds = Rounds(self._active, smo, self._block_size, shard.anchor[shard.active], errors, shard.team)
+        if self._rounds is None:
+            self._run_round_in_python(rule)
         else:
-            block = active.run_round(self._required(), self._block_size, rule)
-        self._record_block(block.places, active.dual[block.places], block.steps)
-
-        changed = int(np.count_nonzero(block.changes))
-        if float32 and not self._errors_are_relative:
-            factors = self._error_factors[active.variables.rows[block.places]]
-            self._shared_term_size += float(np.abs(block.changes) @ factors)
-        solving = block.steps * costs.STEP_WORK + block.rows_computed * self._value_work
-        updating = costs.SURVEY_WORK + shard.matrix.sum_work(changed, float32)
-        shard.work += costs.ROUND_WORK + len(block.places) * solving + count * updating
+            self._run_round(self._rounds, rule)
+        shard.work += costs.ROUND_WORK + count * costs.SURVEY_WORK
         return self._resurvey()
 
-    def _required(self) -> Ints:
-        """Return what the next block must hold: the last one's free variables, or the worst violators' neighbours."""
+    def _run_round(self, rounds: Rounds, rule: StopRule) -> None:
+        shard, float32 = self._shard, not self._shard.in_float64
+        report = rounds.run(rule, self._neighbours())
+        self.steps += report.steps
+        self._sizes += report.mass_gained, report.move_gained
+        self._term_size += report.term_size
+        self._is_checked_in = False
+        if not float32:
+            shard.note_change(report.change_mass)
+        solving = report.steps * costs.STEP_WORK + report.rows_computed * shard.matrix.value_work(float32)
+        shard.work += report.size * solving + len(shard.active) * shard.matrix.sum_work(report.changed, float32)
+
+    def _run_round_in_python(self, rule: StopRule) -> None:
+        """Run a round on a matrix whose values only Python can compute."""
+        shard, matrix, active = self._shard, self._shard.matrix, self._active
+        places = select_violators(active.rising, active.falling, self._block_size, self._carried)
+        block, dual, own_rows = active.variables.take(places), active.dual[places], np.arange(len(places))
+        values = Rows.looked_up(matrix.block(block.rows, block.rows, shard.team), own_rows)
+        smo = Smo(values, matrix.diagonal[block.rows], matrix.scales[block.rows], matrix.least_curvature)
+        own_block = block._replace(rows=own_rows)
+        steps, _ = smo.solve_block(own_block, shard.group_count, dual, active.gradient[places], rule, shard.team)
+
+        change = Expansion.of(matrix, block.rows, dual - active.dual[places])
+        active.gradient -= matrix.sums(active.variables.rows, change, shard.team)
+        active.dual[places] = dual
+        active.survey()
+        self._record_block(places, dual, steps)
+        solving = steps * costs.STEP_WORK + len(places) * matrix.value_work()
+        shard.work += len(places) * solving + len(active.dual) * matrix.sum_work(len(change.rows))
+
+    def _neighbours(self) -> Ints | None:
+        """Return the worst violators' neighbours, if the free variables do not fit in a block and there are any."""
         active = self._active
         self._rounds_until_search -= 1
-        if self._rounds_until_search >= 0 or active.free_count <= self._block_size:
-            return self._carried
+        if self._rounds_until_search >= 0 or active.counts.free <= self._block_size:
+            return None
         seed_rows = active.variables.rows[seeds_of(active.rising, active.falling)]
         seeds = Expansion(self._shard.matrix, seed_rows, np.ones(len(seed_rows)))
         near = neighbours(self._shard, active.rising, active.falling, seeds, int(NEIGHBOUR_SHARE * self._block_size))
         if len(near):
             return near
         self._rounds_until_search = ROUNDS_BETWEEN_SEARCHES
-        return self._carried
-
-    def _round_in_python(self, required: Ints, rule: StopRule) -> BlockResult:
-        """Run a round on a matrix whose values only Python can compute."""
-        matrix, active, team = self._shard.matrix, self._active, self._shard.team
-        places = select_violators(active.rising, active.falling, self._block_size, required)
-        block, dual = active.variables.take(places), active.dual[places]
-        own_rows = np.arange(len(places))
-        values = Rows.looked_up(matrix.block(block.rows, block.rows, team), own_rows)
-        smo = Smo(values, matrix.diagonal[block.rows], matrix.scales[block.rows], matrix.least_curvature)
-        steps, _ = smo.solve_block(
-            block._replace(rows=own_rows), self._shard.group_count, dual, active.gradient[places], rule, team
-        )
-        changes = dual - active.dual[places]
-        active.gradient -= matrix.sums(active.variables.rows, Expansion.of(matrix, block.rows, changes), team)
-        active.dual[places] = dual
-        active.survey()
-        return BlockResult(places, changes, steps, len(places))
+        return None
 
     def _check_out(self) -> None:
-        shard = self._shard
-        float32 = not shard.in_float64
-        self._smo = shard.matrix.smo(float32)
-        self._value_work = shard.matrix.value_work(float32)
-        self._error_factors, self._errors_are_relative = (
-            shard.matrix.error_factors() if float32 else (np.zeros(0), False)
-        )
-        self._shared_term_size = 0.0  # of every gradient, where the kernel's value is no factor of the bound
-        self.__dict__.pop("_active", None)  # so that two copies of the packed rows never share the memory
-        self._active = ActiveSet(
-            shard.variables.take(shard.active),
-            shard.group_count,
-            shard.dual[shard.active],
-            shard.gradient[shard.active],
-            self._smo,
-            self._error_factors if self._errors_are_relative else None,
-            shard.team,
-        )
+        shard, places = self._shard, self._shard.active
+        self._rounds = None
+        self._term_size = 0.0  # of every gradient, where the kernel's value is no factor of the bound
+        variables = shard.variables if len(places) == len(shard.dual) else shard.variables.take(places)
+        self._active = ActiveSet(variables, shard.group_count, shard.dual[places], shard.gradient[places])
         self._most_steps = self._steps_in_one_call()
 
     def _steps_in_one_call(self) -> int:
@@ -99,15 +100,20 @@ class CpuBackend(ResidentBackend):
         return max(int(self._block_size * affordable / work / 2), _FEWEST_STEPS)
 
     def _extremes(self) -> tuple[Floats, Floats, int]:
-        return self._active.highest.copy(), self._active.lowest.copy(), self._active.unsettled_count
+        return self._active.highest.copy(), self._active.lowest.copy(), self._active.counts.unsettled
 
     def _unsettled(self) -> Mask:
         return unsettled(self._active.rising, self._active.falling, self._active.highest, self._active.lowest)
 
-    def _hand_back(self) -> tuple[Floats, Floats | None]:
-        if self._shard.in_float64:
-            return self._active.gradient, None
-        term_sizes = self._active.term_sizes + self._shared_term_size
-        self._active.term_sizes[:] = 0.0
-        self._shared_term_size = 0.0
-        return self._active.gradient, term_sizes
+    def _hand_back(self) -> Floats | float | None:
+        shard, rounds = self._shard, self._rounds
+        shard.dual[shard.active] = self._active.dual
+        shard.gradient[shard.active] = self._active.gradient
+        if shard.in_float64 or rounds is None:
+            return None
+        if rounds.term_sizes is None:
+            shared, self._term_size = self._term_size, 0.0
+            return shared
+        term_sizes = rounds.term_sizes.copy()
+        rounds.term_sizes[:] = 0.0
+        return term_sizes

@@ -106,11 +106,12 @@ class CudaBackend(ResidentBackend):
         self._band = found[:, most].copy()
         return self._band[::2], -self._band[1::2], int(found[:, -1].sum())
 
-    def _hand_back(self) -> tuple[Floats, Floats | None]:
+    def _hand_back(self) -> Floats | None:
+        shard = self._shard
         with working_on(self._matrix.gpu):
-            gradient = self._state.gradient.get()
-            if self._shard.in_float64:
-                return gradient, None
-            term_sizes = self._term_sizes.get()
-            self._term_sizes = cp.zeros(len(gradient), np.float64)
-        return gradient, term_sizes
+            shard.gradient[shard.active] = self._state.gradient.get()
+            if shard.in_float64:
+                return None
+            term_sizes: Floats = self._term_sizes.get()
+            self._term_sizes = cp.zeros(len(shard.active), np.float64)
+        return term_sizes

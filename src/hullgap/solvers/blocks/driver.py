@@ -44,6 +44,7 @@ _MOST_REFRESHES = 3  # that may leave variables aside, at the end
 _LEAST_PATIENCE = 3e9  # work without progress
 _PATIENCE_PER_VALUE = 100.0
 _PATIENCE_SHARE = 3  # times the work before it
+_RESERVE_GROWTH = 1.1  # of the work, after which the time for a last refresh is estimated anew
 _REPORT_SECONDS = 0.25
 
 
@@ -99,6 +100,8 @@ class Decomposition:
         self._restore_at: list[float] = []  # the violation at which each shrink is undone
         self._rounds = 0  # since the last shrink
         self._turns = 0
+        self._reserve = 0.0  # seconds that a last refresh would take
+        self._work_at_reserve = 0.0
 
     @property
     def steps(self) -> int:
@@ -194,10 +197,10 @@ class Decomposition:
                 return Status.STALLED
             self._refresh(CLEARANCE)
             self._progress.restart(work)
-        reserve = 0.0
-        if backend.work and math.isfinite(self._settings.deadline):
-            reserve = backend.refresh_work() / backend.work * (time.monotonic() - self._began)
-        return self._settings.limit_reached(backend.steps, reserve)
+        if math.isfinite(self._settings.deadline) and backend.work > _RESERVE_GROWTH * self._work_at_reserve:
+            self._reserve = backend.refresh_work() / backend.work * (time.monotonic() - self._began)
+            self._work_at_reserve = backend.work
+        return self._settings.limit_reached(backend.steps, self._reserve)
 
     def _unit(self) -> float:
         return unit_of(self._problem, self._survey)

@@ -15,12 +15,13 @@ from hullgap.solvers.optimality import Snapshot
 
 
 class ResidentBackend(ABC):
-    """A `Backend` for one machine. The shard's variables are always up to date, and its gradient after `_check_in`."""
+    """A `Backend` for one machine. The shard is up to date only after `_check_in`."""
 
     def __init__(self, shard: Shard, block_size: int) -> None:
         self._shard = shard
         self._block_size = min(block_size, len(shard.dual))
         self.steps = 0
+        self._sizes = shard.sizes()
         self._take_up()
 
     @property
@@ -58,10 +59,12 @@ class ResidentBackend(ABC):
     def resume(self) -> Survey:
         self._check_in()
         self._shard.resume()
+        self._sizes = self._shard.sizes()
         return self._take_up()
 
     def refresh_work(self) -> float:
-        return self._shard.refresh_work()
+        self._check_in()
+        return len(self._shard.dual) * self._shard.matrix.sum_work(int(np.count_nonzero(self._shard.dual)))
 
     def snapshot(self) -> Snapshot:
         self._check_in()
@@ -76,15 +79,14 @@ class ResidentBackend(ABC):
         """Return each group's highest riser and lowest faller in the working copy, and how many are unsettled."""
 
     @abstractmethod
-    def _hand_back(self) -> tuple[Floats, Floats | None]:
-        """Return the working gradient, and the sizes of the float32 terms that it has taken in since the last call."""
+    def _hand_back(self) -> Floats | float | None:
+        """Bring the shard's variables and gradient up to date; return the sizes of any new float32 terms."""
 
     def _unsettled(self) -> Mask:
         return unsettled(*self._shard.sides(self._shard.active), self._survey.highest, self._survey.lowest)
 
     def _take_up(self) -> Survey:
         self._check_out()
-        self._sizes = self._shard.sizes()
         self._carried: Ints = np.zeros(0, np.int64)  # the last block's free variables, as places among the active
         self._is_checked_in = True
         return self._resurvey()
@@ -93,7 +95,7 @@ class ResidentBackend(ABC):
         if self._is_checked_in:
             return
         shard = self._shard
-        shard.gradient[shard.active], term_sizes = self._hand_back()
+        term_sizes = self._hand_back()
         if term_sizes is not None:
             shard.error[shard.active] += shard.matrix.error_bounds(shard.variables.rows[shard.active], term_sizes)
         self._is_checked_in = True
@@ -103,7 +105,7 @@ class ResidentBackend(ABC):
         shard = self._shard
         places = shard.active[block]
         if shard.in_float64:
-            shard.note_change(shard.expansion(places, dual - shard.dual[places]))
+            shard.note_change(shard.expansion(places, dual - shard.dual[places]).mass)
         self._sizes -= shard.sizes(places)
         shard.dual[places] = dual
         self._sizes += shard.sizes(places)

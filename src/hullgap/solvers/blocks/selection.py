@@ -7,7 +7,6 @@ import numpy as np
 
 from hullgap.arrays import Floats, Ints
 from hullgap.matrices.base import Expansion
-from hullgap.matrices.typical import median_of
 from hullgap.native.smo import StopRule
 from hullgap.solvers.blocks.shard import Shard
 
@@ -25,7 +24,10 @@ def block_rule(goal: float, max_steps: int, is_whole: bool) -> StopRule:
 
 
 def carried_over(lower: Floats, dual: Floats, upper: Floats, block_size: int, turn: int) -> Ints:
-    """Return the places of a solved block's free variables, which stay for the next. If many, they take turns."""
+    """Return the places of a solved block's free variables, which stay for the next. If many, they take turns.
+
+    The CPU's compiled rounds do the same for themselves.
+    """
     free = ((dual > lower) & (dual < upper)).nonzero()[0]
     most = block_size // 2
     return free if len(free) <= most else np.roll(free, turn)[:most]
@@ -38,25 +40,15 @@ def seeds_of(rising: Floats, falling: Floats) -> Ints:
 
 
 def neighbours(shard: Shard, rising: Floats, falling: Floats, seeds: Expansion, count: int) -> Ints:
-    """Return the places of about ``count`` active variables that want to move, the nearest to each seed.
+    """Return the places of about ``count`` active variables that want to move, the nearest to either seed.
 
     When the free variables do not fit in a block, scattered ones barely interact, and each has to be moved again
     whenever a neighbour has moved. Neighbours that are solved together settle at once. If nothing is near, there
     are none.
     """
-    wants_to_move = np.zeros(rising.shape[1], bool)
-    for up, down in zip(rising, falling, strict=True):
-        bias = median_of(up[up == down])
-        wants_to_move |= (up >= bias) | (down <= bias)
-    candidates = np.flatnonzero(wants_to_move)
-    if len(candidates) <= count or not shard.matrix.is_local:
-        return candidates[:0]
-
-    rows = shard.variables.rows[shard.active[candidates]]
-    values = np.ascontiguousarray(shard.matrix.closeness(rows, seeds, shard.team, float32=not shard.in_float64))
-    per_seed = count // len(seeds.rows)
-    nearest = np.argpartition(-values, per_seed, axis=1)[:, :per_seed]
-    near_value = np.take_along_axis(values, nearest, 1).mean(axis=1).sum()
-    typical_value = sum(map(median_of, values))
-    has_contrast = near_value > _CONTRAST * typical_value >= 0
-    return candidates[np.unique(nearest)] if has_contrast else candidates[:0]
+    if not shard.matrix.is_local:
+        return np.zeros(0, np.int64)
+    rows = shard.variables.rows[shard.active]
+    found = shard.matrix.neighbours((rising, falling), rows, seeds, count, shard.team, not shard.in_float64)
+    has_contrast = found.near_value > _CONTRAST * found.typical_value >= 0
+    return found.places if has_contrast else found.places[:0]

@@ -39,7 +39,7 @@ class Shard:
         self.in_float64 = in_float64 or not math.isfinite(matrix.float32_noise)
         self.work = 0.0
         self._scales = matrix.scales[variables.rows]
-        self._anchor = np.zeros(len(dual))  # the variables whose gradient float32 has had no part in
+        self.anchor = np.zeros(len(dual))  # the variables whose gradient float32 has had no part in
         self._shrinks: list[_Shrink] = []
         self._refreshed: tuple[Floats, Floats] | None = None  # the variables and their gradient at the last refresh
         self._heaviest_change = 0.0  # the largest mass that has gone into a float64 gradient since it was computed
@@ -57,16 +57,16 @@ class Shard:
             return
         if self.in_float64:
             self.gradient[places] -= self._float64_sums(places, change)
-            self.note_change(change)
+            self.note_change(change.mass)
         else:
             self.work += len(places) * self.matrix.sum_work(len(change.rows), float32=True)
             sums, bounds = self.matrix.float32_sums(self.variables.rows[places], change, self.team)
             self.gradient[places] -= sums
             self.error[places] += bounds
 
-    def note_change(self, change: Expansion) -> None:
-        """Remember that the float64 gradient has taken in this change."""
-        self._heaviest_change = max(self._heaviest_change, change.mass)
+    def note_change(self, mass: float) -> None:
+        """Remember that the float64 gradient has taken in a change of that mass."""
+        self._heaviest_change = max(self._heaviest_change, mass)
 
     def sides(self, places: Ints) -> tuple[Floats, Floats]:
         """Return for each group the gradient where a variable can rise, else -inf; and where it can fall, else inf."""
@@ -134,17 +134,14 @@ class Shard:
         """Make every variable active again, in float32."""
         self.active = np.arange(len(self.dual))
         self.in_float64 = False
-        self._anchor = self.dual.copy()
+        self.anchor = self.dual.copy()
         self._refreshed = None
 
     def sizes(self, places: Ints | slice = slice(None)) -> Floats:
         """Return what rounding errors grow with: the variables' mass, and their squared move in float32."""
         dual, scales = self.dual[places], self._scales[places]
-        move = (dual - self._anchor[places]) * scales
+        move = (dual - self.anchor[places]) * scales
         return np.array([np.abs(dual) @ scales, move @ move])
-
-    def refresh_work(self) -> float:
-        return len(self.dual) * self.matrix.sum_work(int(np.count_nonzero(self.dual)))
 
     def mass(self) -> float:
         return float(np.abs(self.dual) @ self._scales)

@@ -1,0 +1,167 @@
+"""The block solver's rounds on the CPU."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hullgap.arrays import Array, Floats, Ints
+from hullgap.kernels.recipe import Measure
+from hullgap.native.library import (
+    CActiveSet,
+    CBlock,
+    CContrast,
+    CRoundReport,
+    CSeeds,
+    CSides,
+    CSurveyCounts,
+    index_pointer,
+    library,
+    pointer,
+)
+from hullgap.native.rows import Rows
+from hullgap.native.smo import Smo, StopRule
+from hullgap.native.threads import Team
+from hullgap.native.variables import Variables
+
+_CACHE_LINE = 64  # bytes
+_SEED_COUNT = 2
+
+
+class ErrorFactors(NamedTuple):
+    """A float32 term's size is its coefficient's times its row's factor, and times the kernel's value if relative."""
+
+    factors: Floats
+    is_relative: bool
+
+
+class Neighbours(NamedTuple):
+    places: Ints  # ascending; none if all the candidates would fit
+    near_value: float  # their mean kernel value with their seed
+    typical_value: float  # and the median of all the candidates, on the same scale
+
+
+class _Block:
+    """Room for the places of up to ``capacity`` of ``count`` variables."""
+
+    def __init__(self, capacity: int, count: int) -> None:
+        self._room, self._count = np.zeros(capacity, np.int64), count
+        self.struct = CBlock(pointer(self._room, np.int64, capacity), 0, capacity)
+
+    @property
+    def places(self) -> Ints:
+        return self._room[: self.struct.count]
+
+    def hold(self, places: Ints) -> None:
+        checked = np.array(places, np.int64)
+        index_pointer(checked, self._count)
+        self._room[: len(checked)] = checked
+        self.struct.count = len(checked)
+
+
+def select_violators(rising: Floats, falling: Floats, capacity: int, required: Ints) -> Ints:
+    """Return up to ``capacity`` places, ascending: those required, and each group's highest risers and lowest fallers.
+
+    ``rising`` and ``falling`` are as in `ActiveSet`.
+    """
+    block = _Block(capacity, rising.shape[1])
+    block.hold(required)
+    library().call("select_violators", _sides_struct(rising, falling), block.struct)
+    return block.places
+
+
+def select_neighbours(
+    rising: Floats, falling: Floats, capacity: int, targets: tuple[Rows, Ints], seeds: tuple[Rows, Ints], team: Team
+) -> Neighbours:
+    """Return up to ``capacity`` variables that want to move, the nearest to either of two seeds.
+
+    ``targets`` gives the variables' rows, and ``seeds`` the seeds'.
+    """
+    (rows, variable_rows), (seed_rows, members), count = targets, seeds, rising.shape[1]
+    assert rows.can_meet(seed_rows)
+    own = rows.struct, index_pointer(variable_rows, rows.count, count)
+    both = CSeeds(seed_rows.struct, index_pointer(members, seed_rows.count, _SEED_COUNT))
+    threads = team.threads_for(count * rows.panel_rows * rows.value_work)
+    block, contrast = _Block(capacity, count), CContrast()
+    library().call("select_neighbours", _sides_struct(rising, falling), *own, both, threads, block.struct, contrast)
+    return Neighbours(block.places, contrast.near_value, contrast.typical_value)
+
+
+def _sides_struct(rising: Floats, falling: Floats) -> Any:
+    groups, count = rising.shape
+    return CSides(*(pointer(side, np.float64, groups, count) for side in (rising, falling)), groups, count)
+
+
+class ActiveSet:
+    """The variables that the block solver is working on, with their state side by side.
+
+    After each survey, ``rising`` has for each group the gradient where a variable can rise, and minus infinity
+    elsewhere; ``falling`` has it where one can fall, and infinity elsewhere. ``highest`` and ``lowest`` are their
+    extremes.
+    """
+
+    def __init__(self, variables: Variables, group_count: int, dual: Floats, gradient: Floats) -> None:
+        self.variables, self.dual, self.gradient = variables, dual, gradient
+        self.rising, self.falling = np.empty((2, group_count, len(dual)))
+        self.highest, self.lowest = np.empty((2, group_count))
+        self.counts = CSurveyCounts()
+        state = [pointer(array, np.float64, len(variables.linear), is_written=True) for array in (dual, gradient)]
+        results = [
+            pointer(each, np.float64, *each.shape) for each in (self.rising, self.falling, self.highest, self.lowest)
+        ]
+        self.struct = CActiveSet(variables.struct(group_count), *state, *results)
+        self.survey()
+
+    def survey(self) -> None:
+        library().call("survey", self.struct, self.counts)
+
+
+class Rounds:
+    """Runs rounds on an active set, whose rows it keeps packed. Each block holds the last one's free variables.
+
+    ``anchor`` is the variables from which float32 rounds began. With relative ``errors``, ``term_sizes`` sums the sizes
+    of the terms that have gone into each gradient.
+    """
+
+    def __init__(
+        self, active: ActiveSet, smo: Smo, block_size: int, anchor: Floats, errors: ErrorFactors | None, team: Team
+    ) -> None:
+        count, rows = len(active.dual), smo.rows
+        self.term_sizes = np.zeros(count) if errors and errors.is_relative else None
+        self._active, self._smo, self._block = active, smo, _Block(block_size, count)
+        self._threads = team.threads_for(count * block_size * rows.value_work)
+        self._row_threads = smo.row_threads(min(count, block_size), team)
+        self._arrays = anchor, errors, np.empty(_packed_bytes(rows, count), np.uint8)  # which the pointers lead to
+
+        self._struct = CActiveSet.from_buffer_copy(active.struct)
+        self._struct.variables.rows = index_pointer(active.variables.rows, rows.count, count)
+        self._struct.panels = _on_cache_line(self._arrays[-1])
+        self._struct.anchor = pointer(anchor, np.float64, count)
+        self._struct.error_factors = pointer(errors.factors if errors else None, np.float64, rows.count)
+        self._struct.term_sizes = pointer(self.term_sizes, np.float64, count)
+        library().call("pack_active", rows.struct, self._struct, self._threads)
+
+    def run(self, rule: StopRule, required: Ints | None = None) -> Any:
+        """Select a block, solve it, update the gradient and survey it; return the `RoundReport` of ``interface.hpp``.
+
+        ``required`` takes the place of the last block's free variables.
+        """
+        if required is not None:
+            self._block.hold(required)
+        report = CRoundReport()
+        problem = self._smo.struct, self._struct, self._smo.rule_struct(rule)
+        threads = self._row_threads, self._threads
+        library().call("run_round", *problem, *threads, self._block.struct, self._active.counts, report)
+        return report
+
+
+def _packed_bytes(rows: Rows, count: int) -> int:
+    """Return the room that `dense_panel_size` in ``cpu/panels.hpp`` asks for, and some for alignment."""
+    if rows.data.is_sparse:
+        return 0
+    lines = 1 if rows.formula.measure == Measure.LOOKUP else 1 + rows.data.width
+    return -(-count // rows.panel_rows) * lines * library().panel_bytes + _CACHE_LINE
+
+
+def _on_cache_line(room: Array) -> int:
+    address = pointer(room, np.uint8, len(room)) or 0
+    return address + -address % _CACHE_LINE

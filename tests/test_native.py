@@ -1,0 +1,182 @@
+"""The compiled loops: their rounds at every vector width, and the checks that stand between an array and a pointer."""
+
+import pickle
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from numpy.testing import assert_allclose, assert_array_equal
+
+import hullgap
+from hullgap import SVC, InputError, NuSVC, costs, kernels
+from hullgap.matrices.formula import cpu_matrix
+from hullgap.native.library import Library, library, usable_instruction_sets
+from hullgap.native.rounds import select_neighbours, select_violators
+from hullgap.native.rows import RowData
+from hullgap.native.sums import Terms, kernel_sums, kernel_values
+from hullgap.native.threads import Team
+from hullgap.native.variables import Variables, make_feasible
+from hullgap.solvers.blocks import cpu
+from hullgap.solvers.settings import Method
+from tests.judging import dirty_rows, forcing, judged_fit
+from tests.support import blobs
+
+X, Y = blobs(70, 6)
+ROWS = cpu_matrix(kernels.Gaussian(), X).rows()
+TEAM = Team(2)
+
+
+@pytest.fixture
+def calls(monkeypatch):
+    """Lists the name of each compiled call."""
+    call, made = Library.call, []
+    monkeypatch.setattr(Library, "call", lambda self, name, *a: made.append(name) or call(self, name, *a))
+    return made
+
+
+@pytest.mark.parametrize("instructions", usable_instruction_sets())
+@pytest.mark.parametrize("method", [Method.SMO, Method.BLOCKS], ids=str)
+@pytest.mark.parametrize("kernel", [kernels.Gaussian(0.1), kernels.Linear(), kernels.Polynomial(2, gamma=0.1)], ids=str)
+@pytest.mark.parametrize("density", [1.0, 0.1], ids=["dense", "sparse"])
+def test_every_vector_width_reaches_the_optimum(instructions, method, kernel, density, use_instructions):
+    use_instructions(instructions)
+    rows, y, weights = dirty_rows("clean", 613, 53, np.random.default_rng(0), 3.0, 3, density)
+    for model in (SVC(kernel=kernel, C=0.3), NuSVC(kernel=kernel)):
+        with forcing(method):
+            assert judged_fit(model.set_params(cache_size=0.1), kernel, rows, y, weights) == "optimal"
+    assert library().instructions == instructions
+
+
+def test_an_instruction_set_that_is_not_there_is_named(use_instructions):
+    use_instructions("altivec")
+    with pytest.raises(hullgap.HullgapError, match="runs only: baseline"):
+        SVC().fit(X, Y)
+
+
+@pytest.mark.parametrize("rows", [blobs(3000, 5), blobs(900, 5, 1.0, 6)], ids=["blocks", "many pairs"])
+def test_the_thread_count_changes_no_bit(rows):
+    one, *others = (SVC(n_threads=threads).fit(*rows).decision_function(rows[0]) for threads in (1, 2, 7))
+    assert_array_equal(others, [one, one])
+
+
+@pytest.mark.parametrize(("method", "name"), [(Method.BLOCKS, "run_round"), (Method.SMO, "solve_each")], ids=str)
+def test_calls_stay_short(method, name, calls, monkeypatch):
+    """With less work allowed in a call there are more of them, and the same model."""
+    rows, y = blobs(2400, 5, 1.0, 2 if method == Method.BLOCKS else 12)
+    with forcing(method):
+        expected = SVC(n_threads=1).fit(rows, y).decision_function(rows)
+        before = calls.count(name)
+        calls.clear()
+        monkeypatch.setattr(costs, "LONGEST_CALL", 1e5 if method == Method.BLOCKS else 3e6)
+        scores = SVC(n_threads=1).fit(rows, y).decision_function(rows)
+    assert_allclose(scores, expected, atol=1e-2)
+    assert calls.count(name) > 2 * before
+
+
+@pytest.mark.parametrize(("width", "gamma", "has_neighbours"), [(3, 30.0, True), (60, 0.01, False)])
+def test_blocks_are_neighbours_only_where_rows_have_any(width, gamma, has_neighbours, monkeypatch):
+    found, search = [], cpu.neighbours
+    monkeypatch.setattr(cpu, "neighbours", lambda *a: found.append(search(*a)) or found[-1])
+    kernel = kernels.Gaussian(gamma)
+    with forcing(Method.BLOCKS):
+        assert (
+            judged_fit(SVC(kernel=kernel, C=100, cache_size=0.03), kernel, *blobs(800, width), np.ones(800))
+            == "optimal"
+        )
+    assert found and any(len(places) for places in found) == has_neighbours
+
+
+@pytest.mark.parametrize("groups", [1, 2])
+@pytest.mark.parametrize("count", [40, 41, 3000])
+def test_the_worst_violators_are_selected(groups, count):
+    random = np.random.default_rng(0)
+    gradient, side = random.normal(size=count).round(1), random.integers(0, 2 * groups, count)
+    rising, falling = (
+        np.where(side == np.arange(groups)[:, None] + at, gradient, sign * np.inf)
+        for at, sign in ((0, -1), (groups, 1))
+    )
+    places = select_violators(rising, falling, 40, np.array([3, 1, 7, 5]))
+    expected = set(range(count)) if count <= 40 else {1, 3, 5, 7}
+    for scores in (*rising, *-falling):
+        order = [k for k in np.argsort(-scores, kind="stable") if np.isfinite(scores[k]) and k not in (1, 3, 5, 7)]
+        expected |= set(order[: 36 // (2 * groups)])
+    assert places.tolist() == sorted(expected)
+
+
+def test_the_nearest_rows_are_selected():
+    free, every, seeds = np.zeros((1, 70)), np.arange(70), np.array([4, 9])
+    found = select_neighbours(free, free, 20, (ROWS, every), (ROWS, seeds), TEAM)
+    values = kernels.Gaussian()(X[seeds], X)
+    assert found.places.tolist() == np.unique(np.argsort(-values)[:, :10]).tolist()
+    assert found.near_value == pytest.approx(np.sort(values)[:, -10:].mean(axis=1).sum())
+
+
+def variables(**changes):
+    fields = {"rows": np.arange(3), "linear": np.ones(3), "lower": -np.ones(3), "upper": np.ones(3)}
+    return Variables(**fields | {"groups": np.zeros(3, np.int64)} | changes)
+
+
+def read_only(array):
+    array.flags.writeable = False
+    return array
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda: Terms(ROWS, np.array([70]), np.ones((1, 1))),
+        lambda: Terms(ROWS, np.array([-1]), np.ones((1, 1))),
+        lambda: Terms(ROWS, np.arange(3), np.ones((1, 2))),
+        lambda: Terms(ROWS, np.arange(3), np.ones((1, 3)), np.array([0, 4]), np.zeros((1, 1), int)),
+        lambda: Terms(ROWS, np.arange(3), np.ones((1, 3)), np.array([0, 5, 3]), np.zeros((2, 1), int)),
+        lambda: Terms(ROWS, np.arange(3), np.ones((1, 3)), np.array([0, 3]), np.array([[-1]])),
+        lambda: Terms(ROWS, np.arange(3), np.ones((2, 3)), np.array([0, 3]), np.array([[0]])),
+        lambda: kernel_sums(ROWS, np.array([70]), Terms(ROWS, np.arange(3), np.ones((1, 3))), TEAM),
+        lambda: kernel_values(ROWS, np.arange(3), cpu_matrix(kernels.Gaussian(), X[:, :5]).rows(), np.arange(3), TEAM),
+        lambda: RowData(np.zeros((2, 3)), 4),
+        lambda: RowData(np.zeros((2, 3), int), 3),
+        lambda: RowData(np.zeros((3, 2)).T, 3),
+        lambda: RowData.of(X).prepared(np.zeros(5), 1.0, np.float64, False, False),
+        lambda: make_feasible(variables(groups=np.ones(3, np.int64)), np.array([0, 3]), np.zeros((1, 1)), np.zeros(3)),
+        lambda: make_feasible(variables(upper=np.ones(2)), np.array([0, 3]), np.zeros((1, 1)), np.zeros(3)),
+        lambda: make_feasible(variables(), np.array([0, 3]), np.zeros((1, 1)), read_only(np.zeros(3))),
+        lambda: select_violators(np.zeros((1, 9)), np.zeros((1, 8)), 4, np.array([0])),
+        lambda: select_violators(np.zeros((1, 9)), np.zeros((1, 9)), 4, np.array([9])),
+    ],
+)
+def test_an_array_that_does_not_fit_is_refused(call):
+    with pytest.raises(InputError):
+        call()
+
+
+@pytest.mark.parametrize("layout", [sp.csr_array, sp.csc_matrix])
+@pytest.mark.parametrize(("part", "place", "value"), [("indices", 3, 10**8), ("indices", 3, -5), ("indptr", 2, 10**8)])
+def test_a_sparse_matrix_with_wild_indices_is_refused(layout, part, place, value):
+    model, rows = SVC().fit(X, Y), layout(X)
+    getattr(rows, part)[place] = value
+    for use in (model.predict, lambda rows: SVC().fit(rows, Y), lambda rows: hullgap.check(rows, Y)):
+        with pytest.raises(ValueError, match="do not fit its shape"):
+            use(rows)
+
+
+@pytest.mark.parametrize(
+    "odd",
+    [
+        lambda X: np.frombuffer(b"\0" + X.tobytes(), offset=1).reshape(X.shape),
+        lambda X: X.astype(">f8"),
+        lambda X: np.repeat(X, 2, axis=1)[:, ::2],
+        lambda X: X[::-1].copy()[::-1],
+        np.asfortranarray,
+    ],
+    ids=["unaligned", "big-endian", "strided", "reversed", "by column"],
+)
+@pytest.mark.parametrize("kernel", ["rbf", "linear", "precomputed"])
+def test_odd_arrays_give_the_same_model(odd, kernel):
+    rows = X @ X.T if kernel == "precomputed" else X
+    expected = SVC(kernel=kernel).fit(rows, Y).decision_function(rows)
+    assert_allclose(SVC(kernel=kernel).fit(odd(rows), Y).decision_function(odd(rows)), expected, atol=1e-9)
+
+
+def test_a_pointer_is_never_pickled():
+    with pytest.raises((ValueError, pickle.PicklingError)):
+        pickle.dumps(ROWS)
