@@ -9,7 +9,7 @@ import pytest
 resource = pytest.importorskip("resource")
 
 ROOM = 10  # bytes, which is less than any command prints
-LIMIT = 2**26  # bytes in a file, which leaves the compiled code's cache alone
+LIMIT = 2**26  # bytes in a file
 COMMANDS = [
     "--version",
     "train rows.svm --kernel linear --json",

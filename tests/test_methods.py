@@ -1,5 +1,7 @@
 """Every problem, by every method, under every kind of kernel, on clean and dirty rows."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -191,3 +193,51 @@ def test_a_warm_start_goes_on_from_a_model_that_was_scaled_down():
     with forcing(Method.SMO):
         endings = [judged_fit(model, kernels.Linear(), X, y, np.ones(300)) for _ in range(60)]
     assert endings[0] == "unfinished" and endings[-1] == "optimal"
+
+
+def test_the_judge_catches_a_gap_of_zero(monkeypatch):
+    run = Decomposition.run
+    monkeypatch.setattr(Decomposition, "run", lambda *a: (ended := run(*a)) and replace(ended, gap=0.0))
+    with forcing(Method.BLOCKS), pytest.raises(AssertionError):
+        judged_fit(SVC(kernel=KERNELS["gaussian"]), KERNELS["gaussian"], *rows_for("C", "clean"))
+
+
+def test_the_judge_catches_a_skipped_float64_check(monkeypatch):
+    refresh = Shard.refresh
+    monkeypatch.setattr(Shard, "refresh", lambda shard, *a: shard.error.fill(0.0) or refresh(shard, *a))
+    with forcing(Method.BLOCKS), pytest.raises(AssertionError):
+        judged_fit(SVC(kernel=KERNELS["gaussian"], tol=1e-9), KERNELS["gaussian"], *rows_for("C", "clean"))
+
+
+@pytest.mark.parametrize(
+    ("count", "shift", "expected"),
+    [
+        (whole.SMALL, 1.0, "whole"),
+        (whole.SMALL + 1, 1.0, "trial, then blocks"),
+        (whole.TRIAL_SIZE, 12.0, "trial"),
+        (whole.TRIAL_SIZE + 1, 12.0, "blocks"),
+    ],
+)
+def test_the_size_chooses_the_first_method(count, shift, expected, spy):
+    runs, turns, kernel = spy(whole, "_run"), spy(Decomposition, "_turn"), kernels.Gaussian(0.05)
+    assert judged_fit(SVC(kernel=kernel), kernel, *blobs(count, 6, shift), np.ones(count)) == "optimal"
+    taken = ["whole" if rule.max_rows == count else "trial" for _, _, _, rule, *_ in runs[:1]] + ["blocks"] * bool(
+        turns
+    )
+    assert ", then ".join(taken) == expected
+
+
+@pytest.mark.parametrize(("count", "is_factorised"), [(256, True), (257, False)])
+def test_the_memory_bounds_what_is_factorised(count, is_factorised, spy):
+    calls, kernel = spy(direct, "solve_in_kernel"), kernels.Gaussian(2.0)
+    model = SVC(kernel=kernel, C=1e5, cache_size=1)
+    assert judged_fit(model, kernel, *blobs(count, 2), np.ones(count)) == "optimal"
+    assert bool(calls) == is_factorised
+
+
+def test_reduced_hulls_start_from_a_sample(spy):
+    samples, kernel = spy(schedule._Schedule, "_solve_sample"), kernels.Gaussian(0.2)
+    for count, expected in ((1000, 0), (3000, 1)):
+        with forcing(Method.BLOCKS):
+            assert judged_fit(NuSVC(kernel=kernel, nu=0.8), kernel, *blobs(count, 5), np.ones(count)) == "optimal"
+        assert len(samples) == expected

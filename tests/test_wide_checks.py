@@ -59,7 +59,7 @@ def figures(X, y, kernel):
 def test_the_width_costs_no_memory_and_changes_no_figure(verdict, kernel):
     X, y = rows_that_are(verdict)
     expected = figures(X, y, kernel)
-    figures(sp.csr_array(X), y, kernel)  # compiling costs memory too
+    figures(sp.csr_array(X), y, kernel)  # imports cost memory too
     with less_than_a_byte_a_column(HUGE):
         found = figures(spread_out(X, HUGE), y, kernel)
     assert_allclose(found, expected, rtol=1e-3)

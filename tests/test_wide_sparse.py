@@ -102,7 +102,7 @@ def test_the_width_costs_no_memory_and_changes_no_score(model, classes, tmp_path
         copies = fitted, pickle.loads(pickle.dumps(fitted)), hullgap.load(path)
         scores.extend(copy.decision_function(queries) for copy in copies)
 
-    life()  # imports and compiles
+    life()  # imports
     assert peak_megabytes(life) < MEGABYTES
     assert path.stat().st_size < 2**16
     assert_allclose(scores[0], expected, atol=1e-3)

@@ -8,7 +8,18 @@ import scipy.sparse as sp
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, column_or_1d, validate_data
 
-from hullgap.arrays import Array, Floats, Ints, Mask, Matrix, as_matrix, as_weights, entries, on_host, require_sound_indices
+from hullgap.arrays import (
+    Array,
+    Floats,
+    Ints,
+    Mask,
+    Matrix,
+    as_matrix,
+    as_weights,
+    entries,
+    on_host,
+    require_sound_indices,
+)
 from hullgap.caching import cached_property
 from hullgap.columns import Columns
 from hullgap.errors import InputError, OptionError, require_number
