@@ -19,7 +19,8 @@ LINEAR_SUM_VALUES = 10  # a sum through the explicit vector, in kernel values
 GPU_CORES = 64  # that a GPU is taken to be worth; not measured
 
 # SMO and its rounds
-STEP_WORK = 0.6  # for each variable of the problem or the block
+STEP_BASE_WORK = 60.0
+STEP_WORK = 0.6  # more, for each variable of the problem or the block
 ROUND_WORK = 1e5
 SURVEY_WORK = 6.0  # for each active variable, with the selection
 GPU_STEP_WORK = 2e3  # not measured
@@ -47,6 +48,11 @@ _NORMAL_ENTRY_WORK = 10  # the same for the normal equations of sparse rows
 def value_work(terms: float, is_float32: bool) -> float:
     """Return the work of one kernel value whose measure has that many dense terms."""
     return (PROFILE_TERMS + terms) * TERM_WORK * (1.0 if is_float32 else FLOAT64_FACTOR)
+
+
+def block_work(size: int, steps: int, rows_computed: int, value_work: float) -> float:
+    """Return the work of solving a block of that size."""
+    return steps * (STEP_BASE_WORK + size * STEP_WORK) + rows_computed * size * value_work
 
 
 def cholesky_work(order: int) -> float:

@@ -62,7 +62,7 @@ CStopRule = _structure(
     "CStopRule",
     **_all(_NUMBER, "tolerance fraction noise"),
     **_all(_INDEX, "scale_free max_steps max_rows"),
-    **_all(_NUMBER, "max_work step_work value_work"),
+    **_all(_NUMBER, "max_work step_base_work step_work value_work"),
 )
 CActiveSet = _structure(
     "CActiveSet",

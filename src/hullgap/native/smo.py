@@ -66,7 +66,7 @@ class Smo:
         return team.threads_for(math.inf) if is_worth_sharing else 1
 
     def rule_struct(self, rule: StopRule) -> Any:
-        return CStopRule(*rule, costs.STEP_WORK, self.rows.value_work)
+        return CStopRule(*rule, costs.STEP_BASE_WORK, costs.STEP_WORK, self.rows.value_work)
 
 
 class Problems:

@@ -84,6 +84,7 @@ struct StopRule {
     Index max_steps;
     Index max_rows;
     double max_work;
+    double step_base_work;
     double step_work;  // per variable
     double value_work;
 };

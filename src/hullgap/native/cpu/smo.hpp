@@ -28,7 +28,8 @@ public:
 
     // Of that many steps, and the rows computed so far.
     double work(Index steps, const StopRule& rule) const {
-        return variables.count * (steps * rule.step_work + rows_computed() * rule.value_work);
+        return steps * rule.step_base_work +
+               variables.count * (steps * rule.step_work + rows_computed() * rule.value_work);
     }
 
 private:

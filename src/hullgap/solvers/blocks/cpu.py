@@ -47,8 +47,10 @@ class CpuBackend(ResidentBackend):
         self._is_checked_in = False
         if not float32:
             shard.note_change(report.change_mass)
-        solving = report.steps * costs.STEP_WORK + report.rows_computed * shard.matrix.value_work(float32)
-        shard.work += report.size * solving + len(shard.active) * shard.matrix.sum_work(report.changed, float32)
+        shard.work += costs.block_work(
+            report.size, report.steps, report.rows_computed, shard.matrix.value_work(float32)
+        )
+        shard.work += len(shard.active) * shard.matrix.sum_work(report.changed, float32)
 
     def _run_round_in_python(self, rule: StopRule) -> None:
         """Run a round on a matrix whose values only Python can compute."""
@@ -65,8 +67,8 @@ class CpuBackend(ResidentBackend):
         active.dual[places] = dual
         active.survey()
         self._record_block(places, dual, steps)
-        solving = steps * costs.STEP_WORK + len(places) * matrix.value_work()
-        shard.work += len(places) * solving + len(active.dual) * matrix.sum_work(len(change.rows))
+        shard.work += costs.block_work(len(places), steps, len(places), matrix.value_work())
+        shard.work += len(active.dual) * matrix.sum_work(len(change.rows))
 
     def _neighbours(self) -> Ints | None:
         """Return the worst violators' neighbours, if the free variables do not fit in a block and there are any."""
