@@ -7,7 +7,7 @@ from importlib.metadata import version
 
 import joblib
 
-from benchmarks import checking, cluster, geometry, growth, measuring, overheads, training
+from benchmarks import checking, cluster, geometry, growth, measuring, overheads, prices, training
 
 SUITES = {
     "rbf": training.rbf,
@@ -18,6 +18,7 @@ SUITES = {
     "search": training.search,
     "hard": growth.hard,
     "growth": growth.growth,
+    "prices": prices.prices,
     "small": overheads.small,
     "start": overheads.start,
     "files": overheads.files,

@@ -1,8 +1,8 @@
 """What each piece of work costs, for every device. Methods are chosen by comparing these.
 
-Work is counted, never timed, so that a fit repeats exactly. Its unit is about a nanosecond of one core. The figures
-were fitted to timings of each piece alone, on x86-64 with AVX2. A choice is made between methods whose costs are
-within a small factor of each other, so an error of a factor of two costs little.
+Work is counted, never timed, so that a fit repeats exactly. Its unit is about a nanosecond of one core, which
+``python -m benchmarks prices`` checks by timing each main piece alone. A method gets as much work as the next would
+cost, so a price that is off by a factor of two loses little.
 """
 
 import math
