@@ -171,7 +171,7 @@ def pointer(array: Array | None, dtype: Any, *shape: int, is_written: bool = Fal
 def index_pointer(indices: Ints, limit: int, *shape: int, is_written: bool = False) -> int | None:
     """Return the address of an array of indices, each from 0 to below ``limit``."""
     address = pointer(indices, np.int64, *(shape or indices.shape[:1]), is_written=is_written)
-    if indices.size and int(indices.view(np.uint64).max()) >= limit:
+    if indices.size and int(np.maximum.reduce(indices.view(np.uint64), axis=None)) >= limit:
         raise InputError("An index is out of range. If it is part of a stored model, that is damaged; train again.")
     return address
 
@@ -179,6 +179,6 @@ def index_pointer(indices: Ints, limit: int, *shape: int, is_written: bool = Fal
 def starts_pointer(starts: Ints, total: int) -> int | None:
     """Return the address of the places where some stretches start: from 0, never falling, up to ``total``."""
     address = pointer(starts, np.int64, len(starts))
-    if not len(starts) or starts[0] != 0 or starts[-1] != total or (starts[1:] < starts[:-1]).any():
+    if not len(starts) or starts[0] != 0 or starts[-1] != total or np.count_nonzero(starts[1:] < starts[:-1]):
         raise InputError("The rows of a sparse matrix, or the parts of a stored model, do not fit its entries.")
     return address

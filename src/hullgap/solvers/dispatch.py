@@ -25,7 +25,7 @@ _MOST_MEMORY_SHARES = 4
 
 def solve(matrix: KernelMatrix, batch: Batch, settings: Settings, start: Floats | None = None) -> Solutions:
     """Solve every problem of the batch, from the variables ``start`` if there are any."""
-    if batch.totals.sum(axis=1).any():
+    if np.count_nonzero(batch.totals.sum(axis=1)):
         shifts = matrix.shifts()
         batch = batch.shifted(0.0 if shifts is None else shifts[batch.variables.rows], matrix.constant_shift)
     solutions = Solutions.unsolved(batch, batch.feasible(start))

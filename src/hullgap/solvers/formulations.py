@@ -37,7 +37,7 @@ class Sides(NamedTuple):
         places = spans(self.firsts.ravel(), lengths)
         starts = np.zeros(len(self.lengths) + 1, np.int64)
         np.cumsum(self.lengths.sum(axis=1), out=starts[1:])
-        signs = np.repeat(np.tile(_SIGNS, len(self.lengths)), lengths)
+        signs = _SIGNS[np.arange(len(lengths)) % 2].repeat(lengths)
         return starts, self.rows[places], signs, caps[places]
 
 

@@ -16,6 +16,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from hullgap.arrays import Floats, Ints, spans
+from hullgap.caching import cached_property
 from hullgap.native.variables import Variables, make_feasible
 
 
@@ -79,7 +80,7 @@ class Batch:
         variables = self.variables.take(self.span(index))
         return Problem(variables, self.totals[index], self.form, float(self.constants[index]))
 
-    @property
+    @cached_property
     def sizes(self) -> Ints:
         return self.starts[1:] - self.starts[:-1]
 
@@ -102,7 +103,7 @@ class Batch:
 
     def for_each_variable(self, values: Floats) -> Floats:
         """Return each problem's value once for each of its variables."""
-        return np.repeat(values, self.sizes)
+        return values.repeat(self.sizes)
 
     def for_each_problem(self, values: Floats) -> Floats:
         """Return the sum of each problem's variables' values."""

@@ -46,6 +46,9 @@ def solve_small(matrix: KernelMatrix, batch: Batch, settings: Settings, out: Sol
             matrix, smo, batch, np.flatnonzero(is_small), StopRule(0.0, max_rows=largest, max_work=work), settings, out
         )
 
+    if is_small.all():
+        return spent
+
     gets_trial = ~is_small & (sizes <= TRIAL_SIZE)
     if gets_trial.any() and _trial_is_cheap(matrix, settings):
         gets_trial &= batch.for_each_problem(1.0 * (out.dual != 0)) <= _TRIAL_SUPPORT
@@ -116,8 +119,7 @@ def _conclude(
     """Enter the chosen problems that have ended, and return those that need only a tighter tolerance."""
     part, places = batch.take(chosen)
     dual = out.dual[places]
-    scales = matrix.scales[part.variables.rows]
-    masses = part.for_each_problem(np.abs(dual) * scales)
+    masses = part.for_each_problem(np.abs(dual) * matrix.scales[part.variables.rows])
     noise = matrix.noise_of(part.variables.rows, part.for_each_variable(masses))
     snapshot = Snapshot(part.variables, dual, gradient[places], noise, offset=matrix.model_offset)
 
