@@ -99,7 +99,7 @@ def judge_pair(model, kernel, X, y, weights, pair, first, second):
         square_error = np.abs(dual) @ errors
         if isinstance(kernel, kernels.Polynomial):  # it may score by explicit weights, which are more accurate
             scores = model.set_params(decision_function_shape="ovo").decision_function(points).reshape(len(rows), -1)
-            scores, explicit = scores[:, pair], model._scorer.weights
+            scores, explicit = scores[:, pair], model._model.coef
             own_square = own_square if explicit is None else np.square(dense(explicit)[pair]).sum()
 
     margins, sizes = signs * scores, np.abs(dual)

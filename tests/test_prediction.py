@@ -13,8 +13,8 @@ from sklearn import svm
 
 import hullgap
 from hullgap import SVC, HullClassifier, NuSVC
-from hullgap.estimators.coupling import class_probabilities
-from hullgap.estimators.planes import FactoredPlanes
+from hullgap.models.coupling import class_probabilities
+from hullgap.models.planes import FactoredPlanes
 
 
 def peak_megabytes(work):

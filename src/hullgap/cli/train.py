@@ -135,7 +135,7 @@ def _fields(estimator: Any, shape: tuple[int, int], seconds: float) -> dict[str,
 
     best = getattr(estimator, "best_estimator_", estimator)
     fields = {"estimator": type(best).__name__, "shape": shape, "classes": best.classes_.tolist()}
-    fields |= {"kernel": kernel_to_json(best._scorer.space), "seconds": seconds}
+    fields |= {"kernel": kernel_to_json(best._model.space), "seconds": seconds}
     fields |= {name: value for name, value in best.get_params().items() if name in ("C", "nu", "norm")}
     for owner, names in (
         (best, ("n_support", "duality_gap", "n_iter", "fit_status", "margin", "nu")),

@@ -9,10 +9,13 @@ import numpy as np
 from hullgap.dask.training import fit_on_cluster
 from hullgap.errors import InputError, OptionError
 from hullgap.estimators import outcomes, svc
-from hullgap.estimators.spaces import is_function, is_table
+from hullgap.estimators.pickling import exported_from
+from hullgap.models.spaces import is_function, is_precomputed
 
 
 class _OnCluster(svc.SupportVectorClassifier):
+    """A classifier that trains where a Dask collection's rows lie, and predicts there too."""
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Train on a Dask array or DataFrame, with the current client. ``y`` may be cut into other chunks."""
         settings = self._settings()
@@ -23,39 +26,44 @@ class _OnCluster(svc.SupportVectorClassifier):
             raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
         with self._all_or_nothing():
             fit = fit_on_cluster(self, X, y, sample_weight, settings)
-            self._adopt(fit.classes, fit.scorer, fit.machines)
-            self.shape_fit_, self.n_features_in_ = fit.shape, fit.shape[1]
-            self._sigmoids = np.full((len(fit.machines.gap), 2), np.nan)
+            self._set_fitted(fit.classes, fit.model, fit.machines)
+            self.shape_fit_ = fit.shape
+            self.n_features_in_ = fit.shape[1]
             self.__dict__.pop("feature_names_in_", None)
             if hasattr(X, "columns") and all(isinstance(name, str) for name in X.columns):
                 self.feature_names_in_ = np.array(X.columns, object)
-            self.fit_status_ = int(outcomes.warn_if_unfinished(fit.classes, fit.machines, self.tol))
+            outcomes.warn_if_unfinished(fit.classes, fit.machines, self.tol)
         if self.verbose:
-            outcomes.print_summary(type(self).__name__, fit.machines, len(fit.scorer.support))
+            outcomes.print_summary(type(self).__name__, fit.machines, len(fit.model.support))
         return self
 
     def decision_function(self, X: Any) -> Any:
-        """Lazy, block by block, for a Dask collection."""
-        return self._lazily("decision_function", X) if dask.is_dask_collection(X) else super().decision_function(X)
+        """Return the scores; for a Dask collection, as a lazy array."""
+        if dask.is_dask_collection(X):
+            return self._lazily("decision_function", X)
+        return super().decision_function(X)
 
     def predict(self, X: Any) -> Any:
-        """Lazy, block by block, for a Dask collection."""
-        return self._lazily("predict", X) if dask.is_dask_collection(X) else super().predict(X)
+        """Return the predicted classes; for a Dask collection, as a lazy array."""
+        if dask.is_dask_collection(X):
+            return self._lazily("predict", X)
+        return super().predict(X)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The share of rows that are predicted rightly."""
+        """Return the share of rows that are predicted rightly."""
         if not dask.is_dask_collection(X):
             return super().score(X, y, sample_weight)
         predictions = self.predict(X).persist().compute_chunk_sizes()
-        labels, weights = (_aligned(values, predictions) for values in (y, sample_weight))
-        return float(da.average(predictions == labels, weights=weights).compute())
+        is_right = predictions == _aligned(y, predictions)
+        return float(da.average(is_right, weights=_aligned(sample_weight, predictions)).compute())
 
     def _scoring_device(self) -> str:
-        """The workers' GPUs say nothing of this machine's."""
+        """Return the device on which this process scores rows. The workers' GPUs say nothing of this machine's."""
         return "auto" if self.device == "cuda" else self.device
 
     def _require_cluster_options(self) -> None:
-        if is_function(self.kernel) or is_table(self.kernel):
+        """Refuse the parameters that a cluster does not offer."""
+        if is_function(self.kernel) or is_precomputed(self.kernel):
             raise OptionError("A cluster needs the kernel's formula. Use a named kernel or one of hullgap.kernels.")
         if hasattr(self, "predict_proba"):
             raise OptionError(
@@ -66,7 +74,8 @@ class _OnCluster(svc.SupportVectorClassifier):
             raise OptionError("warm_start is not offered on a cluster. Leave it out.")
 
     def _lazily(self, method: str, X: Any) -> Any:
-        self._fitted()
+        """Return the lazy result of that method, block by block."""
+        self._fitted_model()
         if X.ndim != 2 or (columns := len(X.columns) if hasattr(X, "columns") else X.shape[1]) != self.n_features_in_:
             raise InputError(f"X must have rows of {self.n_features_in_} columns, as in training.")
         names = list(getattr(self, "feature_names_in_", ()))
@@ -82,13 +91,15 @@ class _OnCluster(svc.SupportVectorClassifier):
         return da.map_blocks(_applied, rows, dask.delayed(local), method, meta=empty, dtype=empty.dtype, **shape)
 
 
-def _applied(block: Any, model: Any, method: str) -> Any:
+def _applied(block: Any, estimator: Any, method: str) -> Any:
+    """Return the method's result on a block of rows, which may be empty."""
     if not block.shape[0]:
-        return getattr(model, method)(np.zeros((1, model.n_features_in_)))[:0]
-    return getattr(model, method)(block)
+        return getattr(estimator, method)(np.zeros((1, estimator.n_features_in_)))[:0]
+    return getattr(estimator, method)(block)
 
 
 def _aligned(values: Any, like: Any) -> Any:
+    """Return labels or weights as a Dask array with the chunks of ``like``."""
     if values is None:
         return None
     if hasattr(values, "to_dask_array"):
@@ -100,9 +111,11 @@ def _aligned(values: Any, like: Any) -> Any:
     return array.rechunk(like.chunks)
 
 
+@exported_from("hullgap.dask")
 class SVC(_OnCluster, svc.SVC):
     """`hullgap.SVC` on a Dask cluster. ``device`` and ``n_threads`` are each worker's."""
 
 
+@exported_from("hullgap.dask")
 class NuSVC(_OnCluster, svc.NuSVC):
     """`hullgap.NuSVC` on a Dask cluster. ``device`` and ``n_threads`` are each worker's."""

@@ -46,16 +46,16 @@ class Holder:
 
     def facts(self) -> Facts:
         matrix, checksum = self._matrix, 0
-        for array in (entries(matrix.X), self._data.weights, self._data.merged.lengths):
+        for array in (entries(matrix.X), self._data.sample_weight, self._data.merged.lengths):
             checksum = zlib.crc32(array.data, checksum)
         return Facts(matrix.typical_scale, matrix.noise, matrix.float32_noise, checksum)
 
     def pose(self, sides: Ints, cap: float, formulation: Formulation) -> Floats:
         """Take up a pair of classes, and return its `box_sums` here."""
-        lengths, rows = self._data.merged.lengths, np.arange(len(self._data.weights))
+        lengths, rows = self._data.merged.lengths, np.arange(len(self._data.sample_weight))
         firsts = np.cumsum(lengths) - lengths
         self._problem = formulation.pose(
-            Sides(rows, firsts[sides][None], lengths[sides][None]), cap * self._data.weights
+            Sides(rows, firsts[sides][None], lengths[sides][None]), cap * self._data.sample_weight
         )[0]
         self._places = np.full(len(rows), -1)
         self._places[self._problem.variables.rows] = np.arange(self._problem.size)
@@ -167,8 +167,8 @@ class Holder:
     ) -> tuple[Ints, Ints, Floats, Matrix]:
         """The positions, classes, weights and rows that the solved weights of all pairs come to."""
         data, mine = self._data, ids % self._count == self._index
-        machines = replace(Machines.empty(len(data.classes), len(data.weights)), unit_caps=unit_caps)
-        machines.dual[lines[mine], ids[mine] // self._count] = weights[mine]
+        machines = replace(Machines.empty(len(data.classes), len(data.sample_weight)), unit_caps=unit_caps)
+        machines.dual_coef[lines[mine], ids[mine] // self._count] = weights[mine]
         rows, _, dual = shared_out(data, machines)
         owners = np.zeros(len(data.labels), np.int64)
         owners[data.merged.members] = data.merged.owners

@@ -12,13 +12,13 @@ from hullgap.dask.pair import PairSolver
 from hullgap.dask.partitions import Description, checked_parts, class_totals, described, task
 from hullgap.estimators import outcomes
 from hullgap.estimators.labelled import Labelled, encoded_classes, present_classes
-from hullgap.estimators.pairs import pairs_of
 from hullgap.estimators.posing import Machines, Margin, formulation_for
-from hullgap.estimators.scorer import Scorer
 from hullgap.kernels.naming import kernel_named, scaled_gamma
 from hullgap.matrices.formula import cpu_matrix
 from hullgap.matrices.merging import Merged
 from hullgap.matrices.transform import SAMPLE_ROWS, RowTransform
+from hullgap.models.model import Model
+from hullgap.models.pairs import pairs_of
 from hullgap.native.threads import single_threaded_blas
 from hullgap.results import Status
 from hullgap.solvers.settings import Settings
@@ -26,35 +26,40 @@ from hullgap.solvers.solution import Solutions
 
 
 class Fit(NamedTuple):
+    """What a fit on a cluster brings back."""
+
     classes: Labelled  # one row for each class, with its total weight
-    scorer: Scorer
+    model: Model
     machines: Machines
     shape: tuple[int, int]
 
 
-def fit_on_cluster(model: Any, X: Any, y: Any, sample_weight: Any, settings: Settings) -> Fit:
-    margin = model._margin()
-    with Crew(None if model.n_threads == -1 else model.n_threads) as crew, single_threaded_blas():
+def fit_on_cluster(estimator: Any, X: Any, y: Any, sample_weight: Any, settings: Settings) -> Fit:
+    """Return the fit of the estimator's parameters on Dask collections."""
+    margin = estimator._margin()
+    with Crew(None if estimator.n_threads == -1 else estimator.n_threads) as crew, single_threaded_blas():
         parts, shape = checked_parts(crew.run, crew.results, X, y, sample_weight)
-        classes = _classes(crew.results(crew.run([task(class_totals, part) for part in parts])), model.class_weight)
+        classes = _classes(crew.results(crew.run([task(class_totals, part) for part in parts])), estimator.class_weight)
         if margin.nu is not None:
             outcomes.require_feasible(margin.nu, classes)
         step = -(-shape[0] // SAMPLE_ROWS)
         found = crew.results(crew.run([task(described, part, classes.classes, step) for part in parts]))
         parts, descriptions = [part for part, kept in zip(parts, found, strict=True) if kept], list(filter(None, found))
         sample = stacked([description.sample for description in descriptions])
-        transform = RowTransform.around(_kernel(model, sample, descriptions), sample, shape[0])
+        transform = RowTransform.around(_kernel(estimator, sample, descriptions), sample, shape[0])
         plan = Plan(transform, classes.classes, classes.class_weight, settings.device)
         crew.hire(plan, parts, [description.sample.shape[0] for description in descriptions])
-        machines, scorer = _solve_pairs(crew, transform, sample, classes, margin, replace(settings, device="cpu"))
+        machines, model = _solve_pairs(crew, transform, sample, classes, margin, replace(settings, device="cpu"))
     if Status.HULLS_MEET in machines.statuses:
-        pair, witness = machines.statuses.index(Status.HULLS_MEET), np.zeros(shape[0])
-        witness[scorer.support] = np.abs(scorer.pair_weights[[pair]].sum(axis=0))
+        pair = machines.statuses.index(Status.HULLS_MEET)
+        witness = np.zeros(shape[0])
+        witness[model.support] = np.abs(model.dual_coef_by_machine[[pair]].sum(axis=0))
         raise outcomes.meeting_error(classes, machines, pair, margin, witness, None)
-    return Fit(classes, scorer, machines, shape)
+    return Fit(classes, model, machines, shape)
 
 
 def _classes(counted: list[tuple[Any, Floats]], class_weight: Any) -> Labelled:
+    """Return the classes of all the partitions, from each one's labels and their total weights."""
     names, totals = map(np.concatenate, zip(*counted, strict=True))
     classes, labels = encoded_classes(names)
     totals = np.bincount(labels, totals).astype(np.float64)
@@ -64,20 +69,26 @@ def _classes(counted: list[tuple[Any, Floats]], class_weight: Any) -> Labelled:
     return Labelled(None, classes[present], labels, factors[present], merged, False)
 
 
-def _kernel(model: Any, sample: Matrix, descriptions: list[Description]) -> Any:
-    gamma = model.gamma
-    if gamma == "scale" and isinstance(model.kernel, str) and model.kernel != "linear":
+def _kernel(estimator: Any, sample: Matrix, descriptions: list[Description]) -> Any:
+    """Return the kernel that the estimator's parameters name, with the gamma of all the rows."""
+    gamma = estimator.gamma
+    if gamma == "scale" and isinstance(estimator.kernel, str) and estimator.kernel != "linear":
         entries = np.concatenate([description.entries for description in descriptions])
-        weights = np.repeat([description.weight for description in descriptions], 2)
-        gamma = scaled_gamma(entries[:, None], weights) / sample.shape[1] if np.ptp(entries) else 1.0
-    return kernel_named(model.kernel, sample, None, gamma, model.degree, model.coef0)
+        sample_weight = np.repeat([description.weight for description in descriptions], 2)
+        gamma = scaled_gamma(entries[:, None], sample_weight) / sample.shape[1] if np.ptp(entries) else 1.0
+    return kernel_named(estimator.kernel, sample, None, gamma, estimator.degree, estimator.coef0)
 
 
 def _solve_pairs(
     crew: Crew, transform: RowTransform, sample: Matrix, classes: Labelled, margin: Margin, settings: Settings
-) -> tuple[Machines, Scorer]:
-    count, kernel = len(classes.classes), transform.kernel
-    pairs, machines, masses, solved = pairs_of(count), Machines.empty(count, 0), margin.masses(classes.weights), []
+) -> tuple[Machines, Model]:
+    """Return the machines of all pairs, solved one after another, and their model."""
+    count = len(classes.classes)
+    kernel = transform.kernel
+    pairs = pairs_of(count)
+    machines = Machines.empty(count, 0)
+    masses = margin.masses(classes.sample_weight)
+    solved = []
     for index, sides in enumerate(pairs.sides):
         formulation = formulation_for(masses, np.array([index]))
         solver = PairSolver(crew, transform, sample.shape[1], sides, margin.cap, formulation, settings)
@@ -88,8 +99,9 @@ def _solve_pairs(
 
     listed = tuple(map(np.concatenate, zip(*solved, strict=True)))
     *columns, rows = zip(*crew.insist(lambda: crew.ask("support_vectors", *listed, machines.unit_caps)), strict=True)
-    positions, labels, dual = map(np.concatenate, columns)
-    order, lengths = np.lexsort((positions, labels)), np.bincount(labels, minlength=count)
+    positions, labels, dual_coef = map(np.concatenate, columns)
+    order = np.lexsort((positions, labels))
+    lengths = np.bincount(labels, minlength=count)
     matrix = cpu_matrix(kernel, sample, transform)
-    scorer = Scorer.of(kernel, stacked(rows), matrix, machines, order, lengths, np.ascontiguousarray(dual[order].T))
-    return machines, replace(scorer, support=positions[order])
+    vectors = stacked(rows)[order]
+    return machines, machines.as_model(matrix, kernel, positions[order], lengths, vectors, dual_coef[order].T)

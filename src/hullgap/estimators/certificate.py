@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from hullgap.arrays import Floats, as_points, as_weights, dense
+from hullgap.arrays import Floats, Ints, Matrix, as_points, as_weights, dense
+from hullgap.columns import Columns
 from hullgap.errors import InputError
-from hullgap.estimators.pairs import pairs_of
 from hullgap.estimators.posing import Margin
-from hullgap.estimators.scorer import Scorer
 from hullgap.geometry.norms import Norm
 from hullgap.kernels import Linear
+from hullgap.models.model import Model
+from hullgap.models.pairs import pairs_of
 from hullgap.proofs.bounds import DistanceBounds, ObjectiveBounds
 from hullgap.proofs.brackets import CLAIM_CAUTION, NO_CAP, Bracket, HullPair
 from hullgap.proofs.claims import Claim, MarginClaim, ObjectiveClaim
@@ -23,85 +24,114 @@ from hullgap.proofs.subject import Subject
 from hullgap.proofs.wide import columns_that_matter
 
 _GAP_MARGIN = 1 + 1e-12  # covers the rounding of a relative gap
+_CAP_MARGIN = 1 + 1e-8  # covers the rounding of a coefficient that lies at its cap
 _NOT_THE_DATA = "These are not the model's training data ({}). Pass the X, y and sample_weight that it was fitted on."
 
 
-def certificate(model: Any, X: Any, y: Any, sample_weight: Any) -> Proof:
-    scorer: Scorer = model._fitted()
-    kernel, X = require_definite(scorer.space), as_points(X, "X")
-    classes, codes = encoded_labels(y, X.shape[0])
-    names = encoded_labels(model.classes_, len(model.classes_))[0]
-    if X.shape != model.shape_fit_ or not set(names) <= set(classes):
-        raise InputError(_NOT_THE_DATA.format("their shape or their classes differ"))
-    places = np.array([classes.index(name) for name in names])
-    if (
-        dense(abs(X[scorer.support] - scorer.vectors).sum())
-        or (codes[scorer.support] != np.repeat(places, scorer.lengths)).any()
-    ):
-        raise InputError(_NOT_THE_DATA.format("a support vector differs"))
-    factors = np.zeros(len(classes))
-    factors[places] = model.class_weight_
-    weights = as_weights(sample_weight, len(codes), "sample_weight") * factors[codes]
+def certificate(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Proof:
+    """Return a proof with a claim for each pair of a fitted classifier, on the data that it was fitted on."""
+    model: Model = estimator._fitted_model()
+    kernel = require_definite(model.space)
+    X = as_points(X, "X")
+    classes, labels = encoded_labels(y, X.shape[0])
+    places = _class_places(estimator, X, classes, labels)
+    class_weight = np.zeros(len(classes))
+    class_weight[places] = estimator.class_weight_
+    sample_weight = as_weights(sample_weight, len(labels), "sample_weight") * class_weight[labels]
 
-    claims, margin, norm = [], model._margin(), Norm(getattr(model, "norm", 2))
+    margin = estimator._margin()
+    norm = Norm(getattr(estimator, "norm", 2))
     columns = columns_that_matter(kernel, X)
     points = columns.narrowed(X)
-    for index, (first, second) in enumerate(places[pairs_of(len(names)).sides]):
-        rows = np.flatnonzero(((codes == first) | (codes == second)) & (weights > 0))
-        multipliers = np.zeros(len(codes))
-        multipliers[scorer.support] = np.abs(dense(scorer.pair_weights[[index]])[0])
-        w = None
-        if isinstance(kernel, Linear) and scorer.weights is not None:
-            w = dense(columns.narrowed(sp.csr_array(scorer.weights[[index]])))[0]
-        subject = Subject(kernel, points[rows], codes[rows] == first, rows, weights[rows])
+    claims = []
+    for pair, (first, second) in enumerate(places[pairs_of(len(places)).sides]):
+        rows = np.flatnonzero(((labels == first) | (labels == second)) & (sample_weight > 0))
+        multipliers = np.zeros(len(labels))
+        multipliers[model.support] = np.abs(dense(model.dual_coef_by_machine[[pair]])[0])
+        coef = _coef_of(model, pair, columns)
+        subject = Subject(kernel, points[rows], labels[rows] == first, rows, sample_weight[rows])
         claim: Claim
         if margin.nu is None and math.isfinite(margin.C):
-            claim = _objective_claim(subject, multipliers[rows], w, margin.C, float(scorer.intercept[index]))
+            claim = _objective_claim(subject, multipliers[rows], coef, margin.C, float(model.intercept[pair]))
         else:
-            claim = _margin_claim(subject, multipliers[rows], w, _nu_of(margin, index), norm)
+            claim = _margin_claim(subject, multipliers[rows], coef, _nu_of(margin, pair), norm)
         claims.append(claim_to_json((classes[first], classes[second]), claim, rows))
-    proof = new_proof(fingerprint(X, classes, codes), kernel, columns, claims)
-    return proof if (weights == 1).all() else Proof(proof, weights=weights.tolist())
+    proof = new_proof(fingerprint(X, classes, labels), kernel, columns, claims)
+    if (sample_weight == 1).all():
+        return proof
+    return Proof(proof, weights=sample_weight.tolist())
 
 
-def _nu_of(margin: Margin, index: int) -> float:
-    return 0.0 if margin.nu is None else float(margin.nu if np.ndim(margin.nu) == 0 else np.asarray(margin.nu)[index])
+def _class_places(estimator: Any, X: Matrix, classes: list[Any], labels: Ints) -> Ints:
+    """Return the place in ``classes`` of each of the estimator's, after checking that it was fitted on these rows."""
+    model: Model = estimator._model
+    own_classes, _ = encoded_labels(estimator.classes_, len(estimator.classes_))
+    if X.shape != estimator.shape_fit_ or not set(own_classes) <= set(classes):
+        raise InputError(_NOT_THE_DATA.format("their shape or their classes differ"))
+    places = np.array([classes.index(name) for name in own_classes])
+    rows_differ = dense(abs(X[model.support] - model.vectors).sum())
+    labels_differ = (labels[model.support] != np.repeat(places, model.lengths)).any()
+    if rows_differ or labels_differ:
+        raise InputError(_NOT_THE_DATA.format("a support vector differs"))
+    return places
+
+
+def _coef_of(model: Model, pair: int, columns: Columns) -> Floats | None:
+    """Return the normal of a linear pair's plane in those columns, or None under another kernel."""
+    if not isinstance(model.space, Linear) or model.coef is None:
+        return None
+    return np.asarray(dense(columns.narrowed(sp.csr_array(model.coef[[pair]])))[0])
+
+
+def _nu_of(margin: Margin, pair: int) -> float:
+    """Return the pair's nu, which is 0 for a hard margin."""
+    if margin.nu is None:
+        return 0.0
+    if isinstance(margin.nu, np.ndarray):
+        return float(margin.nu[pair])
+    return float(margin.nu)
 
 
 def _within(multipliers: Floats, caps: Floats) -> Floats:
-    if (multipliers > caps * (1 + 1e-8)).any():
+    """Return the multipliers cut to their caps, which they may pass only by rounding."""
+    if (multipliers > caps * _CAP_MARGIN).any():
         raise InputError(_NOT_THE_DATA.format("the weights differ, or the model's parameters were changed"))
     return np.minimum(multipliers, caps)
 
 
 def _relative_gap(bracket: Bracket) -> float:
+    """Return the bracket's width relative to its upper end, rounded up."""
     return float((bracket.upper - bracket.lower) / bracket.upper * _GAP_MARGIN)
 
 
 def _objective_claim(
-    subject: Subject, multipliers: Floats, w: Floats | None, C: float, intercept: float
+    subject: Subject, multipliers: Floats, coef: Floats | None, C: float, intercept: float
 ) -> ObjectiveClaim:
+    """Return the bounds on the least soft-margin objective that this machine shows."""
     caps = C * subject.weights
     multipliers = _within(multipliers, caps)
-    objective = Objective(subject.kernel, subject.X, subject.positive, caps, multipliers, w, intercept)
+    objective = Objective(subject.kernel, subject.X, subject.positive, caps, multipliers, coef, intercept)
     scale = objective.best_scale(CLAIM_CAUTION)
     bracket = objective.bracket(scale, CLAIM_CAUTION)
     if not math.isfinite(bracket.upper):
         raise InputError("The objective overflows float64, so it cannot be bounded. Scale the columns, or lower C.")
-    return ObjectiveClaim(ObjectiveBounds(bracket, float(C), multipliers, intercept, scale, w), _relative_gap(bracket))
+    return ObjectiveClaim(
+        ObjectiveBounds(bracket, float(C), multipliers, intercept, scale, coef), _relative_gap(bracket)
+    )
 
 
-def _margin_claim(subject: Subject, multipliers: Floats, w: Floats | None, nu: float, norm: Norm) -> MarginClaim:
-    weights = subject.weights
+def _margin_claim(subject: Subject, multipliers: Floats, coef: Floats | None, nu: float, norm: Norm) -> MarginClaim:
+    """Return the bounds on the distance between the hulls, reduced by ``nu``, that this machine shows."""
+    sample_weight = subject.weights
     positive = subject.positive
     pair = HullPair.full(subject.X, positive)
     mu = None
     if nu:
-        lighter_class = min(weights[positive].sum(), weights[~positive].sum())
-        mu = float(max(2 / (nu * weights.sum()), 1 / lighter_class))
-        pair = HullPair(subject.X, positive, np.minimum(weights * mu, NO_CAP))
+        lighter_class = min(sample_weight[positive].sum(), sample_weight[~positive].sum())
+        mu = float(max(2 / (nu * sample_weight.sum()), 1 / lighter_class))
+        pair = HullPair(subject.X, positive, np.minimum(sample_weight * mu, NO_CAP))
     coefficients = multipliers / np.where(positive, multipliers[positive].sum(), multipliers[~positive].sum())
-    distance = DistanceBounds.shown_by(pair, subject.kernel, norm, _within(coefficients, pair.caps), w)
+    distance = DistanceBounds.shown_by(pair, subject.kernel, norm, _within(coefficients, pair.caps), coef)
     if distance is None:
         raise InputError("The distance overflows float64, so it cannot be bounded. Scale the columns.")
     return MarginClaim(distance, _relative_gap(distance.bracket), mu)

@@ -12,10 +12,13 @@ from hullgap.estimators.svc import SVC, NuSVC
 from hullgap.separability.critical import weighted_sets
 from hullgap.separability.nearest import checked_space
 
+_TOL = 1e-7  # of the fit
+_MU_ROUNDING = 1e-12  # relative amount by which a mu may lie below the least feasible one
+
 
 @dataclass(frozen=True)
 class Equivalents:
-    """``mu`` is the cap of `Hull`, and ``distance`` that between the hulls so reduced."""
+    """One machine's parameters. ``mu`` is the cap of `Hull`, and ``distance`` that between the hulls so reduced."""
 
     C: float
     nu: float
@@ -26,20 +29,24 @@ class Equivalents:
 def equivalent_parameters(
     A: Any, B: Any, *, C: float | None = None, nu: float | None = None, mu: float | None = None, kernel: Any = "linear"
 ) -> Equivalents:
-    """From any one of ``C``, ``nu`` and ``mu``, the other two. The map depends on the data, so this fits a machine.
+    """Return ``C``, ``nu`` and ``mu`` from any one of them. The map depends on the data, so this fits a machine.
 
     Where a whole range gives the same machine, as for the hard margin, one value of it is returned.
     """
     if sum(value is not None for value in (C, nu, mu)) != 1:
         raise OptionError("Give exactly one of C, nu and mu.")
-    X, positive, weights = weighted_sets(A, B)
-    space, total = checked_space(2, kernel, X, weights)[1], float(weights.sum())
+    X, positive, sample_weight = weighted_sets(A, B)
+    _, space = checked_space(2, kernel, X, sample_weight)
+    total_weight = float(sample_weight.sum())
     if mu is not None:
-        require_number("mu", mu, least=(1 - 1e-12) / min(weights[positive].sum(), weights[~positive].sum()))
-        nu = min(2 / (mu * total), 1.0)
-    model = SVC(C=C, kernel=space, tol=1e-7) if C is not None else NuSVC(nu=nu or 0.0, kernel=space, tol=1e-7)
-    model.fit(X, positive, sample_weight=weights)
-    multipliers = np.abs(dense(model.dual_coef_)[0])
-    mass, C = float(multipliers.sum() / 2), float(model._unit_caps[0])
-    C = float((multipliers / weights[model.support_]).max()) if math.isinf(C) else C
-    return Equivalents(C, 2 * mass / (C * total), C / mass, model.as_function().norm / mass)
+        lighter_class = min(sample_weight[positive].sum(), sample_weight[~positive].sum())
+        require_number("mu", mu, least=(1 - _MU_ROUNDING) / lighter_class)
+        nu = min(2 / (mu * total_weight), 1.0)
+    estimator = NuSVC(nu=nu or 0.0) if C is None else SVC(C=C)
+    estimator.set_params(kernel=space, tol=_TOL).fit(X, positive, sample_weight=sample_weight)
+    multipliers = np.abs(dense(estimator.dual_coef_)[0])
+    mass = float(multipliers.sum() / 2)
+    C = float(estimator._unit_caps[0])
+    if math.isinf(C):  # the least C at which no cap binds
+        C = float((multipliers / sample_weight[estimator.support_]).max())
+    return Equivalents(C, 2 * mass / (C * total_weight), C / mass, estimator.as_function().norm / mass)

@@ -10,20 +10,25 @@ import scipy.sparse as sp
 from hullgap.arrays import Floats, Matrix, as_points, centre_of, dense, slices, translated
 from hullgap.errors import InputError, require_number
 from hullgap.estimators.base import PairwiseClassifier
-from hullgap.estimators.pairs import pairs_of
 from hullgap.kernels import Gaussian, Kernel
 from hullgap.kernels.dot_product import finite_map
 from hullgap.kernels.expansion import TruncatedMap, require_expandable
+from hullgap.models.model import Model
+from hullgap.models.pairs import pairs_of
 from hullgap.text import plain
 
-_DEFAULT_MONOMIALS, _DEFAULT_DEGREE = 5000, 8  # what an infinite series is cut to
+# What an infinite series is cut to, at most.
+_DEFAULT_MONOMIALS = 5000
+_DEFAULT_DEGREE = 8
+
 _ENTRIES_AT_ONCE = 2**20
 _MAX_WEIGHTS = 10**8
 _PAIRS_SHOWN = 45
+_TERMS_SHOWN = 10
 
 
 class Term(NamedTuple):
-    """``importance`` is the standard deviation of the term over the support vectors."""
+    """One weighted monomial. ``importance`` is its standard deviation over the support vectors."""
 
     name: str
     weight: float
@@ -53,17 +58,19 @@ class Explanation:
 
     @property
     def names(self) -> list[str]:
-        """One for each column of ``weights``."""
+        """The name of each column of ``weights``."""
         monomials = self._map.monomials
         return [monomials.name(index, self._columns) for index in range(monomials.count)]
 
     def terms(self, pair: int = 0, *, top: int | None = None) -> list[Term]:
-        """One pair's terms, the most important first."""
+        """Return one pair's terms, the most important first."""
         require_number("pair", pair, least=0, most=len(self.classes) - 1, whole=True)
         if top is not None:
             require_number("top", top, least=1, whole=True)
-        weights, monomials = self.weights[pair], self._map.monomials
-        importance, used = np.abs(weights) * self._spreads, np.flatnonzero(weights)
+        weights = self.weights[pair]
+        monomials = self._map.monomials
+        importance = np.abs(weights) * self._spreads
+        used = np.flatnonzero(weights)
         order = used[np.argsort(-importance[used], kind="stable")][:top].tolist()
         return [
             Term(monomials.name(index, self._columns), float(weights[index]), float(importance[index]))
@@ -71,14 +78,15 @@ class Explanation:
         ]
 
     def decision_function(self, X: Any) -> Floats:
-        """The scores that the terms give: one for each row, or with more classes one for each row and pair."""
-        X, cut = self._centred(X), self._map
+        """Return the scores that the terms give: one for each row, or with more classes for each row and pair."""
+        X = self._centred(X)
+        cut = self._map
         ones = np.ones(cut.monomials.count)
         sums = [cut.monomials.of(X[part], ones) @ self.weights.T for part in _blocks(X, cut)]
         return self._shaped(np.vstack(sums) * cut.envelope(X)[:, None] + self.intercept)
 
     def error_bound(self, X: Any) -> Floats:
-        """How far the model's own scores can be from those, apart from rounding."""
+        """Return how far the model's own scores can be from those, apart from rounding."""
         return self._shaped(np.outer(np.sqrt(self._map.tail(self._centred(X))), self.left_out * self._lengths))
 
     def __repr__(self) -> str:
@@ -89,6 +97,7 @@ class Explanation:
         return TruncatedMap(self.kernel, len(self.center), self.degree)
 
     def _centred(self, X: Any) -> Matrix:
+        """Return a user's rows, checked and moved to the centre."""
         X = as_points(X, "X")
         if X.shape[1] != len(self.center):
             raise InputError(f"X has {X.shape[1]} columns, but the model takes {len(self.center)}.")
@@ -96,10 +105,12 @@ class Explanation:
         return translated(X, self.center)
 
     def _shaped(self, values: Floats) -> Floats:
+        """Return values for each row and pair, without the second axis if there is one pair."""
         return values[:, 0] if len(self.classes) == 1 else values
 
 
-def explanation_text(explanation: Explanation, top: int = 10) -> str:
+def explanation_text(explanation: Explanation, top: int = _TERMS_SHOWN) -> str:
+    """Return the explanation as text, with each pair's ``top`` terms."""
     extent = "exact" if explanation.exact else f"cut after degree {explanation.degree}"
     lines = [f"{explanation.kernel!r}: {explanation.weights.shape[1]:,} monomials, {extent}"]
     if isinstance(explanation.kernel, Gaussian):
@@ -121,19 +132,23 @@ def explanation_text(explanation: Explanation, top: int = 10) -> str:
 
 
 def unwrapped(model: Any) -> tuple[Any, Any]:
-    """The classifier inside a pipeline, a search or a loaded model, and its columns' names if known."""
+    """Return the classifier inside a pipeline, a search or a loaded model, and its columns' names if known."""
     names = None
     while not isinstance(model, PairwiseClassifier):
         if hasattr(model, "best_estimator_"):
             model = model.best_estimator_
         elif hasattr(model, "layout"):
-            names, model = model.get_feature_names_out(), model.estimator_
+            names = model.get_feature_names_out()
+            model = model.estimator_
         elif hasattr(model, "steps"):
-            has_names = len(model) > 1 and all(hasattr(step, "get_feature_names_out") for _, step in model.steps[:-1])
-            names, model = model[:-1].get_feature_names_out() if has_names else names, model[-1]
+            if len(model) > 1 and all(hasattr(step, "get_feature_names_out") for _, step in model.steps[:-1]):
+                names = model[:-1].get_feature_names_out()
+            model = model[-1]
         else:
             raise InputError(f"This takes a fitted classifier of hullgap's, not {type(model).__name__}.")
-    return model, getattr(model, "feature_names_in_", None) if names is None else names
+    if names is None:
+        names = getattr(model, "feature_names_in_", None)
+    return model, names
 
 
 def explain(model: Any, *, max_degree: int | None = None, feature_names: Any = None) -> Explanation:
@@ -141,60 +156,94 @@ def explain(model: Any, *, max_degree: int | None = None, feature_names: Any = N
 
     The monomials are of the columns that the classifier itself sees, after any scaling.
     """
-    model, names = unwrapped(model)
-    scorer, kernel = model._fitted(), model._fitted().space
+    estimator, names = unwrapped(model)
+    fitted: Model = estimator._fitted_model()
+    kernel = fitted.space
     require_expandable(kernel)
-    width, names = model.n_features_in_, names if feature_names is None else feature_names
-    first = getattr(model, "_index_base", 0)
-    columns = [f"x{index + first}" for index in range(width)] if names is None else [str(name) for name in names]
-    if len(columns) != width:
-        raise InputError(f"feature_names has {len(columns)} names, but the model has {width} columns.")
+    assert isinstance(kernel, Kernel)
+    is_gaussian = isinstance(kernel, Gaussian)
+    columns = _column_names(estimator, names if feature_names is None else feature_names)
+    width = len(columns)
     finite = finite_map(kernel, width)
-    cut = TruncatedMap(kernel, width, _degree(width, max_degree, finite.degree if finite else None))
-    if cut.monomials.count * len(scorer.intercept) > _MAX_WEIGHTS:
+    highest_degree = finite.degree if finite else None
+    cut = TruncatedMap(kernel, width, _degree(width, max_degree, highest_degree))
+    if cut.monomials.count * fitted.machine_count > _MAX_WEIGHTS:
         raise InputError(
-            f"{len(scorer.intercept):,} pairs of {cut.monomials.count:,} monomials are too many. Lower max_degree."
+            f"{fitted.machine_count:,} pairs of {cut.monomials.count:,} monomials are too many. Lower max_degree."
         )
-    centre = centre_of(scorer.vectors) if isinstance(kernel, Gaussian) and len(scorer.support) else np.zeros(width)
-    weights, spreads = _feature_weights(cut, translated(scorer.vectors, centre), scorer.pair_weights)
-    if scorer.weights is not None:  # the model's own are more accurate than a sum over its support vectors
-        own = dense(scorer.weights)
-        weights = (np.column_stack([np.zeros(len(own)), own]) if own.shape[1] == width else own)[:, : weights.shape[1]]
-    exact = finite is not None and finite.degree == cut.degree
-    if not isinstance(kernel, Gaussian) and scorer.weights is None:
-        weights[:, 0] = 0.0  # the coefficients sum to zero
-    kept = np.square(weights).sum(axis=1)
-    whole = kept if exact else np.array([model.as_function(pair).norm ** 2 for pair in range(len(kept))])
-    left_out = np.sqrt(np.divide(np.maximum(whole - kept, 0), whole, out=np.zeros(len(kept)), where=whole > 0))
-    weights, intercept = weights * cut.scales, scorer.intercept
-    if not isinstance(kernel, Gaussian):
-        intercept, weights[:, 0] = intercept + weights[:, 0], 0.0
-    classes = [tuple(model.classes_[sides].tolist()) for sides in pairs_of(len(model.classes_)).sides]
+
+    centre = centre_of(fitted.vectors) if is_gaussian and len(fitted.support) else np.zeros(width)
+    coef, spreads = _coef_and_spreads(fitted, cut, centre)
+    is_exact = cut.degree == highest_degree
+    kept_squares = np.square(coef).sum(axis=1)
+    whole_squares = kept_squares
+    if not is_exact:
+        whole_squares = np.array([estimator.as_function(pair).norm ** 2 for pair in range(len(coef))])
+    lost_squares = np.maximum(whole_squares - kept_squares, 0)
+    left_out = np.sqrt(np.divide(lost_squares, whole_squares, out=np.zeros(len(coef)), where=whole_squares > 0))
+
+    weights = coef * cut.scales
+    intercept = fitted.intercept
+    if not is_gaussian:  # without an envelope, the constant monomial is part of the intercept
+        intercept = intercept + weights[:, 0]
+        weights[:, 0] = 0.0
+    sides = pairs_of(len(estimator.classes_)).sides
+    classes = [tuple(pair) for pair in estimator.classes_[sides].tolist()]
+    lengths = np.sqrt(whole_squares)
     return Explanation(
-        kernel, cut.degree, exact, classes, weights, intercept, centre, left_out, np.sqrt(whole), spreads, columns
+        kernel, cut.degree, is_exact, classes, weights, intercept, centre, left_out, lengths, spreads, columns
     )
 
 
+def _column_names(estimator: Any, names: Any) -> list[str]:
+    """Return the given names of the estimator's columns as text, or numbered ones if there are none."""
+    width = estimator.n_features_in_
+    if names is None:
+        first = getattr(estimator, "_index_base", 0)
+        return [f"x{index + first}" for index in range(width)]
+    columns = [str(name) for name in names]
+    if len(columns) != width:
+        raise InputError(f"feature_names has {len(columns)} names, but the model has {width} columns.")
+    return columns
+
+
 def _degree(width: int, wanted: int | None, highest: int | None) -> int:
+    """Return the degree after which to cut a series, whose ``highest`` is None if it is infinite."""
     if wanted is not None:
         require_number("max_degree", wanted, least=1, whole=True)
-        return wanted if highest is None else min(wanted, highest)
+        return min(wanted, highest) if highest is not None else wanted
+    if highest is not None:
+        return highest
     affordable = (n for n in range(_DEFAULT_DEGREE, 1, -1) if math.comb(width + n, n) <= _DEFAULT_MONOMIALS)
-    return next(affordable, 1) if highest is None else highest
+    return next(affordable, 1)
 
 
 def _blocks(X: Matrix, cut: TruncatedMap) -> list[slice]:
+    """Return blocks of rows whose monomials take little memory."""
     filled = int(np.diff(X.indptr).max(initial=0)) if sp.issparse(X) else cut.width
     return slices(X.shape[0], _ENTRIES_AT_ONCE // math.comb(filled + cut.degree, cut.degree))
 
 
-def _feature_weights(cut: TruncatedMap, vectors: Matrix, coefficients: Matrix) -> tuple[Floats, Floats]:
-    """The weight vectors, and each monomial's standard deviation, from a block of rows at a time."""
-    count, ones = cut.monomials.count, np.ones(cut.monomials.count)
-    weights, sums, squares = np.zeros((coefficients.shape[0], count)), np.zeros(count), np.zeros(count)
+def _coef_and_spreads(model: Model, cut: TruncatedMap, centre: Floats) -> tuple[Floats, Floats]:
+    """Return each machine's ``w`` in the map's features, and each monomial's deviation over the support vectors."""
+    vectors = translated(model.vectors, centre)
+    count = cut.monomials.count
+    coef = np.zeros((model.machine_count, count))
+    sums = np.zeros(count)
+    squares = np.zeros(count)
     for part in _blocks(vectors, cut):
-        values = sp.diags_array(cut.envelope(vectors[part])) @ cut.monomials.of(vectors[part], ones)
-        weights += dense(coefficients[:, part] @ values)
-        sums, squares = sums + values.sum(axis=0), squares + (values * values).sum(axis=0)
+        values = sp.diags_array(cut.envelope(vectors[part])) @ cut.monomials.of(vectors[part], np.ones(count))
+        coef += dense(model.dual_coef_by_machine[:, part] @ values)
+        sums += values.sum(axis=0)
+        squares += (values * values).sum(axis=0)
     rows = max(vectors.shape[0], 1)
-    return weights * cut.scales, np.sqrt(np.maximum(squares / rows - (sums / rows) ** 2, 0))
+    spreads = np.sqrt(np.maximum(squares / rows - (sums / rows) ** 2, 0))
+
+    if model.coef is not None:  # the model's own is more accurate than a sum over its support vectors
+        own = dense(model.coef)
+        if own.shape[1] == cut.width:  # a linear model's has no constant monomial
+            own = np.column_stack([np.zeros(len(own)), own])
+        return own[:, :count], spreads
+    if not isinstance(cut.kernel, Gaussian):
+        coef[:, 0] = model.totals  # which the sum has only up to rounding
+    return coef * cut.scales, spreads

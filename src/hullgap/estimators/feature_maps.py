@@ -5,21 +5,31 @@ from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, OneToOneFeatureMixin, TransformerMixin
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from hullgap.arrays import Array, Floats, Ints, Matrix, as_matrix, into_ball, slices, squared_lengths
 from hullgap.errors import InputError, OptionError, require_number
+from hullgap.estimators.pickling import Estimator, exported_from
+from hullgap.kernels import Kernel
 from hullgap.kernels.dot_product import finite_map
 from hullgap.kernels.expansion import TruncatedMap, degree_for, require_expandable
 from hullgap.kernels.naming import kernel_named
+from hullgap.models.validation import checked_matrix
 from hullgap.proofs.kernel_sums import require_definite
 
 MAX_SAMPLE = 10_000
 
+_NEGLIGIBLE_EIGENVALUE = 1e-13  # relative to the largest
+_ROWS_AT_ONCE = 1024
+_LARGEST_RADIUS = 1 - 1e-9
 
-class _Transformer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
+
+class _Transformer(TransformerMixin, Estimator):  # type: ignore[misc]
+    """A transformer of dense or sparse rows."""
+
     def _rows(self, X: Any, fitting: bool = False) -> Matrix:
+        """Return the rows as a `Matrix`, after scikit-learn's checks."""
         if not fitting:
             check_is_fitted(self)
         return as_matrix(validate_data(self, X, reset=fitting, accept_sparse="csr", dtype=np.float64))
@@ -30,6 +40,7 @@ class _Transformer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return tags
 
 
+@exported_from("hullgap")
 class FeatureMap(_Transformer):
     """The explicit features of a series or Gaussian kernel: scaled monomials, with readable names.
 
@@ -45,38 +56,32 @@ class FeatureMap(_Transformer):
     """
 
     def __init__(self, kernel: Any, max_degree: int | None = None, *, max_error: float | None = None) -> None:
-        self.kernel, self.max_degree, self.max_error = kernel, max_degree, max_error
+        self.kernel = kernel
+        self.max_degree = max_degree
+        self.max_error = max_error
 
     def fit(self, X: Any, y: Any = None) -> Self:
+        """Choose the degree for these rows."""
         X = self._rows(X, fitting=True)
         kernel = kernel_named(self.kernel, X)
         require_expandable(kernel)
         kernel._check_domain(X)
-        finite, degree = finite_map(kernel, X.shape[1]), self.max_degree
-        if self.max_error is not None:
-            require_number("max_error", self.max_error, above=0)
-            if degree is not None:
-                raise OptionError("Give max_degree or max_error, not both: each decides the other.")
-            degree = degree_for(kernel, self.max_error, float(squared_lengths(X).max()))
-        elif degree is None and finite is None:
-            raise OptionError(f"{kernel!r} has infinitely many features. Give max_degree or max_error.")
-        if degree is not None:
-            require_number("max_degree", degree, least=0, whole=True)
-        self.degree_ = int(min(math.inf if degree is None else degree, finite.degree if finite else math.inf))
-        self._map = cut = TruncatedMap(kernel, X.shape[1], self.degree_)
-        self._blocks = [range(*cut.monomials.starts[n : n + 2]) for n in np.flatnonzero(cut.series)]
-        self.n_output_features_ = sum(map(len, self._blocks))
-        self.error_bound_ = float(cut.tail(X).max())
+        self.degree_ = self._degree_for(kernel, X)
+        self._map = TruncatedMap(kernel, X.shape[1], self.degree_)
+        self.n_output_features_ = sum(map(len, self._kept_ranges()))
+        self.error_bound_ = float(self._map.tail(X).max())
         return self
 
     def transform(self, X: Any) -> Matrix:
+        """Return the features of each row."""
         rows = self._rows(X)
         features = self._map(rows)
-        features = features if self.n_output_features_ == features.shape[1] else features[:, self._kept()]
+        if self.n_output_features_ != features.shape[1]:
+            features = features[:, self._kept()]
         return sp.csr_matrix(features) if sp.isspmatrix(X) else features
 
     def truncation_error(self, X: Any) -> Floats:
-        """For each row, the length of the features cut off. Two rows' kernel is missed by at most their product."""
+        """Return the length of each row's cut-off features. Two rows' kernel is missed by at most their product."""
         rows = self._rows(X)
         self._map.kernel._check_domain(rows)
         return np.sqrt(self._map.tail(rows))
@@ -88,15 +93,48 @@ class FeatureMap(_Transformer):
         return self._map.monomials.exponents()[self._kept()]
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
-        """Such as ``age^2 income``."""
+        """Return the name of each feature, such as ``age^2 income``."""
         names = OneToOneFeatureMixin.get_feature_names_out(self, input_features)
         return np.array([self._map.monomials.name(index, names) for index in self._kept().tolist()], object)
 
+    def _degree_for(self, kernel: Kernel, X: Matrix) -> int:
+        """Return the degree that the parameters ask for, or the kernel's highest if that is lower."""
+        monomials = finite_map(kernel, X.shape[1])
+        degree = self.max_degree
+        if self.max_error is not None:
+            require_number("max_error", self.max_error, above=0)
+            if degree is not None:
+                raise OptionError("Give max_degree or max_error, not both: each decides the other.")
+            degree = degree_for(kernel, self.max_error, float(squared_lengths(X).max()))
+        if degree is None:
+            if monomials is None:
+                raise OptionError(f"{kernel!r} has infinitely many features. Give max_degree or max_error.")
+            return int(monomials.degree)
+        require_number("max_degree", degree, least=0, whole=True)
+        return int(degree if monomials is None else min(degree, monomials.degree))
+
+    def _kept_ranges(self) -> list[range]:
+        """Return the monomials of each degree that has features: those whose coefficient in the series is not zero."""
+        starts = self._map.monomials.starts
+        return [range(starts[degree], starts[degree + 1]) for degree in np.flatnonzero(self._map.series)]
+
     def _kept(self) -> Ints:
-        """Degrees with a zero coefficient have no features."""
-        return np.concatenate([np.arange(block.start, block.stop) for block in [range(0), *self._blocks]])
+        """Return the monomial of each feature."""
+        return np.concatenate([np.arange(kept.start, kept.stop) for kept in [range(0), *self._kept_ranges()]])
+
+    def _store(self, state: dict[str, Any]) -> None:
+        if "_map" in state:
+            state["_map"] = {"kernel": self._map.kernel, "width": self._map.width, "degree": self._map.degree}
+
+    def _restore(self, version: int) -> None:
+        attributes = vars(self)
+        if version == 0:  # it holds the map itself
+            attributes.pop("_blocks", None)
+        elif "_map" in attributes:
+            self._map = TruncatedMap(**attributes["_map"])
 
 
+@exported_from("hullgap")
 class MercerMap(ClassNamePrefixFeaturesOutMixin, _Transformer):  # type: ignore[misc]
     """Features of any kernel from the eigenvectors of a sample's Gram matrix (S.mercer).
 
@@ -107,21 +145,31 @@ class MercerMap(ClassNamePrefixFeaturesOutMixin, _Transformer):  # type: ignore[
         self.kernel = kernel
 
     def fit(self, X: Any, y: Any = None) -> Self:
+        """Take these rows as the sample."""
         X = self._rows(X, fitting=True)
         if X.shape[0] > MAX_SAMPLE:
             raise InputError(f"A sample of {X.shape[0]:,} rows is past the limit of {MAX_SAMPLE:,}. Fit on a subset.")
-        self._kernel, self._sample = require_definite(kernel_named(self.kernel, X)), X.copy()
-        values, vectors = np.linalg.eigh(self._kernel(X))
-        kept = np.flatnonzero(values > 1e-13 * values[-1])[::-1]
-        self.eigenvalues_, self._basis = values[kept], vectors[:, kept] / np.sqrt(values[kept])
+        self._kernel = require_definite(kernel_named(self.kernel, X))
+        self._sample = X.copy()
+        eigenvalues, eigenvectors = np.linalg.eigh(self._kernel(X))
+        kept = np.flatnonzero(eigenvalues > _NEGLIGIBLE_EIGENVALUE * eigenvalues[-1])[::-1]
+        self.eigenvalues_ = eigenvalues[kept]
+        self._basis = eigenvectors[:, kept] / np.sqrt(eigenvalues[kept])
         self._n_features_out = len(kept)
         return self
 
     def transform(self, X: Any) -> Floats:
+        """Return the features of each row."""
         X = self._rows(X)
-        return np.vstack([self._kernel(X[part], self._sample) @ self._basis for part in slices(X.shape[0], 1024)])
+        parts = slices(X.shape[0], _ROWS_AT_ONCE)
+        return np.vstack([self._kernel(X[part], self._sample) @ self._basis for part in parts])
+
+    def _restore(self, version: int) -> None:
+        if "_basis" in vars(self):
+            self._sample = checked_matrix("the sample", self._sample, len(self._basis), self.n_features_in_)
 
 
+@exported_from("hullgap")
 class UnitBallScaler(OneToOneFeatureMixin, _Transformer):  # type: ignore[misc]
     """Divide all rows by one number, so that the longest fitted row has length ``radius``.
 
@@ -132,9 +180,11 @@ class UnitBallScaler(OneToOneFeatureMixin, _Transformer):  # type: ignore[misc]
         self.radius = radius
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        require_number("radius", self.radius, above=0, most=1 - 1e-9)
+        """Find the number to divide by."""
+        require_number("radius", self.radius, above=0, most=_LARGEST_RADIUS)
         self.scale_ = math.sqrt(squared_lengths(self._rows(X, fitting=True)).max() or 1.0) / self.radius
         return self
 
     def transform(self, X: Any) -> Matrix:
+        """Return the divided rows."""
         return into_ball(self._rows(X) / self.scale_, (1 + self.radius) / 2)

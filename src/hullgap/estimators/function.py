@@ -6,12 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from hullgap.arrays import Floats, Matrix, as_points
+from hullgap.arrays import Floats, Matrix, as_points, dense
 from hullgap.errors import InputError
-from hullgap.estimators.planes import Planes, summed_rows
 from hullgap.kernels import Kernel, Linear
 from hullgap.matrices.scoring import KernelSums
+from hullgap.models.model import Model, Sharing
+from hullgap.models.planes import Planes, summed_rows
 from hullgap.native.threads import Team
+from hullgap.proofs.kernel_sums import require_definite
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,29 +25,34 @@ class KernelFunction:
     coefficients: Floats = field(repr=False)
     intercept: float
 
+    @classmethod
+    def _of_machine(cls, model: Model, machine: int) -> "KernelFunction":
+        """Return one of a model's machines, on the support vectors that it uses."""
+        kernel = require_definite(model.space)
+        dual_coef = dense(model.dual_coef_by_machine[[machine]])[0]
+        used = np.flatnonzero(dual_coef)
+        return cls(kernel, model.vectors[used], dual_coef[used], float(model.intercept[machine]))
+
     def __call__(self, X: Any) -> Floats:
+        """Return ``f(x)`` for each row."""
         X = as_points(X, "X")
         if X.shape[1] != self.points.shape[1]:
             raise InputError(f"X has {X.shape[1]} columns, but the function takes {self.points.shape[1]}.")
         self.kernel._check_domain(X)
         if isinstance(self.kernel, Linear) or not len(self.coefficients):
             return Planes(summed_rows(self.coefficients[None], self.points))(X)[:, 0]
-        sums = KernelSums(
-            self.kernel,
-            self.points,
-            self.coefficients[None],
-            np.array([len(self.coefficients)]),
-            np.zeros((1, 1), np.int64),
-        )
+        sums = KernelSums(self.kernel, self.points, self.coefficients[None], *Sharing.of_one(len(self.coefficients)))
         return sums(X, Team())[:, 0]
 
     def inner(self, other: "KernelFunction") -> float:
-        """The inner product with another function of the same kernel."""
+        """Return the inner product with another function of the same kernel."""
         if other.kernel != self.kernel:
             raise InputError(f"Functions of {self.kernel!r} and {other.kernel!r} lie in different spaces.")
-        return float(other.coefficients @ self(other.points)) if len(other.coefficients) else 0.0
+        if not len(other.coefficients):
+            return 0.0
+        return float(other.coefficients @ self(other.points))
 
     @property
     def norm(self) -> float:
-        """The length of the weight vector in the feature space; the margin is its inverse."""
+        """The length of ``w`` in the feature space; the margin is its inverse."""
         return math.sqrt(max(self.inner(self), 0.0))

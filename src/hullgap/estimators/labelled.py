@@ -23,22 +23,22 @@ from hullgap.arrays import (
 from hullgap.caching import cached_property
 from hullgap.columns import Columns
 from hullgap.errors import InputError, OptionError, require_number
-from hullgap.estimators.spaces import is_function, is_table
 from hullgap.matrices.columns import columns_to_keep
 from hullgap.matrices.merging import Merged
+from hullgap.models.spaces import is_function, is_precomputed
 
 _PLAIN_TYPES = (np.ndarray, sp.csr_array, sp.csr_matrix)
-_FEW_ENTRIES = 2**16
+_FEW_ENTRIES = 2**16  # below which rows to predict may skip scikit-learn's validation
 _WIDEST_COMPARED = 2**32  # compiled code holds a column's number in 32 bits
 
 
 @dataclass(frozen=True)
 class Labelled:
-    """Training data. Classes with no weight are absent, as are the rows."""
+    """Training data. A class with no weight is absent from ``classes``, and a row with none from ``merged``."""
 
-    X: Any
+    X: Any  # all the user's rows
     classes: Array
-    labels: Ints
+    labels: Ints  # each of those rows' place in the classes
     class_weight: Floats
     merged: Merged  # weighted by the sample weights alone
     is_matrix: bool  # whether X holds coordinates
@@ -46,6 +46,7 @@ class Labelled:
 
     @property
     def is_narrowed(self) -> bool:
+        """Whether training sets some empty columns aside."""
         return self.columns is not None and self.columns.drops_any
 
     @cached_property
@@ -60,31 +61,35 @@ class Labelled:
 
     @cached_property
     def merged_labels(self) -> Ints:
+        """Each merged row's place in the classes. They ascend."""
         return self.merged.labels
 
     @cached_property
-    def weights(self) -> Floats:
-        """Of the merged rows, class weights included."""
+    def sample_weight(self) -> Floats:
+        """The weight of each merged row, with that of its class."""
         return self.merged.weights * self.class_weight[self.merged_labels]
 
     @property
     def class_totals(self) -> Floats:
-        return np.asarray(np.bincount(self.merged_labels, self.weights), np.float64)
+        """The total weight of each class."""
+        return np.asarray(np.bincount(self.merged_labels, self.sample_weight), np.float64)
 
     def names(self, sides: Ints) -> tuple[Any, ...]:
+        """Return the user's labels of a pair's classes, in their order."""
         return tuple(self.classes[np.sort(sides)].tolist())
 
 
 def checked_rows(estimator: Any, X: Any, fitting: bool = False) -> Any:
+    """Return the rows as a `Matrix`, after scikit-learn's checks. A kernel function gets them as they are."""
     if is_function(estimator.kernel):
         return X
     if not fitting and _is_ready(estimator, X):
         return as_matrix(X)
-    if fitting and is_table(estimator.kernel) and sp.issparse(X):
+    if fitting and is_precomputed(estimator.kernel) and sp.issparse(X):
         raise OptionError("Sparse precomputed kernels are not supported. Pass X.toarray().")
     require_sound_indices(X)
     X = as_matrix(validate_data(estimator, X, reset=fitting, accept_sparse="csr", dtype=np.float64, order="C"))
-    if fitting and is_table(estimator.kernel) and X.shape[0] != X.shape[1]:
+    if fitting and is_precomputed(estimator.kernel) and X.shape[0] != X.shape[1]:
         raise InputError(f"A precomputed kernel must be a square matrix, but this is {X.shape[0]}x{X.shape[1]}.")
     return X
 
@@ -103,21 +108,24 @@ def _is_ready(estimator: Any, X: Any) -> bool:
 
 
 def checked_data(estimator: Any, X: Any, y: Any, sample_weight: Any, class_weight: Any) -> Labelled:
+    """Return the arguments of ``fit`` as training data, and record the columns on the estimator."""
     if y is None:
         raise InputError(f"{type(estimator).__name__} requires y to be passed, but the target y is None.")
-    X, y = checked_rows(estimator, on_host(X), fitting=True), on_host(y)
+    X = checked_rows(estimator, on_host(X), fitting=True)
+    y = on_host(y)
     if not (type(y) is np.ndarray and y.ndim == 1):
         y = column_or_1d(y, warn=True)
     if not (hasattr(X, "shape") and X.shape[0] == len(y)):
         check_consistent_length(X, y)
     classes, labels = encoded_classes(y)
-    weights = as_weights(sample_weight, len(y), "sample_weight")
-    present, factors = present_classes(class_weight, classes, np.bincount(labels, weights, len(classes)))
+    sample_weight = as_weights(sample_weight, len(y), "sample_weight")
+    present, factors = present_classes(class_weight, classes, np.bincount(labels, sample_weight, len(classes)))
     if not present.all():
-        weights, labels = weights * present[labels], np.maximum(np.cumsum(present) - 1, 0)[labels]
-    is_matrix = not (is_function(estimator.kernel) or is_table(estimator.kernel))
+        sample_weight = sample_weight * present[labels]
+        labels = np.maximum(np.cumsum(present) - 1, 0)[labels]
+    is_matrix = not (is_function(estimator.kernel) or is_precomputed(estimator.kernel))
     columns = columns_to_keep(X, estimator.kernel) if is_matrix else None
-    merged = Merged.of(_comparable(X, columns), labels, weights, int(np.count_nonzero(present)))
+    merged = Merged.of(_comparable(X, columns), labels, sample_weight, int(np.count_nonzero(present)))
     return Labelled(X, classes[present], labels, factors[present], merged, is_matrix, columns)
 
 
@@ -129,6 +137,7 @@ def _comparable(X: Any, columns: Columns | None) -> Matrix | None:
 
 
 def encoded_classes(y: Array) -> tuple[Array, Ints]:
+    """Return the sorted classes, and each label's place among them."""
     try:
         classes, labels = np.unique(y, return_inverse=True)
     except TypeError:
@@ -144,7 +153,7 @@ def encoded_classes(y: Array) -> tuple[Array, Ints]:
 
 
 def present_classes(class_weight: Any, classes: Array, totals: Array) -> tuple[Mask, Floats]:
-    """Which classes have weight, and the factor on each."""
+    """Return which classes have weight, and the factor on each."""
     factors = _class_factors(class_weight, classes, totals)
     present = (totals > 0) & (factors > 0)
     if np.count_nonzero(present) < 2:
@@ -157,6 +166,7 @@ def present_classes(class_weight: Any, classes: Array, totals: Array) -> tuple[M
 
 
 def _class_factors(class_weight: Any, classes: Array, totals: Floats) -> Floats:
+    """Return the factor that the ``class_weight`` parameter puts on each class."""
     if class_weight is None:
         return np.ones(len(classes))
     if isinstance(class_weight, str) and class_weight == "balanced":
@@ -165,7 +175,8 @@ def _class_factors(class_weight: Any, classes: Array, totals: Floats) -> Floats:
     if not isinstance(class_weight, dict):
         raise OptionError(f"The 'class_weight' parameter must be a dict, 'balanced' or None. Got {class_weight!r}.")
     names = classes.tolist()
-    omitted, unknown = [name for name in names if name not in class_weight], class_weight.keys() - set(names)
+    omitted = [name for name in names if name not in class_weight]
+    unknown = class_weight.keys() - set(names)
     if omitted and unknown:
         raise InputError(f"The classes, {omitted}, are not in class_weight, which names {list(unknown)} instead.")
     for name, factor in class_weight.items():

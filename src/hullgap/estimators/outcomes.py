@@ -12,15 +12,25 @@ from sklearn.exceptions import ConvergenceWarning
 from hullgap.arrays import Floats, Ints
 from hullgap.errors import HullsMeetError, InputError
 from hullgap.estimators.labelled import Labelled
-from hullgap.estimators.pairs import pairs_of
 from hullgap.estimators.posing import Machines, Margin, largest_nu
-from hullgap.estimators.spaces import Space
 from hullgap.kernels import Kernel
+from hullgap.models.pairs import pairs_of
+from hullgap.models.spaces import Space
 from hullgap.results import Status
 from hullgap.solvers.settings import Progress, Settings
 
 WATCHER: ContextVar[Callable[[Progress], None] | None] = ContextVar("watcher", default=None)
 """Told of the progress of every fit in this context."""
+
+_SECONDS_BETWEEN_LINES = 0.5  # of progress
+_CRITICAL_NU_SECONDS = 2.0  # that an error's message may spend on finding the critical nu
+_SHOWN_DIGITS = 6
+
+# Relative differences that are taken for rounding.
+_NU_ROUNDING = 1e-12  # between a nu and the largest feasible one
+_DIGIT_ROUNDING = 1e-13  # between a number and its last shown digit
+_BELOW_NU = 1e-6  # between the critical nu and one at which the hulls were found to meet
+_BELOW_LARGEST = 1e-9  # between the critical nu and the largest feasible one
 
 _CURES = {
     Status.OUT_OF_ITERATIONS: "Raise max_iter, or scale the columns.",
@@ -31,11 +41,12 @@ _CURES = {
 
 
 def printer(name: str) -> Callable[[Progress], None]:
+    """Return a watcher that now and then prints the progress of a fit."""
     began = shown = time.monotonic()
 
     def show(progress: Progress) -> None:
         nonlocal shown
-        if time.monotonic() > shown + 0.5:
+        if time.monotonic() > shown + _SECONDS_BETWEEN_LINES:
             shown = time.monotonic()
             print(f"[{name}] {shown - began:.1f} s, {progress.steps:,} steps, gap {progress.gap:.2g}", flush=True)
 
@@ -43,15 +54,18 @@ def printer(name: str) -> Callable[[Progress], None]:
 
 
 def print_summary(name: str, machines: Machines, support_count: int) -> None:
+    """Print how a fit ended."""
     statuses = ", ".join(sorted(set(map(str, machines.statuses))))
-    steps, gap = machines.steps.sum(), machines.gap.max()
+    steps = machines.steps.sum()
+    gap = machines.gap.max()
     print(f"[{name}] {statuses}: {steps:,} steps, {support_count:,} support vectors, gap {gap:.2g}", flush=True)
 
 
 def require_feasible(nu: float, data: Labelled) -> None:
+    """Refuse a nu that is too large for some pair of classes."""
     limits = largest_nu(data.class_totals)
     pair = int(limits.argmin())
-    if nu > limits[pair] * (1 + 1e-12):
+    if nu > limits[pair] * (1 + _NU_ROUNDING):
         first, second = data.names(pairs_of(len(data.classes)).sides[pair])
         raise InputError(
             f"The specified nu is infeasible: for classes {first!r} and {second!r} it can be at most "
@@ -61,18 +75,20 @@ def require_feasible(nu: float, data: Labelled) -> None:
 
 
 def _rounded_down(value: float) -> str:
-    unit = 10.0 ** (math.floor(math.log10(value)) - 5)
-    return f"{math.floor(value / unit * (1 + 1e-13)) * unit:.6g}"
+    """Return a limit as text, so rounded that the number shown is within the limit."""
+    unit = 10.0 ** (math.floor(math.log10(value)) - (_SHOWN_DIGITS - 1))
+    return f"{math.floor(value / unit * (1 + _DIGIT_ROUNDING)) * unit:.{_SHOWN_DIGITS}g}"
 
 
 def hulls_meet_error(
     data: Labelled, machines: Machines, pair: int, margin: Margin, space: Space, settings: Settings
 ) -> HullsMeetError:
+    """Return the error for a pair whose hulls meet, with its witness on the user's rows."""
     pairs = pairs_of(len(data.classes))
-    weights = np.zeros(len(data.merged.rows))
+    dual_coef = np.zeros(len(data.merged.rows))
     for label, line in zip(pairs.sides[pair], pairs.lines[pair], strict=True):
-        weights += np.where(data.merged_labels == label, np.abs(machines.dual[line]), 0)
-    rows, shared = data.merged.share_out(weights[None], data.weights[None] * machines.unit_caps[pair])
+        dual_coef += np.where(data.merged_labels == label, np.abs(machines.dual_coef[line]), 0)
+    rows, shared = data.merged.share_out(dual_coef[None], data.sample_weight[None] * machines.unit_caps[pair])
     witness = np.zeros(len(data.labels))
     witness[rows] = shared[0]
     critical = None if margin.nu is None else _critical_nu(data, pairs.sides[pair], space, settings)
@@ -82,6 +98,7 @@ def hulls_meet_error(
 def meeting_error(
     data: Labelled, machines: Machines, pair: int, margin: Margin, witness: Floats, critical_nu: float | None
 ) -> HullsMeetError:
+    """Return the error for a pair whose hulls meet, from a witness that is already known."""
     first, second = names = data.names(pairs_of(len(data.classes)).sides[pair])
     if margin.nu is None:
         message = (
@@ -90,7 +107,7 @@ def meeting_error(
             "Use a finite C or a nu, or another kernel; hullgap.check tells which rows are at fault."
         )
     else:
-        cure = _usable(float(margin.nu), critical_nu, largest_nu(data.class_totals)[pair])
+        cure = _advice_on_nu(float(margin.nu), critical_nu, largest_nu(data.class_totals)[pair])
         message = (
             f"At nu={margin.nu:g} the reduced hulls of classes {first!r} and {second!r} meet, as far as float64 can "
             f"tell, so there is no margin. {cure}"
@@ -99,27 +116,32 @@ def meeting_error(
 
 
 def _critical_nu(data: Labelled, sides: Ints, space: Space, settings: Settings) -> float | None:
-    """Where it is cheap."""
+    """Return the nu at which the pair's hulls part, or None if it cannot be found quickly."""
     if not (isinstance(space, Kernel) and space.positive_semidefinite):
         return None
     from hullgap.separability.critical import find_critical_nu
 
     rows = np.flatnonzero(np.isin(data.merged_labels, sides))
     positive = data.merged_labels[rows] == sides[0]
-    result = find_critical_nu(data.rows[rows], positive, data.weights[rows], space, settings.within(2.0), True)
-    return result.value if result and result.status == Status.OPTIMAL else None
+    result = find_critical_nu(
+        data.rows[rows], positive, data.sample_weight[rows], space, settings.within(_CRITICAL_NU_SECONDS), True
+    )
+    if result and result.status == Status.OPTIMAL:
+        return result.value
+    return None
 
 
-def _usable(nu: float, critical_nu: float | None, limit: float) -> str:
-    if critical_nu is None or critical_nu < nu * (1 - 1e-6):  # then it was rounding that closed the gap
+def _advice_on_nu(nu: float, critical_nu: float | None, limit: float) -> str:
+    """Return a sentence that says which nu to try instead."""
+    if critical_nu is None or critical_nu < nu * (1 - _BELOW_NU):  # then it was rounding that closed the gap
         return f"Raise nu (it can be at most {_rounded_down(limit)}), or use another kernel."
-    if critical_nu >= limit * (1 - 1e-9):
+    if critical_nu >= limit * (1 - _BELOW_LARGEST):
         return "They meet for every nu; use another kernel."
     return f"Use a nu above {critical_nu:.6g} and at most {_rounded_down(limit)}."
 
 
 def warn_if_unfinished(data: Labelled, machines: Machines, tol: float, what: str = "The fit") -> bool:
-    """Return whether any pair is unfinished."""
+    """Warn of a negative margin and of the worst unfinished pair, and return whether any pair is unfinished."""
     if (machines.unit_caps < 0).any():
         warnings.warn(
             "This kernel is indefinite and gives a negative margin here, so the model is of doubtful use. "
@@ -135,14 +157,19 @@ def warn_if_unfinished(data: Labelled, machines: Machines, tol: float, what: str
     status = machines.statuses[pair] or Status.STALLED
     first, second = data.names(pairs_of(len(data.classes)).sides[pair])
     others = f" (and {len(unfinished) - 1} more pairs)" if len(unfinished) > 1 else ""
-    gap = machines.gap[pair]
-    quality = f"its relative duality gap is {gap:.2g}" if math.isfinite(gap) else "its duality gap is not known"
-    if math.isnan(gap):
-        quality = "an indefinite kernel has no duality gap"
     warnings.warn(
         f"{what} of classes {first!r} and {second!r}{others} ended {status} before reaching tol={tol:g}. "
-        f"The model is the best so far; {quality}. {_CURES[status]}",
+        f"The model is the best so far; {_quality(machines.gap[pair])}. {_CURES[status]}",
         ConvergenceWarning,
         stacklevel=3,
     )
     return True
+
+
+def _quality(gap: float) -> str:
+    """Return what the duality gap says of an unfinished model."""
+    if math.isnan(gap):
+        return "an indefinite kernel has no duality gap"
+    if math.isinf(gap):
+        return "its duality gap is not known"
+    return f"its relative duality gap is {gap:.2g}"

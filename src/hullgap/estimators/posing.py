@@ -2,20 +2,23 @@
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from hullgap.arrays import Array, Floats, Ints
-from hullgap.estimators.pairs import pairs_of
+from hullgap.columns import Columns
 from hullgap.matrices.base import KernelMatrix
+from hullgap.models.model import Model
+from hullgap.models.pairs import pair_count, pairs_of, pairwise_sharing
+from hullgap.models.spaces import Space
 from hullgap.results import Status
 from hullgap.solvers.dispatch import solve
 from hullgap.solvers.formulations import Formulation, Hulls, Sides, SoftMargin
 from hullgap.solvers.settings import Settings
 from hullgap.solvers.solution import Solutions
 
-_BATCH_ROWS = 2**19
+_BATCH_VARIABLES = 2**19  # of the pairs that are posed and solved together
 
 
 class Margin(NamedTuple):
@@ -26,83 +29,146 @@ class Margin(NamedTuple):
 
     @property
     def cap(self) -> float:
-        """Of a row of weight 1, as the problem is posed."""
+        """The cap on the variable of a row of weight 1, as the problem is posed."""
         return self.C if self.nu is None else 1.0
 
     def masses(self, class_totals: Array) -> Floats | None:
-        """For a hull problem, what each side's weights sum to in each pair."""
-        totals = class_totals[pairs_of(len(class_totals)).sides]
+        """Return what each side's variables sum to in each pair, or None if it is not a hull problem."""
         if self.nu is not None:
+            totals = class_totals[pairs_of(len(class_totals)).sides]
             return np.asarray(np.minimum(self.nu * totals.sum(axis=1) / 2, totals.min(axis=1)))
-        return np.ones(len(totals)) if math.isinf(self.C) else None
+        if math.isinf(self.C):
+            return np.ones(pair_count(len(class_totals)))
+        return None
 
 
 @dataclass(frozen=True)
 class Machines:
-    """The solution for every pair. Scores are the kernel sum of ``dual``, plus ``intercept``."""
+    """The solutions of all pairs, filled in as they are found. Each field but the first has an entry for each pair.
 
-    dual: Floats  # a column for each row of the kernel matrix
+    Scores are the sums of ``dual_coef`` under the kernel matrix, plus ``intercept``.
+    """
+
+    dual_coef: Floats  # in the lines of `hullgap.models.pairs`, with a column for each row of the kernel matrix
     intercept: Floats
     unit_caps: Floats  # the cap on a row of weight 1: the equivalent C
     squared_norm: Floats
     gap: Floats
     steps: Ints
-    factors: Floats  # by which the solver's last weights were multiplied to give each machine's
+    factors: Floats  # by which the solver's last variables were multiplied to give each machine's
     statuses: list[Status | None]
-    coefs: dict[int, Floats]
+    coefs: dict[int, Floats]  # the planes that a solver found directly
 
     @classmethod
-    def empty(cls, classes: int, rows: int) -> "Machines":
-        count = classes * (classes - 1) // 2
-        intercept, unit_caps, squared_norm, gap = np.zeros((4, count))
-        dual, steps = np.zeros((classes - 1, rows)), np.zeros(count, np.int64)
-        return cls(dual, intercept, unit_caps, squared_norm, gap, steps, np.ones(count), [None] * count, {})
+    def empty(cls, class_count: int, row_count: int) -> "Machines":
+        """Return machines of which none is solved yet."""
+        count = pair_count(class_count)
+        return cls(
+            dual_coef=np.zeros((class_count - 1, row_count)),
+            intercept=np.zeros(count),
+            unit_caps=np.zeros(count),
+            squared_norm=np.zeros(count),
+            gap=np.zeros(count),
+            steps=np.zeros(count, np.int64),
+            factors=np.ones(count),
+            statuses=[None] * count,
+            coefs={},
+        )
+
+    @property
+    def are_optimal(self) -> bool:
+        return set(self.statuses) == {Status.OPTIMAL}
 
     def record(
         self, chosen: Ints, solved: Solutions, margin: Margin, formulation: Formulation, definite: bool
     ) -> Floats:
-        """Enter all but the weights of a run of pairs, and return the factor on the weights of each."""
+        """Enter all but the coefficients of a run of pairs, and return the factor on the variables of each."""
         scales = formulation.margin_factors(solved, definite)
         self.intercept[chosen] = solved.biases.mean(axis=1) * scales
         self.unit_caps[chosen] = np.copysign(margin.C, scales) if margin.nu is None else scales
         self.squared_norm[chosen] = solved.squared_norm * scales * scales
-        self.gap[chosen], self.steps[chosen] = solved.gap, solved.steps
+        self.gap[chosen] = solved.gap
+        self.steps[chosen] = solved.steps
         self.factors[chosen] = solved.factor
         self.statuses[chosen[0] : chosen[-1] + 1] = solved.statuses
-        self.coefs.update({int(chosen[index]): w * scales[index] for index, w in solved.coefs.items()})
+        for index, coef in solved.coefs.items():
+            self.coefs[int(chosen[index])] = coef * scales[index]
         return scales
 
+    def as_model(
+        self,
+        matrix: KernelMatrix,
+        space: Space,
+        support: Ints,
+        lengths: Ints,
+        vectors: Any,
+        dual_coef: Floats,
+        columns: Columns | None = None,
+    ) -> Model:
+        """Return the model of these machines, given their support vectors class by class."""
+        return Model.solved_on(
+            matrix,
+            space=space,
+            support=support,
+            vectors=vectors,
+            dual_coef=dual_coef,
+            sharing=pairwise_sharing(lengths),
+            biases=self.intercept,
+            totals=np.zeros(len(self.intercept)),
+            coefs=self.coefs,
+            columns=columns,
+        )
 
-def largest_nu(totals: Floats) -> Floats:
-    """For each pair, from the total weight of each class (R1)."""
-    sides = totals[pairs_of(len(totals)).sides]
+
+def largest_nu(class_totals: Floats) -> Floats:
+    """Return the largest feasible nu of each pair, from the total weight of each class (R1)."""
+    sides = class_totals[pairs_of(len(class_totals)).sides]
     return np.asarray(2 * sides.min(axis=1) / sides.sum(axis=1))
 
 
 def fit_machines(
-    matrix: KernelMatrix, labels: Ints, weights: Floats, margin: Margin, settings: Settings, start: Floats | None = None
+    matrix: KernelMatrix,
+    labels: Ints,
+    sample_weight: Floats,
+    margin: Margin,
+    settings: Settings,
+    start: Floats | None = None,
 ) -> Machines:
-    """``labels`` ascend. Rows of zero weight take no part. ``start`` is laid out like the result's weights."""
-    classes = int(labels[-1]) + 1
-    pairs, rows = pairs_of(classes), np.flatnonzero(weights)
-    lengths = np.bincount(labels[rows], minlength=classes)
-    firsts = np.cumsum(lengths) - lengths
-    machines, caps = Machines.empty(classes, len(labels)), weights[rows] * margin.cap
-    all_masses = margin.masses(np.bincount(labels, weights, classes))
+    """Return the solved machines of all pairs.
 
-    rounds = np.cumsum(lengths[pairs.sides].sum(axis=1)) // _BATCH_ROWS
-    for chosen in np.split(np.arange(len(rounds)), np.flatnonzero(np.diff(rounds)) + 1):
-        sides, formulation = pairs.sides[chosen], formulation_for(all_masses, chosen)
+    ``labels`` ascend. Rows of zero weight take no part. ``start`` is laid out like the result's ``dual_coef``.
+    """
+    class_count = int(labels[-1]) + 1
+    pairs = pairs_of(class_count)
+    rows = np.flatnonzero(sample_weight)
+    lengths = np.bincount(labels[rows], minlength=class_count)
+    firsts = np.cumsum(lengths) - lengths
+    caps = sample_weight[rows] * margin.cap
+    masses = margin.masses(np.bincount(labels, sample_weight, class_count))
+
+    machines = Machines.empty(class_count, len(labels))
+    for chosen in _batches(lengths[pairs.sides].sum(axis=1)):
+        sides = pairs.sides[chosen]
+        formulation = formulation_for(masses, chosen)
         batch = formulation.pose(Sides(rows, firsts[sides], lengths[sides]), caps)
-        places = np.repeat(pairs.lines[chosen].ravel(), lengths[sides].ravel()), batch.variables.rows
-        solutions = solve(
-            matrix, batch, settings, None if start is None else formulation.start_from(batch, start[places])
-        )
+        lines = np.repeat(pairs.lines[chosen].ravel(), lengths[sides].ravel())
+        places = lines, batch.variables.rows
+        first_dual = None if start is None else formulation.start_from(batch, start[places])
+        solutions = solve(matrix, batch, settings, first_dual)
         scales = machines.record(chosen, solutions, margin, formulation, matrix.definite)
-        machines.dual[places] = solutions.dual * np.repeat(scales, batch.sizes)
+        machines.dual_coef[places] = solutions.dual * np.repeat(scales, batch.sizes)
     return machines
 
 
 def formulation_for(masses: Floats | None, chosen: Ints) -> Formulation:
     """Return the formulation of the chosen pairs, from `Margin.masses`."""
     return SoftMargin() if masses is None else Hulls(masses[chosen])
+
+
+def _batches(sizes: Ints) -> list[Ints]:
+    """Return runs of consecutive pairs, from each pair's number of variables."""
+    pairs = np.arange(len(sizes))
+    batch_numbers = sizes.cumsum() // _BATCH_VARIABLES
+    if not batch_numbers[-1]:
+        return [pairs]
+    return np.split(pairs, np.flatnonzero(np.diff(batch_numbers)) + 1)

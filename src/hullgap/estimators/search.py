@@ -1,43 +1,34 @@
 """`SVCCV`: a cross-validated search over C and gamma whose fits share their work."""
 
-import math
-import time
 import warnings
-from dataclasses import replace
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 from scipy.stats import rankdata
-from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.base import ClassifierMixin, clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import check_scoring
 from sklearn.model_selection import check_cv
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from hullgap.arrays import Array, Floats, Ints, as_weights, on_host
+from hullgap.arrays import Array, Floats, as_weights, on_host
 from hullgap.errors import InputError, OptionError, require_choice, require_number
 from hullgap.estimators.labelled import checked_data
-from hullgap.estimators.posing import Machines
-from hullgap.estimators.spaces import is_function, is_table
+from hullgap.estimators.paths import Path, Trial, run_paths
+from hullgap.estimators.pickling import Estimator, exported_from
 from hullgap.estimators.svc import SVC
 from hullgap.kernels import Kernel
 from hullgap.kernels.naming import scaled_gamma
-from hullgap.native.threads import cluster_is_active, on_cluster
-from hullgap.solvers.settings import Progress, Settings
+from hullgap.models.spaces import is_function, is_precomputed
 
-_AROUND_SCALE = (1 / 16, 1 / 4, 1, 4, 16)
-_OWN = ("Cs", "gammas", "cv", "scoring", "refit")
-
-
-class _Trial(NamedTuple):
-    scores: dict[str, float]
-    fit_time: float
-    score_time: float
-    is_finished: bool
+_AROUND_SCALE = (1 / 16, 1 / 4, 1, 4, 16)  # the default gammas, as factors on the middle one
+_OWN_PARAMETERS = ("Cs", "gammas", "cv", "scoring", "refit")  # the others go to each SVC
 
 
 def _delegates(method: str) -> Any:
+    """Return a decorator that offers a method only if the best estimator has, or would have, this one."""
+
     def check(search: Any) -> bool:
         if not search.refit:
             raise AttributeError(f"{method} needs refit=True. Fit an SVC with best_params_ instead.")
@@ -46,7 +37,8 @@ def _delegates(method: str) -> Any:
     return available_if(check)
 
 
-class SVCCV(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+@exported_from("hullgap")
+class SVCCV(ClassifierMixin, Estimator):  # type: ignore[misc]
     """Like ``GridSearchCV(SVC(), {"C": Cs, "gamma": gammas})``, with the same results and attributes.
 
     The fits of one fold and gamma share their prepared rows, and each starts from the one at the C before.
@@ -87,82 +79,62 @@ class SVCCV(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Score every pair of C and gamma on every fold, then train the best on all the rows."""
-        X, y, groups, template = on_host(X), on_host(y), on_host(groups), self._template()
+        X, y, groups = map(on_host, (X, y, groups))
+        template = self._template()
         settings = template._settings()
-        data = checked_data(checker := clone(template), X, y, sample_weight, self.class_weight)
-        labels, weights = (
-            np.ravel(y),
-            None if sample_weight is None else as_weights(sample_weight, len(data.labels), "sample_weight"),
-        )
+        checker = clone(template)  # on which the checks record the columns
+        data = checked_data(checker, X, y, sample_weight, self.class_weight)
+        y = np.ravel(y)
+        if sample_weight is not None:
+            sample_weight = as_weights(sample_weight, len(y), "sample_weight")
         Cs, gammas = self._grid(template, data.full_rows, data.merged.weights)
         scorer = check_scoring(template, self.scoring)
-        is_multiple = isinstance(self.scoring, dict | list | tuple | set)
-        require_choice("refit", self.refit, (False, *self.scoring) if is_multiple else (True, False))
-        splits = list(check_cv(self.cv, labels, classifier=True).split(data.X, labels, groups))
+        require_choice("refit", self.refit, (False, *self.scoring) if self._has_several_scores() else (True, False))
+        splits = list(check_cv(self.cv, y, classifier=True).split(data.X, y, groups))
         if not splits:
             raise InputError("cv gave no splits. If it is a generator, it has been used up; pass a list.")
 
-        tasks = [
-            (_with_gamma(template, gamma), Cs, data.X, labels, weights, split, scorer)
+        paths = [
+            Path(_with_gamma(template, gamma), Cs, data.X, y, sample_weight, train, test, scorer)
             for gamma in gammas
-            for split in splits
+            for train, test in splits
         ]
-        paths = _run(tasks, settings)
-        trials = [
-            [paths[g * len(splits) + fold][c] for fold in range(len(splits))]
-            for c in range(len(Cs))
-            for g in range(len(gammas))
-        ]
-        if unfinished := sum(not trial.is_finished for row in trials for trial in row):
-            warnings.warn(
-                f"{unfinished} of {len(trials) * len(splits)} fits ended before reaching tol, so their scores may be "
-                "off. Scale the columns, lower the largest C, or raise max_time.",
-                ConvergenceWarning,
-                stacklevel=2,
-            )
+        trials = _by_grid_point(run_paths(paths, settings), len(splits))
+        _warn_of_unfinished(trials)
 
-        params = [{"C": C} | ({} if gamma is None else {"gamma": gamma}) for C in Cs for gamma in gammas]
-        fitted: dict[str, Any] = {
-            "cv_results_": _results(params, trials),
-            "n_splits_": len(splits),
-            "classes_": data.classes,
-        }
-        if self.refit or not is_multiple:
-            metric = self.refit if is_multiple else "score"
-            best = int(fitted["cv_results_"][f"rank_test_{metric}"].argmin())
-            fitted |= {
-                "best_index_": best,
-                "best_params_": params[best],
-                "best_score_": fitted["cv_results_"][f"mean_test_{metric}"][best],
-            }
-            fitted["scorer_"] = (
-                check_scoring(template, self.scoring[metric] if isinstance(self.scoring, dict) else metric)
-                if is_multiple
-                else scorer
-            )
-            if self.refit:
-                chosen = _with_gamma(template, params[best].get("gamma")).set_params(C=params[best]["C"])
-                fitted["best_estimator_"] = chosen.fit(X, labels, sample_weight)
+        grid = [{"C": C} if gamma is None else {"C": C, "gamma": gamma} for C in Cs for gamma in gammas]
+        results = _results(grid, trials)
+        fitted = {"cv_results_": results, "n_splits_": len(splits), "classes_": data.classes}
         fitted |= {name: value for name, value in vars(checker).items() if name.endswith("_in_")}
+        if self.refit or not self._has_several_scores():
+            fitted |= self._best_of(results, template)
+        if self.refit:
+            best = fitted["best_params_"]
+            chosen = _with_gamma(template, best.get("gamma")).set_params(C=best["C"])
+            fitted["best_estimator_"] = chosen.fit(X, y, sample_weight)
         self.__dict__ = {name: value for name, value in vars(self).items() if not name.endswith("_")} | fitted
         return self
 
     @_delegates("predict")  # type: ignore[untyped-decorator]
     def predict(self, X: Any) -> Array:
+        """Return the best estimator's predictions."""
         return self._best().predict(X)
 
     @_delegates("decision_function")  # type: ignore[untyped-decorator]
     def decision_function(self, X: Any) -> Floats:
+        """Return the best estimator's scores."""
         return self._best().decision_function(X)
 
     @_delegates("predict_proba")  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any) -> Any:
+        """Return the best estimator's probabilities."""
         return self._best().predict_proba(X)
 
     @_delegates("predict")  # type: ignore[untyped-decorator]
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The best model's score, by ``scoring``."""
-        best, weighting = self._best(), {} if sample_weight is None else {"sample_weight": on_host(sample_weight)}
+        """Return the best estimator's score, by ``scoring``."""
+        best = self._best()
+        weighting = {} if sample_weight is None else {"sample_weight": on_host(sample_weight)}
         return float(self.scorer_(best, on_host(X), on_host(y), **weighting))
 
     def __sklearn_tags__(self) -> Any:
@@ -171,14 +143,46 @@ class SVCCV(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return tags
 
     def _best(self) -> SVC:
+        """Return the best estimator, or raise `NotFittedError`."""
         check_is_fitted(self, "best_estimator_")
         return self.best_estimator_  # type: ignore[no-any-return]
 
     def _template(self) -> SVC:
-        return SVC(**{name: value for name, value in self.get_params(deep=False).items() if name not in _OWN})
+        """Return the `SVC` that has the parameters which all the fits share."""
+        return SVC(
+            **{name: value for name, value in self.get_params(deep=False).items() if name not in _OWN_PARAMETERS}
+        )
 
-    def _grid(self, template: SVC, rows: Any, weights: Floats) -> tuple[list[float], list[Any]]:
-        if is_function(self.kernel) or is_table(self.kernel):
+    def _has_several_scores(self) -> bool:
+        return isinstance(self.scoring, dict | list | tuple | set)
+
+    def _best_of(self, results: dict[str, Any], template: SVC) -> dict[str, Any]:
+        """Return the attributes that describe the best point of the grid, by the score that decides."""
+        metric = "score"
+        scoring = self.scoring
+        if self._has_several_scores():
+            metric = str(self.refit)
+            scoring = scoring[metric] if isinstance(scoring, dict) else metric
+        best = int(results[f"rank_test_{metric}"].argmin())
+        return {
+            "best_index_": best,
+            "best_params_": results["params"][best],
+            "best_score_": results[f"mean_test_{metric}"][best],
+            "scorer_": check_scoring(template, scoring),
+            "_deciding_scoring": scoring,
+        }
+
+    def _store(self, state: dict[str, Any]) -> None:
+        if "scorer_" in state and "_deciding_scoring" in state:  # the scorer's class is private to scikit-learn
+            state["scorer_"] = None
+
+    def _restore(self, version: int) -> None:
+        if "scorer_" in vars(self) and vars(self)["scorer_"] is None:
+            self.scorer_ = check_scoring(self._template(), self._deciding_scoring)
+
+    def _grid(self, template: SVC, rows: Any, sample_weight: Floats) -> tuple[list[float], list[Any]]:
+        """Return the checked values of C and of gamma. The only gamma of a kernel that has none is None."""
+        if is_function(self.kernel) or is_precomputed(self.kernel):
             raise OptionError(
                 "SVCCV needs the kernel's formula. For a function or a table, use GridSearchCV(hullgap.SVC(...), ...)."
             )
@@ -186,91 +190,67 @@ class SVCCV(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         for C in Cs:
             require_number("Cs", C, above=0)
         is_object = isinstance(self.kernel, Kernel)
-        if "gamma" not in self.kernel.get_params() if is_object else self.kernel == "linear":
+        has_gamma = "gamma" in self.kernel.get_params() if is_object else self.kernel != "linear"
+        if not has_gamma:
             if self.gammas is not None:
                 raise OptionError(f"The kernel {self.kernel!r} has no gamma. Leave gammas as None.")
             return Cs, [None]
         if self.gammas is None:
-            middle = self.kernel.gamma if is_object else scaled_gamma(rows, weights)
+            middle = self.kernel.gamma if is_object else scaled_gamma(rows, sample_weight)
             return Cs, [middle * factor for factor in _AROUND_SCALE]
-        for gamma in (gammas := _listed("gammas", self.gammas)):
+        gammas = _listed("gammas", self.gammas)
+        for gamma in gammas:
             _with_gamma(template, gamma)._settings()
         return Cs, gammas
 
 
 def _listed(name: str, values: Any) -> list[Any]:
+    """Return a parameter's values as a list of Python's own numbers."""
     if np.ndim(values) != 1 or not len(values):
         raise OptionError(f"The {name!r} parameter must be a list of values to try. Got {values!r} instead.")
     return [value.item() if isinstance(value, np.generic) else value for value in values]
 
 
 def _with_gamma(template: SVC, gamma: Any) -> SVC:
-    name = "kernel__gamma" if isinstance(template.kernel, Kernel) else "gamma"
-    return clone(template).set_params(**{} if gamma is None else {name: gamma})  # type: ignore[no-any-return]
+    """Return a fresh copy of the template with that gamma, if it is not None."""
+    estimator: SVC = clone(template)
+    if gamma is not None:
+        name = "kernel__gamma" if isinstance(template.kernel, Kernel) else "gamma"
+        estimator.set_params(**{name: gamma})
+    return estimator
 
 
-def _run(tasks: list[tuple[Any, ...]], settings: Settings) -> list[list[_Trial]]:
-    quiet = replace(settings, watch=None)
-    if cluster_is_active():
-        return on_cluster(_path, [(*task, quiet) for task in tasks])
-    in_parallel = len(tasks) >= settings.team.size
-    own = replace(quiet, team=settings.team.part()) if in_parallel else quiet
-    paths: dict[int, list[_Trial]] = {}
+def _by_grid_point(by_path: list[list[Trial]], fold_count: int) -> list[list[Trial]]:
+    """Return the trials with a row for each C and gamma and a column for each fold.
 
-    def run(index: int) -> None:
-        paths[index] = _path(*tasks[index], own)  # type: ignore[call-arg]
-        if watch := settings.watch:
-            watch(Progress(len(paths), math.nan, len(paths) / len(tasks)))
-
-    (settings.team if in_parallel else settings.team.part()).run(run, range(len(tasks))[::-1])
-    return [paths[index] for index in range(len(tasks))]
+    ``by_path`` has a row for each gamma and fold, and a column for each C.
+    """
+    by_C = zip(*by_path, strict=True)
+    firsts = range(0, len(by_path), fold_count)
+    return [list(trials[first : first + fold_count]) for trials in by_C for first in firsts]
 
 
-def _path(
-    model: SVC,
-    Cs: list[float],
-    X: Any,
-    y: Array,
-    weights: Floats | None,
-    split: tuple[Ints, Ints],
-    scorer: Any,
-    settings: Settings,
-) -> list[_Trial]:
-    """One fold at one gamma, from the smallest C up."""
-    (train, test), model, trials = split, clone(model), {}
-    data = checked_data(model, X[train], y[train], None if weights is None else weights[train], model.class_weight)
-    (space, matrix), held_out = model._space(data, settings), X[test]
-    machines: Machines | None = None
-    for C in sorted(set(Cs)):
-        began, own = time.monotonic(), replace(settings, deadline=math.inf).within(model.max_time or math.inf)
-        start = None if machines is None else _carried_over(machines, data.weights, model.C, C)
-        machines = model.set_params(C=C)._fit(data, space, matrix, own, start)
-        if model.probability:
-            model._calibrate(data, space, matrix, own, machines)
-        fitted, model.n_threads = time.monotonic(), settings.team.size
-        scores = scorer(model, held_out, y[test], **{} if weights is None else {"sample_weight": weights[test]})
-        scores = scores if isinstance(scores, dict) else {"score": scores}
-        trials[C] = _Trial(scores, fitted - began, time.monotonic() - fitted, not model.fit_status_)
-    return [trials[C] for C in Cs]
+def _warn_of_unfinished(trials: list[list[Trial]]) -> None:
+    are_finished = [trial.is_finished for row in trials for trial in row]
+    if not all(are_finished):
+        warnings.warn(
+            f"{are_finished.count(False)} of {len(are_finished)} fits ended before reaching tol, so their scores may "
+            "be off. Scale the columns, lower the largest C, or raise max_time.",
+            ConvergenceWarning,
+            stacklevel=3,
+        )
 
 
-def _carried_over(machines: Machines, weights: Floats, old: float, new: float) -> Floats:
-    """Weights at their caps mostly stay there as C grows. If few are, the weights themselves stay."""
-    at_cap = np.abs(machines.dual) == old * weights
-    if np.abs(machines.dual[at_cap]).sum() < 0.5 * np.abs(machines.dual).sum():
-        return machines.dual
-    return np.where(at_cap, np.sign(machines.dual) * (new * weights), machines.dual * (new / old))
-
-
-def _results(params: list[dict[str, Any]], trials: list[list[_Trial]]) -> dict[str, Any]:
+def _results(grid: list[dict[str, Any]], trials: list[list[Trial]]) -> dict[str, Any]:
+    """Return ``cv_results_``, as ``GridSearchCV`` has it."""
     results: dict[str, Any] = {}
     for name in ("fit_time", "score_time"):
         seconds = np.array([[getattr(trial, name) for trial in row] for row in trials])
         results |= {f"mean_{name}": seconds.mean(axis=1), f"std_{name}": seconds.std(axis=1)}
-    for name in params[0]:
-        values = [point[name] for point in params]
+    for name in grid[0]:
+        values = [point[name] for point in grid]
         results[f"param_{name}"] = np.ma.array(values, object if str in map(type, values) else None, mask=False)
-    results["params"] = params
+    results["params"] = grid
     for metric in trials[0][0].scores:
         scores = np.array([[trial.scores[metric] for trial in row] for row in trials], np.float64)
         means = scores.mean(axis=1)

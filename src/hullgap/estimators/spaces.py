@@ -1,34 +1,27 @@
-"""The three ways a user can name a feature space: a kernel of ours, a table of values, or a function."""
+"""From scikit-learn's kernel parameters to a kernel, and from that to the kernel matrix of the training rows."""
 
 import warnings
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
-from hullgap.arrays import Floats, Ints, dense
-from hullgap.errors import InputError, OptionError, require_choice, require_number
+from hullgap.arrays import Floats, Ints
+from hullgap.errors import OptionError, require_choice, require_number
 from hullgap.kernels import Kernel
 from hullgap.kernels.naming import NAMES, kernel_named
 from hullgap.matrices.base import KernelMatrix
 from hullgap.matrices.devices import matrix_on
 from hullgap.matrices.given import FunctionMatrix, PrecomputedMatrix
+from hullgap.models.spaces import PRECOMPUTED, Space, function_values, is_precomputed, take
 
-PRECOMPUTED = "precomputed"
-
-Space = Kernel | str | Callable[[Any, Any], Any]
-
-
-def is_function(kernel: Any) -> bool:
-    return callable(kernel) and not isinstance(kernel, Kernel)
-
-
-def is_table(kernel: Any) -> bool:
-    return isinstance(kernel, str) and kernel == PRECOMPUTED
+_DEFAULT_OPTIONS = ("scale", 3, 0)  # gamma, degree and coef0
+_BYTES_PER_VALUE = 8
+_SYMMETRY_PROBES = 64  # rows that are compared with their columns
+_SYMMETRY_TOLERANCE = 1e-6  # relative to the largest value
 
 
 def check_kernel_options(kernel: Any, gamma: Any, degree: Any, coef0: Any) -> None:
+    """Refuse a kernel parameter that is invalid, or that would be ignored."""
     if isinstance(kernel, type):
         raise OptionError(f"The 'kernel' parameter is a class. Pass an instance: {kernel.__name__}().")
     if not callable(kernel):
@@ -39,58 +32,44 @@ def check_kernel_options(kernel: Any, gamma: Any, degree: Any, coef0: Any) -> No
         require_number("gamma", gamma, least=0)
     require_number("degree", degree, least=0, whole=True)
     require_number("coef0", coef0)
-    if isinstance(kernel, Kernel) and (gamma, degree, coef0) != ("scale", 3, 0):
+    if isinstance(kernel, Kernel) and (gamma, degree, coef0) != _DEFAULT_OPTIONS:
         raise OptionError(
             f"gamma, degree and coef0 belong to the named kernels and would not reach {kernel!r}. "
             "Set the kernel's own parameters; a grid search calls them kernel__gamma and so on."
         )
 
 
-def resolve(kernel: Any, gamma: Any, degree: int, coef0: float, X: Any, weights: Floats) -> Space:
-    """Turn scikit-learn's parameters into a kernel. ``X`` and ``weights`` serve ``gamma="scale"``."""
-    space: Space = kernel if is_table(kernel) else kernel_named(kernel, X, weights, gamma, degree, coef0)
+def space_of(estimator: Any, X: Any, sample_weight: Floats) -> Space:
+    """Return the kernel that an estimator's parameters name. The weighted rows serve ``gamma="scale"``."""
+    if is_precomputed(estimator.kernel):
+        return PRECOMPUTED
+    space: Space = kernel_named(estimator.kernel, X, sample_weight, estimator.gamma, estimator.degree, estimator.coef0)
     return space
 
 
-def take(X: Any, rows: Ints) -> Any:
-    """Some rows of whatever a user's kernel function accepts."""
-    if hasattr(X, "iloc"):
-        return X.iloc[rows]
-    if sp.issparse(X):
-        return X.tocsr()[rows]
-    return X[rows] if hasattr(X, "shape") else [X[row] for row in rows]
-
-
-def row_count(X: Any) -> int:
-    return int(X.shape[0] if hasattr(X, "shape") else len(X))
-
-
-def call(function: Callable[[Any, Any], Any], left: Any, right: Any) -> Floats:
-    values, shape = np.ascontiguousarray(dense(function(left, right)), np.float64), (row_count(left), row_count(right))
-    if values.shape != shape:
-        raise InputError(f"The kernel function must return a value for each pair of rows, {shape}, not {values.shape}.")
-    if not np.isfinite(values).all():
-        raise InputError("The kernel function returned NaN or infinity. Check the rows that it was given.")
-    return values
-
-
 def matrix_for(space: Space, X: Any, rows: Ints, memory: float, device: str, offers_features: bool) -> KernelMatrix:
-    """``X`` holds the merged rows for a kernel of ours, and otherwise what the user gave."""
+    """Return the kernel matrix. ``X`` holds the merged rows for a kernel of ours, and otherwise what the user gave."""
     if isinstance(space, Kernel):
         return matrix_on(device, space, X, offers_features=offers_features)
     if device == "cuda":
         raise OptionError("device='cuda' needs the kernel's formula. Use one of hullgap.kernels, or device='cpu'.")
     if isinstance(space, str):
         return PrecomputedMatrix(_symmetric(X), rows)
-    if 8 * len(rows) ** 2 <= memory:
+    if _BYTES_PER_VALUE * len(rows) ** 2 <= memory:
         chosen = take(X, rows)
-        return PrecomputedMatrix(_symmetric(call(space, chosen, chosen)), np.arange(len(rows)))
-    return FunctionMatrix(lambda left, right: call(space, take(X, rows[left]), take(X, rows[right])), len(rows))
+        return PrecomputedMatrix(_symmetric(function_values(space, chosen, chosen)), np.arange(len(rows)))
+
+    def block(targets: Ints, sources: Ints) -> Floats:
+        return function_values(space, take(X, rows[targets]), take(X, rows[sources]))
+
+    return FunctionMatrix(block, len(rows))
 
 
-def _symmetric(table: Floats) -> Floats:
-    sample = slice(None, None, len(table) // 64 + 1)
-    if np.abs(table[sample] - table[:, sample].T).max() <= 1e-6 * np.abs(table[sample]).max():
-        return table
+def _symmetric(values: Floats) -> Floats:
+    """Return a square of kernel values as it is if it looks symmetric, and otherwise its symmetric part."""
+    probes = slice(None, None, len(values) // _SYMMETRY_PROBES + 1)
+    asymmetry = np.abs(values[probes] - values[:, probes].T).max()
+    if asymmetry <= _SYMMETRY_TOLERANCE * np.abs(values[probes]).max():
+        return values
     warnings.warn("The kernel matrix is not symmetric, so training uses (K + K.T) / 2.", stacklevel=2)
-    return np.asarray((table + table.T) / 2)
+    return np.asarray((values + values.T) / 2)

@@ -2,7 +2,6 @@
 
 import math
 import time
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -10,28 +9,30 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
 
-from hullgap.arrays import Array, Floats, Ints
+from hullgap.arrays import Array, Floats
 from hullgap.errors import InputError, require_choice, require_number
 from hullgap.estimators import outcomes
-from hullgap.estimators.base import PairwiseClassifier, same_kind, shared_out
-from hullgap.estimators.coupling import class_probabilities
+from hullgap.estimators.base import MEGABYTE, PairwiseClassifier, StoredShapes, model_of, same_kind
 from hullgap.estimators.labelled import Labelled, checked_data
-from hullgap.estimators.pairs import pairs_of
+from hullgap.estimators.pickling import exported_from
 from hullgap.estimators.posing import Machines, Margin, fit_machines
-from hullgap.estimators.probability import cross_validated_sigmoids
-from hullgap.estimators.scorer import Scorer
-from hullgap.estimators.spaces import Space, check_kernel_options, matrix_for, resolve, take
+from hullgap.estimators.spaces import check_kernel_options, matrix_for, space_of
 from hullgap.matrices.base import KernelMatrix
 from hullgap.matrices.devices import check_device
+from hullgap.models.model import Model
+from hullgap.models.pairs import pairs_of
+from hullgap.models.spaces import Space
 from hullgap.native.threads import Team
 from hullgap.results import Status
 from hullgap.solvers.settings import NO_STEP_LIMIT, Settings
 
+_LARGEST_SEED = 2**32 - 1
 _YES_OR_NO = (True, False)
 
 
-def _has_probabilities(model: Any) -> bool:
-    if model.probability == "deprecated" or not model.probability:
+def _has_probabilities(estimator: Any) -> bool:
+    """Return True, or raise the `AttributeError` that hides the methods for probabilities."""
+    if estimator.probability == "deprecated" or not estimator.probability:
         raise AttributeError("predict_proba is not available when probability=False")
     return True
 
@@ -55,7 +56,7 @@ class SupportVectorClassifier(PairwiseClassifier):
     device: str
     max_time: float | None
     warm_start: bool
-    _sigmoids: Floats  # NaN without probabilities
+    _sigmoids: Floats  # each pair's (A, B); NaN without probabilities
     epsilon = 0.0
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -63,26 +64,26 @@ class SupportVectorClassifier(PairwiseClassifier):
         settings = self._settings()
         with self._all_or_nothing():
             data = checked_data(self, X, y, sample_weight, self.class_weight)
-            space, matrix = self._space(data, settings)
-            machines = self._fit(data, space, matrix, settings, self._warm_weights(data))
+            space, matrix = self._space_and_matrix(data, settings)
+            machines = self._fit(data, space, matrix, settings, self._warm_start(data))
             outcomes.warn_if_unfinished(data, machines, self.tol)
             if hasattr(self, "predict_proba"):
                 self._calibrate(data, space, matrix, settings, machines)
         if self.verbose:
-            outcomes.print_summary(type(self).__name__, machines, len(self._scorer.support))
+            outcomes.print_summary(type(self).__name__, machines, len(self._model.support))
         return self
 
     @same_kind
     def decision_function(self, X: Any) -> Floats:
-        """Scores: for two classes one per row, positive for ``classes_[1]``; otherwise one per class or pair."""
-        if self.decision_function_shape == "ovo" and len(self._fitted().lengths) > 2:
+        """Return one score per row for two classes, positive for ``classes_[1]``; otherwise one per class or pair."""
+        if self.decision_function_shape == "ovo" and len(self._fitted_model().lengths) > 2:
             return self._from_scores(X, lambda scores: scores)
         return super().decision_function(X)
 
     @same_kind
     def predict(self, X: Any) -> Array:
         """Return the class that wins most pairs. It need not be the most probable one of `predict_proba`."""
-        self._fitted()
+        self._fitted_model()
         if self.break_ties and self.decision_function_shape == "ovo":
             raise InputError("break_ties must be False when decision_function_shape is 'ovo'")
         if self.break_ties and len(self.classes_) > 2:
@@ -93,8 +94,8 @@ class SupportVectorClassifier(PairwiseClassifier):
     @available_if(_has_probabilities)  # type: ignore[untyped-decorator]
     @same_kind
     def predict_proba(self, X: Any) -> Floats:
-        """The probability of each class, in the order of ``classes_``."""
-        self._fitted()
+        """Return the probability of each class, in the order of ``classes_``."""
+        self._fitted_model()
         if np.isnan(self._sigmoids[0, 0]):
             raise NotFittedError("predict_proba is not available when fitted with probability=False")
         return self._from_scores(X, self._probabilities)
@@ -102,36 +103,50 @@ class SupportVectorClassifier(PairwiseClassifier):
     @available_if(_has_probabilities)  # type: ignore[untyped-decorator]
     @same_kind
     def predict_log_proba(self, X: Any) -> Floats:
-        """The logarithm of `predict_proba`."""
+        """Return the logarithm of `predict_proba`."""
         return np.asarray(np.log(self.predict_proba(X)))
 
     @property
     def probA_(self) -> Floats:
-        self._fitted()
+        """The slope ``A`` of each pair's sigmoid; empty without probabilities."""
+        self._fitted_model()
         return np.asarray(self._sigmoids[~np.isnan(self._sigmoids[:, 0]), 0])
 
     @property
     def probB_(self) -> Floats:
-        self._fitted()
+        """The offset ``B`` of each pair's sigmoid; empty without probabilities."""
+        self._fitted_model()
         return np.asarray(self._sigmoids[~np.isnan(self._sigmoids[:, 0]), 1])
 
     @property
     def _gamma(self) -> float:
-        """Private in scikit-learn too, but widely read."""
-        return float(getattr(self._fitted().space, "gamma", 0.0))
+        """The kernel's gamma. It is private in scikit-learn too, but widely read."""
+        return float(getattr(self._fitted_model().space, "gamma", 0.0))
 
     def _probabilities(self, scores: Floats) -> Floats:
-        classes = len(self.classes_)
-        return class_probabilities(-scores if classes == 2 else scores, self._sigmoids, classes)
+        """Return `predict_proba` from the pair scores."""
+        from hullgap.models.coupling import class_probabilities
 
-    def _stored_shapes(self) -> dict[str, tuple[type, tuple[int, ...]]]:
-        return super()._stored_shapes() | {"_sigmoids": (float, (len(self._scorer.intercept), 2))}
+        class_count = len(self.classes_)
+        for_first_class = -scores if class_count == 2 else scores
+        return class_probabilities(for_first_class, self._sigmoids, class_count)
 
-    def _keep(self, arguments: dict[str, Any]) -> None:
+    def _stored_shapes(self) -> StoredShapes:
+        return super()._stored_shapes() | {"_sigmoids": (float, (self._model.machine_count, 2))}
+
+    def _set_fitted(self, data: Labelled, model: Model, machines: Machines) -> None:
+        super()._set_fitted(data, model, machines)
+        self.fit_status_ = int(not machines.are_optimal)
+        self._sigmoids = np.full((model.machine_count, 2), np.nan)
+        is_scaled_down = (machines.factors > 0) & (machines.factors < 1)
+        self._factors = np.where(is_scaled_down, machines.factors, 1.0)
+
+    def _set_parameters(self, arguments: dict[str, Any]) -> None:
+        """Keep the arguments of ``__init__`` unchanged, as scikit-learn requires."""
         self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
 
     def _settings(self) -> Settings:
-        """Check every parameter, and start the clock."""
+        """Return the solver's settings, after checking every parameter. The clock of ``max_time`` starts here."""
         self._margin()
         check_kernel_options(self.kernel, self.gamma, self.degree, self.coef0)
         for name in ("shrinking", "break_ties", "warm_start"):
@@ -147,82 +162,68 @@ class SupportVectorClassifier(PairwiseClassifier):
         if self.max_time is not None:
             require_number("max_time", self.max_time, above=0, infinite=True)
         if not isinstance(self.random_state, np.random.RandomState | None):
-            require_number("random_state", self.random_state, least=0, most=2**32 - 1, whole=True)
+            require_number("random_state", self.random_state, least=0, most=_LARGEST_SEED, whole=True)
         return Settings(
             tol=float(self.tol),
             max_steps=NO_STEP_LIMIT if self.max_iter == -1 else min(int(self.max_iter), NO_STEP_LIMIT),
             deadline=time.monotonic() + (self.max_time or math.inf),
-            memory=self.cache_size * 2.0**20,
+            memory=self.cache_size * MEGABYTE,
             shrinking=bool(self.shrinking),
             device=self.device,
             team=Team.of(self.n_threads),
             watch=outcomes.printer(type(self).__name__) if self.verbose else outcomes.WATCHER.get(),
         )
 
-    def _space(self, data: Labelled, settings: Settings) -> tuple[Space, KernelMatrix]:
-        if isinstance(nu := self._margin().nu, float):
+    def _space_and_matrix(self, data: Labelled, settings: Settings) -> tuple[Space, KernelMatrix]:
+        """Return the kernel and its matrix on the merged rows. An infeasible nu is refused before that work."""
+        nu = self._margin().nu
+        if isinstance(nu, float):
             outcomes.require_feasible(nu, data)
-        space = resolve(self.kernel, self.gamma, self.degree, self.coef0, data.full_rows, data.merged.weights)
-        # A model that is solved in explicit features keeps a weight for each monomial of all its columns. Wide rows
-        # have too many of those, however few their narrowed form has.
-        return space, matrix_for(
-            space, data.rows, data.merged.rows, settings.memory, settings.device, not data.is_narrowed
-        )
+        space = space_of(self, data.full_rows, data.merged.weights)
+        # A model that is solved in explicit features keeps a coefficient for each monomial of all its columns. Wide
+        # rows have too many of those, however few their narrowed form has.
+        offers_features = not data.is_narrowed
+        return space, matrix_for(space, data.rows, data.merged.rows, settings.memory, settings.device, offers_features)
 
     def _fit(
         self, data: Labelled, space: Space, matrix: KernelMatrix, settings: Settings, start: Floats | None
     ) -> Machines:
+        """Solve every pair, keep the model, and return the machines."""
         margin = self._margin()
-        machines = fit_machines(matrix, data.merged_labels, data.weights, margin, settings, start)
+        machines = fit_machines(matrix, data.merged_labels, data.sample_weight, margin, settings, start)
         if Status.HULLS_MEET in machines.statuses:
-            raise outcomes.hulls_meet_error(
-                data, machines, machines.statuses.index(Status.HULLS_MEET), margin, space, settings
-            )
-        self._adopt(
-            data, Scorer.of(space, data.X, matrix, machines, *shared_out(data, machines), data.columns), machines
-        )
-        self._sigmoids = np.full((len(machines.gap), 2), np.nan)
-        self._factors = np.where((machines.factors > 0) & (machines.factors < 1), machines.factors, 1.0)
-        self.fit_status_ = int(set(machines.statuses) != {Status.OPTIMAL})
+            pair = machines.statuses.index(Status.HULLS_MEET)
+            raise outcomes.hulls_meet_error(data, machines, pair, margin, space, settings)
+        self._set_fitted(data, model_of(data, space, matrix, machines), machines)
         return machines
 
-    def _warm_weights(self, data: Labelled) -> Floats | None:
-        """The last fit's weights, on the rows that are still there with the same class."""
+    def _warm_start(self, data: Labelled) -> Floats | None:
+        """Return the last fit's coefficients, on the rows that are still there with the same class, if it is wanted."""
         if not (self.warm_start and self.__sklearn_is_fitted__() and np.array_equal(self.classes_, data.classes)):
             return None
-        old = self._scorer
-        kept = old.support < len(data.labels)
-        kept[kept] = data.labels[old.support[kept]] == np.repeat(np.arange(len(old.lengths)), old.lengths)[kept]
-        # A model that was scaled down to beat w = 0 is a worse start than the weights that it came from.
-        factors = getattr(self, "_factors", np.ones(len(old.intercept)))
-        own_pairs = pairs_of(len(old.lengths)).against[data.labels[old.support[kept]]].T
-        return data.merged.gather(old.support[kept], old.dual[:, kept] / factors[own_pairs], len(data.labels))
+        old = self._model
+        old_labels = np.repeat(np.arange(len(old.lengths)), old.lengths)
+        is_kept = old.support < len(data.labels)
+        is_kept[is_kept] = data.labels[old.support[is_kept]] == old_labels[is_kept]
+        # A model that was scaled down to beat w = 0 is a worse start than the variables that it came from.
+        factors = getattr(self, "_factors", np.ones(old.machine_count))
+        own_pairs = pairs_of(len(old.lengths)).against[old_labels[is_kept]].T
+        dual_coef = old.dual_coef[:, is_kept] / factors[own_pairs]
+        return data.merged.gather(old.support[is_kept], dual_coef, len(data.labels))
 
     def _calibrate(
         self, data: Labelled, space: Space, matrix: KernelMatrix, settings: Settings, whole: Machines
     ) -> None:
-        against, unfinished = pairs_of(len(data.classes)).against, []
+        """Fit the sigmoids of `predict_proba`. ``whole`` is the fit on all the rows."""
+        from hullgap.estimators.calibration import calibrate
 
-        def held_out_scores(shares: Floats, rows: Ints) -> Floats:
-            fold = fit_machines(matrix, data.merged_labels, data.weights * shares, self._margin(), settings, whole.dual)
-            scorer = Scorer.of(space, data.X, matrix, fold, *shared_out(data, fold), data.columns)
-            meet = np.array([status == Status.HULLS_MEET for status in fold.statuses])
-            statuses = [Status.OPTIMAL if meets else status for meets, status in zip(meet, fold.statuses, strict=True)]
-            unfinished.extend([replace(fold, statuses=statuses)] if set(statuses) != {Status.OPTIMAL} else [])
-
-            def own_pairs(scores: Floats, part: slice) -> Floats:
-                scores[:, meet] = 0.0  # such a fold has nothing to say
-                return np.take_along_axis(scores, against[data.merged_labels[rows[part]]], axis=1)
-
-            held_out = take(data.X, data.merged.rows[rows])
-            own = scorer.reduced(held_out, own_pairs, settings.team, settings.device, settings.memory)
-            return -own if len(data.classes) == 2 else own
-
-        self._sigmoids = cross_validated_sigmoids(data.merged, check_random_state(self.random_state), held_out_scores)
+        random = check_random_state(self.random_state)
+        self._sigmoids, unfinished = calibrate(data, space, matrix, self._margin(), settings, whole.dual_coef, random)
         if unfinished and not self.fit_status_:
             self.fit_status_ = int(outcomes.warn_if_unfinished(data, unfinished[0], self.tol, "A probability fold"))
 
 
+@exported_from("hullgap")
 class SVC(SupportVectorClassifier):
     """C-support vector classification: a drop-in for ``sklearn.svm.SVC``.
 
@@ -238,7 +239,7 @@ class SVC(SupportVectorClassifier):
     max_time : float or None
         Seconds after which the best model so far is returned, with a warning.
     warm_start : bool
-        Start from the weights of the last fit.
+        Start from the dual coefficients of the last fit.
 
     Attributes
     ----------
@@ -273,13 +274,14 @@ class SVC(SupportVectorClassifier):
         max_time: float | None = None,
         warm_start: bool = False,
     ) -> None:
-        self._keep(locals())
+        self._set_parameters(locals())
 
     def _margin(self) -> Margin:
         require_number("C", self.C, above=0, infinite=True)
         return Margin(C=float(self.C))
 
 
+@exported_from("hullgap")
 class NuSVC(SupportVectorClassifier):
     """nu-support vector classification: the widest slab between two reduced hulls.
 
@@ -313,7 +315,7 @@ class NuSVC(SupportVectorClassifier):
         max_time: float | None = None,
         warm_start: bool = False,
     ) -> None:
-        self._keep(locals())
+        self._set_parameters(locals())
 
     def _margin(self) -> Margin:
         require_number("nu", self.nu, above=0, most=1)

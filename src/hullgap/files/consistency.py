@@ -6,19 +6,19 @@ import numpy as np
 import scipy.sparse as sp
 
 from hullgap.arrays import Floats, Ints, Mask
-from hullgap.estimators.pairs import pairs_of
-from hullgap.estimators.spaces import PRECOMPUTED, is_function, is_table
 from hullgap.geometry.norms import Norm
 from hullgap.kernels import Kernel, Linear
 from hullgap.kernels.naming import kernel_named
+from hullgap.models.pairs import pairs_of
+from hullgap.models.spaces import PRECOMPUTED, is_function, is_precomputed
 
 _NEGLIGIBLE = 1e-6  # a dual coefficient below this fraction of its pair's largest may have either sign
 
 
 def parameters_fit_kernel(estimator: Any) -> bool:
     """Return whether a fit with the estimator's parameters could have given the kernel that it holds."""
-    space = estimator._scorer.space
-    if is_table(estimator.kernel) or is_function(estimator.kernel):
+    space = estimator._model.space
+    if is_precomputed(estimator.kernel) or is_function(estimator.kernel):
         return bool(space == PRECOMPUTED)
     try:
         gamma = getattr(space, "gamma", 1.0) if estimator.gamma == "scale" else estimator.gamma
@@ -35,12 +35,13 @@ def parameters_fit_kernel(estimator: Any) -> bool:
 
 def require_consistent(estimator: Any) -> None:
     """Refuse fitted attributes that no fit could have given."""
-    classes, scorer = estimator.classes_, estimator._scorer
+    classes = estimator.classes_
+    model = estimator._model
     if not (classes[:-1] < classes[1:]).all():
         raise ValueError("its classes are not in ascending order")
     if not np.array_equal(np.sort(estimator._tie_ranks), np.arange(len(classes))):
         raise ValueError("its tie ranks are not an order of its classes")
-    if len(np.unique(scorer.support)) < len(scorer.support):
+    if len(np.unique(model.support)) < len(model.support):
         raise ValueError("it lists a support vector twice")
     if not (estimator.class_weight_ > 0).all():
         raise ValueError("a class weight is not positive")
@@ -51,7 +52,7 @@ def require_consistent(estimator: Any) -> None:
     sigmoids = getattr(estimator, "_sigmoids", np.zeros(0))
     if not (np.isnan(sigmoids).all() or np.isfinite(sigmoids).all()):
         raise ValueError("only some of its probability parameters are there")
-    _require_signs(scorer.dual, scorer.lengths, _may_be_reversed(estimator))
+    _require_signs(model.dual_coef, model.lengths, _may_be_reversed(estimator))
 
 
 def _may_be_reversed(estimator: Any) -> Mask:
@@ -60,17 +61,18 @@ def _may_be_reversed(estimator: Any) -> Mask:
     A hull problem is divided by its margin. That can be negative under an indefinite kernel, and in LIBSVM,
     whose models record no caps, also when the reduced hulls meet.
     """
-    space, caps = estimator._scorer.space, estimator._unit_caps
+    space = estimator._model.space
+    caps = estimator._unit_caps
     if isinstance(space, Kernel) and space.positive_semidefinite:
         return np.asarray(np.isnan(caps) & ("nu" in estimator.get_params(deep=False)))
     return np.asarray(~(np.isfinite(caps) & (caps > 0)))
 
 
-def _require_signs(dual: Floats, lengths: Ints, may_be_reversed: Mask) -> None:
+def _require_signs(dual_coef: Floats, lengths: Ints, may_be_reversed: Mask) -> None:
     """In each pair, the coefficients of the positive class must be positive, and the others negative."""
     pairs = pairs_of(len(lengths))
     right, wrong = np.zeros((2, len(pairs.sides)))
-    for label, block in enumerate(np.split(dual, np.cumsum(lengths)[:-1], axis=1)):
+    for label, block in enumerate(np.split(dual_coef, np.cumsum(lengths)[:-1], axis=1)):
         own = pairs.against[label]
         signed = block * np.where(pairs.sides[own, 0] == label, 1.0, -1.0)[:, None]
         right[own] = np.maximum(right[own], signed.max(axis=1, initial=0.0))

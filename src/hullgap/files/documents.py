@@ -1,5 +1,6 @@
 """`save` and `load`, for models and proofs alike."""
 
+import io
 import json
 import os
 from typing import Any
@@ -23,16 +24,28 @@ def save(model: Any, path: AnyPath, *, format: str = "hullgap") -> None:
         write_model(model, path, format)
 
 
-def load(path: AnyPath) -> Any:
+def load(path: AnyPath | io.BytesIO) -> Any:
     """Read a model or a proof written by `save`, by the command line, or by LIBSVM.
 
     A model trained on a table brings its preparation along, and so takes the raw DataFrame.
+    An ``io.BytesIO`` that holds the file can stand in for its path.
     """
-    content, name = read_bytes(path), name_of(path)
-    return _proof(content, name) if _is_json(content) else _model(content, name)
+    if isinstance(path, io.BytesIO):
+        content = path.getvalue()
+        name = "The file in memory"
+    else:
+        content = read_bytes(path)
+        name = name_of(path)
+    if _is_json(content):
+        return _proof(content, name)
+    return _model(content, name)
+
+
+load.__module__ = "hullgap"  # the name by which the pickle of a model with a preparation calls it
 
 
 def load_model(path: AnyPath) -> Any:
+    """Return the model in a file that must hold one."""
     content, name = read_bytes(path), name_of(path)
     if _is_json(content):
         raise InputError(f"{name} is JSON, perhaps a proof, and not a model. Make one with hullgap train.")
@@ -40,11 +53,12 @@ def load_model(path: AnyPath) -> Any:
 
 
 def load_proof(path: AnyPath) -> Proof:
+    """Return the proof in a file that must hold one."""
     return _proof(read_bytes(path), name_of(path))
 
 
 def is_model_file(path: AnyPath) -> bool:
-    """By a glance at its start, and without using up standard input."""
+    """Return whether the file starts like a model file. Standard input is left unread."""
     if not os.path.isfile(path):
         return False
     with open(path, "rb") as file:

@@ -5,94 +5,107 @@ import math
 import warnings
 import zipfile
 from importlib import import_module
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import scipy.sparse as sp
 
-from hullgap.arrays import Array, Matrix, as_matrix
+from hullgap.arrays import Array, Matrix
 from hullgap.errors import InputError
-from hullgap.estimators.scorer import Scorer
-from hullgap.estimators.spaces import PRECOMPUTED, is_function
 from hullgap.files.consistency import parameters_fit_kernel, require_consistent
 from hullgap.files.libsvm import MAX_INDEX
 from hullgap.files.npy import read_array
 from hullgap.files.streams import AnyPath, damage_reported, open_archive, replacing
-from hullgap.kernels import Kernel, Linear
-from hullgap.kernels.dot_product import finite_map
+from hullgap.kernels import Kernel
 from hullgap.kernels.naming import kernel_from_json, kernel_to_json
+from hullgap.models.model import Model
+from hullgap.models.pairs import pairwise_model
+from hullgap.models.spaces import is_function, is_precomputed
+from hullgap.models.validation import MALFORMED, checked_array, checked_sparse
 
 FORMAT = 1
 
-_HOMES = {"SVC": "svc", "NuSVC": "svc", "HullClassifier": "hull_classifier"}
-_MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
+_HOMES = {"SVC": "svc", "NuSVC": "svc", "HullClassifier": "hull_classifier"}  # modules in hullgap.estimators
+_SPARSE_PARTS = ("data", "indices", "indptr")
+_SCALING_PARTS = ("fill", "centre", "spread")
 
 
-def write_model(model: Any, path: AnyPath, format: str) -> None:
-    estimator = getattr(model, "estimator_", model)
-    estimator = getattr(estimator, "best_estimator_", estimator)
-    kind = next(
-        (
-            base
-            for base in type(estimator).__mro__
-            if base.__name__ in _HOMES and base.__module__.startswith("hullgap.estimators")
-        ),
-        None,
-    )
-    if kind is None:
-        raise InputError(
-            f"save takes a fitted classifier of hullgap's, not {type(model).__name__}. Use pickle for others."
-        )
-    if is_function(estimator._fitted().space):
-        raise InputError("A model file holds no code, so not a kernel function. Use hullgap.kernels, or pickle.")
+def write_model(saved: Any, path: AnyPath, format: str) -> None:
+    """Write a classifier, a search's best one, or one with its preparation."""
+    estimator, _ = _classifier_in(saved)
     if format == "libsvm":
         from hullgap.files.libsvm_model import libsvm_text
 
-        text = libsvm_text(estimator, getattr(model, "layout", None), getattr(model, "scaling", None))
+        text = libsvm_text(estimator, getattr(saved, "layout", None), getattr(saved, "scaling", None))
         with replacing(path) as file:
             file.write(text.encode())
-        return
-    header, arrays = _contents(estimator, kind)
-    if hasattr(model, "layout"):
+    else:
+        with replacing(path) as file:
+            write_archive(saved, file)
+
+
+def write_archive(saved: Any, file: IO[bytes]) -> None:
+    """Write the model file to a stream."""
+    header, arrays = _contents(*_classifier_in(saved))
+    if hasattr(saved, "layout"):
         from hullgap.files.preparation import layout_to_json
 
-        header["layout"] = layout_to_json(model.layout)
-        if model.scaling is not None:
-            header["scale"] = model.scaling.kind
-            arrays |= {name: getattr(model.scaling, name) for name in ("fill", "centre", "spread")}
-    with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
+        header["layout"] = layout_to_json(saved.layout)
+        if saved.scaling is not None:
+            header["scale"] = saved.scaling.kind
+            arrays |= {name: getattr(saved.scaling, name) for name in _SCALING_PARTS}
+    with zipfile.ZipFile(file, "w") as archive:
         archive.writestr(zipfile.ZipInfo("model.json"), json.dumps(header, indent=1, allow_nan=False))
         for name, array in arrays.items():
             with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=True) as member:
                 np.lib.format.write_array(member, np.asarray(array), allow_pickle=False)
 
 
+def _classifier_in(saved: Any) -> tuple[Any, type]:
+    """Return the fitted classifier that is to be saved, and the class of ours that it will be loaded as."""
+    estimator = getattr(saved, "estimator_", saved)
+    estimator = getattr(estimator, "best_estimator_", estimator)
+    kinds = [base for base in type(estimator).__mro__ if base.__name__ in _HOMES and base.__module__ == "hullgap"]
+    if not kinds:
+        raise InputError(
+            f"save takes a fitted classifier of hullgap's, not {type(saved).__name__}. Use pickle for others."
+        )
+    if is_function(estimator._fitted_model().space):
+        raise InputError("A model file holds no code, so not a kernel function. Use hullgap.kernels, or pickle.")
+    return estimator, kinds[0]
+
+
 def _contents(estimator: Any, kind: Any) -> tuple[dict[str, Any], dict[str, Array]]:
-    scorer, classes = estimator._scorer, estimator.classes_
+    """Return the header and the arrays of a classifier's file."""
+    model: Model = estimator._model
+    classes = estimator.classes_
     header = {
         "format": FORMAT,
         "estimator": kind.__name__,
         "parameters": {name: _to_json(getattr(estimator, name)) for name in kind().get_params(deep=False)},
-        "kernel": _to_json(scorer.space),
+        "kernel": _to_json(model.space),
         "parameters_changed": not parameters_fit_kernel(estimator),
         "shape": list(estimator.shape_fit_),
-        "classes": [_to_json(label) for label in classes] if classes.dtype == object else None,
+        "classes": None,
         "feature_names": list(estimator.feature_names_in_) if hasattr(estimator, "feature_names_in_") else None,
         "index_base": getattr(estimator, "_index_base", None),
     }
-    arrays = {name: getattr(scorer, name) for name in ("support", "lengths", "dual", "intercept")}
-    arrays |= {} if classes.dtype == object else {"classes": classes}
+    arrays = {"support": model.support, "lengths": model.lengths, "dual": model.dual_coef, "intercept": model.intercept}
+    if classes.dtype == object:
+        header["classes"] = [_to_json(label) for label in classes]
+    else:
+        arrays["classes"] = classes
     arrays |= {name.strip("_"): getattr(estimator, name) for name in estimator._stored_shapes()}
-    for name in ("vectors", "weights"):
-        matrix = getattr(scorer, name)
+    for name, matrix in (("vectors", model.vectors), ("weights", model.coef)):
         if sp.issparse(matrix):
-            arrays |= {f"{name}_{part}": getattr(matrix, part) for part in ("data", "indices", "indptr")}
+            arrays |= {f"{name}_{part}": getattr(matrix, part) for part in _SPARSE_PARTS}
         elif matrix is not None:
             arrays[name] = matrix
     return header, arrays
 
 
 def _to_json(value: Any) -> Any:
+    """Return a parameter or a label as JSON. A random state becomes null."""
     value = value.item() if isinstance(value, np.generic) else value
     if isinstance(value, Kernel):
         return {"kernel": kernel_to_json(value)}
@@ -106,6 +119,7 @@ def _to_json(value: Any) -> Any:
 
 
 def _from_json(value: Any) -> Any:
+    """Return the value that `_to_json` wrote."""
     if not isinstance(value, dict):
         return value
     if "kernel" in value:
@@ -114,6 +128,7 @@ def _from_json(value: Any) -> Any:
 
 
 def read_model(content: bytes, name: str) -> Any:
+    """Return the classifier in a model file of ours or of LIBSVM's, with its preparation if it has one."""
     if content.lstrip(b"\xef\xbb\xbf \r\n").startswith(b"svm_type"):
         from hullgap.files.libsvm_model import from_libsvm_text
 
@@ -140,7 +155,7 @@ def read_model(content: bytes, name: str) -> Any:
         require_consistent(estimator)
         _check_parameters(estimator, header, name)
         return _with_preparation(estimator, header, arrays)
-    except _MALFORMED as error:
+    except MALFORMED as error:
         raise InputError(
             f"{name} is damaged ({type(error).__name__}: {error}). Get a whole copy, or train again."
         ) from None
@@ -153,7 +168,7 @@ def _check_parameters(estimator: Any, header: dict[str, Any], name: str) -> None
     """
     if header.get("parameters_changed") is True or parameters_fit_kernel(estimator):
         return
-    contradiction = f"its parameters contradict its kernel, {estimator._scorer.space!r}"
+    contradiction = f"its parameters contradict its kernel, {estimator._model.space!r}"
     if "parameters_changed" in header:
         raise ValueError(contradiction)
     warnings.warn(
@@ -162,86 +177,71 @@ def _check_parameters(estimator: Any, header: dict[str, Any], name: str) -> None
     )
 
 
-def _checked(arrays: dict[str, Array], name: str, kind: str, *shape: int | None, finite: bool = True) -> Array:
-    """Compiled code trusts these arrays, so nothing about them is taken on trust here."""
-    array = arrays[name]
-    fits = array.ndim == len(shape) and all(
-        size in (None, actual) for size, actual in zip(shape, array.shape, strict=True)
-    )
-    if array.dtype.kind != kind or not fits or (finite and not np.isfinite(array).all()):
-        raise ValueError(f"{name} has the wrong type, shape or values")
-    return np.asarray(array, np.float64 if kind == "f" else np.int64, order="C")
+def _matrix(arrays: dict[str, Array], name: str, shape: tuple[int, int]) -> Matrix | None:
+    """Return the dense matrix of that name, or the sparse one of that shape, or None if the file has neither."""
+    if f"{name}_data" not in arrays:
+        return arrays.get(name)
+    data, indices, indptr = (arrays[f"{name}_{part}"] for part in _SPARSE_PARTS)
+    return checked_sparse(name, data, indices, indptr, shape)
 
 
-def _matrix(arrays: dict[str, Array], name: str, rows: int, width: int) -> Matrix:
-    if name in arrays:
-        return _checked(arrays, name, "f", rows, width)
-    data = _checked(arrays, f"{name}_data", "f", None)
-    indices, ends = (
-        _checked(arrays, f"{name}_indices", "i", len(data)),
-        _checked(arrays, f"{name}_indptr", "i", rows + 1),
-    )
-    if ends[0] != 0 or ends[-1] != len(data) or (np.diff(ends) < 0).any() or ((indices < 0) | (indices >= width)).any():
-        raise ValueError(f"{name} has indices out of range")
-    return as_matrix(sp.csr_array((data, indices, ends), (rows, width)))
+def _model(header: dict[str, Any], arrays: dict[str, Array]) -> Model:
+    """Return the file's machines."""
+    row_count, width = header["shape"]
+    support = arrays["support"]
+    intercept = arrays["intercept"]
+    vectors = _matrix(arrays, "vectors", (len(support), width))
+    coef = _matrix(arrays, "weights", (len(intercept), width))
+    space = _from_json(header["kernel"])
+    model = pairwise_model(space, support, arrays["lengths"], vectors, arrays["dual"], intercept, coef)
+    if (model.support >= row_count).any():
+        raise ValueError("support vectors out of range")
+    return model
 
 
 def _estimator(header: dict[str, Any], arrays: dict[str, Array]) -> Any:
+    """Return the file's fitted classifier."""
     kind = getattr(import_module(f"hullgap.estimators.{_HOMES[header['estimator']]}"), header["estimator"])
     estimator = kind(**{name: _from_json(value) for name, value in header["parameters"].items()})
     estimator._settings()
     classes = arrays["classes"] if header["classes"] is None else np.array(header["classes"], object)
-    rows, width = header["shape"]
-    if (
-        classes.ndim != 1
-        or len(set(classes.tolist())) != len(classes)
-        or len(classes) < 2
-        or not 0 < width <= MAX_INDEX + 1
-    ):
-        raise ValueError("too few classes, or a column count out of range")
-    pairs, space = len(classes) * (len(classes) - 1) // 2, _from_json(header["kernel"])
-    lengths, support = _checked(arrays, "lengths", "i", len(classes)), _checked(arrays, "support", "i", None)
-    if lengths.min() < 0 or sum(lengths.tolist()) != len(support) or ((support < 0) | (support >= rows)).any():
-        raise ValueError("support vectors out of range")
-    vectors = weights = None
-    if isinstance(space, Kernel) and estimator.kernel != PRECOMPUTED:
-        vectors = _matrix(arrays, "vectors", len(support), width)
-        if isinstance(space, Linear):
-            weights = _matrix(arrays, "weights", pairs, width)
-        elif "weights" in arrays:
-            weights = _checked(arrays, "weights", "f", pairs, getattr(finite_map(space, width), "count", -1))
-    elif space != PRECOMPUTED or estimator.kernel != PRECOMPUTED or rows != width:
+    if classes.ndim != 1 or not len(set(classes.tolist())) == len(classes) > 1:
+        raise ValueError("too few classes, or one twice")
+    row_count, width = header["shape"]
+    if not (isinstance(width, int) and 0 < width <= MAX_INDEX + 1):
+        raise ValueError("a column count out of range")
+    model = _model(header, arrays)
+    if is_precomputed(model.space) != is_precomputed(estimator.kernel):
         raise ValueError("an unknown kernel")
-    dual, intercept = (
-        _checked(arrays, "dual", "f", len(classes) - 1, len(support)),
-        _checked(arrays, "intercept", "f", pairs),
-    )
-    estimator._scorer = Scorer(space, support, lengths, vectors, dual, intercept, weights)
-    estimator.classes_, estimator.shape_fit_, estimator.n_features_in_ = classes, (rows, width), range(width).stop
+    if is_precomputed(model.space) and row_count != width:
+        raise ValueError("a precomputed kernel that is not square")
+
+    estimator.classes_ = classes
+    estimator.shape_fit_ = row_count, width
+    estimator.n_features_in_ = int(width)
     if header["index_base"] is not None:
         estimator._index_base = (0, 1).index(header["index_base"])
     if header["feature_names"] is not None:
         estimator.feature_names_in_ = np.array([str(name) for name in header["feature_names"]], object).reshape(width)
-    for name, (dtype, shape) in estimator._stored_shapes().items():
-        array = _checked(arrays, name.strip("_"), np.dtype(dtype).kind, *shape, finite=False).astype(dtype)
-        setattr(estimator, name, array if shape else array.item())
-    estimator._settle_in()
+    estimator._set_stored(model, lambda name: arrays[name.strip("_")])
     return estimator
 
 
 def _with_preparation(estimator: Any, header: dict[str, Any], arrays: dict[str, Array]) -> Any:
+    """Return the estimator inside the file's preparation, or alone if the rows need none."""
     if "layout" not in header:
         return estimator
     from hullgap.files.preparation import SCALES, IndexLayout, Scaling, layout_from_json
     from hullgap.files.prepared_model import PreparedModel
 
-    layout, width = layout_from_json(header["layout"]), estimator.n_features_in_
-    if (layout.width if isinstance(layout, IndexLayout) else len(layout.features)) != width:
+    layout = layout_from_json(header["layout"])
+    width = estimator.n_features_in_
+    if len(layout.features) != width:
         raise ValueError("the preparation does not give the model's columns")
     if isinstance(layout, IndexLayout) and "scale" not in header:
         estimator._index_base = layout.base
         return estimator
-    fill, centre, spread = (_checked(arrays, name, "f", width) for name in ("fill", "centre", "spread"))
+    fill, centre, spread = (checked_array(name, arrays[name], "f", width) for name in _SCALING_PARTS)
     if header["scale"] not in SCALES or not (spread > 0).all():
         raise ValueError("an unknown scaling")
     return PreparedModel(estimator, layout, Scaling(header["scale"], fill, centre, spread))

@@ -1,6 +1,7 @@
 """A classifier together with the preparation of the file that it was trained on."""
 
 import copy
+import io
 import warnings
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -57,12 +58,24 @@ class PreparedModel:
             raise AttributeError(f"A model with a stored preparation has no {name!r}. Its classifier is estimator_.")
         return member
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle the model as a call of `load` on its model file, since none of the classes here is public."""
+        from hullgap.files.documents import load
+        from hullgap.files.model_file import write_archive
+
+        content = io.BytesIO()
+        write_archive(self, content)
+        return load, (content,)
+
+    def __copy__(self) -> "PreparedModel":
+        return replace(self)
+
     def get_feature_names_out(self) -> Array:
-        """The names of the prepared columns."""
+        """Return the names of the prepared columns."""
         return np.array(self.layout.features, object)
 
     def transform(self, X: Any) -> Matrix:
-        """Raw rows as the classifier sees them."""
+        """Return raw rows as the classifier sees them."""
         if isinstance(self.layout, IndexLayout):
             return self._scaled(as_points(X, "X"))
         frame = pd.DataFrame(dense(X) if sp.issparse(X) else X)
@@ -74,12 +87,15 @@ class PreparedModel:
         return query.X
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the share of raw rows that are predicted rightly."""
         return float(np.average(self.keys_of(self.predict(X)) == self.keys_of(y), weights=sample_weight))
 
     def keys_of(self, labels: Any, decimal: str = ".") -> Array:
+        """Return the labels in the form in which they are compared."""
         return label_keys(np.asarray(labels, object), getattr(self.layout, "exact_text", False), decimal)
 
     def query(self, source: Table | IndexedRows) -> Query:
+        """Return a file's rows, ready to be predicted."""
         if isinstance(source, IndexedRows):
             return self._query_indexed(source)
         notes: list[str] = []
@@ -94,7 +110,7 @@ class PreparedModel:
         return Query(_unnamed(self.estimator_), self._scaled(X), labels, identifiers, notes)
 
     def _as_table_layout(self, source: Table) -> TableLayout:
-        """Numeric columns, by name if the model has names, and the label in the one column left over."""
+        """Return a layout of numeric columns, by name if the model has names. One spare column is the label."""
         names, has_names = self.layout.features, hasattr(self.estimator_, "feature_names_in_")
         if len(names) > max(MAX_COLUMNS, source.frame.shape[1]):
             raise InputError(
@@ -116,7 +132,7 @@ class PreparedModel:
                 f"{rows:,} rows have an index above the model's {layout.width + layout.base - 1}, "
                 "where training saw only zeros."
             )
-        if rows and self.scaling is None and isinstance(estimator._scorer.space, Gaussian | Laplacian):
+        if rows and self.scaling is None and isinstance(estimator._model.space, Gaussian | Laplacian):
             estimator, X = _widened(estimator, width), layout.encode(source, width)  # they add to the distance
         else:
             X = self._scaled(layout.encode(source))
@@ -130,14 +146,16 @@ class PreparedModel:
 
 
 def _unnamed(estimator: Any) -> Any:
-    """A copy that takes a plain matrix without remark."""
+    """Return a copy that takes a plain matrix without remark."""
     estimator = copy.copy(estimator)
     vars(estimator).pop("feature_names_in_", None)
     return estimator
 
 
 def _widened(estimator: Any, width: int) -> Any:
-    vectors = sp.csr_array(estimator._scorer.vectors)
+    """Give the estimator more columns, in which its support vectors are zero, and return it."""
+    vectors = sp.csr_array(estimator._model.vectors)
     vectors = as_matrix(sp.csr_array((vectors.data, vectors.indices, vectors.indptr), (vectors.shape[0], width)))
-    estimator._scorer, estimator.n_features_in_ = replace(estimator._scorer, vectors=vectors), width
+    estimator._model = replace(estimator._model, vectors=vectors)
+    estimator.n_features_in_ = width
     return estimator

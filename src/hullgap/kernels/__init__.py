@@ -27,3 +27,7 @@ __all__ = [
     "Sigmoid",
     "Vovk",
 ]
+
+# A pickle names a kernel by this package, so that its module is free to move.
+for _name in __all__:
+    globals()[_name].__module__ = __name__

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.linalg.lapack import dposv
 
 from hullgap.arrays import Floats, slices
-from hullgap.estimators.pairs import pairs_of
+from hullgap.models.pairs import pairs_of
 from hullgap.native.threads import single_threaded_blas
 
 _LEAST_PAIR_PROBABILITY = 1e-7
@@ -18,17 +18,17 @@ _FEW_CLASSES = 32  # up to which one call for many rows is faster than a Cholesk
 _ENTRIES_AT_ONCE = 2**15
 
 
-def class_probabilities(scores: Floats, sigmoids: Floats, classes: int) -> Floats:
+def class_probabilities(scores: Floats, sigmoids: Floats, class_count: int) -> Floats:
     """Return each row's class probabilities, from pair scores that are positive for the first class."""
-    if classes == 2:
+    if class_count == 2:
         wins = _pair_probabilities(scores, sigmoids)
         return np.hstack([wins, 1 - wins])
-    solutions = np.empty((len(scores), classes))
-    if classes <= _FEW_CLASSES:
-        for part in slices(len(scores), _ENTRIES_AT_ONCE // classes**2):
-            solutions[part] = _solve_together(_pair_probabilities(scores[part], sigmoids), classes)
+    solutions = np.empty((len(scores), class_count))
+    if class_count <= _FEW_CLASSES:
+        for part in slices(len(scores), _ENTRIES_AT_ONCE // class_count**2):
+            solutions[part] = _solve_together(_pair_probabilities(scores[part], sigmoids), class_count)
     else:
-        system = _System(classes)
+        system = _System(class_count)
         with single_threaded_blas():  # on a busy machine, its threads wait for each other longer than they work
             for row, row_scores in enumerate(scores):
                 solutions[row] = system.solve(_pair_probabilities(row_scores, sigmoids))
@@ -47,28 +47,28 @@ def _pair_probabilities(scores: Floats, sigmoids: Floats) -> Floats:
     return np.asarray(values.clip(_LEAST_PAIR_PROBABILITY, 1 - _LEAST_PAIR_PROBABILITY, out=values))
 
 
-def _solve_together(wins: Floats, classes: int) -> Floats:
+def _solve_together(wins: Floats, class_count: int) -> Floats:
     """Return the solutions for several rows."""
-    first, second = pairs_of(classes).sides.T
-    beats = np.zeros((len(wins), classes, classes))
+    first, second = pairs_of(class_count).sides.T
+    beats = np.zeros((len(wins), class_count, class_count))
     beats[:, first, second] = wins
     beats[:, second, first] = 1 - wins
     matrices = 1 - beats * beats.transpose(0, 2, 1)
-    diagonal = np.arange(classes)
+    diagonal = np.arange(class_count)
     matrices[:, diagonal, diagonal] += np.square(beats).sum(axis=1)
-    return np.asarray(np.linalg.solve(matrices, np.ones((len(wins), classes, 1)))[..., 0])
+    return np.asarray(np.linalg.solve(matrices, np.ones((len(wins), class_count, 1)))[..., 0])
 
 
 class _System:
     """Solves for one row after another in the same matrix, of which only the upper triangle is ever used."""
 
-    def __init__(self, classes: int) -> None:
-        pairs = pairs_of(classes)
-        self._matrix = np.zeros((classes, classes))
-        self._is_pair = ~np.tri(classes, dtype=bool)
+    def __init__(self, class_count: int) -> None:
+        pairs = pairs_of(class_count)
+        self._matrix = np.zeros((class_count, class_count))
+        self._is_pair = ~np.tri(class_count, dtype=bool)
         self._second_classes = pairs.sides[:, 1].copy()
         self._run_starts = pairs.against.diagonal()  # where the pairs with each first class begin
-        self._ones = np.ones(classes)
+        self._ones = np.ones(class_count)
 
     def solve(self, wins: Floats) -> Floats:
         """Return the solution for one row."""

@@ -1,0 +1,69 @@
+"""An estimator's pickle: public classes under their public names, arrays, plain values, and a format number.
+
+Format 0 is a pickle without the number. It holds an estimator's attributes as they were, internal classes included.
+"""
+
+from collections.abc import Callable
+from typing import Any, Self, TypeVar
+
+from sklearn.base import BaseEstimator
+
+from hullgap.errors import InputError
+from hullgap.models.validation import MALFORMED
+
+PICKLE_FORMAT = 1
+
+_FORMAT_KEY = "_hullgap_format"
+
+Exported = TypeVar("Exported")
+
+
+def exported_from(package: str) -> Callable[[Exported], Exported]:
+    """Return a decorator that makes pickles name a class by this package, so that its module is free to move."""
+
+    def rename(exported: Exported) -> Exported:
+        exported.__module__ = package
+        return exported
+
+    return rename
+
+
+class Estimator(BaseEstimator):  # type: ignore[misc]
+    """The base of all our estimators. One that holds an internal object overrides `_store` and `_restore`."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = {**super().__getstate__(), _FORMAT_KEY: PICKLE_FORMAT}
+        self._store(state)
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state = dict(state)
+        version = state.pop(_FORMAT_KEY, 0)
+        name = type(self).__name__
+        if isinstance(version, int) and version > PICKLE_FORMAT:
+            raise InputError(
+                f"This {name} has pickle format {version}, and this hullgap reads up to {PICKLE_FORMAT}. "
+                "Upgrade hullgap."
+            )
+        try:
+            if version not in range(PICKLE_FORMAT + 1):
+                raise ValueError("an unknown format")
+            super().__setstate__(state)
+            self._restore(version)
+        except MALFORMED as error:
+            raise InputError(
+                f"The pickle of this {name} is damaged ({type(error).__name__}: {error}). "
+                "Get a whole copy, or train again."
+            ) from None
+
+    def __copy__(self) -> Self:
+        """Return an estimator that shares this one's attributes, with all that prediction has prepared."""
+        copied = type(self).__new__(type(self))
+        vars(copied).update(vars(self))
+        return copied
+
+    def _store(self, state: dict[str, Any]) -> None:
+        """Replace the internal objects among these attributes with what a pickle may hold."""
+
+    def _restore(self, version: int) -> None:
+        """Rebuild and validate the internal objects, from the attributes of a pickle of that format."""

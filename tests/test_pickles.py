@@ -1,0 +1,167 @@
+"""Pickles: those of earlier releases open, and new ones hold nothing internal."""
+
+import copy
+import io
+import json
+import pickle
+import zipfile
+
+import joblib
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
+
+import hullgap
+from hullgap import SVC, kernels
+from tests.formats.write_pickles import HERE, X, Y, results_of, rows_for
+
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+
+RESULTS = ("as_function", "explanation", "certificate", "report", "proof")  # which are not estimators
+ARRAY_PARTS = {"ndarray", "dtype", "_reconstruct", "_frombuffer", "scalar", "MaskedArray", "_mareconstruct"}
+GIVEN_BY_THE_USER = {"laplacian_kernel", "Pipeline", "StandardScaler"}
+
+
+def kept(version):
+    """Returns each pickle of that format, with the results that it gave when it was written."""
+    with zipfile.ZipFile(HERE / f"pickles-{version}.zip") as archive:
+        results = json.loads(archive.read("results.json"))
+        return {name: (archive.read(f"{name}.pickle"), expected) for name, expected in results.items()}
+
+
+KEPT = {version: kept(version) for version in (0, 1)}
+ESTIMATORS = [name for name in KEPT[0] if name not in RESULTS]
+
+
+def assert_gives(expected, name, loaded, version=0):
+    if "unfitted" in name:
+        assert (loaded.C, loaded.kernel) == (3.0, kernels.Gaussian(2.0))
+        return
+    found = results_of(name, loaded)
+    assert found.keys() == expected.keys()
+    if version == 0 and "predict_proba" in found:  # that release predicted the most probable class, not the vote's
+        found["predict"] = loaded.classes_[np.argmax(found["predict_proba"], axis=1)].tolist()
+    for key, values in expected.items():
+        if np.asarray(values).dtype.kind == "f":
+            assert_allclose(found[key], values, rtol=1e-10, atol=1e-10, err_msg=key)
+        else:
+            assert found[key] == values
+
+
+def globals_in(content):
+    found = set()
+
+    class Listing(pickle.Unpickler):
+        def find_class(self, module, name):
+            found.add((module, name))
+            return super().find_class(module, name)
+
+    Listing(io.BytesIO(content)).load()
+    return found
+
+
+def is_allowed(module, name):
+    if module.startswith("hullgap"):
+        public = {"hullgap": hullgap, "hullgap.kernels": kernels, "hullgap.dask": hullgap.dask}
+        return module in public and name in public[module].__all__
+    return name in {*ARRAY_PARTS, "csr_array", "BytesIO", *GIVEN_BY_THE_USER}
+
+
+@pytest.mark.parametrize(("version", "name"), [(version, name) for version in KEPT for name in KEPT[version]])
+def test_a_kept_pickle_gives_the_same_results(version, name):
+    content, expected = KEPT[version][name]
+    assert_gives(expected, name, pickle.loads(content), version)
+
+
+@pytest.mark.parametrize("name", ESTIMATORS)
+def test_a_new_pickle_holds_only_public_classes_and_arrays(name):
+    content, expected = KEPT[0][name]
+    used = pickle.loads(content)
+    assert_gives(expected, name, used)
+    if name == "SVCCV":
+        used.fit(X, Y)  # one of format 0 keeps the scorer that it came with
+    content = pickle.dumps(used)
+    assert [each for each in globals_in(content) if not is_allowed(*each)] == []
+    assert_gives(expected if "unfitted" in name else results_of(name, used), name, pickle.loads(content), 1)
+
+
+@pytest.mark.parametrize("name", ESTIMATORS)
+def test_copies_and_memory_maps_give_the_same_results(name, tmp_path):
+    content, expected = KEPT[0][name]
+    loaded = pickle.loads(content)
+    joblib.dump(loaded, tmp_path / "dump")
+    for other in (copy.copy(loaded), copy.deepcopy(loaded), joblib.load(tmp_path / "dump", mmap_mode="r")):
+        assert type(other) is type(loaded)
+        assert_gives(expected, name, other)
+
+
+def test_a_model_of_format_0_can_be_saved_cloned_and_fitted_on(tmp_path):
+    model = pickle.loads(KEPT[0]["SVC-after-predict"][0])
+    hullgap.save(model, tmp_path / "model")
+    assert_array_equal(hullgap.load(tmp_path / "model").decision_function(X), model.decision_function(X))
+    assert hullgap.verify(model.certify(X, Y), X, Y)
+    assert_array_equal(clone(model).fit(X, Y).predict(X), model.set_params(warm_start=True).fit(X, Y).predict(X))
+
+
+def test_a_search_keeps_the_score_that_it_was_fitted_with():
+    search = hullgap.SVCCV(Cs=[1], gammas=[1], cv=2, scoring=["accuracy", "f1_macro"], refit="f1_macro").fit(X, Y)
+    content = pickle.dumps(search.set_params(refit="accuracy"))
+    assert all(is_allowed(*each) for each in globals_in(content))
+    assert pickle.loads(content).score(X, Y) == search.score(X, Y) != search.best_estimator_.score(X, Y)
+
+
+def restored(estimator, change):
+    """Unpickles the estimator, with ``change`` applied to its state on the way."""
+    state = copy.deepcopy(estimator.__getstate__())
+    change(state)
+    type(estimator).__new__(type(estimator)).__setstate__(state)
+
+
+@pytest.mark.parametrize("name", ["SVC-dense", "HullClassifier", "SVCCV", "FeatureMap", "MercerMap", "UnitBallScaler"])
+def test_a_newer_pickle_is_refused(name):
+    with pytest.raises(hullgap.InputError, match="Upgrade hullgap"):
+        restored(pickle.loads(KEPT[0][name][0]), lambda state: state.update(_hullgap_format=2))
+
+
+def with_column_out_of_range(vectors):
+    vectors.indices[0] = 10**6
+    return vectors
+
+
+@pytest.mark.parametrize(
+    ("name", "field", "change"),
+    [
+        ("SVC-classes", "support", lambda support: support[1:]),
+        ("SVC-classes", "lengths", lambda lengths: lengths + 1),
+        ("SVC-classes", "machines", lambda machines: machines + 1),
+        ("SVC-classes", "machines", lambda machines: machines[::-1]),
+        ("SVC-classes", "totals", lambda totals: totals + 1),
+        ("SVC-classes", "dual_coef", lambda dual_coef: dual_coef[:, 1:]),
+        ("SVC-classes", "dual_coef", lambda dual_coef: dual_coef * np.nan),
+        ("SVC-classes", "intercept", lambda intercept: intercept.astype(str)),
+        ("SVC-classes", "vectors", lambda vectors: vectors[:, 1:]),
+        ("SVC-classes", "vectors", lambda vectors: None),
+        ("SVC-classes", "coef", lambda _: np.ones((3, 2))),
+        ("SVC-classes", "space", lambda _: "rbf"),
+        ("SVC-classes", "space", lambda kernel: vars(kernel).update(gamma=-1.0) or kernel),
+        ("SVC-sparse", "vectors", with_column_out_of_range),
+        ("SVC-sparse", "vectors", sp.csc_array),
+        ("SVC-linear", "coef", lambda _: None),
+        ("SVC-in-features", "coef", lambda coef: coef[:, 1:]),
+        ("SVC-precomputed", "support", lambda support: support + len(rows_for("precomputed"))),
+    ],
+)
+def test_a_damaged_model_is_refused(name, field, change):
+    def damage(state):
+        state["_model"][field] = change(state["_model"][field])
+
+    with pytest.raises(hullgap.InputError, match="damaged"):
+        restored(pickle.loads(KEPT[0][name][0]), damage)
+
+
+@pytest.mark.parametrize("change", [{"classes_": np.arange(2)}, {"_sigmoids": np.ones(3)}, {"_hullgap_format": "1"}])
+def test_attributes_that_do_not_fit_the_model_are_refused(change):
+    with pytest.raises(hullgap.InputError, match="damaged"):
+        restored(SVC().fit(X, Y), lambda state: state.update(change))
