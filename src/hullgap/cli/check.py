@@ -1,6 +1,7 @@
 """``hullgap check``"""
 
-from typing import Annotated, Any
+from functools import partial
+from typing import Annotated
 
 import typer
 from typer import Option
@@ -52,11 +53,10 @@ def check(
 ) -> None:
     """Decide whether the classes in FILE can be separated, with a proof either way."""
     import hullgap
-    from hullgap.files.proof_data import preparation_record
-    from hullgap.files.reading import read_rows
     from hullgap.files.streams import check_writable
-    from hullgap.separability.wording import Source, report_text
     from hullgap.views.fields import report_json
+    from hullgap.views.wording import report_text
+    from hullgap.workflows.check import check_file
 
     shared.one_of("--require", require, tuple(hullgap.Verdict))
     shared.one_of("--against", against, ("each", "rest"))
@@ -64,78 +64,42 @@ def check(
         raise OptionError("--proof and --html name the same file. Give each its own.")
     for path in filter(None, (proof, html)):
         check_writable(path, file)
-    write_page = _page_writer() if html else None
-    parameters = shared.kernel_of(kernel or "linear", gamma, degree, coef0)
+    if html:  # imported before the check runs, so that a missing extra costs no waiting
+        from hullgap.workflows.page import write_page
+    kernel_parameters = shared.kernel_of(kernel or "linear", gamma, degree, coef0)
     dialect = shared.dialect_of(separator, decimal, header, encoding, sheet)
-
-    source = read_rows(file, dialect)
-    choices = shared.choices_of(
-        source, label, exact_text, drop=drop, keep=keep, categorical=categorical, classes=classes
+    options = shared.row_options(
+        missing or "drop",
+        scale,
+        label=label,
+        drop=drop,
+        keep=keep,
+        categorical=categorical,
+        classes=classes,
+        exact_text=exact_text,
     )
-    data, scale = shared.dataset_of(source, choices, missing or "drop", scale)
-    X, space, scaling, metric = _prepared(data, parameters, scale, missing == "impute")
-    with progress_bar("Checking"):
-        report = hullgap.check(
-            X,
-            data.y,
-            norm=shared.number("--norm", norm or "2"),
-            kernel=space,
-            scale=metric,
-            against=against,
-            removal=removal,
-            degree_time=degree_time,
-            max_time=max_time,
-            n_threads=threads,
-        )
-    naming = Source(data.lines, data.layout.features if any(pair.columns for pair in report.pairs) else None, scale)
+    check_parameters = {
+        "norm": shared.number("--norm", norm or "2"),
+        "against": against,
+        "removal": removal,
+        "degree_time": degree_time,
+        "max_time": max_time,
+        "n_threads": threads,
+    }
+
+    progress = partial(progress_bar, "Checking")
+    checked = check_file(file, dialect, options, kernel_parameters, check_parameters, note=note, progress=progress)
+    report = checked.report
     if proof:
-        report.proof["preparation"] = preparation_record(data, dialect, choices, scaling, missing == "impute")
         hullgap.save(report.proof, proof)
         note(f"Wrote the proof to {proof}.")
-    if html and write_page:
-        write_page(html, report, naming, source, data, X)
+    if html:
+        write_page(html, checked)
         note(f"Wrote the page to {html}.")
-    show_json(report_json(report, naming)) if json else print(report_text(report, naming))
+    if json:
+        show_json(report_json(report, checked.naming))
+    else:
+        print(report_text(report, checked.naming))
     if require and report.verdict != require:
         note(f"The verdict is {report.verdict}, not {require}.")
         raise typer.Exit(1)
-
-
-def _prepared(data: Any, parameters: dict[str, Any], scale: str, impute: bool) -> tuple[Any, Any, Any, str]:
-    """The rows, the kernel, any scaling applied to the rows, and that which only measures distances.
-
-    A linear verdict is about the values as given, so there the rows are not rescaled.
-    """
-    from hullgap.files.preparation import IndexLayout, Scaling
-    from hullgap.kernels.naming import kernel_named
-
-    is_linear = parameters["kernel"] == "linear"
-    if is_linear and scale not in ("standard", "none"):
-        raise OptionError("A linear check measures distances with --scale standard or none; no verdict depends on it.")
-    applied = "none" if is_linear else scale
-    has_gaps_to_fill = impute and not isinstance(data.layout, IndexLayout)
-    scaling = Scaling.fitted(data.X, data.layout.is_numeric, applied) if has_gaps_to_fill or applied != "none" else None
-    X = data.X if scaling is None else scaling.apply(data.X)
-    return X, kernel_named(X=X, **parameters), scaling, scale if is_linear else "none"
-
-
-def _page_writer() -> Any:
-    """Imported before the check runs, so that a missing extra costs no waiting."""
-    import scipy.sparse as sp
-
-    from hullgap.arrays import standard_spread
-    from hullgap.columns import Columns
-    from hullgap.files.streams import replacing
-    from hullgap.plot.images import report_pictures
-    from hullgap.views.page import report_page
-
-    def write(path: str, report: Any, naming: Any, source: Any, data: Any, X: Any) -> None:
-        columns = data.layout.features[:2]
-        X = Columns.in_use(X).narrowed(X)
-        if report.scale == "standard":
-            X, columns = X @ sp.diags_array(1 / standard_spread(X)), [f"{name} / sd" for name in columns]
-        page = report_page(report, naming, source, data, *report_pictures(report, X, data.y, columns))
-        with replacing(path) as stream:
-            stream.write(page.encode(errors="replace"))
-
-    return write

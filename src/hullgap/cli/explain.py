@@ -25,6 +25,7 @@ def explain(
     scale = getattr(getattr(loaded, "scaling", None), "kind", "none")
     if scale != "none":
         note(f"The numeric columns are {SCALES[scale]}, as in training.")
-    show_json(explanation_json(result, top) | {"scale": scale}) if json else print(
-        explanation.explanation_text(result, top)
-    )
+    if json:
+        show_json(explanation_json(result, top) | {"scale": scale})
+    else:
+        print(explanation.explanation_text(result, top))

@@ -9,10 +9,8 @@ from typer import Argument, Option
 from hullgap.errors import InputError, OptionError
 
 if TYPE_CHECKING:
-    from hullgap.files.columns import Choices
-    from hullgap.files.dataset import Dataset
-    from hullgap.files.delimited import Dialect, Table
-    from hullgap.files.libsvm import IndexedRows
+    from hullgap.files.delimited import Dialect
+    from hullgap.workflows.rows import RowOptions
 
 File = Annotated[
     str, Argument(metavar="FILE", help="A table (CSV, xlsx, Parquet, npz) or a LIBSVM file; - for standard input.")
@@ -55,26 +53,28 @@ Degree = Annotated[int | None, Option(metavar="N", help="Of the poly kernel.  [d
 Coef0 = Annotated[float | None, Option(metavar="X", help="Of the poly and sigmoid kernels.  [default: 0]")]
 NormName = Annotated[str | None, Option(metavar="P", help="Measure the margin in this norm, from 1 to inf.")]
 
+_EXACT_DIGITS = 15  # of a whole number in float64
 _TAKES = {"linear": (), "rbf": ("gamma",), "poly": ("gamma", "degree", "coef0"), "sigmoid": ("gamma", "coef0")}
 
 
 def one_of(option: str, value: str | None, choices: tuple[str, ...]) -> None:
+    """Refuse a value that is given and is none of the choices."""
     if value is not None and value not in choices:
         raise OptionError(f"{option} must be one of: {', '.join(choices)}. Got {value!r}.")
 
 
 def refuse(reason: str, **options: Any) -> None:
-    """No option is accepted and ignored."""
+    """Refuse any of these options that is given, so that none is accepted and ignored."""
     for name, value in options.items():
         if value is not None and value is not False:
-            raise OptionError(
-                f"{'-C' if name == 'C' else '--' + name.replace('_', '-')} does not go with {reason}. Leave one out."
-            )
+            flag = "-C" if name == "C" else "--" + name.replace("_", "-")
+            raise OptionError(f"{flag} does not go with {reason}. Leave one out.")
 
 
 def number(option: str, text: str) -> float:
+    """Return an option's text as a number, whole if it is written so and float64 can hold it."""
     try:
-        return int(text) if text.isdecimal() and len(text) < 16 else float(text)
+        return int(text) if text.isdecimal() and len(text) <= _EXACT_DIGITS else float(text)
     except ValueError:
         raise OptionError(f"{option} needs a number. Got {text!r}.") from None
 
@@ -82,6 +82,7 @@ def number(option: str, text: str) -> float:
 def dialect_of(
     separator: str | None, decimal: str | None, header: bool | None, encoding: str | None, sheet: str | None
 ) -> Dialect:
+    """Return the checked options on how a file is read."""
     from hullgap.files.delimited import Dialect
 
     separator = {"tab": "\t", "\\t": "\t", "space": " "}.get(separator or "", separator)
@@ -91,45 +92,18 @@ def dialect_of(
     return Dialect(separator, decimal, header, encoding, sheet)
 
 
-def names_in(values: list[str] | None, source: Table | IndexedRows | None = None) -> tuple[str, ...]:
-    """Names are separated by commas, unless the whole is a column's name or the comma is in quotes."""
-    import csv
-
-    known = list(getattr(source, "frame", ()))
-    split = (
-        [value] if value in known else next(csv.reader([" ".join(value.splitlines())]), []) for value in values or ()
-    )
-    return tuple(name.strip() for names in split for name in names if name.strip())
-
-
-def choices_of(source: Table | IndexedRows, label: str | None, exact_text: bool, **lists: list[str] | None) -> Choices:
-    from hullgap.files.columns import Choices
-
-    return Choices(
-        label, exact_text=exact_text, **{option: names_in(values, source) for option, values in lists.items()}
-    )
-
-
-def dataset_of(source: Table | IndexedRows, choices: Choices, missing: str, scale: str | None) -> tuple[Dataset, str]:
-    """The labelled rows and how they are to be scaled. Every decision is echoed."""
-    from hullgap.cli.console import note
-    from hullgap.files.dataset import labelled_rows, note_gaps, without_gaps
-    from hullgap.files.delimited import Table
+def row_options(missing: str, scale: str | None, **columns: Any) -> RowOptions:
+    """Return the checked options on rows. ``columns`` are the other fields of `RowOptions`."""
     from hullgap.files.preparation import SCALES
+    from hullgap.workflows.rows import RowOptions
 
     one_of("--missing", missing, ("impute", "drop"))
     one_of("--scale", scale, SCALES)
-    data = labelled_rows(source, choices)
-    data = without_gaps(data) if missing == "drop" else data
-    note_gaps(data)
-    if scale is None and isinstance(source, Table):
-        data.notes.append("Standardised the numeric columns (--scale).")
-    note(*data.notes)
-    return data, scale or ("standard" if isinstance(source, Table) else "none")
+    return RowOptions(imputes=missing == "impute", scale=scale, **columns)
 
 
 def kernel_of(text: str, gamma: str | None, degree: int | None, coef0: float | None) -> dict[str, Any]:
-    """The estimator's parameters for a kernel: ``name``, ``name:value,value`` or ``name:key=value,key=value``."""
+    """Return the estimator's parameters for a kernel: ``name``, ``name:value,value`` or ``name:key=value,...``."""
     name, _, listed = text.strip().lower().replace("_", "-").partition(":")
     given: dict[str, Any] = {
         "gamma": gamma if gamma in (None, "scale", "auto") else number("--gamma", gamma or ""),

@@ -1,6 +1,6 @@
 """``hullgap train``"""
 
-import time
+from functools import partial
 from typing import Annotated, Any
 
 from typer import Option
@@ -8,7 +8,9 @@ from typer import Option
 from hullgap.cli import options as shared
 from hullgap.cli.console import note, progress_bar, show_json
 from hullgap.errors import OptionError
-from hullgap.text import aligned, counted, plain, some
+
+_DEFAULT_FOLDS = 5
+_DEFAULT_TOL = 1e-3  # at which the progress bar is full
 
 
 def train(
@@ -52,9 +54,9 @@ def train(
 ) -> None:
     """Train a classifier on FILE. The kernel is rbf, or linear with --norm."""
     from hullgap.files.documents import save
-    from hullgap.files.reading import read_rows
     from hullgap.files.streams import check_writable
-    from hullgap.files.training import cross_validated, require_enough_rows, trained
+    from hullgap.views.training import training_text
+    from hullgap.workflows.train import train_on_file
 
     shared.one_of("--format", format, ("hullgap", "libsvm"))
     if folds and not (cv or tune):
@@ -68,30 +70,39 @@ def train(
         "n_threads": threads,
         "class_weight": "balanced" if balanced else None,
     }
-    estimator = _estimator(parameters, C, nu, norm, tune, folds or 5, probabilities, device)
-
-    source = read_rows(file, shared.dialect_of(separator, decimal, header, encoding, sheet))
-    choices = shared.choices_of(
-        source, label, exact_text, drop=drop, keep=keep, categorical=categorical, classes=classes
+    folds = folds or _DEFAULT_FOLDS
+    estimator = _estimator(parameters, C, nu, norm, tune, folds, probabilities, device)
+    dialect = shared.dialect_of(separator, decimal, header, encoding, sheet)
+    options = shared.row_options(
+        missing or "impute",
+        scale,
+        label=label,
+        drop=drop,
+        keep=keep,
+        categorical=categorical,
+        classes=classes,
+        exact_text=exact_text,
     )
-    data, scale = shared.dataset_of(source, choices, missing or "impute", scale)
-    if cv or tune:
-        require_enough_rows(data, folds or 5)
-    with progress_bar("Training", tol or 1e-3):
-        began = time.perf_counter()
-        model = trained(estimator, data, scale)
-        seconds = time.perf_counter() - began
-        validation = cross_validated(estimator, data, scale, folds or 5) if cv else None
+
+    training = train_on_file(
+        estimator,
+        file,
+        dialect,
+        options,
+        folds=folds if cv or tune else None,
+        validates=cv,
+        note=note,
+        progress=partial(progress_bar, "Training", tol or _DEFAULT_TOL),
+    )
     if output is None:
         note("The model was not saved. Add -o MODEL to keep it.")
     else:
-        save(model, output, format=format)
-
-    fields = _fields(model.estimator_, data.X.shape, seconds) | {"model": output}
-    if validation:
-        fields |= {"cv_accuracy": validation.accuracy, "cv_standard_error": validation.standard_error}
-        fields |= {"majority_share": validation.majority_share, "folds": validation.folds}
-    show_json(fields) if json else print(_summary(fields))
+        save(training.model, output, format=format)
+    figures = training.figures | {"model": output} | training.validation
+    if json:
+        show_json(figures)
+    else:
+        print(training_text(figures))
 
 
 def _estimator(
@@ -104,9 +115,10 @@ def _estimator(
     probabilities: bool,
     device: str | None,
 ) -> Any:
+    """Return the estimator that the options ask for, checked before any file is read."""
     import hullgap
-    from hullgap.files.training import shuffled_folds
     from hullgap.matrices.devices import require_device
+    from hullgap.workflows.train import shuffled_folds
 
     parameters = {name: value for name, value in parameters.items() if value is not None}
     if norm is not None:
@@ -118,69 +130,15 @@ def _estimator(
     parameters |= {"probability": probabilities, "random_state": 0, "device": device or "cpu"}
     if tune:
         shared.refuse("--tune", nu=nu)
-        parameters |= {} if C is None else {"Cs": [C]}
-        parameters |= {"gammas": [parameters.pop("gamma")]} if "gamma" in parameters else {}
+        if C is not None:
+            parameters["Cs"] = [C]
+        if "gamma" in parameters:
+            parameters["gammas"] = [parameters.pop("gamma")]
         return hullgap.SVCCV(cv=shuffled_folds(folds), **parameters)
     if nu is not None:
         shared.refuse("--nu", C=C)
-    estimator = (
-        hullgap.SVC(C=1.0 if C is None else C, **parameters) if nu is None else hullgap.NuSVC(nu=nu, **parameters)
-    )
+        estimator = hullgap.NuSVC(nu=nu, **parameters)
+    else:
+        estimator = hullgap.SVC(C=1.0 if C is None else C, **parameters)
     estimator._settings()
     return estimator
-
-
-def _fields(estimator: Any, shape: tuple[int, int], seconds: float) -> dict[str, Any]:
-    from hullgap.kernels.naming import kernel_to_json
-
-    best = getattr(estimator, "best_estimator_", estimator)
-    fields = {"estimator": type(best).__name__, "shape": shape, "classes": best.classes_.tolist()}
-    fields |= {"kernel": kernel_to_json(best._model.space), "seconds": seconds}
-    fields |= {name: value for name, value in best.get_params().items() if name in ("C", "nu", "norm")}
-    for owner, names in (
-        (best, ("n_support", "duality_gap", "n_iter", "fit_status", "margin", "nu")),
-        (estimator, ("best_params", "best_score")),
-    ):
-        fields |= {name: getattr(owner, f"{name}_") for name in names if hasattr(owner, f"{name}_")}
-    return fields
-
-
-def _summary(fields: dict[str, Any]) -> str:
-    def brief(value: Any) -> str:
-        return (
-            f"{value:.4g}"
-            if isinstance(value, float)
-            else some([brief(entry) for entry in value], 4)
-            if hasattr(value, "__len__")
-            else str(value)
-        )
-
-    kernel = dict(fields["kernel"])
-    settings = {name: fields[name] for name in ("C", "nu", "norm") if name in fields}
-    words = [
-        fields["estimator"],
-        f"{kernel.pop('name')} kernel",
-        *(f"{name} = {brief(value)}" for name, value in (settings | kernel).items()),
-    ]
-    gap = max(fields["duality_gap"])
-    rows = [
-        ("Data", f"{counted(fields['shape'][0], 'row')}, {counted(fields['shape'][1], 'column')}"),
-        ("Classes", some(fields["classes"], 10)),
-        ("Model", ", ".join(words)),
-        ("Support vectors", f"{sum(fields['n_support']):,}"),
-        (
-            "Duality gap",
-            ("none (indefinite kernel)" if gap != gap else f"{gap:.1e}") + ", unfinished" * fields["fit_status"],
-        ),
-        ("Training time", f"{fields['seconds']:.2f} s"),
-    ]
-    rows += [("Margin", brief(fields["margin"]))] if "margin" in fields else []
-    rows += (
-        [("Best tuning score", f"{fields['best_score']:.4f}, optimistic as the best of many")]
-        if "best_score" in fields
-        else []
-    )
-    if "cv_accuracy" in fields:
-        accuracy = f"{fields['cv_accuracy']:.4f} +- {fields['cv_standard_error']:.4f} in {fields['folds']} folds"
-        rows.append(("CV accuracy", f"{accuracy}; majority share {fields['majority_share']:.4f}"))
-    return "\n".join(aligned(rows + ([("Saved to", plain(fields["model"]))] if fields["model"] else [])))

@@ -227,8 +227,8 @@ class PairwiseClassifier(ClassifierMixin, Estimator):  # type: ignore[misc]
             raise ValueError("support vectors out of range")
         self._model = model
         for name, (dtype, shape) in self._stored_shapes().items():
-            array = checked_array(name, stored(name), np.dtype(dtype).kind, *shape, finite=False).astype(dtype)
-            setattr(self, name, array if shape else array.item())
+            array = checked_array(name, stored(name), np.dtype(dtype).kind, *shape, finite=False)
+            setattr(self, name, array.astype(dtype) if shape else array.item())
         if vars(self).get("device") == "cuda" and not has_gpu():  # so that it still predicts
             self.set_params(device="auto")
 
@@ -237,7 +237,7 @@ class PairwiseClassifier(ClassifierMixin, Estimator):  # type: ignore[misc]
             state["_model"] = self._model.as_fields()
 
     def _restore(self, version: int) -> None:
-        fields = vars(self).pop("_scorer" if version == 0 else "_model", None)
+        fields = self.__dict__.pop("_scorer" if version == 0 else "_model", None)
         if fields is not None:
             self._set_stored(Model.from_fields(fields), vars(self).__getitem__)
 
@@ -252,7 +252,7 @@ def model_of(data: Labelled, space: Space, matrix: KernelMatrix, machines: Machi
 def shared_out(data: Labelled, machines: Machines) -> tuple[Ints, Ints, Floats]:
     """Return the user's rows that are support vectors, class by class; each class's count; and their coefficients."""
     class_count = len(data.classes)
-    caps = np.zeros(0)
+    caps: Floats = np.zeros(0)
     if len(data.merged.rows) < len(data.merged.members):  # only identical rows have a coefficient to share
         used = np.flatnonzero(machines.dual_coef.any(axis=0))
         own_pairs = pairs_of(class_count).against[data.merged_labels[used]].T

@@ -1,6 +1,5 @@
 """The fits on folds that give a classifier its probabilities."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -40,8 +39,8 @@ def calibrate(
     def held_out_scores(shares: Floats, rows: Ints) -> Floats:
         fold = fit_machines(matrix, data.merged_labels, data.sample_weight * shares, margin, settings, start)
         hulls_meet = np.array([status == Status.HULLS_MEET for status in fold.statuses])
-        statuses = [Status.OPTIMAL if status == Status.HULLS_MEET else status for status in fold.statuses]
-        fold = replace(fold, statuses=statuses)
+        for pair in np.flatnonzero(hulls_meet):  # that is an answer, and no reason to warn
+            fold.statuses[pair] = Status.OPTIMAL
         if not fold.are_optimal:
             unfinished.append(fold)
 

@@ -127,7 +127,7 @@ class FeatureMap(_Transformer):
             state["_map"] = {"kernel": self._map.kernel, "width": self._map.width, "degree": self._map.degree}
 
     def _restore(self, version: int) -> None:
-        attributes = vars(self)
+        attributes = self.__dict__
         if version == 0:  # it holds the map itself
             attributes.pop("_blocks", None)
         elif "_map" in attributes:

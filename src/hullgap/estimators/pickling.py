@@ -59,7 +59,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     def __copy__(self) -> Self:
         """Return an estimator that shares this one's attributes, with all that prediction has prepared."""
         copied = type(self).__new__(type(self))
-        vars(copied).update(vars(self))
+        copied.__dict__.update(self.__dict__)
         return copied
 
     def _store(self, state: dict[str, Any]) -> None:

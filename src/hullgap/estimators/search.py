@@ -104,7 +104,7 @@ class SVCCV(ClassifierMixin, Estimator):  # type: ignore[misc]
 
         grid = [{"C": C} if gamma is None else {"C": C, "gamma": gamma} for C in Cs for gamma in gammas]
         results = _results(grid, trials)
-        fitted = {"cv_results_": results, "n_splits_": len(splits), "classes_": data.classes}
+        fitted: dict[str, Any] = {"cv_results_": results, "n_splits_": len(splits), "classes_": data.classes}
         fitted |= {name: value for name, value in vars(checker).items() if name.endswith("_in_")}
         if self.refit or not self._has_several_scores():
             fitted |= self._best_of(results, template)

@@ -115,7 +115,7 @@ def _numbers(words: Any, *shape: int) -> Floats:
     return numbers
 
 
-def _support_vectors(lines: list[str], classes: int, name: str, first_line: int) -> tuple[Floats, Ints, Matrix, int]:
+def _support_vectors(lines: list[str], classes: int, name: str, first_line: int) -> tuple[Floats, Matrix, int]:
     """Return each line's dual coefficients, its row, and the index from which the columns count."""
     if not lines:  # a fit that was stopped before its first step
         return np.zeros((0, classes - 1)), sp.csr_array((0, 1)), 1

@@ -11,7 +11,6 @@ from hullgap.separability.deferred import Deferring
 from hullgap.separability.degree import LeastDegree
 from hullgap.separability.distance import Distance
 from hullgap.separability.suspects import Removal
-from hullgap.separability.wording import report_table, report_text
 
 _WEAKEST_FIRST = (Verdict.OVERLAPPING, Verdict.TOUCHING, Verdict.UNDECIDED, Verdict.SEPARABLE)
 
@@ -44,6 +43,8 @@ class PairReport(Deferring):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Report:
+    """The verdict on each pair of classes, with one proof of them all. It prints as text, or as a table."""
+
     pairs: list[PairReport]
     proof: Proof
     shape: tuple[int, int]
@@ -53,11 +54,15 @@ class Report:
 
     @property
     def verdict(self) -> Verdict:
-        """The weakest pair's. One that is proved inseparable outweighs one that is undecided."""
+        """The weakest pair's verdict. One that is proved inseparable outweighs one that is undecided."""
         return min((pair.verdict for pair in self.pairs), key=_WEAKEST_FIRST.index)
 
     def __repr__(self) -> str:
+        from hullgap.views.wording import report_text
+
         return report_text(self)
 
     def _repr_html_(self) -> str:
+        from hullgap.views.wording import report_table
+
         return report_table(self)

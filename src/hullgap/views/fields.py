@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from hullgap.estimators.explanation import Explanation
     from hullgap.proofs.statement import Verification
     from hullgap.separability.report import Report
-    from hullgap.separability.wording import Source
+    from hullgap.views.wording import Source
 
 
 def as_json(fields: Any) -> str:

@@ -13,8 +13,8 @@ from hullgap.files.delimited import Table
 from hullgap.files.libsvm import IndexedRows
 from hullgap.results import Verdict
 from hullgap.separability.report import Report
-from hullgap.separability.wording import Source, basis, facts, heading, pair_name
 from hullgap.text import plain
+from hullgap.views.wording import Source, basis, facts, heading, pair_name
 
 try:
     import jinja2

@@ -22,7 +22,7 @@ from hullgap.files.preparation import SCALES, IndexLayout, Scaling, TableLayout,
 from hullgap.proofs.statement import SCALES as SCALE_WORDS
 from hullgap.text import counted
 
-_MALFORMED = (AttributeError, LookupError, TypeError, ValueError, OverflowError)
+_MALFORMED = (AttributeError, LookupError, TypeError, ValueError, OverflowError)  # what a damaged record can raise
 _RECORD_KEYS = {"layout", "dialect", "classes", "exact_text", "imputed"}
 _SCALING_AGREEMENT = 1e-12  # means and deviations differ by less between machines
 
@@ -40,18 +40,21 @@ class PreparedRows(NamedTuple):
 def preparation_record(
     data: Dataset, dialect: Dialect, choices: Choices, scaling: Scaling | None, imputed: bool
 ) -> dict[str, Any]:
+    """Return, as JSON, how the file was read and how these rows were made of it."""
     record: dict[str, Any] = {
         "layout": layout_to_json(data.layout),
         "dialect": asdict(dialect),
         "classes": list(choices.classes),
+        "exact_text": choices.exact_text,
+        "imputed": imputed,
     }
-    record |= {"exact_text": choices.exact_text, "imputed": imputed}
     if scaling is not None:
         record["scaling"] = {name: np.asarray(value).tolist() for name, value in vars(scaling).items()}
     return record
 
 
 def recorded_dialect(record: Any) -> Dialect:
+    """Return how the record says that the file is to be read."""
     try:
         dialect = Dialect(**record["dialect"])
         is_text = all(isinstance(value, str | None) for value in (dialect.separator, dialect.encoding, dialect.sheet))
@@ -69,7 +72,7 @@ def recorded_dialect(record: Any) -> Dialect:
     raise DamagedProofError("its record of how the file was read is damaged")
 
 
-def chosen_rows(source: Table | IndexedRows, choices: Choices) -> PreparedRows:
+def rows_without_record(source: Table | IndexedRows, choices: Choices) -> PreparedRows:
     """Return the complete rows that the user's options choose, for a proof that records no preparation."""
     data = labelled_rows(source, choices)
     return _described(source, without_gaps(data), len(data.y), choices)
@@ -91,7 +94,7 @@ def recorded_rows(record: Any, source: Table | IndexedRows) -> PreparedRows:
 
 
 def _read_record(record: Any) -> tuple[TableLayout | IndexLayout, Choices, Scaling | None]:
-    """Raises the errors of indexing and conversion unless the record is as `preparation_record` writes one."""
+    """Return the parts of a record. Raises one of `_MALFORMED` unless it is as `preparation_record` writes one."""
     layout = layout_from_json(record["layout"])
     if record.keys() - {"scaling"} != _RECORD_KEYS or layout_to_json(layout) != record["layout"]:
         raise ValueError("unknown or missing keys")
@@ -155,6 +158,7 @@ def _agree(recorded: Scaling, fitted: Scaling) -> bool:
 
 
 def _distinct_rows(X: Matrix) -> int:
+    """Return the number of different rows."""
     return len({row.tobytes() for row in dense(X) + 0.0})  # adding zero turns -0.0 into 0.0
 
 

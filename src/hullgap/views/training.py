@@ -1,0 +1,56 @@
+"""The figures of a fit as text."""
+
+import math
+from typing import Any
+
+from hullgap.text import aligned, counted, plain, some
+
+_CLASSES_SHOWN = 10
+_VALUES_SHOWN = 4  # of a figure that has one for each pair
+
+
+def training_text(figures: dict[str, Any]) -> str:
+    """Return the summary of the figures that ``train --json`` would print."""
+    row_count, column_count = figures["shape"]
+    rows = [
+        ("Data", f"{counted(row_count, 'row')}, {counted(column_count, 'column')}"),
+        ("Classes", some(figures["classes"], _CLASSES_SHOWN)),
+        ("Model", _model_text(figures)),
+        ("Support vectors", f"{sum(figures['n_support']):,}"),
+        ("Duality gap", _gap_text(figures)),
+        ("Training time", f"{figures['seconds']:.2f} s"),
+    ]
+    if "margin" in figures:
+        rows.append(("Margin", _brief(figures["margin"])))
+    if "best_score" in figures:
+        rows.append(("Best tuning score", f"{figures['best_score']:.4f}, optimistic as the best of many"))
+    if "cv_accuracy" in figures:
+        accuracy = f"{figures['cv_accuracy']:.4f} +- {figures['cv_standard_error']:.4f} in {figures['folds']} folds"
+        rows.append(("CV accuracy", f"{accuracy}; majority share {figures['majority_share']:.4f}"))
+    if figures["model"]:
+        rows.append(("Saved to", plain(figures["model"])))
+    return "\n".join(aligned(rows))
+
+
+def _model_text(figures: dict[str, Any]) -> str:
+    """Return the estimator, the kernel and their parameters."""
+    kernel = dict(figures["kernel"])
+    words = [figures["estimator"], f"{kernel.pop('name')} kernel"]
+    parameters = {name: figures[name] for name in ("C", "nu", "norm") if name in figures} | kernel
+    return ", ".join(words + [f"{name} = {_brief(value)}" for name, value in parameters.items()])
+
+
+def _gap_text(figures: dict[str, Any]) -> str:
+    """Return the largest duality gap, and whether the fit stopped short."""
+    gap = max(figures["duality_gap"])
+    text = "none (indefinite kernel)" if math.isnan(gap) else f"{gap:.1e}"
+    return f"{text}, unfinished" if figures["fit_status"] else text
+
+
+def _brief(value: Any) -> str:
+    """Return a number in a few digits, or the first few of a list."""
+    if isinstance(value, float):
+        return f"{value:.4g}"
+    if hasattr(value, "__len__"):
+        return some([_brief(entry) for entry in value], _VALUES_SHOWN)
+    return str(value)

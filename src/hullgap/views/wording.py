@@ -1,0 +1,155 @@
+"""A report from `check` in words: as text, and as a table for a notebook."""
+
+from __future__ import annotations
+
+import html
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from hullgap.arrays import Ints
+from hullgap.kernels import Linear
+from hullgap.proofs import statement
+from hullgap.results import Strength, Verdict
+from hullgap.separability.distance import Distance
+from hullgap.text import aligned, counted, some
+
+if TYPE_CHECKING:
+    from hullgap.separability.report import PairReport, Report
+
+# How many entries of a list are shown.
+_FEW_SHOWN = 8  # rows of a proof, suspects and columns
+_SEPARATED_SHOWN = 13
+_REMOVED_SHOWN = 20
+_GROUPS_SHOWN = 3  # of conflicting rows
+_GROUP_ROWS_SHOWN = 4
+
+_TIGHT = 1e-4  # relative width of a bracket that is shown as one number
+
+
+@dataclass(frozen=True)
+class Source:
+    """How rows and columns are named: by file line and header on the command line, by position in Python."""
+
+    lines: Ints | None = None
+    columns: Sequence[str] | None = None
+    scale: str | None = None
+
+    @property
+    def row_noun(self) -> str:
+        return "row" if self.lines is None else "line"
+
+    def rows(self, rows: list[int]) -> list[int]:
+        """Return the numbers by which the user knows these rows."""
+        return rows if self.lines is None else list(self.lines[rows].tolist())
+
+    def listed(self, rows: list[int], most: int, separator: str = ", ") -> str:
+        """Return the first few of these rows as text, such as ``lines 3, 8``."""
+        if not rows:
+            return "none"
+        plural = "s" if len(rows) > 1 else ""
+        return f"{self.row_noun}{plural} {some(self.rows(rows), most, separator)}"
+
+    def named(self, columns: list[Any]) -> list[Any]:
+        """Return the names by which the user knows these columns."""
+        return columns if self.columns is None else [self.columns[column] for column in columns]
+
+
+_POSITIONS = Source()
+
+
+def heading(report: Report, source: Source) -> str:
+    """Return the line that says what was checked."""
+    row_count, column_count = report.shape
+    words = [counted(row_count, "row"), counted(column_count, "column"), statement.SCALES[source.scale or report.scale]]
+    if not isinstance(report.kernel, Linear):
+        words.append(repr(report.kernel))
+    if report.norm != 2:
+        words.append(f"norm {report.norm:g}")
+    return ", ".join(words)
+
+
+def pair_name(pair: PairReport) -> str:
+    """Return the pair's two classes as text."""
+    return statement.pair_name(pair.classes)
+
+
+def basis(pair: PairReport, source: Source) -> str:
+    """Return what the verdict rests on."""
+    if pair.strength == Strength.TOLERANCE and pair.distance:
+        return f"within a tolerance of {pair.distance.upper:.2g}"
+    if pair.strength == Strength.NONE:
+        return "no proof either way"
+    if pair.proof_rows:
+        return f"{pair.strength} proof: {source.listed(pair.proof_rows, _FEW_SHOWN, ' ')}"
+    return f"{pair.strength} proof"
+
+
+def facts(pair: PairReport, source: Source) -> list[tuple[str, str]]:
+    """Return the name and the text of each figure that the pair has."""
+    found = []
+    if pair.distance and pair.verdict in (Verdict.SEPARABLE, Verdict.UNDECIDED):
+        found.append(("Distance", _distance(pair.distance)))
+    if pair.verdict == Verdict.TOUCHING:
+        if pair.columns:
+            found.append(("Columns", some(source.named(pair.columns), _FEW_SHOWN)))
+        separated = source.listed(pair.separated_rows, _SEPARATED_SHOWN)
+        found.append(("Separated rows", f"{len(pair.separated_rows):,}: {separated}"))
+    found.append(("Conflicting rows", _conflicts(pair.conflicts, source)))
+    if pair.critical_nu is not None:
+        found.append(("Critical nu", f"{pair.critical_nu:.3g}"))
+    if pair.least_degree:
+        found.append(("Least degree", str(pair.least_degree)))
+    if pair.suspects is not None:
+        found.append(("Suspects", source.listed(pair.suspects, _FEW_SHOWN)))
+    if pair.removal and pair.removal.rows:
+        size = f"{len(pair.removal.rows):,}, and no fewer than {pair.removal.lower_bound:,} can do"
+        found.append(("Rows to remove", f"{size}: {source.listed(pair.removal.rows, _REMOVED_SHOWN)}"))
+    return found + [("Note", note) for note in pair.notes]
+
+
+def _conflicts(groups: list[list[int]], source: Source) -> str:
+    """Return the first few groups of identical rows whose labels differ."""
+    if not groups:
+        return "none"
+    texts = []
+    for group in groups:
+        text = " = ".join(map(str, source.rows(group[:_GROUP_ROWS_SHOWN])))
+        texts.append(f"{text} = ..." if len(group) > _GROUP_ROWS_SHOWN else text)
+    return f"{counted(len(groups), 'group')}: {source.row_noun}s {some(texts, _GROUPS_SHOWN, '; ')}"
+
+
+def _distance(distance: Distance) -> str:
+    """Return the distance as one number, or as its bounds if they lie apart."""
+    if distance.upper - distance.lower <= _TIGHT * distance.lower:
+        return f"{distance.value:.4g}"
+    return f"from {distance.lower:.4g} to {distance.upper:.4g}"
+
+
+def _title(pair: PairReport, source: Source) -> str:
+    return f"{pair_name(pair)}: {pair.verdict.upper()} ({basis(pair, source)})"
+
+
+def report_text(report: Report, source: Source = _POSITIONS) -> str:
+    """Return the report as plain text."""
+    blocks = ["\n".join([_title(pair, source), *aligned(facts(pair, source))]) for pair in report.pairs]
+    if len(blocks) == 1:
+        return f"{heading(report, source)}\n{blocks[0]}"
+    apart = sum(pair.verdict == Verdict.SEPARABLE for pair in report.pairs)
+    total = f"All classes: {report.verdict.upper()} ({apart} of {len(blocks)} comparisons are separable)"
+    return "\n\n".join([heading(report, source), *blocks, total])
+
+
+def report_table(report: Report) -> str:
+    """Return the report as an HTML table."""
+    left = 'style="text-align:left"'
+    rows = []
+    for pair in report.pairs:
+        title = _title(pair, _POSITIONS)
+        rows.append(f'<tr><th colspan="2" {left}>{html.escape(title)}</th></tr>')
+        rows += [
+            f"<tr><td {left}>{name}</td><td {left}>{html.escape(value)}</td></tr>"
+            for name, value in facts(pair, _POSITIONS)
+        ]
+    caption = f"<caption {left}>{html.escape(heading(report, _POSITIONS))}</caption>"
+    return f'<table class="tex2jax_ignore mathjax_ignore">{caption}{"".join(rows)}</table>'

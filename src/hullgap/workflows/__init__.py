@@ -1,0 +1,1 @@
+"""Whole jobs on files, one for each command. They print nothing: remarks go to a callback."""

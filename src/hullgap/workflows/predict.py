@@ -1,0 +1,96 @@
+"""Predicting a file's rows with a stored model."""
+
+from typing import Any, NamedTuple
+
+from hullgap.arrays import Array, Matrix
+from hullgap.errors import InputError, OptionError
+from hullgap.files.delimited import Dialect
+from hullgap.files.documents import load_model
+from hullgap.files.prepared_model import PreparedModel
+from hullgap.files.reading import read_rows
+from hullgap.text import counted, some
+from hullgap.workflows.rows import Note
+
+_LABELS_SHOWN = 5
+
+NamedColumns = list[tuple[str, Array]]
+
+
+class Predictions(NamedTuple):
+    """The columns to write out, and the accuracy under its JSON keys if the file has labels."""
+
+    columns: NamedColumns
+    row_count: int
+    wants_header: bool
+    accuracy: dict[str, Any]
+
+
+def predict_file(
+    model_file: str,
+    file: str,
+    dialect: Dialect,
+    *,
+    scores: bool,
+    probabilities: bool,
+    device: str | None,
+    threads: int | None,
+    note: Note,
+) -> Predictions:
+    """Return each row's class, with its identifier if the file has one, and its scores or probabilities if asked."""
+    model = PreparedModel.around(load_model(model_file))
+    if probabilities and not hasattr(model.estimator_, "predict_proba"):
+        raise InputError(f"{model_file} has no probabilities. Train it with --probabilities.")
+    _set_resources(model.estimator_, device, threads)
+    source = read_rows(file, dialect)
+    query = model.query(source)
+    note(*getattr(source, "notes", ()), *(f"warning: {line}" for line in query.notes))
+
+    predicted = query.estimator.predict(query.X)
+    columns = [("prediction", predicted)]
+    if query.identifiers is not None:
+        columns.insert(0, (getattr(model.layout, "identifier", "id"), query.identifiers))
+    if scores:
+        columns += _score_columns(query.estimator, query.X)
+    if probabilities:
+        columns += _for_each_class("probability", query.estimator, query.estimator.predict_proba(query.X))
+    wants_header = getattr(source, "has_header", False) or scores or probabilities
+    return Predictions(columns, len(predicted), wants_header, _accuracy(model, predicted, query.label_keys, note))
+
+
+def _set_resources(estimator: Any, device: str | None, threads: int | None) -> None:
+    """Put this run's device and threads in place of those of training, and check them."""
+    if device is not None:
+        if not hasattr(estimator, "device"):
+            raise OptionError("--device does not go with a model trained with --norm. Leave one out.")
+        estimator.set_params(device=device)
+    estimator.set_params(n_threads=threads)._settings()
+
+
+def _score_columns(estimator: Any, X: Matrix) -> NamedColumns:
+    """Return one column of scores for two classes, and otherwise one for each class."""
+    if hasattr(estimator, "decision_function_shape"):
+        estimator.decision_function_shape = "ovr"
+    scores = estimator.decision_function(X)
+    if scores.ndim == 1:
+        return [("score", scores)]
+    return _for_each_class("score", estimator, scores)
+
+
+def _for_each_class(heading: str, estimator: Any, values: Array) -> NamedColumns:
+    return [(f"{heading} {name}", column) for name, column in zip(estimator.classes_.tolist(), values.T, strict=True)]
+
+
+def _accuracy(model: PreparedModel, predicted: Array, label_keys: Array | None, note: Note) -> dict[str, Any]:
+    """Return the accuracy on the rows that have a label, or nothing if none has."""
+    if label_keys is None:
+        return {}
+    given = label_keys[label_keys.astype(bool)]
+    if not len(given):
+        return {}
+    known = set(model.keys_of(model.classes_))
+    unknown = [key for key in given if key not in known]
+    if unknown:
+        examples = some(sorted(set(unknown)), _LABELS_SHOWN)
+        note(f"warning: {counted(len(unknown), 'row')} with a label that the model never saw: {examples}.")
+    correct = int((model.keys_of(predicted) == label_keys).sum())
+    return {"accuracy": correct / len(given), "correct": correct, "labelled": len(given)}

@@ -1,0 +1,72 @@
+"""The first step of most jobs: from a file and the user's options to labelled rows."""
+
+import csv
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from hullgap.files.columns import Choices
+from hullgap.files.dataset import Dataset, labelled_rows, note_gaps, without_gaps
+from hullgap.files.delimited import Table
+from hullgap.files.libsvm import IndexedRows
+
+Note = Callable[..., None]
+"""Takes lines that tell the user of a decision, as soon as it is made."""
+
+
+@dataclass(frozen=True)
+class RowOptions:
+    """What the user said about a file's rows and columns. Each entry of a list may hold several names."""
+
+    label: str | None = None
+    drop: Sequence[str] | None = None
+    keep: Sequence[str] | None = None
+    categorical: Sequence[str] | None = None
+    classes: Sequence[str] | None = None
+    exact_text: bool = False
+    imputes: bool = False  # whether rows with missing values are kept
+    scale: str | None = None  # by default, what suits the kind of file
+
+    def choices_for(self, source: Table | IndexedRows) -> Choices:
+        """Return the options on columns, with their lists split into names."""
+        return Choices(
+            label=self.label,
+            drop=names_in(self.drop, source),
+            keep=names_in(self.keep, source),
+            categorical=names_in(self.categorical, source),
+            classes=names_in(self.classes, source),
+            exact_text=self.exact_text,
+        )
+
+
+class ChosenRows(NamedTuple):
+    """A file's labelled rows, and how they are to be scaled."""
+
+    data: Dataset
+    scale: str
+
+
+def choose_rows(source: Table | IndexedRows, options: RowOptions, note: Note) -> ChosenRows:
+    """Return the rows that the options choose, and tell of every decision that was made for the user."""
+    data = labelled_rows(source, options.choices_for(source))
+    if not options.imputes:
+        data = without_gaps(data)
+    note_gaps(data)
+    scale = options.scale
+    if scale is None and isinstance(source, Table):
+        scale = "standard"
+        data.notes.append("Standardised the numeric columns (--scale).")
+    note(*data.notes)
+    return ChosenRows(data, scale or "none")
+
+
+def names_in(entries: Sequence[str] | None, source: Table | IndexedRows | None = None) -> tuple[str, ...]:
+    """Return the names, which commas separate unless the whole entry is a column's name or the comma is in quotes."""
+    columns = list(getattr(source, "frame", ()))
+    names = []
+    for entry in entries or ():
+        if entry in columns:
+            names.append(entry)
+        else:
+            names += next(csv.reader([" ".join(entry.splitlines())]), [])
+    return tuple(name.strip() for name in names if name.strip())

@@ -1,0 +1,75 @@
+"""Rechecking a stored proof against a file, with no solver."""
+
+from dataclasses import asdict, replace
+from typing import Any
+
+from hullgap.errors import InputError
+from hullgap.files.columns import Choices
+from hullgap.files.dataset import labelled_rows
+from hullgap.files.delimited import Dialect, Table
+from hullgap.files.documents import DamagedProofError, load_proof
+from hullgap.files.libsvm import IndexedRows
+from hullgap.files.reading import read_rows
+from hullgap.kernels import Linear
+from hullgap.proofs.proof import Proof
+from hullgap.proofs.statement import Verification
+from hullgap.proofs.verification import verify
+from hullgap.workflows.proof_data import PreparedRows, recorded_dialect, recorded_rows, rows_without_record
+from hullgap.workflows.rows import RowOptions
+
+
+def verify_file(proof_file: str, file: str, dialect: Dialect, options: RowOptions) -> Verification:
+    """Return whether the proof holds for the file. What ``dialect`` gives overrides what the proof records."""
+    try:
+        proof = load_proof(proof_file)
+        if "preparation" in proof:
+            dialect = replace(recorded_dialect(proof["preparation"]), **_given(dialect))
+        source = read_rows(file, dialect)
+        result = _verified(proof, source, options.choices_for(source))
+    except DamagedProofError as error:
+        return Verification(False, str(error).rstrip("."))
+    reading = [f"{name} {value!r}" for name, value in _given(dialect).items()]
+    if result and reading:
+        return replace(result, notes=[*result.notes, f"The file is read with {', '.join(reading)}."])
+    return result
+
+
+def _given(dialect: Dialect) -> dict[str, Any]:
+    """Return the parts of the dialect that are not left to be guessed."""
+    return {name: value for name, value in asdict(dialect).items() if value is not None}
+
+
+def _verified(proof: Proof, source: Table | IndexedRows, choices: Choices) -> Verification:
+    """Check the proof on the rows that it makes of the file, and add to the result how they were made."""
+    if "preparation" not in proof:
+        rows = rows_without_record(source, choices)
+        result = verify(proof, rows.data.X, rows.data.y)
+    else:
+        claims = {key: value for key, value in proof.items() if key != "preparation"}
+        try:
+            rows = recorded_rows(proof["preparation"], source)
+            result = verify(claims, rows.data.X, rows.data.y)
+        except DamagedProofError:
+            raise
+        except InputError as error:
+            return Verification(False, f"it is about other data ({str(error).rstrip('.')})")
+        if result and not _is_as_named(rows, source, choices):
+            return Verification(False, "it is about another label, other columns or other classes than those named")
+    if not result:
+        return result
+    if rows.scale != "none":
+        if isinstance(result.kernel, Linear):
+            return Verification(False, "a linear verdict is about the values as given, but it rescales them")
+        result = replace(result, scale=rows.scale)
+    return replace(result, notes=result.notes + rows.notes)
+
+
+def _is_as_named(rows: PreparedRows, source: Table | IndexedRows, choices: Choices) -> bool:
+    """Return whether the recorded rows agree with any --label, --drop and --classes."""
+    if not (choices.label or choices.drop or choices.classes):
+        return True
+    asked = labelled_rows(source, choices)
+    allowed = {column.name for column in getattr(asked.layout, "columns", ())}
+    has_label = getattr(asked.layout, "label", None) == rows.label
+    has_classes = not choices.classes or set(asked.y) == set(rows.data.y)
+    return has_label and has_classes and set(rows.columns) <= allowed
