@@ -57,7 +57,7 @@ def test_a_model_certifies_its_own_training_data(kind, kernel):
 
 @pytest.fixture
 def by_simplex(monkeypatch):
-    monkeypatch.setattr(critical, "feature_work", lambda *_: math.inf)
+    monkeypatch.setattr(critical.IN_FEATURES, "cost", lambda *_: math.inf)
 
 
 def exact_critical_nu(x, positive, weights):

@@ -83,24 +83,27 @@ def checked_rows(estimator: Any, X: Any, fitting: bool = False) -> Any:
     """Return the rows as a `Matrix`, after scikit-learn's checks. A kernel function gets them as they are."""
     if is_function(estimator.kernel):
         return X
-    if not fitting and _is_ready(estimator, X):
-        return as_matrix(X)
     if fitting and is_precomputed(estimator.kernel) and sp.issparse(X):
         raise OptionError("Sparse precomputed kernels are not supported. Pass X.toarray().")
-    require_sound_indices(X)
-    X = as_matrix(validate_data(estimator, X, reset=fitting, accept_sparse="csr", dtype=np.float64, order="C"))
+    if not _is_ready(estimator, X, fitting):
+        require_sound_indices(X)
+        X = validate_data(estimator, X, reset=fitting, accept_sparse="csr", dtype=np.float64, order="C")
+    elif fitting:
+        estimator.n_features_in_ = X.shape[1]
+    X = as_matrix(X)
     if fitting and is_precomputed(estimator.kernel) and X.shape[0] != X.shape[1]:
         raise InputError(f"A precomputed kernel must be a square matrix, but this is {X.shape[0]}x{X.shape[1]}.")
     return X
 
 
-def _is_ready(estimator: Any, X: Any) -> bool:
-    """Return whether these are a few plain rows. scikit-learn's validation takes longer than scoring them."""
+def _is_ready(estimator: Any, X: Any, fitting: bool) -> bool:
+    """Return whether these are a few plain rows. scikit-learn's validation would take much of their time."""
     return bool(
         type(X) in _PLAIN_TYPES
         and X.dtype == np.float64
-        and X.shape[1:] == (estimator.n_features_in_,)
-        and X.shape[0] > 0
+        and X.ndim == 2
+        and min(X.shape) > 0
+        and (fitting or X.shape[1] == estimator.n_features_in_)
         and X.size < _FEW_ENTRIES
         and not hasattr(estimator, "feature_names_in_")
         and np.isfinite(entries(X)).all()

@@ -44,9 +44,9 @@ class Merged:
         ``caps`` has the shape of ``values``. Return the original rows that got any, and their columns.
         """
         used = np.asarray(values.any(axis=0))
-        if len(self.members) == len(self.rows) or not used.any():
-            return self.rows[used], values[:, used]
         places = np.flatnonzero(used[self.owners])
+        if len(places) == np.count_nonzero(used):  # none of them has several members
+            return self.rows[used], values[:, used]
         owners = self.owners[places]
         is_first = np.r_[True, owners[1:] != owners[:-1]]
         shares = self.member_weights[places] / self.weights[owners]
