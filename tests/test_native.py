@@ -15,7 +15,7 @@ from hullgap.native.rounds import select_neighbours, select_violators
 from hullgap.native.rows import RowData
 from hullgap.native.sums import Terms, kernel_sums, kernel_values
 from hullgap.native.threads import Team
-from hullgap.native.variables import Variables, make_feasible
+from hullgap.native.variables import CheckedBatch, Variables
 from hullgap.solvers.blocks import cpu
 from hullgap.solvers.settings import Method
 from tests.judging import dirty_rows, forcing, judged_fit
@@ -137,9 +137,13 @@ def read_only(array):
         lambda: RowData(np.zeros((2, 3), int), 3),
         lambda: RowData(np.zeros((3, 2)).T, 3),
         lambda: RowData.of(X).prepared(np.zeros(5), 1.0, np.float64, False, False),
-        lambda: make_feasible(variables(groups=np.ones(3, np.int64)), np.array([0, 3]), np.zeros((1, 1)), np.zeros(3)),
-        lambda: make_feasible(variables(upper=np.ones(2)), np.array([0, 3]), np.zeros((1, 1)), np.zeros(3)),
-        lambda: make_feasible(variables(), np.array([0, 3]), np.zeros((1, 1)), read_only(np.zeros(3))),
+        lambda: CheckedBatch(variables(groups=np.ones(3, np.int64)), np.array([0, 3]), 1).make_feasible(
+            np.zeros((1, 1)), np.zeros(3)
+        ),
+        lambda: CheckedBatch(variables(upper=np.ones(2)), np.array([0, 3]), 1).make_feasible(
+            np.zeros((1, 1)), np.zeros(3)
+        ),
+        lambda: CheckedBatch(variables(), np.array([0, 3]), 1).make_feasible(np.zeros((1, 1)), read_only(np.zeros(3))),
         lambda: select_violators(np.zeros((1, 9)), np.zeros((1, 8)), 4, np.array([0])),
         lambda: select_violators(np.zeros((1, 9)), np.zeros((1, 9)), 4, np.array([9])),
     ],

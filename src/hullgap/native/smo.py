@@ -9,6 +9,7 @@ from hullgap import costs
 from hullgap.arrays import Floats, Ints
 from hullgap.kernels.recipe import Measure
 from hullgap.native.library import (
+    CBatch,
     CMatrix,
     CRoundReport,
     CStopRule,
@@ -18,7 +19,7 @@ from hullgap.native.library import (
 )
 from hullgap.native.rows import Rows
 from hullgap.native.threads import Team
-from hullgap.native.variables import Variables
+from hullgap.native.variables import CheckedBatch, Variables
 
 NO_LIMIT = 2**62
 
@@ -70,20 +71,16 @@ class Smo:
 
 
 class Problems:
-    """Whole problems that lie end to end, from the places ``starts``.
+    """Whole problems. ``state`` is their variables (in and out), their gradient (out), and their steps (in and out)."""
 
-    ``state`` is the dual variables (in and out), their gradient (out), and each problem's steps (in and out).
-    """
-
-    def __init__(
-        self, smo: Smo, variables: Variables, starts: Ints, group_count: int, state: tuple[Floats, Floats, Ints]
-    ) -> None:
+    def __init__(self, smo: Smo, batch: CheckedBatch, state: tuple[Floats, Floats, Ints]) -> None:
         dual, gradient, steps = state
-        self._smo, self._count = smo, len(starts) - 1
-        self._arrays = variables, starts, state  # which the pointers lead to
-        self._struct = variables.batch_struct(starts, group_count, smo.rows.count)
-        self._state = [pointer(array, np.float64, len(variables.rows), is_written=True) for array in (dual, gradient)]
-        self._state.append(pointer(steps, np.int64, self._count, is_written=True))
+        self._smo, self._count = smo, batch.count
+        self._arrays = batch, state  # which the pointers lead to
+        self._struct = CBatch.from_buffer_copy(batch.struct)
+        self._struct.variables.rows = index_pointer(batch.variables.rows, smo.rows.count, batch.size)
+        self._state = [pointer(array, np.float64, batch.size, is_written=True) for array in (dual, gradient)]
+        self._state.append(pointer(steps, np.int64, batch.count, is_written=True))
 
     def solve_some(self, chosen: Ints, rule: StopRule, threads: int) -> Ints:
         """Improve as many of the chosen problems as one call has time for, at least one, and return the others.

@@ -27,10 +27,6 @@ class Variables(NamedTuple):
         numbers = (pointer(array, np.float64, count) for array in (self.linear, self.lower, self.upper))
         return CVariables(rows, *numbers, index_pointer(self.groups, group_count, count), count, group_count)
 
-    def batch_struct(self, starts: Ints, group_count: int, row_count: int | None = None) -> Any:
-        """Return the C form of problems that start at those places."""
-        return CBatch(self.struct(group_count, row_count), starts_pointer(starts, len(self.linear)), len(starts) - 1)
-
 
 class GapSums(NamedTuple):
     """An entry for each problem. ``cpu/interface.hpp`` defines them."""
@@ -44,36 +40,34 @@ class GapSums(NamedTuple):
     clearing_factor: Floats
 
 
-def make_feasible(variables: Variables, starts: Ints, totals: Floats, dual: Floats) -> None:
-    """Move ``dual``, in place, into its box and onto the totals, which have a row for each problem."""
-    group_count = totals.shape[1]
-    totals = in_one_piece(totals, np.float64)
-    wanted = pointer(totals, np.float64, len(starts) - 1, group_count)
-    values = pointer(dual, np.float64, len(variables.linear), is_written=True)
-    library().call("make_feasible", variables.batch_struct(starts, group_count), wanted, values)
+class CheckedBatch:
+    """Problems that lie end to end, from the places ``starts``. Their arrays are checked once, for all the loops."""
 
+    def __init__(self, variables: Variables, starts: Ints, group_count: int) -> None:
+        self.variables, self._starts = variables, starts
+        self.count, self.size = len(starts) - 1, len(variables.linear)
+        self._bias_shape = self.count, group_count
+        self.struct = CBatch(variables.struct(group_count), starts_pointer(starts, self.size), self.count)
 
-def sum_gap(
-    variables: Variables,
-    starts: Ints,
-    group_count: int,
-    state: tuple[Floats, Floats, Floats, Floats | None],
-    factors: Floats,
-    biases: Floats | None,
-    threads: int,
-) -> tuple[Floats, GapSums]:
-    """Return the biases of each problem's model times its factor, by default the best, and the sums at those.
+    def make_feasible(self, totals: Floats, dual: Floats) -> None:
+        """Move ``dual``, in place, into its box and onto the totals, which have a row for each problem."""
+        totals = in_one_piece(totals, np.float64)
+        values = pointer(dual, np.float64, self.size, is_written=True)
+        library().call("make_feasible", self.struct, pointer(totals, np.float64, *self._bias_shape), values)
 
-    ``state`` is the dual variables, the gradient, its likely error, and any bound on its float32 error.
-    """
-    count = len(starts) - 1
-    biases = np.full((count, group_count), np.nan) if biases is None else biases.reshape(count, group_count).copy()
-    sums = np.empty((count, len(GapSums._fields)))
-    given = [pointer(array, np.float64, len(variables.linear)) for array in state]
-    out = [pointer(array, np.float64, *array.shape) for array in (biases, sums)]
-    batch = variables.batch_struct(starts, group_count)
-    library().call("sum_gap", batch, *given, pointer(factors, np.float64, count), threads, *out)
-    return biases, GapSums(*sums.T)
+    def sum_gap(
+        self, state: tuple[Floats, Floats, Floats, Floats | None], factors: Floats, biases: Floats | None, threads: int
+    ) -> tuple[Floats, GapSums]:
+        """Return the biases of each problem's model times its factor, by default the best, and the sums at those.
+
+        ``state`` is the dual variables, the gradient, its likely error, and any bound on its float32 error.
+        """
+        biases = np.full(self._bias_shape, np.nan) if biases is None else biases.reshape(self._bias_shape).copy()
+        sums = np.empty((self.count, len(GapSums._fields)))
+        given = [pointer(array, np.float64, self.size) for array in state]
+        out = [pointer(array, np.float64, *array.shape) for array in (biases, sums)]
+        library().call("sum_gap", self.struct, *given, pointer(factors, np.float64, self.count), threads, *out)
+        return biases, GapSums(*sums.T)
 
 
 def eliminate(tableau: Floats, basis: Ints, others: Ints, variables: Variables, dual: Floats) -> None:

@@ -17,7 +17,7 @@ import numpy as np
 from hullgap import costs
 from hullgap.arrays import EPSILON, Floats, Mask
 from hullgap.native.threads import Team
-from hullgap.native.variables import Variables, sum_gap
+from hullgap.native.variables import Variables
 from hullgap.results import Status
 from hullgap.solvers.problem import Batch, Problem
 from hullgap.solvers.solution import Solution
@@ -171,9 +171,7 @@ class _Multiples:
         """Return the assessment of those multiples, with those biases or else the best."""
         batch = self._batch
         factor = np.ascontiguousarray(factor)
-        biases, sums = sum_gap(
-            batch.variables, batch.starts, batch.group_count, self._state, factor, biases, self._threads
-        )
+        biases, sums = batch.checked.sum_gap(self._state, factor, biases, self._threads)
         own, cross, apart, summed = (factor * factor * figure for figure in self._plane)
         dual_value = sums.gain - summed / 2 + batch.constants
         gap = apart / 2 + sums.excess

@@ -17,7 +17,7 @@ import numpy as np
 
 from hullgap.arrays import Floats, Ints, spans
 from hullgap.caching import cached_property
-from hullgap.native.variables import Variables, make_feasible
+from hullgap.native.variables import CheckedBatch, Variables
 
 
 @dataclass(frozen=True)
@@ -84,9 +84,10 @@ class Batch:
     def sizes(self) -> Ints:
         return self.starts[1:] - self.starts[:-1]
 
-    @property
-    def group_count(self) -> int:
-        return int(self.totals.shape[1])
+    @cached_property
+    def checked(self) -> CheckedBatch:
+        """The batch as the compiled loops take it."""
+        return CheckedBatch(self.variables, self.starts, self.totals.shape[1])
 
     def span(self, index: int) -> slice:
         return slice(self.starts[index], self.starts[index + 1])
@@ -112,7 +113,7 @@ class Batch:
     def feasible(self, dual: Floats | None = None) -> Floats:
         """Return the given variables, or zeros, moved into the box and onto the totals."""
         dual = np.zeros(self.starts[-1]) if dual is None else np.array(dual, np.float64)
-        make_feasible(self.variables, self.starts, self.totals, dual)
+        self.checked.make_feasible(self.totals, dual)
         return dual
 
     def shifted(self, shifts: Floats | float, constant_shift: float) -> "Batch":

@@ -5,12 +5,12 @@ import math
 import numpy as np
 
 from hullgap import costs
-from hullgap.arrays import Floats, Ints, Mask
+from hullgap.arrays import Floats, Ints
 from hullgap.matrices.base import KernelMatrix
 from hullgap.native.smo import Problems, Smo, StopRule
 from hullgap.results import Status
 from hullgap.solvers.direct import least_direct_work
-from hullgap.solvers.optimality import Assessment, Snapshot, assess_batch
+from hullgap.solvers.optimality import Snapshot, assess_batch
 from hullgap.solvers.problem import Batch
 from hullgap.solvers.settings import Method, Settings
 from hullgap.solvers.solution import Solutions
@@ -103,7 +103,7 @@ def _run(
     else:
         threads = min(threads, max(int(settings.memory / (_BYTES * values)), 1))
 
-    problems, waiting = Problems(smo, batch.variables, batch.starts, batch.group_count, state), chosen
+    problems, waiting = Problems(smo, batch.checked, state), chosen
     while len(waiting):
         if settings.limit_reached(0) == Status.OUT_OF_TIME:
             if batch.form.scale_free and largest > _QUICK_SIZE:
@@ -125,32 +125,24 @@ def _conclude(
 
     assessment = assess_batch(part, snapshot, matrix.definite, settings.team)
     is_optimal = assessment.converged(settings.tol) & ~assessment.hulls_meet
-    is_out_of_steps = out.steps[chosen] >= settings.max_steps
-    is_cut = ~is_optimal & (is_out_of_steps | (settings.limit_reached(0) == Status.OUT_OF_TIME))
-    if is_cut.any():
-        assessment = assess_batch(part, snapshot, matrix.definite, settings.team, is_last=True).where(
-            is_cut, assessment
-        )
+    statuses = dict.fromkeys(chosen[is_optimal].tolist(), Status.OPTIMAL)
+    has_ended = is_optimal
+    if len(statuses) < len(chosen):
+        limits = {index: settings.limit_reached(out.steps[index]) for index in chosen[~is_optimal].tolist()}
+        statuses |= {index: limit for index, limit in limits.items() if limit}
+        has_ended = np.isin(chosen, list(statuses))
+        if (is_cut := has_ended & ~is_optimal).any():
+            last = assess_batch(part, snapshot, matrix.definite, settings.team, is_last=True)
+            assessment = last.where(is_cut, assessment)
 
-    has_ended = is_optimal | is_cut
-    _enter_figures(assessment, chosen, has_ended, out)
-    if (out.factor[chosen] != 1).any():
-        out.dual[places] = dual * part.for_each_variable(out.factor[chosen])
-    endings = (
-        (is_cut, Status.OUT_OF_TIME),
-        (is_cut & is_out_of_steps, Status.OUT_OF_ITERATIONS),
-        (is_optimal, Status.OPTIMAL),
-    )
-    for has_status, status in endings:
-        for index in chosen[has_status].tolist():
-            out.statuses[index] = status
-
-    is_near = (assessment.violation <= 2 * settings.tol) & (assessment.violation > assessment.noise)
-    return chosen[is_near & ~has_ended]
-
-
-def _enter_figures(assessment: Assessment, chosen: Ints, has_ended: Mask, out: Solutions) -> None:
+    factors = np.where(has_ended, assessment.factor, 1.0)
+    out.dual[places] = dual * part.for_each_variable(factors)
+    out.factor[chosen] = factors
     out.biases[chosen] = assessment.biases
     out.gap[chosen] = assessment.gap
     out.squared_norm[chosen] = assessment.squared_norm
-    out.factor[chosen] = np.where(has_ended, assessment.factor, 1.0)
+    for index, status in statuses.items():
+        out.statuses[index] = status
+
+    is_near = (assessment.violation <= 2 * settings.tol) & (assessment.violation > assessment.noise)
+    return chosen[is_near & ~has_ended]
