@@ -2,7 +2,9 @@
 // caller's thread. A forked child has none of its parent's threads, so it abandons the team and starts another.
 #include "team.hpp"
 
+#ifndef _WIN32
 #include <pthread.h>
+#endif
 
 #include <algorithm>
 #include <atomic>
@@ -13,7 +15,6 @@
 #include <mutex>
 #include <system_error>
 #include <thread>
-#include <vector>
 
 namespace {
 
@@ -27,16 +28,17 @@ void watch_briefly(Condition is_met) {
     while (!is_met() && std::chrono::steady_clock::now() < end) std::this_thread::yield();
 }
 
-class Team {
+// The caller and the helpers own the team together, and the last of them to end frees it.
+class Team : public std::enable_shared_from_this<Team> {
 public:
-    ~Team() {
+    // The helpers are not waited for. On Windows a thread that is ending holds a lock that they need in order to end.
+    void dismiss() {
         {
             const std::lock_guard<std::mutex> lock(mutex);
             is_dismissed = true;
             job_number++;
         }
         job_posted.notify_all();
-        for (std::thread& helper : helpers) helper.join();
     }
 
     void run(Index threads, Index count, const Task& task) {
@@ -65,7 +67,9 @@ public:
 private:
     void hire(Index wanted) {
         try {
-            while (Index(helpers.size()) < wanted) helpers.emplace_back(&Team::serve, this, Index(helpers.size()) + 1);
+            for (; helper_count < wanted; helper_count++) {
+                std::thread(&Team::serve, shared_from_this(), helper_count + 1).detach();
+            }
         } catch (const std::system_error&) {
             // The system allows no more threads. Those that there are will do all the tasks.
         }
@@ -100,7 +104,7 @@ private:
         }
     }
 
-    std::vector<std::thread> helpers;
+    Index helper_count = 0;
     std::mutex mutex;
     std::condition_variable job_posted;
     std::condition_variable job_done;
@@ -114,11 +118,19 @@ private:
     bool is_dismissed = false;
 };
 
-thread_local std::unique_ptr<Team> own_team;
+struct Caller {
+    ~Caller() { team->dismiss(); }
 
-void abandon_team() { static_cast<void>(own_team.release()); }
+    const std::shared_ptr<Team> team = std::make_shared<Team>();
+};
+
+thread_local std::unique_ptr<Caller> caller;
+
+#ifndef _WIN32
+void abandon_team() { static_cast<void>(caller.release()); }
 
 [[maybe_unused]] const int fork_handler = pthread_atfork(nullptr, nullptr, abandon_team);
+#endif
 
 }  // namespace
 
@@ -128,6 +140,6 @@ void run_tasks(Index threads, Index count, const Task& task) {
         for (Index each = 0; each < count; each++) task(each, 0);
         return;
     }
-    if (!own_team) own_team = std::make_unique<Team>();
-    own_team->run(threads, count, task);
+    if (!caller) caller = std::make_unique<Caller>();
+    caller->team->run(threads, count, task);
 }
