@@ -34,8 +34,8 @@ double best_bias(const Rescaled& model, Index group, double& violation) {
     double lowest = INFINITE;
     for (Index k = model.first; k < model.end; k++) {
         const bool is_member = model.variables.groups[k] == group;
-        highest = std::max(highest, is_member & (model.room_up(k) > 0) ? model.gradient(k) : -INFINITE);
-        lowest = std::min(lowest, is_member & (model.room_down(k) > 0) ? model.gradient(k) : INFINITE);
+        highest = std::max(highest, (is_member & (model.room_up(k) > 0)) ? model.gradient(k) : -INFINITE);
+        lowest = std::min(lowest, (is_member & (model.room_down(k) > 0)) ? model.gradient(k) : INFINITE);
     }
     violation = std::max(violation, highest - lowest);
     if (lowest == INFINITE) return highest == -INFINITE ? 0 : highest;

@@ -13,8 +13,8 @@ SurveyCounts survey(const ActiveSet& active) {
         for (Index k = 0; k < count; k++) {
             const bool is_member = variables.groups[k] == group;
             const double gradient = active.gradient[k];
-            rising[k] = is_member & (active.dual[k] < variables.upper[k]) ? gradient : -INFINITE;
-            falling[k] = is_member & (active.dual[k] > variables.lower[k]) ? gradient : INFINITE;
+            rising[k] = (is_member & (active.dual[k] < variables.upper[k])) ? gradient : -INFINITE;
+            falling[k] = (is_member & (active.dual[k] > variables.lower[k])) ? gradient : INFINITE;
         }
 
         Vector<double> highests = broadcast(-INFINITE);
