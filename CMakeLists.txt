@@ -3,6 +3,10 @@
 cmake_minimum_required(VERSION 3.18)
 project(hullgap LANGUAGES CXX)
 
+if(MSVC)
+    message(FATAL_ERROR "hullgap needs the vector extensions of GCC or Clang. Unset CXX, and pip will fetch a compiler.")
+endif()
+
 option(HULLGAP_STRICT "Treat warnings as errors" OFF)
 
 file(GLOB sources CONFIGURE_DEPENDS src/hullgap/native/cpu/*.cpp)
@@ -10,8 +14,7 @@ find_package(Threads REQUIRED)
 
 function(add_loops name)
     add_library(${name} MODULE ${sources})
-    set_target_properties(${name} PROPERTIES PREFIX "loops-" SUFFIX ".so" CXX_VISIBILITY_PRESET hidden
-                                             VISIBILITY_INLINES_HIDDEN ON)
+    set_target_properties(${name} PROPERTIES PREFIX "loops-" CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
     target_compile_features(${name} PRIVATE cxx_std_17)
     # Products may fuse with sums. Nothing else may be reordered: the exponential and the error bounds rely on that.
     target_compile_options(${name} PRIVATE -ffp-contract=fast -fno-math-errno -fno-trapping-math ${ARGN})

@@ -141,9 +141,10 @@ def library() -> Library:
 
 def _open(instructions: str) -> Any:
     """``HULLGAP_LIBRARIES`` names a folder of other builds, such as those with a sanitizer."""
+    suffix = ".dll" if os.name == "nt" else ".so"
     try:
         folder = os.environ.get("HULLGAP_LIBRARIES") or import_module("hullgap_loops").__path__[0]
-        return ctypes.CDLL(os.path.join(folder, f"loops-{instructions}.so"))
+        return ctypes.CDLL(os.path.join(folder, f"loops-{instructions}{suffix}"))
     except (ImportError, OSError) as error:
         raise DeviceError(f"hullgap's compiled loops cannot be loaded ({error}). Install hullgap again.") from None
 
