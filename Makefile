@@ -1,9 +1,10 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
-BUILT_FROM = pyproject.toml CMakeLists.txt $(wildcard src/hullgap/native/*.hpp src/hullgap/native/cpu/*)
+CPP = $(wildcard src/hullgap/native/*.hpp src/hullgap/native/cpu/*.[ch]pp)
+BUILT_FROM = pyproject.toml CMakeLists.txt build_support/hullgap_backend.py $(CPP)
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint sanitize bench
 
 demo: $(VENV)/.core
 	mkdir -p build/demo
@@ -21,6 +22,11 @@ lint: $(VENV)/.test
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/clang-format --dry-run --Werror $(CPP)
+
+sanitize: $(VENV)/.test
+	PYTHON=$(BIN)/python .ci/sanitize thread
+	PYTHON=$(BIN)/python .ci/sanitize address
 
 bench: $(VENV)/.bench
 	$(BIN)/python -m benchmarks $(SUITES)
@@ -34,4 +40,4 @@ $(VENV)/.core: $(BUILT_FROM) | $(BIN)/pip
 
 $(VENV)/.test $(VENV)/.bench: $(VENV)/.%: $(BUILT_FROM) | $(BIN)/pip
 	$(BIN)/pip install --quiet -e '.[$*]'
-	touch $@
+	touch $@ $(VENV)/.core
