@@ -22,10 +22,10 @@ from hullgap.native.threads import Team, single_threaded_blas
 from hullgap.solvers.blocks.selection import neighbours
 from hullgap.solvers.blocks.shard import Shard, unsettled
 from hullgap.solvers.formulations import Formulation, Sides
-from hullgap.solvers.interior.barrier import Start, box_sums
+from hullgap.solvers.interior.barrier import Start
 from hullgap.solvers.interior.basic import purify
-from hullgap.solvers.interior.paths import Shards
-from hullgap.solvers.interior.solving import local_shards
+from hullgap.solvers.interior.in_features import LocalShards
+from hullgap.solvers.interior.starts import BoxSums
 from hullgap.solvers.problem import Problem
 
 
@@ -50,8 +50,8 @@ class Holder:
             checksum = zlib.crc32(array.data, checksum)
         return Facts(matrix.typical_scale, matrix.noise, matrix.float32_noise, checksum)
 
-    def pose(self, sides: Ints, cap: float, formulation: Formulation) -> Floats:
-        """Take up a pair of classes, and return its `box_sums` here."""
+    def pose(self, sides: Ints, cap: float, formulation: Formulation) -> BoxSums:
+        """Take up a pair of classes, and return its `BoxSums` here."""
         lengths, rows = self._data.merged.lengths, np.arange(len(self._data.sample_weight))
         firsts = np.cumsum(lengths) - lengths
         self._problem = formulation.pose(
@@ -59,13 +59,12 @@ class Holder:
         )[0]
         self._places = np.full(len(rows), -1)
         self._places[self._problem.variables.rows] = np.arange(self._problem.size)
-        return box_sums(self._problem.variables, len(self._problem.totals))
+        return BoxSums.of(self._problem)
 
-    def fair_start(self, all_sums: Floats) -> tuple[Ints, Floats]:
+    def fair_start(self, all_sums: BoxSums) -> tuple[Ints, Floats]:
         """The ids and values of weights that carry this holder's share of the totals."""
         problem = self._problem
-        own = box_sums(problem.variables, len(problem.totals))
-        share = Problem(problem.variables, problem.totals * (own[2] - own[1]) / (all_sums[2] - all_sums[1]))
+        share = Problem(problem.variables, problem.totals * BoxSums.of(problem).widths / all_sums.widths)
         return self._listed(share.feasible())
 
     def load(self, ids: Ints, weights: Floats, exact: bool) -> Change:
@@ -147,19 +146,19 @@ class Holder:
             else None
         )
         if self._features is not None:
-            self._pieces, self._shards = local_shards(self._features, self._problem.variables, start, self._team)
+            self._shards = LocalShards(self._features.coordinates, self._problem.variables, start, self._team)
 
     def along_path(self, method: str, *arguments: Any) -> Any:
-        shards: Shards | None = None if self._features is None else self._shards
+        shards = None if self._features is None else self._shards
         return shards and getattr(shards, method)(*arguments)
 
     def end_path(self) -> tuple[Ints, Floats]:
         """The ids and values of the weights that the path points to, with as few free as can be."""
         if self._features is None:
             return self._listed(np.zeros(0))
-        weights = np.concatenate([piece.barrier.destination()[0] for piece in self._pieces])
+        weights = self._shards.destination()
         purify(self._features.coordinates, self._problem.variables, weights, self._team)
-        del self._features, self._pieces, self._shards
+        del self._features, self._shards
         return self._listed(weights)
 
     def support_vectors(

@@ -18,17 +18,20 @@ from hullgap.results import Status
 from hullgap.solvers.blocks.driver import Decomposition
 from hullgap.solvers.dispatch import solve
 from hullgap.solvers.formulations import Formulation, Sides
-from hullgap.solvers.interior import solving as interior
-from hullgap.solvers.interior.barrier import follow
+from hullgap.solvers.interior.in_features import basic_solution, with_meeting
+from hullgap.solvers.interior.mehrotra import follow
 from hullgap.solvers.interior.paths import FeaturePath, Shards
+from hullgap.solvers.interior.proposals import crossover_gap, has_vanished, report
+from hullgap.solvers.interior.starts import BoxSums, even_start
 from hullgap.solvers.optimality import PlaneFigures, assess
 from hullgap.solvers.problem import Problem
 from hullgap.solvers.schedule import FINAL, FIRST_LOOK, LOOK_GROWTH, SLOW
-from hullgap.solvers.settings import Progress, Settings
+from hullgap.solvers.settings import Settings
 from hullgap.solvers.solution import Solution
 
 _WIDEST_PATH = 1000  # columns, beyond which the normal equations outweigh the rounds that they save
 _MOST_GATHERINGS = 30
+_LATER_CROSSOVER = 1e-2  # of one machine's gap, since a cluster leaves the path only once
 
 
 class PairSolver:
@@ -51,8 +54,8 @@ class PairSolver:
 
     def solve(self) -> Solution:
         """Its weights are in ``backend``. Called again after a worker's death, it goes on from those."""
-        sums = np.sum(self._crew.ask("pose", *self._posing), axis=0)
-        self._size = int(sums[0].sum())
+        sums = BoxSums(*np.sum(self._crew.ask("pose", *self._posing), axis=0))
+        self._size = int(sums.sizes.sum())
         if self._width is not None:
             solution = self._by_path(sums, self._width)
         else:
@@ -81,24 +84,23 @@ class PairSolver:
             if solution.status == Status.HULLS_MEET or len(solution.dual) == self._size:
                 return solution
 
-    def _by_path(self, sums: Floats, width: int) -> Solution:
+    def _by_path(self, sums: BoxSums, width: int) -> Solution:
         crew, backend, settings = self._crew, self.backend, self._settings
         typical = max(facts.typical_scale for facts in crew.facts) ** 2
 
         def each(method: str, *arguments: Any) -> list[Any]:
             return [answer for answer in crew.ask("along_path", method, *arguments) if answer is not None]
 
-        crew.ask("start_path", interior.path_start(self.problem, sums, typical))
+        crew.ask("start_path", even_start(self.problem, sums, typical))
         path = FeaturePath(Shards(each), self._size, width, self.problem.totals)
         for point in follow(path):
-            if settings.watch:
-                settings.watch(Progress(backend.steps, min(point.gap, 1.0)))
-            is_over = interior.has_vanished(point, self.problem, typical) or settings.limit_reached(backend.steps)
-            if is_over or point.last or point.gap < 1e-2 * interior.near_gap(settings):
+            report(settings, backend.steps, point)
+            is_over = has_vanished(point, self.problem, typical) or settings.limit_reached(backend.steps)
+            if is_over or point.is_last or point.gap < _LATER_CROSSOVER * crossover_gap(settings):
                 self._adopt(crew.ask("end_path"))
                 break
             backend.steps += 1
-        w = np.nan_to_num(path.plane + path.aim)[:width]
+        w = np.nan_to_num(path.predicted_coef)
         if not backend.weights:  # rounding ended the path, or a limit ended it at its start
             self._adopt(crew.ask("fair_start", sums))
         backend.begin(w)
@@ -117,7 +119,7 @@ class PairSolver:
                 return solution
             backend.begin(w)
             assessment = assess(self.problem, backend.plane_snapshot(w), True, PlaneFigures.of(w, summed), is_last=True)
-            assessment = assessment._replace(resolution=np.array([-1.0]))
+            assessment = with_meeting(assessment, False)
             status = assessment.verdict(settings.tol) or settings.limit_reached(backend.steps)
             if status or solution.status != Status.OPTIMAL:
                 break
@@ -128,9 +130,7 @@ class PairSolver:
         (matrix, problem), settings = self._local(parcel), self._settings.after(self.backend.steps)
         solution = None
         if w is not None:
-            solution = interior.basic_solution(
-                matrix.features(problem.variables.rows), problem, parcel.weights, w, settings
-            )
+            solution = basic_solution(matrix.features(problem.variables.rows), problem, parcel.weights, w, settings)
         solution = solution or solve(matrix, problem.as_batch(), settings, parcel.weights).get(0, slice(None))
         self.backend.adopt(parcel.variables.rows, solution.dual)
         self.backend.steps += solution.steps

@@ -11,7 +11,8 @@ from hullgap.arrays import Floats
 from hullgap.matrices.base import KernelMatrix
 from hullgap.results import Status
 from hullgap.solvers.interior import screening
-from hullgap.solvers.interior.solving import assess_in_features, assess_in_kernel, solve_in_features, solve_in_kernel
+from hullgap.solvers.interior.in_features import assess_in_features, solve_in_features
+from hullgap.solvers.interior.in_kernel import assess_in_kernel, solve_in_kernel
 from hullgap.solvers.problem import Problem
 from hullgap.solvers.settings import Method, Settings
 from hullgap.solvers.solution import Solution

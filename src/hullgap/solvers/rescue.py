@@ -12,7 +12,8 @@ from hullgap.matrices.base import KernelMatrix
 from hullgap.matrices.features import low_rank_features
 from hullgap.solvers.blocks.driver import Decomposition
 from hullgap.solvers.direct import IN_FEATURES, IN_KERNEL, largest_factor
-from hullgap.solvers.interior.solving import solve_in_features, solve_in_kernel
+from hullgap.solvers.interior.in_features import solve_in_features
+from hullgap.solvers.interior.in_kernel import solve_in_kernel
 from hullgap.solvers.problem import Problem
 from hullgap.solvers.settings import Method, Settings
 from hullgap.solvers.solution import Solution

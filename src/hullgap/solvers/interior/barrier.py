@@ -1,151 +1,132 @@
-"""The interior-point method's view of each weight, and Mehrotra's predictor-corrector loop.
+"""The barrier that keeps each dual variable inside its box.
 
-A weight keeps its distances to both bounds, and a multiplier for each. Every Newton step solves::
+A variable has a *slack* to either bound, and a *multiplier* for that bound. Their product is its *complementarity*.
+It is the same for all variables on the central path, and zero at the optimum. With the multipliers eliminated, every
+Newton step solves::
 
-    (K + diag(stiffness)) @ move + level_move = gradient - level + push
+    (K + diag(curvature)) @ move + bias_move = gradient - bias + corrections
 
-A `Path` owns that linear system; it may hold its rows in several barriers, on several machines.
+The *reach* of a move is the inverse of the longest step along it that keeps slacks and multipliers positive.
 """
 
-from collections.abc import Iterator
-from contextlib import suppress
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 
 from hullgap.arrays import Floats, Mask
 from hullgap.native.variables import Variables
 
-_MAX_STEPS = 200
-_PATIENCE = 15
-_TO_BOUNDARY = 0.995
+_BOUND_SHARE = 0.5  # of its slack, which a prediction takes from a variable that will end at that bound
 
 
 class Start(NamedTuple):
-    """For each group, the shares of a weight's box that lie below and above it; and a typical gradient."""
+    """Where a path begins. It is the same for every share of the variables."""
 
-    below: Floats
-    above: Floats
-    unit: float
-    longest: float = np.inf  # of the images that get their full share
-
-
-def box_sums(variables: Variables, groups: int) -> Floats:
-    """For each group: its size, and the sums of its lower and its upper bounds."""
-    sides = None, variables.lower, variables.upper
-    return np.array([np.bincount(variables.groups, side, groups) for side in sides], np.float64)
+    lower_shares: Floats  # for each group, the share of a variable's box that lies below it
+    upper_shares: Floats
+    unit: float  # the size of a typical gradient
+    longest: float = np.inf  # the length of an image beyond which its variable starts nearer to zero
 
 
-def even_start(sums: Floats, totals: Floats, unit: float) -> Start:
-    """Every weight of a group equally far along its box, and off the bounds even if that is infeasible."""
-    count, lower, upper = sums
-    shares = np.maximum(np.array([totals - lower, upper - totals]) / (upper - lower), 0.1 / count)
-    below, above = shares / shares.sum(axis=0)
-    return Start(below, above, unit)
+class Prediction(NamedTuple):
+    """What the affine-scaling move, which aims at the optimum itself, would do."""
+
+    reach: float
+    square_term: float  # the coefficient of the step's square, in the complementarity along the move
+    corrections: Floats  # two right-hand sides: towards the central path, and against the square term
+
+
+class Centring(NamedTuple):
+    """How much of each of a prediction's corrections a step takes."""
+
+    target: float  # the complementarity that is wanted of each bound
+    trust: float  # the share of the square term that is made up for
 
 
 class Barrier:
+    """Some variables, strictly inside their box, with positive multipliers. They need not meet their totals.
+
+    The slacks are kept beside ``dual``, since a difference would lose a small one. A step is `predict`, `correct`
+    and `advance`, in that order.
+    """
+
     def __init__(self, variables: Variables, start: Start, lengths: Floats) -> None:
         self.variables = variables
-        width = variables.upper - variables.lower
-        self._below, self._above = width * start.below[variables.groups], width * start.above[variables.groups]
-        product = start.unit * np.minimum(self._below, self._above)
-        # A longer row starts with so little weight that it cannot drown the others in the linear systems.
-        stretch = np.maximum(lengths / start.longest, 1.0)
-        from_lower, from_upper = (stretch > 1) & (variables.lower == 0), (stretch > 1) & (variables.upper == 0)
-        near = np.where(from_lower, self._below, self._above) / stretch
-        self._below = np.select([from_lower, from_upper], [near, width - near], self._below)
-        self._above = np.select([from_lower, from_upper], [width - near, near], self._above)
-        self.weights = np.where(self._below < self._above, variables.lower + self._below, variables.upper - self._above)
-        self._lift, self._press = product / self._below, product / self._above
+        box = variables.upper - variables.lower
+        lower_slack = box * start.lower_shares[variables.groups]
+        upper_slack = box * start.upper_shares[variables.groups]
+        complementarity = start.unit * np.minimum(lower_slack, upper_slack)
+
+        # A long row's variable starts so near to zero that it cannot drown the others in the linear systems.
+        overlength = np.maximum(lengths / start.longest, 1.0)
+        nears_lower = (overlength > 1) & (variables.lower == 0)
+        nears_upper = (overlength > 1) & (variables.upper == 0)
+        near = np.where(nears_lower, lower_slack, upper_slack) / overlength
+        self._lower_slack = np.select([nears_lower, nears_upper], [near, box - near], lower_slack)
+        self._upper_slack = np.select([nears_lower, nears_upper], [box - near, near], upper_slack)
+
+        is_low = self._lower_slack < self._upper_slack
+        self.dual = np.where(is_low, variables.lower + self._lower_slack, variables.upper - self._upper_slack)
+        self._lower_multiplier = complementarity / self._lower_slack
+        self._upper_multiplier = complementarity / self._upper_slack
 
     def complementarity(self) -> float:
-        return float(self._below @ self._lift + self._above @ self._press)
+        """Return the sum of slack times multiplier over all bounds. At a feasible point it is the duality gap."""
+        return float(self._lower_slack @ self._lower_multiplier + self._upper_slack @ self._upper_multiplier)
 
-    def stiffness(self) -> Floats:
-        return self._lift / self._below + self._press / self._above
+    def curvature(self) -> Floats:
+        """Return what the barrier adds to the diagonal of the Newton system."""
+        return self._lower_multiplier / self._lower_slack + self._upper_multiplier / self._upper_slack
 
-    def predict(self, move: Floats) -> tuple[float, float, Floats]:
-        """Take in the step that aims at the optimum itself.
+    def predict(self, move: Floats) -> Prediction:
+        """Take in the affine-scaling move, and return what it would do."""
+        self._affine_move = move
+        # Of each slack, the move uses up this share. Its multiplier loses the rest of a whole.
+        self._lower_used = -move / self._lower_slack
+        self._upper_used = move / self._upper_slack
+        self._lower_square = move * self._lower_multiplier * (self._lower_used - 1)
+        self._upper_square = move * self._upper_multiplier * (1 - self._upper_used)
+        reach = max(
+            self._lower_used.max(), self._upper_used.max(), 1 - self._lower_used.min(), 1 - self._upper_used.min()
+        )
+        corrections = np.empty((2, len(move)))
+        corrections[0] = 1 / self._lower_slack - 1 / self._upper_slack
+        corrections[1] = self._upper_square / self._upper_slack - self._lower_square / self._lower_slack
+        return Prediction(float(reach), float(self._lower_square.sum() + self._upper_square.sum()), corrections)
 
-        Return its reach (the inverse of the longest feasible step), the square term of the
-        complementarity along it, and two pushes: towards the centre, and against that square term.
-        """
-        self._aim = move
-        self._fall, self._rise = -move / self._below, move / self._above
-        self._lift_term = move * self._lift * (self._fall - 1)
-        self._press_term = move * self._press * (1 - self._rise)
-        reach = max(self._fall.max(), self._rise.max(), 1 - self._fall.min(), 1 - self._rise.min())
-        pushes = np.empty((2, len(move)))
-        pushes[0] = 1 / self._below - 1 / self._above
-        pushes[1] = self._press_term / self._above - self._lift_term / self._below
-        return float(reach), float(self._lift_term.sum() + self._press_term.sum()), pushes
-
-    def correct(self, move: Floats, target: float, trust: float) -> float:
-        """Take in the step to be made, and return its reach."""
+    def correct(self, move: Floats, centring: Centring) -> float:
+        """Take in the move that is to be made, and return its reach."""
+        target, trust = centring
         self._move = move
-        self._lift_move = (target - trust * self._lift_term - self._lift * move) / self._below - self._lift
-        self._press_move = (target - trust * self._press_term + self._press * move) / self._above - self._press
-        falls = move / self._below, self._lift_move / self._lift, self._press_move / self._press
-        return float(max((move / self._above).max(), *(-fall.min() for fall in falls)))
+        lower_product = target - trust * self._lower_square - self._lower_multiplier * move
+        upper_product = target - trust * self._upper_square + self._upper_multiplier * move
+        self._lower_multiplier_move = lower_product / self._lower_slack - self._lower_multiplier
+        self._upper_multiplier_move = upper_product / self._upper_slack - self._upper_multiplier
+        return float(
+            max(
+                (move / self._upper_slack).max(),
+                -(move / self._lower_slack).min(),
+                -(self._lower_multiplier_move / self._lower_multiplier).min(),
+                -(self._upper_multiplier_move / self._upper_multiplier).min(),
+            )
+        )
 
     def advance(self, step: float) -> None:
+        """Go that share of the way along the corrected move."""
         move = step * self._move
-        self.weights += move
-        self._below += move
-        self._above -= move
-        self._lift += step * self._lift_move
-        self._press += step * self._press_move
+        self.dual += move
+        self._lower_slack += move
+        self._upper_slack -= move
+        self._lower_multiplier += step * self._lower_multiplier_move
+        self._upper_multiplier += step * self._upper_multiplier_move
 
     def destination(self) -> tuple[Floats, Mask]:
-        """The weights that the last prediction points to, and which of them are free.
+        """Return the variables that the last prediction points to, and which of them are free.
 
-        A weight is bound if its distance to the bound is shrinking faster than its multiplier.
+        A variable goes onto a bound if its slack is shrinking faster than its multiplier.
         """
         lower, upper = self.variables.lower, self.variables.upper
-        weights = np.clip(self.weights + self._aim, lower, upper)
-        weights = np.where(self._fall > 0.5, lower, np.where(self._rise > 0.5, upper, weights))
-        return weights, (weights > lower) & (weights < upper)
-
-
-class Path(Protocol):
-    size: int
-
-    def linearise(self, step: float) -> tuple[float, float]:
-        """Advance by ``step``, factorise, and return the complementarity and the size of the objective."""
-
-    def predict(self) -> tuple[float, float]:
-        """The reach and the square term of `Barrier.predict`."""
-
-    def correct(self, target: float, trust: float) -> float: ...
-
-
-class Waypoint(NamedTuple):
-    steps: int
-    gap: float  # complementarity over the objective
-    objective: float
-    last: bool
-
-
-def follow(path: Path) -> Iterator[Waypoint]:
-    """Take Newton steps, pausing after each prediction, until they no longer help."""
-    step, least, idle = 0.0, np.inf, 0
-    with suppress(np.linalg.LinAlgError):  # rounding has ended the path
-        for taken in range(_MAX_STEPS):
-            with np.errstate(all="ignore"):
-                complementarity, objective = path.linearise(step)
-                reach, square = path.predict()
-            if not (np.isfinite(complementarity + reach + square) and complementarity > 0):
-                return
-            least, idle = (complementarity, 0) if complementarity < 0.9 * least else (least, idle + 1)
-            gap = complementarity / objective if objective > 0 else np.inf
-            last = idle > _PATIENCE or gap < 1e-20 or taken == _MAX_STEPS - 1
-            yield Waypoint(taken, gap, objective, last)
-            if last:
-                return
-            step = 1 / max(reach, 1.0)
-            left = min(max(1 - step + step * step * square / complementarity, 0.0), 1.0)
-            trust = min(1.0, 4 * step)  # a short prediction says little about curvature
-            with np.errstate(all="ignore"):
-                reach = path.correct(left**3 * complementarity / (2 * path.size), trust)
-            step = _TO_BOUNDARY / max(reach, _TO_BOUNDARY)
+        dual = np.clip(self.dual + self._affine_move, lower, upper)
+        dual = np.where(self._upper_used > _BOUND_SHARE, upper, dual)
+        dual = np.where(self._lower_used > _BOUND_SHARE, lower, dual)
+        return dual, (dual > lower) & (dual < upper)

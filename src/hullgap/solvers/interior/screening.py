@@ -1,5 +1,10 @@
-"""Full hulls in explicit features, from a growing subset of the rows: few of them can ever carry weight."""
+"""Scale-free problems whose caps cannot bind, solved in features on a changing working set.
 
+Those are the nearest points of two full hulls, so few variables can ever leave zero. A variable's *height* is its
+row's score, signed by its group's total: the optimum uses only the lowest of each group.
+"""
+
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -7,60 +12,92 @@ import numpy as np
 from hullgap.arrays import Floats, Ints
 from hullgap.matrices.base import Features
 from hullgap.results import Status
-from hullgap.solvers.interior.solving import assess_in_features, solve_in_features
+from hullgap.solvers.interior.in_features import assess_in_features, solve_in_features
 from hullgap.solvers.problem import Problem
 from hullgap.solvers.settings import Settings
 from hullgap.solvers.solution import Solution
 
-_WORTH_IT = 4  # times the rows of a subset; with fewer, the whole problem costs less than a few subsets
+_ROWS_PER_COLUMN = 3  # of a working set
+_SPARE_ROWS = 384
+_MOST_SUBSETS = 100  # that the problem's size comes to
+_LEAST_SUBSETS = 4  # with fewer, the whole problem costs less than a few working sets
+
+# The parts of a working set, as divisors of its size.
+_SCATTERED_PART = 4  # of the first: rows from all over
+_FIRST_LOWEST_PART = 3  # of the first: the lowest of each group
+_LOWEST_PART = 2  # the same of each later one
+
+_PROGRESS = 0.999  # of the least squared norm so far; above it no row is dropped, or the sets might cycle
+_TOL_DIVISOR = 10
 
 
-def subset_size(problem: Problem, width: int | None) -> int | None:
-    """How many rows to solve for at once, or None if the problem does not suit."""
-    variables = problem.variables
-    if (
-        not problem.scale_free
-        or width is None
-        or problem.size < _WORTH_IT * (size := max(3 * width + 384, problem.size // 100))
-    ):
+def subset_size(problem: Problem, width: int) -> int | None:
+    """Return how many variables to solve for at once, or None if the problem does not suit."""
+    size = max(_ROWS_PER_COLUMN * width + _SPARE_ROWS, problem.size // _MOST_SUBSETS)
+    if not problem.scale_free or problem.size < _LEAST_SUBSETS * size:
         return None
-    return size if (variables.upper - variables.lower).min() >= np.abs(problem.totals).max() else None
+    narrowest_box = (problem.variables.upper - problem.variables.lower).min()
+    if narrowest_box < np.abs(problem.totals).max():
+        return None
+    return size
 
 
 def solve_screened(
     features: Features, problem: Problem, size: int, guess: Floats | None, settings: Settings
 ) -> Solution:
-    """Each subset is the last one's support and the rows lowest under its plane, so the distance only falls."""
-    matrix, variables = features.coordinates, problem.variables
-    signs, steps, least = np.sign(problem.totals)[variables.groups], 0, np.inf
-    weights = signs / np.bincount(variables.groups)[variables.groups] if guess is None else guess
-    scattered = np.arange(0, problem.size, 4 * problem.size // size)
-    working = np.union1d(scattered, _lowest(signs * (matrix @ (matrix.T @ weights)), variables.groups, size // 3))
+    """Return the problem's solution. ``guess`` is rough variables, whose plane picks the first working set.
+
+    Each later one is the last one's support and the lowest rows under its plane, so the distance only falls.
+    """
+    coordinates, groups = features.coordinates, problem.variables.groups
+    signs = np.sign(problem.totals)[groups]
+    if guess is None:
+        guess = signs / np.bincount(groups)[groups]
+    heights = signs * (coordinates @ (coordinates.T @ guess))
+    scattered = np.arange(0, problem.size, _SCATTERED_PART * problem.size // size)
+    working_set = np.union1d(scattered, _lowest(heights, groups, size // _FIRST_LOWEST_PART))
+
+    steps = 0
+    least_squared_norm = math.inf
     while True:
-        part = replace(problem, variables=variables.take(working))
-        inner = solve_in_features(features._replace(coordinates=matrix[working]), part, settings.after(steps))
-        assert inner.coef is not None
-        weights, steps = np.zeros(problem.size), steps + inner.steps
-        weights[working] = inner.dual
-        if inner.status == Status.HULLS_MEET:
-            return replace(inner, dual=weights, steps=steps)
-        scores, status = signs * (matrix @ inner.coef), settings.limit_reached(steps)
-        if status or _is_enclosed(scores, variables.groups, working, settings.tol):
-            assessment = assess_in_features(features, problem, weights, inner.coef)
-            status = assessment.verdict(settings.tol) or status or Status.STALLED
-            return assessment.solution(weights, steps, status, inner.coef)
-        kept = np.flatnonzero(weights) if inner.squared_norm < 0.999 * least else working  # or it might cycle
-        least = min(least, inner.squared_norm)
-        working = np.union1d(kept, _lowest(scores, variables.groups, size // 2))
+        part = replace(problem, variables=problem.variables.take(working_set))
+        part_features = features._replace(coordinates=coordinates[working_set])
+        solved = solve_in_features(part_features, part, settings.after(steps))
+        assert solved.coef is not None
+        steps += solved.steps
+        dual = np.zeros(problem.size)
+        dual[working_set] = solved.dual
+        if solved.status == Status.HULLS_MEET:
+            return replace(solved, dual=dual, steps=steps)
+
+        heights = signs * (coordinates @ solved.coef)
+        limit = settings.limit_reached(steps)
+        if limit or _holds_the_lowest(working_set, heights, groups, settings.tol):
+            assessment = assess_in_features(features, problem, dual, solved.coef)
+            status = assessment.verdict(settings.tol) or limit or Status.STALLED
+            return assessment.solution(dual, steps, status, solved.coef)
+
+        if solved.squared_norm < _PROGRESS * least_squared_norm:
+            working_set = np.flatnonzero(dual)
+        least_squared_norm = min(least_squared_norm, solved.squared_norm)
+        working_set = np.union1d(working_set, _lowest(heights, groups, size // _LOWEST_PART))
 
 
-def _is_enclosed(scores: Floats, groups: Ints, working: Ints, tol: float) -> bool:
-    """Whether no row lies further into the slab than the subset does, by more than a small part of ``tol``."""
-    inner, outer = (scores[rows][_lowest(scores[rows], groups[rows], 1)].sum() for rows in (working, slice(None)))
-    return bool(inner - outer <= tol / 10 * abs(inner))
+def _holds_the_lowest(working_set: Ints, heights: Floats, groups: Ints, tol: float) -> bool:
+    """Return whether the other rows narrow the working set's slab by no more than a small part of ``tol``."""
+    own_width = _slab_width(heights[working_set], groups[working_set])
+    return own_width - _slab_width(heights, groups) <= tol / _TOL_DIVISOR * abs(own_width)
 
 
-def _lowest(scores: Floats, groups: Ints, count: int) -> Ints:
-    """That many of each hull."""
-    sides = [np.flatnonzero(groups == group) for group in range(2)]
-    return np.concatenate([side[np.argpartition(scores[side], min(count, len(side)) - 1)[:count]] for side in sides])
+def _slab_width(heights: Floats, groups: Ints) -> float:
+    return float(heights[_lowest(heights, groups, 1)].sum())
+
+
+def _lowest(heights: Floats, groups: Ints, count: int) -> Ints:
+    """Return the places of that many of the lowest of each of the two groups."""
+    lowest = []
+    for group in (0, 1):
+        members = np.flatnonzero(groups == group)
+        order = np.argpartition(heights[members], min(count, len(members)) - 1)
+        lowest.append(members[order[:count]])
+    return np.concatenate(lowest)
