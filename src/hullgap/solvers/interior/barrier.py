@@ -76,7 +76,7 @@ class Barrier:
 
     def curvature(self) -> Floats:
         """Return what the barrier adds to the diagonal of the Newton system."""
-        return self._lower_multiplier / self._lower_slack + self._upper_multiplier / self._upper_slack
+        return np.asarray(self._lower_multiplier / self._lower_slack + self._upper_multiplier / self._upper_slack)
 
     def predict(self, move: Floats) -> Prediction:
         """Take in the affine-scaling move, and return what it would do."""

@@ -46,7 +46,7 @@ def _reduce(coordinates: Matrix, variables: Variables, dual: Floats, places: Int
     rank = int(np.count_nonzero(pivots > _DEPENDENT * pivots[0]))
 
     places = places[order].astype(np.int64)
-    basis = places[:rank].copy()
+    basis: Ints = places[:rank].copy()
     if rank < len(places):
         tableau = np.ascontiguousarray(la.solve_triangular(triangle[:rank, :rank], triangle[:rank, rank:]).T)
         eliminate(tableau, basis, places[rank:], variables, dual)
