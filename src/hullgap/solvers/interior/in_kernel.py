@@ -71,7 +71,11 @@ class _KernelProposer:
         has_free = members[:, is_free].any(axis=1)
         members, totals = members[has_free], self._problem.totals[has_free]
         ridge = _RIDGE * self._scales[is_free] ** 2
-        system = BorderedSystem(self._values[np.ix_(is_free, is_free)], ridge, members[:, is_free])
+        free_members, free_values = members[:, is_free], self._values[np.ix_(is_free, is_free)]
+        if len(totals) > 1:
+            # Each bias lets one more variable be free than the rank allows. Only the biases see these constants.
+            free_values += self._scales.min() ** 2 * (free_members.T @ free_members)
+        system = BorderedSystem(free_values, ridge, free_members)
         for _step in range(_POLISHING_STEPS):
             gradient = self._linear - self._values @ dual
             move, _ = system.solve(gradient[is_free], totals - members @ dual)

@@ -87,4 +87,6 @@ def _gradient_size(problem: Problem, typical_value: float) -> float:
     """Return a positive guess at the size of the gradient, from which the multipliers start."""
     if problem.scale_free:
         return float(np.abs(problem.totals).max()) * typical_value or 1.0
-    return float(np.abs(problem.variables.linear).max(initial=0.0)) or problem.form.unit
+    of_linear_term = float(np.abs(problem.variables.linear).max(initial=0.0))
+    of_total = abs(float(problem.totals.sum())) * typical_value  # variables that do not cancel have large scores
+    return max(of_linear_term, of_total) or problem.form.unit
