@@ -10,7 +10,7 @@
 constexpr int PANEL_VECTORS = 4;
 
 template <typename Real>
-constexpr int PANEL_ROWS = PANEL_VECTORS* LANES<Real>;
+constexpr int PANEL_ROWS = PANEL_VECTORS * LANES<Real>;
 
 // A line holds one column of all the members. A sparse panel has lines only for the columns that its members fill.
 template <typename Real>
