@@ -20,6 +20,8 @@ from sklearn.exceptions import ConvergenceWarning
 import hullgap
 from hullgap.dask import SVC, NuSVC
 from hullgap.dask.crew import Crew
+from hullgap.solvers.settings import Method
+from tests.judging import dirty_rows, forcing, judge_pair
 from tests.support import blobs
 
 pytestmark = [pytest.mark.xdist_group("dask"), pytest.mark.filterwarnings("ignore::ResourceWarning")]
@@ -161,6 +163,29 @@ def test_frames_of_unknown_size_and_lazy_prediction(client, tmp_path):
     assert model.score(frame[list("abcdef")], frame.label) == local.score(rows, table.label) > 0.85
     with pytest.raises(ValueError, match="in their order"):
         model.predict(frame[list("bacdef")])
+
+
+def test_a_linear_fit_by_blocks(client, calls):
+    with forcing(Method.BLOCKS):
+        model = SVC(kernel="linear").fit(chunked(X), Y)
+    assert "advance" in calls and "along_path" not in calls
+    assert_matches_one_machine(model)
+
+
+@pytest.mark.parametrize("dirt", ["code", "huge code", "far row"])
+@pytest.mark.parametrize("kernel", [hullgap.kernels.Linear(), hullgap.kernels.Gaussian(0.2)], ids=str)
+def test_far_cells_give_the_optimum_and_a_true_gap(kernel, dirt, client):
+    rows, labels, weights = dirty_rows(dirt, 3000, 5, np.random.default_rng(3))
+    model = SVC(kernel=kernel).fit(chunked(rows), labels)
+    found = judge_pair(model, kernel, rows, labels, weights, 0, 0, 1)
+    assert found.violation <= 1.01 * model.tol
+    assert found.gap - found.gap_rounding - 1e-12 <= model.duality_gap_[0] <= 10 * model.tol
+
+
+def test_an_indefinite_kernel_ends(client):
+    kernel = hullgap.kernels.Sigmoid(0.1, coef0=-0.5)
+    model = SVC(kernel=kernel).fit(chunked(X), Y)
+    assert judge_pair(model, kernel, X, Y, np.ones(len(Y)), 0, 0, 1).violation <= 1.01 * model.tol
 
 
 def test_a_fit_that_smo_would_not_end_is_rescued(client):

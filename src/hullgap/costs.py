@@ -37,6 +37,7 @@ LONGEST_CALL = 2e8  # for each thread, between two looks at Ctrl-C and the clock
 # The interior-point method
 NEWTON_STEPS = 25  # of a typical solve
 FLOPS = 35  # of dense linear algebra, in one unit of work
+WIDEST_CLUSTER_FEATURES = 1000  # beyond which sending the normal equations outweighs the rounds that they save
 _NEWTON_STEP_WORK = 3e5  # whatever the size
 _BARRIER_WORK = 80  # for each variable in each step
 _DENSE_ENTRY_WORK = 4  # for the few products with the features in each step

@@ -7,10 +7,11 @@ import numpy as np
 from hullgap import costs
 from hullgap.arrays import EPSILON, Floats, Ints
 from hullgap.dask.crew import Crew
-from hullgap.dask.messages import Change, Parcel, Reply, Request
+from hullgap.dask.messages import Change, Parcel, Reply, Request, Tally
 from hullgap.matrices.formula import cpu_matrix
 from hullgap.matrices.transform import RowTransform
 from hullgap.native.rounds import select_violators
+from hullgap.native.smo import StopRule
 from hullgap.solvers.blocks.driver import CLEARANCE, block_size, needs_float64, unit_of
 from hullgap.solvers.blocks.protocol import Survey
 from hullgap.solvers.blocks.selection import (
@@ -26,75 +27,87 @@ from hullgap.solvers.problem import Problem
 from hullgap.solvers.settings import Settings
 
 _NO_ROWS = np.zeros(0, np.int64)
+_SPARE_VIOLATORS = 16  # that each holder sends beyond twice its share
+_REFRESH_SHARE = 1 / 4  # of the work so far: a guess, which serves only to stop before max_time
 
 
 class ClusterBackend:
-    """For one pair of classes, already posed on the holders. ``problem`` has only its totals.
+    """The state of one pair of classes, already posed on the holders. ``problem`` has only its totals.
 
-    ``weights`` maps the id of each support vector to its weight. It outlives the holders.
+    ``dual`` maps the id of each support vector to its variable. It outlives the holders.
     """
 
     def __init__(self, crew: Crew, transform: RowTransform, problem: Problem, settings: Settings) -> None:
         self._crew, self._transform, self._problem, self._settings = crew, transform, problem, settings
         self._block_size, self._groups = block_size(settings), len(problem.totals)
         self._noise = max(facts.noise for facts in crew.facts)
-        self._fast_noise = max(facts.fast_noise for facts in crew.facts)
+        self._float32_noise = max(facts.float32_noise for facts in crew.facts)
         self._typical_scale = max(facts.typical_scale for facts in crew.facts)
-        self._respite = 0
-        self.weights: dict[int, float] = {}
-        self.steps, self.work, self.in_float64 = 0, 0.0, not math.isfinite(self._fast_noise)
+        self._rounds_to_search = 0
+        self.dual: dict[int, float] = {}
+        self.steps = 0
+        self.work = 0.0
+        self.in_float64 = not math.isfinite(self._float32_noise)
 
     def listed(self) -> tuple[Ints, Floats]:
-        return np.fromiter(self.weights, np.int64), np.fromiter(self.weights.values(), np.float64)
+        return np.fromiter(self.dual, np.int64), np.fromiter(self.dual.values(), np.float64)
 
-    def adopt(self, ids: Ints, weights: Floats) -> None:
-        self.weights = dict(zip(ids[weights != 0].tolist(), weights[weights != 0].tolist(), strict=True))
+    def adopt(self, ids: Ints, dual: Floats) -> None:
+        self.dual = dict(zip(ids[dual != 0].tolist(), dual[dual != 0].tolist(), strict=True))
 
     def begin(self, w: Floats | None = None) -> None:
-        """Give the holders the weights, and the gradient of those or of an explicit ``w``."""
-        ids, weights = self.listed()
+        """Give the holders the variables, and the gradient of those or of an explicit ``w``."""
+        ids, dual = self.listed()
         self._survey = Survey(np.full(self._groups, np.inf), np.full(self._groups, -np.inf), 0, 0, 0.0)
         if w is not None:
-            self._take_in(self._crew.ask("under_plane", ids, weights, w, self._request()))
+            self._take_in(self._crew.ask("under_plane", ids, dual, w, self._request()))
             return
-        error = 0.0 if self.in_float64 else self._fast_noise * self._typical_scale * float(np.linalg.norm(weights))
+        error = 0.0 if self.in_float64 else self._float32_noise * self._typical_scale * float(np.linalg.norm(dual))
         self.in_float64 |= needs_float64(error, self._problem, self._settings)
-        support = Change.joined(self._crew.ask("load", ids, weights, self.in_float64))
+        support = Change.joined(self._crew.ask("load", ids, dual, self.in_float64))
         self._take_in(self._crew.ask("advance", support, None, self._request()))
 
     def survey(self) -> Survey:
         return self._survey
 
     def improve(self, goal: float, max_steps: int) -> Survey:
-        violators, places = self._violators, self._next_block()
-        assert violators.X is not None
-        block, X, before = violators.variables.take(places), violators.X[places], violators.weights[places]
-        matrix, weights = cpu_matrix(self._transform.kernel, X, self._transform), before.copy()
-        rule, fast = block_rule(goal, max_steps, len(places) == self._survey.active), not self.in_float64
-        local = block._replace(rows=np.arange(len(places)))
-        steps, _ = matrix.smo(fast).solve_block(
-            local, self._groups, weights, violators.gradient[places], rule, self._settings.team
-        )
-        self.steps, self.work = (
-            self.steps + steps,
-            self.work + steps * len(places) * costs.STEP_WORK + costs.CLUSTER_ROUND_WORK,
-        )
+        places = self._next_block()
+        block = self._violators.variables.take(places)
+        dual = self._solve_block(places, block_rule(goal, max_steps, len(places) == self._survey.active))
 
-        changed = np.flatnonzero(weights != before)
-        for row, weight in zip(block.rows[changed].tolist(), weights[changed].tolist(), strict=True):
-            self.weights[row] = weight
-            if not weight:
-                del self.weights[row]
-        change = Change(block.rows[changed], X[changed], (weights - before)[changed])
-        self._respite -= 1
-        if self._respite < 0 and self._free > self._block_size and len(places) < len(violators.weights):
-            self._take_in(self._crew.ask("advance", change, weights[changed], self._request(seeds=self._seeds(places))))
-            self._respite = 0 if len(self._chosen) else ROUNDS_BETWEEN_SEARCHES
-            return self._survey
-        request = self._request(
-            block.rows[carried_over(block.lower, weights, block.upper, self._block_size, self.steps)]
-        )
-        return self._take_in(self._crew.ask("advance", change, weights[changed], request))
+        step = dual - self._violators.dual[places]
+        changed = np.flatnonzero(step)
+        for row, value in zip(block.rows[changed].tolist(), dual[changed].tolist(), strict=True):
+            self.dual[row] = value
+            if not value:
+                del self.dual[row]
+        assert self._violators.X is not None
+        change = Change(block.rows[changed], self._violators.X[places[changed]], step[changed])
+
+        self._rounds_to_search -= 1
+        has_rows_left = len(places) < len(self._violators.dual)
+        searches = self._rounds_to_search < 0 and self._free > self._block_size and has_rows_left
+        if searches:
+            request = self._request(seeds=self._seeds(places))
+        else:
+            carried = carried_over(block.lower, dual, block.upper, self._block_size, self.steps)
+            request = self._request(block.rows[carried])
+        self._take_in(self._crew.ask("advance", change, dual[changed], request))
+        if searches:
+            self._rounds_to_search = 0 if len(self._chosen) else ROUNDS_BETWEEN_SEARCHES
+        return self._survey
+
+    def _solve_block(self, places: Ints, rule: StopRule) -> Floats:
+        """Return the new variables of those violators."""
+        violators = self._violators
+        assert violators.X is not None
+        smo = cpu_matrix(self._transform.kernel, violators.X[places], self._transform).smo(not self.in_float64)
+        block = violators.variables.take(places)._replace(rows=np.arange(len(places)))
+        dual = violators.dual[places]
+        steps, _ = smo.solve_block(block, self._groups, dual, violators.gradient[places], rule, self._settings.team)
+        self.steps += steps
+        self.work += steps * len(places) * costs.STEP_WORK + costs.CLUSTER_ROUND_WORK
+        return dual
 
     def shrink(self) -> Survey:
         return self._take_in(self._crew.ask("shrink", self._request()))
@@ -114,38 +127,39 @@ class ClusterBackend:
         return self._take_in(self._crew.ask("resume", self._request()))
 
     def refresh_work(self) -> float:
-        return self.work / 4  # a guess, which serves only to stop before max_time
+        return _REFRESH_SHARE * self.work
 
     def snapshot(self) -> Snapshot:
-        """Rows with no weight that are well clear of the margin come as a few stand-ins."""
+        """Return the state, with a few stand-ins for the rows that are well clear of the margin."""
         survey = self._survey
         clearance = max(CLEARANCE * unit_of(self._problem, survey), 2 * survey.violation)
         near = self._near(clearance if self.in_float64 else -math.inf, None)
         noise = 2 * EPSILON * self._mass * near.scales
         error = near.error if self.in_float64 else None
-        return Snapshot(near.variables, near.weights, near.gradient, noise, error, self._transform.model_offset)
+        return Snapshot(near.variables, near.dual, near.gradient, noise, error, self._transform.model_offset)
 
     def plane_snapshot(self, w: Floats) -> Snapshot:
-        """The same, when the gradient is that of an explicit ``w``."""
+        """Return the state when the gradient is that of an explicit ``w``."""
         snapshot = self.snapshot()
         return snapshot._replace(noise=snapshot.noise * (np.linalg.norm(w) / (self._mass or 1.0)))
 
     def gathered(self) -> Parcel:
-        """The support vectors, and about as many of the rows nearest to joining them, with their coordinates."""
-        return self._near(math.inf, self._block_size + len(self.weights) // len(self._crew))
+        """Return the support vectors, and about as many of the rows nearest to joining them, with their coordinates."""
+        return self._near(math.inf, self._block_size + len(self.dual) // len(self._crew))
 
     def _near(self, clearance: float, most: int | None) -> Parcel:
         return Parcel.joined(self._crew.ask("near", self._survey.highest, self._survey.lowest, clearance, most))
 
     def _request(self, carried: Ints = _NO_ROWS, seeds: Change | None = None) -> Request:
-        """Of the worst violators it asks twice a fair share, since they are not spread evenly."""
-        near, holders = int(NEIGHBOUR_SHARE * self._block_size) if seeds else 0, len(self._crew)
+        """Ask each holder for twice its share of the worst violators, since they are not spread evenly."""
+        holders = len(self._crew)
+        near = int(NEIGHBOUR_SHARE * self._block_size) if seeds else 0
         fresh = self._block_size - len(carried) - near
-        size = min(2 * fresh // holders + 16, fresh)
+        size = min(2 * fresh // holders + _SPARE_VIOLATORS, fresh)
         return Request(size, carried, seeds, near // holders, self._survey.highest, self._survey.lowest)
 
     def _seeds(self, solved: Ints) -> Change:
-        """The worst violators that are known before this round's answer: those that its block left out."""
+        """Return the worst violators that are known before this round's answer: those that its block left out."""
         (rising, falling), X = self._sides(), self._violators.X
         assert X is not None
         rising[:, solved], falling[:, solved] = -np.inf, np.inf
@@ -153,11 +167,16 @@ class ClusterBackend:
         return Change(self._violators.variables.rows[seeds], X[seeds], np.ones(len(seeds)))
 
     def _take_in(self, replies: list[Reply]) -> Survey:
-        highest, lowest, totals, violators, chosen = zip(*replies, strict=True)
-        active, unsettled, self._free, self._mass, squares, work = np.sum(totals, axis=0).tolist()
-        error = drift(np.array([self._mass, squares]), self.in_float64, self._noise, self._fast_noise)
-        self._survey = Survey(np.max(highest, axis=0), np.min(lowest, axis=0), int(active), int(unsettled), error)
-        self._violators, self._chosen, self.work = Parcel.joined(violators), np.concatenate(chosen), self.work + work
+        highest, lowest, tallies, violators, chosen = zip(*replies, strict=True)
+        total = Tally._make(np.sum(tallies, axis=0).tolist())
+        self._free, self._mass = total.free, total.mass
+        self.work += total.work
+        self._violators = Parcel.joined(violators)
+        self._chosen = np.concatenate(chosen)
+
+        error = drift(np.array([total.mass, total.squares]), self.in_float64, self._noise, self._float32_noise)
+        extremes = np.max(highest, axis=0), np.min(lowest, axis=0)
+        self._survey = Survey(*extremes, int(total.active), int(total.unsettled), error)
         return self._survey
 
     def _next_block(self) -> Ints:
@@ -167,7 +186,7 @@ class ClusterBackend:
         return select_violators(*self._sides(), self._block_size, np.flatnonzero(np.isin(ids, self._chosen)))
 
     def _sides(self) -> tuple[Floats, Floats]:
-        variables, weights, gradient, *_ = self._violators
+        variables, dual, gradient, *_ = self._violators
         member = variables.groups == np.arange(self._groups)[:, None]
-        rising = np.where(member & (weights < variables.upper), gradient, -np.inf)
-        return rising, np.where(member & (weights > variables.lower), gradient, np.inf)
+        rising = np.where(member & (dual < variables.upper), gradient, -np.inf)
+        return rising, np.where(member & (dual > variables.lower), gradient, np.inf)

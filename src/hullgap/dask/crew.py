@@ -31,7 +31,7 @@ class _WorkerLost(Exception):
 
 
 class Crew:
-    """As a context, it leaves nothing behind on the cluster."""
+    """The holders of one fit. As a context, it leaves nothing behind on the cluster."""
 
     def __init__(self, threads: int | None) -> None:
         self._client: Any = None
@@ -41,7 +41,8 @@ class Crew:
             raise DeviceError(
                 "No Dask client is running. Start one first: from dask.distributed import Client; client = Client()"
             )
-        self._threads, self._repairs = threads, 0
+        self._threads = threads
+        self._repairs = 0
         self._futures: list[Any] = []
         self._holders: dict[int, tuple[Any, Any, str]] = {}  # the future, the actor and its worker
         self.facts: list[Facts] = []
@@ -73,7 +74,7 @@ class Crew:
             except (CancelledError, distributed.KilledWorker) as error:
                 raise DeviceError(_GONE) from error
 
-    def hire(self, plan: Plan, parts: list[Any], sizes: Sequence[float]) -> None:
+    def start_holders(self, plan: Plan, parts: list[Any], sizes: Sequence[float]) -> None:
         """Start a holder for each share of the parts, on the free worker that already has most of that share.
 
         The shares and their order do not depend on where the parts lie, and so neither does the fit.
@@ -88,13 +89,13 @@ class Crew:
             ]
             worker = free.pop(held.index(max(held)))
             self._shares.append((worker, [parts[index] for index in share]))
-        self.facts = self.insist(lambda: self.ask("facts"))
+        self.facts = self.retrying(lambda: self.ask("facts"))
 
-    def insist(self, work: Callable[[], Result]) -> Result:
+    def retrying(self, work: Callable[[], Result]) -> Result:
         """Do ``work``, and again whenever a worker dies under it. It must set the holders up itself."""
         while True:
             try:
-                self._fill_vacancies()
+                self._start_missing_holders()
                 return work()
             except _WorkerLost:
                 self._repairs += 1
@@ -104,7 +105,7 @@ class Crew:
                     ) from None
 
     def ask(self, method: str, *arguments: Any) -> list[Any]:
-        """One round trip: every holder's answer."""
+        """Make one round trip, and return every holder's answer."""
         try:
             calls = [self._holders[index][1].do(method, arguments) for index in range(len(self))]
             return [self._answer(call) for call in calls]
@@ -117,7 +118,7 @@ class Crew:
             raise
 
     def _answer(self, call: Any) -> Any:
-        """A call to a dead actor would wait for ever."""
+        """Wait for the answer while watching the workers, since a call to a dead actor never returns."""
         while True:
             try:
                 return call.result(timeout=_POLL)
@@ -132,13 +133,13 @@ class Crew:
             self._client.cancel([self._holders.pop(index)[0] for index in lost])
             raise _WorkerLost
 
-    def _fill_vacancies(self) -> None:
-        vacancies = [index for index in range(len(self)) if index not in self._holders]
-        if not vacancies:
+    def _start_missing_holders(self) -> None:
+        missing = [index for index in range(len(self)) if index not in self._holders]
+        if not missing:
             return
         workers, futures = self._workers(), []
         busy = [worker for *_, worker in self._holders.values()]
-        for index in vacancies:
+        for index in missing:
             worker, parts = self._shares[index]
             worker = worker if worker in workers else min(workers, key=busy.count)
             busy.append(worker)
@@ -147,7 +148,7 @@ class Crew:
             futures.append(self._client.submit(Holder, *arguments, *parts, actor=True, **place))
         self._futures += futures
         actors, homes = self.results(futures), self._client.who_has(futures)
-        for index, future, actor in zip(vacancies, futures, actors, strict=True):
+        for index, future, actor in zip(missing, futures, actors, strict=True):
             self._holders[index] = future, actor, next(iter(homes.get(future.key, ())), "")
         if self.facts and self.ask("facts") != self.facts:
             raise DeviceError(
@@ -155,7 +156,7 @@ class Crew:
             )
 
     def _workers(self) -> dict[str, int]:
-        """Each worker's address and threads."""
+        """Return each worker's threads, by its address."""
         deadline = time.monotonic() + _WAIT_FOR_WORKERS
         while not (workers := self._client.nthreads()):
             if time.monotonic() > deadline:

@@ -8,12 +8,12 @@ from typing import Any, cast
 import numpy as np
 
 from hullgap.arrays import Floats, Ints, Matrix, entries
-from hullgap.dask.messages import Change, Facts, Parcel, Plan, Reply, Request, stacked
+from hullgap.dask.messages import Change, Facts, Parcel, Plan, Reply, Request, Tally, stacked
 from hullgap.dask.partitions import Part
 from hullgap.estimators.base import shared_out
 from hullgap.estimators.labelled import Labelled
 from hullgap.estimators.posing import Machines
-from hullgap.matrices.base import Expansion
+from hullgap.matrices.base import Expansion, Features
 from hullgap.matrices.devices import matrix_on
 from hullgap.matrices.formula import LinearMatrix, cpu_matrix
 from hullgap.matrices.merging import Merged
@@ -30,12 +30,16 @@ from hullgap.solvers.problem import Problem
 
 
 class Holder:
+    """Holder ``index`` of ``count``. It merges its own duplicate rows, and keeps the gradient of one pair at a time."""
+
     def __init__(self, plan: Plan, index: int, count: int, threads: int, *parts: Part) -> None:
-        self._plan, self._index, self._count, self._team = plan, index, count, Team(threads)
+        self._plan = plan
+        self._index, self._count = index, count
+        self._team = Team(threads)
         X, y = stacked([part.X for part in parts]), np.concatenate([part.y for part in parts])
-        weights = np.concatenate([part.weights for part in parts]) * np.isin(y, plan.classes)
+        sample_weight = np.concatenate([part.weights for part in parts]) * np.isin(y, plan.classes)
         labels = np.searchsorted(plan.classes, y).clip(max=len(plan.classes) - 1)
-        merged = Merged.of(X, labels, weights, len(plan.classes))
+        merged = Merged.of(X, labels, sample_weight, len(plan.classes))
         self._positions = np.concatenate([part.first + np.arange(len(part.y)) for part in parts])
         self._data = Labelled(None, plan.classes, labels, plan.class_weight, merged, False)
         self._matrix = matrix_on(plan.device, plan.transform.kernel, X[merged.rows], plan.transform)
@@ -62,32 +66,30 @@ class Holder:
         return BoxSums.of(self._problem)
 
     def fair_start(self, all_sums: BoxSums) -> tuple[Ints, Floats]:
-        """The ids and values of weights that carry this holder's share of the totals."""
+        """Return the ids and values of variables that carry this holder's share of the totals."""
         problem = self._problem
         share = Problem(problem.variables, problem.totals * BoxSums.of(problem).widths / all_sums.widths)
         return self._listed(share.feasible())
 
-    def load(self, ids: Ints, weights: Floats, exact: bool) -> Change:
-        """Start afresh from these weights. The gradient knows nothing of them yet."""
+    def load(self, ids: Ints, dual: Floats, in_float64: bool) -> Change:
+        """Start afresh from these variables, and return the support. The gradient knows nothing of them yet."""
         problem, (places, mine) = self._problem, self._mine(ids)
         own = np.zeros(problem.size)
-        own[places] = weights[mine]
-        self._shard = Shard(self._matrix, problem.variables, len(problem.totals), own, exact, self._team)
+        own[places] = dual[mine]
+        self._shard = Shard(self._matrix, problem.variables, len(problem.totals), own, in_float64, self._team)
         return self._change(self._shard.support())
 
-    def under_plane(self, ids: Ints, weights: Floats, w: Floats, request: Request) -> Reply:
-        """The same for the linear kernel, with the gradient of an explicit ``w``."""
-        self.load(ids, weights, True)
-        self._shard.gradient -= (
-            cast(LinearMatrix, self._matrix).shared_features(self._problem.variables.rows).coordinates @ w
-        )
+    def under_plane(self, ids: Ints, dual: Floats, w: Floats, request: Request) -> Reply:
+        """Start afresh under the linear kernel, with the gradient of an explicit ``w``."""
+        self.load(ids, dual, True)
+        self._shard.gradient -= self._posed_features().coordinates @ w
         return self._reply(request)
 
-    def advance(self, change: Change, weights: Floats | None, request: Request) -> Reply:
-        """``weights`` are those of the changed rows, if they are new."""
-        if weights is not None:
+    def advance(self, change: Change, dual: Floats | None, request: Request) -> Reply:
+        """Take a change out of the gradient. ``dual`` holds the changed rows' variables, if they are new."""
+        if dual is not None:
             places, mine = self._mine(change.ids)
-            self._shard.dual[places] = weights[mine]
+            self._shard.dual[places] = dual[mine]
         self._shard.subtract(self._expansion(change))
         return self._reply(request)
 
@@ -116,7 +118,7 @@ class Holder:
         return self._reply(request)
 
     def near(self, highest: Floats, lowest: Floats, clearance: float, most: int | None) -> Parcel:
-        """The rows with weight, and those within ``clearance`` of violating; or only the ``most`` nearest, with X."""
+        """Return the support and the rows within ``clearance`` of violating; or the ``most`` nearest, with X."""
         shard = self._shard
         idle = np.flatnonzero(shard.dual == 0)
         slack = shard.slack(idle, highest, lowest) - (shard.error[idle] if shard.in_float64 else 0)
@@ -125,7 +127,7 @@ class Holder:
         return parcel if most is not None else Parcel.joined([parcel, *self._stand_ins(np.delete(idle, near))])
 
     def _stand_ins(self, places: Ints) -> Iterator[Parcel]:
-        """For each class among rows with no weight, its worst row with the box of them all.
+        """Yield, for each class among rows outside the support, its worst row with the box of them all.
 
         That costs as much as they do together, or more, at whatever scale and levels the model is assessed.
         """
@@ -140,11 +142,7 @@ class Holder:
                 yield worst._replace(variables=worst.variables._replace(**box))
 
     def start_path(self, start: Start) -> None:
-        self._features = (
-            cast(LinearMatrix, self._matrix).shared_features(self._problem.variables.rows)
-            if self._problem.size
-            else None
-        )
+        self._features = self._posed_features() if self._problem.size else None
         if self._features is not None:
             self._shards = LocalShards(self._features.coordinates, self._problem.variables, start, self._team)
 
@@ -153,57 +151,61 @@ class Holder:
         return shards and getattr(shards, method)(*arguments)
 
     def end_path(self) -> tuple[Ints, Floats]:
-        """The ids and values of the weights that the path points to, with as few free as can be."""
+        """Return the ids and values of the variables that the path points to, with as few free as can be."""
         if self._features is None:
             return self._listed(np.zeros(0))
-        weights = self._shards.destination()
-        purify(self._features.coordinates, self._problem.variables, weights, self._team)
+        dual = self._shards.destination()
+        purify(self._features.coordinates, self._problem.variables, dual, self._team)
         del self._features, self._shards
-        return self._listed(weights)
+        return self._listed(dual)
 
     def support_vectors(
-        self, ids: Ints, lines: Ints, weights: Floats, unit_caps: Floats
+        self, ids: Ints, lines: Ints, dual: Floats, unit_caps: Floats
     ) -> tuple[Ints, Ints, Floats, Matrix]:
-        """The positions, classes, weights and rows that the solved weights of all pairs come to."""
+        """Return the positions, classes, coefficients and rows that the solved variables of all pairs come to."""
         data, mine = self._data, ids % self._count == self._index
         machines = replace(Machines.empty(len(data.classes), len(data.sample_weight)), unit_caps=unit_caps)
-        machines.dual_coef[lines[mine], ids[mine] // self._count] = weights[mine]
-        rows, _, dual = shared_out(data, machines)
+        machines.dual_coef[lines[mine], ids[mine] // self._count] = dual[mine]
+        rows, _, dual_coef = shared_out(data, machines)
         owners = np.zeros(len(data.labels), np.int64)
         owners[data.merged.members] = data.merged.owners
-        return self._positions[rows], data.labels[rows], dual.T, self._matrix.X[owners[rows]]
+        return self._positions[rows], data.labels[rows], dual_coef.T, self._matrix.X[owners[rows]]
+
+    def _posed_features(self) -> Features:
+        return cast(LinearMatrix, self._matrix).shared_features(self._problem.variables.rows)
 
     def _reply(self, request: Request) -> Reply:
         shard, places = self._shard, self._shard.active
         rising, falling = shard.sides(places)
         extremes = rising.max(axis=1, initial=-np.inf), falling.min(axis=1, initial=np.inf)
-        count = np.count_nonzero(unsettled(rising, falling, request.highest, request.lowest))
-        totals = np.array([len(places), count, np.count_nonzero(rising == falling), *shard.sizes(), shard.work])
-        chosen, shard.work = np.searchsorted(places, self._mine(request.carried)[0]), 0.0
+        is_unsettled = unsettled(rising, falling, request.highest, request.lowest)
+        is_free = rising == falling
+        tally = Tally._make([len(places), is_unsettled.sum(), is_free.sum(), *shard.sizes(), shard.work])
+        shard.work = 0.0
+
+        chosen = np.searchsorted(places, self._mine(request.carried)[0])
         if request.seeds is not None:
             chosen = neighbours(shard, rising, falling, self._expansion(request.seeds), request.neighbours)
         ids = self._ids(shard.variables.rows[places[chosen]])
         if len(places) > request.size + len(chosen):
             places = places[select_violators(rising, falling, request.size + len(chosen), chosen)]
-        return Reply(*extremes, totals, self._parcel(places, True), ids)
+        return Reply(*extremes, tally, self._parcel(places, True), ids)
 
     def _parcel(self, places: Ints, with_rows: bool) -> Parcel:
         shard, variables = self._shard, self._shard.variables.take(places)
-        X, named = (
-            self._matrix.X[variables.rows] if with_rows else None,
-            variables._replace(rows=self._ids(variables.rows)),
-        )
+        X = self._matrix.X[variables.rows] if with_rows else None
+        named = variables._replace(rows=self._ids(variables.rows))
         scales = self._matrix.scales[variables.rows]
         return Parcel(named, shard.dual[places], shard.gradient[places], shard.error[places], scales, X)
 
     def _ids(self, rows: Ints) -> Ints:
         return rows * self._count + self._index
 
-    def _listed(self, weights: Floats) -> tuple[Ints, Floats]:
-        return self._ids(self._problem.variables.rows[weights != 0]), weights[weights != 0]
+    def _listed(self, dual: Floats) -> tuple[Ints, Floats]:
+        return self._ids(self._problem.variables.rows[dual != 0]), dual[dual != 0]
 
     def _mine(self, ids: Ints) -> tuple[Ints, Ints]:
-        """The places of the ids that are this holder's, and where they stand in the list."""
+        """Return the places of the ids that are this holder's, and where they stand in the list."""
         mine = np.flatnonzero(ids % self._count == self._index)
         return self._places[ids[mine] // self._count], mine
 

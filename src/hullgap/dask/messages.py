@@ -21,11 +21,11 @@ class Plan(NamedTuple):
 
 
 class Facts(NamedTuple):
-    """Of a holder's rows, as in `KernelMatrix`. If it is rebuilt, they must come out the same."""
+    """What `KernelMatrix` knows of a holder's rows. If the holder is rebuilt, it must come out the same."""
 
     typical_scale: float
     noise: float
-    fast_noise: float
+    float32_noise: float
     checksum: int
 
 
@@ -46,7 +46,7 @@ class Parcel(NamedTuple):
     """Some rows' state. ``variables.rows`` holds their ids, and ``X`` is None if it was not asked for."""
 
     variables: Variables
-    weights: Floats
+    dual: Floats
     gradient: Floats
     error: Floats
     scales: Floats
@@ -57,14 +57,14 @@ class Parcel(NamedTuple):
         variables, *figures, rows = zip(*parcels, strict=True)
         columns = Variables(*map(np.concatenate, zip(*variables, strict=True)))
         X = None if rows[0] is None else stacked(rows)
-        weights, gradient, error, scales = map(np.concatenate, figures)
-        return cls(columns, weights, gradient, error, scales, X)
+        dual, gradient, error, scales = map(np.concatenate, figures)
+        return cls(columns, dual, gradient, error, scales, X)
 
 
 class Request(NamedTuple):
-    """For some rows that the next block must have, and then a holder's ``size`` worst violators.
+    """What the driver wants of a holder: the rows that the next block must have, and its ``size`` worst violators.
 
-    The first are those ``carried`` over; or, if there are ``seeds``, that many of their neighbours.
+    The block must have those ``carried`` over; or, if there are ``seeds``, that many ``neighbours`` of theirs.
     """
 
     size: int
@@ -75,10 +75,23 @@ class Request(NamedTuple):
     lowest: Floats
 
 
+class Tally(NamedTuple):
+    """A holder's figures that add up over the holders."""
+
+    active: float  # variables, as are the next two
+    unsettled: float
+    free: float
+    mass: float  # this and the next are `Shard.sizes`
+    squares: float
+    work: float
+
+
 class Reply(NamedTuple):
+    """A holder's answer to a `Request`."""
+
     highest: Floats
     lowest: Floats
-    totals: Floats  # active rows, unsettled rows, free rows, the two `Shard.sizes`, and work
+    tally: Tally
     violators: Parcel
     chosen: Ints  # the ids of those that the block must have
 

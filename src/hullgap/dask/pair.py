@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from hullgap import costs
 from hullgap.arrays import Floats, Ints
 from hullgap.dask.backend import ClusterBackend
 from hullgap.dask.crew import Crew
@@ -23,19 +24,19 @@ from hullgap.solvers.interior.mehrotra import follow
 from hullgap.solvers.interior.paths import FeaturePath, Shards
 from hullgap.solvers.interior.proposals import crossover_gap, has_vanished, report
 from hullgap.solvers.interior.starts import BoxSums, even_start
+from hullgap.solvers.meeting import shows_a_shared_point
 from hullgap.solvers.optimality import PlaneFigures, assess
 from hullgap.solvers.problem import Problem
 from hullgap.solvers.schedule import FINAL, FIRST_LOOK, LOOK_GROWTH, SLOW
-from hullgap.solvers.settings import Settings
+from hullgap.solvers.settings import Method, Settings
 from hullgap.solvers.solution import Solution
 
-_WIDEST_PATH = 1000  # columns, beyond which the normal equations outweigh the rounds that they save
 _MOST_GATHERINGS = 30
 _LATER_CROSSOVER = 1e-2  # of one machine's gap, since a cluster leaves the path only once
 
 
 class PairSolver:
-    """``cap`` is that of a row of weight 1."""
+    """One pair's way through the methods. ``cap`` is that of a row of weight 1."""
 
     def __init__(
         self,
@@ -47,44 +48,63 @@ class PairSolver:
         formulation: Formulation,
         settings: Settings,
     ) -> None:
-        self._crew, self._transform, self._settings, self._posing = crew, transform, settings, (sides, cap, formulation)
-        self._width = width if isinstance(transform.kernel, Linear) and width <= _WIDEST_PATH else None
+        self._crew, self._transform, self._settings = crew, transform, settings
+        self._width = width
+        self._posing = sides, cap, formulation
         self.problem = formulation.pose(Sides.of_one(np.zeros(2, np.int64)), np.zeros(0))[0]
         self.backend = ClusterBackend(crew, transform, self.problem, settings)
 
     def solve(self) -> Solution:
-        """Its weights are in ``backend``. Called again after a worker's death, it goes on from those."""
+        """Solve, and leave the variables in ``backend``. Called again after a worker's death, go on from those."""
         sums = BoxSums(*np.sum(self._crew.ask("pose", *self._posing), axis=0))
         self._size = int(sums.sizes.sum())
-        if self._width is not None:
-            solution = self._by_path(sums, self._width)
+        if self._method() == Method.INTERIOR_IN_FEATURES:
+            solution = self._by_path(sums)
         else:
-            if not self.backend.weights:
+            if not self.backend.dual:
                 self._adopt(self._crew.ask("fair_start", sums))
             solution = self._by_blocks()
-        ids, weights = self.backend.listed()
-        self.backend.adopt(ids, solution.factor * weights)
+        ids, dual = self.backend.listed()
+        self.backend.adopt(ids, solution.factor * dual)
         return replace(solution, steps=self.backend.steps)
 
+    def _method(self) -> Method:
+        """Return one of the two methods that can leave the rows where they are."""
+        if not isinstance(self._transform.kernel, Linear) or not self._settings.allows(Method.INTERIOR_IN_FEATURES):
+            return Method.BLOCKS
+        return Method.INTERIOR_IN_FEATURES if self._width <= costs.WIDEST_CLUSTER_FEATURES else Method.BLOCKS
+
     def _by_blocks(self) -> Solution:
-        """If they go badly, the support vectors and their neighbours get the methods of one machine."""
-        backend, definite, has_ended = self.backend, self._transform.kernel.positive_semidefinite, False
+        """Run blocks. If they go badly, the support vectors and their neighbours get the methods of one machine."""
+        backend = self.backend
+        definite = self._transform.kernel.positive_semidefinite
+        has_ended_before = False
         while True:
             backend.begin()
             blocks = Decomposition(backend, self.problem, self._settings, definite)
-            patience = 2 * backend.steps + SLOW * self._size if definite else math.inf
-            while not (ended := blocks.run(LOOK_GROWTH * blocks.work + FIRST_LOOK)) and backend.steps < patience:
-                pass
-            if ended and (ended.status in FINAL or not definite):
+            most_steps = 2 * backend.steps + SLOW * self._size if definite else math.inf
+            ended = _run(blocks, most_steps)
+            if ended and ended.status in FINAL:
                 return ended
-            if ended and has_ended:  # the methods of one machine have found no witness that the hulls meet
+            if ended and not definite:  # no other method takes such a kernel
+                return ended if self._has_witness(ended) else replace(ended, status=Status.STALLED)
+            if ended and has_ended_before:  # the methods of one machine have found no witness that the hulls meet
                 return replace(ended, status=Status.STALLED)
-            has_ended, _ = bool(ended), blocks.state()
+            has_ended_before = ended is not None
+
+            blocks.state()  # brings the gradient of every row up to date, for the gathering
             solution = self._on_driver(backend.gathered())
             if solution.status == Status.HULLS_MEET or len(solution.dual) == self._size:
                 return solution
 
-    def _by_path(self, sums: BoxSums, width: int) -> Solution:
+    def _has_witness(self, solution: Solution) -> bool:
+        """Return whether the solution says that the hulls meet, and the support vectors show it."""
+        if solution.status != Status.HULLS_MEET:
+            return False
+        parcel = self.backend.gathered()
+        return shows_a_shared_point(*self._local(parcel), parcel.dual)
+
+    def _by_path(self, sums: BoxSums) -> Solution:
         crew, backend, settings = self._crew, self.backend, self._settings
         typical = max(facts.typical_scale for facts in crew.facts) ** 2
 
@@ -92,7 +112,7 @@ class PairSolver:
             return [answer for answer in crew.ask("along_path", method, *arguments) if answer is not None]
 
         crew.ask("start_path", even_start(self.problem, sums, typical))
-        path = FeaturePath(Shards(each), self._size, width, self.problem.totals)
+        path = FeaturePath(Shards(each), self._size, self._width, self.problem.totals)
         for point in follow(path):
             report(settings, backend.steps, point)
             is_over = has_vanished(point, self.problem, typical) or settings.limit_reached(backend.steps)
@@ -101,7 +121,7 @@ class PairSolver:
                 break
             backend.steps += 1
         w = np.nan_to_num(path.predicted_coef)
-        if not backend.weights:  # rounding ended the path, or a limit ended it at its start
+        if not backend.dual:  # rounding ended the path, or a limit ended it at its start
             self._adopt(crew.ask("fair_start", sums))
         backend.begin(w)
         return self._finished(w)
@@ -113,7 +133,7 @@ class PairSolver:
             parcel = backend.gathered()
             solution = self._on_driver(parcel, None if attempt else w)
             matrix, _ = self._local(parcel)
-            summed = matrix.features(np.arange(len(parcel.weights))).coordinates.T @ solution.dual
+            summed = matrix.features(np.arange(len(parcel.dual))).coordinates.T @ solution.dual
             w = summed if solution.coef is None else solution.coef
             if solution.status == Status.HULLS_MEET:
                 return solution
@@ -126,19 +146,28 @@ class PairSolver:
         return assessment.solution(solution.dual, 0, status or Status.STALLED, w)
 
     def _on_driver(self, parcel: Parcel, w: Floats | None = None) -> Solution:
-        """``w`` is a guess so good that its free rows are likely to be the right ones."""
-        (matrix, problem), settings = self._local(parcel), self._settings.after(self.backend.steps)
+        """Solve for the parcel's rows alone. ``w`` is a guess whose free rows are likely to be the right ones."""
+        matrix, problem = self._local(parcel)
+        settings = self._settings.after(self.backend.steps)
         solution = None
         if w is not None:
-            solution = basic_solution(matrix.features(problem.variables.rows), problem, parcel.weights, w, settings)
-        solution = solution or solve(matrix, problem.as_batch(), settings, parcel.weights).get(0, slice(None))
+            solution = basic_solution(matrix.features(problem.variables.rows), problem, parcel.dual, w, settings)
+        solution = solution or solve(matrix, problem.as_batch(), settings, parcel.dual).get(0, slice(None))
         self.backend.adopt(parcel.variables.rows, solution.dual)
         self.backend.steps += solution.steps
         return replace(solution, factor=1.0)
 
     def _local(self, parcel: Parcel) -> tuple[KernelMatrix, Problem]:
-        variables = parcel.variables._replace(rows=np.arange(len(parcel.weights)))
+        variables = parcel.variables._replace(rows=np.arange(len(parcel.dual)))
         return cpu_matrix(self._transform.kernel, parcel.X, self._transform), replace(self.problem, variables=variables)
 
     def _adopt(self, listed: list[tuple[Ints, Floats]]) -> None:
         self.backend.adopt(*map(np.concatenate, zip(*listed, strict=True)))
+
+
+def _run(blocks: Decomposition, most_steps: float) -> Solution | None:
+    """Run blocks to their end; or return None at the first look that finds them past ``most_steps``."""
+    while True:
+        ended = blocks.run(LOOK_GROWTH * blocks.work + FIRST_LOOK)
+        if ended or blocks.steps >= most_steps:
+            return ended

@@ -48,7 +48,7 @@ def fit_on_cluster(estimator: Any, X: Any, y: Any, sample_weight: Any, settings:
         sample = stacked([description.sample for description in descriptions])
         transform = RowTransform.around(_kernel(estimator, sample, descriptions), sample, shape[0])
         plan = Plan(transform, classes.classes, classes.class_weight, settings.device)
-        crew.hire(plan, parts, [description.sample.shape[0] for description in descriptions])
+        crew.start_holders(plan, parts, [description.sample.shape[0] for description in descriptions])
         machines, model = _solve_pairs(crew, transform, sample, classes, margin, replace(settings, device="cpu"))
     if Status.HULLS_MEET in machines.statuses:
         pair = machines.statuses.index(Status.HULLS_MEET)
@@ -92,13 +92,13 @@ def _solve_pairs(
     for index, sides in enumerate(pairs.sides):
         formulation = formulation_for(masses, np.array([index]))
         solver = PairSolver(crew, transform, sample.shape[1], sides, margin.cap, formulation, settings)
-        solutions = Solutions.of(crew.insist(solver.solve))
+        solutions = Solutions.of(crew.retrying(solver.solve))
         scales = machines.record(np.array([index]), solutions, margin, formulation, kernel.positive_semidefinite)
-        ids, weights = solver.backend.listed()
-        solved.append((ids, np.where(weights > 0, *pairs.lines[index]), weights * scales[0]))
+        ids, dual = solver.backend.listed()
+        solved.append((ids, np.where(dual > 0, *pairs.lines[index]), dual * scales[0]))
 
     listed = tuple(map(np.concatenate, zip(*solved, strict=True)))
-    *columns, rows = zip(*crew.insist(lambda: crew.ask("support_vectors", *listed, machines.unit_caps)), strict=True)
+    *columns, rows = zip(*crew.retrying(lambda: crew.ask("support_vectors", *listed, machines.unit_caps)), strict=True)
     positions, labels, dual_coef = map(np.concatenate, columns)
     order = np.lexsort((positions, labels))
     lengths = np.bincount(labels, minlength=count)
