@@ -13,8 +13,12 @@ if TYPE_CHECKING:
     from hullgap.estimators.explanation import explain
     from hullgap.estimators.feature_maps import FeatureMap, MercerMap, UnitBallScaler
     from hullgap.estimators.hull_classifier import HullClassifier
+    from hullgap.estimators.linear_svc import LinearSVC
+    from hullgap.estimators.linear_svr import LinearSVR
+    from hullgap.estimators.one_class import OneClassSVM
     from hullgap.estimators.search import SVCCV
     from hullgap.estimators.svc import SVC, NuSVC
+    from hullgap.estimators.svr import SVR, NuSVR
     from hullgap.files.documents import load, save
     from hullgap.proofs.verification import verify
     from hullgap.results import Status, Strength, Verdict
@@ -31,13 +35,18 @@ __version__ = "0.1.0"
 __all__ = [
     "SVC",
     "SVCCV",
+    "SVR",
     "FeatureMap",
     "HullClassifier",
     "HullgapError",
     "HullsMeetError",
     "InputError",
+    "LinearSVC",
+    "LinearSVR",
     "MercerMap",
     "NuSVC",
+    "NuSVR",
+    "OneClassSVM",
     "Status",
     "Strength",
     "UnitBallScaler",
@@ -64,8 +73,12 @@ _HOMES = {
     "estimators.explanation": ("explain",),
     "estimators.feature_maps": ("FeatureMap", "MercerMap", "UnitBallScaler"),
     "estimators.hull_classifier": ("HullClassifier",),
+    "estimators.linear_svc": ("LinearSVC",),
+    "estimators.linear_svr": ("LinearSVR",),
+    "estimators.one_class": ("OneClassSVM",),
     "estimators.search": ("SVCCV",),
     "estimators.svc": ("SVC", "NuSVC"),
+    "estimators.svr": ("SVR", "NuSVR"),
     "files.documents": ("load", "save"),
     "proofs.verification": ("verify",),
     "results": ("Status", "Strength", "Verdict"),

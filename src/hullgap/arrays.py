@@ -18,6 +18,8 @@ Matrix: TypeAlias = Any
 
 EPSILON = float(np.finfo(np.float64).eps)
 
+_LARGEST_TARGET = 1e150
+
 
 def is_on_gpu(values: Any) -> bool:
     return type(values).__module__.startswith("cupy")
@@ -98,6 +100,25 @@ def as_weights(weights: Any, count: int, name: str) -> Floats:
     if not (values > 0).any():
         raise InputError(f"Every weight in {name} is zero or negative. At least one must be above zero.")
     return np.maximum(np.broadcast_to(values, count), 0.0)
+
+
+def as_targets(y: Any) -> Floats:
+    """Check a user's targets for regression."""
+    values = np.asarray(on_host(y))
+    try:
+        if values.dtype.kind not in "biufOUS":
+            raise TypeError(f"they are of the type {values.dtype}")
+        values = values.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"The targets in y must be numbers ({error!s:.100}). Convert them; to predict classes, use a classifier."
+        ) from None
+    if not np.isfinite(values).all():
+        row = np.isfinite(values).argmin()
+        raise InputError(f"Input y contains NaN or infinity, first in row {row}. Drop the rows that have no target.")
+    if np.abs(values).max(initial=0.0) > _LARGEST_TARGET:
+        raise InputError(f"Some targets in y exceed {_LARGEST_TARGET:g}, so their squares overflow. Scale them.")
+    return values
 
 
 def entries(X: Matrix) -> Floats:

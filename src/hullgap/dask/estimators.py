@@ -34,7 +34,7 @@ class _OnCluster(svc.SupportVectorClassifier):
                 self.feature_names_in_ = np.array(X.columns, object)
             outcomes.warn_if_unfinished(fit.classes, fit.machines, self.tol)
         if self.verbose:
-            outcomes.print_summary(type(self).__name__, fit.machines, len(fit.model.support))
+            outcomes.print_summary(self, fit.machines.statuses)
         return self
 
     def decision_function(self, X: Any) -> Any:

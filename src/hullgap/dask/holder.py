@@ -10,8 +10,8 @@ import numpy as np
 from hullgap.arrays import Floats, Ints, Matrix, entries
 from hullgap.dask.messages import Change, Facts, Parcel, Plan, Reply, Request, Tally, stacked
 from hullgap.dask.partitions import Part
-from hullgap.estimators.base import shared_out
 from hullgap.estimators.labelled import Labelled
+from hullgap.estimators.pairwise import shared_out
 from hullgap.estimators.posing import Machines
 from hullgap.matrices.base import Expansion, Features
 from hullgap.matrices.devices import matrix_on
@@ -41,7 +41,7 @@ class Holder:
         labels = np.searchsorted(plan.classes, y).clip(max=len(plan.classes) - 1)
         merged = Merged.of(X, labels, sample_weight, len(plan.classes))
         self._positions = np.concatenate([part.first + np.arange(len(part.y)) for part in parts])
-        self._data = Labelled(None, plan.classes, labels, plan.class_weight, merged, False)
+        self._data = Labelled(None, merged, None, plan.classes, labels, plan.class_weight)
         self._matrix = matrix_on(plan.device, plan.transform.kernel, X[merged.rows], plan.transform)
 
     def do(self, method: str, arguments: tuple[Any, ...]) -> Any:

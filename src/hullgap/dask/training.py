@@ -66,7 +66,7 @@ def _classes(counted: list[tuple[Any, Floats]], class_weight: Any) -> Labelled:
     present, factors = present_classes(class_weight, classes, totals)
     labels = np.arange(np.count_nonzero(present))
     merged = Merged.of(None, labels, totals[present], len(labels))
-    return Labelled(None, classes[present], labels, factors[present], merged, False)
+    return Labelled(None, merged, None, classes[present], labels, factors[present])
 
 
 def _kernel(estimator: Any, sample: Matrix, descriptions: list[Description]) -> Any:

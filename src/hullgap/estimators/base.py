@@ -1,27 +1,22 @@
-"""What every classifier shares: a fit that is all or nothing, prediction from pair scores, and storage."""
+"""What every kernel estimator shares: the attributes of its model, scoring rows in chunks, and storage."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import wraps
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.base import ClassifierMixin
 from sklearn.exceptions import NotFittedError
 
-from hullgap.arrays import Array, Floats, Ints, Matrix, dense, is_on_gpu, on_host, read_only
+from hullgap.arrays import Array, Floats, Matrix, dense, is_on_gpu, on_host, read_only
 from hullgap.errors import InputError, require_number
-from hullgap.estimators.labelled import Labelled, checked_rows
 from hullgap.estimators.pickling import Estimator
-from hullgap.estimators.posing import Machines, Margin
+from hullgap.estimators.rows import checked_rows
 from hullgap.geometry.norms import Norm
 from hullgap.kernels import Kernel, Linear
-from hullgap.matrices.base import KernelMatrix
 from hullgap.matrices.devices import has_gpu
 from hullgap.models.model import Model
-from hullgap.models.pairs import class_scores, is_pairwise, pairs_of, winners
-from hullgap.models.spaces import Space, is_precomputed, take
+from hullgap.models.spaces import is_precomputed
 from hullgap.models.validation import checked_array
 from hullgap.native.threads import Team
 
@@ -32,9 +27,9 @@ Method = TypeVar("Method", bound=Callable[..., Any])
 StoredShapes = dict[str, tuple[type, tuple[int, ...]]]
 
 MEGABYTE = 2.0**20
+MOST_ITERATIONS = np.iinfo(np.int32).max  # that `n_iter_` can hold
 
-_DEFAULT_CACHE_SIZE = 200  # in megabytes, for a classifier that has no such parameter
-_MOST_ITERATIONS = np.iinfo(np.int32).max  # that `n_iter_` can hold
+_DEFAULT_CACHE_SIZE = 200  # in megabytes, for an estimator that has no such parameter
 _CUPY_KINDS = "biuf"  # of dtype: CuPy cannot hold text
 
 
@@ -53,45 +48,19 @@ def same_kind(method: Method) -> Method:
     return cast(Method, wrapper)
 
 
-class PairwiseClassifier(ClassifierMixin, Estimator):  # type: ignore[misc]
-    """A classifier with a machine for each pair of classes.
+class KernelEstimator(Estimator):
+    """An estimator whose machines are weighted sums over support vectors.
 
-    It is fitted exactly when it has a ``_model``. It then also has ``classes_``, and each attribute of
-    `_stored_shapes`. A fit replaces those objects and never changes them in place, so copies may share them.
+    It is fitted exactly when it has a ``_model``. It then also has each attribute of `_stored_shapes`. A fit replaces
+    those objects and never changes them in place, so copies may share them.
     """
 
     kernel: Any
     n_threads: int | None
-    classes_: Array
     _model: Model
-    _tie_ranks: Ints  # the lowest wins a tied vote; a model from LIBSVM has its own order
-
-    @same_kind
-    def decision_function(self, X: Any) -> Floats:
-        """Return the scores: for two classes one per row, positive for ``classes_[1]``; otherwise one per class."""
-        return self._from_scores(X, self._class_scores)
-
-    @same_kind
-    def predict(self, X: Any) -> Array:
-        """Return the class that wins most pairs; of equals, the first."""
-        places = self._from_scores(X, lambda scores: winners(scores, self._tie_ranks))
-        return np.asarray(self.classes_.take(places))
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return the share of rows that are predicted rightly."""
-        return float(super().score(on_host(X), on_host(y), on_host(sample_weight)))
-
-    def certify(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
-        """Return a proof, which `verify` accepts, of how near the model is to the optimum on its training data.
-
-        Each pair's claim has its relative ``gap``, with all rounding bounded.
-        """
-        from hullgap.estimators.certificate import certificate
-
-        return certificate(self, X, y, sample_weight)
 
     def as_function(self, pair: int = 0) -> "KernelFunction":
-        """Return one pair's machine as a function in the kernel's space, with its ``norm``."""
+        """Return the machine, or one pair's, as a function in the kernel's space, with its ``norm``."""
         from hullgap.estimators.function import KernelFunction
 
         model = self._fitted_model()
@@ -102,12 +71,12 @@ class PairwiseClassifier(ClassifierMixin, Estimator):  # type: ignore[misc]
 
     @property
     def support_(self) -> Array:
-        """The support vectors' positions among the training rows, class by class."""
+        """The support vectors' positions among the training rows; a classifier's come class by class."""
         return self._fitted_model().support.astype(np.int32)
 
     @property
     def n_support_(self) -> Array:
-        """The number of support vectors of each class."""
+        """The number of support vectors; for a classifier, of each class."""
         return self._fitted_model().lengths.astype(np.int32)
 
     @property
@@ -120,21 +89,26 @@ class PairwiseClassifier(ClassifierMixin, Estimator):  # type: ignore[misc]
 
     @property
     def dual_coef_(self) -> Matrix:
-        """Each support vector's coefficient against each of the other classes, in scikit-learn's layout."""
+        """The support vectors' coefficients, in scikit-learn's layout."""
         return self._as_attribute(self._fitted_model().dual_coef)
 
     @property
     def intercept_(self) -> Floats:
-        """The constant in each pair's score."""
+        """The constant in each machine's score."""
         return self._fitted_model().intercept
 
     @property
     def coef_(self) -> Matrix:
-        """The normal of each pair's plane. Only the linear kernel has it."""
+        """The normal of each machine's plane. Only the linear kernel has it."""
         model = self._fitted_model()
         if not isinstance(model.space, Linear):
             raise AttributeError("coef_ is only available when using a linear kernel")
         return self._as_attribute(model.coef)
+
+    @property
+    def _gamma(self) -> float:
+        """The kernel's gamma. It is private in scikit-learn too, but widely read."""
+        return float(getattr(self._fitted_model().space, "gamma", 0.0))
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_model" in self.__dict__
@@ -144,10 +118,6 @@ class PairwiseClassifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         tags.input_tags.pairwise = is_precomputed(self.kernel)
         tags.input_tags.sparse = not is_precomputed(self.kernel)
         return tags
-
-    def _margin(self) -> Margin:
-        """Return how soft the machines are, after checking the parameter that says so."""
-        raise NotImplementedError
 
     def _scoring_device(self) -> str:
         """Return the device on which this process scores rows."""
@@ -169,58 +139,30 @@ class PairwiseClassifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         return read_only(dense(matrix))
 
     def _from_scores(self, X: Any, reduction: Callable[[Floats], Array]) -> Array:
-        """Return the reduction of each row's pair scores. Only a chunk of rows has its scores at any one time."""
+        """Return the reduction of each row's scores. Only a chunk of rows has its scores at any one time."""
         model = self._fitted_model()
         rows = checked_rows(self, X)
         memory = getattr(self, "cache_size", _DEFAULT_CACHE_SIZE) * MEGABYTE
         team = Team.of(self.n_threads)
         return model.evaluate(rows, lambda scores, _: reduction(scores), team, self._scoring_device(), memory)
 
-    def _class_scores(self, scores: Floats) -> Floats:
-        """Return `decision_function` from the pair scores."""
-        return class_scores(scores, len(self.classes_))
-
-    @contextmanager
-    def _all_or_nothing(self) -> Iterator[None]:
-        """Leave the estimator as it was if the fit in this context fails or is interrupted."""
-        before = self.__dict__.copy()
-        try:
-            yield
-        except BaseException:
-            self.__dict__ = before
-            raise
-
-    def _set_fitted(self, data: Labelled, model: Model, machines: Machines) -> None:
-        """Keep the model of a fit, with the attributes that every classifier has."""
-        self.classes_ = data.classes
-        self.class_weight_ = data.class_weight
-        self.duality_gap_ = machines.gap
-        self.n_iter_ = np.minimum(machines.steps, _MOST_ITERATIONS).astype(np.int32)
-        self.shape_fit_ = tuple(data.X.shape) if hasattr(data.X, "shape") else (len(data.labels),)
+    def _set_model(self, X: Any, model: Model, gap: Floats, unit_caps: Floats) -> None:
+        """Keep the model of a fit on ``X``, with each machine's duality gap and its cap on a row of weight 1."""
+        self.duality_gap_ = gap
+        self.shape_fit_ = tuple(X.shape) if hasattr(X, "shape") else (0 if X is None else len(X),)
         self._model = model
-        self._unit_caps = machines.unit_caps
-        self._tie_ranks = np.arange(len(data.classes))
+        self._unit_caps = unit_caps
 
     def _stored_shapes(self) -> StoredShapes:
-        """Return the type and shape of each fitted attribute that is stored, besides the model and the classes."""
-        per_pair = (self._model.machine_count,)
-        per_class = (len(self.classes_),)
-        return {
-            "class_weight_": (float, per_class),
-            "duality_gap_": (float, per_pair),
-            "n_iter_": (np.int32, per_pair),
-            "fit_status_": (int, ()),
-            "_unit_caps": (float, per_pair),
-            "_tie_ranks": (np.int64, per_class),
-        }
+        """Return the type and shape of each fitted attribute that is stored, besides the model and any classes."""
+        per_machine = float, (self._model.machine_count,)
+        return {"duality_gap_": per_machine, "fit_status_": (int, ()), "_unit_caps": per_machine}
 
     def _set_stored(self, model: Model, stored: Callable[[str], Any]) -> None:
         """Keep a model that comes from a file or a pickle, with the attributes that ``stored`` gives by name.
 
-        ``classes_`` and ``n_features_in_`` must be set already. Raises `ValueError` if the parts do not fit together.
+        ``n_features_in_`` and any ``classes_`` must be set already. Raises `ValueError` if the parts do not fit.
         """
-        if not is_pairwise(model, len(self.classes_)):
-            raise ValueError("its machines are not those of its classes")
         if isinstance(model.space, Kernel) and model.vectors.shape[1] != self.n_features_in_:
             raise ValueError("its support vectors do not have its columns")
         if is_precomputed(model.space) and model.support.max(initial=0) >= self.n_features_in_:
@@ -240,25 +182,3 @@ class PairwiseClassifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         fields = self.__dict__.pop("_scorer" if version == 0 else "_model", None)
         if fields is not None:
             self._set_stored(Model.from_fields(fields), vars(self).__getitem__)
-
-
-def model_of(data: Labelled, space: Space, matrix: KernelMatrix, machines: Machines) -> Model:
-    """Return the model of machines that were solved on the merged rows of ``data``."""
-    support, lengths, dual_coef = shared_out(data, machines)
-    vectors = None if is_precomputed(space) else take(data.X, support)
-    return machines.as_model(matrix, space, support, lengths, vectors, dual_coef, data.columns)
-
-
-def shared_out(data: Labelled, machines: Machines) -> tuple[Ints, Ints, Floats]:
-    """Return the user's rows that are support vectors, class by class; each class's count; and their coefficients."""
-    class_count = len(data.classes)
-    caps: Floats = np.zeros(0)
-    if len(data.merged.rows) < len(data.merged.members):  # only identical rows have a coefficient to share
-        used = np.flatnonzero(machines.dual_coef.any(axis=0))
-        own_pairs = pairs_of(class_count).against[data.merged_labels[used]].T
-        caps = np.zeros(machines.dual_coef.shape)
-        caps[:, used] = np.abs(machines.unit_caps)[own_pairs] * data.sample_weight[used]
-    rows, dual_coef = data.merged.share_out(machines.dual_coef, caps)
-    labels = data.labels[rows]
-    order = np.argsort(labels * len(data.labels) + rows)
-    return rows[order], np.bincount(labels, minlength=class_count), np.ascontiguousarray(dual_coef[:, order])

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from hullgap.arrays import Floats, Ints
-from hullgap.estimators.base import model_of
 from hullgap.estimators.labelled import Labelled
+from hullgap.estimators.pairwise import model_of
 from hullgap.estimators.posing import Machines, Margin, fit_machines
 from hullgap.estimators.probability import cross_validated_sigmoids
 from hullgap.matrices.base import KernelMatrix

@@ -23,9 +23,9 @@ from hullgap.proofs.proof import Proof, claim_to_json, encoded_labels, fingerpri
 from hullgap.proofs.subject import Subject
 from hullgap.proofs.wide import columns_that_matter
 
-_GAP_MARGIN = 1 + 1e-12  # covers the rounding of a relative gap
+GAP_MARGIN = 1 + 1e-12  # covers the rounding of a relative gap
 _CAP_MARGIN = 1 + 1e-8  # covers the rounding of a coefficient that lies at its cap
-_NOT_THE_DATA = "These are not the model's training data ({}). Pass the X, y and sample_weight that it was fitted on."
+NOT_THE_DATA = "These are not the model's training data ({}). Pass the X, y and sample_weight that it was fitted on."
 
 
 def certificate(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Proof:
@@ -48,7 +48,7 @@ def certificate(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Proof:
         rows = np.flatnonzero(((labels == first) | (labels == second)) & (sample_weight > 0))
         multipliers = np.zeros(len(labels))
         multipliers[model.support] = np.abs(dense(model.dual_coef_by_machine[[pair]])[0])
-        coef = _coef_of(model, pair, columns)
+        coef = coef_of(model, pair, columns)
         subject = Subject(kernel, points[rows], labels[rows] == first, rows, sample_weight[rows])
         claim: Claim
         if margin.nu is None and math.isfinite(margin.C):
@@ -67,16 +67,16 @@ def _class_places(estimator: Any, X: Matrix, classes: list[Any], labels: Ints) -
     model: Model = estimator._model
     own_classes, _ = encoded_labels(estimator.classes_, len(estimator.classes_))
     if X.shape != estimator.shape_fit_ or not set(own_classes) <= set(classes):
-        raise InputError(_NOT_THE_DATA.format("their shape or their classes differ"))
+        raise InputError(NOT_THE_DATA.format("their shape or their classes differ"))
     places = np.array([classes.index(name) for name in own_classes])
     rows_differ = dense(abs(X[model.support] - model.vectors).sum())
     labels_differ = (labels[model.support] != np.repeat(places, model.lengths)).any()
     if rows_differ or labels_differ:
-        raise InputError(_NOT_THE_DATA.format("a support vector differs"))
+        raise InputError(NOT_THE_DATA.format("a support vector differs"))
     return places
 
 
-def _coef_of(model: Model, pair: int, columns: Columns) -> Floats | None:
+def coef_of(model: Model, pair: int, columns: Columns) -> Floats | None:
     """Return the normal of a linear pair's plane in those columns, or None under another kernel."""
     if not isinstance(model.space, Linear) or model.coef is None:
         return None
@@ -92,16 +92,16 @@ def _nu_of(margin: Margin, pair: int) -> float:
     return float(margin.nu)
 
 
-def _within(multipliers: Floats, caps: Floats) -> Floats:
+def within_caps(multipliers: Floats, caps: Floats) -> Floats:
     """Return the multipliers cut to their caps, which they may pass only by rounding."""
     if (multipliers > caps * _CAP_MARGIN).any():
-        raise InputError(_NOT_THE_DATA.format("the weights differ, or the model's parameters were changed"))
+        raise InputError(NOT_THE_DATA.format("the weights differ, or the model's parameters were changed"))
     return np.minimum(multipliers, caps)
 
 
 def _relative_gap(bracket: Bracket) -> float:
     """Return the bracket's width relative to its upper end, rounded up."""
-    return float((bracket.upper - bracket.lower) / bracket.upper * _GAP_MARGIN)
+    return float((bracket.upper - bracket.lower) / bracket.upper * GAP_MARGIN)
 
 
 def _objective_claim(
@@ -109,7 +109,7 @@ def _objective_claim(
 ) -> ObjectiveClaim:
     """Return the bounds on the least soft-margin objective that this machine shows."""
     caps = C * subject.weights
-    multipliers = _within(multipliers, caps)
+    multipliers = within_caps(multipliers, caps)
     objective = Objective(subject.kernel, subject.X, subject.positive, caps, multipliers, coef, intercept)
     scale = objective.best_scale(CLAIM_CAUTION)
     bracket = objective.bracket(scale, CLAIM_CAUTION)
@@ -131,7 +131,7 @@ def _margin_claim(subject: Subject, multipliers: Floats, coef: Floats | None, nu
         mu = float(max(2 / (nu * sample_weight.sum()), 1 / lighter_class))
         pair = HullPair(subject.X, positive, np.minimum(sample_weight * mu, NO_CAP))
     coefficients = multipliers / np.where(positive, multipliers[positive].sum(), multipliers[~positive].sum())
-    distance = DistanceBounds.shown_by(pair, subject.kernel, norm, _within(coefficients, pair.caps), coef)
+    distance = DistanceBounds.shown_by(pair, subject.kernel, norm, within_caps(coefficients, pair.caps), coef)
     if distance is None:
         raise InputError("The distance overflows float64, so it cannot be bounded. Scale the columns.")
     return MarginClaim(distance, _relative_gap(distance.bracket), mu)

@@ -9,7 +9,7 @@ import scipy.sparse as sp
 
 from hullgap.arrays import Floats, Matrix, as_points, centre_of, dense, slices, translated
 from hullgap.errors import InputError, require_number
-from hullgap.estimators.base import PairwiseClassifier
+from hullgap.estimators.base import KernelEstimator
 from hullgap.kernels import Gaussian, Kernel
 from hullgap.kernels.dot_product import finite_map
 from hullgap.kernels.expansion import TruncatedMap, require_expandable
@@ -40,14 +40,15 @@ class Explanation:
     """Pair ``p`` scores ``intercept[p] + envelope * sum of weights[p] * monomials of (x - center)``.
 
     The envelope is ``exp(-gamma |x - center|^2)`` for a Gaussian kernel. Other kernels have none, and
-    a centre of zero. A positive score means ``classes[p][0]``. ``left_out`` is, for each pair, the
+    a centre of zero. A positive score means ``classes[p][0]``; a regression or a one-class model has
+    one "pair", with no classes. ``left_out`` is, for each pair, the
     share of the weight vector's length that lies above ``degree``; it is 0 if ``exact``.
     """
 
     kernel: Kernel
     degree: int
     exact: bool
-    classes: list[tuple[Any, Any]]
+    classes: list[tuple[Any, ...]]
     weights: Floats
     intercept: Floats
     center: Floats
@@ -115,8 +116,11 @@ def explanation_text(explanation: Explanation, top: int = _TERMS_SHOWN) -> str:
     lines = [f"{explanation.kernel!r}: {explanation.weights.shape[1]:,} monomials, {extent}"]
     if isinstance(explanation.kernel, Gaussian):
         lines.append("The monomials are of x - center, and their sum is multiplied by exp(-gamma |x - center|^2).")
-    for pair, (positive, negative) in enumerate(explanation.classes[:_PAIRS_SHOWN]):
-        lines += ["", f"{plain(positive)} (+) against {plain(negative)} (-)", f"{'weight':>12}{'importance':>12}  term"]
+    for pair, classes in enumerate(explanation.classes[:_PAIRS_SHOWN]):
+        lines.append("")
+        if classes:
+            lines.append(f"{plain(classes[0])} (+) against {plain(classes[1])} (-)")
+        lines.append(f"{'weight':>12}{'importance':>12}  term")
         lines += [
             f"{term.weight:>+12.4g}{term.importance:>12.3g}  {plain(term.name)}"
             for term in explanation.terms(pair, top=top)
@@ -132,9 +136,9 @@ def explanation_text(explanation: Explanation, top: int = _TERMS_SHOWN) -> str:
 
 
 def unwrapped(model: Any) -> tuple[Any, Any]:
-    """Return the classifier inside a pipeline, a search or a loaded model, and its columns' names if known."""
+    """Return the kernel estimator inside a pipeline, a search or a loaded model, and its columns' names if known."""
     names = None
-    while not isinstance(model, PairwiseClassifier):
+    while not isinstance(model, KernelEstimator):
         if hasattr(model, "best_estimator_"):
             model = model.best_estimator_
         elif hasattr(model, "layout"):
@@ -145,7 +149,8 @@ def unwrapped(model: Any) -> tuple[Any, Any]:
                 names = model[:-1].get_feature_names_out()
             model = model[-1]
         else:
-            raise InputError(f"This takes a fitted classifier of hullgap's, not {type(model).__name__}.")
+            cure = " Its weights are its coef_." if hasattr(model, "coef_") else ""
+            raise InputError(f"This takes a fitted kernel estimator of hullgap's, not {type(model).__name__}.{cure}")
     if names is None:
         names = getattr(model, "feature_names_in_", None)
     return model, names
@@ -154,7 +159,7 @@ def unwrapped(model: Any) -> tuple[Any, Any]:
 def explain(model: Any, *, max_degree: int | None = None, feature_names: Any = None) -> Explanation:
     """Read a linear, polynomial, series or Gaussian model as ranked, named monomial weights.
 
-    The monomials are of the columns that the classifier itself sees, after any scaling.
+    The monomials are of the columns that the estimator itself sees, after any scaling.
     """
     estimator, names = unwrapped(model)
     fitted: Model = estimator._fitted_model()
@@ -187,8 +192,9 @@ def explain(model: Any, *, max_degree: int | None = None, feature_names: Any = N
     if not is_gaussian:  # without an envelope, the constant monomial is part of the intercept
         intercept = intercept + weights[:, 0]
         weights[:, 0] = 0.0
-    sides = pairs_of(len(estimator.classes_)).sides
-    classes = [tuple(pair) for pair in estimator.classes_[sides].tolist()]
+    classes: list[tuple[Any, ...]] = [()]
+    if hasattr(estimator, "classes_"):
+        classes = [tuple(pair) for pair in estimator.classes_[pairs_of(len(estimator.classes_)).sides].tolist()]
     lengths = np.sqrt(whole_squares)
     return Explanation(
         kernel, cut.degree, is_exact, classes, weights, intercept, centre, left_out, lengths, spreads, columns

@@ -11,8 +11,9 @@ from sklearn.exceptions import ConvergenceWarning
 from hullgap.arrays import Floats, Ints, Mask, Matrix, dense
 from hullgap.errors import OptionError, require_choice, require_number
 from hullgap.estimators import outcomes
-from hullgap.estimators.base import PairwiseClassifier, StoredShapes, shared_out
+from hullgap.estimators.base import StoredShapes
 from hullgap.estimators.labelled import Labelled, checked_data
+from hullgap.estimators.pairwise import PairwiseClassifier, shared_out
 from hullgap.estimators.pickling import exported_from
 from hullgap.estimators.posing import Machines, Margin
 from hullgap.estimators.spaces import check_kernel_options, space_of

@@ -1,63 +1,33 @@
-"""Checking a user's rows, labels and weights, and merging them for training."""
+"""Checking a user's classes and their weights."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_consistent_length, column_or_1d, validate_data
 
-from hullgap.arrays import (
-    Array,
-    Floats,
-    Ints,
-    Mask,
-    Matrix,
-    as_matrix,
-    as_weights,
-    entries,
-    on_host,
-    require_sound_indices,
-)
+from hullgap.arrays import Array, Floats, Ints, Mask, as_weights
 from hullgap.caching import cached_property
-from hullgap.columns import Columns
 from hullgap.errors import InputError, OptionError, require_number
-from hullgap.matrices.columns import columns_to_keep
-from hullgap.matrices.merging import Merged
-from hullgap.models.spaces import is_function, is_precomputed
+from hullgap.estimators.rows import TrainingRows, checked_rows_and_y
 
-_PLAIN_TYPES = (np.ndarray, sp.csr_array, sp.csr_matrix)
-_FEW_ENTRIES = 2**16  # below which rows to predict may skip scikit-learn's validation
-_WIDEST_COMPARED = 2**32  # compiled code holds a column's number in 32 bits
+
+class Classes(NamedTuple):
+    """The classes that have weight. A row of any other class has none."""
+
+    names: Array
+    labels: Ints  # each row's place in the names
+    class_weight: Floats
+    sample_weight: Floats
 
 
 @dataclass(frozen=True)
-class Labelled:
-    """Training data. A class with no weight is absent from ``classes``, and a row with none from ``merged``."""
+class Labelled(TrainingRows):
+    """Training rows with their classes. A class with no weight is absent from ``classes``."""
 
-    X: Any  # all the user's rows
     classes: Array
-    labels: Ints  # each of those rows' place in the classes
+    labels: Ints  # each of the user's rows' place in the classes
     class_weight: Floats
-    merged: Merged  # weighted by the sample weights alone
-    is_matrix: bool  # whether X holds coordinates
-    columns: Columns | None = None  # those of X that training sees, if it holds coordinates
-
-    @property
-    def is_narrowed(self) -> bool:
-        """Whether training sets some empty columns aside."""
-        return self.columns is not None and self.columns.drops_any
-
-    @cached_property
-    def full_rows(self) -> Matrix:
-        """The merged rows with all their columns, on whose number ``gamma="scale"`` and ``"auto"`` depend."""
-        return self.X[self.merged.rows] if self.is_matrix else self.X
-
-    @cached_property
-    def rows(self) -> Matrix:
-        """The merged rows as the solvers see them: if they are wide and sparse, without their empty columns."""
-        return self.full_rows if self.columns is None else self.columns.narrowed(self.full_rows)
 
     @cached_property
     def merged_labels(self) -> Ints:
@@ -79,64 +49,23 @@ class Labelled:
         return tuple(self.classes[np.sort(sides)].tolist())
 
 
-def checked_rows(estimator: Any, X: Any, fitting: bool = False) -> Any:
-    """Return the rows as a `Matrix`, after scikit-learn's checks. A kernel function gets them as they are."""
-    if is_function(estimator.kernel):
-        return X
-    if fitting and is_precomputed(estimator.kernel) and sp.issparse(X):
-        raise OptionError("Sparse precomputed kernels are not supported. Pass X.toarray().")
-    if not _is_ready(estimator, X, fitting):
-        require_sound_indices(X)
-        X = validate_data(estimator, X, reset=fitting, accept_sparse="csr", dtype=np.float64, order="C")
-    elif fitting:
-        estimator.n_features_in_ = X.shape[1]
-    X = as_matrix(X)
-    if fitting and is_precomputed(estimator.kernel) and X.shape[0] != X.shape[1]:
-        raise InputError(f"A precomputed kernel must be a square matrix, but this is {X.shape[0]}x{X.shape[1]}.")
-    return X
-
-
-def _is_ready(estimator: Any, X: Any, fitting: bool) -> bool:
-    """Return whether these are a few plain rows. scikit-learn's validation would take much of their time."""
-    return bool(
-        type(X) in _PLAIN_TYPES
-        and X.dtype == np.float64
-        and X.ndim == 2
-        and min(X.shape) > 0
-        and (fitting or X.shape[1] == estimator.n_features_in_)
-        and X.size < _FEW_ENTRIES
-        and not hasattr(estimator, "feature_names_in_")
-        and np.isfinite(entries(X)).all()
-    )
-
-
 def checked_data(estimator: Any, X: Any, y: Any, sample_weight: Any, class_weight: Any) -> Labelled:
     """Return the arguments of ``fit`` as training data, and record the columns on the estimator."""
-    if y is None:
-        raise InputError(f"{type(estimator).__name__} requires y to be passed, but the target y is None.")
-    X = checked_rows(estimator, on_host(X), fitting=True)
-    y = on_host(y)
-    if not (type(y) is np.ndarray and y.ndim == 1):
-        y = column_or_1d(y, warn=True)
-    if not (hasattr(X, "shape") and X.shape[0] == len(y)):
-        check_consistent_length(X, y)
-    classes, labels = encoded_classes(y)
+    X, y = checked_rows_and_y(estimator, X, y)
+    classes = checked_classes(y, sample_weight, class_weight)
+    rows = TrainingRows.of(X, estimator.kernel, classes.labels, classes.sample_weight, len(classes.names))
+    return Labelled(X, rows.merged, rows.columns, classes.names, classes.labels, classes.class_weight)
+
+
+def checked_classes(y: Array, sample_weight: Any, class_weight: Any) -> Classes:
+    """Return the classes of a flat ``y``, with the user's weights checked."""
+    names, labels = encoded_classes(y)
     sample_weight = as_weights(sample_weight, len(y), "sample_weight")
-    present, factors = present_classes(class_weight, classes, np.bincount(labels, sample_weight, len(classes)))
+    present, factors = present_classes(class_weight, names, np.bincount(labels, sample_weight, len(names)))
     if not present.all():
         sample_weight = sample_weight * present[labels]
         labels = np.maximum(np.cumsum(present) - 1, 0)[labels]
-    is_matrix = not (is_function(estimator.kernel) or is_precomputed(estimator.kernel))
-    columns = columns_to_keep(X, estimator.kernel) if is_matrix else None
-    merged = Merged.of(_comparable(X, columns), labels, sample_weight, int(np.count_nonzero(present)))
-    return Labelled(X, classes[present], labels, factors[present], merged, is_matrix, columns)
-
-
-def _comparable(X: Any, columns: Columns | None) -> Matrix | None:
-    """Return the rows that merging compares: where possible the full ones, which sort as their dense form would."""
-    if columns is None:
-        return None
-    return X if columns.width <= _WIDEST_COMPARED else columns.narrowed(X)
+    return Classes(names[present], labels, factors[present], sample_weight)
 
 
 def encoded_classes(y: Array) -> tuple[Array, Ints]:

@@ -3,8 +3,9 @@
 import math
 import time
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextvars import ContextVar
+from typing import Any
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -32,11 +33,11 @@ _DIGIT_ROUNDING = 1e-13  # between a number and its last shown digit
 _BELOW_NU = 1e-6  # between the critical nu and one at which the hulls were found to meet
 _BELOW_LARGEST = 1e-9  # between the critical nu and the largest feasible one
 
+_SOFTER = "soften the margin (a smaller C, a larger nu)"
 _CURES = {
     Status.OUT_OF_ITERATIONS: "Raise max_iter, or scale the columns.",
-    Status.OUT_OF_TIME: "Raise max_time, scale the columns, or soften the margin (a smaller C, a larger nu).",
-    Status.STALLED: "Rounding or conditioning prevents more progress. Scale the columns, raise tol, or soften "
-    "the margin (a smaller C, a larger nu).",
+    Status.OUT_OF_TIME: "Raise max_time, scale the columns, or {}.",
+    Status.STALLED: "Rounding or conditioning prevents more progress. Scale the columns, raise tol, or {}.",
 }
 
 
@@ -53,12 +54,13 @@ def printer(name: str) -> Callable[[Progress], None]:
     return show
 
 
-def print_summary(name: str, machines: Machines, support_count: int) -> None:
-    """Print how a fit ended."""
-    statuses = ", ".join(sorted(set(map(str, machines.statuses))))
-    steps = machines.steps.sum()
-    gap = machines.gap.max()
-    print(f"[{name}] {statuses}: {steps:,} steps, {support_count:,} support vectors, gap {gap:.2g}", flush=True)
+def print_summary(estimator: Any, statuses: Sequence[Status | None]) -> None:
+    """Print how the estimator's fit ended."""
+    figures = [f"{np.sum(estimator.n_iter_):,} steps", f"gap {estimator.duality_gap_.max():.2g}"]
+    if hasattr(estimator, "support_"):
+        figures.insert(1, f"{len(estimator.support_):,} support vectors")
+    endings = ", ".join(sorted(set(map(str, statuses))))
+    print(f"[{type(estimator).__name__}] {endings}: {', '.join(figures)}", flush=True)
 
 
 def require_feasible(nu: float, data: Labelled) -> None:
@@ -157,13 +159,18 @@ def warn_if_unfinished(data: Labelled, machines: Machines, tol: float, what: str
     status = machines.statuses[pair] or Status.STALLED
     first, second = data.names(pairs_of(len(data.classes)).sides[pair])
     others = f" (and {len(unfinished) - 1} more pairs)" if len(unfinished) > 1 else ""
-    warnings.warn(
-        f"{what} of classes {first!r} and {second!r}{others} ended {status} before reaching tol={tol:g}. "
-        f"The model is the best so far; {_quality(machines.gap[pair])}. {_CURES[status]}",
-        ConvergenceWarning,
-        stacklevel=3,
-    )
+    warn_of_ending(f"{what} of classes {first!r} and {second!r}{others}", status, machines.gap[pair], tol, _SOFTER)
     return True
+
+
+def warn_of_ending(what: str, status: Status, gap: float, tol: float, softer: str) -> None:
+    """Warn that a fit is unfinished. ``softer`` says how to make its problem an easier one."""
+    warnings.warn(
+        f"{what} ended {status} before reaching tol={tol:g}. "
+        f"The model is the best so far; {_quality(gap)}. {_CURES[status].format(softer)}",
+        ConvergenceWarning,
+        stacklevel=4,
+    )
 
 
 def _quality(gap: float) -> str:

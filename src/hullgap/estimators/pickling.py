@@ -3,7 +3,8 @@
 Format 0 is a pickle without the number. It holds an estimator's attributes as they were, internal classes included.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, Self, TypeVar
 
 from sklearn.base import BaseEstimator
@@ -61,6 +62,20 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         copied = type(self).__new__(type(self))
         copied.__dict__.update(self.__dict__)
         return copied
+
+    def _set_parameters(self, arguments: dict[str, Any]) -> None:
+        """Keep the arguments of ``__init__`` unchanged, as scikit-learn requires."""
+        self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
+
+    @contextmanager
+    def _all_or_nothing(self) -> Iterator[None]:
+        """Leave the estimator as it was if the fit in this context fails or is interrupted."""
+        before = self.__dict__.copy()
+        try:
+            yield
+        except BaseException:
+            self.__dict__ = before
+            raise
 
     def _store(self, state: dict[str, Any]) -> None:
         """Replace the internal objects among these attributes with what a pickle may hold."""

@@ -7,12 +7,14 @@ import numpy as np
 
 from hullgap.arrays import Floats, Ints
 from hullgap.errors import OptionError, require_choice, require_number
+from hullgap.estimators.rows import TrainingRows
 from hullgap.kernels import Kernel
 from hullgap.kernels.naming import NAMES, kernel_named
 from hullgap.matrices.base import KernelMatrix
 from hullgap.matrices.devices import matrix_on
 from hullgap.matrices.given import FunctionMatrix, PrecomputedMatrix
 from hullgap.models.spaces import PRECOMPUTED, Space, function_values, is_precomputed, take
+from hullgap.solvers.settings import Settings
 
 _DEFAULT_OPTIONS = ("scale", 3, 0)  # gamma, degree and coef0
 _BYTES_PER_VALUE = 8
@@ -47,7 +49,16 @@ def space_of(estimator: Any, X: Any, sample_weight: Floats) -> Space:
     return space
 
 
-def matrix_for(space: Space, X: Any, rows: Ints, memory: float, device: str, offers_features: bool) -> KernelMatrix:
+def space_and_matrix(estimator: Any, data: TrainingRows, settings: Settings) -> tuple[Space, KernelMatrix]:
+    """Return the estimator's kernel, and its matrix on the merged rows."""
+    space = space_of(estimator, data.full_rows, data.merged.weights)
+    # A model that is solved in explicit features keeps a coefficient for each monomial of all its columns. Wide
+    # rows have too many of those, however few their narrowed form has.
+    offers_features = not data.is_narrowed
+    return space, _matrix_for(space, data.rows, data.merged.rows, settings.memory, settings.device, offers_features)
+
+
+def _matrix_for(space: Space, X: Any, rows: Ints, memory: float, device: str, offers_features: bool) -> KernelMatrix:
     """Return the kernel matrix. ``X`` holds the merged rows for a kernel of ours, and otherwise what the user gave."""
     if isinstance(space, Kernel):
         return matrix_on(device, space, X, offers_features=offers_features)

@@ -1,7 +1,5 @@
 """`SVC` and `NuSVC`, the drop-ins for scikit-learn's."""
 
-import math
-import time
 from typing import Any, Self
 
 import numpy as np
@@ -12,22 +10,19 @@ from sklearn.utils.metaestimators import available_if
 from hullgap.arrays import Array, Floats
 from hullgap.errors import InputError, require_choice, require_number
 from hullgap.estimators import outcomes
-from hullgap.estimators.base import MEGABYTE, PairwiseClassifier, StoredShapes, model_of, same_kind
+from hullgap.estimators.base import StoredShapes, same_kind
 from hullgap.estimators.labelled import Labelled, checked_data
+from hullgap.estimators.options import YES_OR_NO, check_random_state_option, kernel_settings
+from hullgap.estimators.pairwise import PairwiseClassifier, model_of
 from hullgap.estimators.pickling import exported_from
 from hullgap.estimators.posing import Machines, Margin, fit_machines
-from hullgap.estimators.spaces import check_kernel_options, matrix_for, space_of
+from hullgap.estimators.spaces import space_and_matrix
 from hullgap.matrices.base import KernelMatrix
-from hullgap.matrices.devices import check_device
 from hullgap.models.model import Model
 from hullgap.models.pairs import pairs_of
 from hullgap.models.spaces import Space
-from hullgap.native.threads import Team
 from hullgap.results import Status
-from hullgap.solvers.settings import NO_STEP_LIMIT, Settings
-
-_LARGEST_SEED = 2**32 - 1
-_YES_OR_NO = (True, False)
+from hullgap.solvers.settings import Settings
 
 
 def _has_probabilities(estimator: Any) -> bool:
@@ -70,7 +65,7 @@ class SupportVectorClassifier(PairwiseClassifier):
             if hasattr(self, "predict_proba"):
                 self._calibrate(data, space, matrix, settings, machines)
         if self.verbose:
-            outcomes.print_summary(type(self).__name__, machines, len(self._model.support))
+            outcomes.print_summary(self, machines.statuses)
         return self
 
     @same_kind
@@ -118,11 +113,6 @@ class SupportVectorClassifier(PairwiseClassifier):
         self._fitted_model()
         return np.asarray(self._sigmoids[~np.isnan(self._sigmoids[:, 0]), 1])
 
-    @property
-    def _gamma(self) -> float:
-        """The kernel's gamma. It is private in scikit-learn too, but widely read."""
-        return float(getattr(self._fitted_model().space, "gamma", 0.0))
-
     def _probabilities(self, scores: Floats) -> Floats:
         """Return `predict_proba` from the pair scores."""
         from hullgap.models.coupling import class_probabilities
@@ -141,49 +131,21 @@ class SupportVectorClassifier(PairwiseClassifier):
         is_scaled_down = (machines.factors > 0) & (machines.factors < 1)
         self._factors = np.where(is_scaled_down, machines.factors, 1.0)
 
-    def _set_parameters(self, arguments: dict[str, Any]) -> None:
-        """Keep the arguments of ``__init__`` unchanged, as scikit-learn requires."""
-        self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
-
     def _settings(self) -> Settings:
         """Return the solver's settings, after checking every parameter. The clock of ``max_time`` starts here."""
         self._margin()
-        check_kernel_options(self.kernel, self.gamma, self.degree, self.coef0)
-        for name in ("shrinking", "break_ties", "warm_start"):
-            require_choice(name, getattr(self, name), _YES_OR_NO)
-        require_choice("probability", self.probability, (*_YES_OR_NO, "deprecated"))
+        require_choice("break_ties", self.break_ties, YES_OR_NO)
+        require_choice("probability", self.probability, (*YES_OR_NO, "deprecated"))
         require_choice("decision_function_shape", self.decision_function_shape, ("ovr", "ovo"))
-        check_device(self.device)
-        require_number("tol", self.tol, above=0)
-        require_number("cache_size", self.cache_size, above=0)
-        require_number("max_iter", self.max_iter, least=-1, whole=True)
-        if not isinstance(self.verbose, np.bool_):
-            require_number("verbose", self.verbose, least=0, whole=True)
-        if self.max_time is not None:
-            require_number("max_time", self.max_time, above=0, infinite=True)
-        if not isinstance(self.random_state, np.random.RandomState | None):
-            require_number("random_state", self.random_state, least=0, most=_LARGEST_SEED, whole=True)
-        return Settings(
-            tol=float(self.tol),
-            max_steps=NO_STEP_LIMIT if self.max_iter == -1 else min(int(self.max_iter), NO_STEP_LIMIT),
-            deadline=time.monotonic() + (self.max_time or math.inf),
-            memory=self.cache_size * MEGABYTE,
-            shrinking=bool(self.shrinking),
-            device=self.device,
-            team=Team.of(self.n_threads),
-            watch=outcomes.printer(type(self).__name__) if self.verbose else outcomes.WATCHER.get(),
-        )
+        check_random_state_option(self.random_state)
+        return kernel_settings(self)
 
     def _space_and_matrix(self, data: Labelled, settings: Settings) -> tuple[Space, KernelMatrix]:
         """Return the kernel and its matrix on the merged rows. An infeasible nu is refused before that work."""
         nu = self._margin().nu
         if isinstance(nu, float):
             outcomes.require_feasible(nu, data)
-        space = space_of(self, data.full_rows, data.merged.weights)
-        # A model that is solved in explicit features keeps a coefficient for each monomial of all its columns. Wide
-        # rows have too many of those, however few their narrowed form has.
-        offers_features = not data.is_narrowed
-        return space, matrix_for(space, data.rows, data.merged.rows, settings.memory, settings.device, offers_features)
+        return space_and_matrix(self, data, settings)
 
     def _fit(
         self, data: Labelled, space: Space, matrix: KernelMatrix, settings: Settings, start: Floats | None

@@ -64,9 +64,11 @@ CStopRule = _structure(
     **_all(_INDEX, "scale_free max_steps max_rows"),
     **_all(_NUMBER, "max_work step_base_work step_work value_work"),
 )
+CDistinctRows = _structure("CDistinctRows", rows=_POINTER, starts=_POINTER, count=_INDEX)
 CActiveSet = _structure(
     "CActiveSet",
     variables=CVariables,
+    distinct=CDistinctRows,
     **_all(_POINTER, "dual gradient rising falling highest lowest panels anchor error_factors term_sizes"),
 )
 CSurveyCounts = _structure("CSurveyCounts", **_all(_INDEX, "unsettled free"))

@@ -10,6 +10,7 @@ from hullgap.native.library import (
     CActiveSet,
     CBlock,
     CContrast,
+    CDistinctRows,
     CRoundReport,
     CSeeds,
     CSides,
@@ -17,6 +18,7 @@ from hullgap.native.library import (
     index_pointer,
     library,
     pointer,
+    starts_pointer,
 )
 from hullgap.native.rows import Rows
 from hullgap.native.smo import Smo, StopRule
@@ -108,7 +110,7 @@ class ActiveSet:
         results = [
             pointer(each, np.float64, *each.shape) for each in (self.rising, self.falling, self.highest, self.lowest)
         ]
-        self.struct = CActiveSet(variables.struct(group_count), *state, *results)
+        self.struct = CActiveSet(variables.struct(group_count), CDistinctRows(), *state, *results)
         self.survey()
 
     def survey(self) -> None:
@@ -126,15 +128,21 @@ class Rounds:
         self, active: ActiveSet, smo: Smo, block_size: int, anchor: Floats, errors: ErrorFactors | None, team: Team
     ) -> None:
         count, rows = len(active.dual), smo.rows
+        distinct, starts = _distinct_rows(active.variables.rows)
+        self.row_count = len(distinct)  # for which a round computes kernel sums
         self.term_sizes = np.zeros(count) if errors and errors.is_relative else None
         self._active, self._smo, self._block = active, smo, _Block(block_size, count)
-        self._threads = team.threads_for(count * block_size * rows.value_work)
+        self._threads = team.threads_for(self.row_count * block_size * rows.value_work)
         self._row_threads = smo.row_threads(min(count, block_size), team)
-        self._arrays = anchor, errors, np.empty(_packed_bytes(rows, count), np.uint8)  # which the pointers lead to
+        panels = np.empty(_packed_bytes(rows, self.row_count), np.uint8)
+        self._arrays = anchor, errors, distinct, starts, panels  # which the pointers lead to
 
         self._struct = CActiveSet.from_buffer_copy(active.struct)
         self._struct.variables.rows = index_pointer(active.variables.rows, rows.count, count)
-        self._struct.panels = _on_cache_line(self._arrays[-1])
+        self._struct.distinct.rows = index_pointer(distinct, rows.count)
+        self._struct.distinct.starts = None if starts is None else starts_pointer(starts, count)
+        self._struct.distinct.count = self.row_count
+        self._struct.panels = _on_cache_line(panels)
         self._struct.anchor = pointer(anchor, np.float64, count)
         self._struct.error_factors = pointer(errors.factors if errors else None, np.float64, rows.count)
         self._struct.term_sizes = pointer(self.term_sizes, np.float64, count)
@@ -152,6 +160,15 @@ class Rounds:
         threads = self._row_threads, self._threads
         library().call("run_round", *problem, *threads, self._block.struct, self._active.counts, report)
         return report
+
+
+def _distinct_rows(rows: Ints) -> tuple[Ints, Ints | None]:
+    """Return the fields of `DistinctRows` in ``interface.hpp``."""
+    differs = rows[1:] != rows[:-1]
+    if differs.all():
+        return rows, None
+    starts = np.flatnonzero(np.r_[True, differs, True])
+    return rows[starts[:-1]], starts
 
 
 def _packed_bytes(rows: Rows, count: int) -> int:

@@ -125,7 +125,7 @@ def weights(model: Any, *, pair: int = 0, top: int = 15, ax: Axes | None = None)
     ax.axvline(0, color=INK, linewidth=0.8)
     ax.use_sticky_edges = False
     ax.margins(x=0.18, y=0.02)
-    positive, negative = (label(name, 20) for name in explanation.classes[pair])
+    positive, negative = (label(name, 20) for name in explanation.classes[pair] or ("higher", "lower"))
     extent = "" if explanation.exact else f", to degree {explanation.degree}"
     ax.set(title=f"Monomial weights{extent}", xlabel=f"\u2190 {negative}      importance      {positive} \u2192")
     return ax

@@ -52,7 +52,7 @@ class DistanceBounds:
         return replace(witness, bracket=bracket) if math.isfinite(bracket.upper) else None
 
     def check(self, pair: HullPair, kernel: Kernel) -> None:
-        _require_within(self.bracket, self._bracket(pair, kernel, 1.0))
+        require_within(self.bracket, self._bracket(pair, kernel, 1.0))
 
     def is_negligible(self, tolerance: float, pair: HullPair, kernel: Kernel) -> bool:
         """Return whether ``tolerance`` is tiny beside the rows' extent, or is mostly the bound on rounding."""
@@ -77,10 +77,10 @@ class DistanceBounds:
         return Bracket(lower, upper)
 
     def to_json(self, rows: Ints) -> dict[str, Any]:
-        fields = _bracket_to_json(self.bracket)
+        fields = bracket_to_json(self.bracket)
         fields["norm"] = "inf" if math.isinf(self.norm.p) else self.norm.p
-        fields |= _rows_to_json(rows, "coefficients", self.coefficients)
-        return fields | _vectors_to_json(direction=self.direction, spread=self.spread)
+        fields |= rows_to_json(rows, "coefficients", self.coefficients)
+        return fields | vectors_to_json(direction=self.direction, spread=self.spread)
 
     @classmethod
     def from_json(cls, fields: Any, subject: Subject) -> Self:
@@ -118,11 +118,11 @@ class ObjectiveBounds:
         objective = Objective(
             subject.kernel, subject.X, subject.positive, caps, self.multipliers, self.w, self.intercept
         )
-        _require_within(self.bracket, objective.bracket(self.scale))
+        require_within(self.bracket, objective.bracket(self.scale))
 
     def to_json(self, rows: Ints) -> dict[str, Any]:
-        fields = _bracket_to_json(self.bracket) | {"C": self.C, "intercept": self.intercept, "scale": self.scale}
-        return fields | _rows_to_json(rows, "multipliers", self.multipliers) | _vectors_to_json(w=self.w)
+        fields = bracket_to_json(self.bracket) | {"C": self.C, "intercept": self.intercept, "scale": self.scale}
+        return fields | rows_to_json(rows, "multipliers", self.multipliers) | vectors_to_json(w=self.w)
 
     @classmethod
     def from_json(cls, fields: Any, subject: Subject) -> Self:
@@ -193,7 +193,7 @@ def _degrees_up_to(degree: int) -> tuple[int, ...]:
     return tuple(range(1, degree + 1))
 
 
-def _require_within(claimed: Bracket, proved: Bracket) -> None:
+def require_within(claimed: Bracket, proved: Bracket) -> None:
     require(
         claimed.lower <= proved.lower,
         f"its lower bound is {claimed.lower:.9g}, but the witness gives only {proved.lower:.9g}",
@@ -204,7 +204,7 @@ def _require_within(claimed: Bracket, proved: Bracket) -> None:
     )
 
 
-def _bracket_to_json(bracket: Bracket) -> dict[str, Any]:
+def bracket_to_json(bracket: Bracket) -> dict[str, Any]:
     return {"lower": float(bracket.lower), "upper": float(bracket.upper)}
 
 
@@ -214,10 +214,10 @@ def _bracket_from_json(fields: Any) -> Bracket:
     return bracket
 
 
-def _rows_to_json(rows: Ints, key: str, values: Floats) -> dict[str, Any]:
+def rows_to_json(rows: Ints, key: str, values: Floats) -> dict[str, Any]:
     used = np.flatnonzero(values)
     return {"rows": rows[used].tolist(), key: values[used].tolist()}
 
 
-def _vectors_to_json(**vectors: Floats | None) -> dict[str, Any]:
+def vectors_to_json(**vectors: Floats | None) -> dict[str, Any]:
     return {key: vector.tolist() for key, vector in vectors.items() if vector is not None}

@@ -167,7 +167,7 @@ class ObjectiveClaim:
     @classmethod
     def from_json(cls, fields: Any, subject: Subject) -> Self:
         require_keys(fields, "a certificate with C", "classes strength gap objective")
-        return cls(ObjectiveBounds.from_json(fields["objective"], subject), _gap_from_json(fields))
+        return cls(ObjectiveBounds.from_json(fields["objective"], subject), gap_from_json(fields))
 
 
 @dataclass(frozen=True)
@@ -202,10 +202,11 @@ class MarginClaim:
         distance = DistanceBounds.from_json(fields["distance"], subject)
         require(distance.spread is None, "'spread' does not belong in a certificate")
         mu = number(fields["mu"]) if "mu" in fields else None
-        return cls(distance, _gap_from_json(fields), mu)
+        return cls(distance, gap_from_json(fields), mu)
 
 
-def _gap_from_json(fields: Any) -> float:
+def gap_from_json(fields: Any) -> float:
+    """Return the gap that a certificate claims."""
     require(fields["strength"] == Strength.ROUNDING_BOUNDED, "it misstates its strength")
     return number(fields["gap"])
 

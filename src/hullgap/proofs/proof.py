@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from hullgap.arrays import Array, Ints, Matrix, on_host, slices
+from hullgap.arrays import Array, Floats, Ints, Matrix, on_host, slices
 from hullgap.columns import Columns
 from hullgap.errors import InputError
 from hullgap.kernels import Kernel
@@ -17,6 +17,7 @@ from hullgap.results import Strength
 
 FORMAT = 1
 WIDE_FORMAT = 2  # adds the columns in use; it is written only where some are left out
+MACHINE_FORMAT = 3  # a claim about a regression or a one-class model; it too may list the columns in use
 
 
 class Proof(dict[str, Any]):
@@ -38,6 +39,11 @@ def new_proof(data: dict[str, Any], kernel: Kernel, columns: Columns, claims: li
     if columns.kept is not None:
         proof.update(hullgap_proof=WIDE_FORMAT, columns_in_use=columns.kept.tolist())
     return proof
+
+
+def machine_fingerprint(X: Matrix, targets: Floats | None) -> dict[str, Any]:
+    """Return the fingerprint of rows with their targets, or with none."""
+    return fingerprint(X, *encoded_labels(np.zeros(X.shape[0]) if targets is None else targets, X.shape[0]))
 
 
 def claim_to_json(classes: tuple[Any, Any], claim: Claim, rows: Ints) -> dict[str, Any]:

@@ -35,9 +35,10 @@ class ProvedPair:
 
     ``classes`` ends in None when the first stands against the rest. A certificate has no ``verdict``. ``lower`` and
     ``upper`` bound the objective if there is a ``C``, and otherwise the distance, between hulls reduced by any ``mu``.
+    The certificate of a regression or a one-class model has no ``classes``, and always bounds the objective.
     """
 
-    classes: tuple[Any, Any]
+    classes: tuple[Any, ...]
     rows: int
     verdict: Verdict | None
     strength: Strength
@@ -89,7 +90,8 @@ class Verification:
         words.append(f"kernel {self.kernel!r}")
         if self.norm is not None:
             words.append(f"norm {self.norm:.9g}")
-        words.append(f"{len(self.pairs):,} of {counted(self.total_pairs, 'pair')}")
+        if self.pairs[0].classes:
+            words.append(f"{len(self.pairs):,} of {counted(self.total_pairs, 'pair')}")
         return f"This is about {', '.join(words)}."
 
 

@@ -1,11 +1,12 @@
 """`verify`: tie a proof to its data, check each claim by the theorem of its type, and state what was shown."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from hullgap.arrays import Floats, Ints, Matrix, as_points
+from hullgap.arrays import Floats, Ints, Matrix, as_points, as_targets
 from hullgap.errors import InputError
 from hullgap.geometry.norms import Norm
 from hullgap.kernels import Kernel
@@ -14,7 +15,8 @@ from hullgap.proofs.bounds import DistanceBounds
 from hullgap.proofs.brackets import HullPair
 from hullgap.proofs.claims import Claim, VerdictClaim, claim_from_json
 from hullgap.proofs.kernel_sums import require_definite
-from hullgap.proofs.proof import FORMAT, WIDE_FORMAT, encoded_labels, fingerprint
+from hullgap.proofs.machine_claim import ONE_CLASS, MachineClaim, Sample, machine_kind
+from hullgap.proofs.proof import FORMAT, MACHINE_FORMAT, WIDE_FORMAT, encoded_labels, fingerprint, machine_fingerprint
 from hullgap.proofs.reading import Refuted, numbers, require, require_keys
 from hullgap.proofs.scope import coverage, shared_metric, weight_notes
 from hullgap.proofs.statement import ProvedPair, Verification, pair_name
@@ -32,7 +34,7 @@ _DIFFERENCES = {
 }
 
 
-def verify(proof: Mapping[str, Any], X: Any, y: Any) -> Verification:
+def verify(proof: Mapping[str, Any], X: Any, y: Any = None) -> Verification:
     """Recheck a proof from `check` or ``certify`` against the data, with no solver.
 
     Parameters
@@ -40,7 +42,7 @@ def verify(proof: Mapping[str, Any], X: Any, y: Any) -> Verification:
     proof : mapping
         A report's ``proof``, a certificate, or one that `load` has read.
     X, y : array-like
-        The rows and the labels that it is about.
+        The rows that it is about, and their labels or targets. A one-class model's proof needs no ``y``.
 
     Returns
     -------
@@ -53,10 +55,17 @@ def verify(proof: Mapping[str, Any], X: Any, y: Any) -> Verification:
             f"proof must be a proof, such as report.proof or hullgap.load(path), not {type(proof).__name__}."
         )
     X = as_points(X, "X")
-    classes, codes = encoded_labels(y, X.shape[0])
+    kind = machine_kind(proof)
+    if y is None and kind != ONE_CLASS:
+        raise InputError("Pass y as well: the labels or the targets that the proof is about.")
+    if kind is None:
+        verified = partial(_verified, proof, X, *encoded_labels(y, X.shape[0]))
+    else:
+        targets = None if kind == ONE_CLASS else as_targets(y).ravel()
+        verified = partial(_verified_machine, proof, X, targets, machine_fingerprint(X, targets))
     try:
         with np.errstate(all="ignore"):
-            return _verified(proof, X, classes, codes)
+            return verified()
     except Refuted as refutation:
         return Verification(False, str(refutation))
     except _MALFORMED as error:
@@ -65,13 +74,8 @@ def verify(proof: Mapping[str, Any], X: Any, y: Any) -> Verification:
 
 def _verified(proof: Mapping[str, Any], X: Matrix, classes: list[Any], codes: Ints) -> Verification:
     _check_outline(proof)
-    _check_data(proof["data"], fingerprint(X, classes, codes))
-    kernel = _kernel_of(proof["kernel"], X)
     shape = X.shape
-    if "columns_in_use" in proof:
-        X = in_listed_columns(proof["columns_in_use"], kernel, X)
-    weights = numbers(proof["weights"], len(codes)) if "weights" in proof else np.ones(len(codes))
-    require(weights.min() >= 0, "it has a negative weight")
+    kernel, X, weights = _setting_of(proof, X, fingerprint(X, classes, codes))
 
     claims: list[Claim] = []
     pairs = []
@@ -103,11 +107,37 @@ def _verified(proof: Mapping[str, Any], X: Matrix, classes: list[Any], codes: In
     return Verification(True, "", lines, pairs, total, shape, kernel, norm, scale, notes)
 
 
+def _verified_machine(
+    proof: Mapping[str, Any], X: Matrix, targets: Floats | None, actual: dict[str, Any]
+) -> Verification:
+    needed = "hullgap_proof data kernel claims"
+    require_keys(proof, f"a proof of format {MACHINE_FORMAT}", needed, "weights columns_in_use")
+    require(len(proof["claims"]) == 1, "it has several claims about one machine")
+    shape = X.shape
+    kernel, X, weights = _setting_of(proof, X, actual)
+    sample = Sample.of(kernel, X, targets, weights)
+    shown = MachineClaim.from_json(proof["claims"][0], sample).check(sample)
+    proved = ProvedPair((), len(sample.rows), None, shown.strength, shown.lower, shown.upper, shown.C, None)
+    return Verification(True, "", [shown.words], [proved], 1, shape, kernel, None, "none", weight_notes(weights))
+
+
+def _setting_of(proof: Mapping[str, Any], X: Matrix, actual: dict[str, Any]) -> tuple[Kernel, Matrix, Floats]:
+    """Return the kernel, the columns in use and the rows' weights, if the proof has the data's fingerprint."""
+    _check_data(proof["data"], actual)
+    kernel = _kernel_of(proof["kernel"], X)
+    if "columns_in_use" in proof:
+        X = in_listed_columns(proof["columns_in_use"], kernel, X)
+    weights = numbers(proof["weights"], X.shape[0]) if "weights" in proof else np.ones(X.shape[0])
+    require(weights.min() >= 0, "it has a negative weight")
+    return kernel, X, weights
+
+
 def _check_outline(proof: Mapping[str, Any]) -> None:
     version = proof["hullgap_proof"]
+    require(version != MACHINE_FORMAT, "its claim is about no known kind of machine")
     require(
         type(version) is int and version in (FORMAT, WIDE_FORMAT),
-        f"it has proof format {version!r:.20}, and this hullgap reads up to {WIDE_FORMAT}; upgrade hullgap",
+        f"it has proof format {version!r:.20}, and this hullgap reads up to {MACHINE_FORMAT}; upgrade hullgap",
     )
     needed = "hullgap_proof data kernel claims"
     if version == WIDE_FORMAT:

@@ -38,6 +38,11 @@ def solve(matrix: KernelMatrix, batch: Batch, settings: Settings, start: Floats 
     return solutions
 
 
+def solve_problem(matrix: KernelMatrix, problem: Problem, settings: Settings, start: Floats | None = None) -> Solution:
+    """Do as `solve`, for one problem."""
+    return solve(matrix, problem.as_batch(), settings, start).get(0, slice(None))
+
+
 def _solve_here(
     matrix: KernelMatrix,
     batch: Batch,

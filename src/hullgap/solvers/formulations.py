@@ -104,6 +104,33 @@ class Hulls:
 Formulation = SoftMargin | Hulls
 
 
+def tube(targets: Floats, caps: Floats, epsilon: float, unit: float) -> Problem:
+    """Return epsilon-SVR: the rows with their targets shifted down, against the rows with them shifted up."""
+    rows, signs, box = _twins(caps)
+    variables = Variables(rows, targets[rows] - epsilon * signs, *box, np.zeros(len(rows), np.int64))
+    return Problem(variables, np.zeros(1), Form(unit))
+
+
+def nu_tube(targets: Floats, caps: Floats, nu: float, unit: float) -> Problem:
+    """Return nu-SVR. Each side is a group with a fixed mass, and the two biases are the edges of the tube."""
+    rows, signs, box = _twins(caps)
+    variables = Variables(rows, targets[rows], *box, (signs < 0).astype(np.int64))
+    return Problem(variables, _SIGNS * nu * caps.sum() / 2, Form(unit))
+
+
+def one_class(caps: Floats, nu: float, unit: float) -> Problem:
+    """Return the point of a reduced hull that is nearest to the origin. Only a row at its cap may lie outside."""
+    zeros = np.zeros(len(caps))
+    variables = Variables(np.arange(len(caps)), zeros, zeros, caps, np.zeros(len(caps), np.int64))
+    return Problem(variables, np.array([nu * caps.sum()]), Form(unit, leaves_none_rising=True))
+
+
+def _twins(caps: Floats) -> tuple[Ints, Floats, tuple[Floats, Floats]]:
+    """Return the rows, signs and boxes of two variables for each row. Side by side, they share its kernel sums."""
+    signs = np.tile(_SIGNS, len(caps))
+    return np.arange(len(caps)).repeat(2), signs, _box(signs, caps.repeat(2))
+
+
 def _box(signs: Floats, caps: Floats) -> tuple[Floats, Floats]:
     signed = signs * caps
     return np.minimum(signed, 0), np.maximum(signed, 0)

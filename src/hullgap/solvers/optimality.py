@@ -121,12 +121,21 @@ def assess_batch(
     with np.errstate(all="ignore"):
         multiples = _Multiples(batch, snapshot, plane, team)
         best = multiples.at(np.ones(len(batch)))
+        if batch.form.leaves_none_rising:
+            best = multiples.at(best.factor, np.maximum(best.biases, _highest_rising(batch, snapshot)[:, None]))
         if not definite:
             return best._replace(gap=np.full(len(batch), np.nan))
         if batch.totals.any():  # then no other multiple of the variables is feasible
             return best
         best = _stretched(multiples, best)
         return _no_worse_than_zero(multiples, best) if is_last else best
+
+
+def _highest_rising(batch: Batch, snapshot: Snapshot) -> Floats:
+    """Return, for each problem, a level that the gradient of no variable that can rise exceeds, however it rounds."""
+    doubt = _RESOLUTION * snapshot.noise + (0.0 if snapshot.error is None else snapshot.error)
+    rising = np.where(snapshot.dual < snapshot.variables.upper, snapshot.gradient + doubt, -np.inf)
+    return np.maximum.reduceat(rising, batch.starts[:-1])
 
 
 def _stretched(multiples: "_Multiples", plain: Assessment) -> Assessment:

@@ -30,6 +30,9 @@ class Form:
     scale_free: bool = False
     """Whether there are two groups and no linear term. The unit is then half the distance between their biases."""
 
+    leaves_none_rising: bool = False
+    """Whether the one group's bias is put above the gradient of every variable that can rise, and not at its best."""
+
     without_caps: Callable[["Problem"], "Problem"] | None = None
     """Gives a scale-free problem whose solution, rescaled to a unit of 1, is this one's if it stays in the box."""
 

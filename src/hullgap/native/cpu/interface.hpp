@@ -89,16 +89,24 @@ struct StopRule {
     double value_work;
 };
 
+// Variables' rows, with each once for all the neighbours that share it: those from `starts[row]` to the next start.
+struct DistinctRows {
+    const Index* rows;
+    const Index* starts;  // null if no two neighbours share a row
+    Index count;
+};
+
 // The variables that the block solver is working on, and their state.
 struct ActiveSet {
     Variables variables;
+    DistinctRows distinct;
     double* dual;
     double* gradient;
     double* rising;        // for each group: the gradient where a variable can rise, and minus infinity elsewhere
     double* falling;       // the same where it can fall, and infinity elsewhere
     double* highest;       // each group's highest `rising`
     double* lowest;        // and its lowest `falling`
-    void* panels;          // dense rows, packed
+    void* panels;          // the distinct rows, packed, if they are dense
     const double* anchor;  // the variables from which float32 rounds began
     const double* error_factors;  // for each row of the matrix; null in float64
     double* term_sizes;           // what bounds each gradient's float32 error; null if that is the same for all

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "entries.hpp"
 #include "smo.hpp"
 
 namespace {
@@ -38,11 +39,22 @@ Real* packed_panel(const Rows& rows, const ActiveSet& active, Index panel) {
     return static_cast<Real*>(active.panels) + panel * dense_panel_size<Real>(rows);
 }
 
+// Add a multiple of a panel's totals, one for each distinct row from `first` on, to the values of their variables.
+void add_to_variables(const DistinctRows& distinct, Index first, int size, double factor, const double* totals,
+                      double* values) {
+    for (int member = 0; !distinct.starts && member < size; member++) values[first + member] += factor * totals[member];
+    for (int member = 0; distinct.starts && member < size; member++) {
+        for (Index k = distinct.starts[first + member]; k < distinct.starts[first + member + 1]; k++) {
+            values[k] += factor * totals[member];
+        }
+    }
+}
+
 template <typename Real>
 void pack_all(const Rows& rows, const ActiveSet& active, Index threads) {
-    const Index count = active.variables.count;
+    const Index count = active.distinct.count;
     run_tasks(threads, divide_up(count, PANEL_ROWS<Real>), [&](Index panel, Index) {
-        const Index* members = active.variables.rows + panel * PANEL_ROWS<Real>;
+        const Index* members = active.distinct.rows + panel * PANEL_ROWS<Real>;
         pack_dense(rows, members, members_in_panel<Real>(panel, count), packed_panel<Real>(rows, active, panel));
     });
 }
@@ -61,32 +73,20 @@ void update_gradient(const Rows& rows, const ActiveSet& active, const Change& ch
     const Terms terms = {change.rows.data(), count, coefficients.data(), lines, segment_starts, 1, outputs, lines};
 
     Workbenches<Real> benches(rows, lines, threads);
-    run_tasks(threads, divide_up(active.variables.count, PANEL_ROWS<Real>), [&](Index task, Index thread) {
+    run_tasks(threads, divide_up(active.distinct.count, PANEL_ROWS<Real>), [&](Index task, Index thread) {
         Workbench<Real>& bench = benches.of(thread);
         const Index first = task * PANEL_ROWS<Real>;
-        const Index* members = active.variables.rows + first;
-        const int size = members_in_panel<Real>(task, active.variables.count);
+        const Index* members = active.distinct.rows + first;
+        const int size = members_in_panel<Real>(task, active.distinct.count);
         const Panel<Real> panel = is_sparse(rows)
                                       ? bench.packer.pack(members, size)
                                       : dense_panel(rows, members, size, packed_panel<Real>(rows, active, task));
         double* totals = bench.totals.data();
         sum_for_panel(panel, rows, terms, bench.tile, totals);
-        for (int member = 0; member < size; member++) active.gradient[first + member] -= totals[member];
-        for (int member = 0; active.term_sizes && member < size; member++) {
-            active.term_sizes[first + member] += totals[PANEL_ROWS<Real> + member];
-        }
+        add_to_variables(active.distinct, first, size, -1, totals, active.gradient);
+        if (active.term_sizes)
+            add_to_variables(active.distinct, first, size, 1, totals + PANEL_ROWS<Real>, active.term_sizes);
     });
-}
-
-template <typename Visit>
-void for_each_entry(const RowData& data, Index row, Visit visit) {
-    const double* values = static_cast<const double*>(data.values);
-    if (data.starts) {
-        for (Index entry = data.starts[row]; entry < data.starts[row + 1]; entry++)
-            visit(data.columns[entry], values[entry]);
-    } else {
-        for (Index column = 0; column < data.width; column++) visit(column, values[row * data.width + column]);
-    }
 }
 
 // Under the linear kernel the change is one vector, so the update costs one kernel row.
@@ -96,19 +96,19 @@ void update_linear_gradient(const Rows& rows, const ActiveSet& active, const Cha
         for_each_entry(rows.data, change.rows[j],
                        [&](Index column, double x) { direction[column] += change.sizes[j] * x; });
     }
-    run_tasks(threads, divide_up(active.variables.count, PANEL_ROWS<double>), [&](Index task, Index) {
+    run_tasks(threads, divide_up(active.distinct.count, PANEL_ROWS<double>), [&](Index task, Index) {
         const Index first = task * PANEL_ROWS<double>;
-        const int size = members_in_panel<double>(task, active.variables.count);
+        const int size = members_in_panel<double>(task, active.distinct.count);
         double totals[PANEL_ROWS<double>] = {};
         for (int member = 0; is_sparse(rows) && member < size; member++) {
             const auto add = [&](Index column, double x) { totals[member] += direction[column] * x; };
-            for_each_entry(rows.data, active.variables.rows[first + member], add);
+            for_each_entry(rows.data, active.distinct.rows[first + member], add);
         }
         for (Index column = 0; !is_sparse(rows) && column < rows.data.width; column++) {
             const double* line = packed_panel<double>(rows, active, task) + (1 + column) * PANEL_ROWS<double>;
             for (int member = 0; member < size; member++) totals[member] += direction[column] * line[member];
         }
-        for (int member = 0; member < size; member++) active.gradient[first + member] -= totals[member];
+        add_to_variables(active.distinct, first, size, -1, totals, active.gradient);
     });
 }
 

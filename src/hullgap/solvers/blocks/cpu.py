@@ -50,7 +50,7 @@ class CpuBackend(ResidentBackend):
         shard.work += costs.block_work(
             report.size, report.steps, report.rows_computed, shard.matrix.value_work(float32)
         )
-        shard.work += len(shard.active) * shard.matrix.sum_work(report.changed, float32)
+        shard.work += rounds.row_count * shard.matrix.sum_work(report.changed, float32)
 
     def _run_round_in_python(self, rule: StopRule) -> None:
         """Run a round on a matrix whose values only Python can compute."""

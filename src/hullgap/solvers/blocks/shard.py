@@ -38,6 +38,7 @@ class Shard:
         self.active = np.arange(len(dual))
         self.in_float64 = in_float64 or not math.isfinite(matrix.float32_noise)
         self.work = 0.0
+        self.has_twins = bool((variables.rows[1:] == variables.rows[:-1]).any())  # neighbours that share a row
         self._scales = matrix.scales[variables.rows]
         self.anchor = np.zeros(len(dual))  # the variables whose gradient float32 has had no part in
         self._shrinks: list[_Shrink] = []
@@ -59,10 +60,11 @@ class Shard:
             self.gradient[places] -= self._float64_sums(places, change)
             self.note_change(change.mass)
         else:
-            self.work += len(places) * self.matrix.sum_work(len(change.rows), float32=True)
-            sums, bounds = self.matrix.float32_sums(self.variables.rows[places], change, self.team)
-            self.gradient[places] -= sums
-            self.error[places] += bounds
+            rows, owners = self._distinct_rows(places)
+            self.work += len(rows) * self.matrix.sum_work(len(change.rows), float32=True)
+            sums, bounds = self.matrix.float32_sums(rows, change, self.team)
+            self.gradient[places] -= sums[owners]
+            self.error[places] += bounds[owners]
 
     def note_change(self, mass: float) -> None:
         """Remember that the float64 gradient has taken in a change of that mass."""
@@ -85,6 +87,9 @@ class Shard:
 
     def shrink(self, keep: Mask) -> None:
         """Set aside the active variables that are not to be kept."""
+        if self.has_twins:  # the second costs no kernel sum while the first is active
+            rows, owners = self._distinct_rows(self.active)
+            keep = (np.bincount(np.asarray(owners), keep, len(rows)) > 0)[owners]
         kept = self.active[keep]
         self._shrinks.append(_Shrink(self.active, self.active[~keep], self.dual[kept]))
         self.active = kept
@@ -157,8 +162,17 @@ class Shard:
     def _float64_sums(self, places: Ints, terms: Expansion) -> Floats:
         if not (len(places) and len(terms.rows)):
             return np.zeros(len(places))
-        self.work += len(places) * self.matrix.sum_work(len(terms.rows))
-        return self.matrix.sums(self.variables.rows[places], terms, self.team)
+        rows, owners = self._distinct_rows(places)
+        self.work += len(rows) * self.matrix.sum_work(len(terms.rows))
+        return self.matrix.sums(rows, terms, self.team)[owners]
+
+    def _distinct_rows(self, places: Ints) -> tuple[Ints, Ints | slice]:
+        """Return those variables' rows, with each once for all the twins that share it; and each variable's place."""
+        rows = self.variables.rows[places]
+        if not self.has_twins:
+            return rows, slice(None)
+        is_first = np.diff(rows, prepend=-1) != 0
+        return rows[is_first], np.cumsum(is_first) - 1
 
 
 def unsettled(rising: Floats, falling: Floats, highest: Floats, lowest: Floats) -> Mask:

@@ -1,0 +1,140 @@
+"""`OneClassSVM`, the drop-in for scikit-learn's: a reduced hull against the origin."""
+
+import warnings
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import OutlierMixin
+from sklearn.exceptions import ConvergenceWarning
+
+from hullgap.arrays import EPSILON, Array, Floats, as_weights, on_host
+from hullgap.errors import require_number
+from hullgap.estimators import outcomes
+from hullgap.estimators.base import same_kind
+from hullgap.estimators.pickling import exported_from
+from hullgap.estimators.rows import TrainingRows, checked_rows
+from hullgap.estimators.single import Machine, SingleMachine
+from hullgap.estimators.spaces import space_and_matrix
+from hullgap.matrices.base import KernelMatrix
+from hullgap.matrices.typical import typical_size
+from hullgap.models.spaces import row_count
+from hullgap.results import Status
+from hullgap.solvers import formulations
+from hullgap.solvers.dispatch import solve_problem
+from hullgap.solvers.settings import Settings
+
+_ROUNDINGS = 32 * EPSILON  # of the offset, by which it is lowered so that rows on the boundary stay inside
+_NO_MARGIN = 0.99  # a relative gap that shows no margin
+_AT_ORIGIN = 1e-9  # an offset, over the score that a typical row would have against itself
+_ENDED_BY_ITSELF = (Status.OPTIMAL, Status.STALLED)
+
+
+@exported_from("hullgap")
+class OneClassSVM(OutlierMixin, SingleMachine):  # type: ignore[misc]
+    """Outlier detection by the plane that best parts the rows from the origin of the feature space.
+
+    A drop-in for ``sklearn.svm.OneClassSVM``, with the additions of `SVC`. Rows on the boundary are inside, so at most
+    the share ``nu`` of the training rows are outliers.
+    """
+
+    nu: float
+    C = 0.0
+    epsilon = 0.0
+
+    def __init__(
+        self,
+        *,
+        kernel: Any = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        tol: float = 1e-3,
+        nu: float = 0.5,
+        shrinking: bool = True,
+        cache_size: float = 200,
+        verbose: bool | int = False,
+        max_iter: int = -1,
+        device: str = "cpu",
+        n_threads: int | None = None,
+        max_time: float | None = None,
+        warm_start: bool = False,
+    ) -> None:
+        self._set_parameters(locals())
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Train on the rows of ``X``. A weight acts as that many copies of its row. ``y`` is there for pipelines."""
+        settings = self._settings()
+        with self._all_or_nothing():
+            X = checked_rows(self, on_host(X), fitting=True)
+            sample_weight = as_weights(sample_weight, row_count(X), "sample_weight")
+            data = TrainingRows.of(X, self.kernel, np.zeros(len(sample_weight), np.int64), sample_weight, 1)
+            space, matrix = space_and_matrix(self, data, settings)
+            machine = self._machine(data, matrix, settings)
+            self._set_fitted(data, space, matrix, machine)
+            self._keep_boundary_inside(matrix, machine.total)
+            self._warn_if_unfinished(matrix, machine)
+        if self.verbose:
+            outcomes.print_summary(self, [machine.solution.status])
+        return self
+
+    @same_kind
+    def decision_function(self, X: Any) -> Floats:
+        """Return each row's score less ``offset_``, which is negative for an outlier."""
+        return self._scores(X)
+
+    @same_kind
+    def score_samples(self, X: Any) -> Floats:
+        """Return each row's score. The lower it is, the less usual is the row."""
+        return self._scores(X) + self.offset_
+
+    @same_kind
+    def predict(self, X: Any) -> Array:
+        """Return -1 for an outlier, and 1 for any other row."""
+        return np.where(self._scores(X) >= 0, 1, -1).astype(np.intp)
+
+    def certify(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
+        """Return a proof, which `verify` accepts, of how near the model is to the optimum on its training rows."""
+        from hullgap.estimators.single_certificate import one_class_certificate
+
+        return one_class_certificate(self, X, sample_weight)
+
+    @property
+    def offset_(self) -> Floats:
+        """The score of the boundary."""
+        return -self.intercept_
+
+    def _check_own_parameters(self) -> None:
+        require_number("nu", self.nu, above=0, most=1)
+
+    def _machine(self, data: TrainingRows, matrix: KernelMatrix, settings: Settings) -> Machine:
+        """Return the solved machine. ``tol`` is relative to what one typical row can add to its own score."""
+        weights = data.merged.weights
+        total = self.nu * float(weights.sum())
+        typical_value = typical_size(np.abs(matrix.diagonal)) or matrix.typical_scale**2 or 1.0
+        problem = formulations.one_class(weights, float(self.nu), min(typical_size(weights), total) * typical_value)
+        solution = solve_problem(matrix, problem, settings, self._warm_start(data))
+        return Machine(solution, solution.dual, float(solution.biases[0]), total, 1.0)
+
+    def _keep_boundary_inside(self, matrix: KernelMatrix, total: float) -> None:
+        """Allow for the rounding of a prediction, which adds back whatever shift the solver's matrix had."""
+        model = self._model
+        room = _ROUNDINGS * (abs(model.intercept[0]) + total * matrix.constant_shift)
+        self._model = replace(model, intercept=model.intercept + room)
+        self.duality_gap_ = self.duality_gap_ + 2 * room / max(abs(model.intercept[0]), room, np.finfo(float).tiny)
+
+    def _warn_if_unfinished(self, matrix: KernelMatrix, machine: Machine) -> None:
+        """Warn of a fit that ended early, or of rows that no plane parts from the origin."""
+        status, gap = machine.solution.status, float(self.duality_gap_[0])
+        typical_score = machine.total * (matrix.typical_scale**2 + matrix.constant_shift)
+        if gap > _NO_MARGIN and abs(self.offset_[0]) <= _AT_ORIGIN * typical_score and status in _ENDED_BY_ITSELF:
+            self.fit_status_ = 1
+            warnings.warn(
+                f"At nu={self.nu:g} the origin lies in the reduced hull of the rows, as far as float64 can tell. No "
+                "plane parts them from it, so the model's scores are only rounding. Use kernel='rbf', or do not centre "
+                "the columns.",
+                ConvergenceWarning,
+                stacklevel=3,
+            )
+        elif self.fit_status_:
+            outcomes.warn_of_ending("The fit", status, gap, self.tol, "raise nu")

@@ -1,0 +1,58 @@
+"""Checking the parameters that several estimators share, and turning them into a solver's settings."""
+
+import math
+import time
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from hullgap.errors import require_choice, require_number
+from hullgap.estimators import outcomes
+from hullgap.estimators.base import MEGABYTE
+from hullgap.estimators.spaces import check_kernel_options
+from hullgap.matrices.devices import check_device
+from hullgap.native.threads import Team
+from hullgap.solvers.settings import NO_STEP_LIMIT, Settings
+
+YES_OR_NO = (True, False)
+
+_LARGEST_SEED = 2**32 - 1
+
+
+def check_random_state_option(random_state: Any) -> None:
+    """Refuse anything but None, a seed or a ``RandomState``."""
+    if not isinstance(random_state, np.random.RandomState | None):
+        require_number("random_state", random_state, least=0, most=_LARGEST_SEED, whole=True)
+
+
+def solver_settings(estimator: Any) -> Settings:
+    """Return the settings that every solver takes. The clock of ``max_time`` starts here."""
+    require_choice("warm_start", estimator.warm_start, YES_OR_NO)
+    require_number("tol", estimator.tol, above=0)
+    require_number("max_iter", estimator.max_iter, least=-1, whole=True)
+    if not isinstance(estimator.verbose, np.bool_):
+        require_number("verbose", estimator.verbose, least=0, whole=True)
+    if estimator.max_time is not None:
+        require_number("max_time", estimator.max_time, above=0, infinite=True)
+    return Settings(
+        tol=float(estimator.tol),
+        max_steps=NO_STEP_LIMIT if estimator.max_iter == -1 else min(int(estimator.max_iter), NO_STEP_LIMIT),
+        deadline=time.monotonic() + (estimator.max_time or math.inf),
+        team=Team.of(estimator.n_threads),
+        watch=outcomes.printer(type(estimator).__name__) if estimator.verbose else outcomes.WATCHER.get(),
+    )
+
+
+def kernel_settings(estimator: Any) -> Settings:
+    """Return the settings of an estimator that has LIBSVM's parameters."""
+    check_kernel_options(estimator.kernel, estimator.gamma, estimator.degree, estimator.coef0)
+    require_choice("shrinking", estimator.shrinking, YES_OR_NO)
+    check_device(estimator.device)
+    require_number("cache_size", estimator.cache_size, above=0)
+    return replace(
+        solver_settings(estimator),
+        memory=estimator.cache_size * MEGABYTE,
+        shrinking=bool(estimator.shrinking),
+        device=estimator.device,
+    )

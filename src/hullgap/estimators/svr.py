@@ -1,0 +1,193 @@
+"""`SVR` and `NuSVR`, the drop-ins for scikit-learn's."""
+
+import math
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import RegressorMixin
+
+from hullgap.arrays import Floats, as_targets, as_weights, on_host
+from hullgap.errors import require_number
+from hullgap.estimators import outcomes
+from hullgap.estimators.base import StoredShapes, same_kind
+from hullgap.estimators.hard_tube import require_consistent_copies, solve_hard_tube
+from hullgap.estimators.pickling import exported_from
+from hullgap.estimators.rows import TrainingRows, checked_rows_and_y
+from hullgap.estimators.single import Machine, SingleMachine
+from hullgap.estimators.spaces import space_and_matrix
+from hullgap.estimators.targets import middle_of, unit_of, warn_if_inside_tube
+from hullgap.matrices.base import KernelMatrix
+from hullgap.matrices.typical import typical_size
+from hullgap.results import Status
+from hullgap.solvers import formulations
+from hullgap.solvers.dispatch import solve_problem
+from hullgap.solvers.problem import Problem
+from hullgap.solvers.settings import Settings
+from hullgap.solvers.solution import Solution
+
+
+class SupportVectorRegressor(RegressorMixin, SingleMachine):  # type: ignore[misc]
+    """The work of both regressors. They differ only in how they state the tube."""
+
+    C: float
+    epsilon: float
+    _half_width: float  # of the fitted tube
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Train on the rows of ``X``. A weight acts as that many copies of its row."""
+        settings = self._settings()
+        with self._all_or_nothing():
+            X, y = checked_rows_and_y(self, X, y)
+            values, labels = np.unique(as_targets(y), return_inverse=True)
+            sample_weight = as_weights(sample_weight, len(y), "sample_weight")
+            data = TrainingRows.of(X, self.kernel, labels, sample_weight, len(values))
+            targets = values[data.merged.labels]
+            space, matrix = space_and_matrix(self, data, settings)
+            machine = self._machine(data, matrix, targets, settings)
+            self._set_fitted(data, space, matrix, machine)
+            self._half_width = self._half_width_of(machine.solution)
+            warn_if_inside_tube(targets, self.epsilon)
+            if self.fit_status_:
+                outcomes.warn_of_ending("The fit", machine.solution.status, machine.solution.gap, self.tol, "lower C")
+        if self.verbose:
+            outcomes.print_summary(self, [machine.solution.status])
+        return self
+
+    @same_kind
+    def predict(self, X: Any) -> Floats:
+        """Return the predicted target of each row."""
+        return self._scores(X)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the share of the targets' variance that the predictions explain."""
+        return float(super().score(on_host(X), on_host(y), on_host(sample_weight)))
+
+    def certify(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
+        """Return a proof, which `verify` accepts, of how near the model is to the optimum on its training data."""
+        from hullgap.estimators.single_certificate import tube_certificate
+
+        return tube_certificate(self, X, y, sample_weight)
+
+    def _problem(self, targets: Floats, caps: Floats, unit: float) -> Problem:
+        """Return the programme of this regressor."""
+        raise NotImplementedError
+
+    def _half_width_of(self, solution: Solution) -> float:
+        """Return half the width of the solution's tube."""
+        raise NotImplementedError
+
+    def _stored_shapes(self) -> StoredShapes:
+        return super()._stored_shapes() | {"_half_width": (float, ())}
+
+    def _machine(self, data: TrainingRows, matrix: KernelMatrix, targets: Floats, settings: Settings) -> Machine:
+        """Return the solved machine. The targets are centred for the solver, so an offset costs them no digits."""
+        weights = data.merged.weights
+        middle = middle_of(targets)
+        centred = targets - middle
+        reach_per_C = typical_size(weights) * matrix.typical_scale**2 or 1.0
+
+        def solve_at(C: float, start: Floats | None, settings: Settings) -> Machine:
+            problem = self._problem(centred, C * weights, unit_of(centred, C * reach_per_C))
+            solution = _solved(matrix, problem, start, settings)
+            dual_coef = np.bincount(problem.variables.rows, solution.dual).astype(np.float64)
+            return Machine(solution, dual_coef, middle + float(solution.biases.mean()), 0.0, C)
+
+        if math.isfinite(self.C):
+            return solve_at(float(self.C), self._warm_start(data), settings)
+        require_consistent_copies(data, targets, self.epsilon)
+        natural_C = unit_of(centred, math.inf) / reach_per_C
+        return solve_hard_tube(solve_at, natural_C, weights, self.epsilon, self._warm_start(data), settings)
+
+
+def _solved(matrix: KernelMatrix, problem: Problem, start: Floats | None, settings: Settings) -> Solution:
+    """Return the solution, from the coefficients ``start`` if there are any."""
+    if not problem.variables.linear.any():  # an objective of zero, to which no gap could be relative
+        zeros = np.zeros(problem.size)
+        return Solution(zeros, np.zeros(len(problem.totals)), 0.0, 0.0, 0, Status.OPTIMAL)
+    return solve_problem(matrix, problem, settings, None if start is None else start[problem.variables.rows])
+
+
+@exported_from("hullgap")
+class SVR(SupportVectorRegressor):
+    """Support vector regression: the flattest function that keeps the targets in a tube, at a cost for each miss.
+
+    A drop-in for ``sklearn.svm.SVR``, with the additions of `SVC`. ``tol`` is relative to the size of the targets.
+    ``C=inf`` asks for a tube that holds every target, and is an error if no function of the kernel has one.
+    """
+
+    nu = 0.0
+
+    def __init__(
+        self,
+        *,
+        kernel: Any = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        tol: float = 1e-3,
+        C: float = 1.0,
+        epsilon: float = 0.1,
+        shrinking: bool = True,
+        cache_size: float = 200,
+        verbose: bool | int = False,
+        max_iter: int = -1,
+        device: str = "cpu",
+        n_threads: int | None = None,
+        max_time: float | None = None,
+        warm_start: bool = False,
+    ) -> None:
+        self._set_parameters(locals())
+
+    def _check_own_parameters(self) -> None:
+        require_number("C", self.C, above=0, infinite=True)
+        require_number("epsilon", self.epsilon, least=0)
+
+    def _problem(self, targets: Floats, caps: Floats, unit: float) -> Problem:
+        return formulations.tube(targets, caps, float(self.epsilon), unit)
+
+    def _half_width_of(self, solution: Solution) -> float:
+        return float(self.epsilon)
+
+
+@exported_from("hullgap")
+class NuSVR(SupportVectorRegressor):
+    """Support vector regression that finds the width of its tube.
+
+    A drop-in for ``sklearn.svm.NuSVR``, with the additions of `SVC`. ``nu`` bounds the share of targets outside the
+    tube from above, and that of support vectors from below. ``tol`` is relative to the size of the targets.
+    """
+
+    nu: float
+    epsilon = 0.0
+
+    def __init__(
+        self,
+        *,
+        nu: float = 0.5,
+        C: float = 1.0,
+        kernel: Any = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        shrinking: bool = True,
+        tol: float = 1e-3,
+        cache_size: float = 200,
+        verbose: bool | int = False,
+        max_iter: int = -1,
+        device: str = "cpu",
+        n_threads: int | None = None,
+        max_time: float | None = None,
+        warm_start: bool = False,
+    ) -> None:
+        self._set_parameters(locals())
+
+    def _check_own_parameters(self) -> None:
+        require_number("C", self.C, above=0)
+        require_number("nu", self.nu, above=0, most=1)
+
+    def _problem(self, targets: Floats, caps: Floats, unit: float) -> Problem:
+        return formulations.nu_tube(targets, caps, float(self.nu), unit)
+
+    def _half_width_of(self, solution: Solution) -> float:
+        upper_edge, lower_edge = solution.biases
+        return max(float(upper_edge - lower_edge) / 2, 0.0)

@@ -1,0 +1,36 @@
+"""What the size of a regression's targets means for its fit."""
+
+import warnings
+
+import numpy as np
+
+from hullgap.arrays import Floats
+from hullgap.matrices.typical import typical_size
+
+_LEAST_UNIT = 1e-6  # of the targets' spread, below which their own rounding would show
+
+
+def middle_of(targets: Floats) -> float:
+    """Return the median of the targets that is itself one of them."""
+    return float(np.partition(targets, len(targets) // 2)[len(targets) // 2])
+
+
+def unit_of(targets: Floats, reach: float) -> float:
+    """Return the size of a residual to which ``tol`` is relative. A few far targets cannot move it.
+
+    That is the targets' typical distance from their median; or, if it is less, the ``reach`` by which one row can move
+    its own prediction. So scaling the targets, epsilon and C together scales the unit.
+    """
+    spread = typical_size(np.abs(targets - middle_of(targets))) or abs(targets[0]) or 1.0
+    return float(np.clip(reach, _LEAST_UNIT * spread, spread))
+
+
+def warn_if_inside_tube(targets: Floats, epsilon: float) -> None:
+    """Warn if the tube is so wide that a constant is the best model."""
+    extent = np.ptp(targets)
+    if 0 < extent <= 2 * epsilon:
+        warnings.warn(
+            f"The targets span only {extent:.3g}, so all of them lie within epsilon={epsilon:g} of one value, and the "
+            "model predicts a constant or nearly so. Lower epsilon, or standardise the targets.",
+            stacklevel=3,
+        )
