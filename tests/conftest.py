@@ -23,6 +23,18 @@ def data():
     return Path(os.environ["HULLGAP_DATA"]).resolve()
 
 
+@pytest.fixture
+def spy(monkeypatch):
+    """Returns a list that grows with each call of the function."""
+
+    def watch(owner, name):
+        calls, function = [], getattr(owner, name)
+        monkeypatch.setattr(owner, name, lambda *a, **k: calls.append(a) or function(*a, **k))
+        return calls
+
+    return watch
+
+
 class Outcome(NamedTuple):
     status: int
     out: str

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 from sklearn.exceptions import ConvergenceWarning
 
-from hullgap import HullsMeetError, NuSVC, kernels
+from hullgap import HullsMeetError, NuSVC, NuSVR, OneClassSVM, kernels
 from hullgap.solvers.settings import FORCED_METHOD
 from tests.support import dense
 
@@ -153,6 +153,49 @@ def judged_fit(model, kernel, X, y, weights, given=None):
             assert found.violation <= 1.01 * model.tol and not reported > 10 * model.tol, (reported, found)
         if not model.fit_status_ and np.abs(X).max() < 1e3:  # beside far cells it must allow for more rounding
             assert not reported > 1.1 * (found.gap + 4 * found.gap_rounding) + model.tol, (reported, found)
+    return "unfinished" if model.fit_status_ else "optimal"
+
+
+def judge_machine(model, kernel, X, y, weights):
+    """Return the relative gap of a regression or a one-class model, and what this judge's rounding could add to it."""
+    dual = np.zeros(len(X))
+    dual[model.support_] = dense(model.dual_coef_)[0]
+    is_one_class = isinstance(model, OneClassSVM)
+    caps = weights * (1.0 if is_one_class else model.C)
+    assert (np.abs(dual) <= caps * (1 + 1e-9)).all() and (dual >= 0).all() >= is_one_class
+    assert abs(dual.sum() - is_one_class * model.nu * caps.sum()) <= 1e-9 * np.abs(dual).sum()
+
+    values = kernel_values(kernel, X, X[model.support_]) if len(model.support_) else np.zeros((len(X), 0))
+    errors = 16 * ROUNDING * (np.abs(values) @ np.abs(dual[model.support_]))
+    square = own_square = dual @ values @ dual[model.support_]
+    if model._model.coef is not None:  # it scores by explicit weights
+        own_square = np.square(dense(model._model.coef)).sum()
+    if is_one_class:
+        losses = np.maximum(-model.decision_function(X), 0)
+        upper, lower = own_square / 2 - dual.sum() * model.offset_[0] + caps @ losses, -square / 2
+    else:
+        misses = np.abs(y - model.predict(X))
+        width, lower = model._half_width, dual @ (y - np.median(y)) - square / 2
+        upper = own_square / 2 + caps @ np.maximum(misses - width, 0)
+        if isinstance(model, NuSVR):
+            assert np.abs(dual).sum() <= model.nu * caps.sum() * (1 + 1e-9)
+            upper += model.nu * caps.sum() * width
+        else:
+            lower -= model.epsilon * np.abs(dual).sum()
+    size = max(abs(upper), abs(lower)) or 1.0
+    return (upper - lower) / size, (2 * np.abs(dual) + caps) @ errors / size
+
+
+def judged_machine(model, kernel, X, y, weights, given=None):
+    """As `judged_fit`, for a regression or a one-class model."""
+    with warnings.catch_warnings(record=True) as said:
+        warnings.simplefilter("always", ConvergenceWarning)
+        model.fit(X if given is None else given, y, weights)
+    assert bool(said) == bool(model.fit_status_)
+    (gap, rounding), reported = judge_machine(model, kernel, X, y, weights), model.duality_gap_[0]
+    assert np.isnan(reported) != kernel.positive_semidefinite
+    assert not reported * (1 + 1e-9) < gap - rounding - 1e-12, (reported, gap, rounding)
+    assert model.fit_status_ or not reported > 10 * model.tol
     return "unfinished" if model.fit_status_ else "optimal"
 
 

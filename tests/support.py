@@ -59,3 +59,14 @@ def conic_minimum(square, cost, equalities, targets, inequalities, limits):
         sp.csc_matrix(np.triu(square)), cost, matrix, np.r_[targets, limits], cones, settings
     )
     return np.array(solver.solve().x)
+
+
+def wave(n=60, d=1):
+    """Rows off the origin, and a smooth function of them with noise."""
+    random = np.random.RandomState(0)
+    X = random.randn(n, d)
+    return X + 1.5, np.sin(2 * X[:, 0]) + X[:, -1] / 2 + 0.2 * random.randn(n)
+
+
+def scores_of(model, X):
+    return model.decision_function(X) if hasattr(model, "decision_function") else model.predict(X)

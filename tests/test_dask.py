@@ -274,11 +274,16 @@ def test_without_a_client_it_says_how_to_start_one():
 
 def test_searches_and_pairs_spread_through_joblib(client):
     rows, labels = blobs(4500, 4, 1.5, 3)
-    models = hullgap.SVCCV(Cs=[1, 10], gammas=[0.1, 1], cv=2), hullgap.SVC(decision_function_shape="ovo")
+    models = hullgap.SVCCV(Cs=[1, 10], gammas=[0.1, 1], cv=2), hullgap.SVC()
+
+    def pair_scores(model):  # a class's score counts votes, so it jumps where a pair's is near zero
+        best = getattr(model, "best_estimator_", model)
+        return best.set_params(decision_function_shape="ovo").decision_function(rows)
+
     for model in models:
-        expected = model.fit(rows, labels).decision_function(rows)
+        expected = pair_scores(model.fit(rows, labels))
         before = sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values())
         with joblib.parallel_config(backend="dask", client=client):
             model.fit(rows, labels)
         assert sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values()) > before
-        assert_allclose(model.decision_function(rows), expected, atol=1e-2)
+        assert_allclose(pair_scores(model), expected, atol=1e-2)

@@ -10,12 +10,12 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose
 
 import hullgap
-from hullgap import SVC, NuSVC, kernels
+from hullgap import SVC, SVR, NuSVC, NuSVR, OneClassSVM, kernels
 from hullgap.matrices import devices
 from hullgap.solvers.blocks import driver
 from hullgap.solvers.settings import Method
-from tests.judging import forcing
-from tests.support import ROOT, blobs
+from tests.judging import forcing, judged_machine
+from tests.support import ROOT, blobs, wave
 
 needs_no_gpu = pytest.mark.skipif(devices.has_gpu(), reason="there is a GPU")
 
@@ -32,6 +32,13 @@ def rounds(gpu, monkeypatch):
         monkeypatch.setattr(CudaBackend, name, lambda *a, name=name, method=method: calls.append(name) or method(*a))
     with forcing(Method.BLOCKS):
         yield calls
+
+
+@pytest.mark.parametrize("kind", [SVR, NuSVR, OneClassSVM])
+def test_tubes_and_one_class_go_through_the_rounds(kind, rounds):
+    kernel = kernels.Gaussian(0.3)
+    assert judged_machine(kind(kernel=kernel, device="cuda"), kernel, *wave(300, 3), np.ones(300)) == "optimal"
+    assert "improve" in rounds
 
 
 @pytest.mark.parametrize(

@@ -7,14 +7,15 @@ import pytest
 import scipy.sparse as sp
 from sklearn.exceptions import ConvergenceWarning
 
-from hullgap import SVC, NuSVC, kernels
+from hullgap import SVC, SVR, NuSVC, NuSVR, OneClassSVM, kernels
 from hullgap.matrices.given import FunctionMatrix
+from hullgap.native.rounds import Rounds
 from hullgap.solvers import direct, rescue, schedule, whole
 from hullgap.solvers.blocks.driver import Decomposition
 from hullgap.solvers.blocks.shard import Shard
 from hullgap.solvers.interior import screening
 from hullgap.solvers.settings import Method
-from tests.judging import dirty_rows, forcing, judge_pair, judged_fit
+from tests.judging import dirty_rows, forcing, judge_pair, judged_fit, judged_machine
 from tests.random_fits import random_fit
 from tests.support import blobs
 
@@ -23,6 +24,11 @@ PROBLEMS = {
     "C": lambda **options: SVC(C=2, **options),
     "nu": lambda **options: NuSVC(nu=0.6, class_weight="balanced", **options),
     "hard": lambda **options: SVC(C=np.inf, **options),
+}
+MACHINES = {
+    "tube": lambda **options: SVR(C=2, epsilon=0.2, **options),
+    "nu tube": lambda **options: NuSVR(C=2, nu=0.4, **options),
+    "one class": lambda **options: OneClassSVM(nu=0.3, **options),
 }
 DEFINITE = {
     "linear": kernels.Linear(),
@@ -50,18 +56,6 @@ ENTRANCES = {
 }
 
 
-@pytest.fixture
-def spy(monkeypatch):
-    """Returns a list that grows with each call of the function."""
-
-    def watch(owner, name):
-        calls, function = [], getattr(owner, name)
-        monkeypatch.setattr(owner, name, lambda *a, **k: calls.append(a) or function(*a, **k))
-        return calls
-
-    return watch
-
-
 def rows_for(problem, dirt):
     """For a hard margin the classes lie well apart, and duplicates keep their class."""
     X, y, weights = dirty_rows(dirt, 200, 5, np.random.default_rng(3), 12.0 if problem == "hard" else 1.5)
@@ -87,6 +81,47 @@ def test_each_method_says_what_it_reached(method, kernel, problem, dirt, spy):
     # A code of 9999 makes polynomial values of 1e14 and more, whose rounding only explicit features escape.
     is_ill_scaled = dirt == "code" and kernel in ("quadratic", "cubic") and method != Method.INTERIOR_IN_FEATURES
     assert is_ill_scaled or (calls and ending == "optimal")
+
+
+def machine_rows(dirt):
+    """The rows lie off the origin, so that a plane can part one class from it. Copies have targets of their own."""
+    random = np.random.default_rng(3)
+    X, _, weights = dirty_rows(dirt, 200, 5, random)
+    return X + 1.5, np.tanh(X[:, 0]) + np.sin(X[:, 1]) + 0.3 * random.normal(size=200), weights
+
+
+@pytest.mark.parametrize("dirt", ["clean", "code", "duplicated", "weighted"])
+@pytest.mark.parametrize("problem", MACHINES)
+@pytest.mark.parametrize(("method", "kernel"), [(each, name) for each in Method for name in OFFERED[each]], ids=str)
+def test_each_method_solves_tubes_and_one_class(method, kernel, problem, dirt, spy):
+    cache_size = SMALL_BLOCKS if method == Method.BLOCKS else 200
+    model = MACHINES[problem](kernel=KERNELS[kernel], cache_size=cache_size, max_iter=10**6)
+    calls = spy(*ENTRANCES[method])
+    with forcing(method):
+        ending = judged_machine(model, KERNELS[kernel], *machine_rows(dirt))
+    is_ill_scaled = dirt == "code" and kernel in ("quadratic", "cubic") and method != Method.INTERIOR_IN_FEATURES
+    assert is_ill_scaled or (calls and ending == "optimal")
+
+
+@pytest.mark.parametrize("steps", [1, 4])
+@pytest.mark.parametrize("dirt", ["clean", "huge code", "heavy tails"])
+@pytest.mark.parametrize("problem", MACHINES)
+@pytest.mark.parametrize("method", list(Method)[:4], ids=str)
+def test_a_cut_machine_has_a_true_gap(method, problem, dirt, steps):
+    model = MACHINES[problem](kernel="linear", max_iter=steps, cache_size=SMALL_BLOCKS)
+    with forcing(method):
+        assert judged_machine(model, kernels.Linear(), *machine_rows(dirt)) == "unfinished" and model.n_iter_ <= steps
+
+
+@pytest.mark.parametrize(("gamma", "samples"), [(0.1, True), (5.0, False)], ids=["wide", "narrow"])
+def test_blocks_that_barely_change_give_way_to_a_sample_of_the_violators(gamma, samples, spy):
+    random, kernel = np.random.default_rng(0), kernels.Gaussian(gamma)
+    X = random.normal(size=(4000, 6))
+    y = np.sin(X[:, 0]) + 0.3 * random.normal(size=len(X))
+    rounds = spy(Rounds, "run")
+    with forcing(Method.BLOCKS):
+        ending = judged_machine(SVR(kernel=kernel, C=10), kernel, X, y, np.ones(len(X)))
+    assert ending == "optimal" and any(depth > 0 for *_, depth in rounds[:3]) == samples
 
 
 @pytest.mark.parametrize("steps", [1, 4, 30])

@@ -45,6 +45,13 @@ _SPARSE_ENTRY_WORK = 8
 _MATRIX_ENTRY_WORK = 6  # for copying, scaling and multiplying a kernel matrix
 _NORMAL_ENTRY_WORK = 10  # the same for the normal equations of sparse rows
 
+# The linear machines
+LINEAR_NEWTON_STEPS = 8  # that read all the rows, in a typical solve
+SWEEP_PASSES = 4  # products with the rows that one sweep costs, since it reads them out of order and writes
+_DESIGN_ROW_WORK = 4.0
+_DESIGN_DENSE_WORK = 0.4  # for each entry
+_DESIGN_SPARSE_WORK = 1.0
+
 
 def value_work(terms: float, is_float32: bool) -> float:
     """Return the work of one kernel value whose measure has that many dense terms."""
@@ -76,8 +83,17 @@ def interior_work_in_features(size: int, width: int) -> float:
 def interior_work_in_sparse_features(size: int, width: int, entries_per_row: float) -> float:
     """Return the same in sparse features."""
     per_row = _BARRIER_WORK + _SPARSE_ENTRY_WORK * entries_per_row + entries_per_row**2 / 2
-    normal_equations = cholesky_work(width) + _NORMAL_ENTRY_WORK * width**2
-    return NEWTON_STEPS * (_NEWTON_STEP_WORK + size * per_row + normal_equations)
+    return NEWTON_STEPS * (_NEWTON_STEP_WORK + size * per_row + normal_equations_work(width))
+
+
+def normal_equations_work(width: int) -> float:
+    """Return the work of copying, scaling and factorising a square matrix."""
+    return cholesky_work(width) + _NORMAL_ENTRY_WORK * width**2
+
+
+def design_pass_work(count: int, entries: int, is_sparse: bool) -> float:
+    """Return the work of one product of a linear machine's rows with a vector."""
+    return count * _DESIGN_ROW_WORK + entries * (_DESIGN_SPARSE_WORK if is_sparse else _DESIGN_DENSE_WORK)
 
 
 def affordable_rank(size: int, work: float) -> float:

@@ -71,7 +71,8 @@ def checked_classes(y: Array, sample_weight: Any, class_weight: Any) -> Classes:
 def encoded_classes(y: Array) -> tuple[Array, Ints]:
     """Return the sorted classes, and each label's place among them."""
     try:
-        classes, labels = np.unique(y, return_inverse=True)
+        classes = np.unique(y)
+        labels = np.searchsorted(classes, y)  # far quicker than the sort by which `unique` would find them
     except TypeError:
         raise InputError(
             "The labels mix text with numbers or missing values. Drop the unlabelled rows, or use y.astype(str)."

@@ -82,7 +82,7 @@ def _is_ready(estimator: Any, X: Any, fitting: bool) -> bool:
         and X.dtype == np.float64
         and X.ndim == 2
         and min(X.shape) > 0
-        and (fitting or X.shape[1] == estimator.n_features_in_)
+        and (fitting or X.shape[1] == getattr(estimator, "n_features_in_", None))
         and X.size < _FEW_ENTRIES
         and not hasattr(estimator, "feature_names_in_")
         and np.isfinite(entries(X)).all()

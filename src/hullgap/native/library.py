@@ -1,4 +1,4 @@
-"""Loading the compiled library, and its C interface: the structures of ``cpu/interface.hpp`` and the functions."""
+"""Loading the compiled library, and its C interface: the structures of the ``cpu`` headers, and the functions."""
 
 import ctypes
 import os
@@ -72,7 +72,7 @@ CActiveSet = _structure(
     **_all(_POINTER, "dual gradient rising falling highest lowest panels anchor error_factors term_sizes"),
 )
 CSurveyCounts = _structure("CSurveyCounts", **_all(_INDEX, "unsettled free"))
-CBlock = _structure("CBlock", places=_POINTER, count=_INDEX, capacity=_INDEX)
+CBlock = _structure("CBlock", places=_POINTER, count=_INDEX, capacity=_INDEX, depth=_NUMBER, turn=_INDEX)
 CSides = _structure("CSides", rising=_POINTER, falling=_POINTER, groups=_INDEX, count=_INDEX)
 CSeeds = _structure("CSeeds", rows=CRows, members=_POINTER)
 CContrast = _structure("CContrast", near_value=_NUMBER, typical_value=_NUMBER)
@@ -80,6 +80,18 @@ CRoundReport = _structure(
     "CRoundReport",
     **_all(_INDEX, "size steps rows_computed changed"),
     **_all(_NUMBER, "change_mass term_size mass_gained move_gained"),
+)
+CDesign = _structure("CDesign", rows=CRowData, constant=_NUMBER)
+CRowLoss = _structure("CRowLoss", signs=_POINTER, caps=_POINTER, epsilon=_NUMBER, is_squared=_INDEX, count=_INDEX)
+CSmoothing = _structure("CSmoothing", loss=CRowLoss, residuals=_POINTER, shares=_POINTER, width=_NUMBER)
+CSmoothingSums = _structure("CSmoothingSums", **_all(_NUMBER, "loss excess move"))
+CSlope = _structure("CSlope", **_all(_NUMBER, "pull curvature"))
+CSweeps = _structure(
+    "CSweeps",
+    order=_POINTER,
+    **_all(_INDEX, "count active visits random"),
+    **_all(_NUMBER, "last_violation tolerance"),
+    is_solved=_INDEX,
 )
 CScanResult = _structure("CScanResult", **_all(_INDEX, "rows hard_numbers fault fault_place"))
 
@@ -102,6 +114,17 @@ _ARGUMENTS: dict[str, list[Any]] = {
     "mark_different_rows": [CRowData, _POINTER, _INDEX, _POINTER],
     "add_outer_products": [CRowData, _POINTER, _POINTER],
     "eliminate": [_POINTER, _POINTER, _INDEX, _POINTER, _INDEX, _POINTER, _POINTER, _POINTER],
+    "multiply_rows": [CDesign, _POINTER, _INDEX, _POINTER],
+    "sum_rows": [CDesign, _POINTER, _INDEX, _INDEX, _POINTER],
+    "add_square": [CDesign, _POINTER, _POINTER, _INDEX, _INDEX, _POINTER],
+    "smooth": [CSmoothing, _POINTER, _POINTER, CSmoothingSums],
+    "sum_losses": [CSmoothing, CSmoothingSums],
+    "find_clearance": [CSmoothing, _POINTER],
+    "slope_at": [CSmoothing, _POINTER, _NUMBER, CSlope],
+    "project_on_simplex": [_POINTER, _INDEX, _INDEX],
+    "descend_by_rows": [CDesign, CRowLoss, _POINTER, _INDEX, CSweeps, _POINTER, _POINTER],
+    "descend_by_columns": [CRowData, CRowLoss, _INDEX, CSweeps, _POINTER, _POINTER],
+    "descend_jointly": [CDesign, _POINTER, _POINTER, _INDEX, _INDEX, CSweeps, _POINTER, _POINTER],
     "scan_libsvm": [_POINTER, _INDEX, _INDEX, _INDEX, *[_POINTER] * 6, CScanResult],
 }
 

@@ -148,11 +148,13 @@ class Rounds:
         self._struct.term_sizes = pointer(self.term_sizes, np.float64, count)
         library().call("pack_active", rows.struct, self._struct, self._threads)
 
-    def run(self, rule: StopRule, required: Ints | None = None) -> Any:
+    def run(self, rule: StopRule, required: Ints | None = None, depth: float = 0.0) -> Any:
         """Select a block, solve it, update the gradient and survey it; return the `RoundReport` of ``interface.hpp``.
 
-        ``required`` takes the place of the last block's free variables.
+        ``required`` takes the place of the last block's free variables. ``depth`` is that of `Block` there.
         """
+        self._block.struct.depth = depth
+        self._block.struct.turn += 1
         if required is not None:
             self._block.hold(required)
         report = CRoundReport()

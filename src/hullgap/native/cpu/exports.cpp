@@ -1,6 +1,7 @@
 // The library's C interface. Each function returns 0, or 1 if it ran out of memory; no exception leaves it.
 #include <exception>
 
+#include "linear.hpp"
 #include "loops.hpp"
 #include "rounds.hpp"
 #include "smo.hpp"
@@ -104,6 +105,56 @@ int hullgap_add_outer_products(const RowData* data, const double* weights, doubl
 int hullgap_eliminate(double* tableau, Index* basis, Index rank, const Index* others, Index count, const double* lower,
                       const double* upper, double* dual) {
     return guarded([&] { eliminate(tableau, basis, rank, others, count, lower, upper, dual); });
+}
+
+int hullgap_multiply_rows(const Design* design, const double* weights, Index threads, double* scores) {
+    return guarded([&] { multiply_rows(*design, weights, threads, scores); });
+}
+
+int hullgap_sum_rows(const Design* design, const double* factors, Index are_squared, Index threads, double* sum) {
+    return guarded([&] { sum_rows(*design, factors, are_squared, threads, sum); });
+}
+
+int hullgap_add_square(const Design* design, const Index* rows, const double* factors, Index count, Index threads,
+                       double* square) {
+    return guarded([&] { add_square(*design, rows, factors, count, threads, square); });
+}
+
+int hullgap_smooth(const Smoothing* smoothing, double* shares, double* curvature, SmoothingSums* sums) {
+    return guarded([&] { *sums = smooth(*smoothing, shares, curvature); });
+}
+
+int hullgap_sum_losses(const Smoothing* smoothing, SmoothingSums* sums) {
+    return guarded([&] { *sums = sum_losses(*smoothing); });
+}
+
+int hullgap_find_clearance(const Smoothing* smoothing, double* clearance) {
+    return guarded([&] { find_clearance(*smoothing, clearance); });
+}
+
+int hullgap_slope_at(const Smoothing* smoothing, const double* falls, double step, Slope* slope) {
+    return guarded([&] { *slope = slope_at(*smoothing, falls, step); });
+}
+
+int hullgap_project_on_simplex(double* values, Index count, Index width) {
+    return guarded([&] {
+        for (Index row = 0; row < count; row++) project_on_simplex(values + row * width, width);
+    });
+}
+
+int hullgap_descend_by_rows(const Design* design, const RowLoss* loss, const double* targets, Index most_visits,
+                            Sweeps* sweeps, double* dual, double* weights) {
+    return guarded([&] { descend_by_rows(*design, *loss, targets, most_visits, *sweeps, dual, weights); });
+}
+
+int hullgap_descend_by_columns(const RowData* columns, const RowLoss* loss, Index most_visits, Sweeps* sweeps,
+                               double* residuals, double* weights) {
+    return guarded([&] { descend_by_columns(*columns, *loss, most_visits, *sweeps, residuals, weights); });
+}
+
+int hullgap_descend_jointly(const Design* design, const Index* labels, const double* caps, Index classes,
+                            Index most_visits, Sweeps* sweeps, double* shares, double* weights) {
+    return guarded([&] { descend_jointly(*design, labels, caps, classes, most_visits, *sweeps, shares, weights); });
 }
 
 int hullgap_scan_libsvm(const unsigned char* text, Index length, Index most_index, Index longest_word, Column* columns,

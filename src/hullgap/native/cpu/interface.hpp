@@ -122,6 +122,8 @@ struct Block {
     Index* places;
     Index count;
     Index capacity;
+    double depth;  // the share of the violation, from either extreme, within which violators are sampled; 0 for none
+    Index turn;    // which sample that is
 };
 
 // The `rising` and `falling` of `count` variables, as in `ActiveSet`.

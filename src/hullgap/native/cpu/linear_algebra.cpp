@@ -14,6 +14,7 @@ constexpr double LEAST_PIVOT = 1e-9;
 void add_outer_products(const RowData& data, const double* weights, double* lower_triangle) {
     const double* values = static_cast<const double*>(data.values);
     for (Index row = 0; row < data.count; row++) {
+        if (weights[row] == 0) continue;
         const Index first = data.starts[row];
         for (Index entry = first; entry < data.starts[row + 1]; entry++) {
             double* line = lower_triangle + data.columns[entry] * data.width;

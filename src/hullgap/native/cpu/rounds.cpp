@@ -92,17 +92,14 @@ void update_gradient(const Rows& rows, const ActiveSet& active, const Change& ch
 // Under the linear kernel the change is one vector, so the update costs one kernel row.
 void update_linear_gradient(const Rows& rows, const ActiveSet& active, const Change& change, Index threads) {
     std::vector<double> direction(rows.data.width);
-    for (std::size_t j = 0; j < change.rows.size(); j++) {
-        for_each_entry(rows.data, change.rows[j],
-                       [&](Index column, double x) { direction[column] += change.sizes[j] * x; });
-    }
+    for (std::size_t j = 0; j < change.rows.size(); j++)
+        add_row(rows.data, change.rows[j], change.sizes[j], direction.data());
     run_tasks(threads, divide_up(active.distinct.count, PANEL_ROWS<double>), [&](Index task, Index) {
         const Index first = task * PANEL_ROWS<double>;
         const int size = members_in_panel<double>(task, active.distinct.count);
         double totals[PANEL_ROWS<double>] = {};
         for (int member = 0; is_sparse(rows) && member < size; member++) {
-            const auto add = [&](Index column, double x) { totals[member] += direction[column] * x; };
-            for_each_entry(rows.data, active.distinct.rows[first + member], add);
+            totals[member] = dot(rows.data, active.distinct.rows[first + member], direction.data());
         }
         for (Index column = 0; !is_sparse(rows) && column < rows.data.width; column++) {
             const double* line = packed_panel<double>(rows, active, task) + (1 + column) * PANEL_ROWS<double>;
@@ -180,6 +177,7 @@ RoundReport solve_block(const Matrix& matrix, const Variables& variables, const 
 
 RoundReport run_round(const Matrix& matrix, const ActiveSet& active, const StopRule& rule, Index row_threads,
                       Index threads, Block& block, SurveyCounts& counts) {
+    if (block.depth > 0) sample_violators(active, block);
     select_violators({active.rising, active.falling, active.variables.group_count, active.variables.count}, block);
     Gathered own(active, block);
     RoundReport report = solve_block(matrix, own.variables, own.gradient.data(), rule, row_threads, own.dual.data());

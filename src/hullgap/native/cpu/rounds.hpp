@@ -9,6 +9,9 @@ void pack_active(const Rows& rows, const ActiveSet& active, Index threads);
 // Fill `rising`, `falling`, `highest` and `lowest`.
 SurveyCounts survey(const ActiveSet& active);
 
+// Fill most of the block with an even sample of the violators within its depth, on each side that has too many to fit.
+void sample_violators(const ActiveSet& active, Block& block);
+
 // Add to the block, up to its capacity, equal shares of each group's highest risers and lowest fallers.
 void select_violators(const Sides& sides, Block& block);
 

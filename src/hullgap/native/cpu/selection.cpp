@@ -3,6 +3,12 @@
 #include "rounds.hpp"
 #include "vectors.hpp"
 
+namespace {
+
+constexpr double SAMPLED_SHARE = 15.0 / 16;  // of a block's room; the rest is for the very worst, which must be there
+
+}  // namespace
+
 SurveyCounts survey(const ActiveSet& active) {
     const Variables& variables = active.variables;
     const Index count = variables.count;
@@ -43,6 +49,33 @@ SurveyCounts survey(const ActiveSet& active) {
         }
     }
     return counts;
+}
+
+void sample_violators(const ActiveSet& active, Block& block) {
+    const Index groups = active.variables.group_count;
+    const Index count = active.variables.count;
+    const Index share = Index(SAMPLED_SHARE * (block.capacity - block.count)) / (2 * groups);
+    std::vector<bool> is_chosen(count);
+    for (Index k = 0; k < block.count; k++) is_chosen[block.places[k]] = true;
+    std::vector<Index> candidates(count + 1);
+    for (Index side = 0; side < 2 * groups && share > 0; side++) {
+        const Index group = side % groups;
+        const bool is_rising = side < groups;
+        const double* gradient = (is_rising ? active.rising : active.falling) + group * count;
+        const double sign = is_rising ? 1 : -1;
+        const double extreme = is_rising ? active.highest[group] : -active.lowest[group];
+        const double threshold = extreme - block.depth * (active.highest[group] - active.lowest[group]);
+        Index found = 0;
+        for (Index k = 0; k < count; k++) {
+            candidates[found] = k;
+            found += sign * gradient[k] > threshold;
+        }
+        for (Index taken = 0; found > share && taken < share; taken++) {
+            const Index place = candidates[(taken * found / share + block.turn) % found];
+            if (!is_chosen[place]) block.places[block.count++] = place;
+            is_chosen[place] = true;
+        }
+    }
 }
 
 void select_violators(const Sides& sides, Block& block) {

@@ -69,6 +69,15 @@ inline Value smaller(Value a, Value b) {
     return a < b ? a : b;
 }
 
+inline double sum_of(Vector<double> vector) {
+    double lanes[LANES<double>];
+    store(lanes, vector);
+    for (int half = LANES<double> / 2; half > 0; half /= 2) {
+        for (int lane = 0; lane < half; lane++) lanes[lane] += lanes[lane + half];
+    }
+    return lanes[0];
+}
+
 inline Index divide_up(Index count, Index size) { return (count + size - 1) / size; }
 
 // An array that starts on a cache line, and is not initialised.

@@ -10,7 +10,14 @@ from hullgap.native.rows import Rows
 from hullgap.native.smo import NO_LIMIT, Smo, StopRule
 from hullgap.solvers.blocks.protocol import Survey
 from hullgap.solvers.blocks.resident import ResidentBackend
-from hullgap.solvers.blocks.selection import NEIGHBOUR_SHARE, ROUNDS_BETWEEN_SEARCHES, block_rule, neighbours, seeds_of
+from hullgap.solvers.blocks.selection import (
+    NEIGHBOUR_SHARE,
+    ROUNDS_BETWEEN_SEARCHES,
+    block_rule,
+    neighbours,
+    next_depth,
+    seeds_of,
+)
 from hullgap.solvers.blocks.shard import Shard, unsettled
 
 _FEWEST_STEPS = 16  # that a round may take, however long its update then is
@@ -23,6 +30,7 @@ class CpuBackend(ResidentBackend):
 
     def __init__(self, shard: Shard, block_size: int) -> None:
         self._rounds_until_search = 0  # for neighbours
+        self._depth = 0.0  # within which violators are sampled
         super().__init__(shard, block_size)
 
     def improve(self, goal: float, max_steps: int) -> Survey:
@@ -40,7 +48,9 @@ class CpuBackend(ResidentBackend):
 
     def _run_round(self, rounds: Rounds, rule: StopRule) -> None:
         shard, float32 = self._shard, not self._shard.in_float64
-        report = rounds.run(rule, self._neighbours())
+        near = self._neighbours()
+        report = rounds.run(rule, near, self._depth if near is None else 0.0)
+        self._depth = next_depth(self._depth, report.changed / report.size)
         self.steps += report.steps
         self._sizes += report.mass_gained, report.move_gained
         self._term_size += report.term_size

@@ -16,11 +16,26 @@ ROUNDS_BETWEEN_SEARCHES = 16  # for neighbours, after a search that found none
 _CONTRAST = 2.5  # of neighbours' kernel values to typical ones; in many dimensions all rows are about as far apart
 _BLOCK_FRACTION = 0.2  # of its first violation, at which a block's turn ends
 _MOST_STEPS = 200_000  # between two looks at Ctrl-C
+_IDLE_BLOCK, _BUSY_BLOCK = 0.3, 0.5  # shares of a block that changed
+_DEPTH_STEP, _DEEPEST = 0.1, 0.5  # shares of the violation
 
 
 def block_rule(goal: float, max_steps: int, is_whole: bool) -> StopRule:
     """Return when to stop solving a block. One that is only part of the problem is not worth solving to the end."""
     return StopRule(goal, 0.0 if is_whole else _BLOCK_FRACTION, max_steps=min(max_steps, _MOST_STEPS))
+
+
+def next_depth(depth: float, changed_share: float) -> float:
+    """Return how deep among the violators to sample the next block, if that share of the last one changed.
+
+    Under a wide kernel the very worst violators are near copies of one row, and a few steps mend them all. A sample
+    of the violators lies all over the space, so most of it moves, and for good.
+    """
+    if changed_share < _IDLE_BLOCK:
+        return min(depth + _DEPTH_STEP, _DEEPEST)
+    if changed_share > _BUSY_BLOCK:
+        return max(depth - _DEPTH_STEP, 0.0)
+    return depth
 
 
 def carried_over(lower: Floats, dual: Floats, upper: Floats, block_size: int, turn: int) -> Ints:

@@ -32,6 +32,11 @@ class Cholesky:
                 return
         raise np.linalg.LinAlgError("not positive definite")
 
+    @property
+    def least_pivot(self) -> float:
+        """The least share of its diagonal entry that any row keeps, once the rows before it are taken out."""
+        return float(np.diagonal(self._factor).min() ** 2)
+
     def solve(self, right_side: Floats) -> Floats:
         """Return the solution for a vector, or for several that are given as rows."""
         solution, _ = dpotrs(self._factor, (right_side * self._scale).T)

@@ -1,0 +1,98 @@
+"""`LinearSVR`, the drop-in for scikit-learn's."""
+
+import math
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import RegressorMixin
+
+from hullgap.arrays import Floats, as_targets, as_weights, on_host
+from hullgap.errors import require_choice, require_number
+from hullgap.estimators.base import same_kind
+from hullgap.estimators.linear import LinearMachine, LinearRows
+from hullgap.estimators.pickling import exported_from
+from hullgap.estimators.rows import checked_rows_and_y
+from hullgap.estimators.targets import middle_of, unit_of, warn_if_inside_tube
+from hullgap.solvers.linear.design import Design
+from hullgap.solvers.linear.problem import LinearProblem
+from hullgap.solvers.linear.row_loss import PlaneProblem
+
+_LOSSES = ("epsilon_insensitive", "squared_epsilon_insensitive")
+
+
+@exported_from("hullgap")
+class LinearSVR(RegressorMixin, LinearMachine):  # type: ignore[misc]
+    """Linear regression with LIBLINEAR's objective, in which the intercept is penalised like any weight.
+
+    A drop-in for ``sklearn.svm.LinearSVR``. A fit ends within the relative duality gap ``tol``, or warns, and
+    ``duality_gap_`` has the gap. ``dual`` is only a hint for the method.
+    """
+
+    epsilon: float
+    loss: str
+
+    def __init__(
+        self,
+        *,
+        epsilon: float = 0.0,
+        tol: float = 1e-4,
+        C: float = 1.0,
+        loss: str = "epsilon_insensitive",
+        fit_intercept: bool = True,
+        intercept_scaling: float = 1.0,
+        dual: bool | str = "auto",
+        verbose: bool | int = 0,
+        random_state: Any = None,
+        max_iter: int = 1000,
+        n_threads: int | None = None,
+        max_time: float | None = None,
+        warm_start: bool = False,
+    ) -> None:
+        self._set_parameters(locals())
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Train on the rows of ``X``. A weight acts as that many copies of its row."""
+        settings = self._settings()
+        with self._all_or_nothing():
+            X, y = checked_rows_and_y(self, X, y)
+            rows = LinearRows.of(X, as_targets(y), as_weights(sample_weight, len(y), "sample_weight"))
+            self._fit(rows, settings)
+            warn_if_inside_tube(rows.y, self.epsilon)
+        return self
+
+    @same_kind
+    def predict(self, X: Any) -> Floats:
+        """Return the predicted target of each row."""
+        return self._scores(X)[:, 0]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the share of the targets' variance that the predictions explain."""
+        return float(super().score(on_host(X), on_host(y), on_host(sample_weight)))
+
+    def _check_own_parameters(self) -> None:
+        require_number("epsilon", self.epsilon, least=0)
+        require_choice("loss", self.loss, _LOSSES)
+
+    def _problem(self, index: int, design: Design, rows: LinearRows) -> LinearProblem:
+        return PlaneProblem(
+            design,
+            self.C * rows.sample_weight,
+            is_l1=False,
+            unit=unit_of(rows.y, math.inf),
+            targets=rows.y,
+            signs=np.zeros(design.count),
+            epsilon=float(self.epsilon),
+            is_squared=self.loss == "squared_epsilon_insensitive",
+        )
+
+    def _set_planes(self, coef: Floats, intercept: Floats) -> None:
+        self.coef_ = coef[0]
+        self.intercept_ = intercept if self.fit_intercept else 0.0
+
+    def _middle_and_unit(self, rows: LinearRows) -> tuple[float, float]:
+        return middle_of(rows.y), unit_of(rows.y, math.inf)
+
+    def _quality(self, scores: Floats, rows: LinearRows) -> float:
+        weights = rows.sample_weight
+        variance = np.average((rows.y - np.average(rows.y, weights=weights)) ** 2, weights=weights)
+        return float(1 - np.average((rows.y - scores[:, 0]) ** 2, weights=weights) / variance) if variance else 0.0

@@ -1,0 +1,1 @@
+"""The linear machines of LIBLINEAR's kind, whose intercept is one more penalised weight."""

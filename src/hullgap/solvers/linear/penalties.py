@@ -1,0 +1,103 @@
+"""The penalties on the weights, as Newton's method sees them."""
+
+import math
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from hullgap.arrays import Floats
+from hullgap.native.linear import RowLoss, Smoothing
+from hullgap.solvers.linear.problem import LinearProblem
+
+_DAMPING = 1e-3  # over its size, the curvature that a weight is given away from the kink, so that a step is finite
+
+
+class Penalty(ABC):
+    """A penalty at the present weights, which it holds. Its Hessian is diagonal."""
+
+    weights: Floats
+    pull: Floats  # the gradient, negated
+    curvature: Floats
+    move = 0.0  # as in a smoothed loss
+
+    @property
+    @abstractmethod
+    def value(self) -> float:
+        """Its part of the objective."""
+
+    @abstractmethod
+    def excess(self, gradient: Floats) -> float:
+        """Return its part of the duality gap, if the whole objective's gradient is enough to tell."""
+
+    @abstractmethod
+    def slope_at(self, direction: Floats, step: float) -> tuple[float, float]:
+        """Return how fast it falls at that step along the direction, and its curvature."""
+
+    @abstractmethod
+    def move_to(self, weights: Floats) -> None:
+        """Change the weights."""
+
+    def recentre(self, width: float) -> None:  # noqa: B027
+        """Round off any kinks anew, about their present shares."""
+
+    def answer(self) -> Floats:
+        """Return the weights to report."""
+        return self.weights
+
+
+class Ridge(Penalty):
+    """Half the squared length."""
+
+    def __init__(self, weights: Floats) -> None:
+        self.curvature = np.ones(len(weights))
+        self.move_to(weights)
+
+    @property
+    def value(self) -> float:
+        return float(self.weights @ self.weights / 2)
+
+    def excess(self, gradient: Floats) -> float:
+        return float(gradient @ gradient / 2)
+
+    def slope_at(self, direction: Floats, step: float) -> tuple[float, float]:
+        squared_length = float(direction @ direction)
+        return float(self.pull @ direction) - step * squared_length, squared_length
+
+    def move_to(self, weights: Floats) -> None:
+        self.weights, self.pull = weights, -weights
+
+
+class Lasso(Penalty):
+    """The 1-norm, smoothed as a loss is. A weight's residual is what it takes from a typical score."""
+
+    def __init__(self, problem: LinearProblem, weights: Floats, width: float) -> None:
+        squares = problem.design.squares_summed(problem.caps)
+        self._sizes = np.where(squares > 0, np.sqrt(squares / problem.caps.sum()), 1.0)
+        self._loss = RowLoss(np.zeros(len(weights)), 1 / self._sizes, 0.0, False)
+        self.weights, self.pull = weights, -np.sign(weights)
+        self.recentre(width)
+
+    @property
+    def value(self) -> float:
+        return float(np.abs(self.weights).sum())
+
+    def excess(self, gradient: Floats) -> float:
+        return math.inf
+
+    def slope_at(self, direction: Floats, step: float) -> tuple[float, float]:
+        return self._smoothing.slope_at(self._sizes * direction, step)
+
+    def move_to(self, weights: Floats) -> None:
+        self.weights = weights
+        self._smoothing = Smoothing(self._loss, -self._sizes * weights, self._old_shares, self._width)
+        self.pull, curvature, sums = self._smoothing.response()
+        self.curvature = curvature * self._sizes**2 + _DAMPING / (np.abs(weights) + self._width / self._sizes)
+        self.move = sums.move
+
+    def recentre(self, width: float) -> None:
+        self._old_shares, self._width = self.pull, width
+        self.move_to(self.weights)
+
+    def answer(self) -> Floats:
+        """Return the weights, with exact zeros for those that the penalty holds at its kink."""
+        return np.where(np.abs(self.pull) < 1, 0.0, self.weights)

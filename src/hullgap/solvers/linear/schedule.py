@@ -1,0 +1,165 @@
+"""Which methods a linear problem gets, and for how long."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from contextvars import ContextVar
+from dataclasses import replace
+from enum import Enum, auto
+from typing import NamedTuple
+
+import numpy as np
+
+from hullgap import costs
+from hullgap.native.threads import OutOfTime, single_threaded_blas
+from hullgap.results import Status
+from hullgap.solvers.linear.descent import can_descend, descend_by_coordinates
+from hullgap.solvers.linear.design import Design
+from hullgap.solvers.linear.directions import factored_direction, iterated_direction
+from hullgap.solvers.linear.newton import Newton
+from hullgap.solvers.linear.problem import LinearProblem, Point, Record
+from hullgap.solvers.linear.reduction import has_row_basis, solve_in_row_basis, solve_on_columns
+from hullgap.solvers.settings import NO_STEP_LIMIT, Settings
+
+_WIDEST_FACTORED = 4096  # weights
+_ITERATED_PASSES = 1000  # over the rows, that conjugate gradients may need in place of one factorisation
+_FEWEST_SWEEPS = 30  # with which coordinate descent is worth a try
+_HINT = 4.0  # the factor by which a user's hint moves that
+_MOST_SWEEPS = 500
+_CHEAP_WORK = 1e7  # within which Newton's method is always chosen
+_POLISHED_WORK = 1e5  # of one step, within which it goes on to the last digits
+_LAST_DIGITS = 1e-14
+_WARM_WIDTH = 1 / 64  # of the first smoothing, in units, if the start is near the optimum
+
+_THINNING = 8  # one row in so many is in the sample
+_FEWEST_SAMPLED = 2000
+_SAMPLED_PER_WEIGHT = 30
+_ROUGH_GAP = 1e-2
+_ROUGH_STAGES = 2
+_SAMPLED_WIDTH = 1 / 8
+
+
+class LinearMethod(Enum):
+    COORDINATES = auto()
+    NEWTON = auto()
+    NEWTON_CG = auto()
+
+
+FORCED_LINEAR_METHOD: ContextVar[LinearMethod | None] = ContextVar("forced_linear_method", default=None)
+"""Set by tests: the method for every linear fit that starts in this context, whatever it costs."""
+
+
+class Preferences(NamedTuple):
+    """What may be said of the method. None of it changes the problem."""
+
+    prefers_descent: bool | None
+    seed: int  # of the order of the sweeps
+    method: LinearMethod | None
+
+
+class LinearSolution(NamedTuple):
+    point: Point
+    objective: float
+    gap: float
+    steps: int
+    status: Status
+
+
+def side_by_side(work: Callable[[int, Design, Settings], None], count: int, design: Design, settings: Settings) -> None:
+    """Call ``work`` for each of ``count`` machines, with a design and settings that hold its part of the threads."""
+    team = settings.team
+    least_work = costs.SWEEP_PASSES * _FEWEST_SWEEPS * design.pass_work
+    is_shared = count > 1 and least_work > _CHEAP_WORK  # smaller fits are mostly Python, which takes turns
+    own_team = (team.part(max(team.size // count, 1)) if is_shared else team).until(settings.deadline)
+    own_design, own_settings = design.with_team(own_team), replace(settings, team=own_team)
+    with single_threaded_blas():
+        (team if is_shared else team.part()).run(lambda index: work(index, own_design, own_settings), range(count))
+
+
+def solve_linear(
+    problem: LinearProblem, start: Point | None, preferences: Preferences, settings: Settings
+) -> LinearSolution:
+    """Give coordinate descent as much work as Newton's method would take, if that is enough to be of use."""
+    record = Record(problem)
+    is_factored, step_work = _newton_plan(problem, preferences)
+    passes = _passes_allowed(problem, step_work, preferences, settings)
+    # The weights' error goes as the root of the gap, and Newton's last steps are its cheapest.
+    aim = min(settings.tol, max(settings.tol**2 if step_work > _POLISHED_WORK else 0.0, _LAST_DIGITS))
+    with np.errstate(all="ignore"), suppress(OutOfTime, np.linalg.LinAlgError):  # what overflows is never recorded
+        if start is not None:
+            record.offer(start)
+        if passes and record.gap > aim:
+            descend_by_coordinates(problem, start or problem.origin(), passes, preferences.seed, record, settings)
+        if not (passes and record.gap <= settings.tol) and preferences.method != LinearMethod.COORDINATES:
+            newton = Newton(problem, factored_direction if is_factored else iterated_direction, aim, record, settings)
+            if preferences.method is None and not is_factored and (problem.is_l1 or has_row_basis(problem)):
+                _run_reduced(newton, preferences)
+            else:
+                _run_newton(newton, start)
+    status = Status.OPTIMAL if record.gap <= settings.tol else settings.limit_reached(record.steps) or Status.STALLED
+    return LinearSolution(record.point, record.objective, record.gap, record.steps, status)
+
+
+def _run_newton(newton: Newton, start: Point | None, most_stages: int = NO_STEP_LIMIT) -> None:
+    """Run it from the start; or else from the rough solution of a sample, if the rows are many for their columns."""
+    problem, record = newton.problem, newton.record
+    sample_size = problem.design.count // _THINNING
+    if start is not None:
+        newton.descend(*start, _WARM_WIDTH * problem.unit, most_stages)
+    elif record.steps or sample_size < max(_FEWEST_SAMPLED, _SAMPLED_PER_WEIGHT * problem.size):
+        newton.descend(*record.point, problem.unit, most_stages)
+    else:
+        sample = problem.sampled(sample_size)
+        rough = Record(sample)
+        settings = replace(newton.settings, watch=None, max_steps=newton.settings.max_steps // 2)
+        _run_newton(Newton(sample, newton.find_direction, _ROUGH_GAP, rough, settings), None, _ROUGH_STAGES)
+        record.steps = rough.steps
+        newton.descend(rough.point.weights, None, _SAMPLED_WIDTH * problem.unit, most_stages)
+
+
+def _run_reduced(newton: Newton, preferences: Preferences) -> None:
+    """Run it on smaller problems that stand for a wide one."""
+    problem, record, settings = newton.problem, newton.record, newton.settings
+
+    def solve(part: LinearProblem, start: Point) -> Point:
+        own = Record(part, record.steps)
+        own.offer(start)
+        direction = factored_direction if _newton_plan(part, preferences)[0] else iterated_direction
+        with suppress(OutOfTime):
+            Newton(part, direction, newton.aim, own, settings).descend(*start, part.unit)
+        record.steps = own.steps
+        return own.point
+
+    def goes_on() -> bool:
+        return record.gap > newton.aim and not settings.limit_reached(record.steps)
+
+    if problem.is_l1:
+        solve_on_columns(problem, record.point, solve, record, goes_on)
+    else:
+        solve_in_row_basis(problem, record.point, solve, record)
+
+
+def _newton_plan(problem: LinearProblem, preferences: Preferences) -> tuple[bool, float]:
+    """Return whether Newton's method should factorise the Hessian, and the work of one of its steps."""
+    factored_work = problem.design.square_work + costs.normal_equations_work(problem.size) + 2 * problem.pass_work
+    iterated_work = _ITERATED_PASSES * problem.pass_work
+    is_factored = problem.size <= _WIDEST_FACTORED and factored_work <= max(iterated_work, _CHEAP_WORK)
+    if preferences.method is not None:
+        is_factored = preferences.method == LinearMethod.NEWTON
+    return is_factored, factored_work if is_factored else iterated_work
+
+
+def _passes_allowed(problem: LinearProblem, step_work: float, preferences: Preferences, settings: Settings) -> int:
+    """Return the passes that coordinate descent may take. It leaves half of the steps to Newton's method."""
+    if not can_descend(problem):
+        return 0
+    if preferences.method is not None:
+        return settings.max_steps if preferences.method == LinearMethod.COORDINATES else 0
+    if has_row_basis(problem):
+        order = problem.size // problem.design.width * problem.design.count
+        step_work = min(step_work, problem.design.count * problem.size * order / costs.FLOPS)
+    newton_work = costs.LINEAR_NEWTON_STEPS * step_work
+    passes = newton_work / (costs.SWEEP_PASSES * problem.pass_work)
+    fewest = _FEWEST_SWEEPS * {None: 1, True: 1 / _HINT, False: _HINT}[preferences.prefers_descent]
+    if passes < fewest or newton_work < _CHEAP_WORK:
+        return 0
+    return int(min(passes, _MOST_SWEEPS, settings.max_steps // 2))
