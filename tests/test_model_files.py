@@ -10,11 +10,12 @@ import pandas as pd
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import is_classifier
 from sklearn.datasets import dump_svmlight_file
 
 import hullgap
-from hullgap import SVC, HullClassifier, NuSVC, kernels
-from tests.support import ROOT, blobs, dense
+from hullgap import SVC, SVR, HullClassifier, LinearSVC, LinearSVR, NuSVC, NuSVR, OneClassSVM, kernels
+from tests.support import ROOT, blobs, dense, scores_of, wave
 
 FORMATS = ROOT / "tests/formats"
 needs_libsvm = pytest.mark.skipif(not shutil.which("svm-train"), reason="needs LIBSVM's tools")
@@ -29,12 +30,20 @@ needs_libsvm = pytest.mark.skipif(not shutil.which("svm-train"), reason="needs L
         SVC(kernel="poly", degree=2, C=1e8),
         NuSVC(kernel=kernels.BSpline(width=3), decision_function_shape="ovo"),
         HullClassifier(norm=np.inf),
+        SVR(C=3),
+        SVR(kernel="linear"),
+        NuSVR(kernel="poly", degree=2, coef0=1, C=1e3),
+        OneClassSVM(nu=0.2),
+        OneClassSVM(kernel="linear"),
+        LinearSVC(class_weight={"x": 2}),
+        LinearSVC(penalty="l1", fit_intercept=False),
+        LinearSVR(),
     ],
     ids=str,
 )
 def test_a_model_comes_back_whole(model, container, tmp_path):
     X, y = blobs(90, 3, 8.0, 3)
-    X, y = container(X), np.array(["x", "y", "z"], object)[y]
+    X, y = container(X), np.array(["x", "y", "z"], object)[y] if is_classifier(model) else y
     hullgap.save(model.fit(X, y), tmp_path / "model")
     loaded = hullgap.load(tmp_path / "model")
     assert type(loaded) is type(model) and loaded.get_params() == model.get_params()
@@ -56,9 +65,53 @@ def test_files_of_format_1_still_open(cli):
     assert hullgap.verify(hullgap.load(FORMATS / "certificate-1.json"), X, y)
 
 
+def test_files_of_format_2_and_proofs_of_format_3_still_open(cli):
+    table, expected = pd.read_csv(FORMATS / "table.csv"), json.loads((FORMATS / "scores-2.json").read_text())
+    complete = table.dropna(subset=["length"])
+    X, y = complete[["length"]].to_numpy(), complete.width.to_numpy()
+    for name, rows in (("regress", table), ("outliers", table), ("nu-svr", X), ("linear-svc", X), ("linear-svr", X)):
+        assert_allclose(scores_of(hullgap.load(FORMATS / f"{name}-2.model"), rows), expected[name], atol=1e-9)
+    for name in ("svr", "nu-svr", "one-class"):
+        assert hullgap.verify(hullgap.load(FORMATS / f"{name}-3.json"), X, y)
+
+
+def test_assigned_planes_are_saved_if_they_fit(tmp_path):
+    X, y = blobs()
+    model = LinearSVC().fit(X, y)
+    model.coef_, model.intercept_ = [[2, 0]], -1
+    hullgap.save(model.sparsify(), tmp_path / "model")
+    assert_array_equal(hullgap.load(tmp_path / "model").decision_function(X), 2 * X[:, 0] - 1)
+    model.coef_ = np.ones((2, 2))
+    with pytest.raises(hullgap.InputError, match="not those of a fit"):
+        hullgap.save(model, tmp_path / "model")
+
+
+@pytest.mark.parametrize(
+    ("model", "part", "change"),
+    [
+        (SVR(), "totals", lambda totals: totals + 1),
+        (SVR(), "half_width", lambda width: -width),
+        (NuSVR(), "intercept", lambda intercept: intercept.repeat(2)),
+        (OneClassSVM(), "dual", lambda dual: -dual),
+        (OneClassSVM(), "totals", lambda totals: 2 * totals),
+        (LinearSVR(), "weights", lambda weights: weights[:-1]),
+        (LinearSVR(), "intercept", lambda intercept: intercept * np.nan),
+        (LinearSVR(), "fit_status", lambda status: status + 2),
+    ],
+)
+def test_parts_that_contradict_each_other_are_refused(model, part, change, tmp_path):
+    hullgap.save(model.fit(*wave(40, 2)), tmp_path / "model")
+    with zipfile.ZipFile(tmp_path / "model") as old, zipfile.ZipFile(tmp_path / "changed", "w") as new:
+        for name in old.namelist():
+            with old.open(name) as source, new.open(name, "w") as member:
+                np.save(member, change(np.load(source))) if name == f"{part}.npy" else member.write(source.read())
+    with pytest.raises(hullgap.InputError, match="is damaged"):
+        hullgap.load(tmp_path / "changed")
+
+
 def test_newer_cut_and_missing_files_are_named(tmp_path):
     with zipfile.ZipFile(tmp_path / "newer", "w") as archive:
-        archive.writestr("model.json", '{"format": 2}')
+        archive.writestr("model.json", '{"format": 3}')
     (tmp_path / "cut").write_bytes((FORMATS / "nu-1.model").read_bytes()[:-40])
     for name, words in (("newer", "Upgrade hullgap"), ("cut", "cut short"), ("missing", "Check the path")):
         with pytest.raises(hullgap.InputError, match=words):
@@ -109,3 +162,31 @@ def test_we_read_libsvms_models(options, libsvm_rows, cli):
     else:
         assert cli("predict", "model", "rows", "-o", "ours").status == 0
         assert_array_equal(np.loadtxt("ours"), svm_predict())
+
+
+@pytest.fixture
+def libsvm_targets(tmp_path):
+    X, y = wave(150, 3)
+    dump_svmlight_file(X := X.round(4), 100 * y, str(tmp_path / "rows"), zero_based=False)
+    return X
+
+
+@needs_libsvm
+@pytest.mark.parametrize("options", ["", "--kernel linear", "--nu 0.3 -C 5", "--task outliers", "--epsilon 1e6"])
+@pytest.mark.filterwarnings("ignore:The targets span")
+def test_libsvm_reads_our_regressions_and_one_class_models(options, libsvm_targets, cli):
+    assert cli("train", "rows", "--format", "libsvm", "-o", "model", *options.split()).status == 0
+    cli("train", "rows", "-o", "own", *options.split())
+    assert_allclose(svm_predict(), hullgap.load("own").predict(libsvm_targets), rtol=1e-9)
+    assert cli("predict", "model", "rows", "-o", "ours").status == 0
+    assert_allclose(np.loadtxt("ours"), svm_predict(), rtol=1e-9)
+
+
+@needs_libsvm
+@pytest.mark.parametrize("options", ["-s 3 -c 50", "-s 3 -t 0 -b 1", "-s 4 -t 1 -r 1", "-s 2 -n 0.2", "-s 2 -t 0"])
+def test_we_read_libsvms_regressions_and_one_class_models(options, libsvm_targets, cli):
+    subprocess.run(["svm-train", "-q", *options.split(), "rows", "model"], check=True, capture_output=True)
+    assert cli("predict", "model", "rows", "-o", "ours").status == 0
+    assert_allclose(np.loadtxt("ours"), svm_predict(), rtol=1e-9)
+    hullgap.save(hullgap.load("model"), "own")
+    assert_allclose(hullgap.load("own").predict(libsvm_targets), svm_predict(), rtol=1e-9)

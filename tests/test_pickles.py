@@ -26,13 +26,17 @@ GIVEN_BY_THE_USER = {"laplacian_kernel", "Pipeline", "StandardScaler"}
 
 def kept(version):
     """Returns each pickle of that format, with the results that it gave when it was written."""
-    with zipfile.ZipFile(HERE / f"pickles-{version}.zip") as archive:
-        results = json.loads(archive.read("results.json"))
-        return {name: (archive.read(f"{name}.pickle"), expected) for name, expected in results.items()}
+    found = {}
+    for path in sorted(HERE.glob(f"pickles-{version}*.zip")):
+        with zipfile.ZipFile(path) as archive:
+            results = json.loads(archive.read("results.json"))
+            found |= {name: (archive.read(f"{name}.pickle"), expected) for name, expected in results.items()}
+    return found
 
 
 KEPT = {version: kept(version) for version in (0, 1)}
-ESTIMATORS = [name for name in KEPT[0] if name not in RESULTS]
+OLDEST = KEPT[1] | KEPT[0]
+ESTIMATORS = [name for name in OLDEST if name not in RESULTS]
 
 
 def assert_gives(expected, name, loaded, version=0):
@@ -77,7 +81,7 @@ def test_a_kept_pickle_gives_the_same_results(version, name):
 
 @pytest.mark.parametrize("name", ESTIMATORS)
 def test_a_new_pickle_holds_only_public_classes_and_arrays(name):
-    content, expected = KEPT[0][name]
+    content, expected = OLDEST[name]
     used = pickle.loads(content)
     assert_gives(expected, name, used)
     if name == "SVCCV":
@@ -89,7 +93,7 @@ def test_a_new_pickle_holds_only_public_classes_and_arrays(name):
 
 @pytest.mark.parametrize("name", ESTIMATORS)
 def test_copies_and_memory_maps_give_the_same_results(name, tmp_path):
-    content, expected = KEPT[0][name]
+    content, expected = OLDEST[name]
     loaded = pickle.loads(content)
     joblib.dump(loaded, tmp_path / "dump")
     for other in (copy.copy(loaded), copy.deepcopy(loaded), joblib.load(tmp_path / "dump", mmap_mode="r")):

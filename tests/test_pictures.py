@@ -14,7 +14,7 @@ from numpy.testing import assert_allclose
 
 import hullgap
 from hullgap import plot
-from tests.support import blobs
+from tests.support import blobs, wave
 
 BROWSER = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
 
@@ -39,6 +39,34 @@ def test_the_gap_along_the_direction_is_true_to_scale(ax):
     X, y = blobs(80, 6, 8.0)
     left, right = (points.get_offsets()[:, 0] for points in plot.direction(X, y, ax=ax).collections)
     assert right.min() - left.max() == pytest.approx(hullgap.distance(X[y == 0], X[y == 1]).value, rel=1e-3)
+
+
+@pytest.mark.parametrize("model", [hullgap.SVR(epsilon=0.25), hullgap.NuSVR(nu=0.3), hullgap.LinearSVR(epsilon=0.5)])
+def test_the_tube_holds_the_rows_that_cost_nothing(model, ax):
+    X, y = wave()
+    band, inside, outside = plot.tube(model.fit(X, y), X, y, ax=ax).collections
+    inside, outside = (np.asarray(rows.get_offsets()) for rows in (inside, outside))
+    misses = [np.abs(rows[:, 1] - model.predict(rows[:, :1])) for rows in (inside, outside)]
+    corners = band.get_paths()[0].vertices
+    half_width = np.abs(corners[:, 1] - model.predict(corners[:, :1])).mean()
+    assert misses[0].max() == pytest.approx(half_width, rel=0.02) and misses[1].min() > half_width
+    assert len(inside) + len(outside) == len(y)
+
+
+def test_predictions_lie_against_the_actual_targets(ax):
+    assert plot.predictions([1, 2, 3], [1, 4, 3], ax=ax).collections[0].get_offsets().tolist() == [
+        [1, 1],
+        [2, 4],
+        [3, 3],
+    ]
+    with pytest.raises(hullgap.InputError, match="one for each"):
+        plot.predictions([1, 2], [1], ax=ax)
+
+
+def test_a_one_class_boundary_sets_the_outliers_apart(ax):
+    X = blobs()[0]
+    model = hullgap.OneClassSVM(nu=0.3).fit(X)
+    assert_allclose(plot.boundary(model, X, ax=ax).collections[-1].get_offsets(), X[model.predict(X) < 0])
 
 
 def test_distances_grow_with_nu_and_with_the_degree():

@@ -1,4 +1,4 @@
-"""The public surface is kept for good. `surface.txt` may gain lines, but none may change or go."""
+"""The public surface is kept for good. `surface.txt` may gain lines and defaults, but may lose nothing."""
 
 import dataclasses
 import enum
@@ -64,6 +64,11 @@ def python_surface():
     kernel = hullgap.kernels.Polynomial()
     for each in (
         model,
+        hullgap.SVR(),
+        hullgap.NuSVR(),
+        hullgap.OneClassSVM(),
+        hullgap.LinearSVC(),
+        hullgap.LinearSVR(),
         hullgap.HullClassifier(),
         hullgap.SVCCV(cv=2),
         hullgap.FeatureMap(kernel),
@@ -101,6 +106,9 @@ def json_keys(cli):
         "explain model",
     ]
     commands += ["check rows.npz --removal --proof proof", "verify proof rows.npz", "plot rows.npz -o rows.png"]
+    np.savez("targets.npz", X=X, y=X[:, 0])
+    commands += ["train targets.npz --cv -o model", "predict model targets.npz"]
+    commands += ["train rows.npz --task outliers --cv -o model", "predict model rows.npz"]
     for command in commands:
         yield from keys(cli(*command.split(), "--json").json, f"json {command.split()[0]}")
 

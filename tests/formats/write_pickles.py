@@ -84,6 +84,15 @@ def classifiers():
     yield "SVC-after-predict", used
 
 
+def machines():
+    for kind in (hullgap.SVR, hullgap.NuSVR, hullgap.OneClassSVM):
+        yield kind.__name__, kind().fit(X, X[:, 0])
+        yield f"{kind.__name__}-linear-sparse", kind(kernel="linear").fit(rows_for("sparse"), X[:, 0])
+    yield "LinearSVC", hullgap.LinearSVC(intercept_scaling=100, warm_start=True).fit(X, Y)
+    yield "LinearSVR", hullgap.LinearSVR().fit(X, X[:, 0])
+    yield "loaded-table-regression", hullgap.load(HERE / "regress-2.model")
+
+
 def transformers():
     yield "FeatureMap", hullgap.FeatureMap(kernels.Polynomial(2)).fit(X)
     used = hullgap.FeatureMap("rbf", 3).fit(X)
@@ -129,7 +138,7 @@ def others():
 def write(path, wanted):
     results = {}
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
-        for source in (classifiers, transformers, from_files, others, from_cluster):
+        for source in (classifiers, machines, transformers, from_files, others, from_cluster):
             for name, kept in source():
                 if not wanted or name in wanted:
                     archive.writestr(f"{name}.pickle", pickle.dumps(kept))

@@ -20,7 +20,7 @@ Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Threads = Annotated[int | None, Option(metavar="N", min=1, help="Threads to use.  [default: all usable cores]")]
 Device = Annotated[str | None, Option(metavar="NAME", help="cpu, cuda or auto.  [default: cpu]")]
 
-Label = Annotated[str | None, Option(metavar="COLUMN", help="The class column: a name, or a number from 1.")]
+Label = Annotated[str | None, Option(metavar="COLUMN", help="The column to predict: a name, or a number from 1.")]
 Drop = Annotated[list[str] | None, Option(metavar="A,B", help="Columns to leave out.")]
 Keep = Annotated[list[str] | None, Option(metavar="A,B", help="Columns to use although they look like ids.")]
 Categorical = Annotated[list[str] | None, Option(metavar="A,B", help="Columns to one-hot encode.")]
@@ -52,6 +52,13 @@ Gamma = Annotated[str | None, Option(metavar="G", help="A number, scale or auto.
 Degree = Annotated[int | None, Option(metavar="N", help="Of the poly kernel.  [default: 3]")]
 Coef0 = Annotated[float | None, Option(metavar="X", help="Of the poly and sigmoid kernels.  [default: 0]")]
 NormName = Annotated[str | None, Option(metavar="P", help="Measure the margin in this norm, from 1 to inf.")]
+TaskName = Annotated[
+    str | None, Option(metavar="NAME", help="classify, regress or outliers.  [default: what the label suggests]")
+]
+Epsilon = Annotated[
+    float | None,
+    Option(metavar="X", help="The error that costs nothing, in the target's units.  [default: 0.1 of its deviation]"),
+]
 
 _EXACT_DIGITS = 15  # of a whole number in float64
 _TAKES = {"linear": (), "rbf": ("gamma",), "poly": ("gamma", "degree", "coef0"), "sigmoid": ("gamma", "coef0")}

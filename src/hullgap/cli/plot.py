@@ -1,7 +1,8 @@
 """``hullgap plot``"""
 
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -9,29 +10,35 @@ from hullgap.cli import options as shared
 from hullgap.cli.console import note, show_json
 from hullgap.text import plain
 
-_TAKES = {
-    "hulls": ("norm", "nu"),
-    "direction": ("norm", "nu"),
-    "boundary": ("kernel", "C"),
-    "nu": ("norm", "kernel"),
-    "degree": ("kernel",),
-    "pairs": ("norm", "kernel"),
-    "weights": (),
+# For each task, its kinds of picture and the options that each takes.
+_TAKES: dict[str, dict[str, tuple[str, ...]]] = {
+    "classify": {
+        "hulls": ("norm", "nu"),
+        "direction": ("norm", "nu"),
+        "boundary": ("kernel", "C"),
+        "nu": ("norm", "kernel"),
+        "degree": ("kernel",),
+        "pairs": ("norm", "kernel"),
+    },
+    "regress": dict.fromkeys(("tube", "predictions"), ("kernel", "C", "nu", "epsilon")),
+    "outliers": {"boundary": ("kernel", "nu")},
 }
+_KINDS = (*_TAKES["classify"], *_TAKES["regress"], "weights")
+_OF_A_MODEL = ("boundary", "tube", "predictions")
 
 
 def plot(
     file: Annotated[str, Argument(metavar="FILE", help="A table or LIBSVM file; or a model, to draw its weights.")],
     output: Annotated[str, Option("--output", "-o", metavar="PICTURE", help="A .png, .svg or .pdf file.")],
     kind: Annotated[
-        str | None, Option(metavar="NAME", help=f"{', '.join(_TAKES)}.  [default: what suits the data]")
+        str | None, Option(metavar="NAME", help=f"{', '.join(_KINDS)}.  [default: what suits the data]")
     ] = None,
+    task: shared.TaskName = None,
     columns: Annotated[list[str] | None, Option(metavar="A,B", help="Use only these columns.")] = None,
     norm: shared.NormName = None,
-    nu: Annotated[float | None, Option(metavar="X", help="How far to reduce the hulls.")] = None,
-    C: Annotated[
-        float | None, Option("-C", metavar="X", help="Of the model whose boundary is drawn.  [default: 1]")
-    ] = None,
+    nu: Annotated[float | None, Option(metavar="X", help="How far to reduce the hulls; or as in train.")] = None,
+    C: Annotated[float | None, Option("-C", metavar="X", help="Of the model that is drawn.  [default: 1]")] = None,
+    epsilon: shared.Epsilon = None,
     kernel: shared.KernelName = None,
     gamma: shared.Gamma = None,
     degree: shared.Degree = None,
@@ -51,34 +58,61 @@ def plot(
     sheet: shared.Sheet = None,
     json: shared.Json = False,
 ) -> None:
-    """Draw the hulls and the gap between them, a kernel boundary, distances, verdicts or weights."""
+    """Draw the hulls and the gap between them, a boundary, a regression, distances, verdicts or weights."""
+    from hullgap.cli.recipes import ModelOptions
     from hullgap.files.documents import is_model_file
     from hullgap.files.streams import check_writable, replacing
     from hullgap.plot.images import FORMATS, rendered
-    from hullgap.workflows.plot import drawing_of_rows, drawing_of_weights, rows_to_draw, suitable_kind
+    from hullgap.workflows.plot import (
+        drawing_of_model,
+        drawing_of_rows,
+        drawing_of_weights,
+        rows_to_draw,
+        suitable_kind,
+    )
 
     format = Path(output).suffix[1:].lower()
     shared.one_of("The ending of --output", format, FORMATS)
-    shared.one_of("--kind", kind, tuple(_TAKES))
+    shared.one_of("--kind", kind, _KINDS)
     check_writable(output, file)
     wants_kernel = any(option is not None for option in (kernel, gamma, degree, coef0))
-    given = {"norm": norm and shared.number("--norm", norm), "nu": nu, "C": C, "kernel": wants_kernel or None}
-    table = {"label": label, "drop": drop, "keep": keep, "categorical": categorical, "exact_text": exact_text}
+    given = {
+        "norm": norm and shared.number("--norm", norm),
+        "nu": nu,
+        "C": C,
+        "epsilon": epsilon,
+        "kernel": wants_kernel or None,
+    }
+    table: dict[str, Any] = {
+        "label": label,
+        "drop": drop,
+        "keep": keep,
+        "categorical": categorical,
+        "exact_text": exact_text,
+    }
     if kind == "weights" or (kind is None and is_model_file(file)):
         reading = {"separator": separator, "decimal": decimal, "header": header, "encoding": encoding, "sheet": sheet}
-        shared.refuse("a model's weights", **given, **reading, **table, columns=columns, missing=missing, scale=scale)
+        table |= {"columns": columns, "missing": missing, "scale": scale, "task": task}
+        shared.refuse("a model's weights", **given, **reading, **table)
         kind = "weights"
         drawing = drawing_of_weights(file, classes, note)
     else:
         dialect = shared.dialect_of(separator, decimal, header, encoding, sheet)
-        options = shared.row_options(missing or "drop", scale, classes=classes, **table)
-        X, y = rows_to_draw(file, dialect, options, columns, note)
-        kind = kind or suitable_kind(X, y, wants_model=wants_kernel or C is not None)
-        shared.refuse(f"--kind {kind}", **{name: value for name, value in given.items() if name not in _TAKES[kind]})
-        usual_kernel = "rbf" if kind in ("boundary", "degree") or gamma else "linear"
-        kernel_parameters = shared.kernel_of(kernel or usual_kernel, gamma, degree, coef0)
-        numbers = {name: value for name, value in given.items() if value is not None and name != "kernel"}
-        drawing = drawing_of_rows(kind, X, y, kernel_parameters, numbers)
+        model = ModelOptions({}, C, nu, epsilon, norm)
+        known_task = model.task_of(task or _task_of(kind), classes)
+        options = shared.row_options(missing or "drop", scale, classes=classes, task=known_task, **table)
+        rows = rows_to_draw(file, dialect, options, columns, note)
+        kind = kind or suitable_kind(rows, wants_model=wants_kernel or C is not None)
+        _require_taken(rows.data.task, kind, given)
+        usual_kernel = "rbf" if kind in (*_OF_A_MODEL, "degree") or gamma else "linear"
+        parameters = shared.kernel_of(kernel or usual_kernel, gamma, degree, coef0)
+        if kind in _OF_A_MODEL:
+            drawing = drawing_of_model(
+                kind, rows, replace(model, parameters=parameters).recipe_for(rows.data.task), note
+            )
+        else:
+            numbers = {name: value for name, value in given.items() if value is not None and name != "kernel"}
+            drawing = drawing_of_rows(kind, rows.X, rows.data.y, parameters, numbers)
     content = rendered(drawing, format)
     with replacing(output) as stream:
         stream.write(content)
@@ -86,3 +120,14 @@ def plot(
         show_json({"kind": kind, "output": output})
     else:
         print(f"Drew the {kind} picture into {plain(output)}.")
+
+
+def _task_of(kind: str | None) -> str | None:
+    """Return the usual task of a kind of picture."""
+    return next((task for task, kinds in _TAKES.items() if kind in kinds), None)
+
+
+def _require_taken(task: str, kind: str, given: dict[str, Any]) -> None:
+    """Refuse a picture that the task lacks, and any option that the picture does not take."""
+    shared.one_of(f"With --task {task}, --kind", kind, tuple(_TAKES[task]))
+    shared.refuse(f"--kind {kind}", **{name: value for name, value in given.items() if name not in _TAKES[task][kind]})

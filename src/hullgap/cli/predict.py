@@ -28,7 +28,7 @@ def predict(
     threads: shared.Threads = None,
     json: shared.Json = False,
 ) -> None:
-    """Predict a class for each row of FILE, and report the accuracy if it has labels."""
+    """Predict each row of FILE, and report how well if it has labels. An outlier is predicted as -1."""
     from hullgap.files.streams import check_writable, replacing
     from hullgap.views.predictions import predictions_csv
     from hullgap.workflows.predict import predict_file
@@ -49,7 +49,7 @@ def predict(
         sys.stdout.buffer.write(predictions_csv(result.columns, result.wants_header))
         sys.stdout.flush()  # so that no summary follows a failed write
 
-    fields = {"rows": result.row_count, "output": output} | result.accuracy
+    fields = {"rows": result.row_count, "output": output} | result.figures
     if json and output:
         show_json(fields)
     elif json:
@@ -66,4 +66,8 @@ def _summary(fields: dict[str, Any]) -> str:
     summary = f"Predicted {counted(fields['rows'], 'row')}{where}."
     if "accuracy" in fields:
         summary += f" Accuracy {fields['accuracy']:.4f} ({fields['correct']} of {fields['labelled']})."
+    if "r2" in fields:
+        summary += f" R2 {fields['r2']:.4f}, RMSE {fields['rmse']:.4g} on {counted(fields['labelled'], 'row')}."
+    if "outliers" in fields:
+        summary += f" Outliers: {fields['outliers']:,}, marked -1."
     return summary

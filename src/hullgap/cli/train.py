@@ -1,7 +1,7 @@
 """``hullgap train``"""
 
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Option
 
@@ -16,18 +16,21 @@ _DEFAULT_TOL = 1e-3  # at which the progress bar is full
 def train(
     file: shared.File,
     output: Annotated[str | None, Option("--output", "-o", metavar="MODEL", help="Where to write the model.")] = None,
+    task: shared.TaskName = None,
     C: Annotated[
         float | None, Option("-C", metavar="X", help="The cost of a margin error; inf for a hard margin.  [default: 1]")
     ] = None,
     nu: Annotated[
-        float | None, Option(metavar="X", help="Instead of C: the share of rows that may be margin errors.")
+        float | None,
+        Option(metavar="X", help="The share of rows that may be margin errors, outside the tube, or outliers."),
     ] = None,
+    epsilon: shared.Epsilon = None,
     norm: shared.NormName = None,
     kernel: shared.KernelName = None,
     gamma: shared.Gamma = None,
     degree: shared.Degree = None,
     coef0: shared.Coef0 = None,
-    cv: Annotated[bool, Option("--cv", help="Also report cross-validated accuracy.")] = False,
+    cv: Annotated[bool, Option("--cv", help="Also report how well held-out rows are predicted.")] = False,
     tune: Annotated[bool, Option("--tune", help="Choose C and gamma by cross-validation.")] = False,
     folds: Annotated[int | None, Option(metavar="N", min=2, help="For --cv and --tune.  [default: 5]")] = None,
     balanced: Annotated[bool, Option("--balanced", help="Give every class the same total weight.")] = False,
@@ -52,7 +55,8 @@ def train(
     threads: shared.Threads = None,
     json: shared.Json = False,
 ) -> None:
-    """Train a classifier on FILE. The kernel is rbf, or linear with --norm."""
+    """Train a classifier, a regression or a model of outliers on FILE. The kernel is rbf, or linear with --norm."""
+    from hullgap.cli.recipes import ModelOptions
     from hullgap.files.documents import save
     from hullgap.files.streams import check_writable
     from hullgap.views.training import training_text
@@ -64,14 +68,12 @@ def train(
     if output is not None:
         check_writable(output, file)
     parameters = shared.kernel_of(kernel or ("linear" if norm else "rbf"), gamma, degree, coef0)
-    parameters |= {
-        "tol": tol,
-        "max_time": max_time,
-        "n_threads": threads,
-        "class_weight": "balanced" if balanced else None,
-    }
+    given = {"tol": tol, "max_time": max_time, "n_threads": threads}
+    parameters |= {name: value for name, value in given.items() if value is not None}
     folds = folds or _DEFAULT_FOLDS
-    estimator = _estimator(parameters, C, nu, norm, tune, folds, probabilities, device)
+    model = ModelOptions(parameters, C, nu, epsilon, norm, balanced, probabilities, device, folds if tune else None)
+    known_task = model.task_of(task, classes)
+    model.check_early(known_task)
     dialect = shared.dialect_of(separator, decimal, header, encoding, sheet)
     options = shared.row_options(
         missing or "impute",
@@ -82,10 +84,11 @@ def train(
         categorical=categorical,
         classes=classes,
         exact_text=exact_text,
+        task=known_task,
     )
 
     training = train_on_file(
-        estimator,
+        model.recipe_for,
         file,
         dialect,
         options,
@@ -103,42 +106,3 @@ def train(
         show_json(figures)
     else:
         print(training_text(figures))
-
-
-def _estimator(
-    parameters: dict[str, Any],
-    C: float | None,
-    nu: float | None,
-    norm: str | None,
-    tune: bool,
-    folds: int,
-    probabilities: bool,
-    device: str | None,
-) -> Any:
-    """Return the estimator that the options ask for, checked before any file is read."""
-    import hullgap
-    from hullgap.matrices.devices import require_device
-    from hullgap.workflows.train import shuffled_folds
-
-    parameters = {name: value for name, value in parameters.items() if value is not None}
-    if norm is not None:
-        shared.refuse("--norm", C=C, tune=tune, probabilities=probabilities, device=device)
-        estimator: Any = hullgap.HullClassifier(norm=shared.number("--norm", norm), nu=nu, **parameters)
-        estimator._settings()
-        return estimator
-    require_device(device or "cpu")
-    parameters |= {"probability": probabilities, "random_state": 0, "device": device or "cpu"}
-    if tune:
-        shared.refuse("--tune", nu=nu)
-        if C is not None:
-            parameters["Cs"] = [C]
-        if "gamma" in parameters:
-            parameters["gammas"] = [parameters.pop("gamma")]
-        return hullgap.SVCCV(cv=shuffled_folds(folds), **parameters)
-    if nu is not None:
-        shared.refuse("--nu", C=C)
-        estimator = hullgap.NuSVC(nu=nu, **parameters)
-    else:
-        estimator = hullgap.SVC(C=1.0 if C is None else C, **parameters)
-    estimator._settings()
-    return estimator

@@ -189,19 +189,31 @@ class SVCCV(ClassifierMixin, Estimator):  # type: ignore[misc]
         Cs = _listed("Cs", self.Cs)
         for C in Cs:
             require_number("Cs", C, above=0)
-        is_object = isinstance(self.kernel, Kernel)
-        has_gamma = "gamma" in self.kernel.get_params() if is_object else self.kernel != "linear"
-        if not has_gamma:
-            if self.gammas is not None:
-                raise OptionError(f"The kernel {self.kernel!r} has no gamma. Leave gammas as None.")
-            return Cs, [None]
         if self.gammas is None:
-            middle = self.kernel.gamma if is_object else scaled_gamma(rows, sample_weight)
-            return Cs, [middle * factor for factor in _AROUND_SCALE]
+            return Cs, [*default_gammas(self.kernel, rows, sample_weight)] or [None]
+        if not _has_gamma(self.kernel):
+            raise OptionError(f"The kernel {self.kernel!r} has no gamma. Leave gammas as None.")
         gammas = _listed("gammas", self.gammas)
         for gamma in gammas:
             _with_gamma(template, gamma)._settings()
         return Cs, gammas
+
+
+def default_gammas(kernel: Any, rows: Any, sample_weight: Floats) -> list[float]:
+    """Return the values of gamma that a search tries unless it is told others; none if the kernel has no gamma."""
+    if not _has_gamma(kernel):
+        return []
+    middle = kernel.get_params()["gamma"] if isinstance(kernel, Kernel) else scaled_gamma(rows, sample_weight)
+    return [middle * factor for factor in _AROUND_SCALE]
+
+
+def gamma_parameter(kernel: Any) -> str:
+    """Return the name by which ``set_params`` sets the gamma of an estimator with that kernel."""
+    return "kernel__gamma" if isinstance(kernel, Kernel) else "gamma"
+
+
+def _has_gamma(kernel: Any) -> bool:
+    return bool("gamma" in kernel.get_params() if isinstance(kernel, Kernel) else kernel != "linear")
 
 
 def _listed(name: str, values: Any) -> list[Any]:
@@ -215,8 +227,7 @@ def _with_gamma(template: SVC, gamma: Any) -> SVC:
     """Return a fresh copy of the template with that gamma, if it is not None."""
     estimator: SVC = clone(template)
     if gamma is not None:
-        name = "kernel__gamma" if isinstance(template.kernel, Kernel) else "gamma"
-        estimator.set_params(**{name: gamma})
+        estimator.set_params(**{gamma_parameter(template.kernel): gamma})
     return estimator
 
 

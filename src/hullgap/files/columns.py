@@ -10,6 +10,7 @@ from hullgap.arrays import Array, Floats, Mask
 from hullgap.errors import InputError
 from hullgap.files.cells import Cells, key_of, number_in, numbers_of
 from hullgap.files.delimited import Table
+from hullgap.files.tasks import Task
 
 MAX_CLASSES = 1000
 MAX_LEVELS = 1000
@@ -30,6 +31,7 @@ class Choices:
     categorical: tuple[str, ...] = ()
     classes: tuple[str, ...] = ()
     exact_text: bool = False
+    task: Task = Task.CLASSIFY
 
 
 @dataclass(frozen=True)
@@ -80,7 +82,9 @@ def label_column(table: Table, wanted: str | None) -> str:
     if wanted is not None:
         return find_column(table, wanted, "--label")
     if table.has_header:
-        raise InputError(f"{table.name} has a header, so name the class column with --label. {likely_labels(table)}")
+        raise InputError(
+            f"{table.name} has a header, so name the column to predict with --label. {likely_labels(table)}"
+        )
     return str(table.frame.columns[-1])
 
 
@@ -115,7 +119,9 @@ def looks_like_measurements(labels: Array) -> bool:
     return bool(is_fraction or len(distinct) > min(MAX_CLASSES, 0.6 * len(labels)))
 
 
-def choose_columns(table: Table, label: str, choices: Choices, notes: list[str]) -> tuple[list[Column], str | None]:
+def choose_columns(
+    table: Table, label: str | None, choices: Choices, notes: list[str]
+) -> tuple[list[Column], str | None]:
     """The columns to use, and the one that identifies a row."""
     drop, keep, categorical = (
         {find_column(table, name, f"--{option}") for name in getattr(choices, option)}

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
+from sklearn.base import is_classifier, is_regressor
 
 from hullgap.arrays import Floats, Ints, Mask
 from hullgap.geometry.norms import Norm
@@ -35,18 +36,36 @@ def parameters_fit_kernel(estimator: Any) -> bool:
 
 def require_consistent(estimator: Any) -> None:
     """Refuse fitted attributes that no fit could have given."""
+    model = estimator._model
+    if len(np.unique(model.support)) < len(model.support):
+        raise ValueError("it lists a support vector twice")
+    if estimator.fit_status_ not in (0, 1) or np.min(estimator.n_iter_) < 0:
+        raise ValueError("its fit status or its count of steps is out of range")
+    if is_classifier(estimator):
+        _require_consistent_pairs(estimator)
+    else:
+        _require_consistent_machine(estimator)
+
+
+def _require_consistent_machine(estimator: Any) -> None:
+    """A regression's coefficients sum to zero. Those of a one-class model are positive, and have a recorded sum."""
+    dual_coef, total = estimator._model.dual_coef, estimator._model.totals[0]
+    if is_regressor(estimator):
+        if total != 0 or not estimator._half_width >= 0:
+            raise ValueError("its total or the width of its tube is out of range")
+    elif dual_coef.min(initial=0.0) < 0 or not abs(dual_coef.sum() - total) <= _NEGLIGIBLE * total:
+        raise ValueError("its dual coefficients are negative, or contradict their total")
+
+
+def _require_consistent_pairs(estimator: Any) -> None:
     classes = estimator.classes_
     model = estimator._model
     if not (classes[:-1] < classes[1:]).all():
         raise ValueError("its classes are not in ascending order")
     if not np.array_equal(np.sort(estimator._tie_ranks), np.arange(len(classes))):
         raise ValueError("its tie ranks are not an order of its classes")
-    if len(np.unique(model.support)) < len(model.support):
-        raise ValueError("it lists a support vector twice")
     if not (estimator.class_weight_ > 0).all():
         raise ValueError("a class weight is not positive")
-    if estimator.fit_status_ not in (0, 1) or (estimator.n_iter_ < 0).any():
-        raise ValueError("its fit status or its count of steps is out of range")
     if not all((getattr(estimator, name, np.zeros(0)) >= 0).all() for name in ("margin_", "nu_")):
         raise ValueError("a margin or a nu is negative or missing")
     sigmoids = getattr(estimator, "_sigmoids", np.zeros(0))

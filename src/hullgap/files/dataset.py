@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from hullgap.arrays import Array, Ints, Mask, Matrix
+from hullgap.arrays import Array, Floats, Ints, Mask, Matrix
 from hullgap.errors import InputError
-from hullgap.files.cells import Cells
+from hullgap.files.cells import Cells, numbers_of
 from hullgap.files.columns import (
     Choices,
     choose_columns,
@@ -22,18 +22,37 @@ from hullgap.files.columns import (
 from hullgap.files.delimited import Table
 from hullgap.files.libsvm import IndexedRows
 from hullgap.files.preparation import IndexLayout, TableLayout
+from hullgap.files.tasks import FEW_VALUES, Task, are_measurements, target_values
 
 
 @dataclass(frozen=True)
 class Dataset:
     X: Matrix  # unscaled; NaN where a value is missing
-    y: Array
+    y: Array  # classes, or the targets of a regression; a search for outliers does not read it
     lines: Ints
     layout: TableLayout | IndexLayout
     notes: list[str]
+    task: Task = Task.CLASSIFY
 
     def take(self, rows: Mask) -> "Dataset":
         return self if rows.all() else replace(self, X=self.X[rows], y=self.y[rows], lines=self.lines[rows])
+
+
+def likely_task(source: Table | IndexedRows, label: str | None, notes: list[str]) -> Task:
+    """Return whether the label holds classes or the targets of a regression."""
+    if isinstance(source, Table):
+        numbers = target_values(source.frame[label_column(source, label)], source.decimal)
+    else:
+        numbers = target_values(pd.Series(source.labels, dtype=object), ".")
+    count = len(np.unique(numbers))
+    if are_measurements(numbers):
+        notes.append(f"The label has {count:,} different numbers, so this is a regression (--task).")
+        return Task.REGRESS
+    if count > FEW_VALUES:
+        notes.append(
+            f"The label's {count:,} whole numbers are taken for classes. For a regression, add --task regress."
+        )
+    return Task.CLASSIFY
 
 
 def labelled_rows(
@@ -47,25 +66,22 @@ def labelled_rows(
     notes = list(source.notes)
     if isinstance(layout, TableLayout):
         source, label = layout.aligned(source), layout.label
-        if label not in source.frame:
+        if label is not None and label not in source.frame:
             raise InputError(f"{source.name} lacks the label column, {label!r}.")
+    elif choices.task == Task.OUTLIERS and choices.label is None:
+        label = None
     else:
         label = label_column(source, choices.label)
         if choices.label is None:
             notes.append(f"The label is the last column, number {source.frame.shape[1]} (--label).")
-    y, has_label = read_labels(source.frame[label], source.decimal, choices.exact_text, notes)
-    if looks_like_measurements(y[has_label]):
-        raise InputError(
-            f"The label column {label!r} has {len(set(y[has_label])):,} different values, which look like "
-            f"measurements or ids, not classes. Choose another with --label. {likely_labels(source)}"
-        )
-    rows = _chosen_rows(y, has_label, source, choices, notes)
+    cells = None if label is None else source.frame[label]
+    y, rows = _outcomes(source, cells, source.decimal, choices, notes)
     table = source.take(rows)
     if not isinstance(layout, TableLayout):
         columns, identifier = choose_columns(table, label, choices, notes)
         names = tuple(table.frame.columns)
         layout = TableLayout(tuple(columns), names, label, identifier, table.has_header, choices.exact_text)
-    return Dataset(layout.encode(table, notes), y[rows], table.lines, layout, notes)
+    return Dataset(layout.encode(table, notes), y[rows], table.lines, layout, notes, choices.task)
 
 
 def _from_indexed(source: IndexedRows, choices: Choices, layout: IndexLayout | None) -> Dataset:
@@ -73,29 +89,72 @@ def _from_indexed(source: IndexedRows, choices: Choices, layout: IndexLayout | N
         if getattr(choices, option):
             raise InputError(f"--{option} is for tables, and {source.name} is a LIBSVM file. Leave it out.")
     notes = ["Indices count from 0."] if source.least_index == 0 else []
-    y, has_label = read_labels(pd.Series(source.labels, dtype=object), ".", choices.exact_text, notes)
-    if not has_label.all():
-        raise InputError(f"{source.name}, line {source.lines[has_label.argmin()]}: the label is missing. Put it first.")
-    if y.dtype == object and (several := ["," in label for label in y[:1000]]) and any(several):
-        raise InputError(f"{source.name}, line {source.lines[several.index(True)]}: several labels. Give each row one.")
-    if looks_like_measurements(y):
-        raise InputError(
-            f"{source.name} has {len(set(y)):,} different labels, which look like measurements, not classes."
-        )
+    y, rows = _outcomes(source, pd.Series(source.labels, dtype=object), ".", choices, notes)
     base = min(source.least_index, 1)
     if layout is None or source.X.shape[1] > layout.width + layout.base:
         layout = IndexLayout(max(source.X.shape[1] - base, 1), base)
-    return Dataset(layout.encode(source), y, source.lines, layout, notes).take(
-        _chosen_rows(y, has_label, source, choices, notes)
-    )
+    return Dataset(layout.encode(source), y, source.lines, layout, notes, choices.task).take(rows)
 
 
-def _chosen_rows(y: Array, has_label: Mask, source: Any, choices: Choices, notes: list[str]) -> Mask:
+def _outcomes(
+    source: Table | IndexedRows, cells: pd.Series | None, decimal: str, choices: Choices, notes: list[str]
+) -> tuple[Array, Mask]:
+    """Return what the task is to learn of each row from the label's cells, and which rows take part."""
+    count = len(source.lines)
+    if choices.task == Task.OUTLIERS and not choices.classes:
+        return np.zeros(count), np.ones(count, bool)
+    if cells is None:
+        raise InputError(f"No column of {source.name} is named as its label. Name the column of classes with --label.")
+    if choices.task == Task.REGRESS:
+        targets = _targets(source, cells, decimal)
+        return targets, _labelled(source, ~np.isnan(targets), notes)
+    y, has_label = read_labels(cells, decimal, choices.exact_text, notes)
+    rows = _labelled(source, has_label, notes)
+    _require_classes(source, y[rows], cells.name)
+    return y, _in_chosen_classes(y, rows, source.name, choices)
+
+
+def _labelled(source: Table | IndexedRows, has_label: Mask, notes: list[str]) -> Mask:
+    """Return the rows that have a label, after saying so if some have none. In a LIBSVM file all must."""
     if not has_label.all():
-        notes.append(
-            f"Dropped {np.count_nonzero(~has_label):,} rows with no label, "
-            f"from line {source.lines[has_label.argmin()]}."
+        line = source.lines[has_label.argmin()]
+        if isinstance(source, IndexedRows):
+            raise InputError(f"{source.name}, line {line}: the label is missing. Put it first.")
+        notes.append(f"Dropped {np.count_nonzero(~has_label):,} rows with no label, from line {line}.")
+    return has_label
+
+
+def _targets(source: Table | IndexedRows, cells: pd.Series, decimal: str) -> Floats:
+    """Return the targets of a regression, with NaN where there is none."""
+    targets, is_text = numbers_of(cells, decimal)
+    if (is_bad := is_text | np.isinf(targets)).any():
+        row = int(is_bad.argmax())
+        raise InputError(
+            f"{source.name}, line {source.lines[row]}: the target {str(cells.iloc[row])[:40]!r} is not a finite "
+            "number. Mend the cell; or, if the label holds classes, use --task classify."
         )
+    if np.isnan(targets).all():
+        raise InputError(f"{source.name} has no row with a target. Check --label.")
+    return targets
+
+
+def _require_classes(source: Table | IndexedRows, y: Array, label: Any) -> None:
+    """Refuse labels that cannot be meant as classes."""
+    if isinstance(source, Table):
+        if looks_like_measurements(y):
+            raise InputError(
+                f"The label column {label!r} has {len(set(y)):,} different values, which look like "
+                f"measurements or ids, not classes. Choose another with --label. {likely_labels(source)}"
+            )
+    elif y.dtype == object and any(several := ["," in text for text in y[:1000]]):
+        raise InputError(f"{source.name}, line {source.lines[several.index(True)]}: several labels. Give each row one.")
+    elif looks_like_measurements(y):
+        raise InputError(
+            f"{source.name} has {len(set(y)):,} different labels, which look like measurements, not classes."
+        )
+
+
+def _in_chosen_classes(y: Array, has_label: Mask, file: str, choices: Choices) -> Mask:
     rows, present = has_label, sorted(set(y[has_label].tolist()))
     if choices.classes:
         keys = label_keys(np.array(present, object), choices.exact_text)
@@ -106,9 +165,9 @@ def _chosen_rows(y: Array, has_label: Mask, source: Any, choices: Choices, notes
             )
         present = [name for name, key in zip(present, keys, strict=True) if key in wanted]
         rows = has_label & pd.Series(y).isin(present).to_numpy()
-    if len(present) < 2:
+    if len(present) < 2 and choices.task == Task.CLASSIFY:
         found = f"only one class, {present[0]!r}" if present else "no labelled rows"
-        raise InputError(f"{source.name} has {found}. At least two classes are needed; check --label and --classes.")
+        raise InputError(f"{file} has {found}. At least two classes are needed; check --label and --classes.")
     return np.asarray(rows)
 
 
@@ -137,7 +196,9 @@ def without_gaps(data: Dataset) -> Dataset:
         data.notes.append(
             f"Dropped {np.count_nonzero(~is_complete):,} of {len(data.y):,} rows as incomplete (--missing impute)."
         )
-    if len(set(data.y[is_complete].tolist())) < 2:
+    if not is_complete.any():
+        raise InputError("No row is complete. Use --missing impute, or --drop a column.")
+    if data.task == Task.CLASSIFY and len(set(data.y[is_complete].tolist())) < 2:
         raise InputError("The complete rows have fewer than two classes. Use --missing impute, or --drop a column.")
     return data.take(is_complete)
 

@@ -13,7 +13,7 @@ MAX_PROOF_BYTES = 2**29
 
 
 def save(model: Any, path: AnyPath, *, format: str = "hullgap") -> None:
-    """Write a fitted classifier, or a proof, whole or not at all. ``format="libsvm"`` writes LIBSVM's text."""
+    """Write a fitted estimator, or a proof, whole or not at all. ``format="libsvm"`` writes LIBSVM's text."""
     require_choice("format", format, ("hullgap",) if isinstance(model, Proof) else ("hullgap", "libsvm"))
     if isinstance(model, Proof):
         with replacing(path) as file:

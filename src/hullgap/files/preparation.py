@@ -24,7 +24,7 @@ _DENSE_LIMIT = 2**27  # entries to which sparse rows may be filled out
 class TableLayout:
     columns: tuple[Column, ...]
     source: tuple[str, ...]  # every column of the training file
-    label: str
+    label: str | None  # None if the model needs none
     identifier: str | None
     has_header: bool
     exact_text: bool = False
@@ -202,7 +202,8 @@ def layout_from_json(fields: Any) -> TableLayout | IndexLayout:
     if (
         not names
         or len(set(source)) < len(source)
-        or not {*names, fields["label"]} <= set(source)
+        or not set(names) <= set(source)
+        or fields["label"] not in (None, *source)
         or len(set(names)) < len(names)
     ):
         raise ValueError("columns that the table did not have")

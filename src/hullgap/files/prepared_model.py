@@ -1,4 +1,4 @@
-"""A classifier together with the preparation of the file that it was trained on."""
+"""An estimator together with the preparation of the file that it was trained on."""
 
 import copy
 import io
@@ -9,10 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
+from sklearn.base import is_classifier, is_regressor
+from sklearn.metrics import r2_score
 
 from hullgap.arrays import Array, Matrix, as_matrix, as_points, dense
 from hullgap.errors import InputError
-from hullgap.files.cells import Cells
+from hullgap.estimators.base import KernelEstimator
+from hullgap.files.cells import Cells, numbers_of
 from hullgap.files.columns import Column, named_like
 from hullgap.files.dataset import label_keys
 from hullgap.files.delimited import MAX_COLUMNS, Table, column_names
@@ -20,7 +23,14 @@ from hullgap.files.libsvm import IndexedRows
 from hullgap.files.preparation import IndexLayout, Scaling, TableLayout
 from hullgap.kernels import Gaussian, Laplacian
 
-_TAKE_ROWS = ("predict", "decision_function", "predict_proba", "predict_log_proba", "boundary_distance")
+_TAKE_ROWS = (
+    "predict",
+    "decision_function",
+    "predict_proba",
+    "predict_log_proba",
+    "boundary_distance",
+    "score_samples",
+)
 
 
 class Query(NamedTuple):
@@ -28,7 +38,7 @@ class Query(NamedTuple):
 
     estimator: Any
     X: Matrix
-    label_keys: Array | None
+    labels: Array | None  # the keys of classes, with None for no label; or a regression's targets, with NaN
     identifiers: Array | None
     notes: list[str]
 
@@ -55,7 +65,7 @@ class PreparedModel:
         if name in _TAKE_ROWS:
             return lambda X: member(self.transform(X))
         if not name.endswith("_"):
-            raise AttributeError(f"A model with a stored preparation has no {name!r}. Its classifier is estimator_.")
+            raise AttributeError(f"A model with a stored preparation has no {name!r}. Its estimator is estimator_.")
         return member
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -75,7 +85,7 @@ class PreparedModel:
         return np.array(self.layout.features, object)
 
     def transform(self, X: Any) -> Matrix:
-        """Return raw rows as the classifier sees them."""
+        """Return raw rows as the estimator sees them."""
         if isinstance(self.layout, IndexLayout):
             return self._scaled(as_points(X, "X"))
         frame = pd.DataFrame(dense(X) if sp.issparse(X) else X)
@@ -87,7 +97,9 @@ class PreparedModel:
         return query.X
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return the share of raw rows that are predicted rightly."""
+        """Return the share of raw rows that are predicted rightly, or of their targets' variance that is explained."""
+        if is_regressor(self.estimator_):
+            return float(r2_score(y, self.predict(X), sample_weight=sample_weight))
         return float(np.average(self.keys_of(self.predict(X)) == self.keys_of(y), weights=sample_weight))
 
     def keys_of(self, labels: Any, decimal: str = ".") -> Array:
@@ -105,7 +117,7 @@ class PreparedModel:
         if self.scaling is None and np.isnan(X).any():
             line = table.lines[np.isnan(X).any(axis=1).argmax()]
             raise InputError(f"{table.name}, line {line}: a value is missing, and this model has none to put there.")
-        labels = self.keys_of(table.frame[layout.label], table.decimal) if layout.label in table.frame else None
+        labels = self._labels(table.frame[layout.label], table.decimal) if layout.label in table.frame else None
         identifiers = Cells.of(table.frame[layout.identifier]).texts() if layout.identifier in table.frame else None
         return Query(_unnamed(self.estimator_), self._scaled(X), labels, identifiers, notes)
 
@@ -132,12 +144,18 @@ class PreparedModel:
                 f"{rows:,} rows have an index above the model's {layout.width + layout.base - 1}, "
                 "where training saw only zeros."
             )
-        if rows and self.scaling is None and isinstance(estimator._model.space, Gaussian | Laplacian):
+        space = estimator._model.space if isinstance(estimator, KernelEstimator) else None
+        if rows and self.scaling is None and isinstance(space, Gaussian | Laplacian):
             estimator, X = _widened(estimator, width), layout.encode(source, width)  # they add to the distance
         else:
             X = self._scaled(layout.encode(source))
-        keys = self.keys_of(source.labels)
-        return Query(estimator, X, keys if keys.any() else None, None, notes)
+        return Query(estimator, X, self._labels(pd.Series(source.labels, dtype=object), "."), None, notes)
+
+    def _labels(self, cells: pd.Series, decimal: str) -> Array | None:
+        """Return what the predictions are to be compared with."""
+        if is_classifier(self.estimator_):
+            return self.keys_of(cells, decimal)
+        return numbers_of(cells, decimal)[0] if is_regressor(self.estimator_) else None
 
     def _scaled(self, X: Matrix) -> Matrix:
         if X.shape[1] != self.estimator_.n_features_in_:

@@ -7,7 +7,19 @@ try:
 except ImportError:
     raise MissingExtraError("Drawing", "plot") from None
 
+from hullgap.plot.boundaries import boundary
 from hullgap.plot.charts import class_pairs, distance_by_degree, distance_by_nu, weights
-from hullgap.plot.scenes import boundary, direction, hulls
+from hullgap.plot.regression import predictions, tube
+from hullgap.plot.scenes import direction, hulls
 
-__all__ = ["boundary", "class_pairs", "direction", "distance_by_degree", "distance_by_nu", "hulls", "weights"]
+__all__ = [
+    "boundary",
+    "class_pairs",
+    "direction",
+    "distance_by_degree",
+    "distance_by_nu",
+    "hulls",
+    "predictions",
+    "tube",
+    "weights",
+]

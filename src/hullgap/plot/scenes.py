@@ -1,18 +1,14 @@
-"""Pictures of the rows themselves: hulls, the slab between them, and kernel boundaries."""
+"""Pictures of the rows themselves: their hulls, and the slab between them."""
 
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import ListedColormap
 
 from hullgap.arrays import Floats, Matrix, dense
-from hullgap.errors import InputError
 from hullgap.estimators.hull_classifier import HullClassifier
 from hullgap.geometry import Ball, ConvexSet, Hull, Norm
 from hullgap.plot.style import INK, Classes, axes, classes_of, colour, legend, scatter
-
-_GRID = 300
 
 
 def hulls(X: Any, y: Any, *, norm: Any = 2, nu: float | None = None, ax: Axes | None = None) -> Axes:
@@ -95,51 +91,6 @@ def direction(
         )
     ax.set_xlabel("distance from the plane" if margin else "widest direction")
     ax.set(ylabel="widest other direction" if len(w) > 1 else "row order", title=_title(model))
-    legend(ax)
-    return ax
-
-
-def boundary(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
-    """Where a fitted classifier of two columns predicts each class; for two classes, with its margins."""
-    classes, ax = classes_of(X, y, flat=True), axes(ax)
-    points = dense(classes.X)
-    low, high = points.min(axis=0), points.max(axis=0)
-    room = np.where(high > low, 0.06 * (high - low), 1.0)
-    first, second = np.meshgrid(*np.linspace(low - room, high + room, _GRID).T)
-    grid = np.column_stack([first.ravel(), second.ravel()])
-    kernel = getattr(model, "kernel", None)
-    inside = (
-        (grid**2).sum(axis=1) < 1 if getattr(kernel, "domain", "") == "open unit ball" else np.ones(len(grid), bool)
-    )
-    queries = type(X)(grid[inside], columns=X.columns) if hasattr(X, "columns") else grid[inside]
-    if not hasattr(model, "classes_"):
-        raise InputError("The model is not fitted. Call its fit method first.")
-    regions, known = np.full(len(grid), np.nan), model.classes_.tolist()
-    regions[inside] = np.searchsorted(model.classes_, model.predict(queries))
-    shades = ListedColormap([colour(classes.names.index(name)) if name in classes.names else "grey" for name in known])
-    ax.pcolormesh(
-        first,
-        second,
-        regions.reshape(first.shape),
-        cmap=shades,
-        vmin=-0.5,
-        vmax=len(known) - 0.5,
-        alpha=0.15,
-        rasterized=True,
-    )
-    if len(known) == 2:
-        regions[inside] = model.decision_function(queries)
-        ax.contour(
-            first,
-            second,
-            regions.reshape(first.shape),
-            [-1, 0, 1],
-            colors=INK,
-            linestyles=["--", "-", "--"],
-            linewidths=0.9,
-        )
-    scatter(ax, points, classes)
-    ax.set(xlabel=classes.columns[0], ylabel=classes.columns[1], title="Predicted classes")
     legend(ax)
     return ax
 

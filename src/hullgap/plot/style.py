@@ -1,5 +1,6 @@
 """Colours, markers and labels that all pictures share."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,13 +30,25 @@ def classes_of(X: Any, y: Any, *, two: bool = False, flat: bool = False) -> Clas
     names, codes = encoded_labels(y, points.shape[0])
     if two and len(names) != 2:
         raise InputError(f"This picture shows two classes, but there are {len(names)}. Select two (--classes).")
-    if flat and points.shape[1] != 2:
+    if flat:
+        require_two_columns(points, ", or draw the direction")
+    return Classes(points, names, codes, column_labels(X))
+
+
+def require_two_columns(points: Matrix, other_cure: str = "") -> None:
+    if points.shape[1] != 2:
         raise InputError(
-            f"This picture needs two columns, but there are {points.shape[1]}. "
-            "Select two (--columns), or draw the direction."
+            f"This picture needs two columns, but there are {points.shape[1]}. Select two (--columns){other_cure}."
         )
-    columns = [label(name) for name in X.columns] if hasattr(X, "columns") else ["x0", "x1"]
-    return Classes(points, names, codes, columns)
+
+
+def column_labels(X: Any) -> list[str]:
+    return [label(name) for name in X.columns] if hasattr(X, "columns") else ["x0", "x1"]
+
+
+def like_rows_of(X: Any, rows: Floats) -> Any:
+    """Return the rows as a frame with the columns of ``X``, if that is a frame."""
+    return type(X)(rows, columns=X.columns) if hasattr(X, "columns") else rows
 
 
 def axes(ax: Axes | None) -> Axes:
@@ -63,9 +76,8 @@ def scatter(ax: Axes, points: Floats, classes: Classes, keep: Any = ()) -> None:
     size = float(np.clip(4000 / len(points), 4, 22))
     for index, name in enumerate(classes.names):
         rows = np.flatnonzero(classes.codes == index)
-        shown = np.union1d(rows[:: -(-len(rows) // _MOST_MARKERS)], np.intersect1d(rows, keep)[:_MOST_MARKERS]).astype(
-            int
-        )
+        stride = max(math.ceil(len(rows) / _MOST_MARKERS), 1)
+        shown = np.union1d(rows[::stride], np.intersect1d(rows, keep)[:_MOST_MARKERS]).astype(int)
         text = label(name) + (f" ({len(shown):,} of {len(rows):,})" if len(shown) < len(rows) else "")
         marker = MARKERS[index % len(MARKERS)]
         ax.scatter(

@@ -14,7 +14,7 @@ def training_text(figures: dict[str, Any]) -> str:
     row_count, column_count = figures["shape"]
     rows = [
         ("Data", f"{counted(row_count, 'row')}, {counted(column_count, 'column')}"),
-        ("Classes", some(figures["classes"], _CLASSES_SHOWN)),
+        _task_row(figures),
         ("Model", _model_text(figures)),
         ("Support vectors", f"{sum(figures['n_support']):,}"),
         ("Duality gap", _gap_text(figures)),
@@ -27,16 +27,29 @@ def training_text(figures: dict[str, Any]) -> str:
     if "cv_accuracy" in figures:
         accuracy = f"{figures['cv_accuracy']:.4f} +- {figures['cv_standard_error']:.4f} in {figures['folds']} folds"
         rows.append(("CV accuracy", f"{accuracy}; majority share {figures['majority_share']:.4f}"))
+    if "cv_r2" in figures:
+        errors = f"R2 {figures['cv_r2']:.4f}, RMSE {_brief(figures['cv_rmse'])}"
+        rows.append(("CV error", f"{errors} in {figures['folds']} folds"))
+    if "cv_outlier_share" in figures:
+        rows.append(("CV outliers", f"{figures['cv_outlier_share']:.2%} of held-out rows in {figures['folds']} folds"))
     if figures["model"]:
         rows.append(("Saved to", plain(figures["model"])))
     return "\n".join(aligned(rows))
+
+
+def _task_row(figures: dict[str, Any]) -> tuple[str, str]:
+    if "classes" in figures:
+        return "Classes", some(figures["classes"], _CLASSES_SHOWN)
+    if "target_deviation" in figures:
+        return "Task", f"regression; the target's standard deviation is {_brief(figures['target_deviation'])}"
+    return "Task", f"outliers; at most {100 * figures['nu']:.4g}% of these rows (--nu)"
 
 
 def _model_text(figures: dict[str, Any]) -> str:
     """Return the estimator, the kernel and their parameters."""
     kernel = dict(figures["kernel"])
     words = [figures["estimator"], f"{kernel.pop('name')} kernel"]
-    parameters = {name: figures[name] for name in ("C", "nu", "norm") if name in figures} | kernel
+    parameters = {name: figures[name] for name in ("C", "nu", "epsilon", "norm") if name in figures} | kernel
     return ", ".join(words + [f"{name} = {_brief(value)}" for name, value in parameters.items()])
 
 

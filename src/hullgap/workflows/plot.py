@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -12,18 +12,21 @@ import hullgap.plot
 from hullgap.arrays import Array, as_points, dense
 from hullgap.errors import InputError
 from hullgap.estimators.explanation import explain
-from hullgap.estimators.svc import SVC
 from hullgap.files.cells import key_of
 from hullgap.files.columns import find_column, label_column
+from hullgap.files.dataset import Dataset
 from hullgap.files.delimited import Dialect, Table
 from hullgap.files.documents import load_model
 from hullgap.files.libsvm import IndexedRows
 from hullgap.files.preparation import Scaling
 from hullgap.files.reading import read_rows
+from hullgap.files.tasks import Task
 from hullgap.kernels.naming import kernel_named
 from hullgap.proofs.statement import SCALES
 from hullgap.separability.check import check
+from hullgap.workflows.recipes import Recipe
 from hullgap.workflows.rows import Note, RowOptions, choose_rows, names_in
+from hullgap.workflows.train import held_out_predictions
 
 Drawing = Callable[..., Any]
 
@@ -31,39 +34,66 @@ Drawing = Callable[..., Any]
 _HIGHEST_DEGREE = 8
 _MOST_MONOMIALS = 1000
 
+_FOLDS = 5
+
+
+class DrawnRows(NamedTuple):
+    """A file's rows, as they were read and as they are scaled. One or two scaled columns keep their names."""
+
+    data: Dataset
+    scale: str
+    X: Any
+
 
 def rows_to_draw(
     file: str, dialect: Dialect, options: RowOptions, columns: Sequence[str] | None, note: Note
-) -> tuple[Any, Array]:
-    """Return the scaled rows, in only ``columns`` if any are given, and their labels. Two columns keep their names."""
+) -> DrawnRows:
+    """Return the rows, in only ``columns`` if any are given."""
     source = read_rows(file, dialect)
     if columns:
-        others = _other_columns(source, names_in(columns, source), options.label)
+        others = _other_columns(source, names_in(columns, source), options)
         options = replace(options, drop=[*(options.drop or ()), *others], keep=[*(options.keep or ()), *columns])
     data, scale = choose_rows(source, options, note)
     X = Scaling.fitted(data.X, data.layout.is_numeric, scale).apply(data.X)
-    if X.shape[1] == 2:
+    if X.shape[1] <= 2:
         suffix = "" if scale == "none" else f" ({SCALES[scale]})"
         X = pd.DataFrame(dense(X), columns=[name + suffix for name in data.layout.features])
-    return X, data.y
+    return DrawnRows(data, scale, X)
 
 
-def suitable_kind(X: Any, y: Array, wants_model: bool) -> str:
+def suitable_kind(rows: DrawnRows, wants_model: bool) -> str:
     """Return the kind of picture that shows these rows best."""
-    is_plane = X.shape[1] == 2
-    if len(set(y.tolist())) > 2:
-        return "boundary" if is_plane else "pairs"
+    width = rows.X.shape[1]
+    if rows.data.task == Task.OUTLIERS:
+        return "boundary"
+    if rows.data.task == Task.REGRESS:
+        return "tube" if width == 1 else "predictions"
+    if len(set(rows.data.y.tolist())) > 2:
+        return "boundary" if width == 2 else "pairs"
     if wants_model:
-        return "boundary" if is_plane else "nu"
-    return "hulls" if is_plane else "direction"
+        return "boundary" if width == 2 else "nu"
+    return "hulls" if width == 2 else "direction"
+
+
+def drawing_of_model(kind: str, rows: DrawnRows, recipe: Recipe, note: Note) -> Drawing:
+    """Return the drawing of a boundary, a tube or predictions, after the fits that it needs."""
+    data, scale, X = rows
+    if kind == "boundary":
+        return partial(hullgap.plot.boundary, recipe.fitted(X, data.y), X, data.y)
+    targets = pd.Series(data.y, name=getattr(data.layout, "label", None))
+    if kind == "tube":
+        return partial(hullgap.plot.tube, recipe.fitted(X, data.y), X, targets)
+    folds = min(_FOLDS, len(data.y))
+    if folds < 2:
+        raise InputError("There is only one row, so none can be held out. Give more rows.")
+    note(f"Each row is predicted by a model that did not see it, in {folds} folds.")
+    return partial(hullgap.plot.predictions, targets, held_out_predictions(recipe, data, scale, folds))
 
 
 def drawing_of_rows(kind: str, X: Any, y: Array, kernel_parameters: dict[str, Any], options: dict[str, Any]) -> Drawing:
-    """Return the drawing of that kind, after any fit or check that it needs."""
+    """Return a drawing of the classes' geometry, after any check that it needs."""
     if kind in ("hulls", "direction"):
         return partial(getattr(hullgap.plot, kind), X, y, **options)
-    if kind == "boundary":
-        return partial(hullgap.plot.boundary, SVC(**kernel_parameters, **options).fit(X, y), X, y)
     options = options | {"kernel": kernel_named(X=as_points(X, "X"), **kernel_parameters)}
     if kind == "pairs":
         return partial(hullgap.plot.class_pairs, check(X, y, degree_time=0, **options))
@@ -78,6 +108,8 @@ def drawing_of_weights(model_file: str, classes: Sequence[str] | None, note: Not
     explanation = explain(load_model(model_file))
     pairs = [{key_of(str(name)) for name in pair} for pair in explanation.classes]
     wanted = set(map(key_of, names_in(classes)))
+    if wanted and not explanation.classes[0]:
+        raise InputError("--classes does not go with this model, which has none. Leave it out.")
     if wanted and wanted not in pairs:
         example = ",".join(map(str, explanation.classes[0]))
         raise InputError(f"--classes must name two of the model's classes, such as {example}.")
@@ -86,9 +118,11 @@ def drawing_of_weights(model_file: str, classes: Sequence[str] | None, note: Not
     return partial(hullgap.plot.weights, explanation, pair=pairs.index(wanted) if wanted else 0)
 
 
-def _other_columns(source: Table | IndexedRows, wanted: tuple[str, ...], label: str | None) -> list[str]:
+def _other_columns(source: Table | IndexedRows, wanted: tuple[str, ...], options: RowOptions) -> list[str]:
     """Return the columns of a table that are neither wanted nor its label."""
     if not isinstance(source, Table):
         raise InputError(f"--columns is for tables, and {source.name} is a LIBSVM file. Leave it out.")
-    kept = {find_column(source, name, "--columns") for name in wanted} | {label_column(source, label)}
+    kept = {find_column(source, name, "--columns") for name in wanted}
+    if options.label is not None or options.task != Task.OUTLIERS:
+        kept.add(label_column(source, options.label))
     return [name for name in source.frame.columns if name not in kept]

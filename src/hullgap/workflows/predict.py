@@ -2,6 +2,9 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
+from sklearn.base import is_outlier_detector, is_regressor
+
 from hullgap.arrays import Array, Matrix
 from hullgap.errors import InputError, OptionError
 from hullgap.files.delimited import Dialect
@@ -9,6 +12,7 @@ from hullgap.files.documents import load_model
 from hullgap.files.prepared_model import PreparedModel
 from hullgap.files.reading import read_rows
 from hullgap.text import counted, some
+from hullgap.workflows.recipes import Figures, regression_errors
 from hullgap.workflows.rows import Note
 
 _LABELS_SHOWN = 5
@@ -17,12 +21,12 @@ NamedColumns = list[tuple[str, Array]]
 
 
 class Predictions(NamedTuple):
-    """The columns to write out, and the accuracy under its JSON keys if the file has labels."""
+    """The columns to write out, and what can be said of the predictions under its JSON keys."""
 
     columns: NamedColumns
     row_count: int
     wants_header: bool
-    accuracy: dict[str, Any]
+    figures: Figures
 
 
 def predict_file(
@@ -36,10 +40,12 @@ def predict_file(
     threads: int | None,
     note: Note,
 ) -> Predictions:
-    """Return each row's class, with its identifier if the file has one, and its scores or probabilities if asked."""
+    """Return each row's prediction, with any identifier that the file has, and scores or probabilities if asked."""
     model = PreparedModel.around(load_model(model_file))
     if probabilities and not hasattr(model.estimator_, "predict_proba"):
         raise InputError(f"{model_file} has no probabilities. Train it with --probabilities.")
+    if scores and is_regressor(model.estimator_):
+        raise OptionError("--scores does not go with a regression, whose predictions are its scores. Leave it out.")
     _set_resources(model.estimator_, device, threads)
     source = read_rows(file, dialect)
     query = model.query(source)
@@ -54,14 +60,16 @@ def predict_file(
     if probabilities:
         columns += _for_each_class("probability", query.estimator, query.estimator.predict_proba(query.X))
     wants_header = getattr(source, "has_header", False) or scores or probabilities
-    return Predictions(columns, len(predicted), wants_header, _accuracy(model, predicted, query.label_keys, note))
+    return Predictions(columns, len(predicted), wants_header, _figures(model, predicted, query.labels, note))
 
 
 def _set_resources(estimator: Any, device: str | None, threads: int | None) -> None:
     """Put this run's device and threads in place of those of training, and check them."""
     if device is not None:
         if not hasattr(estimator, "device"):
-            raise OptionError("--device does not go with a model trained with --norm. Leave one out.")
+            raise OptionError(
+                f"--device does not go with a {type(estimator).__name__}, which runs on the CPU. Leave it out."
+            )
         estimator.set_params(device=device)
     estimator.set_params(n_threads=threads)._settings()
 
@@ -80,10 +88,22 @@ def _for_each_class(heading: str, estimator: Any, values: Array) -> NamedColumns
     return [(f"{heading} {name}", column) for name, column in zip(estimator.classes_.tolist(), values.T, strict=True)]
 
 
-def _accuracy(model: PreparedModel, predicted: Array, label_keys: Array | None, note: Note) -> dict[str, Any]:
-    """Return the accuracy on the rows that have a label, or nothing if none has."""
-    if label_keys is None:
+def _figures(model: PreparedModel, predicted: Array, labels: Array | None, note: Note) -> Figures:
+    """Return how many rows are outliers, or how well those that have a label are predicted."""
+    if is_outlier_detector(model.estimator_):
+        return {"outliers": int(np.count_nonzero(predicted < 0))}
+    if labels is None:
         return {}
+    if not is_regressor(model.estimator_):
+        return _accuracy(model, predicted, labels, note)
+    has_target = np.isfinite(labels)
+    if not has_target.any():
+        return {}
+    return regression_errors(predicted[has_target], labels[has_target]) | {"labelled": int(has_target.sum())}
+
+
+def _accuracy(model: PreparedModel, predicted: Array, label_keys: Array, note: Note) -> Figures:
+    """Return the accuracy on the rows that have a label, or nothing if none has."""
     given = label_keys[label_keys.astype(bool)]
     if not len(given):
         return {}

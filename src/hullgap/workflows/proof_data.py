@@ -98,6 +98,8 @@ def _read_record(record: Any) -> tuple[TableLayout | IndexLayout, Choices, Scali
     layout = layout_from_json(record["layout"])
     if record.keys() - {"scaling"} != _RECORD_KEYS or layout_to_json(layout) != record["layout"]:
         raise ValueError("unknown or missing keys")
+    if isinstance(layout, TableLayout) and layout.label is None:
+        raise ValueError("no label")
     classes = record["classes"]
     exact_text = record["exact_text"]
     if not (isinstance(classes, list) and isinstance(exact_text, bool) and isinstance(record["imputed"], bool)):
@@ -180,14 +182,14 @@ def _described(source: Table | IndexedRows, data: Dataset, labelled: int, choice
         return PreparedRows(data, None, [], "none", notes)
 
     own_name = _names_in_file(layout, source)
-    label = own_name[layout.label]
+    label = None if layout.label is None else own_name[layout.label]
     columns = [own_name[column.name] for column in layout.columns]
     if label in columns:
         raise DamagedProofError(f"it takes the label, {label!r}, for one of the columns")
     taken = {label, *columns}
     dropped = [name for name in source.frame.columns if name not in taken]
     encoded = [own_name[column.name] for column in layout.columns if column.levels is not None]
-    notes.append(f"Label: {label}. Columns used: {', '.join(columns)}.")
+    notes.append(f"Label: {label or 'none'}. Columns used: {', '.join(columns)}.")
     if dropped:
         notes.append(f"Columns dropped: {', '.join(dropped)}.")
     if encoded:

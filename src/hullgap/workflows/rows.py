@@ -2,13 +2,14 @@
 
 import csv
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from hullgap.files.columns import Choices
-from hullgap.files.dataset import Dataset, labelled_rows, note_gaps, without_gaps
+from hullgap.files.dataset import Dataset, labelled_rows, likely_task, note_gaps, without_gaps
 from hullgap.files.delimited import Table
 from hullgap.files.libsvm import IndexedRows
+from hullgap.files.tasks import Task
 
 Note = Callable[..., None]
 """Takes lines that tell the user of a decision, as soon as it is made."""
@@ -26,6 +27,7 @@ class RowOptions:
     exact_text: bool = False
     imputes: bool = False  # whether rows with missing values are kept
     scale: str | None = None  # by default, what suits the kind of file
+    task: Task | None = Task.CLASSIFY  # None for whatever the label suggests
 
     def choices_for(self, source: Table | IndexedRows) -> Choices:
         """Return the options on columns, with their lists split into names."""
@@ -36,6 +38,7 @@ class RowOptions:
             categorical=names_in(self.categorical, source),
             classes=names_in(self.classes, source),
             exact_text=self.exact_text,
+            task=self.task or Task.CLASSIFY,
         )
 
 
@@ -48,6 +51,10 @@ class ChosenRows(NamedTuple):
 
 def choose_rows(source: Table | IndexedRows, options: RowOptions, note: Note) -> ChosenRows:
     """Return the rows that the options choose, and tell of every decision that was made for the user."""
+    if options.task is None:
+        reasons: list[str] = []
+        options = replace(options, task=likely_task(source, options.label, reasons))
+        note(*reasons)
     data = labelled_rows(source, options.choices_for(source))
     if not options.imputes:
         data = without_gaps(data)

@@ -1,22 +1,21 @@
 """Training on a file's rows, with the preparation fitted along with the model."""
 
 import time
-import warnings
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
-from sklearn.base import clone
 
-from hullgap.errors import InputError
+from hullgap.arrays import Array
 from hullgap.files.dataset import Dataset
 from hullgap.files.delimited import Dialect
 from hullgap.files.preparation import IndexLayout, Scaling
 from hullgap.files.prepared_model import PreparedModel
 from hullgap.files.reading import read_rows
+from hullgap.files.tasks import Task
 from hullgap.kernels.naming import kernel_to_json
+from hullgap.workflows.recipes import Figures, Recipe
 from hullgap.workflows.rows import Note, RowOptions, choose_rows
 
 _MARGIN_PARAMETERS = ("C", "nu", "norm")
@@ -28,12 +27,12 @@ class Training(NamedTuple):
     """A trained model, and the figures of its fit under their JSON keys."""
 
     model: PreparedModel
-    figures: dict[str, Any]
-    validation: dict[str, Any]  # empty without cross-validation
+    figures: Figures
+    validation: Figures  # empty without cross-validation
 
 
 def train_on_file(
-    estimator: Any,
+    recipe_for: Callable[[Task], Recipe],
     file: str,
     dialect: Dialect,
     options: RowOptions,
@@ -43,70 +42,52 @@ def train_on_file(
     note: Note,
     progress: Callable[[], AbstractContextManager[None]],
 ) -> Training:
-    """Return the estimator trained on the file, inside the context that ``progress`` gives.
+    """Return the model trained on the file, inside the context that ``progress`` gives.
 
     ``folds`` is the number that a search or the cross-validation needs, or None if there is neither.
     """
     data, scale = choose_rows(read_rows(file, dialect), options, note)
+    recipe = recipe_for(data.task)
+    if data.task == Task.REGRESS:
+        note("Standardised the target for the fit. Predictions and --epsilon are in its own units.")
     if folds:
-        _require_enough_rows(data, folds)
+        recipe.require_enough_rows(data.y, folds)
+    validation: Figures = {}
     with progress():
         began = time.perf_counter()
-        model = _trained(estimator, data, scale)
+        model = _trained(recipe, data, scale)
         seconds = time.perf_counter() - began
-        validation = _cross_validated(estimator, data, scale, folds) if folds and validates else {}
-    return Training(model, _figures(model.estimator_, data.X.shape, seconds), validation)
+        if folds and validates:
+            validation = recipe.validation(held_out_predictions(recipe, data, scale, folds), data.y) | {"folds": folds}
+    figures = _figures(model.estimator_, data, seconds) | recipe.figures(model.estimator_, data.y)
+    return Training(model, figures, validation)
 
 
-def shuffled_folds(folds: int) -> Any:
-    """Return a splitter. Files often come sorted by class or by time, so it shuffles, always in the same way."""
-    from sklearn.model_selection import StratifiedKFold
-
-    warnings.filterwarnings("ignore", "The least populated class")  # such a class is simply absent from some folds
-    return StratifiedKFold(folds, shuffle=True, random_state=0)
-
-
-def _trained(estimator: Any, data: Dataset, scale: str) -> PreparedModel:
-    """Return a copy of the estimator, fitted with its scaling on these rows."""
-    if isinstance(data.layout, IndexLayout) and scale == "none":
-        return PreparedModel(clone(estimator).fit(data.X, data.y), data.layout)
-    scaling = Scaling.fitted(data.X, data.layout.is_numeric, scale)
-    return PreparedModel(clone(estimator).fit(scaling.apply(data.X), data.y), data.layout, scaling)
-
-
-def _require_enough_rows(data: Dataset, folds: int) -> None:
-    """Refuse rows that would leave a fold empty, or a fit with one class."""
-    largest, second_largest = pd.Series(data.y).value_counts().to_numpy()[:2]
-    if largest < folds or second_largest < 2:
-        raise InputError(
-            f"There are too few rows for {folds} folds: the two largest classes have {largest} and {second_largest}. "
-            "Lower --folds."
-        )
-
-
-def _cross_validated(estimator: Any, data: Dataset, scale: str, folds: int) -> dict[str, Any]:
-    """Return the accuracy on held-out rows. Each fold fits its own scaling."""
+def held_out_predictions(recipe: Recipe, data: Dataset, scale: str, folds: int) -> Array:
+    """Return each row's prediction by a model of the other folds. Each fold fits its own scaling."""
     count = len(data.y)
-    is_right = np.zeros(count, bool)
-    for _, test in shuffled_folds(folds).split(data.y, data.y):
-        model = _trained(estimator, data.take(~np.isin(np.arange(count), test)), scale)
-        held_out = model.scaling.apply(data.X[test]) if model.scaling else data.X[test]
-        is_right[test] = model.estimator_.predict(held_out) == data.y[test]
-    return {
-        "cv_accuracy": float(is_right.mean()),
-        "cv_standard_error": float(is_right.std() / np.sqrt(count)),
-        "majority_share": float(pd.Series(data.y).value_counts().iloc[0] / count),
-        "folds": folds,
-    }
+    predicted = np.empty(count, data.y.dtype if data.task == Task.CLASSIFY else np.float64)
+    for _, test in recipe.splitter(folds).split(data.y, data.y):
+        model = _trained(recipe, data.take(~np.isin(np.arange(count), test)), scale)
+        predicted[test] = model.estimator_.predict(model.scaling.apply(data.X[test]) if model.scaling else data.X[test])
+    return predicted
 
 
-def _figures(estimator: Any, shape: tuple[int, int], seconds: float) -> dict[str, Any]:
-    """Return what describes a fitted classifier, or a search and its best one."""
+def _trained(recipe: Recipe, data: Dataset, scale: str) -> PreparedModel:
+    """Return a model that is fitted, with its scaling, on these rows."""
+    if isinstance(data.layout, IndexLayout) and scale == "none":
+        return PreparedModel(recipe.fitted(data.X, data.y), data.layout)
+    scaling = Scaling.fitted(data.X, data.layout.is_numeric, scale)
+    return PreparedModel(recipe.fitted(scaling.apply(data.X), data.y), data.layout, scaling)
+
+
+def _figures(estimator: Any, data: Dataset, seconds: float) -> Figures:
+    """Return what describes a fitted estimator, or a search and its best one."""
     best = getattr(estimator, "best_estimator_", estimator)
     figures = {
         "estimator": type(best).__name__,
-        "shape": shape,
-        "classes": best.classes_.tolist(),
+        "task": str(data.task),
+        "shape": data.X.shape,
         "kernel": kernel_to_json(best._model.space),
         "seconds": seconds,
     }

@@ -3,14 +3,16 @@
 from dataclasses import asdict, replace
 from typing import Any
 
-from hullgap.errors import InputError
+from hullgap.errors import InputError, OptionError
 from hullgap.files.columns import Choices
 from hullgap.files.dataset import labelled_rows
 from hullgap.files.delimited import Dialect, Table
 from hullgap.files.documents import DamagedProofError, load_proof
 from hullgap.files.libsvm import IndexedRows
 from hullgap.files.reading import read_rows
+from hullgap.files.tasks import Task
 from hullgap.kernels import Linear
+from hullgap.proofs.machine_claim import ONE_CLASS, machine_kind
 from hullgap.proofs.proof import Proof
 from hullgap.proofs.statement import Verification
 from hullgap.proofs.verification import verify
@@ -25,13 +27,22 @@ def verify_file(proof_file: str, file: str, dialect: Dialect, options: RowOption
         if "preparation" in proof:
             dialect = replace(recorded_dialect(proof["preparation"]), **_given(dialect))
         source = read_rows(file, dialect)
-        result = _verified(proof, source, options.choices_for(source))
+        result = _verified(proof, source, replace(options, task=_task_of(proof, options)).choices_for(source))
     except DamagedProofError as error:
         return Verification(False, str(error).rstrip("."))
     reading = [f"{name} {value!r}" for name, value in _given(dialect).items()]
     if result and reading:
         return replace(result, notes=[*result.notes, f"The file is read with {', '.join(reading)}."])
     return result
+
+
+def _task_of(proof: Proof, options: RowOptions) -> Task:
+    kind = machine_kind(proof)
+    if kind is None:
+        return Task.CLASSIFY
+    if kind != ONE_CLASS and options.classes:
+        raise OptionError("--classes does not go with the proof of a regression. Leave it out.")
+    return Task.OUTLIERS if kind == ONE_CLASS else Task.REGRESS
 
 
 def _given(dialect: Dialect) -> dict[str, Any]:

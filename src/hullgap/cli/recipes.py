@@ -1,0 +1,111 @@
+"""From the options that describe a model to the recipe that fits it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import hullgap
+from hullgap.cli import options as shared
+from hullgap.errors import OptionError
+from hullgap.files.tasks import Task
+from hullgap.matrices.devices import require_device
+from hullgap.workflows.recipes import Classification, Grid, OutlierSearch, Recipe, Regression
+
+_DEFAULT_OUTLIER_SHARE = 0.05  # scikit-learn's 0.5 would call half of the rows outliers
+_REGRESSION_CS = (0.1, 1.0, 10.0, 100.0)
+
+
+@dataclass(frozen=True)
+class ModelOptions:
+    """What the user said about the model. None is an option that was not given."""
+
+    parameters: dict[str, Any]  # that the estimators of every task take
+    C: float | None = None
+    nu: float | None = None
+    epsilon: float | None = None
+    norm: str | None = None
+    balanced: bool = False
+    probabilities: bool = False
+    device: str | None = None
+    tuning_folds: int | None = None
+
+    def task_of(self, named: str | None, classes: Any) -> Task | None:
+        """Return the task that is named or that an option implies, or None if the label must tell."""
+        shared.one_of("--task", named, tuple(Task))
+        if named == Task.REGRESS or (named is None and self.epsilon is not None):
+            shared.refuse("a regression", classes=classes)
+            return Task.REGRESS
+        if named is not None:
+            return Task(named)
+        return Task.CLASSIFY if classes or self.norm is not None or self.balanced or self.probabilities else None
+
+    def check_early(self, task: Task | None) -> None:
+        """Refuse, before any file is read, what no task that is still possible would take."""
+        try:
+            self.recipe_for(task or Task.CLASSIFY)
+        except OptionError:
+            if task is not None:
+                raise
+            self.recipe_for(Task.REGRESS)
+
+    def recipe_for(self, task: Task) -> Recipe:
+        """Return the recipe, after refusing any option that is out of range or that the task does not take."""
+        if task == Task.CLASSIFY:
+            shared.refuse("classes", epsilon=self.epsilon)
+            return Classification(self._classifier())
+        for_classes = {"norm": self.norm, "balanced": self.balanced, "probabilities": self.probabilities}
+        if task == Task.REGRESS:
+            shared.refuse("a regression", **for_classes)
+            return self._regression()
+        shared.refuse("outliers", **for_classes, C=self.C, epsilon=self.epsilon, tune=self._tunes)
+        nu = _DEFAULT_OUTLIER_SHARE if self.nu is None else self.nu
+        return OutlierSearch(_checked(hullgap.OneClassSVM(nu=nu, **self._on_device())))
+
+    @property
+    def _tunes(self) -> bool:
+        return self.tuning_folds is not None
+
+    @property
+    def _C(self) -> float:
+        return 1.0 if self.C is None else self.C
+
+    def _on_device(self) -> dict[str, Any]:
+        require_device(self.device or "cpu")
+        return self.parameters | {"device": self.device or "cpu"}
+
+    def _classifier(self) -> Any:
+        weighting: dict[str, Any] = {"class_weight": "balanced" if self.balanced else None}
+        if self.norm is not None:
+            shared.refuse("--norm", C=self.C, tune=self._tunes, probabilities=self.probabilities, device=self.device)
+            norm = shared.number("--norm", self.norm)
+            return _checked(hullgap.HullClassifier(norm=norm, nu=self.nu, **self.parameters, **weighting))
+        parameters: dict[str, Any] = self._on_device() | weighting
+        parameters |= {"probability": self.probabilities, "random_state": 0}
+        if self.tuning_folds is not None:
+            shared.refuse("--tune", nu=self.nu)
+            if self.C is not None:
+                parameters["Cs"] = [self.C]
+            if "gamma" in parameters:
+                parameters["gammas"] = [parameters.pop("gamma")]
+            return hullgap.SVCCV(cv=Classification.splitter(self.tuning_folds), **parameters)
+        if self.nu is None:
+            return _checked(hullgap.SVC(C=self._C, **parameters))
+        shared.refuse("--nu in a classifier", C=self.C)
+        return _checked(hullgap.NuSVC(nu=self.nu, **parameters))
+
+    def _regression(self) -> Regression:
+        parameters: dict[str, Any] = self._on_device() | {"C": self._C}
+        if self.nu is None:
+            estimator = _checked(hullgap.SVR(epsilon=self.epsilon or 0.0, **parameters))
+        else:
+            shared.refuse("--nu", epsilon=self.epsilon)
+            estimator = _checked(hullgap.NuSVR(nu=self.nu, **parameters))
+        if self.tuning_folds is None:
+            return Regression(estimator, self.epsilon)
+        gammas = [parameters["gamma"]] if "gamma" in parameters else None
+        grid = Grid(_REGRESSION_CS if self.C is None else [self.C], gammas, self.tuning_folds)
+        return Regression(estimator, self.epsilon, grid)
+
+
+def _checked(estimator: Any) -> Any:
+    estimator._settings()
+    return estimator

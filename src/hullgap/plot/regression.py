@@ -1,0 +1,74 @@
+"""Pictures of a regression: its tube, and its predictions against the actual targets."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from sklearn.base import is_regressor
+
+from hullgap.arrays import Floats, as_points, as_targets, dense
+from hullgap.errors import InputError
+from hullgap.plot.style import INK, Classes, axes, colour, column_labels, label, legend, like_rows_of, scatter
+
+_STEPS = 400
+_ON_EDGE = 0.01  # of the tube's half width or the typical residual, by which a fit may miss
+
+
+def tube(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
+    """A fitted regression on one column: its curve, the tube in which errors cost nothing, and the rows outside."""
+    points, targets = dense(as_points(X, "X")), as_targets(y).ravel()
+    if points.shape[1] != 1:
+        raise InputError(
+            f"This picture needs one column, but there are {points.shape[1]}. "
+            "Select one (--columns), or draw the predictions."
+        )
+    half_width = _half_width_of(model)
+    residuals = np.abs(_paired(targets, model.predict(X)) @ [1.0, -1.0])
+    is_outside = residuals > half_width + _ON_EDGE * max(half_width, float(np.median(residuals)))
+    grid = np.linspace(points.min(), points.max(), _STEPS)
+    curve = model.predict(like_rows_of(X, grid[:, None]))
+
+    ax = axes(ax)
+    ax.plot(grid, curve, color=INK, linewidth=1.2, zorder=4, label="prediction")
+    edges = curve - half_width, curve + half_width
+    ax.fill_between(grid, *edges, color=INK, alpha=0.15, linewidth=0, label=f"tube, \u00b1{half_width:.3g}")
+    rows = np.column_stack([points, targets])
+    scatter(ax, rows, Classes(rows, ["in the tube", "outside"], is_outside.astype(np.int64), []))
+    ax.set(xlabel=column_labels(X)[0], ylabel=_name_of(y), title="Regression and its tube")
+    legend(ax)
+    return ax
+
+
+def predictions(y: Any, predicted: Any, *, ax: Axes | None = None) -> Axes:
+    """A regression's predictions against the actual targets ``y``. Exact ones would lie on the diagonal."""
+    rows = _paired(as_targets(y).ravel(), as_targets(predicted).ravel())
+    ax = axes(ax)
+    ends = [rows.min(), rows.max()]
+    ax.plot(ends, ends, color=colour(1), linewidth=1, zorder=4, label="exact")
+    scatter(ax, rows, Classes(rows, ["rows"], np.zeros(len(rows), np.int64), []))
+    error = np.sqrt(np.mean(np.diff(rows) ** 2))
+    name = _name_of(y)
+    ax.set(aspect="equal", xlabel=f"actual {name}", ylabel=f"predicted {name}")
+    ax.set_title(f"Predicted against actual; RMSE {error:.3g}")
+    legend(ax)
+    return ax
+
+
+def _paired(targets: Floats, predicted: Floats) -> Floats:
+    if not len(targets) == len(predicted) > 0:
+        raise InputError(f"There are {len(targets):,} targets and {len(predicted):,} predictions. Give one for each.")
+    return np.column_stack([targets, predicted])
+
+
+def _half_width_of(model: Any) -> float:
+    """Return epsilon, or for a `NuSVR` the one that it found. The regressor may be inside a search or a pipeline."""
+    model = getattr(model, "estimator_", model)
+    model = getattr(model, "best_estimator_", model)
+    model = model[-1] if hasattr(model, "steps") else model
+    if not (hasattr(model, "epsilon") and is_regressor(model)):
+        raise InputError(f"A tube belongs to an SVR, a NuSVR or a LinearSVR, not to {type(model).__name__}.")
+    return float(getattr(model, "_half_width", model.epsilon))
+
+
+def _name_of(y: Any) -> str:
+    return label(getattr(y, "name", None) or "target")

@@ -1,0 +1,151 @@
+"""For each task: how rows are fitted, how they are split into folds, and how predictions are judged."""
+
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+from sklearn.model_selection import GridSearchCV, KFold, StratifiedKFold
+
+from hullgap.arrays import Array, Floats, Matrix, as_targets
+from hullgap.errors import InputError
+from hullgap.estimators.search import default_gammas, gamma_parameter
+
+DEFAULT_EPSILON = 0.1  # in standard deviations of the targets
+
+Figures = dict[str, Any]
+"""Results under their JSON keys."""
+
+# Files often come sorted by class or by time, so folds are shuffled, always in the same way.
+_SHUFFLED = {"shuffle": True, "random_state": 0}
+
+
+class Recipe(ABC):
+    """A way to fit rows that have been scaled."""
+
+    @abstractmethod
+    def fitted(self, X: Matrix, y: Array) -> Any:
+        """Return a new estimator or search, fitted on these rows."""
+
+    @abstractmethod
+    def validation(self, predicted: Array, y: Array) -> Figures:
+        """Return how good the predictions for held-out rows are."""
+
+    def figures(self, fitted: Any, y: Array) -> Figures:
+        """Return what only this task has to say of a fit."""
+        return {}
+
+    @staticmethod
+    def splitter(folds: int) -> Any:
+        return KFold(folds, **_SHUFFLED)
+
+    def require_enough_rows(self, y: Array, folds: int) -> None:
+        """Refuse rows that are too few for so many folds."""
+        if len(y) < 2 * folds:
+            raise InputError(f"There are too few rows for {folds} folds: {len(y)}. Lower --folds.")
+
+
+@dataclass(frozen=True)
+class Classification(Recipe):
+    estimator: Any
+
+    def fitted(self, X: Matrix, y: Array) -> Any:
+        return clone(self.estimator).fit(X, y)
+
+    def validation(self, predicted: Array, y: Array) -> Figures:
+        is_right = predicted == y
+        return {
+            "cv_accuracy": float(is_right.mean()),
+            "cv_standard_error": float(is_right.std() / np.sqrt(len(y))),
+            "majority_share": float(pd.Series(y).value_counts().iloc[0] / len(y)),
+        }
+
+    def figures(self, fitted: Any, y: Array) -> Figures:
+        return {"classes": fitted.classes_.tolist()}
+
+    @staticmethod
+    def splitter(folds: int) -> Any:
+        warnings.filterwarnings("ignore", "The least populated class")  # such a class is simply absent from some folds
+        return StratifiedKFold(folds, **_SHUFFLED)
+
+    def require_enough_rows(self, y: Array, folds: int) -> None:
+        """Refuse rows that would leave a fold empty, or a fit with one class."""
+        largest, second_largest = pd.Series(y).value_counts().to_numpy()[:2]
+        if largest < folds or second_largest < 2:
+            raise InputError(
+                f"There are too few rows for {folds} folds: the two largest classes have {largest} and "
+                f"{second_largest}. Lower --folds."
+            )
+
+
+@dataclass(frozen=True)
+class Grid:
+    """What a search tries. With no ``gammas``, they lie around the one that suits the rows."""
+
+    Cs: Sequence[float]
+    gammas: Sequence[Any] | None
+    folds: int
+
+
+@dataclass(frozen=True)
+class Regression(Recipe):
+    """A fit on standardised targets, which predicts in their own units.
+
+    Dividing the targets by their deviation poses the same problem as multiplying C and epsilon by it, and the
+    intercept takes up their mean. So the targets stay as they are, and the model needs no record of them.
+    """
+
+    estimator: Any  # with the C for standardised targets
+    epsilon: float | None = None  # in the targets' own units
+    grid: Grid | None = None
+
+    def fitted(self, X: Matrix, y: Array) -> Any:
+        deviation = _deviation(y)
+        estimator = clone(self.estimator).set_params(C=self.estimator.C * deviation)
+        if "epsilon" in estimator.get_params():
+            estimator.epsilon = DEFAULT_EPSILON * deviation if self.epsilon is None else self.epsilon
+        if self.grid is None:
+            return estimator.fit(X, y)
+        values: dict[str, Sequence[Any]] = {"C": [C * deviation for C in self.grid.Cs]}
+        if gammas := self.grid.gammas or default_gammas(estimator.kernel, X, np.ones(len(y))):
+            values[gamma_parameter(estimator.kernel)] = gammas
+        self.require_enough_rows(y, self.grid.folds)
+        return GridSearchCV(estimator, values, cv=self.splitter(self.grid.folds), error_score="raise").fit(X, y)
+
+    def validation(self, predicted: Array, y: Array) -> Figures:
+        return {f"cv_{name}": value for name, value in regression_errors(predicted, y).items()}
+
+    def figures(self, fitted: Any, y: Array) -> Figures:
+        best = getattr(fitted, "best_estimator_", fitted)
+        figures: Figures = {"C": self.estimator.C, "epsilon": best._half_width, "target_deviation": _deviation(y)}
+        if self.grid is not None:
+            chosen = {name.removeprefix("kernel__"): value for name, value in fitted.best_params_.items()}
+            figures["C"] = self.grid.Cs[fitted.param_grid["C"].index(chosen["C"])]
+            figures["best_params"] = chosen | {"C": figures["C"]}
+        return figures
+
+
+@dataclass(frozen=True)
+class OutlierSearch(Recipe):
+    estimator: Any
+
+    def fitted(self, X: Matrix, y: Array) -> Any:
+        return clone(self.estimator).fit(X)
+
+    def validation(self, predicted: Array, y: Array) -> Figures:
+        return {"cv_outlier_share": float(np.mean(predicted < 0))}
+
+
+def regression_errors(predicted: Floats, targets: Floats) -> Figures:
+    """Return the share of the variance that is explained, which is NaN if there is none, and the typical error."""
+    squared_error = float(np.mean((predicted - targets) ** 2))
+    r2 = 1 - squared_error / float(targets.var()) if targets.var() else np.nan
+    return {"r2": r2, "rmse": squared_error**0.5}
+
+
+def _deviation(targets: Floats) -> float:
+    return float(as_targets(targets).std()) if np.ptp(targets) else 1.0
