@@ -7,7 +7,18 @@ from importlib.metadata import version
 
 import joblib
 
-from benchmarks import checking, cluster, geometry, growth, measuring, overheads, prices, training
+from benchmarks import (
+    checking,
+    cluster,
+    geometry,
+    growth,
+    linear_machines,
+    measuring,
+    overheads,
+    prices,
+    single_machines,
+    training,
+)
 
 SUITES = {
     "rbf": training.rbf,
@@ -15,6 +26,9 @@ SUITES = {
     "large": training.large,
     "kinds": training.kinds,
     "linear": training.linear,
+    "svr": single_machines.regression,
+    "outliers": single_machines.outliers,
+    "liblinear": linear_machines.linear_machines,
     "search": training.search,
     "hard": growth.hard,
     "growth": growth.growth,
@@ -27,6 +41,7 @@ SUITES = {
     "check": checking.check,
     "dask": cluster.dask,
 }
+NEWER_THAN_THE_RELEASE = ("python", "svr", "outliers", "liblinear")
 
 
 def main():
@@ -45,7 +60,7 @@ def main():
     for name in options.suites or SUITES:
         print(f"\n## {name}", flush=True)
         SUITES[name]()
-        if options.release:
+        if options.release and name not in NEWER_THAN_THE_RELEASE:
             print(f"\n## {name}, under {options.release}", flush=True)
             command = [options.release, "-m", "benchmarks", name, "--alone", f"--limit={options.limit}"]
             subprocess.run(command, check=True)

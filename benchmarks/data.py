@@ -28,6 +28,22 @@ def load(name):
     return X, y, queries[chosen], answers[chosen]
 
 
+def regression(name):
+    """Rows, and their standardised targets."""
+    X, y = load(name)[:2]
+    return X, (y - y.mean()) / y.std()
+
+
+def full_covtype():
+    """531,012 of its rows, with the columns from 0 to 1; the second class against the rest."""
+    stored = np.load(folder() / "bench/covtype-full.npz")
+    X = stored["XT"].T.astype(np.float64)
+    rows = np.random.RandomState(0).permutation(len(X))[:531_012]
+    return np.ascontiguousarray(((X - X.min(axis=0)) / np.ptp(X, axis=0))[rows]), np.where(
+        stored["y"][rows] == 2, 1, -1
+    )
+
+
 def has_test_part(name):
     return name == "fashion" or (folder() / f"bench/{name}.test.libsvm.xz").exists()
 
@@ -74,3 +90,18 @@ def separable(rows, columns, margin=0.05):
 
 def megabytes(X):
     return (X.data.nbytes + X.indices.nbytes + X.indptr.nbytes if sp.issparse(X) else X.nbytes) / 2**20
+
+
+def text(rows, words, classes, length=80):
+    """Unit tf-idf rows of documents that draw on Zipf's law. A fifth of a document's words come from its class."""
+    from sklearn.feature_extraction.text import TfidfTransformer
+
+    random = np.random.default_rng(0)
+    y = np.arange(rows) % classes
+    ranks = np.minimum(words ** random.random((rows, length)), words).astype(int) - 1
+    vocabularies = np.array([random.permutation(words) for _ in range(classes)])
+    topics = np.where(random.random(rows) < 0.1, random.integers(classes, size=rows), y)  # a tenth are mislabelled
+    columns = np.where(random.random((rows, length)) < 0.2, vocabularies[topics[:, None], ranks], ranks)
+    counts = sp.csr_matrix((np.ones(columns.size), columns.ravel(), np.arange(rows + 1) * length), (rows, words))
+    counts.sum_duplicates()
+    return _narrow(TfidfTransformer().fit_transform(counts)), y

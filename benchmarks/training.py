@@ -54,9 +54,6 @@ def rbf():
 def python_share():
     """The time of each fit that is not spent in compiled calls, which includes NumPy's and scikit-learn's."""
     import hullgap
-
-    if not find_spec("hullgap.native"):
-        return
     from hullgap.native.library import Library
 
     call, compiled, totals = Library.call, [], np.zeros(2)
