@@ -12,7 +12,7 @@ _LEAST_UNIT = 1e-6  # of the targets' spread, below which their own rounding wou
 
 def middle_of(targets: Floats) -> float:
     """Return the median of the targets that is itself one of them."""
-    return float(np.partition(targets, len(targets) // 2)[len(targets) // 2])
+    return float(np.sort(targets)[len(targets) // 2])  # NumPy partitions slowly if many values are equal
 
 
 def unit_of(targets: Floats, reach: float) -> float:
