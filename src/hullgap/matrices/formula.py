@@ -177,9 +177,10 @@ class LinearMatrix(FormulaMatrix):
         return np.asarray(self.centred[targets] @ direction)
 
     def features(self, rows: Ints) -> Features:
-        if np.array_equal(rows, np.arange(len(self.diagonal))):
-            return self.shared_features(slice(None))
-        coordinates = self.X[rows]
+        count = len(self.diagonal)
+        if np.bincount(rows, minlength=count).all():
+            return self.shared_features(slice(None) if np.array_equal(rows, np.arange(count)) else rows)
+        coordinates = as_matrix(sp.csr_array(self.X[rows])) if self.transform.sparse else self.X[rows]
         centre = median_row(coordinates)  # two classes of many may lie far from the others
         return Features(translated(coordinates, centre), centre - self.centre, np.abs(centre))
 
