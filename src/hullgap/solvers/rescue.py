@@ -26,6 +26,7 @@ _RESIDUE_NOISES = 32  # below so many roundings, a residue cannot be measured
 _RESIDUE_TOL = 0.01  # of the tolerance: what the residue may add to a gradient
 
 _NEARLY_SOLVED = 1e-2  # a relative gap
+_USUAL_TURNS = 2  # since the first solve moves other variables off their bounds
 _EXTRA_SHARE = 0.5  # of the free variables: those nearest to joining them, which are solved for too
 _EXTRA_COUNT = 512
 _LEAST_EXTRA_SHARE = 0.1
@@ -88,7 +89,7 @@ class FreeRows:
         free = np.count_nonzero((dual > variables.lower) & (dual < variables.upper))
         size = int(min((1 + _EXTRA_SHARE) * free + _EXTRA_COUNT, largest_factor(settings)))
         suits = (1 + _LEAST_EXTRA_SHARE) * free <= size < _LARGEST_SHARE * len(dual)
-        is_affordable = IN_KERNEL.cost(self._matrix, size, settings) <= spent
+        is_affordable = _USUAL_TURNS * IN_KERNEL.cost(self._matrix, size, settings) <= spent
         # Far from the optimum the free variables are the wrong ones, and solving for them gains nothing.
         if settings.method != self.name and not (suits and is_affordable and blocks.gap() < self._gap_wanted):
             return None
