@@ -10,6 +10,7 @@ from hullgap.matrices.formula import FormulaMatrix, cpu_matrix
 from hullgap.matrices.transform import RowTransform
 
 _WORTH_A_GPU = 10**8  # kernel values
+_LONGEST_REASON = 200  # letters
 
 
 def check_device(device: Any) -> None:
@@ -17,6 +18,7 @@ def check_device(device: Any) -> None:
 
 
 def require_device(device: str) -> None:
+    """Refuse ``"cuda"`` where there is no usable GPU."""
     if device == "cuda" and (obstacle := _obstacle()) is not None:
         if not obstacle:
             raise MissingExtraError("device='cuda'", "cuda12", "cuda13")
@@ -31,7 +33,7 @@ def has_gpu() -> bool:
 
 
 def uses_gpu(device: str, values: float) -> bool:
-    """For a job of about that many kernel values."""
+    """Return whether a job of about that many kernel values goes to the GPU."""
     require_device(device)
     return device == "cuda" or (device == "auto" and values >= _WORTH_A_GPU and has_gpu())
 
@@ -52,10 +54,12 @@ def matrix_on(
 
 @cache
 def _obstacle() -> str | None:
-    """What keeps a GPU from being used; empty if CuPy is not installed."""
+    """Return what keeps a GPU from being used: None if nothing does, and no words if CuPy is not installed."""
     try:
         import cupy
 
         return None if cupy.cuda.runtime.getDeviceCount() else "there is none"
     except (ImportError, RuntimeError) as error:
-        return "" if getattr(error, "name", None) == "cupy" else " ".join(str(error).split())[:200] or repr(error)
+        if getattr(error, "name", None) == "cupy":
+            return ""
+        return " ".join(str(error).split())[:_LONGEST_REASON] or repr(error)

@@ -24,13 +24,16 @@ class Merged:
 
     @classmethod
     def of(cls, X: Matrix | None, labels: Ints, weights: Floats, classes: int) -> "Merged":
-        """``labels`` count from 0. Without ``X`` the rows cannot be compared, and none merge."""
+        """Merge the rows of each label, which count from 0. Without ``X`` they cannot be compared, and none merge."""
         chosen = np.flatnonzero(weights > 0)
         if X is None:
-            members, is_new = chosen[np.argsort(labels[chosen], kind="stable")], np.ones(len(chosen), bool)
+            members = chosen[np.argsort(labels[chosen], kind="stable")]
+            is_new = np.ones(len(chosen), bool)
         else:
             members, is_new = sort_identical(X, chosen, labels)
-        owners, rows, member_weights = np.cumsum(is_new) - 1, members[is_new], weights[members]
+        owners = np.cumsum(is_new) - 1
+        rows = members[is_new]
+        member_weights = weights[members]
         totals = np.asarray(np.bincount(owners, member_weights), np.float64)
         return cls(members, owners, rows, totals, np.bincount(labels[rows], minlength=classes), member_weights)
 
@@ -63,7 +66,7 @@ class Merged:
         return self.members[places[kept]], parts[:, kept]
 
     def gather(self, rows: Ints, values: Floats, count: int) -> Floats:
-        """The reverse of `share_out`, for some of ``count`` original rows."""
+        """Undo `share_out`, for some of ``count`` original rows."""
         owner = np.full(count, -1)
         owner[self.members] = self.owners
         known = owner[rows] >= 0

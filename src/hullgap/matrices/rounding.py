@@ -13,6 +13,10 @@ from hullgap.native.rows import FAR, Rows
 
 _UNIT = 2.0**-24
 _SUMMING = 60  # roundings: a tile's 48 terms, the coefficient, and the exponential
+_SAFETY = 1.1  # for the products of errors, which a count of roundings leaves out
+_EXPONENT_ROUNDINGS = 5  # besides those of the inner product
+_POWER_ROUNDINGS = 7  # the same for each degree of a polynomial
+_LEAST_SPREAD = 1e-30
 _LINEAR_RANGE = 0.01  # an exponent's error, below which it passes straight into the value's
 _UNDERFLOW = 1e-20
 _REACH = 160.0  # squared distance at which a float32 value underflows
@@ -37,7 +41,9 @@ class Rounding(NamedTuple):
         if monomials := finite_map(transform.kernel, rows.data.width):
             # With no negative coefficient, the terms' sizes sum to at most sqrt(k(x, x) k(z, z)).
             lengths = np.sqrt(diagonal)
-            return cls(1.1 * _UNIT * (_SUMMING + monomials.degree * (depth + 7)) * lengths, lengths, False)
+            return cls(
+                _SAFETY * _UNIT * (_SUMMING + monomials.degree * (depth + _POWER_ROUNDINGS)) * lengths, lengths, False
+            )
         return cls(np.full(count, np.inf), np.ones(count), False)
 
     @classmethod
@@ -45,18 +51,18 @@ class Rounding(NamedTuple):
         """The exponent is off by at most ``(depth + 5) (|x|^2 + |z|^2)`` units. A far target gets no bound."""
         is_far = ~(lengths <= 2 * FAR)
         lengths = np.fmin(lengths, _OUT_OF_REACH)
-        typical = max(transform.spread, 1e-30)
+        typical = max(transform.spread, _LEAST_SPREAD)
         as_source = 1 + lengths / typical
         if transform.constant:  # every value is then below half the squared distance, in size
-            as_target = 1.1 * _UNIT * (_SUMMING + depth + 5) * (lengths + typical)
+            as_target = _SAFETY * _UNIT * (_SUMMING + depth + _EXPONENT_ROUNDINGS) * (lengths + typical)
             return cls(np.where(is_far, np.inf, as_target), as_source, False)
-        as_target = 1.1 * _UNIT * (_SUMMING + math.log(2) * (depth + 5) * (lengths + typical))
+        as_target = _SAFETY * _UNIT * (_SUMMING + math.log(2) * (depth + _EXPONENT_ROUNDINGS) * (lengths + typical))
         return cls(np.where(is_far, np.inf, as_target), as_source, True, depth, float(lengths[~is_far].max(initial=0)))
 
     def bound(self, targets: Ints, sizes: Floats | float, sources: "Rounding") -> Floats:
-        """``sizes`` is the sum of the terms' other factors, for all targets or for each."""
+        """Return each target's bound. ``sizes`` is the sum of the terms' other factors, for all targets or for each."""
         longest_source = 2 * (self.longest + _REACH)  # of those whose value does not underflow
         longest_pair = self.longest + longest_source
-        if (max(self.depth, sources.depth) + 5) * _UNIT * longest_pair > _LINEAR_RANGE:
+        if (max(self.depth, sources.depth) + _EXPONENT_ROUNDINGS) * _UNIT * longest_pair > _LINEAR_RANGE:
             return np.full(len(targets), np.inf)
         return np.asarray(self.as_target[targets] * (sizes + _UNDERFLOW) + _UNDERFLOW)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from hullgap.arrays import Floats, Mask, Matrix, as_points, as_weights
+from hullgap.arrays import Floats, Ints, Mask, Matrix, as_points, as_weights
 from hullgap.errors import InputError
 from hullgap.geometry import Hull, Hyperplane
 from hullgap.kernels import Kernel
@@ -29,6 +29,9 @@ from hullgap.solvers.interior.in_features import solve_in_features
 from hullgap.solvers.settings import Settings
 
 _AS_GOOD_AS_INFINITE = (1e10, 1e14, 1e18)  # values of C at which the norm's share of the objective is looked at
+_NEGLIGIBLE_NORM = 1e-10  # that share
+_TOL = 1e-8
+_MOST_GAP = 10 * _TOL
 _TRUSTED_SPREAD = 1e6  # of the weights; past it the interior path can lose the light rows, so its answer is checked
 
 
@@ -53,7 +56,7 @@ class CriticalNu(Deferring):
 
 
 def weighted_sets(A: Any, B: Any) -> tuple[Matrix, Mask, Floats]:
-    """The rows of two sets of points, each an array or a full `Hull`; which are A's; and their weights."""
+    """Return the rows of two sets of points, each an array or a full `Hull`; which are A's; and their weights."""
     parts = []
     for name, points in (("A", A), ("B", B)):
         if isinstance(points, Hull) and points.mu is None:
@@ -95,18 +98,18 @@ def critical_nu(A: Any, B: Any, *, kernel: Any = "linear", max_time: float | Non
 def find_critical_nu(
     X: Matrix, positive: Mask, weights: Floats, kernel: Kernel, settings: Settings, known_to_meet: bool = False
 ) -> CriticalNu | None:
-    degrees, plane, status = degrees_of(kernel), None, Status.OPTIMAL
+    """Return the critical nu of rows that all have weight, or None if the kernel's features are out of reach."""
+    degrees = degrees_of(kernel)
+    plane = None
+    status = Status.OPTIMAL
     if kernel.separates_finite_sets or degrees == ():
         groups = conflict_groups(X, positive.astype(np.int64)) if degrees is None else [np.arange(len(weights))]
-        multipliers = np.zeros(len(weights))
-        for group in groups:
-            sides = group[positive[group]], group[~positive[group]]
-            for side in sides:
-                multipliers[side] = weights[side] / weights[side].sum() * min(weights[both].sum() for both in sides)
+        multipliers = _balanced_within(groups, positive, weights)
     elif degrees is None or not (coordinates := Coordinates(X, degrees)).is_affordable:
         return None
     elif not known_to_meet and (separator := decide(coordinates, positive, settings).plane):
-        multipliers, plane = np.zeros(len(weights)), separator.rounded() if coordinates.is_linear else None
+        multipliers = np.zeros(len(weights))
+        plane = separator.rounded() if coordinates.is_linear else None
     else:
         centre, spread = unit_frame(coordinates)
         multipliers, plane, status = least_hinge(coordinates.floats(centre, spread), positive, weights, settings)
@@ -118,8 +121,19 @@ def find_critical_nu(
     return CriticalNu(value, largest, float(1 / mass) if mass else math.inf, status, both, boundary)
 
 
+def _balanced_within(groups: list[Ints], positive: Mask, weights: Floats) -> Floats:
+    """Return the largest multipliers that give both classes the same mass in each group of rows with one image."""
+    multipliers = np.zeros(len(weights))
+    for group in groups:
+        sides = group[positive[group]], group[~positive[group]]
+        mass = min(weights[side].sum() for side in sides)
+        for side in sides:
+            multipliers[side] = weights[side] / weights[side].sum() * mass
+    return multipliers
+
+
 def least_hinge(features: Matrix, positive: Mask, weights: Floats, settings: Settings) -> tuple[Floats, Floats, Status]:
-    """The multipliers and plane of least hinge loss: a linear programme, which C-SVC solves once C is large."""
+    """Return the multipliers and the plane of least hinge loss: a linear programme, which C-SVC solves at a large C."""
     merged = Merged.of(features, (~positive).astype(np.int64), weights, 2)
     matrix, rows = LinearMatrix(features[merged.rows]), np.arange(len(merged.rows))
     if math.isinf(IN_FEATURES.cost(matrix, len(rows), settings)):
@@ -129,9 +143,9 @@ def least_hinge(features: Matrix, positive: Mask, weights: Floats, settings: Set
         caps = C / unit * merged.weights
         problem = SoftMargin().pose(Sides.of_one(merged.lengths), caps)[0]
         with single_threaded_blas():
-            solution = solve_in_features(explicit, problem, replace(settings, tol=1e-8))
+            solution = solve_in_features(explicit, problem, replace(settings, tol=_TOL))
         assert solution.coef is not None
-        is_linear = solution.coef @ solution.coef <= 1e-10 * np.abs(solution.dual).sum()
+        is_linear = solution.coef @ solution.coef <= _NEGLIGIBLE_NORM * np.abs(solution.dual).sum()
         if is_linear or settings.limit_reached(0):
             break
     multipliers = np.zeros(len(weights))
@@ -139,7 +153,7 @@ def least_hinge(features: Matrix, positive: Mask, weights: Floats, settings: Set
     multipliers[used] = shared[0]
     assert solution.coef is not None
     offset = solution.biases[0] - solution.coef @ matrix.centre
-    status = Status.OPTIMAL if is_linear and solution.gap < 1e-7 else settings.limit_reached(0) or Status.STALLED
+    status = Status.OPTIMAL if is_linear and solution.gap < _MOST_GAP else settings.limit_reached(0) or Status.STALLED
     plane = np.r_[solution.coef, offset]
     is_spread = weights.max() / _TRUSTED_SPREAD > weights.min()
     if is_spread and not bounds_agree(features, positive, weights, multipliers, plane):

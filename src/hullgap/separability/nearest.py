@@ -26,7 +26,16 @@ from hullgap.solvers.formulations import Hulls, Sides
 from hullgap.solvers.settings import Settings
 from hullgap.solvers.solution import Solution
 
-_EXPLICIT_WIDTH, _EXPLICIT_ENTRIES = 600, 10**7
+# Up to which a polynomial kernel's features are written out.
+_EXPLICIT_WIDTH = 600
+_EXPLICIT_ENTRIES = 10**7
+
+# The roundings in one such feature.
+_ROUNDINGS_PER_DEGREE = 6
+_OTHER_ROUNDINGS = 8
+
+_FINER = 30  # than tol, a solver's tolerance, so that the bracket closes with room for its rounding
+_ROUGH_TOL = 1e-2  # of the Euclidean solution from which another norm starts
 
 
 class Gap(NamedTuple):
@@ -41,7 +50,7 @@ class Gap(NamedTuple):
 
 
 def checked_space(norm: Any, kernel: Any, X: Matrix, weights: Floats | None = None) -> tuple[Norm, Kernel]:
-    """The names ``"rbf"`` and ``"poly"`` have scikit-learn's default parameters."""
+    """Return the norm and the kernel, if they go together. A kernel's name has scikit-learn's default parameters."""
     space = require_definite(kernel_named(kernel, X, weights))
     if Norm(norm).p != 2 and not isinstance(space, Linear):
         raise OptionError(
@@ -52,6 +61,7 @@ def checked_space(norm: Any, kernel: Any, X: Matrix, weights: Floats | None = No
 
 
 def has_few_features(kernel: Kernel, X: Matrix) -> bool:
+    """Return whether the kernel's features of these rows are few enough to write out."""
     monomials = finite_map(kernel, X.shape[1])
     return (
         monomials is not None
@@ -61,14 +71,17 @@ def has_few_features(kernel: Kernel, X: Matrix) -> bool:
 
 
 def in_features(pair: HullPair, kernel: Kernel) -> HullPair:
+    """Return the pair in a polynomial kernel's features, with the rounding of those."""
     features = finite_features(kernel, dense(pair.X))
     if not np.isfinite(features).all():
         raise InputError(f"The features of {kernel!r} overflow on these rows. Scale the columns.")
-    return replace(pair, X=features, slack=(6 * getattr(kernel, "_degree", 1) + 8) * UNIT)
+    return replace(
+        pair, X=features, slack=(_ROUNDINGS_PER_DEGREE * getattr(kernel, "_degree", 1) + _OTHER_ROUNDINGS) * UNIT
+    )
 
 
 def conflict_groups(X: Matrix, labels: Ints) -> list[Ints]:
-    """The groups of identical rows that have more than one label, in order of their first rows."""
+    """Return the groups of identical rows that have more than one label, in order of their first rows."""
     order, is_new = sort_identical(X, np.arange(X.shape[0]), np.zeros(X.shape[0], np.int64))
     firsts = np.flatnonzero(is_new)
     is_mixed = np.minimum.reduceat(labels[order], firsts) != np.maximum.reduceat(labels[order], firsts)
@@ -77,18 +90,17 @@ def conflict_groups(X: Matrix, labels: Ints) -> list[Ints]:
 
 
 def hull_gap(pair: HullPair, kernel: Kernel, norm: Norm, tol: float, settings: Settings) -> Gap:
-    """The bracket is at most ``tol`` wide, relative to the distance, if the status is optimal."""
+    """Return the gap between the hulls. If it is optimal, its bracket is within ``tol`` of the distance."""
     if not isinstance(kernel, Linear):
         return _kernel_gap(pair, kernel, tol, settings)
     moved, centre = pair.centred()
-    coefficients, solution, _ = _euclidean(moved, kernel, tol if norm.p == 2 else 1e-2, settings)
+    coefficients, solution, _ = _euclidean(moved, kernel, tol if norm.p == 2 else _ROUGH_TOL, settings)
     w = solution.coef if solution.coef is not None else moved.X.T @ (coefficients * pair.signs)
     if solution.status == Status.HULLS_MEET or not w.any():
-        bracket = Bracket(0.0, linear_upper(moved, coefficients, norm))
-        return Gap(coefficients, None, np.zeros(len(coefficients)), bracket, Status.HULLS_MEET, solution.steps)
+        return _no_gap(coefficients, linear_upper(moved, coefficients, norm), solution.steps)
     best = Nearest(coefficients, w, Bracket(linear_lower(moved, w, norm), linear_upper(moved, coefficients, norm)))
     if norm.p != 2:
-        best = nearest_in_norm(moved, norm, best, tol / 30, settings)
+        best = nearest_in_norm(moved, norm, best, tol / _FINER, settings)
     w = best.w / norm.dual(best.w)
     status = _status(best.bracket, tol, settings.limit_reached(0) or solution.status)
     return Gap(best.coefficients, w, moved.X @ w + centre @ w, best.bracket, status, solution.steps)
@@ -96,26 +108,30 @@ def hull_gap(pair: HullPair, kernel: Kernel, norm: Norm, tol: float, settings: S
 
 def _kernel_gap(pair: HullPair, kernel: Kernel, tol: float, settings: Settings) -> Gap:
     if (shared := _on_shared_points(pair)) is not None:
-        return Gap(shared, None, np.zeros(len(shared)), Bracket(0.0, 0.0), Status.HULLS_MEET, 0)
+        return _no_gap(shared, 0.0, 0)
     coefficients, solution, scored = _euclidean(pair, kernel, tol, settings)
     assert scored is not None
     scores, errors, reach = scored
     bracket = bracket_from_scores(pair, coefficients, scores, errors, reach)
     if solution.status == Status.HULLS_MEET:
-        return Gap(
-            coefficients, None, np.zeros(len(scores)), Bracket(0.0, bracket.upper), Status.HULLS_MEET, solution.steps
-        )
-    return Gap(
-        coefficients, None, scores / bracket.upper, bracket, _status(bracket, tol, solution.status), solution.steps
-    )
+        return _no_gap(coefficients, bracket.upper, solution.steps)
+    status = _status(bracket, tol, solution.status)
+    return Gap(coefficients, None, scores / bracket.upper, bracket, status, solution.steps)
+
+
+def _no_gap(coefficients: Floats, upper: float, steps: int) -> Gap:
+    return Gap(coefficients, None, np.zeros(len(coefficients)), Bracket(0.0, upper), Status.HULLS_MEET, steps)
 
 
 def _status(bracket: Bracket, tol: float, status: Status) -> Status:
-    return Status.OPTIMAL if bracket.is_within(tol) else Status.STALLED if status == Status.OPTIMAL else status
+    """Return the status that the bracket shows, whatever the solver's own was."""
+    if bracket.is_within(tol):
+        return Status.OPTIMAL
+    return Status.STALLED if status == Status.OPTIMAL else status
 
 
 def _on_shared_points(pair: HullPair) -> Floats | None:
-    """Weights on identical rows of both classes, if those can carry them all (R4)."""
+    """Return coefficients on identical rows of both classes, if those can carry them all (R4)."""
     coefficients, missing = np.zeros(len(pair.caps)), 1.0
     for group in conflict_groups(pair.X, pair.positive.astype(np.int64)):
         sides = group[pair.positive[group]], group[~pair.positive[group]]
@@ -130,11 +146,11 @@ def _on_shared_points(pair: HullPair) -> Floats | None:
 def _euclidean(
     pair: HullPair, kernel: Kernel, tol: float, settings: Settings
 ) -> tuple[Floats, Solution, tuple[Floats, Floats, float] | None]:
-    """Coefficients for the rows as given; and for a kernel, their scores with the error and the images' reach."""
+    """Return the rows' coefficients and the solution; and for a kernel the scores, their errors and the reach."""
     merged = Merged.of(pair.X, (~pair.positive).astype(np.int64), pair.caps, 2)
     matrix, rows = matrix_on(settings.device, kernel, pair.X[merged.rows]), np.arange(len(merged.rows))
     batch = Hulls(np.ones(1)).pose(Sides.of_one(merged.lengths), merged.weights)
-    solution = solve(matrix, batch, replace(settings, tol=tol / 30)).get(0, slice(None))
+    solution = solve(matrix, batch, replace(settings, tol=tol / _FINER)).get(0, slice(None))
     used, shared = merged.share_out(np.abs(solution.dual)[None], merged.weights[None])
     coefficients = np.zeros(len(pair.caps))
     coefficients[used] = np.minimum(shared[0], pair.caps[used])
@@ -148,7 +164,7 @@ def _euclidean(
 
 
 def joined(first: Matrix, second: Matrix) -> tuple[Matrix, Mask]:
-    """The rows of two sets in one matrix, and which came from the first."""
+    """Return the rows of two sets in one matrix, and which came from the first."""
     if first.shape[1] != second.shape[1]:
         raise InputError(f"The sets have {first.shape[1]} and {second.shape[1]} dimensions; they must agree.")
     is_sparse = sp.issparse(first) or sp.issparse(second)
@@ -157,7 +173,7 @@ def joined(first: Matrix, second: Matrix) -> tuple[Matrix, Mask]:
 
 
 def reduced(X: Matrix, positive: Mask, weights: Floats, nu: float) -> HullPair:
-    """The reduced hulls of a nu; the full ones for 0 (R5)."""
+    """Return the reduced hulls of a nu; the full ones for 0 (R5)."""
     mu = 2 / (nu * weights.sum()) if nu else math.inf
     return HullPair(X, positive, np.minimum(mu * weights, NO_CAP))
 

@@ -5,6 +5,8 @@ and a direction, and that direction gives a lower bound and the next point.
 """
 
 import math
+from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,11 +16,19 @@ from hullgap.arrays import EPSILON, Floats, as_vector
 from hullgap.geometry.norms import Norm
 from hullgap.proofs.brackets import Bracket, HullPair
 from hullgap.results import Status
-from hullgap.solvers.conic import solve_small
+from hullgap.solvers.conic_programmes import solve_programme
 from hullgap.solvers.settings import Settings
 
 _PATIENCE = 40  # steps in which the bracket does not narrow, beyond one per dimension
 _TOUCH = 1e-7  # relative to the sets' size, an overlap so small that a common support plane is reported
+_MOST_SIZE = 1e3  # in extents of the sets' difference, so that a far position does not make an overlap look small
+_NARROWING = 0.9  # of the bracket, that counts as progress
+_FINER = 30  # than tol, at which another norm's bracket is closed enough
+_MEETING_NOISES = 100
+_OTHER_ROUNDINGS = 8  # of a difference's norm, besides one for each dimension
+_NNLS_STEPS = 30  # for each point
+_IDLE_PROBES = 4  # for each dimension, up to which probes without weight are kept
+_BLENDS = (0.0, 0.5, 0.9)  # of the best direction: probes near it damp the swings of cutting planes
 
 
 class Probe(NamedTuple):
@@ -36,15 +46,21 @@ class BodyGap(NamedTuple):
 
 
 class _Search:
+    """The probes so far, with the widest ``gap`` along any of them and the ``best`` mixture of their points."""
+
     def __init__(self, first: Any, second: Any, norm: Norm) -> None:
-        self._sets, self.norm = (first, second), norm
+        self._sets = first, second
+        self.norm = norm
         self.probes: list[Probe] = []
-        self.gap, self.upper, self.size = -math.inf, math.inf, 0.0
+        self.gap = -math.inf  # along w
+        self.upper = math.inf  # the length of the best mixture
+        self.size = 0.0  # of the largest points, which sets the rounding
         self.probe(np.ones(first.dimension))
         self.probe(-np.ones(first.dimension))
         self.offer(np.array([0.5, 0.5]))
 
     def probe(self, w: Floats) -> None:
+        """Ask both sets for their support points along ``w``."""
         w = w / self.norm.dual(w)
         points = [
             as_vector(body.support_point(sign * w), "A support point", len(w))
@@ -56,9 +72,11 @@ class _Search:
             self.gap, self.w = gap, w
 
     def offer(self, weights: Floats) -> Floats:
+        """Return that mixture of the probes' differences, and keep it if it is the shortest so far."""
         z = weights @ self.differences()
         if self.norm(z) < self.upper:
-            self.upper, self.best = float(self.norm(z)), (list(self.probes), weights)
+            self.upper = float(self.norm(z))
+            self.best = list(self.probes), weights
         return np.asarray(z)
 
     def differences(self) -> Floats:
@@ -66,22 +84,19 @@ class _Search:
 
     @property
     def noise(self) -> float:
-        return (len(self.w) + 8) * EPSILON * self.size
+        return (len(self.w) + _OTHER_ROUNDINGS) * EPSILON * self.size
 
     @property
     def bracket(self) -> Bracket:
         return Bracket(max(self.gap - self.noise, 0.0), self.upper + self.noise)
 
     def euclidean_step(self) -> bool:
-        """Return whether the sets are still apart in the Euclidean sense that this step can improve."""
+        """Probe along the least point of the differences' hull. Return whether there was a direction to take."""
         points = self.differences()
         scale = np.abs(points).max() or 1.0
+        equations = np.vstack([points.T / scale, np.ones(len(points))])
         try:
-            weights = nnls(
-                np.vstack([points.T / scale, np.ones(len(points))]),
-                np.r_[np.zeros(points.shape[1]), 1.0],
-                maxiter=30 * len(points),
-            )[0]
+            weights = nnls(equations, np.r_[np.zeros(points.shape[1]), 1.0], maxiter=_NNLS_STEPS * len(points))[0]
         except RuntimeError:
             return False
         z = self.offer(weights / weights.sum())
@@ -89,47 +104,59 @@ class _Search:
         if len(face) > 1:  # z is the small remainder of large terms; its direction is better had from the face
             basis = np.linalg.qr((face[1:] - face[0]).T)[0]
             z = z - basis @ (basis.T @ z)
-        self.probes = [
-            probe for probe, weight in zip(self.probes, weights, strict=True) if weight > 0 or len(weights) < 4 * len(z)
-        ]
+        if len(weights) >= _IDLE_PROBES * len(z):
+            self.probes = [probe for probe, weight in zip(self.probes, weights, strict=True) if weight > 0]
         if self.upper <= 2 * self.noise or not z.any():
             return False
         self.probe(z)
         return True
 
     def conic_step(self, settings: Settings) -> bool:
+        """Do the same in the search's own norm."""
         points = self.differences()
-        pair = HullPair.full(np.vstack([points, np.zeros(points.shape[1])]), np.arange(len(points) + 1) < len(points))
-        solved = solve_small(pair, self.norm, self.w, self.upper, settings)
-        if solved is None or not solved[1].any():
+        with_origin = np.vstack([points, np.zeros(points.shape[1])])
+        pair = HullPair.full(with_origin, np.arange(len(with_origin)) < len(points))
+        answer = solve_programme(pair, self.norm, self.w, self.upper, settings)
+        if answer is None or not answer.direction.any():
             return False
-        self.offer(solved[0][:-1] / solved[0][:-1].sum())
-        direction = solved[1] / self.norm.dual(solved[1])
-        for blend in (0.0, 0.5, 0.9):  # probes near the best direction damp the swings of cutting planes
+        weights = answer.coefficients[:-1]
+        self.offer(weights / weights.sum())
+        direction = answer.direction / self.norm.dual(answer.direction)
+        for blend in _BLENDS:
             if (w := (1 - blend) * direction + blend * self.w).any():
                 self.probe(w)
         return True
 
+    def narrow(self, step: Callable[[], bool], tol: float, settings: Settings) -> None:
+        """Take steps while they help. The points settle only as the root of the bracket, so go past ``tol``."""
+        best_width = math.inf
+        idle_steps = 0
+        while self.upper > 2 * self.noise and idle_steps < _PATIENCE + len(self.w):
+            if settings.limit_reached(0) or not step():
+                return
+            width = self.upper - max(self.gap, 0.0)
+            idle_steps += 1
+            if width < _NARROWING * best_width:
+                best_width = width
+                idle_steps = 0
+            if width <= 2 * self.noise or (self.norm.p != 2 and self.bracket.is_within(tol / _FINER)):
+                return
+
 
 def body_gap(first: Any, second: Any, norm: Norm, tol: float, settings: Settings) -> BodyGap:
+    """Return the sets' distance. It has no direction if they overlap."""
     search = _Search(first, second, norm)
-    # The points settle only as the square root of the bracket, so it is closed as far as it will go.
-    for is_euclidean in (True, False)[: 1 + (norm.p != 2)]:
-        width, idle = math.inf, 0
-        while search.upper > 2 * search.noise and idle < _PATIENCE + first.dimension and not settings.limit_reached(0):
-            if not (search.euclidean_step() if is_euclidean else search.conic_step(settings)):
-                break
-            now = search.upper - max(search.gap, 0.0)
-            width, idle = (now, 0) if now < 0.9 * width else (width, idle + 1)
-            if now <= 2 * search.noise or (norm.p != 2 and search.bracket.is_within(tol / 30)):
-                break
+    search.narrow(search.euclidean_step, tol, settings)
+    if norm.p != 2:
+        search.narrow(partial(search.conic_step, settings), tol, settings)
     bracket = search.bracket
     if bracket.is_within(tol):
         status = Status.OPTIMAL
-    elif bracket.lower == 0 and bracket.upper <= 100 * search.noise:
+    elif bracket.lower == 0 and bracket.upper <= _MEETING_NOISES * search.noise:
         status = Status.HULLS_MEET
     else:
         status = settings.limit_reached(0) or Status.STALLED
-    extent = float(norm(np.array([probe.first - probe.second for probe in search.best[0]])).max())
-    w = search.w if search.gap >= -_TOUCH * min(search.size, 1e3 * extent) - search.noise else None
-    return BodyGap(*search.best, w, bracket, status)
+    probes, weights = search.best
+    extent = float(norm(np.array([probe.first - probe.second for probe in probes])).max())
+    at_most_touch = search.gap >= -_TOUCH * min(search.size, _MOST_SIZE * extent) - search.noise
+    return BodyGap(probes, weights, search.w if at_most_touch else None, bracket, status)

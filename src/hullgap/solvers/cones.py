@@ -25,9 +25,23 @@ MAX_BITS = 60_000  # of a solution: the unknowns times the length of an entry
 
 _MAX_COLUMNS = 10_000
 _WHITENING_WORK = 3e9
+_MOST_FILLED_OUT = 10**6  # entries of sparse rows
+_ROWS_AT_ONCE = 8192  # in a factorisation
+_EXACT_ROWS_AT_ONCE = 4096
+
+_MOST_ROUNDS = 100
+_ROWS_PER_COLUMN = 4  # in the first working set, and at least in a part that is factorised
+_MORE_ENTERING = 20  # rows in a round, besides two for each column
+_NNLS_STEPS = 20  # for each row and column
+
+# Relative sizes below which the guess takes a number for zero.
+_NEGLIGIBLE = 1e-13  # a singular value, or a weight
+_SOLVED = 1e-12  # a residual
+_LEAST_PRICE = 1e-10
 
 
 def is_small(count: int, width: int) -> bool:
+    """Return whether exact arithmetic can afford the question about so many rows and columns."""
     return min(count, width + 2) <= MAX_UNKNOWNS and width <= _MAX_COLUMNS
 
 
@@ -35,65 +49,75 @@ class Guess:
     """The floating-point side, in an orthonormal basis where that is cheap."""
 
     def __init__(self, features: Matrix, positive: Mask) -> None:
-        signs, (count, width) = np.where(positive, 1.0, -1.0), features.shape
+        signs = np.where(positive, 1.0, -1.0)
+        count, width = features.shape
         self._basis = None
-        if sp.issparse(features) and count * width > 10**6:
+        if sp.issparse(features) and count * width > _MOST_FILLED_OUT:
             self._rows = sp.csr_array(sp.diags_array(signs) @ sp.hstack([features, np.ones((count, 1))]))
             return
         self._rows = np.column_stack([dense(features), np.ones(count)])
         self._rows *= signs[:, None]
         if count * width * min(count, width) <= _WHITENING_WORK:
-            triangles = [
-                la.qr(self._rows[part], mode="r")[0][: width + 1] for part in slices(count, max(8192, 4 * width))
-            ]
+            parts = slices(count, max(_ROWS_AT_ONCE, _ROWS_PER_COLUMN * width))
+            triangles = [la.qr(self._rows[part], mode="r")[0][: width + 1] for part in parts]
             _, sizes, directions = la.svd(np.vstack(triangles), full_matrices=False, lapack_driver="gesvd")
-            kept = sizes > 1e-13 * sizes[0]
+            kept = sizes > _NEGLIGIBLE * sizes[0]
             self._basis = directions[kept].T * (math.sqrt(count / kept.sum()) / sizes[kept])
             self._rows = self._rows @ self._basis
 
     def solve(self, for_point: bool, settings: Settings) -> tuple[Ints, Floats | None]:
-        """The rows that seem to be needed; and a plane, if they seem not to be enough."""
-        rows, (count, width) = self._rows, self._rows.shape
+        """Return the rows that seem to be needed; and a plane, if they seem not to be enough.
+
+        Least squares sees a working set of rows, which those that would lower its residual most then join.
+        """
+        rows = self._rows
+        count, width = rows.shape
         total = np.zeros(width) if for_point else -np.asarray(rows.sum(axis=0)).ravel()
         target = np.r_[total / (np.linalg.norm(total) or 1.0), float(for_point)]
         lengths = np.sqrt(squared_lengths(rows) + for_point)
-        working = support = np.unique(np.linspace(0, count - 1, 4 * width).astype(np.int64))
+        working = support = np.unique(np.linspace(0, count - 1, _ROWS_PER_COLUMN * width).astype(np.int64))
         residual = target
-        for _ in range(100):
+        for _ in range(_MOST_ROUNDS):
             block = np.vstack([dense(rows[working]).T, np.full(len(working), float(for_point))])
             try:
-                weights = nnls(block, target, maxiter=20 * (len(working) + width))[0]
+                weights = nnls(block, target, maxiter=_NNLS_STEPS * (len(working) + width))[0]
             except RuntimeError:
                 support = support[:0]
                 break
-            support, residual = working[weights > 1e-13 * weights.max()], target - block @ weights
+            support = working[weights > _NEGLIGIBLE * weights.max()]
+            residual = target - block @ weights
             size = np.linalg.norm(residual)
-            if size < 1e-12 * max(1.0, weights.sum()):
+            if size < _SOLVED * max(1.0, weights.sum()):
                 return support, None
             prices = (rows @ residual[:-1] + for_point * residual[-1]) / lengths
             prices[working] = 0.0
-            entering = np.flatnonzero(prices > 1e-10 * size)
+            entering = np.flatnonzero(prices > _LEAST_PRICE * size)
             if not len(entering) or settings.limit_reached(0):
                 break
-            working = np.union1d(support, entering[np.argsort(-prices[entering])[: 2 * width + 20]])
+            working = np.union1d(support, entering[np.argsort(-prices[entering])[: 2 * width + _MORE_ENTERING]])
         return support, -(residual[:-1] if self._basis is None else self._basis @ residual[:-1])
 
 
 class ExactCone:
+    """The rational side. When a point is sought, each row has one more 1, so that the weights sum to 2."""
+
     def __init__(self, coordinates: Coordinates, positive: Mask, for_point: bool) -> None:
-        self._coordinates, self._for_point = coordinates, for_point
-        self._signs, self._every = np.where(positive, 1, -1), np.arange(len(positive))
+        self._coordinates = coordinates
+        self._for_point = for_point
+        self._signs = np.where(positive, 1, -1)
+        self._every = np.arange(len(positive))
         if for_point:
             self._target = np.array([0] * (coordinates.width + 1) + [2], object)
         else:
             self._target = -coordinates.signed_sums(self._every, self._signs.astype(np.float64))
         # Least squares makes better choices when the columns are of one size.
         bits = np.r_[coordinates.bit_lengths(), [1] * (1 + for_point)]
-        self._bits, self._metric = int(bits.max()), 1 << (2 * (bits.max() - bits)).astype(object)
+        self._bits = int(bits.max())
+        self._metric = 1 << (2 * (bits.max() - bits)).astype(object)
         self._known: dict[int, Integers] = {}
 
     def solve(self, guess: Ints, settings: Settings) -> SharedPoint | Balance | ExactPlane | None:
-        """None if the size or the time runs out."""
+        """Return the weights, or a plane that shows there are none; or None if the size or the time runs out."""
         active, weights = guess.tolist(), None
         while len(active) <= MAX_UNKNOWNS and len(active) * self._bits <= MAX_BITS and not settings.limit_reached(0):
             try:
@@ -120,15 +144,16 @@ class ExactCone:
         return None
 
     def _matrix(self, active: list[int]) -> Integers:
+        """Return those rows as whole numbers."""
         if new := [row for row in active if row not in self._known]:
             whole = self._coordinates.integers(np.array(new), np.arange(self._coordinates.width))
             for row, values in zip(new, whole, strict=True):
-                self._known[row] = np.array(
-                    [*(np.append(values, 1) * int(self._signs[row])), *[1] * self._for_point], object
-                )
+                signed = np.append(values, 1) * int(self._signs[row])
+                self._known[row] = np.array([*signed, *[1] * self._for_point], object)
         return np.array([self._known[row] for row in active], object).reshape(len(active), len(self._target))
 
     def _least_squares(self, active: list[int]) -> list[Any]:
+        """Return the weights of those rows that come nearest to the target."""
         if not active:
             return []
         matrix = self._matrix(active)
@@ -139,11 +164,12 @@ class ExactCone:
         return list(columns.solve(target).entries())
 
     def _independent(self, active: list[int]) -> list[int]:
+        """Return as many of those rows as are linearly independent."""
         echelon, _, rank = fmpz_mat(self._matrix(active).T.tolist()).rref()
         return [active[next(j for j, entry in enumerate(line) if entry)] for line in echelon.tolist()[:rank]]
 
     def _worst(self, plane: Integers) -> int | None:
-        """A row on the plane's wrong side; when a point is sought, one on the plane counts too."""
+        """Return a row on the plane's wrong side; when a point is sought, one on the plane counts too."""
         if not plane.any():
             return 0
         scores, errors = self._coordinates.estimates(self._every, plane)
@@ -151,7 +177,7 @@ class ExactCone:
         if (margins + errors).min() < 0:
             return int((margins + errors).argmin())
         doubtful = np.flatnonzero(~(margins > errors))
-        for part in slices(len(doubtful), 4096):
+        for part in slices(len(doubtful), _EXACT_ROWS_AT_ONCE):
             exact = self._coordinates.exact_scores(doubtful[part], plane) * self._signs[doubtful[part]].astype(object)
             if exact.min() < int(self._for_point):
                 return int(doubtful[part][exact.argmin()])
@@ -165,6 +191,5 @@ def _retreat(active: list[int], weights: list[Any] | None, trial: list[Any]) -> 
     pairs = list(zip(weights, trial, strict=True))
     step = min(old / (old - new) for old, new in pairs if new <= 0)
     moved = [old + step * (new - old) for old, new in pairs]
-    return [row for row, weight in zip(active, moved, strict=True) if weight > 0], [
-        weight for weight in moved if weight > 0
-    ]
+    staying = [row for row, weight in zip(active, moved, strict=True) if weight > 0]
+    return staying, [weight for weight in moved if weight > 0]
