@@ -51,7 +51,8 @@ inline Response response_to(const Smoothing& smoothing, const SomeRows& rows, La
     const Lanes most = broadcast(smoothing.loss.is_squared ? INFINITE : 1.0);
     const Lanes wanted = rows.beyond(residuals + smoothing.width * rows.old_shares, smoothing.loss.epsilon) * stiffness;
     const Lanes sizes = size_of(wanted);
-    return {smaller(larger(wanted, -most), most), (sizes > 0) & (sizes < most) ? rows.caps * stiffness : Lanes{}};
+    const auto is_curved = (sizes > 0) & (sizes < most);
+    return {smaller(larger(wanted, -most), most), is_curved ? rows.caps * stiffness : Lanes{}};
 }
 
 struct LaneSums {
