@@ -140,7 +140,8 @@ def test_without_a_gpu_the_install_line_is_given(cli, iris_csv):
         "tiles.cu REAL=float EACH=2 SPARSE=0 FAR_PAIRS=0 MEASURE=4 PROFILE=0",
     ],
 )
-def test_the_source_compiles_for_a_gpu(build, tmp_path):
+def test_the_source_compiles_for_a_gpu(build, tmp_path, monkeypatch):
+    monkeypatch.delenv("LD_PRELOAD", raising=False)  # nvcc crashes if it inherits a sanitizer's runtime
     name, *definitions = build.split()
     command = ["nvcc", "--cubin", "-arch=sm_80", "--std=c++17", *(f"-D{definition}" for definition in definitions)]
     subprocess.run([*command, ROOT / "src/hullgap/native/cuda" / name, "-o", tmp_path / "out"], check=True)
