@@ -25,6 +25,8 @@ def test_train_echoes_its_decisions_and_predict_repeats_them(cli, iris_csv, iris
     later.rename(columns={"petal length": "Petal_Length"}).to_csv("later.csv", index=False, sep=";")
     predicted = cli("predict", "model", "later.csv", "-o", "out.csv", "--scores", "--probabilities", "--json")
     assert predicted.json["accuracy"] > 0.9 and "4 rows have a level of site" in predicted.err
+    assert "the training median, or with no level: sepal width (1)." in predicted.err
+    assert "Filled" not in cli("predict", "model", iris_csv).err
     out = pd.read_csv("out.csv")
     assert out.id.tolist() == later.id.tolist() and np.allclose(out.filter(like="probability").sum(axis=1), 1)
     with pytest.warns(UserWarning, match="moon"):

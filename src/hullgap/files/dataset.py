@@ -204,8 +204,5 @@ def without_gaps(data: Dataset) -> Dataset:
 
 
 def note_gaps(data: Dataset) -> None:
-    if isinstance(data.layout, TableLayout) and np.isnan(data.X).any():
-        firsts = np.cumsum([0] + [len(column.features) for column in data.layout.columns[:-1]])
-        counts = np.isnan(data.X[:, firsts]).sum(axis=0)
-        gaps = [f"{column.name} ({count})" for column, count in zip(data.layout.columns, counts, strict=True) if count]
+    if isinstance(data.layout, TableLayout) and (gaps := data.layout.gaps(data.X)):
         data.notes.append(f"Filled missing values with the median, or with no level: {listed(gaps)} (--missing drop).")

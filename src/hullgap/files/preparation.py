@@ -70,6 +70,12 @@ class TableLayout:
             position += len(column.features)
         return X
 
+    def gaps(self, X: Matrix) -> list[str]:
+        """Name each column that has missing values in these encoded rows, with their count."""
+        firsts = np.cumsum([0] + [len(column.features) for column in self.columns[:-1]])
+        counts = np.isnan(X[:, firsts]).sum(axis=0)
+        return [f"{column.name} ({count})" for column, count in zip(self.columns, counts, strict=True) if count]
+
     def _one_hot(self, table: Table, column: Column, notes: list[str]) -> Floats:
         cells, levels = Cells.of(table.frame[column.name]), list(column.levels or ())
         keys = cells.keys(table.decimal, self.exact_text)

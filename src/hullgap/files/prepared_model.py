@@ -41,6 +41,7 @@ class Query(NamedTuple):
     labels: Array | None  # the keys of classes, with None for no label; or a regression's targets, with NaN
     identifiers: Array | None
     notes: list[str]
+    gaps: list[str]  # the columns in which missing values were filled
 
 
 @dataclass(frozen=True)
@@ -119,7 +120,8 @@ class PreparedModel:
             raise InputError(f"{table.name}, line {line}: a value is missing, and this model has none to put there.")
         labels = self._labels(table.frame[layout.label], table.decimal) if layout.label in table.frame else None
         identifiers = Cells.of(table.frame[layout.identifier]).texts() if layout.identifier in table.frame else None
-        return Query(_unnamed(self.estimator_), self._scaled(X), labels, identifiers, notes)
+        gaps = layout.gaps(X)
+        return Query(_unnamed(self.estimator_), self._scaled(X), labels, identifiers, notes, gaps)
 
     def _as_table_layout(self, source: Table) -> TableLayout:
         """Return a layout of numeric columns, by name if the model has names. One spare column is the label."""
@@ -149,7 +151,7 @@ class PreparedModel:
             estimator, X = _widened(estimator, width), layout.encode(source, width)  # they add to the distance
         else:
             X = self._scaled(layout.encode(source))
-        return Query(estimator, X, self._labels(pd.Series(source.labels, dtype=object), "."), None, notes)
+        return Query(estimator, X, self._labels(pd.Series(source.labels, dtype=object), "."), None, notes, gaps=[])
 
     def _labels(self, cells: pd.Series, decimal: str) -> Array | None:
         """Return what the predictions are to be compared with."""

@@ -7,6 +7,7 @@ from sklearn.base import is_outlier_detector, is_regressor
 
 from hullgap.arrays import Array, Matrix
 from hullgap.errors import InputError, OptionError
+from hullgap.files.columns import listed
 from hullgap.files.delimited import Dialect
 from hullgap.files.documents import load_model
 from hullgap.files.prepared_model import PreparedModel
@@ -50,6 +51,8 @@ def predict_file(
     source = read_rows(file, dialect)
     query = model.query(source)
     note(*getattr(source, "notes", ()), *(f"warning: {line}" for line in query.notes))
+    if query.gaps:
+        note(f"Filled missing values with the training median, or with no level: {listed(query.gaps)}.")
 
     predicted = query.estimator.predict(query.X)
     columns = [("prediction", predicted)]
