@@ -14,6 +14,7 @@ SPARSE_TERM_FACTOR = 1.5
 FLOAT64_FACTOR = 2.4
 LOOKUP_WORK = 3.0  # one value of a precomputed matrix
 FUNCTION_WORK = 20.0  # one value of a user's function
+MIRROR_WORK = 2.5  # copying one value across the diagonal
 LINE_WORK = 0.05  # adding one value to one more sum
 LINEAR_SUM_VALUES = 10  # a sum through the explicit vector, in kernel values
 GPU_CORES = 64  # that a GPU is taken to be worth; not measured
@@ -28,6 +29,9 @@ GPU_ROUND_WORK = 3e5  # not measured
 CLUSTER_ROUND_WORK = 3e6
 ASSESSMENT_WORK = 15.0  # for each variable
 LEAST_BLOCK_WORK = 8000  # for each variable, of a block solve that goes well
+
+_FACE_WORK = 2e6  # Newton's method on the free variables, however few
+_FACE_ENTRY_WORK = 12  # more, for each entry of their matrix
 
 # Threads and calls
 LEAST_SHARED_WORK = 3e5  # that is worth waking a thread for
@@ -65,6 +69,11 @@ def block_work(size: int, steps: int, rows_computed: int, value_work: float) -> 
 
 def cholesky_work(order: int) -> float:
     return order**3 / 3 / FLOPS
+
+
+def face_work(free: int, value_work: float) -> float:
+    """Return the work of Newton's method on that many free variables. An inverse costs three factorisations."""
+    return _FACE_WORK + (value_work + _FACE_ENTRY_WORK) * free**2 + 3 * cholesky_work(free)
 
 
 def interior_work_in_kernel(size: int) -> float:

@@ -9,8 +9,8 @@ import numpy as np
 from hullgap.arrays import EPSILON, Floats, Ints, Matrix
 from hullgap.caching import cached_property
 from hullgap.matrices.typical import typical_size
-from hullgap.native.rounds import ErrorFactors, Neighbours
-from hullgap.native.smo import Smo
+from hullgap.native.rounds import Neighbours
+from hullgap.native.smo import ErrorFactors, Smo
 from hullgap.native.threads import Team
 
 _LEAST_CURVATURE = 1e-290

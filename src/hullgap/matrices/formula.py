@@ -17,9 +17,9 @@ from hullgap.matrices.base import Expansion, FeatureOffer, Features, KernelMatri
 from hullgap.matrices.rounding import Rounding
 from hullgap.matrices.transform import RowTransform
 from hullgap.matrices.typical import median_row
-from hullgap.native.rounds import ErrorFactors, Neighbours, select_neighbours
+from hullgap.native.rounds import Neighbours, select_neighbours
 from hullgap.native.rows import Rows
-from hullgap.native.smo import Smo
+from hullgap.native.smo import ErrorFactors, Smo
 from hullgap.native.sums import Terms, kernel_sums, kernel_values
 from hullgap.native.threads import Team
 
@@ -131,7 +131,9 @@ class FormulaMatrix(KernelMatrix):
 
     @cached_property
     def _rounding(self) -> Rounding:
-        return Rounding.of(self.transform, self.rows(True), self.diagonal)
+        rows = self.rows(True)
+        depth = rows.data.most_entries if self.is_on_gpu else rows.data.summing_depth
+        return Rounding.of(self.transform, rows, self.diagonal, depth)
 
     @cached_property
     def _float64_rows(self) -> Rows:

@@ -29,13 +29,13 @@ class Rounding(NamedTuple):
     as_target: Floats
     as_source: Floats
     is_relative: bool
-    depth: int = 0  # the most products in one inner product
-    longest: float = 0.0  # squared length
+    depth: int = 0  # the most roundings that a term of an inner product goes through
+    longest_target: float = 0.0  # squared length, of the rows that are not far
+    longest_source: float = 0.0  # and of all
 
     @classmethod
-    def of(cls, transform: RowTransform, rows: Rows, diagonal: Floats) -> "Rounding":
+    def of(cls, transform: RowTransform, rows: Rows, diagonal: Floats, depth: int) -> "Rounding":
         count = rows.count
-        depth = rows.data.most_entries
         if transform.recipe.measure == Measure.SQUARED_DISTANCE:
             return cls._of_gaussian(transform, -2.0 * rows.own_terms.astype(np.float64), depth)
         if monomials := finite_map(transform.kernel, rows.data.width):
@@ -57,12 +57,13 @@ class Rounding(NamedTuple):
             as_target = _SAFETY * _UNIT * (_SUMMING + depth + _EXPONENT_ROUNDINGS) * (lengths + typical)
             return cls(np.where(is_far, np.inf, as_target), as_source, False)
         as_target = _SAFETY * _UNIT * (_SUMMING + math.log(2) * (depth + _EXPONENT_ROUNDINGS) * (lengths + typical))
-        return cls(np.where(is_far, np.inf, as_target), as_source, True, depth, float(lengths[~is_far].max(initial=0)))
+        longest = float(lengths[~is_far].max(initial=0)), float(lengths.max(initial=0))
+        return cls(np.where(is_far, np.inf, as_target), as_source, True, depth, *longest)
 
     def bound(self, targets: Ints, sizes: Floats | float, sources: "Rounding") -> Floats:
         """Return each target's bound. ``sizes`` is the sum of the terms' other factors, for all targets or for each."""
-        longest_source = 2 * (self.longest + _REACH)  # of those whose value does not underflow
-        longest_pair = self.longest + longest_source
+        longest_in_reach = 2 * (self.longest_target + _REACH)  # of the sources whose value does not underflow
+        longest_pair = self.longest_target + min(longest_in_reach, sources.longest_source)
         if (max(self.depth, sources.depth) + _EXPONENT_ROUNDINGS) * _UNIT * longest_pair > _LINEAR_RANGE:
             return np.full(len(targets), np.inf)
         return np.asarray(self.as_target[targets] * (sizes + _UNDERFLOW) + _UNDERFLOW)

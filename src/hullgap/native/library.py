@@ -55,14 +55,31 @@ CVariables = _structure(
     "CVariables", **_all(_POINTER, "rows linear lower upper groups"), **_all(_INDEX, "count group_count")
 )
 CBatch = _structure("CBatch", variables=CVariables, starts=_POINTER, count=_INDEX)
+CBatchState = _structure("CBatchState", **_all(_POINTER, "dual gradient error steps"))
+CStoredSquares = _structure("CStoredSquares", **_all(_POINTER, "of_row offsets values"))
 CMatrix = _structure(
-    "CMatrix", rows=CRows, diagonal=_POINTER, scales=_POINTER, least_curvature=_NUMBER, rows_at_once=_INDEX
+    "CMatrix",
+    rows=CRows,
+    **_all(_POINTER, "diagonal scales"),
+    least_curvature=_NUMBER,
+    **_all(_INDEX, "rows_at_once is_mirrored"),
+    squares=CStoredSquares,
 )
 CStopRule = _structure(
     "CStopRule",
     **_all(_NUMBER, "tolerance fraction noise"),
     **_all(_INDEX, "scale_free max_steps max_rows"),
-    **_all(_NUMBER, "max_work step_base_work step_work value_work"),
+    max_work=_NUMBER,
+    needs_most_rows=_INDEX,
+    **_all(_NUMBER, "step_base_work step_work value_work"),
+)
+CDraft = _structure(
+    "CDraft",
+    matrix=CMatrix,
+    rule=CStopRule,
+    clearance=_NUMBER,
+    **_all(_POINTER, "target_factors source_factors"),
+    is_relative=_INDEX,
 )
 CDistinctRows = _structure("CDistinctRows", rows=_POINTER, starts=_POINTER, count=_INDEX)
 CActiveSet = _structure(
@@ -99,7 +116,8 @@ CScanResult = _structure("CScanResult", **_all(_INDEX, "rows hard_numbers fault 
 _ARGUMENTS: dict[str, list[Any]] = {
     "kernel_sums": [CRows, _POINTER, _INDEX, CRows, CTerms, _INDEX, _POINTER],
     "kernel_values": [CRows, _POINTER, _INDEX, CRows, _POINTER, _INDEX, _INDEX, _POINTER],
-    "solve_each": [CMatrix, CBatch, _POINTER, _INDEX, CStopRule, _INDEX, _NUMBER, *[_POINTER] * 4],
+    "solve_each": [CMatrix, CDraft, CBatch, _POINTER, _INDEX, CStopRule, _INDEX, _NUMBER, CBatchState, _POINTER],
+    "store_square": [CRows, _POINTER, _INDEX, _INDEX, _INDEX, _POINTER],
     "solve_block": [CMatrix, CVariables, _POINTER, CStopRule, _INDEX, _POINTER, CRoundReport],
     "pack_active": [CRows, CActiveSet, _INDEX],
     "survey": [CActiveSet, CSurveyCounts],

@@ -21,19 +21,12 @@ from hullgap.native.library import (
     starts_pointer,
 )
 from hullgap.native.rows import Rows
-from hullgap.native.smo import Smo, StopRule
+from hullgap.native.smo import ErrorFactors, Smo, StopRule
 from hullgap.native.threads import Team
 from hullgap.native.variables import Variables
 
 _CACHE_LINE = 64  # bytes
 _SEED_COUNT = 2
-
-
-class ErrorFactors(NamedTuple):
-    """A float32 term's size is its coefficient's times its row's factor, and times the kernel's value if relative."""
-
-    factors: Floats
-    is_relative: bool
 
 
 class Neighbours(NamedTuple):

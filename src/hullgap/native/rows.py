@@ -19,6 +19,8 @@ A distance that is computed from an inner product is off in proportion to the tw
 them is far, the kernel value is zero either way. So only pairs of far rows need their coordinates' differences.
 """
 
+COLUMNS_AT_ONCE = 96  # of dense rows, that are summed apart; as in cpu/measures.hpp
+
 _MOST_COLUMNS = 2**31 - 1
 _LEAST_PARAMETERS = {Profile.EXP2: 1, Profile.RATIONAL: 2}
 
@@ -60,6 +62,13 @@ class RowData:
     def most_entries(self) -> int:
         """The most that any row stores."""
         return self.width if self.starts is None else int(np.diff(self.starts).max(initial=0))
+
+    @property
+    def summing_depth(self) -> int:
+        """The most roundings that a term of an inner product goes through on the CPU."""
+        if self.starts is not None or self.width <= COLUMNS_AT_ONCE:
+            return self.most_entries
+        return COLUMNS_AT_ONCE + self.width // COLUMNS_AT_ONCE
 
     def as_matrix(self) -> Matrix:
         """Return the rows as an array or a sparse array that shares their memory."""

@@ -1,4 +1,4 @@
-"""Sequential minimal optimisation on the CPU: of whole problems, and of one block."""
+"""Sequential minimal optimisation on the CPU: its kernel matrix, when it stops, and the solve of one block."""
 
 import math
 from typing import Any, NamedTuple
@@ -6,20 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hullgap import costs
-from hullgap.arrays import Floats, Ints
+from hullgap.arrays import Floats
 from hullgap.kernels.recipe import Measure
-from hullgap.native.library import (
-    CBatch,
-    CMatrix,
-    CRoundReport,
-    CStopRule,
-    index_pointer,
-    library,
-    pointer,
-)
+from hullgap.native.library import CMatrix, CRoundReport, CStopRule, library, pointer
 from hullgap.native.rows import Rows
 from hullgap.native.threads import Team
-from hullgap.native.variables import CheckedBatch, Variables
+from hullgap.native.variables import Variables
 
 NO_LIMIT = 2**62
 
@@ -40,6 +32,14 @@ class StopRule(NamedTuple):
     max_steps: int = NO_LIMIT
     max_rows: int = NO_LIMIT  # of the kernel matrix
     max_work: float = math.inf
+    needs_most_rows: bool = False  # of a block, so they are all computed at once
+
+
+class ErrorFactors(NamedTuple):
+    """A float32 term's size is its coefficient's times its row's factor, and times the kernel's value if relative."""
+
+    factors: Floats
+    is_relative: bool
 
 
 class Smo:
@@ -49,7 +49,8 @@ class Smo:
         self.rows, self._arrays = rows, (diagonal, scales)
         self._rows_at_once = _rows_at_once(rows)
         per_row = [pointer(array, np.float64, rows.count) for array in self._arrays]
-        self.struct = CMatrix(rows.struct, *per_row, least_curvature, self._rows_at_once)
+        is_mirrored = rows.value_work > costs.MIRROR_WORK
+        self.struct = CMatrix(rows.struct, *per_row, least_curvature, self._rows_at_once, is_mirrored)
 
     def solve_block(
         self, block: Variables, group_count: int, dual: Floats, gradient: Floats, rule: StopRule, team: Team
@@ -68,30 +69,6 @@ class Smo:
 
     def rule_struct(self, rule: StopRule) -> Any:
         return CStopRule(*rule, costs.STEP_BASE_WORK, costs.STEP_WORK, self.rows.value_work)
-
-
-class Problems:
-    """Whole problems. ``state`` is their variables (in and out), their gradient (out), and their steps (in and out)."""
-
-    def __init__(self, smo: Smo, batch: CheckedBatch, state: tuple[Floats, Floats, Ints]) -> None:
-        dual, gradient, steps = state
-        self._smo, self._count = smo, batch.count
-        self._arrays = batch, state  # which the pointers lead to
-        self._struct = CBatch.from_buffer_copy(batch.struct)
-        self._struct.variables.rows = index_pointer(batch.variables.rows, smo.rows.count, batch.size)
-        self._state = [pointer(array, np.float64, batch.size, is_written=True) for array in (dual, gradient)]
-        self._state.append(pointer(steps, np.int64, batch.count, is_written=True))
-
-    def solve_some(self, chosen: Ints, rule: StopRule, threads: int) -> Ints:
-        """Improve as many of the chosen problems as one call has time for, at least one, and return the others.
-
-        Each is solved on one thread, or a single one on all.
-        """
-        was_solved = np.zeros(len(chosen), bool)
-        problems = self._smo.struct, self._struct, index_pointer(chosen, self._count), len(chosen)
-        limits = self._smo.rule_struct(rule), threads, threads * costs.LONGEST_CALL
-        library().call("solve_each", *problems, *limits, *self._state, pointer(was_solved, np.bool_, len(chosen)))
-        return chosen[~was_solved]
 
 
 def _rows_at_once(rows: Rows) -> int:

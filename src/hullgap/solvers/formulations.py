@@ -50,7 +50,8 @@ class SoftMargin:
         starts, rows, signs, caps = sides.lay_out(caps)
         count = len(sides.lengths)
         variables = Variables(rows, signs, *_box(signs, caps), np.zeros(len(rows), np.int64))
-        return Batch(variables, starts, np.zeros((count, 1)), Form(without_caps=_full_hulls), np.zeros(count))
+        form = Form(without_caps=_full_hulls)
+        return Batch(variables, starts, np.zeros((count, 1)), form, np.zeros(count), sides.lengths)
 
     def start_from(self, batch: Batch, dual_coef: Floats) -> Floats:
         """Return the variables that an earlier model's coefficients stand for."""
@@ -75,9 +76,8 @@ class Hulls:
         starts, rows, signs, caps = sides.lay_out(caps)
         caps = np.minimum(caps, np.repeat(_UNBINDING * self.masses, np.diff(starts)))
         variables = Variables(rows, np.zeros(len(rows)), *_box(signs, caps), (signs < 0).astype(np.int64))
-        return Batch(
-            variables, starts, self.masses[:, None] * _SIGNS, Form(scale_free=True), np.zeros(len(self.masses))
-        )
+        totals = self.masses[:, None] * _SIGNS
+        return Batch(variables, starts, totals, Form(scale_free=True), np.zeros(len(totals)), sides.lengths)
 
     def start_from(self, batch: Batch, dual_coef: Floats) -> Floats:
         """Return an earlier model's coefficients, scaled to these masses."""

@@ -75,6 +75,9 @@ class Batch:
     totals: Floats  # a row for each problem
     form: Form
     constants: Floats
+    parts: Ints | None = (
+        None  # a row for each problem: the lengths of its runs of variables, whose rows recur in others
+    )
 
     def __len__(self) -> int:
         return len(self.totals)
@@ -94,6 +97,13 @@ class Batch:
 
     def span(self, index: int) -> slice:
         return slice(self.starts[index], self.starts[index + 1])
+
+    def stretches(self, chosen: Ints) -> Ints:
+        """Return, for each part of those problems, its first row and the one after its last."""
+        parts = self.sizes[chosen, None] if self.parts is None else self.parts[chosen]
+        ends = self.starts[chosen, None] + np.cumsum(parts, axis=1)
+        rows = self.variables.rows
+        return np.column_stack([rows[(ends - parts).ravel()], rows[ends.ravel() - 1] + 1])
 
     def take(self, chosen: Ints) -> tuple["Batch", Ints | slice]:
         """Return some of the problems, whose indices ascend, and the places of their variables."""

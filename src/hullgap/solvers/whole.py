@@ -7,15 +7,20 @@ import numpy as np
 from hullgap import costs
 from hullgap.arrays import Floats, Ints
 from hullgap.matrices.base import KernelMatrix
-from hullgap.native.smo import Problems, Smo, StopRule
+from hullgap.matrices.typical import spread_sample
+from hullgap.native.smo import Smo, StopRule
+from hullgap.native.whole import Draft, Problems, State
 from hullgap.results import Status
 from hullgap.solvers.direct import least_direct_work
+from hullgap.solvers.drafts import draft_for, has_dear_values, squares_for
 from hullgap.solvers.optimality import Snapshot, assess_batch
 from hullgap.solvers.problem import Batch
 from hullgap.solvers.settings import Method, Settings
 from hullgap.solvers.solution import Solutions
 
 SMALL = 2048  # variables in a problem whose whole matrix may be kept
+SMALL_IF_DEAR = 4096  # the same where a kernel value costs far more than a variable does in a step
+LEAST_SHARING = 17  # problems from which it can pay to store the kernel values that they have in common
 
 # Classes that lie well apart need so few kernel rows that one round of blocks would cost more. So a larger problem
 # gets a short trial with a few rows, if those are cheap and it starts from almost no variables.
@@ -28,6 +33,7 @@ _INNER_TOL = 0.9  # of the tolerance, which leaves room for the gradient to be s
 _RETRIES = 3  # at a tighter tolerance, when the violation is small enough and the gap is not
 _TIGHTER = 1 / 8
 _QUICK_SIZE = 256  # variables whose first gradient is worth computing even when the time is up
+_PILOTS = 8  # problems that are solved first, to see what sharing would save the others
 _BYTES = 8  # of a kernel value
 
 
@@ -38,7 +44,8 @@ def solve_small(matrix: KernelMatrix, batch: Batch, settings: Settings, out: Sol
     if smo is None or not settings.allows(Method.SMO):
         return spent
     sizes = batch.sizes
-    is_small = (sizes <= min(SMALL, math.sqrt(settings.memory / _BYTES))) | (settings.method == Method.SMO)
+    small = SMALL_IF_DEAR if has_dear_values(matrix) and math.isfinite(matrix.float32_noise) else SMALL
+    is_small = (sizes <= min(small, math.sqrt(settings.memory / _BYTES))) | (settings.method == Method.SMO)
     if is_small.any():
         largest = int(sizes[is_small].max())
         spent[is_small] = work = min(least_direct_work(matrix, largest, settings), costs.LONGEST_CALL)
@@ -77,21 +84,37 @@ def _solve(
     matrix: KernelMatrix, smo: Smo, batch: Batch, chosen: Ints, limits: StopRule, settings: Settings, out: Solutions
 ) -> None:
     """Run SMO on the chosen problems within the limits on rows and work, and enter those that end."""
-    gradient = np.zeros(len(out.dual))
+    state = State(out.dual, np.zeros(len(out.dual)), np.zeros(len(out.dual)), out.steps)
     for retry in range(_RETRIES + 1):
         tolerance = _INNER_TOL * _TIGHTER**retry * settings.tol * batch.form.unit
         rule = limits._replace(
             tolerance=tolerance, noise=matrix.noise, scale_free=batch.form.scale_free, max_steps=settings.max_steps
         )
-        chosen = _run(smo, batch, chosen, rule, settings, (out.dual, gradient, out.steps))
+        draft = draft_for(matrix, batch, chosen, rule)
+        if draft and len(chosen) >= LEAST_SHARING:
+            chosen = _run_sharing(smo, batch, chosen, rule, settings, state, draft)
+        else:
+            chosen = _run(smo, batch, chosen, rule, settings, state, draft)
+        chosen = chosen[np.isfinite(state.error[batch.starts[chosen]])]
         if len(chosen):
-            chosen = _conclude(matrix, batch, chosen, gradient, settings, out)
+            chosen = _conclude(matrix, batch, chosen, state, settings, out)
         if not len(chosen):
             return
 
 
+def _run_sharing(
+    smo: Smo, batch: Batch, chosen: Ints, rule: StopRule, settings: Settings, state: State, draft: Draft
+) -> Ints:
+    """Do as `_run`, after a few pilots have shown which kernel values are worth storing for the others."""
+    pilots = spread_sample(chosen, _PILOTS).copy()
+    others = np.setdiff1d(chosen, pilots)
+    pilots = _run(smo, batch, pilots, rule, settings, state, draft)
+    draft = draft._replace(squares=squares_for(draft, batch, pilots, others, state.dual, settings))
+    return np.union1d(pilots, _run(smo, batch, others, rule, settings, state, draft))
+
+
 def _run(
-    smo: Smo, batch: Batch, chosen: Ints, rule: StopRule, settings: Settings, state: tuple[Floats, Floats, Ints]
+    smo: Smo, batch: Batch, chosen: Ints, rule: StopRule, settings: Settings, state: State, draft: Draft | None
 ) -> Ints:
     """Run SMO in calls that are short enough for Ctrl-C and the clock. Return the problems that there was time for."""
     largest = int(batch.sizes[chosen].max())
@@ -101,27 +124,27 @@ def _run(
     if len(chosen) == 1:
         threads = min(threads, smo.row_threads(largest, settings.team))
     else:
-        threads = min(threads, max(int(settings.memory / (_BYTES * values)), 1))
+        threads = min(threads, max(int(settings.memory / (_BYTES * min(values, SMALL**2))), 1))
 
     problems, waiting = Problems(smo, batch.checked, state), chosen
     while len(waiting):
         if settings.limit_reached(0) == Status.OUT_OF_TIME:
             if batch.form.scale_free and largest > _QUICK_SIZE:
                 return np.setdiff1d(chosen, waiting)
-            rule = rule._replace(max_steps=0)
-        waiting = problems.solve_some(waiting, rule, threads)
+            rule, draft = rule._replace(max_steps=0), None
+        waiting = problems.solve_some(waiting, rule, draft, threads)
     return chosen
 
 
 def _conclude(
-    matrix: KernelMatrix, batch: Batch, chosen: Ints, gradient: Floats, settings: Settings, out: Solutions
+    matrix: KernelMatrix, batch: Batch, chosen: Ints, state: State, settings: Settings, out: Solutions
 ) -> Ints:
     """Enter the chosen problems that have ended, and return those that need only a tighter tolerance."""
     part, places = batch.take(chosen)
     dual = out.dual[places]
     masses = part.for_each_problem(np.abs(dual) * matrix.scales[part.variables.rows])
     noise = matrix.noise_of(part.variables.rows, part.for_each_variable(masses))
-    snapshot = Snapshot(part.variables, dual, gradient[places], noise, offset=matrix.model_offset)
+    snapshot = Snapshot(part.variables, dual, state.gradient[places], noise, state.error[places], matrix.model_offset)
 
     assessment = assess_batch(part, snapshot, matrix.definite, settings.team)
     is_optimal = assessment.converged(settings.tol) & ~assessment.hulls_meet

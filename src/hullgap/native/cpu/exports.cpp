@@ -4,7 +4,8 @@
 #include "linear.hpp"
 #include "loops.hpp"
 #include "rounds.hpp"
-#include "smo.hpp"
+#include "sums.hpp"
+#include "whole.hpp"
 
 namespace {
 
@@ -37,12 +38,15 @@ int hullgap_kernel_values(const Rows* target_rows, const Index* targets, Index c
     return guarded([&] { values(*target_rows, targets, count, *source_rows, sources, source_count, threads, out); });
 }
 
-int hullgap_solve_each(const Matrix* matrix, const Batch* batch, const Index* chosen, Index count, const StopRule* rule,
-                       Index threads, double call_work, double* dual, double* gradient, Index* steps,
+int hullgap_solve_each(const Matrix* matrix, const Draft* draft, const Batch* batch, const Index* chosen, Index count,
+                       const StopRule* rule, Index threads, double call_work, const BatchState* state,
                        bool* was_solved) {
-    return guarded([&] {
-        solve_each(*matrix, *batch, chosen, count, *rule, threads, call_work, dual, gradient, steps, was_solved);
-    });
+    return guarded(
+        [&] { solve_each(*matrix, draft, *batch, chosen, count, *rule, threads, call_work, *state, was_solved); });
+}
+
+int hullgap_store_square(const Rows* rows, const Index* members, Index count, Index stride, Index threads, float* out) {
+    return guarded([&] { store_square(*rows, members, count, stride, threads, out); });
 }
 
 int hullgap_solve_block(const Matrix* matrix, const Variables* variables, const double* gradient, const StopRule* rule,

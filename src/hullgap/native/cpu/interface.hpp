@@ -66,6 +66,23 @@ struct Batch {
     Index count;
 };
 
+// What is kept of a batch between calls: the variables, their gradient, a bound on its error where it is float32, and
+// each problem's steps.
+struct BatchState {
+    double* dual;
+    double* gradient;
+    double* error;
+    Index* steps;
+};
+
+// Squares on the diagonal of a float32 kernel matrix. Two rows in the same one have `values[offsets[row] + other]`.
+constexpr Index NO_SQUARE = -1;
+struct StoredSquares {
+    const Index* of_row;  // null if there are none
+    const Index* offsets;
+    const float* values;
+};
+
 // A kernel matrix as SMO sees it.
 struct Matrix {
     Rows rows;
@@ -73,6 +90,8 @@ struct Matrix {
     const double* scales;  // a value's rounding error grows with the product of its two rows' scales
     double least_curvature;
     Index rows_at_once;  // that are computed when one is needed
+    Index is_mirrored;   // a value costs less to copy from across the diagonal than to compute
+    StoredSquares squares;
 };
 
 // SMO stops at a violation of `tolerance`, `fraction` of its first one, or the rounding noise; or at a limit.
@@ -84,9 +103,21 @@ struct StopRule {
     Index max_steps;
     Index max_rows;
     double max_work;
+    Index needs_most_rows;  // so they are all computed at once
     double step_base_work;
     double step_work;  // per variable
     double value_work;
+};
+
+// A rough solve in float32, after which float64 takes only the variables within `clearance` of violating.
+// A gradient's error is at most its row's target factor times the sizes of its terms.
+struct Draft {
+    Matrix matrix;
+    StopRule rule;
+    double clearance;  // like the rule's tolerance, it may be relative
+    const double* target_factors;
+    const double* source_factors;
+    Index is_relative;
 };
 
 // Variables' rows, with each once for all the neighbours that share it: those from `starts[row]` to the next start.

@@ -9,24 +9,38 @@
 constexpr int SOURCES_AT_ONCE = 6;
 constexpr int VECTORS_AT_ONCE = VECTOR_REGISTERS / 8;
 
-// Sums over the columns for six sources and some vectors of members, from `first_vector` on.
-template <typename Real, int VECTORS, Measure MEASURE>
-void dense_sums(const Panel<Real>& panel, int first_vector, const Rows& rows, const Index* sources, Real* tile) {
-    const Index width = rows.data.width;
+// Wide rows are summed this many columns at a time. That much of a panel stays in the first-level cache for all the
+// sources, and a sum's rounding no longer grows with the width. See COLUMNS_AT_ONCE in native/rows.py.
+constexpr Index COLUMNS_AT_ONCE = 96;
+
+// Some columns, and the memory to fetch meanwhile: from `ahead` on, `fetch_step` bytes for each.
+struct Strip {
+    Index first;
+    Index end;
+    std::uintptr_t ahead;
+    Index fetch_step;
+};
+
+// Sums over a strip of columns for six sources and some vectors of members, from `first_vector` on.
+// Those of any strip but the first are added to the tile.
+template <typename Real, int VECTORS, Measure MEASURE, bool IS_FIRST>
+void dense_sums(const Panel<Real>& panel, int first_vector, const Rows& rows, const Index* sources, Strip strip,
+                Real* tile) {
     const int first_lane = first_vector * LANES<Real>;
     const Real* z[SOURCES_AT_ONCE];
     Vector<Real> sums[SOURCES_AT_ONCE][VECTORS];
 #pragma GCC unroll 6
     for (int j = 0; j < SOURCES_AT_ONCE; j++) {
-        z[j] = values_of<Real>(rows) + sources[j] * width;
+        z[j] = values_of<Real>(rows) + sources[j] * rows.data.width;
 #pragma GCC unroll 4
         for (int v = 0; v < VECTORS; v++) {
             const Vector<Real> own_terms = load(panel.own_terms + first_lane + v * LANES<Real>);
-            sums[j][v] = MEASURE == DOT ? own_terms + own_terms_of<Real>(rows)[sources[j]] : Vector<Real>{};
+            sums[j][v] = MEASURE == DOT && IS_FIRST ? own_terms + own_terms_of<Real>(rows)[sources[j]] : Vector<Real>{};
         }
     }
-    const Real* line = panel.lines + first_lane;
-    for (Index column = 0; column < width; column++, line += PANEL_ROWS<Real>) {
+    const Real* line = panel.lines + strip.first * PANEL_ROWS<Real> + first_lane;
+    for (Index column = strip.first; column < strip.end; column++, line += PANEL_ROWS<Real>) {
+        if (!IS_FIRST) __builtin_prefetch(reinterpret_cast<const void*>(strip.ahead += strip.fetch_step), 0, 2);
 #pragma GCC unroll 6
         for (int j = 0; j < SOURCES_AT_ONCE; j++) {
 #pragma GCC unroll 4
@@ -45,25 +59,40 @@ void dense_sums(const Panel<Real>& panel, int first_vector, const Rows& rows, co
 #pragma GCC unroll 4
         for (int v = 0; v < VECTORS; v++) {
             Real* place = tile + j * PANEL_ROWS<Real> + first_lane + v * LANES<Real>;
-            store(place, MEASURE == DOT ? sums[j][v] : sums[j][v] * factor);
+            const Vector<Real> measure = MEASURE == DOT ? sums[j][v] : sums[j][v] * factor;
+            store(place, IS_FIRST ? measure : load(place) + measure);
         }
+    }
+}
+
+// Each group of sources fetches its share of the next strip, which lies right behind this one.
+template <typename Real, Measure MEASURE, bool IS_FIRST>
+void strip_measures(const Panel<Real>& panel, const Rows& rows, const Index* sources, int count, Index first,
+                    Real* tile) {
+    const Index end = std::min(first + COLUMNS_AT_ONCE, rows.data.width);
+    const auto next_strip = reinterpret_cast<std::uintptr_t>(panel.lines + end * PANEL_ROWS<Real>);
+    const Index fetch_step = IS_FIRST ? 0 : PANEL_ROWS<Real> * sizeof(Real) / divide_up(count, SOURCES_AT_ONCE);
+    for (int vector = 0; vector < panel.vectors();) {
+        const bool is_wide = vector + VECTORS_AT_ONCE <= panel.vectors();
+        Strip strip = {first, end, next_strip, fetch_step};
+        for (int j = 0; j < count; j += SOURCES_AT_ONCE, strip.ahead += (end - first) * fetch_step) {
+            Real* part = tile + j * PANEL_ROWS<Real>;
+            if (is_wide) {
+                dense_sums<Real, VECTORS_AT_ONCE, MEASURE, IS_FIRST>(panel, vector, rows, sources + j, strip, part);
+            } else {
+                dense_sums<Real, 1, MEASURE, IS_FIRST>(panel, vector, rows, sources + j, strip, part);
+            }
+        }
+        vector += is_wide ? VECTORS_AT_ONCE : 1;
     }
 }
 
 // `sources` and `tile` must go on to a multiple of six.
 template <typename Real, Measure MEASURE>
 void dense_measures(const Panel<Real>& panel, const Rows& rows, const Index* sources, int count, Real* tile) {
-    for (int vector = 0; vector < panel.vectors();) {
-        const bool is_wide = vector + VECTORS_AT_ONCE <= panel.vectors();
-        for (int j = 0; j < count; j += SOURCES_AT_ONCE) {
-            Real* part = tile + j * PANEL_ROWS<Real>;
-            if (is_wide) {
-                dense_sums<Real, VECTORS_AT_ONCE, MEASURE>(panel, vector, rows, sources + j, part);
-            } else {
-                dense_sums<Real, 1, MEASURE>(panel, vector, rows, sources + j, part);
-            }
-        }
-        vector += is_wide ? VECTORS_AT_ONCE : 1;
+    strip_measures<Real, MEASURE, true>(panel, rows, sources, count, 0, tile);
+    for (Index first = COLUMNS_AT_ONCE; first < rows.data.width; first += COLUMNS_AT_ONCE) {
+        strip_measures<Real, MEASURE, false>(panel, rows, sources, count, first, tile);
     }
 }
 

@@ -61,12 +61,18 @@ void pack_dense(const Rows& rows, const Index* members, int count, Real* packed)
     if (rows.measure == LOOKUP) return;
     const Index width = rows.data.width;
     const Index filled = divide_up(count, LANES<Real>) * LANES<Real>;
-    for (int member = 0; member < filled; member++) {
-        const Index row = members[std::min(member, count - 1)];
-        const Real* values = values_of<Real>(rows) + row * width;
-        Real* lane = packed + member;
-        lane[0] = own_terms_of<Real>(rows)[row];
-        for (Index column = 0; column < width; column++) lane[(1 + column) * PANEL_ROWS<Real>] = values[column];
+    for (int first = 0; first < filled; first += LANES<Real>) {
+        // One vector's members at a time, so that each piece of a line is written whole.
+        const Real* values[LANES<Real>];
+        for (int lane = 0; lane < LANES<Real>; lane++) {
+            const Index row = members[std::min(first + lane, count - 1)];
+            values[lane] = values_of<Real>(rows) + row * width;
+            packed[first + lane] = own_terms_of<Real>(rows)[row];
+        }
+        Real* piece = packed + PANEL_ROWS<Real> + first;
+        for (Index column = 0; column < width; column++, piece += PANEL_ROWS<Real>) {
+            for (int lane = 0; lane < LANES<Real>; lane++) piece[lane] = values[lane][column];
+        }
     }
 }
 

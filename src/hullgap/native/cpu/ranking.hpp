@@ -20,6 +20,8 @@ public:
     // Minus infinity and NaN never would. Of equal scores the first offered win.
     bool would_take(double score) const { return score > threshold; }
 
+    double least_wanted() const { return threshold; }
+
     void take(double score, Index place) {
         candidates.push_back({score, place});
         if (Index(candidates.size()) == 2 * wanted) prune();

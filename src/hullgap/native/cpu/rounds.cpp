@@ -3,30 +3,10 @@
 #include <cmath>
 
 #include "entries.hpp"
+#include "gathered.hpp"
 #include "smo.hpp"
 
 namespace {
-
-// A copy of some active variables, side by side.
-struct Gathered {
-    Gathered(const ActiveSet& active, const Block& block) {
-        for (Index k = 0; k < block.count; k++) {
-            const Index place = block.places[k];
-            rows.push_back(active.variables.rows[place]);
-            groups.push_back(active.variables.groups[place]);
-            lower.push_back(active.variables.lower[place]);
-            upper.push_back(active.variables.upper[place]);
-            dual.push_back(active.dual[place]);
-            gradient.push_back(active.gradient[place]);
-        }
-        variables = {
-            rows.data(), nullptr, lower.data(), upper.data(), groups.data(), block.count, active.variables.group_count};
-    }
-
-    std::vector<Index> rows, groups;
-    std::vector<double> lower, upper, dual, gradient;
-    Variables variables;
-};
 
 // The rows whose variables changed, and by how much.
 struct Change {
@@ -114,6 +94,7 @@ RoundReport solve_block_in(const Matrix& matrix, const Variables& variables, con
                            const StopRule& rule, Index threads, double* dual) {
     Smo<Real> smo(matrix, variables.count, variables.group_count, variables.count, threads);
     smo.reset(variables, dual);
+    if (rule.needs_most_rows) smo.compute_all_rows();
     smo.load_gradient(gradient);
     RoundReport report = {};
     report.size = variables.count;
@@ -179,7 +160,7 @@ RoundReport run_round(const Matrix& matrix, const ActiveSet& active, const StopR
                       Index threads, Block& block, SurveyCounts& counts) {
     if (block.depth > 0) sample_violators(active, block);
     select_violators({active.rising, active.falling, active.variables.group_count, active.variables.count}, block);
-    Gathered own(active, block);
+    Gathered own(active.variables, block.places, block.count, active.dual, active.gradient);
     RoundReport report = solve_block(matrix, own.variables, own.gradient.data(), rule, row_threads, own.dual.data());
     const Change change = enter_block(matrix, active, block, own, report);
     keep_free_variables(own, report.steps, block);

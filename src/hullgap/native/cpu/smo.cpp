@@ -1,7 +1,7 @@
 #include "smo.hpp"
 
-#include <atomic>
 #include <cmath>
+#include <numeric>
 
 #include "ranking.hpp"
 
@@ -13,15 +13,17 @@ constexpr double SNAP = 1e-13;
 // A working gradient cannot show a violation much below this many roundings of the first one.
 constexpr double LEAST_ROUNDINGS = 64;
 
+// A sparing run solves for the variables that have rows to this share of the whole violation, then admits more.
+constexpr double SPARING_FRACTION = 0.3;
+
+// It admits a share of as many as it has, within limits: few at a time waste few rows, but each row then costs more.
+constexpr double ADMITTED_SHARE = 0.1;
+constexpr Index FEWEST_ADMITTED = 24;
+
 // The middle of an interval, or its one finite end.
 double middle(double highest, double lowest) {
     if (lowest == INFINITE) return highest == -INFINITE ? 0 : highest;
     return highest == -INFINITE ? lowest : (highest + lowest) / 2;
-}
-
-Variables part_of(const Variables& all, Index first, Index count) {
-    return {all.rows + first, all.linear + first, all.lower + first, all.upper + first, all.groups + first, count,
-            all.group_count};
 }
 
 }  // namespace
@@ -29,8 +31,8 @@ Variables part_of(const Variables& all, Index first, Index count) {
 template <typename Real>
 Smo<Real>::Smo(const Matrix& matrix, Index most_variables, Index group_count, Index most_rows, Index threads)
     : matrix(matrix),
-      kernel_rows(matrix.rows, most_variables, most_rows, threads),
-      room((3 + 2 * group_count) * (most_variables + LANES<Real>)) {}
+      kernel_rows(matrix, most_variables, most_rows, threads),
+      room((2 + 2 * group_count) * (most_variables + LANES<Real>)) {}
 
 template <typename Real>
 void Smo<Real>::reset(const Variables& problem, double* values) {
@@ -44,13 +46,13 @@ void Smo<Real>::reset(const Variables& problem, double* values) {
     const Index masks_size = variables.group_count * padded_size;
     gradient = room.data();
     diagonal = gradient + padded_size;
-    urgency = diagonal + padded_size;
-    no_rise = urgency + padded_size;
+    no_rise = diagonal + padded_size;
     no_fall = no_rise + masks_size;
     std::fill(gradient, no_rise, Real(0));
     std::fill(no_rise, no_fall, Real(-INFINITE));
     std::fill(no_fall, no_fall + masks_size, Real(INFINITE));
     mass = 0;
+    needs_row_to_move = false;
     for (Index k = 0; k < variables.count; k++) {
         diagonal[k] = Real(matrix.diagonal[variables.rows[k]]);
         mass += std::abs(dual[k]) * matrix.scales[variables.rows[k]];
@@ -61,8 +63,9 @@ void Smo<Real>::reset(const Variables& problem, double* values) {
 template <typename Real>
 void Smo<Real>::mark_bounds(Index variable) {
     const Index place = variables.groups[variable] * padded_size + variable;
-    no_rise[place] = Real(dual[variable] < variables.upper[variable] ? 0 : -INFINITE);
-    no_fall[place] = Real(dual[variable] > variables.lower[variable] ? 0 : INFINITE);
+    const bool may_move = !needs_row_to_move || kernel_rows[variable];
+    no_rise[place] = Real(may_move && dual[variable] < variables.upper[variable] ? 0 : -INFINITE);
+    no_fall[place] = Real(may_move && dual[variable] > variables.lower[variable] ? 0 : INFINITE);
 }
 
 template <typename Real>
@@ -85,15 +88,38 @@ void Smo<Real>::sum_gradient(double* out) {
     for (Index k = 0; k < variables.count; k++) {
         if (dual[k] != 0 && !kernel_rows[k]) missing.push_back(k);
     }
-    for (Index first = 0; first < Index(missing.size()); first += kernel_rows.most_at_once()) {
-        kernel_rows.compute(&missing[first], int(std::min(kernel_rows.most_at_once(), Index(missing.size()) - first)));
+    if (kernel_rows.is_cheaper_whole(Index(missing.size()))) {
+        kernel_rows.compute_all();
+    } else {
+        kernel_rows.compute(missing);
+    }
+    std::vector<Index> support;
+    std::vector<Real> coefficients;
+    for (Index k = 0; k < variables.count; k++) {
+        if (dual[k] == 0) continue;
+        support.push_back(k);
+        coefficients.push_back(Real(-dual[k]));
     }
     std::copy(variables.linear, variables.linear + variables.count, out);
-    for (Index source = 0; source < variables.count; source++) {
-        const double coefficient = dual[source];
-        const Real* row = kernel_rows[source];
-        for (Index k = 0; coefficient != 0 && k < variables.count; k++) out[k] -= coefficient * row[k];
+    kernel_rows.add_multiples(support, coefficients, out);
+}
+
+template <typename Real>
+void Smo<Real>::sum_term_sizes(const double* factors, bool is_relative, double* out) {
+    std::vector<Index> support;
+    std::vector<Real> sizes;
+    for (Index k = 0; k < variables.count; k++) {
+        if (dual[k] == 0) continue;
+        support.push_back(k);
+        sizes.push_back(Real(std::abs(dual[k]) * factors[variables.rows[k]]));
     }
+    std::fill_n(out, variables.count, is_relative ? 0.0 : std::accumulate(sizes.begin(), sizes.end(), 0.0));
+    if (is_relative) kernel_rows.add_multiples(support, sizes, out);
+}
+
+template <typename Real>
+double Smo<Real>::unit(const StopRule& rule) const {
+    return rule.scale_free ? std::abs(origins.back() + biases.back() - origins.front() - biases.front()) / 2 : 1;
 }
 
 template <typename Real>
@@ -106,6 +132,7 @@ Index Smo<Real>::run(const StopRule& rule) {
     Index steps = 0;
     Index settled_turns = 0;
     double first_violation = 0;
+    ran_out = false;
 
     // A group is looked at a second time before the end, when every group's bias is known.
     for (Index group = 0; settled_turns < 2 * groups - 1; group = (group + 1) % groups) {
@@ -115,15 +142,15 @@ Index Smo<Real>::run(const StopRule& rule) {
         biases[group] = middle(extremes.highest, extremes.lowest);
         if (steps < groups) first_violation = std::max(first_violation, violation);
 
-        const double distance = origins.back() + biases.back() - origins.front() - biases.front();
-        const double tolerance = rule.scale_free ? rule.tolerance * std::abs(distance) / 2 : rule.tolerance;
+        const double tolerance = rule.tolerance * unit(rule);
         if (!(violation > tolerance && violation > rule.noise * mass + fraction * first_violation)) {
             settled_turns++;
             continue;
         }
         const bool may_lack_rows =
             kernel_rows.room_left() < 2 && kernel_rows.room_left() < variables.count - rows_computed();
-        if (steps >= rule.max_steps || work(steps, rule) > rule.max_work || may_lack_rows) break;
+        ran_out = work(steps, rule) > rule.max_work || rows_computed() > rule.max_rows || may_lack_rows;
+        if (ran_out || steps >= rule.max_steps) break;
 
         if (!kernel_rows[extremes.riser]) compute_most_urgent(extremes.riser);
         const Index partner = best_partner(extremes, group);
@@ -134,6 +161,72 @@ Index Smo<Real>::run(const StopRule& rule) {
         steps++;
     }
     return steps;
+}
+
+template <typename Real>
+Index Smo<Real>::run_sparingly(const StopRule& rule) {
+    needs_row_to_move = true;
+    ran_out = false;
+    for (Index k = 0; k < variables.count; k++) mark_bounds(k);
+    Index steps = 0;
+    while (!ran_out) {
+        const double violation = violation_of_all();
+        const double goal = std::max(rule.tolerance * unit(rule), rule.noise * mass);
+        if (!(violation > goal) || steps >= rule.max_steps) break;
+
+        Index admitted = 0;
+        for (Index group = 0; group < variables.group_count; group++) {
+            const Extremes movable = apply_and_survey({diagonal, diagonal, 0}, group);
+            admitted += admit(group, 1, movable.highest) + admit(group, -1, -movable.lowest);
+        }
+        StopRule inner = rule;
+        inner.tolerance = std::max(goal, SPARING_FRACTION * violation);
+        inner.scale_free = false;
+        inner.max_steps -= steps;
+        inner.max_work -= steps * (rule.step_base_work + variables.count * rule.step_work);
+        const Index taken = run(inner);
+        steps += taken;
+        if (taken + admitted == 0) break;
+    }
+    return steps;
+}
+
+// Also set the biases.
+template <typename Real>
+double Smo<Real>::violation_of_all() {
+    double violation = 0;
+    for (Index group = 0; group < variables.group_count; group++) {
+        Real highest = Real(-INFINITE);
+        Real lowest = Real(INFINITE);
+        for (Index k = 0; k < variables.count; k++) {
+            if (can_move(k, group, 1)) highest = std::max(highest, gradient[k]);
+            if (can_move(k, group, -1)) lowest = std::min(lowest, gradient[k]);
+        }
+        biases[group] = middle(highest, lowest);
+        violation = std::max(violation, double(highest) - lowest);
+    }
+    return violation;
+}
+
+// If some variables without rows are pushed that way harder than `extreme`, compute the rows of those pushed hardest.
+// Return their number.
+template <typename Real>
+Index Smo<Real>::admit(Index group, int way, double extreme) {
+    const Index share = Index(ADMITTED_SHARE * rows_computed()) / FEWEST_ADMITTED * FEWEST_ADMITTED;
+    Ranking ranking(std::clamp<Index>(share, FEWEST_ADMITTED, TILE_SOURCES));
+    bool is_needed = false;
+    for (Index k = 0; k < variables.count; k++) {
+        const double push = way * gradient[k];
+        if (!ranking.would_take(push) || kernel_rows[k] || !can_move(k, group, way)) continue;
+        ranking.take(push, k);
+        is_needed |= push > extreme;
+    }
+    if (!is_needed) return 0;
+    std::vector<Index> admitted;
+    for (const Ranking::Candidate& candidate : ranking.best()) admitted.push_back(candidate.place);
+    kernel_rows.compute(admitted);
+    for (const Index variable : admitted) mark_bounds(variable);
+    return Index(admitted.size());
 }
 
 // One pass brings the gradient up to date with the last step, and finds the group's extremes.
@@ -221,55 +314,25 @@ typename Smo<Real>::Step Smo<Real>::take_step(Index riser, Index faller) {
 // Rows cost less several at a time, so the needed one comes with those of the worst violators that have none yet.
 template <typename Real>
 void Smo<Real>::compute_most_urgent(Index needed) {
-    std::fill(urgency, urgency + padded_size, Real(-INFINITE));
-    for (Index group = 0; group < variables.group_count; group++) {
-        for (Index k = 0; k < padded_size; k += LANES<Real>) {
-            const Vector<Real> residual = load(gradient + k) - Real(biases[group]);
-            const Vector<Real> rising = residual + load(no_rise + group * padded_size + k);
-            const Vector<Real> falling = residual + load(no_fall + group * padded_size + k);
-            store(urgency + k, larger(larger(rising, -falling), load(urgency + k)));
-        }
-    }
     Ranking ranking(std::min({matrix.rows_at_once, kernel_rows.most_at_once(), kernel_rows.room_left()}) - 1);
-    for (Index k = 0; k < variables.count; k++) {
-        if (ranking.would_take(urgency[k]) && !kernel_rows[k] && k != needed) ranking.take(urgency[k], k);
+    for (Index first = 0; first < padded_size; first += LANES<Real>) {
+        Vector<Real> urgency = broadcast(Real(-INFINITE));
+        for (Index group = 0; group < variables.group_count; group++) {
+            const Vector<Real> residual = load(gradient + first) - Real(biases[group]);
+            const Vector<Real> rising = residual + load(no_rise + group * padded_size + first);
+            const Vector<Real> falling = residual + load(no_fall + group * padded_size + first);
+            urgency = larger(larger(rising, -falling), urgency);
+        }
+        if (!any_above(urgency, Real(ranking.least_wanted()))) continue;
+        for (int lane = 0; lane < LANES<Real>; lane++) {
+            const Index k = first + lane;
+            if (ranking.would_take(urgency[lane]) && !kernel_rows[k] && k != needed) ranking.take(urgency[lane], k);
+        }
     }
     std::vector<Index> wanted = {needed};
     for (const Ranking::Candidate& candidate : ranking.best()) wanted.push_back(candidate.place);
-    kernel_rows.compute(wanted.data(), int(wanted.size()));
+    kernel_rows.compute(wanted);
 }
 
 template class Smo<float>;
 template class Smo<double>;
-
-void solve_each(const Matrix& matrix, const Batch& batch, const Index* chosen, Index count, const StopRule& rule,
-                Index threads, double call_work, double* dual, double* gradient, Index* steps, bool* was_solved) {
-    Index largest = 0;
-    for (Index k = 0; k < count; k++)
-        largest = std::max(largest, batch.starts[chosen[k] + 1] - batch.starts[chosen[k]]);
-    const Index most_rows = std::min(rule.max_rows, largest);
-    const Index threads_within = count == 1 ? threads : 1;
-    std::vector<std::unique_ptr<Smo<double>>> solvers(threads);
-    std::atomic<Index> work_done{0};
-
-    run_tasks(threads, count, [&](Index task, Index thread) {
-        was_solved[task] = double(work_done) <= call_work;
-        if (!was_solved[task]) return;
-        if (!solvers[thread]) {
-            solvers[thread] =
-                std::make_unique<Smo<double>>(matrix, largest, batch.variables.group_count, most_rows, threads_within);
-        }
-        Smo<double>& smo = *solvers[thread];
-        const Index problem = chosen[task];
-        const Index first = batch.starts[problem];
-        smo.reset(part_of(batch.variables, first, batch.starts[problem + 1] - first), dual + first);
-        smo.sum_gradient(gradient + first);
-        smo.load_gradient(gradient + first);
-        StopRule own_rule = rule;
-        own_rule.max_steps -= steps[problem];
-        const Index taken = smo.run(own_rule);
-        steps[problem] += taken;
-        work_done += Index(smo.work(taken, rule));
-        smo.sum_gradient(gradient + first);  // a weight that a far row once had leaves its rounding in the other
-    });
-}

@@ -21,8 +21,24 @@ public:
     // Write the gradient, summed afresh from the kernel rows. There must be room for the rows of all that are not zero.
     void sum_gradient(double* out);
 
+    // After `sum_gradient`, write the total size of each gradient's terms. See ErrorFactors in native/smo.py.
+    void sum_term_sizes(const double* factors, bool is_relative, double* out);
+
+    // There must be room for them.
+    void compute_all_rows() { kernel_rows.compute_all(); }
+
     // Return the number of steps taken.
     Index run(const StopRule& rule);
+
+    // The same with fewer rows and more steps: only variables that have rows move, and others are admitted in turn.
+    // There must be room for all the rows.
+    Index run_sparingly(const StopRule& rule);
+
+    // Whether the last run ended for lack of work or rows.
+    bool has_run_out() const { return ran_out; }
+
+    // What the rule's tolerance is relative to, at the end of the last run.
+    double unit(const StopRule& rule) const;
 
     Index rows_computed() const { return kernel_rows.computed_count(); }
 
@@ -50,6 +66,13 @@ private:
     Step take_step(Index riser, Index faller);
     void compute_most_urgent(Index needed);
     void mark_bounds(Index variable);
+    double violation_of_all();
+    Index admit(Index group, int way, double extreme);
+
+    // Up if `way` is 1, and down if it is -1.
+    bool can_move(Index k, Index group, int way) const {
+        return variables.groups[k] == group && (way > 0 ? dual[k] < variables.upper[k] : dual[k] > variables.lower[k]);
+    }
 
     const Matrix& matrix;
     KernelRows<Real> kernel_rows;
@@ -59,16 +82,12 @@ private:
     double* dual = nullptr;
     Index padded_size = 0;
     double mass = 0;
+    bool ran_out = false;
+    bool needs_row_to_move = false;
     Real* gradient = nullptr;  // less its group's origin
     Real* diagonal = nullptr;
     Real* no_rise = nullptr;  // for each group in turn: 0 where a variable of it can rise, and minus infinity elsewhere
     Real* no_fall = nullptr;  // likewise 0 or infinity
-    Real* urgency = nullptr;
     std::vector<double> origins;  // a float32 gradient keeps its digits only near zero
     std::vector<double> biases;   // relative to the origins
 };
-
-// Improve the chosen problems of a batch, and write their gradients. `steps` counts towards the rule's limit.
-// Once the call has done `call_work` it begins no further problem; `was_solved` marks the chosen ones that it began.
-void solve_each(const Matrix& matrix, const Batch& batch, const Index* chosen, Index count, const StopRule& rule,
-                Index threads, double call_work, double* dual, double* gradient, Index* steps, bool* was_solved);

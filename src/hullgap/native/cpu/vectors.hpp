@@ -69,6 +69,16 @@ inline Value smaller(Value a, Value b) {
     return a < b ? a : b;
 }
 
+template <typename Real>
+inline bool any_above(Vector<Real> vector, Real threshold) {
+    const auto is_above = vector > threshold;
+    std::uint64_t words[VECTOR_BYTES / sizeof(std::uint64_t)];
+    std::memcpy(words, &is_above, sizeof words);
+    std::uint64_t any = 0;
+    for (const std::uint64_t word : words) any |= word;
+    return any != 0;
+}
+
 inline double sum_of(Vector<double> vector) {
     double lanes[LANES<double>];
     store(lanes, vector);

@@ -8,6 +8,7 @@ from hullgap.matrices.base import Expansion
 from hullgap.native.rounds import ActiveSet, Rounds, select_violators
 from hullgap.native.rows import Rows
 from hullgap.native.smo import NO_LIMIT, Smo, StopRule
+from hullgap.solvers.blocks.leaps import Leap, Momentum, Newton
 from hullgap.solvers.blocks.protocol import Survey
 from hullgap.solvers.blocks.resident import ResidentBackend
 from hullgap.solvers.blocks.selection import (
@@ -21,6 +22,8 @@ from hullgap.solvers.blocks.selection import (
 from hullgap.solvers.blocks.shard import Shard, unsettled
 
 _FEWEST_STEPS = 16  # that a round may take, however long its update then is
+_BUSY_ENOUGH = 0.2  # share of a block that changed, from which the next gets all its kernel rows at once
+_NEAR_GOAL = 1.5  # goals, from where the rounds will soon end by themselves
 
 
 class CpuBackend(ResidentBackend):
@@ -28,29 +31,38 @@ class CpuBackend(ResidentBackend):
     _rounds: Rounds | None  # None until a round needs the rows packed
     _most_steps: int
 
-    def __init__(self, shard: Shard, block_size: int) -> None:
+    def __init__(self, shard: Shard, block_size: int, memory: float) -> None:
+        self._momentum = Momentum()
+        self._newton = Newton(shard.matrix, min(block_size, len(shard.dual)), memory, shard.team)
         self._rounds_until_search = 0  # for neighbours
+        self._changed_share = 1.0  # of the last block
         self._depth = 0.0  # within which violators are sampled
         super().__init__(shard, block_size)
 
     def improve(self, goal: float, max_steps: int) -> Survey:
         shard, count = self._shard, len(self._active.dual)
-        rule = block_rule(goal, min(max_steps, self._most_steps), count <= self._block_size)
+        max_steps = min(max_steps, self._most_steps, self._newton.steps_between_looks(self._active))
+        rule = block_rule(goal, max_steps, count <= self._block_size, self._momentum.is_moving)
         if self._rounds is None and (smo := shard.matrix.smo(not shard.in_float64)):
             errors = None if shard.in_float64 else shard.matrix.error_factors()
             self._rounds = Rounds(self._active, smo, self._block_size, shard.anchor[shard.active], errors, shard.team)
         if self._rounds is None:
             self._run_round_in_python(rule)
         else:
-            self._run_round(self._rounds, rule)
+            changed = self._run_round(self._rounds, rule)
+            if leap := self._leap_after_round(changed, goal):
+                self._take(leap)
         shard.work += costs.ROUND_WORK + count * costs.SURVEY_WORK
         return self._resurvey()
 
-    def _run_round(self, rounds: Rounds, rule: StopRule) -> None:
+    def _run_round(self, rounds: Rounds, rule: StopRule) -> int:
+        """Run a compiled round, and return how many variables it changed."""
         shard, float32 = self._shard, not self._shard.in_float64
         near = self._neighbours()
+        rule = rule._replace(needs_most_rows=self._changed_share > _BUSY_ENOUGH)
         report = rounds.run(rule, near, self._depth if near is None else 0.0)
-        self._depth = next_depth(self._depth, report.changed / report.size)
+        self._changed_share = report.changed / report.size
+        self._depth = next_depth(self._depth, self._changed_share)
         self.steps += report.steps
         self._sizes += report.mass_gained, report.move_gained
         self._term_size += report.term_size
@@ -61,6 +73,30 @@ class CpuBackend(ResidentBackend):
             report.size, report.steps, report.rows_computed, shard.matrix.value_work(float32)
         )
         shard.work += rounds.row_count * shard.matrix.sum_work(report.changed, float32)
+        return int(report.changed)
+
+    def _leap_after_round(self, changed: int, goal: float) -> Leap | None:
+        shard, active = self._shard, self._active
+        if not shard.matrix.definite or (active.highest - active.lowest).max() <= _NEAR_GOAL * goal:
+            return None
+        if leap := self._newton.leap(active, shard.active, self.steps, goal):
+            shard.work += costs.face_work(active.counts.free, shard.matrix.value_work())
+            self._momentum.forget()
+            return leap
+        return self._momentum.leap(active, changed) if active.counts.free > self._block_size else None
+
+    def _take(self, leap: Leap) -> None:
+        self._check_in()
+        shard, active = self._shard, self._active
+        unknown_move = leap.dual - active.dual
+        if leap.known_move is not None and leap.known_change is not None:
+            unknown_move -= leap.known_move
+            shard.extrapolate(leap.known_change)
+        shard.dual[shard.active] = leap.dual
+        shard.subtract(shard.expansion(shard.active, unknown_move))
+        active.dual[:], active.gradient[:] = leap.dual, shard.gradient[shard.active]
+        active.survey()
+        self._sizes = shard.sizes()
 
     def _run_round_in_python(self, rule: StopRule) -> None:
         """Run a round on a matrix whose values only Python can compute."""
@@ -97,6 +133,7 @@ class CpuBackend(ResidentBackend):
     def _check_out(self) -> None:
         shard, places = self._shard, self._shard.active
         self._rounds = None
+        self._momentum.forget()
         self._term_size = 0.0  # of every gradient, where the kernel's value is no factor of the bound
         variables = shard.variables if len(places) == len(shard.dual) else shard.variables.take(places)
         self._active = ActiveSet(variables, shard.group_count, shard.dual[places], shard.gradient[places])

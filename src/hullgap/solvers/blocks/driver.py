@@ -8,7 +8,6 @@ refresh.
 
 import math
 import time
-from collections.abc import Callable
 
 import numpy as np
 
@@ -79,12 +78,14 @@ def start_blocks(
     in_float64 = in_float64 or needs_float64(matrix.float32_noise * length, problem, settings)
     shard = Shard(matrix, problem.variables, len(problem.totals), dual, in_float64, settings.team)
     shard.subtract(shard.support())
-    kind: Callable[[Shard, int], Backend] = CpuBackend
+    backend: Backend
     if matrix.is_on_gpu:
         from hullgap.solvers.blocks.cuda import CudaBackend
 
-        kind = CudaBackend
-    return Decomposition(kind(shard, block_size(settings)), problem, settings, matrix.definite)
+        backend = CudaBackend(shard, block_size(settings))
+    else:
+        backend = CpuBackend(shard, block_size(settings), settings.memory)
+    return Decomposition(backend, problem, settings, matrix.definite)
 
 
 class Decomposition:

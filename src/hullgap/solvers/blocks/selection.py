@@ -15,14 +15,16 @@ ROUNDS_BETWEEN_SEARCHES = 16  # for neighbours, after a search that found none
 
 _CONTRAST = 2.5  # of neighbours' kernel values to typical ones; in many dimensions all rows are about as far apart
 _BLOCK_FRACTION = 0.2  # of its first violation, at which a block's turn ends
+_FRACTION_WITH_MOMENTUM = 0.07  # which would carry on what a block leaves undone
 _MOST_STEPS = 200_000  # between two looks at Ctrl-C
 _IDLE_BLOCK, _BUSY_BLOCK = 0.3, 0.5  # shares of a block that changed
 _DEPTH_STEP, _DEEPEST = 0.1, 0.5  # shares of the violation
 
 
-def block_rule(goal: float, max_steps: int, is_whole: bool) -> StopRule:
+def block_rule(goal: float, max_steps: int, is_whole: bool, has_momentum: bool = False) -> StopRule:
     """Return when to stop solving a block. One that is only part of the problem is not worth solving to the end."""
-    return StopRule(goal, 0.0 if is_whole else _BLOCK_FRACTION, max_steps=min(max_steps, _MOST_STEPS))
+    fraction = _FRACTION_WITH_MOMENTUM if has_momentum else _BLOCK_FRACTION
+    return StopRule(goal, 0.0 if is_whole else fraction, max_steps=min(max_steps, _MOST_STEPS))
 
 
 def next_depth(depth: float, changed_share: float) -> float:

@@ -66,6 +66,14 @@ class Shard:
             self.gradient[places] -= sums[owners]
             self.error[places] += bounds[owners]
 
+    def extrapolate(self, change: Floats) -> None:
+        """Add a change that was foreseen to the active gradients. Its error has no bound, so a refresh must follow."""
+        self.gradient[self.active] += change
+        if self.in_float64:
+            self.note_change(math.inf)
+        else:
+            self.error[self.active] = math.inf
+
     def note_change(self, mass: float) -> None:
         """Remember that the float64 gradient has taken in a change of that mass."""
         self._heaviest_change = max(self._heaviest_change, mass)
