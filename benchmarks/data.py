@@ -23,7 +23,7 @@ def folder():
 
 def load(name):
     """Training rows and labels, then test rows and labels. A set with no test part lends its training rows."""
-    X, y, queries, answers = _fashion() if name == "fashion" else _libsvm(name)
+    X, y, queries, answers = _OTHER_SETS[name]() if name in _OTHER_SETS else _libsvm(name)
     chosen = np.random.default_rng(0).permutation(len(answers))[:_MOST_QUERIES]
     return X, y, queries[chosen], answers[chosen]
 
@@ -34,18 +34,17 @@ def regression(name):
     return X, (y - y.mean()) / y.std()
 
 
-def full_covtype():
+def _full_covtype():
     """531,012 of its rows, with the columns from 0 to 1; the second class against the rest."""
     stored = np.load(folder() / "bench/covtype-full.npz")
     X = stored["XT"].T.astype(np.float64)
-    rows = np.random.RandomState(0).permutation(len(X))[:531_012]
-    return np.ascontiguousarray(((X - X.min(axis=0)) / np.ptp(X, axis=0))[rows]), np.where(
-        stored["y"][rows] == 2, 1, -1
-    )
+    order = np.random.RandomState(0).permutation(len(X))
+    X, y = ((X - X.min(axis=0)) / np.ptp(X, axis=0))[order], np.where(stored["y"][order] == 2, 1, -1)
+    return _split(np.ascontiguousarray(X), y, 531_012)
 
 
 def has_test_part(name):
-    return name == "fashion" or (folder() / f"bench/{name}.test.libsvm.xz").exists()
+    return name in _OTHER_SETS or (folder() / f"bench/{name}.test.libsvm.xz").exists()
 
 
 def _libsvm(name):
@@ -62,13 +61,35 @@ def _narrow(X):
     return sp.csr_matrix((X.data, X.indices.astype(np.int32), X.indptr.astype(np.int32)), X.shape)
 
 
-def _fashion():
+def _fashion(rows):
     def read(name, offset):
         return np.frombuffer(gzip.decompress((_FASHION / f"{name}-ubyte.gz").read_bytes()), np.uint8, offset=offset)
 
     X, queries = (read(f"{part}-images-idx3", 16).reshape(-1, 784) for part in ("train", "t10k"))
     labels, answers = (read(f"{part}-labels-idx1", 8).astype(int) for part in ("train", "t10k"))
-    return X[:20_000] / 255, labels[:20_000], queries[:2000] / 255, answers[:2000]
+    return X[:rows] / 255, labels[:rows], queries[:2000] / 255, answers[:2000]
+
+
+def _embeddings(rows=20_000, queries=2000, width=768, classes=20):
+    """Unit rows like a language model's: overlapping classes, and a spectrum that falls by a power law."""
+    random = np.random.default_rng(0)
+    y = np.arange(rows + queries) % classes
+    latent = random.normal(size=(len(y), width)) + 0.2 * random.normal(size=(classes, width))[y]
+    rotation = np.linalg.qr(random.normal(size=(width, width)))[0]
+    X = latent / np.sqrt(np.arange(1, width + 1) + 10) @ rotation
+    return _split(X / np.linalg.norm(X, axis=1, keepdims=True), y, rows)
+
+
+def _split(X, y, rows):
+    return X[:rows], y[:rows], X[rows:], y[rows:]
+
+
+_OTHER_SETS = {
+    "covtype-full": _full_covtype,
+    "fashion": lambda: _fashion(20_000),
+    "fashion-full": lambda: _fashion(60_000),
+    "embeddings": _embeddings,
+}
 
 
 def blobs(rows, columns, shift=1.0, classes=2):

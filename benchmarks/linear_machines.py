@@ -43,7 +43,7 @@ def _rows(name, loss):
     if name == "protein":
         X, y = data.regression(name)
         return X, y if loss == "tube" else np.where(y > np.median(y), 1, -1)
-    return data.full_covtype() if name == "covtype" else data.load(name)[:2]
+    return data.load("covtype-full")[:2] if name == "covtype" else data.load(name)[:2]
 
 
 def _fit(library, name, loss):

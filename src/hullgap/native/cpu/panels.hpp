@@ -7,7 +7,7 @@
 // The formulas build on the exponential.
 #include "../formulas.hpp"
 
-constexpr int PANEL_VECTORS = 4;
+constexpr int PANEL_VECTORS = VECTOR_BYTES == 64 ? 4 : 8;
 
 template <typename Real>
 constexpr int PANEL_ROWS = PANEL_VECTORS * LANES<Real>;
