@@ -105,7 +105,7 @@ def test_the_worst_violators_are_selected(groups, count):
 
 def test_the_nearest_rows_are_selected():
     free, every, seeds = np.zeros((1, 70)), np.arange(70), np.array([4, 9])
-    found = select_neighbours(free, free, 20, (ROWS, every), (ROWS, seeds), TEAM)
+    found = select_neighbours(free, free, 20, (ROWS, every), (ROWS, seeds), None, TEAM)
     values = kernels.Gaussian()(X[seeds], X)
     assert found.places.tolist() == np.unique(np.argsort(-values)[:, :10]).tolist()
     assert found.near_value == pytest.approx(np.sort(values)[:, -10:].mean(axis=1).sum())

@@ -185,7 +185,8 @@ class Holder:
 
         chosen = np.searchsorted(places, self._mine(request.carried)[0])
         if request.seeds is not None:
-            chosen = neighbours(shard, rising, falling, self._expansion(request.seeds), request.neighbours)
+            rows, seeds = shard.variables.rows[shard.active], self._expansion(request.seeds)
+            chosen = neighbours(shard, rows, rising, falling, seeds, request.neighbours)
         ids = self._ids(shard.variables.rows[places[chosen]])
         if len(places) > request.size + len(chosen):
             places = places[select_violators(rising, falling, request.size + len(chosen), chosen)]

@@ -8,12 +8,15 @@ import numpy as np
 
 from hullgap.arrays import EPSILON, Floats, Ints, Matrix
 from hullgap.caching import cached_property
+from hullgap.matrices.narrow import NEGLIGIBLE
 from hullgap.matrices.typical import typical_size
+from hullgap.native.cells import Nearness
 from hullgap.native.rounds import Neighbours
 from hullgap.native.smo import ErrorFactors, Smo
 from hullgap.native.threads import Team
 
 _LEAST_CURVATURE = 1e-290
+_SUM_ERROR = 2 * EPSILON + NEGLIGIBLE  # per unit of mass: the rounding, and the terms that may be left out
 
 
 class Expansion(NamedTuple):
@@ -122,6 +125,10 @@ class KernelMatrix(ABC):
         """Return SMO on this matrix, if the compiled loops can compute its values."""
         return None
 
+    def nearness(self, team: Team) -> Nearness | None:
+        """Return which terms of a sum matter, if many do not. The first call may take a while."""
+        return None
+
     def shifts(self) -> Floats | None:
         """Return each row's share of the shift, if there is any."""
         return None
@@ -155,11 +162,11 @@ class KernelMatrix(ABC):
     @cached_property
     def noise(self) -> float:
         """The likely error of a typical row's float64 sum, per unit of `Expansion.mass`."""
-        return 2 * EPSILON * self.typical_scale
+        return _SUM_ERROR * self.typical_scale
 
     def noise_of(self, rows: Ints, mass: Floats | float) -> Floats:
         """Return the likely error of each of these rows' float64 sums."""
-        return np.asarray(2 * EPSILON * mass * self.scales[rows])
+        return np.asarray(_SUM_ERROR * mass * self.scales[rows])
 
     def sum_work(self, terms: int, float32: bool = False) -> float:
         """Return the work of one target's sum of that many terms."""

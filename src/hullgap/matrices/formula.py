@@ -14,9 +14,11 @@ from hullgap.kernels.dot_product import finite_features, finite_map
 from hullgap.kernels.recipe import Measure
 from hullgap.kernels.stationary import StationaryKernel
 from hullgap.matrices.base import Expansion, FeatureOffer, Features, KernelMatrix
+from hullgap.matrices.narrow import cells_of, is_narrow, nearness_of
 from hullgap.matrices.rounding import Rounding
 from hullgap.matrices.transform import RowTransform
 from hullgap.matrices.typical import median_row
+from hullgap.native.cells import Nearness
 from hullgap.native.rounds import Neighbours, select_neighbours
 from hullgap.native.rows import Rows
 from hullgap.native.smo import ErrorFactors, Smo
@@ -39,6 +41,8 @@ class FormulaMatrix(KernelMatrix):
     """
 
     has_formula = True
+    _may_be_narrow = True
+    _nearness: Nearness | None = None
 
     def __init__(
         self, kernel: Kernel, X: Matrix, transform: RowTransform | None = None, offers_features: bool = True
@@ -78,15 +82,25 @@ class FormulaMatrix(KernelMatrix):
     def value_work(self, float32: bool = False) -> float:
         return self.rows(float32).value_work
 
+    def nearness(self, team: Team) -> Nearness | None:
+        if self._may_be_narrow:
+            if not self.is_on_gpu and is_narrow(self.transform, self.rows()):
+                cells = cells_of(self.rows(True))
+                self._nearness = nearness_of(self.transform, cells, cells, team)
+            self._may_be_narrow = False
+        return self._nearness
+
+    def sum_work(self, terms: int, float32: bool = False) -> float:
+        return super().sum_work(terms, float32) * (self._nearness.share if self._nearness else 1.0)
+
     def block(self, targets: Ints, sources: Ints, team: Team) -> Floats:
         return kernel_values(self.rows(), targets, self.rows(), sources, team)
 
     def neighbours(
         self, sides: tuple[Floats, Floats], rows: Ints, seeds: Expansion, count: int, team: Team, float32: bool
     ) -> Neighbours:
-        return select_neighbours(
-            *sides, count, (self.rows(float32), rows), (_owner(seeds).rows(float32), seeds.rows), team
-        )
+        targets, seed_rows = (self.rows(float32), rows), (_owner(seeds).rows(float32), seeds.rows)
+        return select_neighbours(*sides, count, targets, seed_rows, self._nearness_to(seeds, team), team)
 
     def sums(self, targets: Ints, terms: Expansion, team: Team) -> Floats:
         if not len(terms.rows):
@@ -120,7 +134,11 @@ class FormulaMatrix(KernelMatrix):
 
     def _kernel_sums(self, targets: Ints, terms: Expansion, lines: Array, team: Team, float32: bool) -> Floats:
         """Return each target's sum for each line of coefficients on the terms' rows."""
-        return kernel_sums(self.rows(float32), targets, Terms(_owner(terms).rows(float32), terms.rows, lines), team)
+        sources = Terms(_owner(terms).rows(float32), terms.rows, lines)
+        return kernel_sums(self.rows(float32), targets, sources, team, self._nearness_to(terms, team))
+
+    def _nearness_to(self, terms: Expansion, team: Team) -> Nearness | None:
+        return self.nearness(team) if terms.matrix is self else None
 
     def _longest_coordinate(self) -> float:
         rows = self.rows(True)

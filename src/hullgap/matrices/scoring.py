@@ -10,8 +10,9 @@ from hullgap.caching import cached_property
 from hullgap.kernels import Kernel
 from hullgap.matrices.columns import columns_to_keep, dropped_factors
 from hullgap.matrices.merging import Merged
+from hullgap.matrices.narrow import LEAST_BATCH, cells_of, is_narrow, nearness_of
 from hullgap.matrices.transform import RowTransform
-from hullgap.native.rows import Rows
+from hullgap.native.cells import Cells, Nearness
 from hullgap.native.sums import Terms, kernel_sums, kernel_values
 from hullgap.native.threads import Team
 
@@ -50,6 +51,7 @@ class KernelSums:
         if len(merged.rows) < count:
             coefficients = merged.gather(np.arange(count), coefficients, count)
             vectors, lengths = vectors[merged.rows], merged.lengths
+        self._vectors = vectors
         self.transform = RowTransform.around(kernel, vectors)
         self._shift = self.transform.constant * totals
         segments = np.concatenate([[0], np.cumsum(lengths)])
@@ -62,28 +64,39 @@ class KernelSums:
         compute = self._summing(team, on_gpu)
         filled = X.nnz // X.shape[0] if sp.issparse(X) and self.transform.sparse else X.shape[1]
         parts = slices(X.shape[0], max(_ENTRIES_AT_ONCE // max(filled, 1), _LEAST_ROWS_AT_ONCE))
-        pieces = [compute(self.transform.rows(X[part] if len(parts) > 1 else X)) for part in parts]
+        pieces = [compute(X[part] if len(parts) > 1 else X) for part in parts]
         sums = pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
         sums += self._shift
         if factors is not None:
             sums *= factors[:, None]
         return sums
 
-    def _summing(self, team: Team, on_gpu: bool) -> Callable[[Rows], Floats]:
-        """Return the function from prepared rows to their sums."""
+    def _summing(self, team: Team, on_gpu: bool) -> Callable[[Matrix], Floats]:
+        """Return the function from rows to their sums."""
         if on_gpu:
             from hullgap.matrices.cuda import sums_against
 
-            return sums_against(self.terms, team)
+            sums_of = sums_against(self.terms, team)
+            return lambda X: sums_of(self.transform.rows(X))
+        return lambda X: self._sums_on_cpu(X, team)
 
-        def sums_of(rows: Rows) -> Floats:
-            targets = np.arange(rows.count)
-            if self._is_fused(len(targets)):
-                return kernel_sums(rows, targets, self.terms, team)
-            values = kernel_values(rows, targets, self.terms.rows, self.terms.sources, team)
-            return np.asarray((self._by_output @ values.T).T)
+    def _sums_on_cpu(self, X: Matrix, team: Team) -> Floats:
+        rows, targets = self.transform.rows(X), np.arange(X.shape[0])
+        if self._is_fused(len(targets)):
+            return kernel_sums(rows, targets, self.terms, team, self._nearness(X, team))
+        values = kernel_values(rows, targets, self.terms.rows, self.terms.sources, team)
+        return np.asarray((self._by_output @ values.T).T)
 
-        return sums_of
+    def _nearness(self, X: Matrix, team: Team) -> Nearness | None:
+        if X.shape[0] < LEAST_BATCH or self._cells is None:
+            return None
+        return nearness_of(self.transform, cells_of(self.transform.rows(X, float32=True)), self._cells, team)
+
+    @cached_property
+    def _cells(self) -> Cells | None:
+        if not is_narrow(self.transform, self.terms.rows):
+            return None
+        return cells_of(self.transform.rows(self._vectors, float32=True))
 
     def _is_fused(self, rows: int) -> bool:
         """Return whether the fused path is the faster one for that many rows."""

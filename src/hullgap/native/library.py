@@ -51,6 +51,8 @@ CTerms = _structure(
     outputs=_POINTER,
     output_count=_INDEX,
 )
+CBoxes = _structure("CBoxes", corners=_POINTER, **_all(_INDEX, "count width"))
+CNearness = _structure("CNearness", **_all(_POINTER, "is_near cell_of_target cell_of_source"), source_cell_count=_INDEX)
 CVariables = _structure(
     "CVariables", **_all(_POINTER, "rows linear lower upper groups"), **_all(_INDEX, "count group_count")
 )
@@ -86,12 +88,13 @@ CActiveSet = _structure(
     "CActiveSet",
     variables=CVariables,
     distinct=CDistinctRows,
+    nearness=CNearness,
     **_all(_POINTER, "dual gradient rising falling highest lowest panels anchor error_factors term_sizes"),
 )
 CSurveyCounts = _structure("CSurveyCounts", **_all(_INDEX, "unsettled free"))
 CBlock = _structure("CBlock", places=_POINTER, count=_INDEX, capacity=_INDEX, depth=_NUMBER, turn=_INDEX)
 CSides = _structure("CSides", rising=_POINTER, falling=_POINTER, groups=_INDEX, count=_INDEX)
-CSeeds = _structure("CSeeds", rows=CRows, members=_POINTER)
+CSeeds = _structure("CSeeds", rows=CRows, members=_POINTER, nearness=CNearness)
 CContrast = _structure("CContrast", near_value=_NUMBER, typical_value=_NUMBER)
 CRoundReport = _structure(
     "CRoundReport",
@@ -114,8 +117,11 @@ CScanResult = _structure("CScanResult", **_all(_INDEX, "rows hard_numbers fault 
 
 # The arguments of each function: an index, a number, a pointer to an array, or a pointer to a structure.
 _ARGUMENTS: dict[str, list[Any]] = {
-    "kernel_sums": [CRows, _POINTER, _INDEX, CRows, CTerms, _INDEX, _POINTER],
+    "seconds_shared": [_POINTER],
+    "kernel_sums": [CRows, _POINTER, _INDEX, CRows, CTerms, CNearness, _INDEX, _POINTER],
     "kernel_values": [CRows, _POINTER, _INDEX, CRows, _POINTER, _INDEX, _INDEX, _POINTER],
+    "split_into_cells": [CRowData, _POINTER, CBoxes],
+    "mark_near_cells": [CBoxes, CBoxes, _INDEX, _NUMBER, _INDEX, _POINTER],
     "solve_each": [CMatrix, CDraft, CBatch, _POINTER, _INDEX, CStopRule, _INDEX, _NUMBER, CBatchState, _POINTER],
     "store_square": [CRows, _POINTER, _INDEX, _INDEX, _INDEX, _POINTER],
     "solve_block": [CMatrix, CVariables, _POINTER, CStopRule, _INDEX, _POINTER, CRoundReport],

@@ -5,12 +5,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hullgap.arrays import Array, Floats, Ints
-from hullgap.kernels.recipe import Measure
+from hullgap.kernels.recipe import Measure, Profile
+from hullgap.native.cells import Nearness
 from hullgap.native.library import (
     CActiveSet,
     CBlock,
     CContrast,
     CDistinctRows,
+    CNearness,
     CRoundReport,
     CSeeds,
     CSides,
@@ -25,7 +27,10 @@ from hullgap.native.smo import ErrorFactors, Smo, StopRule
 from hullgap.native.threads import Team
 from hullgap.native.variables import Variables
 
+MOST_PACKED_COLUMNS = 128  # of sparse rows whose panels are kept; they can take as much room as dense ones
+
 _CACHE_LINE = 64  # bytes
+_COLUMN_BYTES = 4
 _SEED_COUNT = 2
 
 
@@ -65,7 +70,13 @@ def select_violators(rising: Floats, falling: Floats, capacity: int, required: I
 
 
 def select_neighbours(
-    rising: Floats, falling: Floats, capacity: int, targets: tuple[Rows, Ints], seeds: tuple[Rows, Ints], team: Team
+    rising: Floats,
+    falling: Floats,
+    capacity: int,
+    targets: tuple[Rows, Ints],
+    seeds: tuple[Rows, Ints],
+    nearness: Nearness | None,
+    team: Team,
 ) -> Neighbours:
     """Return up to ``capacity`` variables that want to move, the nearest to either of two seeds.
 
@@ -75,6 +86,8 @@ def select_neighbours(
     assert rows.can_meet(seed_rows)
     own = rows.struct, index_pointer(variable_rows, rows.count, count)
     both = CSeeds(seed_rows.struct, index_pointer(members, seed_rows.count, _SEED_COUNT))
+    if nearness is not None:
+        both.nearness = nearness.struct_for(seed_rows, rows)
     threads = team.threads_for(count * rows.panel_rows * rows.value_work)
     block, contrast = _Block(capacity, count), CContrast()
     library().call("select_neighbours", _sides_struct(rising, falling), *own, both, threads, block.struct, contrast)
@@ -103,7 +116,7 @@ class ActiveSet:
         results = [
             pointer(each, np.float64, *each.shape) for each in (self.rising, self.falling, self.highest, self.lowest)
         ]
-        self.struct = CActiveSet(variables.struct(group_count), CDistinctRows(), *state, *results)
+        self.struct = CActiveSet(variables.struct(group_count), CDistinctRows(), CNearness(), *state, *results)
         self.survey()
 
     def survey(self) -> None:
@@ -118,7 +131,14 @@ class Rounds:
     """
 
     def __init__(
-        self, active: ActiveSet, smo: Smo, block_size: int, anchor: Floats, errors: ErrorFactors | None, team: Team
+        self,
+        active: ActiveSet,
+        smo: Smo,
+        block_size: int,
+        anchor: Floats,
+        errors: ErrorFactors | None,
+        nearness: Nearness | None,
+        team: Team,
     ) -> None:
         count, rows = len(active.dual), smo.rows
         distinct, starts = _distinct_rows(active.variables.rows)
@@ -128,14 +148,15 @@ class Rounds:
         self._threads = team.threads_for(self.row_count * block_size * rows.value_work)
         self._row_threads = smo.row_threads(min(count, block_size), team)
         panels = np.empty(_packed_bytes(rows, self.row_count), np.uint8)
-        self._arrays = anchor, errors, distinct, starts, panels  # which the pointers lead to
+        self._arrays = anchor, errors, nearness, distinct, starts, panels  # which the pointers lead to
 
         self._struct = CActiveSet.from_buffer_copy(active.struct)
         self._struct.variables.rows = index_pointer(active.variables.rows, rows.count, count)
         self._struct.distinct.rows = index_pointer(distinct, rows.count)
         self._struct.distinct.starts = None if starts is None else starts_pointer(starts, count)
         self._struct.distinct.count = self.row_count
-        self._struct.panels = _on_cache_line(panels)
+        self._struct.nearness = CNearness() if nearness is None else nearness.struct_for(rows, rows)
+        self._struct.panels = _on_cache_line(panels) if len(panels) else None
         self._struct.anchor = pointer(anchor, np.float64, count)
         self._struct.error_factors = pointer(errors.factors if errors else None, np.float64, rows.count)
         self._struct.term_sizes = pointer(self.term_sizes, np.float64, count)
@@ -167,11 +188,15 @@ def _distinct_rows(rows: Ints) -> tuple[Ints, Ints | None]:
 
 
 def _packed_bytes(rows: Rows, count: int) -> int:
-    """Return the room that `dense_panel_size` in ``cpu/panels.hpp`` asks for, and some for alignment."""
-    if rows.data.is_sparse:
+    """Return the room that `KeptPanels` in ``cpu/panels.hpp`` asks for, and some for alignment."""
+    width, line_bytes = rows.data.width, library().panel_bytes
+    if not rows.data.is_sparse:
+        lines = 1 if rows.formula.measure == Measure.LOOKUP else 1 + width
+    elif width <= MOST_PACKED_COLUMNS and rows.formula.profile != Profile.IDENTITY:
+        lines = 2 + width + -(-width * _COLUMN_BYTES // line_bytes)
+    else:
         return 0
-    lines = 1 if rows.formula.measure == Measure.LOOKUP else 1 + rows.data.width
-    return -(-count // rows.panel_rows) * lines * library().panel_bytes + _CACHE_LINE
+    return -(-count // rows.panel_rows) * lines * line_bytes + _CACHE_LINE
 
 
 def _on_cache_line(room: Array) -> int:

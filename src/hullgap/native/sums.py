@@ -1,17 +1,20 @@
 """Kernel values and their weighted sums on the CPU. No result depends on the thread count."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
 from hullgap import costs
 from hullgap.arrays import Array, Floats, Ints, slices
 from hullgap.errors import InputError
-from hullgap.native.library import CTerms, in_one_piece, index_pointer, library, pointer, starts_pointer
+from hullgap.native.cells import Nearness
+from hullgap.native.library import CNearness, CTerms, in_one_piece, index_pointer, library, pointer, starts_pointer
 from hullgap.native.rows import Rows
 from hullgap.native.threads import Team
 
 _MOST_OUTPUTS = 2**31
+_ALL_NEAR = CNearness()
 
 
 class Terms:
@@ -49,8 +52,17 @@ class Terms:
         )
 
 
-def kernel_sums(rows: Rows, targets: Ints, terms: Terms, team: Team) -> Floats:
+def kernel_sums(rows: Rows, targets: Ints, terms: Terms, team: Team, nearness: Nearness | None = None) -> Floats:
     """Return the sums of the terms, with a row for each target and a column for each output."""
+    if nearness is None:
+        return _sums_in_order(rows, targets, terms, _ALL_NEAR, team)
+    order = nearness.order_of(targets)
+    out = np.empty((len(targets), terms.output_count))
+    out[order] = _sums_in_order(rows, targets[order], terms, nearness.struct_for(rows, terms.rows), team)
+    return out
+
+
+def _sums_in_order(rows: Rows, targets: Ints, terms: Terms, nearness: Any, team: Team) -> Floats:
     out = np.empty((len(targets), terms.output_count))
     work = len(terms.sources) * (terms.rows.value_work + len(terms.coefficients) * costs.LINE_WORK)
     for part, chosen, threads in _calls(rows, targets, terms.rows, work, team):
@@ -62,6 +74,7 @@ def kernel_sums(rows: Rows, targets: Ints, terms: Terms, team: Team) -> Floats:
             len(chosen),
             terms.rows.struct,
             terms.struct,
+            nearness,
             threads,
             sums,
         )

@@ -26,16 +26,29 @@ extern "C" {
 
 int hullgap_panel_bytes() { return PANEL_VECTORS * VECTOR_BYTES; }
 
+int hullgap_seconds_shared(double* seconds) {
+    return guarded([&] { *seconds = seconds_shared(); });
+}
+
 int hullgap_kernel_sums(const Rows* target_rows, const Index* targets, Index count, const Rows* source_rows,
-                        const Terms* terms, Index threads, double* out) {
+                        const Terms* terms, const Nearness* nearness, Index threads, double* out) {
     const auto sums = source_rows->data.is_float32 ? kernel_sums<float> : kernel_sums<double>;
-    return guarded([&] { sums(*target_rows, targets, count, *source_rows, *terms, threads, out); });
+    return guarded([&] { sums(*target_rows, targets, count, *source_rows, *terms, *nearness, threads, out); });
 }
 
 int hullgap_kernel_values(const Rows* target_rows, const Index* targets, Index count, const Rows* source_rows,
                           const Index* sources, Index source_count, Index threads, double* out) {
     const auto values = source_rows->data.is_float32 ? kernel_values<float> : kernel_values<double>;
     return guarded([&] { values(*target_rows, targets, count, *source_rows, sources, source_count, threads, out); });
+}
+
+int hullgap_split_into_cells(const RowData* rows, Index* cell_of_row, Boxes* cells) {
+    return guarded([&] { split_into_cells(*rows, cell_of_row, *cells); });
+}
+
+int hullgap_mark_near_cells(const Boxes* targets, const Boxes* sources, Index is_absolute, double reach, Index threads,
+                            unsigned char* is_near) {
+    return guarded([&] { mark_near_cells(*targets, *sources, is_absolute, reach, threads, is_near); });
 }
 
 int hullgap_solve_each(const Matrix* matrix, const Draft* draft, const Batch* batch, const Index* chosen, Index count,

@@ -48,6 +48,21 @@ struct Terms {
     Index output_count;
 };
 
+// For each cell of rows, its lowest value in each column and then its highest. The width is in whole vectors.
+struct Boxes {
+    float* corners;
+    Index count;
+    Index width;
+};
+
+// Which terms of a sum matter: those with `is_near[target's cell, source's cell]`. If that is null, all do.
+struct Nearness {
+    const unsigned char* is_near;
+    const Index* cell_of_target;  // for each row
+    const Index* cell_of_source;
+    Index source_cell_count;
+};
+
 // The dual variables of one or more problems. solvers/problem.py states the problem.
 struct Variables {
     const Index* rows;
@@ -131,13 +146,14 @@ struct DistinctRows {
 struct ActiveSet {
     Variables variables;
     DistinctRows distinct;
+    Nearness nearness;
     double* dual;
     double* gradient;
     double* rising;        // for each group: the gradient where a variable can rise, and minus infinity elsewhere
     double* falling;       // the same where it can fall, and infinity elsewhere
     double* highest;       // each group's highest `rising`
     double* lowest;        // and its lowest `falling`
-    void* panels;          // the distinct rows, packed, if they are dense
+    void* panels;          // the distinct rows, packed; null if they are sparse and wide
     const double* anchor;  // the variables from which float32 rounds began
     const double* error_factors;  // for each row of the matrix; null in float64
     double* term_sizes;           // what bounds each gradient's float32 error; null if that is the same for all
@@ -170,6 +186,7 @@ constexpr int SEED_COUNT = 2;
 struct Seeds {
     Rows rows;
     const Index* members;
+    Nearness nearness;  // of the seeds to the candidates
 };
 
 // Each summed over the seeds: the mean kernel value of its neighbours, and the median of all the candidates.

@@ -39,6 +39,13 @@ std::vector<Index> wanting_to_move(const Sides& sides) {
     return places;
 }
 
+bool is_near_a_seed(const Seeds& seeds, Index source) {
+    const Nearness& nearness = seeds.nearness;
+    return !nearness.is_near || std::any_of(seeds.members, seeds.members + SEED_COUNT, [&](Index seed) {
+        return nearness.is_near[nearness.cell_of_target[seed] * nearness.source_cell_count + nearness.cell_of_source[source]];
+    });
+}
+
 // For each seed, its kernel values with those rows.
 template <typename Real>
 std::vector<std::vector<double>> values_with(const Seeds& seeds, const Rows& rows, const std::vector<Index>& sources,
@@ -50,11 +57,17 @@ std::vector<std::vector<double>> values_with(const Seeds& seeds, const Rows& row
     run_tasks(threads, divide_up(count, SOURCES_IN_A_TASK), [&](Index task, Index) {
         Tile<Real> tile;
         const Index end = std::min(count, (task + 1) * SOURCES_IN_A_TASK);
-        for (Index first = task * SOURCES_IN_A_TASK; first < end; first += TILE_SOURCES) {
-            const int size = sources_in_tile(first, end);
-            tile.fill(panel, rows, sources.data() + first, size);
+        for (Index next = task * SOURCES_IN_A_TASK; next < end;) {
+            Index places[TILE_SOURCES], near[TILE_SOURCES];
+            int size = 0;
+            for (; next < end && size < TILE_SOURCES; next++) {
+                places[size] = next;
+                near[size] = sources[next];
+                size += is_near_a_seed(seeds, sources[next]);
+            }
+            if (size > 0) tile.fill(panel, rows, near, size);
             for (int seed = 0; seed < SEED_COUNT; seed++) {
-                for (int j = 0; j < size; j++) values[seed][first + j] = tile.values[j][seed];
+                for (int j = 0; j < size; j++) values[seed][places[j]] = tile.values[j][seed];
             }
         }
     });

@@ -76,6 +76,80 @@ void pack_dense(const Rows& rows, const Index* members, int count, Real* packed)
     }
 }
 
+template <typename Real>
+Panel<Real> sparse_panel(const Rows& rows, const Index* members, int count, const Real* packed, const Column* line_of) {
+    return {rows, members, count, packed, packed + PANEL_ROWS<Real>, line_of};
+}
+
+// `line_of` must come as zeros. The columns that get a line are put in `filled_columns`.
+template <typename Real>
+void pack_sparse(const Rows& rows, const Index* members, int count, Real* packed, Column* line_of,
+                 std::vector<Column>& filled_columns) {
+    const auto clear_line = [](Real* line) {
+        for (int vector = 0; vector < PANEL_VECTORS; vector++) store(line + vector * LANES<Real>, Vector<Real>{});
+    };
+    Real* lines = packed + PANEL_ROWS<Real>;
+    clear_line(packed);
+    clear_line(lines);
+    filled_columns.clear();
+    for (int member = 0; member < count; member++) {
+        const Index row = members[member];
+        packed[member] = own_terms_of<Real>(rows)[row];
+        const Index end = rows.data.starts[row + 1];
+        for (Index entry = rows.data.starts[row]; entry < end; entry++) {
+            const Column column = rows.data.columns[entry];
+            if (line_of[column] == 0) {
+                filled_columns.push_back(column);
+                line_of[column] = Column(filled_columns.size());
+                clear_line(lines + Index(line_of[column]) * PANEL_ROWS<Real>);
+            }
+            lines[Index(line_of[column]) * PANEL_ROWS<Real> + member] = values_of<Real>(rows)[entry];
+        }
+    }
+}
+
+// The panels of a list of rows, packed once and kept. A sparse one begins with its `line_of`.
+template <typename Real>
+class KeptPanels {
+public:
+    KeptPanels(const Rows& rows, const Index* members, Index count, void* room)
+        : rows(rows), members(members), count(count), room(static_cast<Real*>(room)) {}
+
+    void pack(Index panel) const {
+        const Index* own = members + panel * PANEL_ROWS<Real>;
+        if (!is_sparse(rows)) return pack_dense(rows, own, members_in_panel<Real>(panel, count), start(panel));
+        std::vector<Column> filled_columns;
+        std::fill_n(line_of(panel), rows.data.width, 0);
+        pack_sparse(rows, own, members_in_panel<Real>(panel, count), start(panel) + index_size(), line_of(panel),
+                    filled_columns);
+    }
+
+    Panel<Real> operator[](Index panel) const {
+        const Index* own = members + panel * PANEL_ROWS<Real>;
+        const int size = members_in_panel<Real>(panel, count);
+        if (!is_sparse(rows)) return dense_panel(rows, own, size, start(panel));
+        return sparse_panel(rows, own, size, start(panel) + index_size(), line_of(panel));
+    }
+
+private:
+    // In numbers, which fill whole lines.
+    Index index_size() const {
+        return divide_up(rows.data.width * sizeof(Column), PANEL_ROWS<Real> * sizeof(Real)) * PANEL_ROWS<Real>;
+    }
+
+    Index panel_size() const {
+        return dense_panel_size<Real>(rows) + (is_sparse(rows) ? index_size() + PANEL_ROWS<Real> : 0);
+    }
+
+    Real* start(Index panel) const { return room + panel * panel_size(); }
+    Column* line_of(Index panel) const { return reinterpret_cast<Column*>(start(panel)); }
+
+    const Rows& rows;
+    const Index* members;
+    Index count;
+    Real* room;
+};
+
 // One thread's room for packing panels, one at a time.
 template <typename Real>
 class Packer {
@@ -84,46 +158,22 @@ public:
 
     // The panel is valid until the next call.
     Panel<Real> pack(const Index* members, int count) {
-        if (is_sparse(rows)) return pack_sparse(members, count);
-        reserve(dense_panel_size<Real>(rows));
-        pack_dense(rows, members, count, room.data());
-        return dense_panel(rows, members, count, room.data());
-    }
-
-private:
-    Panel<Real> pack_sparse(const Index* members, int count) {
+        if (!is_sparse(rows)) {
+            reserve(dense_panel_size<Real>(rows));
+            pack_dense(rows, members, count, room.data());
+            return dense_panel(rows, members, count, room.data());
+        }
         const Index* starts = rows.data.starts;
         Index entries = 0;
         for (int member = 0; member < count; member++) entries += starts[members[member] + 1] - starts[members[member]];
         reserve((2 + std::min(entries, rows.data.width)) * PANEL_ROWS<Real>);
         line_of.resize(rows.data.width);
         for (const Column column : filled_columns) line_of[column] = 0;
-        filled_columns.clear();
-
-        Real* own_terms = room.data();
-        Real* lines = own_terms + PANEL_ROWS<Real>;
-        clear_line(own_terms);
-        clear_line(lines);
-        for (int member = 0; member < count; member++) {
-            const Index row = members[member];
-            own_terms[member] = own_terms_of<Real>(rows)[row];
-            for (Index entry = starts[row]; entry < starts[row + 1]; entry++) {
-                const Column column = rows.data.columns[entry];
-                if (line_of[column] == 0) {
-                    filled_columns.push_back(column);
-                    line_of[column] = Column(filled_columns.size());
-                    clear_line(lines + Index(line_of[column]) * PANEL_ROWS<Real>);
-                }
-                lines[Index(line_of[column]) * PANEL_ROWS<Real> + member] = values_of<Real>(rows)[entry];
-            }
-        }
-        return {rows, members, count, own_terms, lines, line_of.data()};
+        pack_sparse(rows, members, count, room.data(), line_of.data(), filled_columns);
+        return sparse_panel(rows, members, count, room.data(), line_of.data());
     }
 
-    static void clear_line(Real* line) {
-        for (int vector = 0; vector < PANEL_VECTORS; vector++) store(line + vector * LANES<Real>, Vector<Real>{});
-    }
-
+private:
     void reserve(Index size) {
         if (size <= capacity) return;
         room = Buffer<Real>(size);

@@ -15,8 +15,8 @@ struct Change {
 };
 
 template <typename Real>
-Real* packed_panel(const Rows& rows, const ActiveSet& active, Index panel) {
-    return static_cast<Real*>(active.panels) + panel * dense_panel_size<Real>(rows);
+KeptPanels<Real> panels_of(const Rows& rows, const ActiveSet& active) {
+    return {rows, active.distinct.rows, active.distinct.count, active.panels};
 }
 
 // Add a multiple of a panel's totals, one for each distinct row from `first` on, to the values of their variables.
@@ -32,11 +32,8 @@ void add_to_variables(const DistinctRows& distinct, Index first, int size, doubl
 
 template <typename Real>
 void pack_all(const Rows& rows, const ActiveSet& active, Index threads) {
-    const Index count = active.distinct.count;
-    run_tasks(threads, divide_up(count, PANEL_ROWS<Real>), [&](Index panel, Index) {
-        const Index* members = active.distinct.rows + panel * PANEL_ROWS<Real>;
-        pack_dense(rows, members, members_in_panel<Real>(panel, count), packed_panel<Real>(rows, active, panel));
-    });
+    const KeptPanels<Real> panels = panels_of<Real>(rows, active);
+    run_tasks(threads, divide_up(active.distinct.count, PANEL_ROWS<Real>), [&](Index panel, Index) { panels.pack(panel); });
 }
 
 // Subtract the change's kernel sums from the gradient. A second line of coefficients sums the terms' sizes.
@@ -58,11 +55,11 @@ void update_gradient(const Rows& rows, const ActiveSet& active, const Change& ch
         const Index first = task * PANEL_ROWS<Real>;
         const Index* members = active.distinct.rows + first;
         const int size = members_in_panel<Real>(task, active.distinct.count);
-        const Panel<Real> panel = is_sparse(rows)
-                                      ? bench.packer.pack(members, size)
-                                      : dense_panel(rows, members, size, packed_panel<Real>(rows, active, task));
+        const Terms own_terms = bench.terms_for(terms, active.nearness, members, size);
+        if (own_terms.count == 0) return;
+        const Panel<Real> panel = active.panels ? panels_of<Real>(rows, active)[task] : bench.packer.pack(members, size);
         double* totals = bench.totals.data();
-        sum_for_panel(panel, rows, terms, bench.tile, totals);
+        sum_for_panel(panel, rows, own_terms, bench.tile, totals);
         add_to_variables(active.distinct, first, size, -1, totals, active.gradient);
         if (active.term_sizes)
             add_to_variables(active.distinct, first, size, 1, totals + PANEL_ROWS<Real>, active.term_sizes);
@@ -82,7 +79,7 @@ void update_linear_gradient(const Rows& rows, const ActiveSet& active, const Cha
             totals[member] = dot(rows.data, active.distinct.rows[first + member], direction.data());
         }
         for (Index column = 0; !is_sparse(rows) && column < rows.data.width; column++) {
-            const double* line = packed_panel<double>(rows, active, task) + (1 + column) * PANEL_ROWS<double>;
+            const double* line = panels_of<double>(rows, active)[task].lines + column * PANEL_ROWS<double>;
             for (int member = 0; member < size; member++) totals[member] += direction[column] * line[member];
         }
         add_to_variables(active.distinct, first, size, -1, totals, active.gradient);
@@ -142,7 +139,7 @@ void keep_free_variables(const Gathered& solved, Index turn, Block& block) {
 }  // namespace
 
 void pack_active(const Rows& rows, const ActiveSet& active, Index threads) {
-    if (is_sparse(rows)) return;
+    if (!active.panels) return;
     if (rows.data.is_float32) {
         pack_all<float>(rows, active, threads);
     } else {

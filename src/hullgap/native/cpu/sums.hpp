@@ -1,6 +1,7 @@
 // Weighted sums of kernel values, fused with the tiles so that no kernel matrix is ever stored.
 #pragma once
 
+#include "cells.hpp"
 #include "team.hpp"
 #include "tiles.hpp"
 
@@ -44,6 +45,12 @@ template <typename Real>
 struct Workbench {
     Workbench(const Rows& targets, Index outputs) : packer(targets), totals(outputs * PANEL_ROWS<Real>) {}
 
+    // Return the terms that matter to these targets.
+    Terms terms_for(const Terms& all, const Nearness& nearness, const Index* targets, int count) {
+        return nearness.is_near ? near_terms.of(all, nearness, targets, count) : all;
+    }
+
+    NearTerms<Real> near_terms;
     Tile<Real> tile{};  // vectors that a short panel leaves out are summed too, so they must hold numbers
     Packer<Real> packer;
     Buffer<double> totals;
@@ -70,14 +77,15 @@ private:
 // Set `out[target, output]` to the sums of the terms. The result does not depend on the thread count.
 template <typename Real>
 void kernel_sums(const Rows& target_rows, const Index* targets, Index count, const Rows& source_rows,
-                 const Terms& terms, Index threads, double* out) {
+                 const Terms& terms, const Nearness& nearness, Index threads, double* out) {
     Workbenches<Real> benches(target_rows, terms.output_count, threads);
     run_tasks(threads, divide_up(count, PANEL_ROWS<Real>), [&](Index task, Index thread) {
         Workbench<Real>& bench = benches.of(thread);
         const Index first = task * PANEL_ROWS<Real>;
         const Panel<Real> panel = bench.packer.pack(targets + first, members_in_panel<Real>(task, count));
         const double* totals = bench.totals.data();
-        sum_for_panel(panel, source_rows, terms, bench.tile, bench.totals.data());
+        const Terms own_terms = bench.terms_for(terms, nearness, panel.members, panel.count);
+        sum_for_panel(panel, source_rows, own_terms, bench.tile, bench.totals.data());
         for (int member = 0; member < panel.count; member++) {
             double* sums = out + (first + member) * terms.output_count;
             for (Index output = 0; output < terms.output_count; output++) {

@@ -122,6 +122,7 @@ struct Caller {
     ~Caller() { team->dismiss(); }
 
     const std::shared_ptr<Team> team = std::make_shared<Team>();
+    std::chrono::duration<double> time_shared{0};
 };
 
 thread_local std::unique_ptr<Caller> caller;
@@ -141,5 +142,9 @@ void run_tasks(Index threads, Index count, const Task& task) {
         return;
     }
     if (!caller) caller = std::make_unique<Caller>();
+    const auto began = std::chrono::steady_clock::now();
     caller->team->run(threads, count, task);
+    caller->time_shared += std::chrono::steady_clock::now() - began;
 }
+
+double seconds_shared() { return caller ? caller->time_shared.count() : 0; }

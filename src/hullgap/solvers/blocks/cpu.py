@@ -45,7 +45,8 @@ class CpuBackend(ResidentBackend):
         rule = block_rule(goal, max_steps, count <= self._block_size, self._momentum.is_moving)
         if self._rounds is None and (smo := shard.matrix.smo(not shard.in_float64)):
             errors = None if shard.in_float64 else shard.matrix.error_factors()
-            self._rounds = Rounds(self._active, smo, self._block_size, shard.anchor[shard.active], errors, shard.team)
+            anchor, nearness = shard.anchor[shard.active], shard.matrix.nearness(shard.team)
+            self._rounds = Rounds(self._active, smo, self._block_size, anchor, errors, nearness, shard.team)
         if self._rounds is None:
             self._run_round_in_python(rule)
         else:
@@ -124,7 +125,8 @@ class CpuBackend(ResidentBackend):
             return None
         seed_rows = active.variables.rows[seeds_of(active.rising, active.falling)]
         seeds = Expansion(self._shard.matrix, seed_rows, np.ones(len(seed_rows)))
-        near = neighbours(self._shard, active.rising, active.falling, seeds, int(NEIGHBOUR_SHARE * self._block_size))
+        count = int(NEIGHBOUR_SHARE * self._block_size)
+        near = neighbours(self._shard, active.variables.rows, active.rising, active.falling, seeds, count)
         if len(near):
             return near
         self._rounds_until_search = ROUNDS_BETWEEN_SEARCHES
@@ -135,7 +137,8 @@ class CpuBackend(ResidentBackend):
         self._rounds = None
         self._momentum.forget()
         self._term_size = 0.0  # of every gradient, where the kernel's value is no factor of the bound
-        variables = shard.variables if len(places) == len(shard.dual) else shard.variables.take(places)
+        is_all_in_order = len(places) == len(shard.dual) and not shard.matrix.nearness(shard.team)
+        variables = shard.variables if is_all_in_order else shard.variables.take(places)
         self._active = ActiveSet(variables, shard.group_count, shard.dual[places], shard.gradient[places])
         self._most_steps = self._steps_in_one_call()
 

@@ -76,7 +76,9 @@ def start_blocks(
     """Return a block solve on this machine, from feasible variables."""
     length = float(np.linalg.norm(dual * matrix.scales[problem.variables.rows]))
     in_float64 = in_float64 or needs_float64(matrix.float32_noise * length, problem, settings)
-    shard = Shard(matrix, problem.variables, len(problem.totals), dual, in_float64, settings.team)
+    nearness = matrix.nearness(settings.team)
+    order = None if nearness is None else nearness.order_of(problem.variables.rows)
+    shard = Shard(matrix, problem.variables, len(problem.totals), dual, in_float64, settings.team, order)
     shard.subtract(shard.support())
     backend: Backend
     if matrix.is_on_gpu:

@@ -1,6 +1,6 @@
 """What a block must hold, besides the worst violators, and how far it is solved.
 
-``rising`` and ``falling`` are as `Shard.sides` gives them.
+``rising`` and ``falling`` are as `Shard.sides` gives them, and ``rows`` are those of the same variables.
 """
 
 import numpy as np
@@ -56,7 +56,7 @@ def seeds_of(rising: Floats, falling: Floats) -> Ints:
     return np.array([rising[group].argmax(), falling[group].argmin()])
 
 
-def neighbours(shard: Shard, rising: Floats, falling: Floats, seeds: Expansion, count: int) -> Ints:
+def neighbours(shard: Shard, rows: Ints, rising: Floats, falling: Floats, seeds: Expansion, count: int) -> Ints:
     """Return the places of about ``count`` active variables that want to move, the nearest to either seed.
 
     When the free variables do not fit in a block, scattered ones barely interact, and each has to be moved again
@@ -65,7 +65,6 @@ def neighbours(shard: Shard, rising: Floats, falling: Floats, seeds: Expansion, 
     """
     if not shard.matrix.is_local:
         return np.zeros(0, np.int64)
-    rows = shard.variables.rows[shard.active]
     found = shard.matrix.neighbours((rising, falling), rows, seeds, count, shard.team, not shard.in_float64)
     has_contrast = found.near_value > _CONTRAST * found.typical_value >= 0
     return found.places if has_contrast else found.places[:0]

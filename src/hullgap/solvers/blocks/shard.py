@@ -26,16 +26,24 @@ class Shard:
     The gradient of the ``active`` variables is up to date. That of any other is as it was when it was set aside.
     ``error`` bounds each gradient that has had float32 terms, or that was left aside at a refresh, and is otherwise 0.
     A new shard has the gradient of zero variables: subtract the support, of every shard, to begin.
+    The active variables stand in the given ``order``, which must keep twins side by side.
     """
 
     def __init__(
-        self, matrix: KernelMatrix, variables: Variables, group_count: int, dual: Floats, in_float64: bool, team: Team
+        self,
+        matrix: KernelMatrix,
+        variables: Variables,
+        group_count: int,
+        dual: Floats,
+        in_float64: bool,
+        team: Team,
+        order: Ints | None = None,
     ) -> None:
         self.matrix, self.variables, self.group_count, self.team = matrix, variables, group_count, team
         self.dual = dual.copy()
         self.gradient = variables.linear.copy()
         self.error = np.zeros(len(dual))
-        self.active = np.arange(len(dual))
+        self.active = self._order = np.arange(len(dual)) if order is None else order
         self.in_float64 = in_float64 or not math.isfinite(matrix.float32_noise)
         self.work = 0.0
         self.has_twins = bool((variables.rows[1:] == variables.rows[:-1]).any())  # neighbours that share a row
@@ -137,7 +145,7 @@ class Shard:
         doubtful = doubtful[~(self.slack(doubtful, highest, lowest) > self.error[doubtful])]
         self.gradient[doubtful] = self.variables.linear[doubtful] - self._float64_sums(doubtful, support)
         self.error[doubtful] = 0.0
-        self.active = np.flatnonzero(self.error == 0)
+        self.active = self._order[self.error[self._order] == 0]
         self.in_float64 = True
         self._shrinks = []
         self._refreshed = self.dual.copy(), self.gradient.copy()
@@ -145,7 +153,7 @@ class Shard:
 
     def resume(self) -> None:
         """Make every variable active again, in float32."""
-        self.active = np.arange(len(self.dual))
+        self.active = self._order
         self.in_float64 = False
         self.anchor = self.dual.copy()
         self._refreshed = None
