@@ -211,3 +211,8 @@ def spans(starts: Ints, lengths: Ints) -> Ints:
 def slices(count: int, size: int) -> list[slice]:
     size = max(size, 1)
     return [slice(start, min(start + size, count)) for start in range(0, count, size)]
+
+
+def dot(first: Array, second: Array) -> float:
+    """Return an inner product without BLAS, whose threads would go on spinning on the cores that ours need."""
+    return float(np.einsum("i,i", first, second))

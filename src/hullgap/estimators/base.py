@@ -15,7 +15,7 @@ from hullgap.estimators.rows import checked_rows
 from hullgap.geometry.norms import Norm
 from hullgap.kernels import Kernel, Linear
 from hullgap.matrices.devices import has_gpu
-from hullgap.models.model import Model
+from hullgap.models.model import Model, Settling
 from hullgap.models.spaces import is_precomputed
 from hullgap.models.validation import checked_array
 from hullgap.native.threads import Team
@@ -138,13 +138,13 @@ class KernelEstimator(Estimator):
             return sp.csr_matrix(matrix, copy=True)
         return read_only(dense(matrix))
 
-    def _from_scores(self, X: Any, reduction: Callable[[Floats], Array]) -> Array:
+    def _from_scores(self, X: Any, reduction: Callable[[Floats], Array], settling: Settling | None = None) -> Array:
         """Return the reduction of each row's scores. Only a chunk of rows has its scores at any one time."""
         model = self._fitted_model()
         rows = checked_rows(self, X)
         memory = getattr(self, "cache_size", _DEFAULT_CACHE_SIZE) * MEGABYTE
         team = Team.of(self.n_threads)
-        return model.evaluate(rows, lambda scores, _: reduction(scores), team, self._scoring_device(), memory)
+        return model.evaluate(rows, lambda scores, _: reduction(scores), team, self._scoring_device(), memory, settling)
 
     def _set_model(self, X: Any, model: Model, gap: Floats, unit_caps: Floats) -> None:
         """Keep the model of a fit on ``X``, with each machine's duality gap and its cap on a row of weight 1."""

@@ -12,7 +12,7 @@ from hullgap.estimators.labelled import Labelled
 from hullgap.estimators.posing import Machines, Margin
 from hullgap.matrices.base import KernelMatrix
 from hullgap.models.model import Model
-from hullgap.models.pairs import class_scores, is_pairwise, pairs_of, winners
+from hullgap.models.pairs import class_scores, has_sure_winner, is_pairwise, pairs_of, winners
 from hullgap.models.spaces import Space, is_precomputed, take
 
 
@@ -30,7 +30,11 @@ class PairwiseClassifier(ClassifierMixin, KernelEstimator):  # type: ignore[misc
     @same_kind
     def predict(self, X: Any) -> Array:
         """Return the class that wins most pairs; of equals, the first."""
-        places = self._from_scores(X, lambda scores: winners(scores, self._tie_ranks))
+        places = self._from_scores(
+            X,
+            lambda scores: winners(scores, self._tie_ranks),
+            lambda scores, errors: has_sure_winner(scores, errors, len(self.classes_)),
+        )
         return np.asarray(self.classes_.take(places))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:

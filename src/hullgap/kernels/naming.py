@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from hullgap.arrays import Floats, Matrix, entries, entry_rows, slices
+from hullgap.arrays import Floats, Matrix, dot, entries, entry_rows, slices, squared_lengths
 from hullgap.errors import InputError, OptionError, require_choice
 from hullgap.kernels.base import Kernel
 from hullgap.kernels.dot_product import Geometric, InfinitePolynomial, Linear, Polynomial, Series, Sigmoid, Vovk
@@ -44,12 +44,12 @@ def entry_moments(X: Matrix, weights: Floats) -> tuple[float, float]:
     with np.errstate(all="ignore"):
         if sp.issparse(X):
             entry_shares = shares[entry_rows(X)]
-            mean = entry_shares @ values / width
-            spread = entry_shares @ (values - mean) ** 2 + shares @ (width - np.diff(X.indptr)) * mean**2
+            mean = dot(entry_shares, values) / width
+            spread = dot(entry_shares, (values - mean) ** 2) + dot(shares, width - np.diff(X.indptr)) * mean**2
         else:
-            mean, spread = (shares @ X).mean(), 0.0
+            mean, spread = dot(shares, np.einsum("ij->i", X)) / width, 0.0
             for part in slices(len(X), 2**16 // width):
-                spread += (shares[part] @ np.square(X[part] - mean)).sum()
+                spread += dot(shares[part], squared_lengths(X[part] - mean))
     return float(mean), float(spread)
 
 

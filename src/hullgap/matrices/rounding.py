@@ -65,5 +65,5 @@ class Rounding(NamedTuple):
         longest_in_reach = 2 * (self.longest_target + _REACH)  # of the sources whose value does not underflow
         longest_pair = self.longest_target + min(longest_in_reach, sources.longest_source)
         if (max(self.depth, sources.depth) + _EXPONENT_ROUNDINGS) * _UNIT * longest_pair > _LINEAR_RANGE:
-            return np.full(len(targets), np.inf)
+            return np.full(targets.shape, np.inf)
         return np.asarray(self.as_target[targets] * (sizes + _UNDERFLOW) + _UNDERFLOW)

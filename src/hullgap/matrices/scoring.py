@@ -1,6 +1,6 @@
 """Kernel sums of new rows against fixed ones, on the same fused path as training."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import scipy.sparse as sp
@@ -11,8 +11,10 @@ from hullgap.kernels import Kernel
 from hullgap.matrices.columns import columns_to_keep, dropped_factors
 from hullgap.matrices.merging import Merged
 from hullgap.matrices.narrow import LEAST_BATCH, cells_of, is_narrow, nearness_of
+from hullgap.matrices.rough_scoring import RoughSums, rough_sums_pay
 from hullgap.matrices.transform import RowTransform
 from hullgap.native.cells import Cells, Nearness
+from hullgap.native.rows import Rows
 from hullgap.native.sums import Terms, kernel_sums, kernel_values
 from hullgap.native.threads import Team
 
@@ -62,14 +64,29 @@ class KernelSums:
         factors = dropped_factors(self.columns, self.transform.kernel, X)
         X = self.columns.narrowed(X)
         compute = self._summing(team, on_gpu)
-        filled = X.nnz // X.shape[0] if sp.issparse(X) and self.transform.sparse else X.shape[1]
-        parts = slices(X.shape[0], max(_ENTRIES_AT_ONCE // max(filled, 1), _LEAST_ROWS_AT_ONCE))
-        pieces = [compute(X[part] if len(parts) > 1 else X) for part in parts]
+        pieces = [compute(piece) for piece in self._pieces(X)]
         sums = pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
         sums += self._shift
         if factors is not None:
             sums *= factors[:, None]
         return sums
+
+    def has_rough(self, rows: int) -> bool:
+        """Return whether `rough` can be had for that many rows, and pays."""
+        is_plain = not self.columns.drops_any and 2 * self.terms.output_count <= MOST_FUSED_OUTPUTS
+        return is_plain and rough_sums_pay(self.transform, self.terms, rows)
+
+    def rough(self, X: Matrix, team: Team) -> tuple[Floats, Floats]:
+        """Return the sums in float32, and a bound on the error of each."""
+        float32_pieces = (self.transform.rows(piece, float32=True) for piece in self._pieces(X))
+        results = [self._rough_sums(rows, team, self._nearness(rows, team)) for rows in float32_pieces]
+        sums, bounds = map(np.concatenate, zip(*results, strict=True))
+        return sums, bounds
+
+    def _pieces(self, X: Matrix) -> Iterator[Matrix]:
+        filled = X.nnz // X.shape[0] if sp.issparse(X) and self.transform.sparse else X.shape[1]
+        parts = slices(X.shape[0], max(_ENTRIES_AT_ONCE // max(filled, 1), _LEAST_ROWS_AT_ONCE))
+        return (X[part] if len(parts) > 1 else X for part in parts)
 
     def _summing(self, team: Team, on_gpu: bool) -> Callable[[Matrix], Floats]:
         """Return the function from rows to their sums."""
@@ -83,14 +100,21 @@ class KernelSums:
     def _sums_on_cpu(self, X: Matrix, team: Team) -> Floats:
         rows, targets = self.transform.rows(X), np.arange(X.shape[0])
         if self._is_fused(len(targets)):
-            return kernel_sums(rows, targets, self.terms, team, self._nearness(X, team))
+            nearness = self._nearness(self.transform.rows(X, float32=True), team) if self._has_cells(rows) else None
+            return kernel_sums(rows, targets, self.terms, team, nearness)
         values = kernel_values(rows, targets, self.terms.rows, self.terms.sources, team)
         return np.asarray((self._by_output @ values.T).T)
 
-    def _nearness(self, X: Matrix, team: Team) -> Nearness | None:
-        if X.shape[0] < LEAST_BATCH or self._cells is None:
-            return None
-        return nearness_of(self.transform, cells_of(self.transform.rows(X, float32=True)), self._cells, team)
+    def _has_cells(self, batch: Rows) -> bool:
+        return batch.count >= LEAST_BATCH and self._cells is not None
+
+    def _nearness(self, float32_rows: Rows, team: Team) -> Nearness | None:
+        cells = self._cells if self._has_cells(float32_rows) else None
+        return None if cells is None else nearness_of(self.transform, cells_of(float32_rows), cells, team)
+
+    @cached_property
+    def _rough_sums(self) -> RoughSums:
+        return RoughSums(self.transform, self._vectors, self.terms)
 
     @cached_property
     def _cells(self) -> Cells | None:

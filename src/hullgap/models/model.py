@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from hullgap.arrays import Array, Floats, Ints, Matrix, dense, slices
+from hullgap.arrays import Array, Floats, Ints, Mask, Matrix, dense, slices
 from hullgap.caching import cached_property
 from hullgap.columns import Columns
 from hullgap.errors import InputError
@@ -16,6 +16,7 @@ from hullgap.kernels.dot_product import finite_features, finite_map
 from hullgap.matrices.base import KernelMatrix
 from hullgap.matrices.devices import uses_gpu
 from hullgap.matrices.scoring import MOST_FUSED_OUTPUTS, KernelSums, by_output
+from hullgap.matrices.typical import spread_sample
 from hullgap.models.planes import cheapest_planes
 from hullgap.models.spaces import Space, function_values, is_precomputed, row_count, take
 from hullgap.models.validation import checked_array, checked_matrix
@@ -26,8 +27,15 @@ _BYTES_PER_MACHINE = 40  # its score, and the temporaries of whatever reduces th
 _BYTES_PER_VALUE = 24  # an entry, a feature or a kernel value, with its copies
 _LEAST_MEMORY = 2**20  # for a chunk, however small the budget is
 
+LEAST_ROUGH_ROWS = 512
+_PILOT_ROWS = 64
+_LEAST_SETTLED = 0.7  # share of the pilot rows, for a rough pass over all to pay
+
 Reduction = Callable[[Floats, slice], Array]
 """From the scores of some rows, and where those rows lie, to one result for each. It may change the scores."""
+
+Settling = Callable[[Floats, Floats], Mask]
+"""From rough scores and bounds on their errors, to the rows whose result no such error could change."""
 
 
 class Sharing(NamedTuple):
@@ -145,19 +153,24 @@ class Model:
         """The dual coefficients with a row for each machine."""
         return Sharing(self.lengths, self.machines).by_machine(self.dual_coef)
 
-    def evaluate(self, X: Any, reduction: Reduction, team: Team, device: str, memory: float) -> Array:
-        """Return the reduction of each row's scores, from chunks of rows that fit in ``memory`` bytes."""
+    def evaluate(
+        self, X: Any, reduction: Reduction, team: Team, device: str, memory: float, settling: Settling | None = None
+    ) -> Array:
+        """Return the reduction of each row's scores, from chunks of rows that fit in ``memory`` bytes.
+
+        With ``settling``, the scores of the rows that it marks may be rough.
+        """
         count = row_count(X)
         on_gpu = uses_gpu(device, count * len(self.support))
         if isinstance(self.space, Kernel):
             self.space._check_domain(X)
         parts = slices(count, int(max(memory, _LEAST_MEMORY) // self._row_bytes(X)))
         if len(parts) <= 1:
-            return np.ascontiguousarray(reduction(self._scores(X, team, on_gpu), slice(0, count)))
+            return np.ascontiguousarray(reduction(self._scores(X, team, on_gpu, settling), slice(0, count)))
         results = np.empty(0)
         for part in parts:
             rows = X[part] if isinstance(self.space, Kernel | str) else take(X, np.arange(part.start, part.stop))
-            chunk = reduction(self._scores(rows, team, on_gpu), part)
+            chunk = reduction(self._scores(rows, team, on_gpu, settling), part)
             if part.start == 0:
                 results = np.empty((count, *chunk.shape[1:]), chunk.dtype)
             results[part] = chunk
@@ -179,14 +192,31 @@ class Model:
             values += support_count
         return float(_BYTES_PER_MACHINE * machine_count + _BYTES_PER_VALUE * values)
 
-    def _scores(self, X: Any, team: Team, on_gpu: bool) -> Floats:
+    def _scores(self, X: Any, team: Team, on_gpu: bool, settling: Settling | None = None) -> Floats:
         """Return the score of each row under each machine."""
+        if settling and not on_gpu and self._rough_scores_pay(X, team, settling):
+            scores, is_settled = self._rough_scores(X, team, settling)
+            if not is_settled.all():
+                scores[~is_settled] = self._scores(X[~is_settled], team, on_gpu)
+            return scores
         with np.errstate(over="ignore", invalid="ignore"):
             scores = self._sums(X, team, on_gpu)
             scores += self.intercept
         if not np.isfinite(scores).all():
             raise InputError("The scores of some rows overflow. They lie far outside the range of the training rows.")
         return scores
+
+    def _rough_scores_pay(self, X: Any, team: Team, settling: Settling) -> bool:
+        has_kernel_sums = isinstance(self.space, Kernel) and self.coef is None and len(self.support) > 0
+        if not (has_kernel_sums and X.shape[0] >= LEAST_ROUGH_ROWS and self._kernel_sums.has_rough(X.shape[0])):
+            return False
+        return bool(self._rough_scores(spread_sample(X, _PILOT_ROWS), team, settling)[1].mean() >= _LEAST_SETTLED)
+
+    def _rough_scores(self, X: Matrix, team: Team, settling: Settling) -> tuple[Floats, Mask]:
+        with np.errstate(over="ignore", invalid="ignore"):
+            scores, errors = self._kernel_sums.rough(X, team)
+            scores += self.intercept
+            return scores, settling(scores, errors)
 
     def _sums(self, X: Any, team: Team, on_gpu: bool) -> Floats:
         """Return the scores without their intercepts."""

@@ -5,6 +5,7 @@ with two classes, where it means the second. Support vectors come class by class
 ``k - 1`` lines: line ``r`` holds a vector's coefficient against the ``r``-th of the other classes.
 """
 
+from contextlib import nullcontext
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -14,8 +15,10 @@ import scipy.sparse as sp
 from hullgap.arrays import Array, Floats, Ints, Mask, Matrix, read_only
 from hullgap.models.model import Model, Sharing
 from hullgap.models.spaces import Space
+from hullgap.native.threads import single_threaded_blas
 
 _FEW_CLASSES = 32  # up to which a dense product counts the votes faster than a sparse one
+_FEW_SCORES = 10_000
 _CACHED_CLASS_COUNTS = 16
 _TIE_BREAK_DIVISOR = 3  # keeps the difference of two classes' tie-breaks below one vote
 
@@ -74,6 +77,18 @@ def winners(scores: Floats, tie_ranks: Ints) -> Array:
     return np.asarray((votes(scores, class_count) - tie_ranks / class_count).argmax(axis=1))
 
 
+def has_sure_winner(scores: Floats, errors: Floats, class_count: int) -> Mask:
+    """Return the rows whose winner stays the same under any errors up to these."""
+    is_sure = np.abs(scores) > errors
+    is_all_sure = np.asarray(is_sure.all(axis=1))
+    if class_count == 2:
+        return is_all_sure
+    tally = votes(scores, class_count)
+    winners_pairs = pairs_of(class_count).against[tally.argmax(axis=1)]
+    wins_all = tally.max(axis=1) == class_count - 1
+    return np.asarray(is_all_sure | (wins_all & np.take_along_axis(is_sure, winners_pairs, axis=1).all(axis=1)))
+
+
 def class_scores(scores: Floats, class_count: int) -> Floats:
     """Return each class's votes, with ties broken by its summed scores. Two classes have just their pair's score."""
     if class_count == 2:
@@ -105,7 +120,8 @@ def boundary_distances(scores: Floats, coef_norms: Floats, class_count: int) -> 
 
 def _signed_sums(values: Floats | Mask, class_count: int, dtype: type) -> Array:
     """Return, for each of three or more classes, the sum of its pairs' values, negated where it is negative."""
-    return np.asarray((_incidence(class_count, dtype) @ values.T).T)
+    with single_threaded_blas() if values.size > _FEW_SCORES else nullcontext():  # its threads would hinder ours
+        return np.asarray((_incidence(class_count, dtype) @ values.T).T)
 
 
 @lru_cache(_CACHED_CLASS_COUNTS)

@@ -39,6 +39,7 @@ CRows = _structure(
     scale=_NUMBER,
     parameters=_POINTER,
     parameter_count=_INDEX,
+    unit=_NUMBER,
 )
 CTerms = _structure(
     "CTerms",

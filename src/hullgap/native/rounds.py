@@ -160,7 +160,7 @@ class Rounds:
         self._struct.anchor = pointer(anchor, np.float64, count)
         self._struct.error_factors = pointer(errors.factors if errors else None, np.float64, rows.count)
         self._struct.term_sizes = pointer(self.term_sizes, np.float64, count)
-        library().call("pack_active", rows.struct, self._struct, self._threads)
+        library().call("pack_active", smo.struct.rows, self._struct, self._threads)
 
     def run(self, rule: StopRule, required: Ints | None = None, depth: float = 0.0) -> Any:
         """Select a block, solve it, update the gradient and survey it; return the `RoundReport` of ``interface.hpp``.

@@ -20,7 +20,10 @@ them is far, the kernel value is zero either way. So only pairs of far rows need
 """
 
 COLUMNS_AT_ONCE = 96  # of dense rows, that are summed apart; as in cpu/measures.hpp
+MOST_COUNTED = 255  # entries in a row of indicators whose inner products fit in a byte
+LEAST_COUNTED_ROWS = 32  # for fewer, it costs more to recognise indicators than counting saves
 
+_LARGEST_UNIT = 1e15  # whose square fits in float32
 _MOST_COLUMNS = 2**31 - 1
 _LEAST_PARAMETERS = {Profile.EXP2: 1, Profile.RATIONAL: 2}
 
@@ -136,6 +139,23 @@ class FarRows(NamedTuple):
     scale: float  # of coordinate differences
 
 
+class _Indicators(NamedTuple):
+    """Sparse rows in which each column has only one value, its sign times the unit. Centring flips some signs."""
+
+    unit: float
+    signs: Array  # zero for an empty column
+
+    @classmethod
+    def of(cls, data: RowData) -> "_Indicators | None":
+        values = data.values
+        unit = abs(float(values[0])) if len(values) else 0.0
+        if not (0 < unit < _LARGEST_UNIT and (np.abs(values) == unit).all() and data.most_entries <= MOST_COUNTED):
+            return None
+        signs, own_signs = np.zeros(data.width, np.int8), np.sign(values).astype(np.int8)
+        signs[data.columns] = own_signs
+        return cls(unit, signs) if np.array_equal(signs[data.columns], own_signs) else None
+
+
 class Rows:
     """Rows that are ready for kernel tiles. ``own_terms`` is what each adds to an inner product."""
 
@@ -176,6 +196,21 @@ class Rows:
             return costs.LOOKUP_WORK
         terms = costs.SPARSE_TERM_FACTOR * len(data.values) / max(data.count, 1) if data.is_sparse else data.width
         return costs.value_work(terms, data.is_float32)
+
+    def struct_against(self, sources: "Rows") -> Any:
+        """Return the C form. It has a unit if these rows and the sources are indicators of the same things."""
+        theirs = sources._indicators if self.count >= LEAST_COUNTED_ROWS else None
+        if theirs is None or (mine := self._indicators) is None:
+            return self.struct
+        if mine.unit != theirs.unit or (mine is not theirs and (mine.signs * theirs.signs < 0).any()):
+            return self.struct
+        struct = CRows.from_buffer_copy(self.struct)
+        struct.unit = mine.unit
+        return struct
+
+    @cached_property
+    def _indicators(self) -> "_Indicators | None":
+        return _Indicators.of(self.data) if self.data.is_sparse and self.formula.measure == Measure.DOT else None
 
     @property
     def panel_rows(self) -> int:

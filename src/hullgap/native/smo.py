@@ -50,7 +50,7 @@ class Smo:
         self._rows_at_once = _rows_at_once(rows)
         per_row = [pointer(array, np.float64, rows.count) for array in self._arrays]
         is_mirrored = rows.value_work > costs.MIRROR_WORK
-        self.struct = CMatrix(rows.struct, *per_row, least_curvature, self._rows_at_once, is_mirrored)
+        self.struct = CMatrix(rows.struct_against(rows), *per_row, least_curvature, self._rows_at_once, is_mirrored)
 
     def solve_block(
         self, block: Variables, group_count: int, dual: Floats, gradient: Floats, rule: StopRule, team: Team

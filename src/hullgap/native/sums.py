@@ -69,7 +69,7 @@ def _sums_in_order(rows: Rows, targets: Ints, terms: Terms, nearness: Any, team:
         sums = pointer(out[part], np.float64, len(chosen), terms.output_count)
         library().call(
             "kernel_sums",
-            rows.struct,
+            rows.struct_against(terms.rows),
             index_pointer(chosen, rows.count),
             len(chosen),
             terms.rows.struct,
@@ -88,9 +88,8 @@ def kernel_values(rows: Rows, targets: Ints, source_rows: Rows, sources: Ints, t
     columns = source_rows.struct, index_pointer(sources, source_rows.count), len(sources)
     for part, chosen, threads in _calls(rows, targets, source_rows, len(sources) * source_rows.value_work, team):
         values = pointer(out[part], np.float64, len(chosen), len(sources))
-        library().call(
-            "kernel_values", rows.struct, index_pointer(chosen, rows.count), len(chosen), *columns, threads, values
-        )
+        own = rows.struct_against(source_rows), index_pointer(chosen, rows.count), len(chosen)
+        library().call("kernel_values", *own, *columns, threads, values)
     return out
 
 

@@ -44,7 +44,7 @@ class StoredSquares:
             self._offsets[members] = start + stride * np.arange(count) - stretch.start
             out = pointer(self._values[start : start + entries], np.float32, entries)
             threads = team.threads_for(entries * rows.value_work)
-            library().call("store_square", rows.struct, chosen, count, stride, threads, out)
+            library().call("store_square", rows.struct_against(rows), chosen, count, stride, threads, out)
             start += entries
         per_row = [pointer(array, np.int64, rows.count) for array in (self._of_row, self._offsets)]
         self.struct = CStoredSquares(*per_row, pointer(self._values, np.float32, start))

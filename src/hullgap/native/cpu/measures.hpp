@@ -128,6 +128,36 @@ void sparse_measures(const Panel<Real>& panel, const Rows& rows, const Index* so
     }
 }
 
+// The inner product of two rows of indicators is the unit's square times the columns that both fill.
+template <typename Real>
+void counted_measures(const Panel<Real>& panel, const Rows& rows, const Index* sources, int count,
+                      Real* __restrict tile) {
+    constexpr int BYTES = std::min(VECTOR_BYTES, PANEL_ROWS<Real>);
+    constexpr int PIECES = PANEL_ROWS<Real> / BYTES;
+    typedef Mark Marks __attribute__((vector_size(BYTES)));
+    const Real square = Real(panel.rows.unit) * Real(panel.rows.unit);
+    const Mark* lines = reinterpret_cast<const Mark*>(panel.lines);
+    const Column* line_of = panel.line_of;
+    for (int j = 0; j < count; j++) {
+        const Index source = sources[j];
+        Marks sums[PIECES] = {};
+        const Column* end = rows.data.columns + rows.data.starts[source + 1];
+        for (const Column* column = rows.data.columns + rows.data.starts[source]; column < end; column++) {
+            for (int piece = 0; piece < PIECES; piece++) {
+                Marks marks;
+                std::memcpy(&marks, lines + Index(line_of[*column]) * PANEL_ROWS<Real> + piece * BYTES, BYTES);
+                sums[piece] += marks;
+            }
+        }
+        Mark counts[PANEL_ROWS<Real>];
+        std::memcpy(counts, sums, sizeof counts);
+        const Real own_term = own_terms_of<Real>(rows)[source];
+        for (int member = 0; member < PANEL_ROWS<Real>; member++) {
+            tile[j * PANEL_ROWS<Real> + member] = panel.own_terms[member] + own_term + square * Real(counts[member]);
+        }
+    }
+}
+
 // The product over the columns of a B-spline's factors, or over (cos, sin) pairs of columns of Dirichlet's.
 template <typename Real>
 void product_measures(const Panel<Real>& panel, const Rows& rows, const Index* sources, int count, Real* tile) {

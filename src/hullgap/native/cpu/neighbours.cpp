@@ -42,7 +42,8 @@ std::vector<Index> wanting_to_move(const Sides& sides) {
 bool is_near_a_seed(const Seeds& seeds, Index source) {
     const Nearness& nearness = seeds.nearness;
     return !nearness.is_near || std::any_of(seeds.members, seeds.members + SEED_COUNT, [&](Index seed) {
-        return nearness.is_near[nearness.cell_of_target[seed] * nearness.source_cell_count + nearness.cell_of_source[source]];
+        return nearness
+            .is_near[nearness.cell_of_target[seed] * nearness.source_cell_count + nearness.cell_of_source[source]];
     });
 }
 

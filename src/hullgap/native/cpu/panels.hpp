@@ -13,6 +13,7 @@ template <typename Real>
 constexpr int PANEL_ROWS = PANEL_VECTORS * LANES<Real>;
 
 // A line holds one column of all the members. A sparse panel has lines only for the columns that its members fill.
+// For rows of indicators, a line holds only a byte for each member: 1 if it fills the column.
 template <typename Real>
 struct Panel {
     const Rows& rows;
@@ -81,14 +82,14 @@ Panel<Real> sparse_panel(const Rows& rows, const Index* members, int count, cons
     return {rows, members, count, packed, packed + PANEL_ROWS<Real>, line_of};
 }
 
-// `line_of` must come as zeros. The columns that get a line are put in `filled_columns`.
-template <typename Real>
-void pack_sparse(const Rows& rows, const Index* members, int count, Real* packed, Column* line_of,
-                 std::vector<Column>& filled_columns) {
-    const auto clear_line = [](Real* line) {
-        for (int vector = 0; vector < PANEL_VECTORS; vector++) store(line + vector * LANES<Real>, Vector<Real>{});
-    };
-    Real* lines = packed + PANEL_ROWS<Real>;
+using Mark = unsigned char;
+
+// `Item` is `Real` or `Mark`.
+template <typename Real, typename Item>
+void pack_sparse_as(const Rows& rows, const Index* members, int count, Real* packed, Column* line_of,
+                    std::vector<Column>& filled_columns) {
+    const auto clear_line = [](auto* line) { std::memset(line, 0, PANEL_ROWS<Real> * sizeof *line); };
+    Item* lines = reinterpret_cast<Item*>(packed + PANEL_ROWS<Real>);
     clear_line(packed);
     clear_line(lines);
     filled_columns.clear();
@@ -103,9 +104,18 @@ void pack_sparse(const Rows& rows, const Index* members, int count, Real* packed
                 line_of[column] = Column(filled_columns.size());
                 clear_line(lines + Index(line_of[column]) * PANEL_ROWS<Real>);
             }
-            lines[Index(line_of[column]) * PANEL_ROWS<Real> + member] = values_of<Real>(rows)[entry];
+            const Item item = std::is_same_v<Item, Mark> ? Item(1) : Item(values_of<Real>(rows)[entry]);
+            lines[Index(line_of[column]) * PANEL_ROWS<Real> + member] = item;
         }
     }
+}
+
+// `line_of` must come as zeros. The columns that get a line are put in `filled_columns`.
+template <typename Real>
+void pack_sparse(const Rows& rows, const Index* members, int count, Real* packed, Column* line_of,
+                 std::vector<Column>& filled_columns) {
+    const auto pack = rows.unit > 0 ? pack_sparse_as<Real, Mark> : pack_sparse_as<Real, Real>;
+    pack(rows, members, count, packed, line_of, filled_columns);
 }
 
 // The panels of a list of rows, packed once and kept. A sparse one begins with its `line_of`.

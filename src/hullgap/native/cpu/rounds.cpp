@@ -33,7 +33,8 @@ void add_to_variables(const DistinctRows& distinct, Index first, int size, doubl
 template <typename Real>
 void pack_all(const Rows& rows, const ActiveSet& active, Index threads) {
     const KeptPanels<Real> panels = panels_of<Real>(rows, active);
-    run_tasks(threads, divide_up(active.distinct.count, PANEL_ROWS<Real>), [&](Index panel, Index) { panels.pack(panel); });
+    run_tasks(threads, divide_up(active.distinct.count, PANEL_ROWS<Real>),
+              [&](Index panel, Index) { panels.pack(panel); });
 }
 
 // Subtract the change's kernel sums from the gradient. A second line of coefficients sums the terms' sizes.
@@ -57,7 +58,8 @@ void update_gradient(const Rows& rows, const ActiveSet& active, const Change& ch
         const int size = members_in_panel<Real>(task, active.distinct.count);
         const Terms own_terms = bench.terms_for(terms, active.nearness, members, size);
         if (own_terms.count == 0) return;
-        const Panel<Real> panel = active.panels ? panels_of<Real>(rows, active)[task] : bench.packer.pack(members, size);
+        const Panel<Real> panel =
+            active.panels ? panels_of<Real>(rows, active)[task] : bench.packer.pack(members, size);
         double* totals = bench.totals.data();
         sum_for_panel(panel, rows, own_terms, bench.tile, totals);
         add_to_variables(active.distinct, first, size, -1, totals, active.gradient);

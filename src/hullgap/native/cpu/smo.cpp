@@ -26,6 +26,12 @@ double middle(double highest, double lowest) {
     return highest == -INFINITE ? lowest : (highest + lowest) / 2;
 }
 
+// The last of the `places` whose lane holds that value. No branch is taken on the lanes, since none could be foreseen.
+template <typename Real>
+Index place_of(Real value, Vector<Real> values, Vector<Real> places) {
+    return Index(largest_of<Real>(values == value ? places : Vector<Real>{}));
+}
+
 }  // namespace
 
 template <typename Real>
@@ -250,16 +256,11 @@ typename Smo<Real>::Extremes Smo<Real>::apply_and_survey(const Step& step, Index
         lowest = smaller(updated + load(fall_mask + k), lowest);
         places += Real(LANES<Real>);
     }
-    int best = 0;
-    Real least = lowest[0];
-    for (int lane = 1; lane < LANES<Real>; lane++) {
-        if (highest[lane] > highest[best]) best = lane;
-        least = std::min(least, lowest[lane]);
-    }
-    return {Index(risers[best]), highest[best], least};
+    const Real top = largest_of<Real>(highest);
+    return {place_of<Real>(top, highest, risers), top, -largest_of<Real>(-lowest)};
 }
 
-// The gain is slope^2 / curvature. Two gains are compared by cross-multiplying, since division is slow.
+// The gain is slope^2 / curvature. Division is slow, and a partner that is nearly the best does as well.
 template <typename Real>
 Index Smo<Real>::best_partner(const Extremes& extremes, Index group) const {
     const Real* const row = kernel_rows[extremes.riser];
@@ -268,26 +269,20 @@ Index Smo<Real>::best_partner(const Extremes& extremes, Index group) const {
     const Real own_value = diagonal[extremes.riser];
     const Real unit = Real(1 / (extremes.highest - extremes.lowest));  // which keeps the squares in range
     const Vector<Real> least_curvature = broadcast(Real(matrix.least_curvature));
-    Vector<Real> best_squares = Vector<Real>{};
-    Vector<Real> best_curvatures = broadcast(Real(1));
+    Vector<Real> best_gains = Vector<Real>{};
     Vector<Real> places = lane_numbers<Real>();
     Vector<Real> partners = Vector<Real>{};
     for (Index k = 0; k < padded_size; k += LANES<Real>) {
         const Vector<Real> slope = larger((top - load(gradient + k) - load(fall_mask + k)) * unit, Vector<Real>{});
         const Vector<Real> curvature =
             larger(load(diagonal + k) + own_value - Real(2) * load(row + k), least_curvature);
-        const auto is_better = slope * slope * best_curvatures > best_squares * curvature;
-        best_squares = is_better ? slope * slope : best_squares;
-        best_curvatures = is_better ? curvature : best_curvatures;
-        partners = is_better ? places : partners;
+        const Vector<Real> gain = slope * slope * rough_reciprocal<Real>(curvature);
+        partners = gain > best_gains ? places : partners;
+        best_gains = larger(gain, best_gains);
         places += Real(LANES<Real>);
     }
-    const Vector<Real> gains = best_squares / best_curvatures;
-    int best = 0;
-    for (int lane = 1; lane < LANES<Real>; lane++) {
-        if (gains[lane] > gains[best]) best = lane;
-    }
-    return best_squares[best] > 0 ? Index(partners[best]) : extremes.riser;
+    const Real best = largest_of<Real>(best_gains);
+    return best > 0 ? place_of<Real>(best, best_gains, partners) : extremes.riser;
 }
 
 template <typename Real>

@@ -16,7 +16,9 @@ Entries entries_of(const RowData& data, Index row) {
 
 template <typename Real>
 void fill_measures(const Panel<Real>& panel, const Rows& rows, const Index* sources, int count, Real* tile) {
-    if (is_sparse(rows) && rows.measure == DOT) {
+    if (panel.rows.unit > 0) {
+        counted_measures(panel, rows, sources, count, tile);
+    } else if (is_sparse(rows) && rows.measure == DOT) {
         sparse_measures<Real, DOT>(panel, rows, sources, count, tile);
     } else if (is_sparse(rows)) {
         sparse_measures<Real, ABSOLUTE_DISTANCE>(panel, rows, sources, count, tile);

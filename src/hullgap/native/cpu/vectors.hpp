@@ -5,8 +5,13 @@
 #include <cstring>
 #include <memory>
 #include <new>
+#include <type_traits>
 
 #include "interface.hpp"
+
+#ifdef __SSE2__
+#include <immintrin.h>
+#endif
 
 #if defined(__AVX512F__)
 constexpr int VECTOR_BYTES = 64;
@@ -69,6 +74,22 @@ inline Value smaller(Value a, Value b) {
     return a < b ? a : b;
 }
 
+// Compilers often miss that x86 has an instruction for each of those, and blend instead.
+#if defined(__AVX512F__)
+#define X86(operation) _mm512_##operation
+#elif defined(__AVX2__)
+#define X86(operation) _mm256_##operation
+#elif defined(__SSE2__)
+#define X86(operation) _mm_##operation
+#endif
+#ifdef X86
+inline Vector<float> larger(Vector<float> a, Vector<float> b) { return X86(max_ps)(a, b); }
+inline Vector<double> larger(Vector<double> a, Vector<double> b) { return X86(max_pd)(a, b); }
+inline Vector<float> smaller(Vector<float> a, Vector<float> b) { return X86(min_ps)(a, b); }
+inline Vector<double> smaller(Vector<double> a, Vector<double> b) { return X86(min_pd)(a, b); }
+#undef X86
+#endif
+
 template <typename Real>
 inline bool any_above(Vector<Real> vector, Real threshold) {
     const auto is_above = vector > threshold;
@@ -77,6 +98,24 @@ inline bool any_above(Vector<Real> vector, Real threshold) {
     std::uint64_t any = 0;
     for (const std::uint64_t word : words) any |= word;
     return any != 0;
+}
+
+template <typename Real>
+inline Real largest_of(Vector<Real> vector) {
+    Real lanes[LANES<Real>];
+    store(lanes, vector);
+    for (int half = LANES<Real> / 2; half > 0; half /= 2) {
+        for (int lane = 0; lane < half; lane++) lanes[lane] = larger(lanes[lane], lanes[lane + half]);
+    }
+    return lanes[0];
+}
+
+// Within an eighth of 1 / x, for x above zero: a number's bits, read as an integer, are nearly its logarithm.
+template <typename Real>
+inline Vector<Real> rough_reciprocal(Vector<Real> x) {
+    using Bits = std::conditional_t<sizeof(Real) == 4, std::uint32_t, std::uint64_t>;
+    const auto one = (Vector<Bits>)broadcast(Real(1));
+    return (Vector<Real>)(one + one - (Vector<Bits>)x);
 }
 
 inline double sum_of(Vector<double> vector) {
