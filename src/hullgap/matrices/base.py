@@ -162,7 +162,7 @@ class KernelMatrix(ABC):
     @cached_property
     def noise(self) -> float:
         """The likely error of a typical row's float64 sum, per unit of `Expansion.mass`."""
-        return _SUM_ERROR * self.typical_scale
+        return float(_SUM_ERROR * self.typical_scale)
 
     def noise_of(self, rows: Ints, mass: Floats | float) -> Floats:
         """Return the likely error of each of these rows' float64 sums."""

@@ -14,26 +14,42 @@ constexpr double FLOAT64_SERIES[] = {2.573356880434123e-11,  4.455818030909558e-
 
 // x is split into a whole number and a rest. Below `floor` it counts as `floor`, as does NaN: that keeps every later
 // product clear of the subnormal numbers, which are slow.
-template <typename Real, typename Bits, std::size_t TERMS>
-inline Vector<Real> exp2_by_series(Vector<Real> x, Real constant, Real floor, const Real (&series)[TERMS]) {
+// Several vectors go through each step together, since one alone would wait for every result.
+template <typename Real, typename Bits, int COUNT, std::size_t TERMS>
+inline void exp2_by_series(Vector<Real> (&x)[COUNT], Real constant, Real floor, const Real (&series)[TERMS]) {
     constexpr int MANTISSA_BITS = std::numeric_limits<Real>::digits - 1;
     constexpr int EXPONENT_BIAS = std::numeric_limits<Real>::max_exponent - 1;
     // Adding this leaves the nearest whole number, plus the bias, in the lowest bits.
     constexpr Real ROUNDER = Real(1.5) * Real(Bits(1) << MANTISSA_BITS) + EXPONENT_BIAS;
 
-    x = larger(x, broadcast(floor));
-    const Vector<Real> rounded = x + ROUNDER;
-    const Vector<Real> rest = x - (rounded - ROUNDER);
-    const auto whole_power = (Vector<Real>)((Vector<Bits>)rounded << MANTISSA_BITS);
-    Vector<Real> sum = broadcast(series[0]);
-    for (std::size_t term = 1; term < TERMS; term++) sum = sum * rest + series[term];
-    return (whole_power * rest) * sum + (whole_power - constant);
+    Vector<Real> rest[COUNT], whole_power[COUNT], sum[COUNT];
+    for (int k = 0; k < COUNT; k++) {
+        const Vector<Real> floored = larger(x[k], broadcast(floor));
+        const Vector<Real> rounded = floored + ROUNDER;
+        rest[k] = floored - (rounded - ROUNDER);
+        whole_power[k] = (Vector<Real>)((Vector<Bits>)rounded << MANTISSA_BITS);
+        sum[k] = broadcast(series[0]);
+    }
+#pragma GCC unroll 16
+    for (std::size_t term = 1; term < TERMS; term++) {
+        for (int k = 0; k < COUNT; k++) sum[k] = sum[k] * rest[k] + series[term];
+    }
+    for (int k = 0; k < COUNT; k++) x[k] = (whole_power[k] * rest[k]) * sum[k] + (whole_power[k] - constant);
 }
 
-inline Vector<float> exp2_minus(Vector<float> x, float constant) {
-    return exp2_by_series<float, std::uint32_t>(x, constant, -80.0f, FLOAT32_SERIES);
+template <int COUNT>
+inline void exp2_in_place(Vector<float> (&x)[COUNT], float constant) {
+    exp2_by_series<float, std::uint32_t>(x, constant, -80.0f, FLOAT32_SERIES);
 }
 
-inline Vector<double> exp2_minus(Vector<double> x, double constant) {
-    return exp2_by_series<double, std::uint64_t>(x, constant, -500.0, FLOAT64_SERIES);
+template <int COUNT>
+inline void exp2_in_place(Vector<double> (&x)[COUNT], double constant) {
+    exp2_by_series<double, std::uint64_t>(x, constant, -500.0, FLOAT64_SERIES);
+}
+
+template <typename Real>
+inline Vector<Real> exp2_minus(Vector<Real> x, Real constant) {
+    Vector<Real> one[] = {x};
+    exp2_in_place(one, constant);
+    return one[0];
 }

@@ -64,6 +64,20 @@ void apply(Tile<Real>& tile, int count, int vectors, Function function) {
     }
 }
 
+// `exponential_profile`, on a full panel.
+template <typename Real>
+void exponentiate(Tile<Real>& tile, int count, Real constant) {
+    constexpr int AT_ONCE = 4;
+    for (int j = 0; j < count; j++) {
+        for (Real* place = tile.values[j]; place < tile.values[j] + PANEL_ROWS<Real>; place += AT_ONCE * LANES<Real>) {
+            Vector<Real> x[AT_ONCE];
+            for (int k = 0; k < AT_ONCE; k++) x[k] = load(place + k * LANES<Real>);
+            exp2_in_place(x, constant);
+            for (int k = 0; k < AT_ONCE; k++) store(place + k * LANES<Real>, x[k]);
+        }
+    }
+}
+
 }  // namespace
 
 template <typename Real>
@@ -76,7 +90,9 @@ void Tile<Real>::fill(const Panel<Real>& panel, const Rows& rows, const Index* s
     fill_measures(panel, rows, sources, count, reinterpret_cast<Real*>(values));
     if (rows.far.starts && panel.rows.far.starts) mend_far_pairs(panel, rows, sources, count, *this);
 
-    if (rows.profile == EXP2) {
+    if (rows.profile == EXP2 && panel.vectors() == PANEL_VECTORS) {
+        exponentiate(*this, count, Real(rows.parameters[0]));
+    } else if (rows.profile == EXP2) {
         const double constant = rows.parameters[0];
         apply(*this, count, panel.vectors(), [=](Vector<Real> m) { return exponential_profile<Real>(m, &constant); });
     } else if (rows.profile == RATIONAL) {
