@@ -42,7 +42,7 @@ class CpuBackend(ResidentBackend):
     def improve(self, goal: float, max_steps: int) -> Survey:
         shard, count = self._shard, len(self._active.dual)
         max_steps = min(max_steps, self._most_steps, self._newton.steps_between_looks(self._active))
-        rule = block_rule(goal, max_steps, count <= self._block_size, self._momentum.is_moving)
+        rule = block_rule(goal, max_steps, count <= self._block_size, self._active.counts.free > self._block_size)
         if self._rounds is None and (smo := shard.matrix.smo(not shard.in_float64)):
             errors = None if shard.in_float64 else shard.matrix.error_factors()
             anchor, nearness = shard.anchor[shard.active], shard.matrix.nearness(shard.team)
