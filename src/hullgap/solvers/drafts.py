@@ -14,8 +14,8 @@ from hullgap.solvers.settings import Settings
 DEAR_VALUE = 7.2  # work of a float64 kernel value from which the rows cost far more than the steps
 LEAST_SIZE = 256  # below which most variables end near the margin, and float64 would solve for all of them again
 
-_ROUGH_TOL = 0.02  # units, at which float64 takes over
-_CLEARANCE = 0.05  # units
+_ROUGH_TOL = 0.004  # units, at which float64 takes over
+_CLEARANCE = 0.01  # units
 _LARGEST_ERROR = 1e-3  # of a typical row's sum, for terms whose sizes sum to 1
 _SQUARES_MEMORY = 1 / 2  # share of the memory
 _BYTES = 4  # of a stored value

@@ -6,6 +6,7 @@
 namespace {
 
 constexpr std::size_t MEDIAN_SAMPLE = 255;
+constexpr Index BIAS_SAMPLE = 8192;  // variables, among which the free ones tell the bias
 constexpr Index SOURCES_IN_A_TASK = 32 * TILE_SOURCES;
 
 // Of an even sample; zero if there are no values.
@@ -26,7 +27,7 @@ std::vector<Index> wanting_to_move(const Sides& sides) {
         const double* rising = sides.rising + group * sides.count;
         const double* falling = sides.falling + group * sides.count;
         std::vector<double> free_gradients;
-        for (Index k = 0; k < sides.count; k++) {
+        for (Index k = 0; k < sides.count; k += sides.count / BIAS_SAMPLE + 1) {
             if (rising[k] == falling[k]) free_gradients.push_back(rising[k]);
         }
         const double bias = median_of(free_gradients);
