@@ -16,14 +16,17 @@ from benchmarks import (
     measuring,
     overheads,
     prices,
+    profile,
     single_machines,
     training,
 )
 
 SUITES = {
     "rbf": training.rbf,
-    "python": training.python_share,
+    "wide": training.wide,
     "large": training.large,
+    "largest": training.largest,
+    "profile": profile.profile,
     "kinds": training.kinds,
     "linear": training.linear,
     "svr": single_machines.regression,
@@ -41,7 +44,7 @@ SUITES = {
     "check": checking.check,
     "dask": cluster.dask,
 }
-NEWER_THAN_THE_RELEASE = ("python", "svr", "outliers", "liblinear")
+NEWER_THAN_THE_RELEASE = ("profile", "svr", "outliers", "liblinear")
 
 
 def main():

@@ -1,12 +1,10 @@
 """Training and prediction on real data, beside scikit-learn and scikit-learn-intelex."""
 
-import time
 import warnings
 from importlib import import_module
 from importlib.util import find_spec
 from statistics import geometric_mean
 from typing import NamedTuple
-from unittest import mock
 
 import numpy as np
 import scipy.sparse as sp
@@ -25,9 +23,10 @@ RBF = {
     "usps": {"C": 10},
     "letter": {"C": 16, "gamma": 4},
 }
-LARGE = {"covtype": {"C": 32, "gamma": 32}, "skin": {"C": 10}, "fashion": {"C": 10}}
+LARGE = {"covtype": {"C": 32, "gamma": 32}, "skin": {"C": 10}}
+WIDE = {"fashion": {"C": 10}, "embeddings": {"C": 10}}
+LARGEST = {"fashion-full": WIDE["fashion"], "covtype-full": LARGE["covtype"]}
 _NU = {"magic": 0.35, "ijcnn1": 0.1, "cod-rna": 0.2}
-_GRID = {"C": [0.01, 0.1, 1, 10, 100], "gamma": [0.03, 0.1, 0.3, 1, 3]}
 
 
 class Run(NamedTuple):
@@ -51,32 +50,26 @@ def rbf():
             )
 
 
-def python_share():
-    """The time of each fit that is not spent in compiled calls, which includes NumPy's and scikit-learn's."""
+def wide():
+    _compare(list(WIDE.items()))
+
+
+def largest():
+    heading("data", "rows", "fit s", "peak MB", "data MB", "support vectors", "accuracy", "duality gap")
+    for name, parameters in LARGEST.items():
+        timing, extras = apart(_fit_once, name, parameters)
+        row(name, *extras[:1], timing, f"{timing.megabytes:.0f}", *extras[1:])
+
+
+def _fit_once(name, parameters):
     import hullgap
-    from hullgap.native.library import Library
 
-    call, compiled, totals = Library.call, [], np.zeros(2)
-
-    def timed_call(*arguments):
-        began = time.perf_counter()
-        call(*arguments)
-        compiled.append(time.perf_counter() - began)
-
-    heading("data", "fit s", "outside compiled calls")
-    with mock.patch.object(Library, "call", timed_call):
-        for name, parameters in RBF.items():
-            X, y = data.load(name)[:2]
-            runs = []
-            for _ in range(4):
-                compiled.clear()
-                began = time.perf_counter()
-                hullgap.SVC(**parameters).fit(X, y)
-                runs.append((time.perf_counter() - began, sum(compiled)))
-            seconds, inside = sorted(runs[1:])[1]  # the median of the warm runs
-            totals += seconds, inside
-            row(name, figure(seconds), f"{1 - inside / seconds:.0%}")
-    row("all", figure(totals[0]), f"{1 - totals[1] / totals[0]:.0%}")
+    X, y, queries, answers = data.load(name)
+    model = hullgap.SVC(**parameters, device=OPTIONS["device"]).fit(X[:3000], y[:3000])
+    yield "warm"
+    yield timed(lambda: model.fit(X, y))[1]
+    yield from (f"{len(y):,}", f"{data.megabytes(X):.0f}", f"{len(model.support_):,}")
+    yield from (f"{model.score(queries, answers):.4f}", f"{model.duality_gap_.max():.0e}")
 
 
 def large():
@@ -173,17 +166,16 @@ def search():
 
 
 def _search(is_ours):
-    from sklearn.model_selection import GridSearchCV, StratifiedKFold
+    from sklearn.model_selection import GridSearchCV
     from sklearn.svm import SVC
 
     import hullgap
 
     X, y = data.load("magic")[:2]
-    folds = StratifiedKFold(5, shuffle=True, random_state=0)
-    if is_ours:
-        model = hullgap.SVCCV(Cs=_GRID["C"], gammas=_GRID["gamma"], cv=folds, device=OPTIONS["device"])
-    else:
-        model = GridSearchCV(SVC(cache_size=2000), _GRID, cv=folds, n_jobs=-1)
+    model = hullgap.SVCCV(device=OPTIONS["device"])
+    if not is_ours:
+        grid = {"C": model.Cs, "gamma": 4.0 ** np.arange(-2, 3) / (X.shape[1] * X.var())}
+        model = GridSearchCV(SVC(cache_size=2000), grid, n_jobs=-1)
     model.fit(X[::40], y[::40])
     yield "warm"
     yield timed(lambda: model.fit(X, y))[1]

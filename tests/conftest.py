@@ -35,6 +35,23 @@ def spy(monkeypatch):
     return watch
 
 
+@pytest.fixture
+def results_of(monkeypatch):
+    """Returns a list that grows with each result of the function."""
+
+    def watch(owner, name):
+        results, function = [], getattr(owner, name)
+
+        def watched(*arguments, **options):
+            results.append(result := function(*arguments, **options))
+            return result
+
+        monkeypatch.setattr(owner, name, watched)
+        return results
+
+    return watch
+
+
 class Outcome(NamedTuple):
     status: int
     out: str

@@ -11,6 +11,7 @@ from hullgap.matrices.base import Expansion
 from hullgap.matrices.devices import matrix_on
 from hullgap.matrices.scoring import KernelSums
 from hullgap.native.library import usable_instruction_sets
+from hullgap.native.rows import COLUMNS_AT_ONCE, LEAST_COUNTED_ROWS, MOST_COUNTED
 from hullgap.native.threads import Team
 from tests.support import KERNELS, dense, in_ball
 
@@ -26,7 +27,9 @@ def device(request):
 
 def rows_of(layout, count=301):
     random = np.random.default_rng(0)
-    width, density = {"narrow": (3, 1), "dense": (19, 1), "sparse": (150, 0.05), "wide": (1500, 0.01)}[layout]
+    width, density = {"narrow": (3, 1), "dense": (19, 1), "sparse": (150, 0.05), "wide": (1500, 0.01)}.get(
+        layout, (layout, 1)
+    )
     X = in_ball(random.normal(size=(count, width)) * (random.random((count, width)) < density))
     return as_matrix(X if density == 1 else sp.csr_array(X))
 
@@ -39,6 +42,8 @@ def balanced(*shape):
 
 CASES = [(kernel, "dense") for kernel in KERNELS] + [(kernels.Laplacian(), "sparse")]
 CASES += [(kernel, layout) for kernel in (KERNELS[1], KERNELS[8]) for layout in ("narrow", "sparse", "wide")]
+STRIP_WIDTHS = (COLUMNS_AT_ONCE, COLUMNS_AT_ONCE + 1, 3 * COLUMNS_AT_ONCE + 7)
+CASES += [(kernel, width) for kernel in (KERNELS[1], KERNELS[8], KERNELS[10]) for width in STRIP_WIDTHS]
 
 
 @pytest.mark.parametrize(("kernel", "layout"), CASES, ids=str)
@@ -83,3 +88,45 @@ def test_prediction_sums_follow_the_formula(layout, device):
     assert_allclose(
         KernelSums(kernel, X[:150], coefficients, lengths, outputs)(X, Team(2), device == "cuda"), expected, atol=1e-12
     )
+
+
+def indicators(count=301, width=1500):
+    """The first column is mostly ones, so that centring flips its sign."""
+    return 0.5 * (np.random.default_rng(0).random((count, width)) < np.r_[0.9, np.full(width - 1, 0.02)])
+
+
+def fill_a_row(X, entries):
+    X[5, 0], X[5, 1:] = 0.5, 0.5 * (np.arange(X.shape[1] - 1) < entries)
+
+
+INDICATOR_CHANGES = {
+    "none": (lambda X: None, True),
+    "the fullest row": (lambda X: fill_a_row(X, MOST_COUNTED), True),
+    "too full a row": (lambda X: fill_a_row(X, MOST_COUNTED + 1), False),
+    "another size": (lambda X: X.__setitem__((7, 3), 1.0), False),
+    "another sign": (lambda X: X.__setitem__((7, 3), -0.5), False),
+}
+
+
+@pytest.mark.parametrize("change", INDICATOR_CHANGES)
+def test_indicators_are_counted(change, device):
+    (apply, is_counted), X, kernel, team = INDICATOR_CHANGES[change], indicators(), kernels.Gaussian(0.05), Team(2)
+    apply(X)
+    matrix, rows, coefficients = matrix_on(device, kernel, X), np.arange(len(X)), balanced(len(X))
+    terms, expected = Expansion(matrix, rows, coefficients), kernel(X) @ coefficients
+    assert bool(matrix.rows().struct_against(matrix.rows()).unit) == is_counted
+    assert_allclose(matrix.sums(rows, terms, team), expected, rtol=0, atol=1e-12)
+    fast, bounds = matrix.float32_sums(rows, terms, team)
+    assert (np.abs(fast - expected) <= bounds).all() and np.abs(fast - expected).max() <= 1e-5
+
+
+@pytest.mark.parametrize(
+    ("count", "factor", "is_counted"),
+    [(LEAST_COUNTED_ROWS, 1, True), (LEAST_COUNTED_ROWS - 1, 1, False), (100, 2, False), (100, -1, False)],
+)
+def test_new_rows_are_counted_only_if_they_are_the_same_indicators(count, factor, is_counted):
+    vectors, kernel = indicators()[:, 1:], kernels.Gaussian(0.05)
+    X, coefficients = factor * vectors[:count], balanced(1, len(vectors))
+    sums = KernelSums(kernel, vectors, coefficients, np.array([len(vectors)]), np.array([[0]]))
+    assert bool(sums.transform.rows(X).struct_against(sums.terms.rows).unit) == is_counted
+    assert_allclose(sums(X, Team(2)), kernel(X, vectors) @ coefficients.T, rtol=0, atol=1e-12)

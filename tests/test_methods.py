@@ -1,6 +1,7 @@
 """Every problem, by every method, under every kind of kernel, on clean and dirty rows."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pytest
@@ -8,9 +9,13 @@ import scipy.sparse as sp
 from sklearn.exceptions import ConvergenceWarning
 
 from hullgap import SVC, SVR, NuSVC, NuSVR, OneClassSVM, kernels
+from hullgap.matrices import formula as formulas
+from hullgap.matrices import narrow
 from hullgap.matrices.given import FunctionMatrix
 from hullgap.native.rounds import Rounds
+from hullgap.native.rows import _Indicators
 from hullgap.solvers import direct, rescue, schedule, whole
+from hullgap.solvers.blocks import leaps
 from hullgap.solvers.blocks.driver import Decomposition
 from hullgap.solvers.blocks.shard import Shard
 from hullgap.solvers.interior import screening
@@ -101,6 +106,68 @@ def test_each_method_solves_tubes_and_one_class(method, kernel, problem, dirt, s
         ending = judged_machine(model, KERNELS[kernel], *machine_rows(dirt))
     is_ill_scaled = dirt == "code" and kernel in ("quadratic", "cubic") and method != Method.INTERIOR_IN_FEATURES
     assert is_ill_scaled or (calls and ending == "optimal")
+
+
+class Shortcut(NamedTuple):
+    """A path within a method, and what forces it on a small problem."""
+
+    method: Method
+    kernel: kernels.Kernel
+    width: int
+    cache_size: float
+    witness: tuple  # a function that returns something only on this path
+    patches: tuple = ()
+
+
+SHORTCUTS = {
+    "momentum": Shortcut(
+        Method.BLOCKS,
+        kernels.Gaussian(3.0),
+        5,
+        SMALL_BLOCKS,
+        (leaps.Momentum, "leap"),
+        ((leaps, "FIRST_LAPS", 0), (leaps, "LEAST_LEAD", -1.0)),
+    ),
+    "newton": Shortcut(
+        Method.BLOCKS,
+        kernels.Gaussian(0.5),
+        5,
+        200,
+        (leaps.Newton, "leap"),
+        ((leaps.Newton, "steps_between_looks", lambda *_: 40),),
+    ),
+    "draft": Shortcut(Method.SMO, kernels.Gaussian(0.004), 200, 200, (whole, "draft_for")),
+    "cells": Shortcut(
+        Method.BLOCKS, kernels.Gaussian(1.0), 3, SMALL_BLOCKS, (formulas, "nearness_of"), ((narrow, "LEAST_ROWS", 0),)
+    ),
+    "indicators": Shortcut(Method.BLOCKS, kernels.Gaussian(0.05), 150, SMALL_BLOCKS, (_Indicators, "of")),
+}
+
+
+@pytest.mark.parametrize("dirt", ["clean", "code", "duplicated", "weighted"])
+@pytest.mark.parametrize("problem", PROBLEMS | MACHINES)
+@pytest.mark.parametrize("name", SHORTCUTS)
+def test_each_shortcut_solves_each_problem(name, problem, dirt, monkeypatch, results_of):
+    shortcut, random = SHORTCUTS[name], np.random.default_rng(3)
+    X, y, weights = dirty_rows(dirt, 600, shortcut.width, random, density=0.1 if name == "indicators" else 1.0)
+    if name == "indicators":
+        X = 1.0 * (X != 0)
+    if name == "cells":
+        X[:, 1] += 30 * np.floor(4 * X[:, 2])
+    if problem == "hard":
+        y = 1 * (X[:, 0] > 0.5)
+    if problem == "nu":
+        weights = weights / np.bincount(y, weights)[y] * 100
+    for patch in shortcut.patches:
+        monkeypatch.setattr(*patch)
+    model = (PROBLEMS | MACHINES)[problem](kernel=shortcut.kernel, cache_size=shortcut.cache_size, tol=1e-5)
+    results = results_of(*shortcut.witness)
+    with forcing(shortcut.method):
+        if problem in PROBLEMS:
+            ending = judged_fit(model, shortcut.kernel, X, y, weights)
+        else:
+            ending = judged_machine(model, shortcut.kernel, X, y + np.sin(X[:, 1]), weights)
+    assert ending == "optimal" and any(results)
 
 
 @pytest.mark.parametrize("steps", [1, 4])

@@ -24,8 +24,8 @@ struct Strip {
 // Sums over a strip of columns for six sources and some vectors of members, from `first_vector` on.
 // Those of any strip but the first are added to the tile.
 template <typename Real, int VECTORS, Measure MEASURE, bool IS_FIRST>
-[[gnu::always_inline]] inline void dense_sums(const Panel<Real>& panel, int first_vector, const Rows& rows, const Index* sources, Strip strip,
-                Real* tile) {
+[[gnu::always_inline]] inline void dense_sums(const Panel<Real>& panel, int first_vector, const Rows& rows,
+                                              const Index* sources, Strip strip, Real* tile) {
     const int first_lane = first_vector * LANES<Real>;
     const Real* z[SOURCES_AT_ONCE];
     Vector<Real> sums[SOURCES_AT_ONCE][VECTORS];

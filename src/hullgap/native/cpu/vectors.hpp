@@ -74,15 +74,14 @@ inline Value smaller(Value a, Value b) {
     return a < b ? a : b;
 }
 
-// Compilers often miss that x86 has an instruction for each of those, and blend instead.
-#if defined(__AVX512F__)
-#define X86(operation) _mm512_##operation
-#elif defined(__AVX2__)
+// Compilers often miss that x86 has an instruction for each of those, and blend instead, which is slow
+// without AVX-512's masks.
+#if defined(__SSE2__) && !defined(__AVX512F__)
+#ifdef __AVX2__
 #define X86(operation) _mm256_##operation
-#elif defined(__SSE2__)
+#else
 #define X86(operation) _mm_##operation
 #endif
-#ifdef X86
 inline Vector<float> larger(Vector<float> a, Vector<float> b) { return X86(max_ps)(a, b); }
 inline Vector<double> larger(Vector<double> a, Vector<double> b) { return X86(max_pd)(a, b); }
 inline Vector<float> smaller(Vector<float> a, Vector<float> b) { return X86(min_ps)(a, b); }

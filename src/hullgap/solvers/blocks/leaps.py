@@ -20,6 +20,7 @@ from hullgap.native.variables import Variables
 from hullgap.solvers.blocks.face import walk_on_face
 
 FIRST_LAPS = 12  # in which most solves end
+LEAST_LEAD = 1.0  # times a lap's move: how far ahead its line must be lowest, for momentum to begin
 
 _FIRST_MOMENTUM, _MOST_MOMENTUM = 0.6, 0.9
 _MOMENTUM_GROWTH = 0.2  # the share of the way to the most that each leap adds
@@ -73,7 +74,7 @@ class Momentum:
         slope, curvature = float(move @ active.gradient), -float(move @ change)
         if self.is_moving and slope > 0:
             self._momentum += _MOMENTUM_GROWTH * (_MOST_MOMENTUM - self._momentum)
-        elif self.is_moving or not slope > curvature > 0:  # it begins if the same move again would fall short
+        elif self.is_moving or not (curvature > 0 and slope > LEAST_LEAD * curvature):
             self._momentum = 0.0
             return None
         else:

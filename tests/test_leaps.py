@@ -1,0 +1,76 @@
+"""Momentum and Newton's method between rounds, and how a block's kernel rows are computed."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from hullgap import SVC, kernels
+from hullgap.matrices.formula import FormulaMatrix
+from hullgap.native.rounds import Rounds
+from hullgap.native.variables import Variables
+from hullgap.solvers.blocks import leaps
+from hullgap.solvers.blocks.face import walk_on_face
+from hullgap.solvers.settings import Method
+from tests.judging import forcing, judged_fit
+from tests.support import blobs, conic_minimum
+
+
+def fit_by_blocks(kernel, X, y, **options):
+    model = SVC(kernel=kernel, **options)
+    with forcing(Method.BLOCKS):
+        assert judged_fit(model, kernel, X, y, np.ones(len(y))) == "optimal"
+    return model.n_iter_[0]
+
+
+@pytest.mark.parametrize(("kind", "cache_size"), [(leaps.Newton, 200), (leaps.Momentum, 0.12)])
+def test_leaps_save_steps_under_a_high_cap_and_keep_out_of_an_easy_fit(kind, cache_size, results_of, monkeypatch):
+    kernel, rows, found = kernels.Gaussian(0.1), blobs(2000, 6), results_of(kind, "leap")
+    fit_by_blocks(kernel, *rows, C=1, cache_size=cache_size)
+    assert not any(found)
+    steps = fit_by_blocks(kernel, *rows, C=3000, cache_size=cache_size)
+    assert any(found)
+    monkeypatch.setattr(kind, "leap", lambda *_: None)
+    assert steps < 0.7 * fit_by_blocks(kernel, *rows, C=3000, cache_size=cache_size)
+
+
+def test_newtons_matrix_stays_within_the_memory(spy):
+    walks = spy(leaps, "walk_on_face")
+    fit_by_blocks(kernels.Gaussian(0.1), *blobs(2000, 6), C=3000, cache_size=0.5)
+    assert not any(3 * values.nbytes > 2**19 for values, *_ in walks)
+
+
+def face(seed, cap):
+    random, count = np.random.default_rng(seed), 40
+    values = kernels.Gaussian(0.5)(random.normal(size=(count, 4)))
+    groups = np.arange(count) % (1 + seed % 2)
+    variables = Variables(
+        np.arange(count), random.normal(size=count), np.full(count, -cap), np.full(count, cap), groups
+    )
+    dual = random.uniform(-0.5, 0.5, count)
+    return values, variables, dual, walk_on_face(values, variables, dual, variables.linear - values @ dual, 0.0)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_walk_that_meets_no_bound_ends_at_the_optimum(seed):
+    values, variables, dual, moved = face(seed, 1e4)
+    members = 1.0 * (variables.groups == np.unique(variables.groups)[:, None])
+    box = np.vstack([np.eye(40), -np.eye(40)]), np.full(80, 1e4)
+    assert_allclose(moved, conic_minimum(values, -variables.linear, members, members @ dual, *box), atol=1e-4)
+
+
+@pytest.mark.parametrize("cap", [0.6, 5.0])
+@pytest.mark.parametrize("seed", range(6))
+def test_a_walk_that_meets_bounds_keeps_them_and_goes_down(seed, cap):
+    values, variables, dual, moved = face(seed, cap)
+    before, after = (each @ (values @ each / 2 - variables.linear) for each in (dual, moved))
+    assert after < before and np.abs(moved).max() == cap
+    assert_allclose(np.bincount(variables.groups, moved - dual), 0, atol=1e-13)
+
+
+@pytest.mark.parametrize("width", [5, 120], ids=["computed", "mirrored"])
+def test_only_a_block_after_a_busy_one_gets_all_its_rows_at_once(width, results_of):
+    kernel, (X, y), reports = kernels.Gaussian(0.1 / width), blobs(3000, width, 20.0), results_of(Rounds, "run")
+    assert FormulaMatrix(kernel, X).smo(True).struct.is_mirrored == (width == 120)
+    fit_by_blocks(kernel, X, y)
+    assert reports[0].rows_computed == reports[0].size
+    assert any(0 < report.rows_computed < report.size / 2 for report in reports)
