@@ -29,6 +29,14 @@ def test_drafts_are_for_many_wide_rows(count, width, is_drafted, results_of):
     assert fit(SVC(), *blobs(count, width, 3.0)) == "optimal" and any(found) == is_drafted
 
 
+@pytest.mark.parametrize(("classes", "is_drafted"), [(7, True), (6, False)])
+@pytest.mark.parametrize("C", [1, 1e4])
+def test_many_pairs_are_drafted_on_narrow_rows_too_and_share_nothing(classes, is_drafted, C, results_of):
+    found, shared = results_of(whole, "draft_for"), results_of(whole, "squares_for")
+    assert fit(SVC(C=C), *blobs(140 * classes, 4, 1.5, classes), kernels.Gaussian(0.3)) == "optimal"
+    assert any(found) == is_drafted and not shared
+
+
 @pytest.mark.parametrize(("count", "takes_blocks"), [(whole.SMALL_IF_DEAR, False), (whole.SMALL_IF_DEAR + 1, True)])
 def test_larger_problems_are_solved_whole_if_their_rows_are_wide(count, takes_blocks, spy):
     turns = spy(Decomposition, "_turn")

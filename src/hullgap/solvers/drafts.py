@@ -12,6 +12,7 @@ from hullgap.solvers.problem import Batch
 from hullgap.solvers.settings import Settings
 
 DEAR_VALUE = 7.2  # work of a float64 kernel value from which the rows cost far more than the steps
+MANY = 17  # problems, from which drafts pay on any rows, and it can pay to store the values that they have in common
 LEAST_SIZE = 256  # below which most variables end near the margin, and float64 would solve for all of them again
 
 _ROUGH_TOL = 0.004  # units, at which float64 takes over
@@ -24,11 +25,11 @@ _ROWS_PER_SUPPORT = 1.2  # kernel rows that SMO computes for each support vector
 
 def draft_for(matrix: KernelMatrix, batch: Batch, chosen: Ints, rule: StopRule) -> Draft | None:
     """Return the float32 start for the chosen problems, if that pays."""
-    sizes = batch.sizes[chosen]
-    largest = int(sizes.max())
+    largest = int(batch.sizes[chosen].max())
     if rule.max_rows < largest:  # a draft may need them all
         return None
-    if not (largest >= LEAST_SIZE and has_dear_values(matrix) and math.isfinite(matrix.float32_noise)):
+    pays = largest >= LEAST_SIZE and (len(chosen) >= MANY or has_dear_values(matrix))
+    if not (pays and math.isfinite(matrix.float32_noise)):
         return None
     unit_errors = matrix.error_bounds(np.arange(len(matrix.diagonal)), 1.0)
     smo = matrix.smo(float32=True)

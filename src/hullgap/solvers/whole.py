@@ -12,7 +12,7 @@ from hullgap.native.smo import Smo, StopRule
 from hullgap.native.whole import Draft, Problems, State
 from hullgap.results import Status
 from hullgap.solvers.direct import least_direct_work
-from hullgap.solvers.drafts import draft_for, has_dear_values, squares_for
+from hullgap.solvers.drafts import MANY, draft_for, has_dear_values, squares_for
 from hullgap.solvers.optimality import Snapshot, assess_batch
 from hullgap.solvers.problem import Batch
 from hullgap.solvers.settings import Method, Settings
@@ -20,7 +20,6 @@ from hullgap.solvers.solution import Solutions
 
 SMALL = 2048  # variables in a problem whose whole matrix may be kept
 SMALL_IF_DEAR = 4096  # the same where a kernel value costs far more than a variable does in a step
-LEAST_SHARING = 17  # problems from which it can pay to store the kernel values that they have in common
 
 # Classes that lie well apart need so few kernel rows that one round of blocks would cost more. So a larger problem
 # gets a short trial with a few rows, if those are cheap and it starts from almost no variables.
@@ -91,7 +90,7 @@ def _solve(
             tolerance=tolerance, noise=matrix.noise, scale_free=batch.form.scale_free, max_steps=settings.max_steps
         )
         draft = draft_for(matrix, batch, chosen, rule)
-        if draft and len(chosen) >= LEAST_SHARING:
+        if draft and len(chosen) >= MANY and has_dear_values(matrix):
             chosen = _run_sharing(smo, batch, chosen, rule, settings, state, draft)
         else:
             chosen = _run(smo, batch, chosen, rule, settings, state, draft)
