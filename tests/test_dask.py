@@ -92,7 +92,9 @@ def chunked(values, rows=1000):
 
 def assert_matches_one_machine(model, rows=X, labels=Y, weights=None):
     local = getattr(hullgap, type(model).__name__)(**model.get_params()).fit(rows, labels, weights)
-    assert_allclose(model.decision_function(rows), local.decision_function(rows), 10 * model.tol, 10 * model.tol)
+    # Under a polynomial kernel a long row's score moves by dozens of times the violation, so that case is solved finer.
+    nearness = max(10 * model.tol, 1e-5)
+    assert_allclose(model.decision_function(rows), local.decision_function(rows), nearness, nearness)
     assert model.fit_status_ == 0 and model.duality_gap_.max() <= 10 * model.tol
     assert abs(rows[model.support_] - model.support_vectors_).max() == 0
     assert max(claim["gap"] for claim in model.certify(rows, labels, weights)["claims"]) <= 20 * model.tol
@@ -111,7 +113,7 @@ def leftovers(client):
 
 @pytest.mark.parametrize(
     "model",
-    [SVC(C=3), NuSVC(nu=0.3), SVC(kernel="poly", tol=1e-6), SVC(kernel="linear"), NuSVC(kernel="linear", nu=0.4)],
+    [SVC(C=3), NuSVC(nu=0.3), SVC(kernel="poly", tol=1e-8), SVC(kernel="linear"), NuSVC(kernel="linear", nu=0.4)],
     ids=str,
 )
 def test_the_optimum_is_that_of_one_machine(model, client, calls):
