@@ -342,7 +342,7 @@ def test_the_memory_bounds_what_is_factorised(count, is_factorised, spy):
 
 
 def test_reduced_hulls_start_from_a_sample(spy):
-    samples, kernel = spy(schedule._Schedule, "_solve_sample"), kernels.Gaussian(0.2)
+    samples, kernel = spy(schedule, "_solve_sample"), kernels.Gaussian(0.2)
     for count, expected in ((1000, 0), (3000, 1)):
         with forcing(Method.BLOCKS):
             assert judged_fit(NuSVC(kernel=kernel, nu=0.8), kernel, *blobs(count, 5), np.ones(count)) == "optimal"

@@ -67,7 +67,7 @@ def test_calls_stay_short(method, name, calls, monkeypatch):
         expected = SVC(n_threads=1).fit(rows, y).decision_function(rows)
         before = calls.count(name)
         calls.clear()
-        monkeypatch.setattr(costs, "LONGEST_CALL", 1e5 if method == Method.BLOCKS else 5e5)
+        monkeypatch.setattr(costs, "LONGEST_CALL", 2e4 if method == Method.BLOCKS else 5e5)
         scores = SVC(n_threads=1).fit(rows, y).decision_function(rows)
     assert_allclose(scores, expected, atol=1e-2)
     assert calls.count(name) > 2 * before

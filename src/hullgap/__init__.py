@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from hullgap.estimators.explanation import explain
     from hullgap.estimators.feature_maps import FeatureMap, MercerMap, UnitBallScaler
     from hullgap.estimators.hull_classifier import HullClassifier
+    from hullgap.estimators.landmark_svc import LandmarkSVC
+    from hullgap.estimators.landmark_svr import LandmarkSVR
     from hullgap.estimators.linear_svc import LinearSVC
     from hullgap.estimators.linear_svr import LinearSVR
     from hullgap.estimators.one_class import OneClassSVM
@@ -41,6 +43,8 @@ __all__ = [
     "HullgapError",
     "HullsMeetError",
     "InputError",
+    "LandmarkSVC",
+    "LandmarkSVR",
     "LinearSVC",
     "LinearSVR",
     "MercerMap",
@@ -73,6 +77,8 @@ _HOMES = {
     "estimators.explanation": ("explain",),
     "estimators.feature_maps": ("FeatureMap", "MercerMap", "UnitBallScaler"),
     "estimators.hull_classifier": ("HullClassifier",),
+    "estimators.landmark_svc": ("LandmarkSVC",),
+    "estimators.landmark_svr": ("LandmarkSVR",),
     "estimators.linear_svc": ("LinearSVC",),
     "estimators.linear_svr": ("LinearSVR",),
     "estimators.one_class": ("OneClassSVM",),

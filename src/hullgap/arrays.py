@@ -1,6 +1,7 @@
 """Array types, and the few operations that must treat dense and sparse rows alike."""
 
 import warnings
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -19,6 +20,7 @@ Matrix: TypeAlias = Any
 EPSILON = float(np.finfo(np.float64).eps)
 
 _LARGEST_TARGET = 1e150
+_ENTRIES_AT_ONCE = 2**19
 
 
 def is_on_gpu(values: Any) -> bool:
@@ -211,6 +213,19 @@ def spans(starts: Ints, lengths: Ints) -> Ints:
 def slices(count: int, size: int) -> list[slice]:
     size = max(size, 1)
     return [slice(start, min(start + size, count)) for start in range(0, count, size)]
+
+
+def chunks_of(X: Matrix, count: int, filled_width: int = 0, most: int = _ENTRIES_AT_ONCE) -> list[slice]:
+    """Cut ``count`` rows like those of ``X`` into chunks that are small in memory, even if filled out to that width."""
+    row_entries = max(X.size / max(X.shape[0], 1), filled_width, 1)
+    return slices(count, min(int(_ENTRIES_AT_ONCE / row_entries), most))
+
+
+def stacked(matrices: Sequence[Matrix]) -> Matrix:
+    """The rows of all, which are sparse if any are."""
+    if any(map(sp.issparse, matrices)):
+        return as_matrix(sp.vstack([sp.csr_array(matrix) for matrix in matrices], format="csr"))
+    return np.concatenate(matrices)
 
 
 def dot(first: Array, second: Array) -> float:

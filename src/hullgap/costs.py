@@ -56,6 +56,12 @@ _DESIGN_ROW_WORK = 4.0
 _DESIGN_DENSE_WORK = 0.4  # for each entry
 _DESIGN_SPARSE_WORK = 1.0
 
+# Landmarks, and forecasts
+_LANDMARK_PASSES = 20  # over the rows and the landmarks, in float32's terms
+_LANDMARK_ROWS_PER_SQUARE = 4  # of which one enters a Hessian
+TYPICAL_PASSES = 4  # of an exact solve, over the rows and the support vectors
+WORK_PER_SECOND = 1e9  # of one core
+
 
 def value_work(terms: float, is_float32: bool) -> float:
     """Return the work of one kernel value whose measure has that many dense terms."""
@@ -103,6 +109,11 @@ def normal_equations_work(width: int) -> float:
 def design_pass_work(count: int, entries: int, is_sparse: bool) -> float:
     """Return the work of one product of a linear machine's rows with a vector."""
     return count * _DESIGN_ROW_WORK + entries * (_DESIGN_SPARSE_WORK if is_sparse else _DESIGN_DENSE_WORK)
+
+
+def landmark_work(count: int, rank: int, value_work: float) -> float:
+    """Return the work of a rough fit of that many rows on the span of so many landmarks."""
+    return count * rank * (_LANDMARK_PASSES * value_work + 2 * rank / FLOPS / _LANDMARK_ROWS_PER_SQUARE)
 
 
 def affordable_rank(size: int, work: float) -> float:

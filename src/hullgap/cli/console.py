@@ -40,6 +40,18 @@ def checked_output() -> Iterator[None]:
 
 
 @contextmanager
+def forewarning(way_out: str | None) -> Iterator[None]:
+    """Say early if an exact fit is going to take many minutes, and name the way out if there is one."""
+    from hullgap.estimators.outcomes import FOREWARNER, forewarner
+
+    token = FOREWARNER.set(forewarner(note, way_out))
+    try:
+        yield
+    finally:
+        FOREWARNER.reset(token)
+
+
+@contextmanager
 def progress_bar(what: str, goal: float = 1e-3) -> Iterator[None]:
     """On a terminal, a bar that fills as the gap falls towards ``goal``."""
     if not sys.stderr.isatty():

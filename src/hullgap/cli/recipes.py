@@ -11,7 +11,7 @@ from hullgap.matrices.devices import require_device
 from hullgap.workflows.recipes import Classification, Grid, OutlierSearch, Recipe, Regression
 
 _DEFAULT_OUTLIER_SHARE = 0.05  # scikit-learn's 0.5 would call half of the rows outliers
-_REGRESSION_CS = (0.1, 1.0, 10.0, 100.0)
+_GRID_CS = (0.1, 1.0, 10.0, 100.0)
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,7 @@ class ModelOptions:
     probabilities: bool = False
     device: str | None = None
     tuning_folds: int | None = None
+    landmarks: int | None = None
 
     def task_of(self, named: str | None, classes: Any) -> Task | None:
         """Return the task that is named or that an option implies, or None if the label must tell."""
@@ -51,12 +52,14 @@ class ModelOptions:
         """Return the recipe, after refusing any option that is out of range or that the task does not take."""
         if task == Task.CLASSIFY:
             shared.refuse("classes", epsilon=self.epsilon)
-            return Classification(self._classifier())
+            return Classification(self._classifier()) if self.landmarks is None else self._landmark_classification()
         for_classes = {"norm": self.norm, "balanced": self.balanced, "probabilities": self.probabilities}
         if task == Task.REGRESS:
             shared.refuse("a regression", **for_classes)
             return self._regression()
-        shared.refuse("outliers", **for_classes, C=self.C, epsilon=self.epsilon, tune=self._tunes)
+        shared.refuse(
+            "outliers", **for_classes, C=self.C, epsilon=self.epsilon, tune=self._tunes, landmarks=self.landmarks
+        )
         nu = _DEFAULT_OUTLIER_SHARE if self.nu is None else self.nu
         return OutlierSearch(_checked(hullgap.OneClassSVM(nu=nu, **self._on_device())))
 
@@ -92,18 +95,31 @@ class ModelOptions:
         shared.refuse("--nu in a classifier", C=self.C)
         return _checked(hullgap.NuSVC(nu=self.nu, **parameters))
 
+    def _on_landmarks(self) -> dict[str, Any]:
+        shared.refuse("--landmarks", nu=self.nu, norm=self.norm, device=self.device)
+        return self.parameters | {"C": self._C, "n_landmarks": self.landmarks}
+
+    def _landmark_classification(self) -> Classification:
+        own: dict[str, Any] = {"class_weight": "balanced" if self.balanced else None, "probability": self.probabilities}
+        return Classification(_checked(hullgap.LandmarkSVC(**self._on_landmarks(), **own)), self._grid())
+
     def _regression(self) -> Regression:
         parameters: dict[str, Any] = self._on_device() | {"C": self._C}
-        if self.nu is None:
+        if self.landmarks is not None:
+            estimator: Any = _checked(hullgap.LandmarkSVR(epsilon=self.epsilon or 0.0, **self._on_landmarks()))
+        elif self.nu is None:
             estimator = _checked(hullgap.SVR(epsilon=self.epsilon or 0.0, **parameters))
         else:
             shared.refuse("--nu", epsilon=self.epsilon)
             estimator = _checked(hullgap.NuSVR(nu=self.nu, **parameters))
+        return Regression(estimator, self.epsilon, self._grid())
+
+    def _grid(self) -> Grid | None:
+        """Return what ``--tune`` tries, for an estimator that has no search of its own."""
         if self.tuning_folds is None:
-            return Regression(estimator, self.epsilon)
-        gammas = [parameters["gamma"]] if "gamma" in parameters else None
-        grid = Grid(_REGRESSION_CS if self.C is None else [self.C], gammas, self.tuning_folds)
-        return Regression(estimator, self.epsilon, grid)
+            return None
+        gammas = [self.parameters["gamma"]] if "gamma" in self.parameters else None
+        return Grid(_GRID_CS if self.C is None else [self.C], gammas, self.tuning_folds)
 
 
 def _checked(estimator: Any) -> Any:

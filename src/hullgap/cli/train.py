@@ -1,12 +1,14 @@
 """``hullgap train``"""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Annotated
 
 from typer import Option
 
 from hullgap.cli import options as shared
-from hullgap.cli.console import note, progress_bar, show_json
+from hullgap.cli.console import forewarning, note, progress_bar, show_json
 from hullgap.errors import OptionError
 
 _DEFAULT_FOLDS = 5
@@ -26,6 +28,10 @@ def train(
     ] = None,
     epsilon: shared.Epsilon = None,
     norm: shared.NormName = None,
+    landmarks: Annotated[
+        int | None,
+        Option(metavar="N", min=1, help="For very many rows: keep the model in the span of N of them, such as 1024."),
+    ] = None,
     kernel: shared.KernelName = None,
     gamma: shared.Gamma = None,
     degree: shared.Degree = None,
@@ -59,10 +65,13 @@ def train(
     from hullgap.cli.recipes import ModelOptions
     from hullgap.files.documents import save
     from hullgap.files.streams import check_writable
+    from hullgap.files.tasks import Task
     from hullgap.views.training import training_text
     from hullgap.workflows.train import train_on_file
 
     shared.one_of("--format", format, ("hullgap", "libsvm"))
+    if format == "libsvm":
+        shared.refuse("--format libsvm", landmarks=landmarks)
     if folds and not (cv or tune):
         raise OptionError("--folds is for --cv or --tune. Add one of them.")
     if output is not None:
@@ -71,7 +80,8 @@ def train(
     given = {"tol": tol, "max_time": max_time, "n_threads": threads}
     parameters |= {name: value for name, value in given.items() if value is not None}
     folds = folds or _DEFAULT_FOLDS
-    model = ModelOptions(parameters, C, nu, epsilon, norm, balanced, probabilities, device, folds if tune else None)
+    tuning_folds = folds if tune else None
+    model = ModelOptions(parameters, C, nu, epsilon, norm, balanced, probabilities, device, tuning_folds, landmarks)
     known_task = model.task_of(task, classes)
     model.check_early(known_task)
     dialect = shared.dialect_of(separator, decimal, header, encoding, sheet)
@@ -95,7 +105,7 @@ def train(
         folds=folds if cv or tune else None,
         validates=cv,
         note=note,
-        progress=partial(progress_bar, "Training", tol or _DEFAULT_TOL),
+        progress=partial(_progress, tol or _DEFAULT_TOL, None if known_task == Task.OUTLIERS else "--landmarks 1024"),
     )
     if output is None:
         note("The model was not saved. Add -o MODEL to keep it.")
@@ -106,3 +116,9 @@ def train(
         show_json(figures)
     else:
         print(training_text(figures))
+
+
+@contextmanager
+def _progress(tol: float, way_out: str | None) -> Iterator[None]:
+    with progress_bar("Training", tol), forewarning(way_out):
+        yield

@@ -1,4 +1,4 @@
-"""`SVC` and `NuSVC` over a Dask cluster: the rows stay on the workers, and the optimum is the same."""
+"""Estimators on a Dask cluster: the rows stay on the workers, and the optimum is the same."""
 
 from hullgap.errors import MissingExtraError
 
@@ -8,6 +8,6 @@ try:
 except ImportError:
     raise MissingExtraError("hullgap.dask", "dask") from None
 
-from hullgap.dask.estimators import SVC, NuSVC
+from hullgap.dask.estimators import SVC, SVR, LandmarkSVC, LandmarkSVR, LinearSVC, LinearSVR, NuSVC
 
-__all__ = ["SVC", "NuSVC"]
+__all__ = ["SVC", "SVR", "LandmarkSVC", "LandmarkSVR", "LinearSVC", "LinearSVR", "NuSVC"]

@@ -32,9 +32,9 @@ _REFRESH_SHARE = 1 / 4  # of the work so far: a guess, which serves only to stop
 
 
 class ClusterBackend:
-    """The state of one pair of classes, already posed on the holders. ``problem`` has only its totals.
+    """The state of one machine, already posed on the holders. ``problem`` has only its totals.
 
-    ``dual`` maps the id of each support vector to its variable. It outlives the holders.
+    ``dual`` maps the id of each variable that is not zero to its value. It outlives the holders.
     """
 
     def __init__(self, crew: Crew, transform: RowTransform, problem: Problem, settings: Settings) -> None:
@@ -65,7 +65,7 @@ class ClusterBackend:
         error = 0.0 if self.in_float64 else self._float32_noise * self._typical_scale * float(np.linalg.norm(dual))
         self.in_float64 |= needs_float64(error, self._problem, self._settings)
         support = Change.joined(self._crew.ask("load", ids, dual, self.in_float64))
-        self._take_in(self._crew.ask("advance", support, None, self._request()))
+        self._take_in(self._crew.ask("advance", support, _NO_ROWS, np.zeros(0), self._request()))
 
     def survey(self) -> Survey:
         return self._survey
@@ -82,7 +82,7 @@ class ClusterBackend:
             if not value:
                 del self.dual[row]
         assert self._violators.X is not None
-        change = Change(block.rows[changed], self._violators.X[places[changed]], step[changed])
+        change = Change(self._violators.X[places[changed]], step[changed])
 
         self._rounds_to_search -= 1
         has_rows_left = len(places) < len(self._violators.dual)
@@ -92,7 +92,7 @@ class ClusterBackend:
         else:
             carried = carried_over(block.lower, dual, block.upper, self._block_size, self.steps)
             request = self._request(block.rows[carried])
-        self._take_in(self._crew.ask("advance", change, dual[changed], request))
+        self._take_in(self._crew.ask("advance", change, block.rows[changed], dual[changed], request))
         if searches:
             self._rounds_to_search = 0 if len(self._chosen) else ROUNDS_BETWEEN_SEARCHES
         return self._survey
@@ -164,7 +164,7 @@ class ClusterBackend:
         assert X is not None
         rising[:, solved], falling[:, solved] = -np.inf, np.inf
         seeds = seeds_of(rising, falling)
-        return Change(self._violators.variables.rows[seeds], X[seeds], np.ones(len(seeds)))
+        return Change(X[seeds], np.ones(len(seeds)))
 
     def _take_in(self, replies: list[Reply]) -> Survey:
         highest, lowest, tallies, violators, chosen = zip(*replies, strict=True)

@@ -1,95 +1,55 @@
-"""The driver's hold on a cluster: tasks, one actor for each worker, and their repair."""
+"""The actors of an exact fit, one for each worker, and their repair."""
 
 import time
 import uuid
 from collections.abc import Callable, Sequence
-from concurrent.futures import CancelledError
-from contextlib import suppress
-from typing import Any, Self, TypeVar
-
-import distributed
+from typing import Any, NamedTuple, TypeVar
 
 from hullgap.dask.holder import Holder
 from hullgap.dask.messages import Facts, Plan
-from hullgap.dask.partitions import even_shares
+from hullgap.dask.tasks import CHANGED_ROWS, POLL, Tasks
 from hullgap.errors import DeviceError, HullgapError
 
 Result = TypeVar("Result")
 
-_POLL = 0.25  # seconds between looks at the workers, while an answer is awaited
 _NOTICE = 3.0  # seconds that the scheduler may take to learn of a death
-_WAIT_FOR_WORKERS = 60.0
 _MOST_REPAIRS = 20
-_GONE = (
-    "Part of the data was lost with a worker, and cannot be computed again. Build X and y from files or functions, "
-    "not with client.scatter; if workers keep dying, give them more memory."
-)
 
 
 class _WorkerLost(Exception):
     pass
 
 
+class _Post(NamedTuple):
+    future: Any
+    actor: Any
+    worker: str
+
+
 class Crew:
-    """The holders of one fit. As a context, it leaves nothing behind on the cluster."""
+    """A holder for each share of the parts, on the free worker that already has most of that share.
 
-    def __init__(self, threads: int | None) -> None:
-        self._client: Any = None
-        with suppress(ValueError):
-            self._client = distributed.get_client()
-        if self._client is None or self._client.status != "running":
-            raise DeviceError(
-                "No Dask client is running. Start one first: from dask.distributed import Client; client = Client()"
-            )
-        self._threads = threads
+    The shares and their order do not depend on where the parts lie, and so neither does the fit.
+    """
+
+    def __init__(self, tasks: Tasks, plan: Plan, parts: list[Any], sizes: Sequence[float]) -> None:
+        self._tasks, self._client, self._plan = tasks, tasks.client, plan
         self._repairs = 0
-        self._futures: list[Any] = []
-        self._holders: dict[int, tuple[Any, Any, str]] = {}  # the future, the actor and its worker
-        self.facts: list[Facts] = []
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._holders.clear()
-        if self._client.status == "running":
-            self._client.cancel(self._futures)
-
-    def __len__(self) -> int:
-        return len(self._shares)
-
-    def run(self, tasks: list[Any]) -> list[Any]:
-        self._workers()
-        futures = list(self._client.compute(tasks))
-        self._futures += futures
-        return futures
-
-    def results(self, futures: list[Any]) -> list[Any]:
-        while True:
-            try:
-                distributed.wait(futures, timeout=4 * _POLL)
-                return list(self._client.gather(futures))
-            except TimeoutError:
-                self._workers()
-            except (CancelledError, distributed.KilledWorker) as error:
-                raise DeviceError(_GONE) from error
-
-    def start_holders(self, plan: Plan, parts: list[Any], sizes: Sequence[float]) -> None:
-        """Start a holder for each share of the parts, on the free worker that already has most of that share.
-
-        The shares and their order do not depend on where the parts lie, and so neither does the fit.
-        """
-        free = sorted(self._workers())
+        self._posts: dict[int, _Post] = {}
+        self._shares: list[tuple[str, list[Any]]] = []  # the worker, and the parts
+        free = sorted(tasks.workers())
         homes = self._client.who_has(parts)
-        self._plan = plan
-        self._shares: list[tuple[str, list[Any]]] = []
-        for share in even_shares(sizes, len(free)):
+        for share in _even_shares(sizes, len(free)):
             held = [
                 sum(sizes[index] for index in share if worker in homes.get(parts[index].key, ())) for worker in free
             ]
             worker = free.pop(held.index(max(held)))
             self._shares.append((worker, [parts[index] for index in share]))
+        self.facts: list[Facts] = []
         self.facts = self.retrying(lambda: self.ask("facts"))
+
+    def __len__(self) -> int:
+        return len(self._shares)
 
     def retrying(self, work: Callable[[], Result]) -> Result:
         """Do ``work``, and again whenever a worker dies under it. It must set the holders up itself."""
@@ -107,21 +67,21 @@ class Crew:
     def ask(self, method: str, *arguments: Any) -> list[Any]:
         """Make one round trip, and return every holder's answer."""
         try:
-            calls = [self._holders[index][1].do(method, arguments) for index in range(len(self))]
+            calls = [self._posts[index].actor.do(method, arguments) for index in range(len(self))]
             return [self._answer(call) for call in calls]
         except (HullgapError, _WorkerLost):
             raise
         except Exception:
-            for _ in range(int(_NOTICE / _POLL)):
+            for _ in range(int(_NOTICE / POLL)):
                 self._require_holders()
-                time.sleep(_POLL)
+                time.sleep(POLL)
             raise
 
     def _answer(self, call: Any) -> Any:
         """Wait for the answer while watching the workers, since a call to a dead actor never returns."""
         while True:
             try:
-                return call.result(timeout=_POLL)
+                return call.result(timeout=POLL)
             except TimeoutError:
                 if call.done():
                     return call.result()
@@ -129,39 +89,36 @@ class Crew:
 
     def _require_holders(self) -> None:
         alive = self._client.nthreads()
-        if lost := [index for index, (*_, worker) in self._holders.items() if worker not in alive]:
-            self._client.cancel([self._holders.pop(index)[0] for index in lost])
+        if lost := [index for index, post in self._posts.items() if post.worker not in alive]:
+            self._client.cancel([self._posts.pop(index).future for index in lost])
             raise _WorkerLost
 
     def _start_missing_holders(self) -> None:
-        missing = [index for index in range(len(self)) if index not in self._holders]
+        missing = [index for index in range(len(self)) if index not in self._posts]
         if not missing:
             return
-        workers, futures = self._workers(), []
-        busy = [worker for *_, worker in self._holders.values()]
+        workers, futures = self._tasks.workers(), []
+        busy = [post.worker for post in self._posts.values()]
         for index in missing:
             worker, parts = self._shares[index]
             worker = worker if worker in workers else min(workers, key=busy.count)
             busy.append(worker)
-            arguments = self._plan, index, len(self), self._threads or workers[worker]
+            arguments = self._plan, index, len(self), self._plan.threads or workers[worker]
             place = {"key": f"hullgap-holder-{uuid.uuid4().hex}", "workers": [worker], "allow_other_workers": True}
             futures.append(self._client.submit(Holder, *arguments, *parts, actor=True, **place))
-        self._futures += futures
-        actors, homes = self.results(futures), self._client.who_has(futures)
+        actors, homes = self._tasks.results(self._tasks.owned(futures)), self._client.who_has(futures)
         for index, future, actor in zip(missing, futures, actors, strict=True):
-            self._holders[index] = future, actor, next(iter(homes.get(future.key, ())), "")
+            self._posts[index] = _Post(future, actor, next(iter(homes.get(future.key, ())), ""))
         if self.facts and self.ask("facts") != self.facts:
-            raise DeviceError(
-                "A worker died, and its rows came out differently when computed again. Seed or store them."
-            )
+            raise DeviceError(f"A worker died. {CHANGED_ROWS}")
 
-    def _workers(self) -> dict[str, int]:
-        """Return each worker's threads, by its address."""
-        deadline = time.monotonic() + _WAIT_FOR_WORKERS
-        while not (workers := self._client.nthreads()):
-            if time.monotonic() > deadline:
-                raise DeviceError(
-                    f"The cluster has had no worker for {_WAIT_FOR_WORKERS:.0f} s. Start one: dask worker"
-                )
-            time.sleep(_POLL)
-        return dict(workers)
+
+def _even_shares(sizes: Sequence[float], count: int) -> list[list[int]]:
+    """Deal the parts' indices into at most ``count`` shares: the largest part first, each to the lightest share."""
+    shares: list[list[int]] = [[] for _ in range(count)]
+    loads = [0.0] * count
+    for index in sorted(range(len(sizes)), key=lambda index: -sizes[index]):
+        lightest = loads.index(min(loads))
+        shares[lightest].append(index)
+        loads[lightest] += sizes[index]
+    return [sorted(share) for share in shares if share]

@@ -7,8 +7,9 @@ from typing import Any, cast
 
 import numpy as np
 
-from hullgap.arrays import Floats, Ints, Matrix, entries
-from hullgap.dask.messages import Change, Facts, Parcel, Plan, Reply, Request, Tally, stacked
+from hullgap.arrays import Floats, Ints, Matrix, entries, stacked
+from hullgap.dask.census import class_places
+from hullgap.dask.messages import Change, Facts, Parcel, Plan, Posing, Reply, Request, Tally
 from hullgap.dask.partitions import Part
 from hullgap.estimators.labelled import Labelled
 from hullgap.estimators.pairwise import shared_out
@@ -21,27 +22,28 @@ from hullgap.native.rounds import select_violators
 from hullgap.native.threads import Team, single_threaded_blas
 from hullgap.solvers.blocks.selection import neighbours
 from hullgap.solvers.blocks.shard import Shard, unsettled
-from hullgap.solvers.formulations import Formulation, Sides
 from hullgap.solvers.interior.barrier import Start
 from hullgap.solvers.interior.basic import purify
 from hullgap.solvers.interior.in_features import LocalShards
 from hullgap.solvers.interior.starts import BoxSums
 from hullgap.solvers.problem import Problem
 
+_SIGNS = 2  # that a row's variables may have
+
 
 class Holder:
-    """Holder ``index`` of ``count``. It merges its own duplicate rows, and keeps the gradient of one pair at a time."""
+    """Holder ``index`` of ``count``. It merges its own duplicate rows, and keeps one machine's gradient at a time."""
 
     def __init__(self, plan: Plan, index: int, count: int, threads: int, *parts: Part) -> None:
         self._plan = plan
         self._index, self._count = index, count
         self._team = Team(threads)
-        X, y = stacked([part.X for part in parts]), np.concatenate([part.y for part in parts])
-        sample_weight = np.concatenate([part.weights for part in parts]) * np.isin(y, plan.classes)
-        labels = np.searchsorted(plan.classes, y).clip(max=len(plan.classes) - 1)
-        merged = Merged.of(X, labels, sample_weight, len(plan.classes))
-        self._positions = np.concatenate([part.first + np.arange(len(part.y)) for part in parts])
-        self._data = Labelled(None, merged, None, plan.classes, labels, plan.class_weight)
+        rows, *columns = zip(*parts, strict=True)
+        X, (y, sample_weight, self._positions) = stacked(rows), map(np.concatenate, columns)
+        values, labels = np.unique(y, return_inverse=True)
+        self._merged = merged = Merged.of(X, labels, sample_weight, len(values))
+        self._y = y
+        self._weights = merged.weights * plan.class_weight[class_places(y[merged.rows])]
         self._matrix = matrix_on(plan.device, plan.transform.kernel, X[merged.rows], plan.transform)
 
     def do(self, method: str, arguments: tuple[Any, ...]) -> Any:
@@ -50,19 +52,18 @@ class Holder:
 
     def facts(self) -> Facts:
         matrix, checksum = self._matrix, 0
-        for array in (entries(matrix.X), self._data.sample_weight, self._data.merged.lengths):
+        for array in (entries(matrix.X), self._weights, self._y):
             checksum = zlib.crc32(array.data, checksum)
         return Facts(matrix.typical_scale, matrix.noise, matrix.float32_noise, checksum)
 
-    def pose(self, sides: Ints, cap: float, formulation: Formulation) -> BoxSums:
-        """Take up a pair of classes, and return its `BoxSums` here."""
-        lengths, rows = self._data.merged.lengths, np.arange(len(self._data.sample_weight))
-        firsts = np.cumsum(lengths) - lengths
-        self._problem = formulation.pose(
-            Sides(rows, firsts[sides][None], lengths[sides][None]), cap * self._data.sample_weight
-        )[0]
-        self._places = np.full(len(rows), -1)
-        self._places[self._problem.variables.rows] = np.arange(self._problem.size)
+    def pose(self, posing: Posing) -> BoxSums:
+        """Take up a machine, and return its `BoxSums` here."""
+        self._problem = posing(self._y[self._merged.rows], self._weights)
+        variables = self._problem.variables
+        slots = _SIGNS * variables.rows + (variables.lower < 0)
+        self._ids = slots * self._count + self._index
+        self._places = np.full(_SIGNS * len(self._weights), -1)
+        self._places[slots] = np.arange(len(slots))
         return BoxSums.of(self._problem)
 
     def fair_start(self, all_sums: BoxSums) -> tuple[Ints, Floats]:
@@ -85,11 +86,10 @@ class Holder:
         self._shard.gradient -= self._posed_features().coordinates @ w
         return self._reply(request)
 
-    def advance(self, change: Change, dual: Floats | None, request: Request) -> Reply:
-        """Take a change out of the gradient. ``dual`` holds the changed rows' variables, if they are new."""
-        if dual is not None:
-            places, mine = self._mine(change.ids)
-            self._shard.dual[places] = dual[mine]
+    def advance(self, change: Change, ids: Ints, dual: Floats, request: Request) -> Reply:
+        """Take a change out of the gradient, and give those variables their new values."""
+        places, mine = self._mine(ids)
+        self._shard.dual[places] = dual[mine]
         self._shard.subtract(self._expansion(change))
         return self._reply(request)
 
@@ -127,19 +127,21 @@ class Holder:
         return parcel if most is not None else Parcel.joined([parcel, *self._stand_ins(np.delete(idle, near))])
 
     def _stand_ins(self, places: Ints) -> Iterator[Parcel]:
-        """Yield, for each class among rows outside the support, its worst row with the box of them all.
+        """Yield, for each sign among variables outside the support, the worst one with the box of them all.
 
-        That costs as much as they do together, or more, at whatever scale and levels the model is assessed.
+        That costs as much as they do together, or more, at whatever scale and levels the model is assessed. If their
+        linear terms differ, the least is the worst at some scales and the greatest at others, so each has one.
         """
-        shard = self._shard
+        shard, variables = self._shard, self._shard.variables
         for sign in (1.0, -1.0):
-            boxes = (shard.variables.lower + shard.variables.upper)[places]
-            mine = places[sign * boxes > 0]
-            if len(mine):
-                error = shard.error[mine] if shard.in_float64 else 0.0
-                worst = self._parcel(mine[[(sign * shard.gradient[mine] + error).argmax()]], False)
-                box = {name: getattr(shard.variables, name)[mine].sum(keepdims=True) for name in ("lower", "upper")}
-                yield worst._replace(variables=worst.variables._replace(**box))
+            mine = places[sign * (variables.lower + variables.upper)[places] > 0]
+            if not len(mine):
+                continue
+            error = shard.error[mine] if shard.in_float64 else 0.0
+            worst = self._parcel(mine[[(sign * shard.gradient[mine] + error).argmax()]], False)
+            box = {name: getattr(variables, name)[mine].sum(keepdims=True) for name in ("lower", "upper")}
+            for linear in sorted({variables.linear[mine].min(), variables.linear[mine].max()}):
+                yield worst._replace(variables=worst.variables._replace(linear=np.array([linear]), **box))
 
     def start_path(self, start: Start) -> None:
         self._features = self._posed_features() if self._problem.size else None
@@ -159,17 +161,31 @@ class Holder:
         del self._features, self._shards
         return self._listed(dual)
 
-    def support_vectors(
+    def support_of_pairs(
         self, ids: Ints, lines: Ints, dual: Floats, unit_caps: Floats
     ) -> tuple[Ints, Ints, Floats, Matrix]:
         """Return the positions, classes, coefficients and rows that the solved variables of all pairs come to."""
-        data, mine = self._data, ids % self._count == self._index
-        machines = replace(Machines.empty(len(data.classes), len(data.sample_weight)), unit_caps=unit_caps)
-        machines.dual_coef[lines[mine], ids[mine] // self._count] = dual[mine]
+        classes = np.arange(len(self._plan.class_weight))
+        merged = replace(self._merged, lengths=np.bincount(self._y[self._merged.rows], minlength=len(classes)))
+        machines = replace(Machines.empty(len(classes), len(self._weights)), unit_caps=unit_caps)
+        merged_rows, mine = self._rows_of(ids)
+        machines.dual_coef[lines[mine], merged_rows] = dual[mine]
+        data = Labelled(None, merged, None, classes, self._y, self._plan.class_weight)
         rows, _, dual_coef = shared_out(data, machines)
-        owners = np.zeros(len(data.labels), np.int64)
-        owners[data.merged.members] = data.merged.owners
-        return self._positions[rows], data.labels[rows], dual_coef.T, self._matrix.X[owners[rows]]
+        return self._positions[rows], self._y[rows], dual_coef.T, self._coordinates_of(rows)
+
+    def support_of_tube(self, ids: Ints, dual: Floats, C: float) -> tuple[Ints, Floats, Matrix]:
+        """Return the positions, coefficients and rows that the solved variables of a regression come to."""
+        merged_rows, mine = self._rows_of(ids)
+        summed = np.bincount(merged_rows, dual[mine], len(self._weights)).astype(np.float64)
+        rows, dual_coef = self._merged.share_out(summed[None], C * self._weights[None])
+        return self._positions[rows], dual_coef[0], self._coordinates_of(rows)
+
+    def _coordinates_of(self, rows: Ints) -> Matrix:
+        """Return some of the rows as they were before merging."""
+        owners = np.zeros(len(self._y), np.int64)
+        owners[self._merged.members] = self._merged.owners
+        return self._matrix.X[owners[rows]]
 
     def _posed_features(self) -> Features:
         return cast(LinearMatrix, self._matrix).shared_features(self._problem.variables.rows)
@@ -187,7 +203,7 @@ class Holder:
         if request.seeds is not None:
             rows, seeds = shard.variables.rows[shard.active], self._expansion(request.seeds)
             chosen = neighbours(shard, rows, rising, falling, seeds, request.neighbours)
-        ids = self._ids(shard.variables.rows[places[chosen]])
+        ids = self._ids[places[chosen]]
         if len(places) > request.size + len(chosen):
             places = places[select_violators(rising, falling, request.size + len(chosen), chosen)]
         return Reply(*extremes, tally, self._parcel(places, True), ids)
@@ -195,25 +211,27 @@ class Holder:
     def _parcel(self, places: Ints, with_rows: bool) -> Parcel:
         shard, variables = self._shard, self._shard.variables.take(places)
         X = self._matrix.X[variables.rows] if with_rows else None
-        named = variables._replace(rows=self._ids(variables.rows))
+        named = variables._replace(rows=self._ids[places])
         scales = self._matrix.scales[variables.rows]
         return Parcel(named, shard.dual[places], shard.gradient[places], shard.error[places], scales, X)
 
-    def _ids(self, rows: Ints) -> Ints:
-        return rows * self._count + self._index
-
     def _listed(self, dual: Floats) -> tuple[Ints, Floats]:
-        return self._ids(self._problem.variables.rows[dual != 0]), dual[dual != 0]
+        return self._ids[dual != 0], dual[dual != 0]
 
     def _mine(self, ids: Ints) -> tuple[Ints, Ints]:
         """Return the places of the ids that are this holder's, and where they stand in the list."""
         mine = np.flatnonzero(ids % self._count == self._index)
         return self._places[ids[mine] // self._count], mine
 
+    def _rows_of(self, ids: Ints) -> tuple[Ints, Ints]:
+        """Return the merged rows of the ids that are this holder's, and where they stand in the list."""
+        mine = np.flatnonzero(ids % self._count == self._index)
+        return ids[mine] // self._count // _SIGNS, mine
+
     def _change(self, expansion: Expansion) -> Change:
-        return Change(self._ids(expansion.rows), self._matrix.X[expansion.rows], expansion.coefficients)
+        return Change(self._matrix.X[expansion.rows], expansion.coefficients)
 
     def _expansion(self, change: Change) -> Expansion:
         transform = self._plan.transform
-        matrix = cpu_matrix(transform.kernel, change.X, transform) if len(change.ids) else self._matrix
-        return Expansion(matrix, np.arange(len(change.ids)), change.coefficients)
+        matrix = cpu_matrix(transform.kernel, change.X, transform) if len(change.coefficients) else self._matrix
+        return Expansion(matrix, np.arange(len(change.coefficients)), change.coefficients)

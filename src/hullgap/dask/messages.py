@@ -1,23 +1,52 @@
-"""What travels between the driver and the workers. A row's *id* tells its holder and its place there."""
+"""What travels between the driver and the workers. A variable's *id* tells its holder, its row there and its sign."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
 
-from hullgap.arrays import Array, Floats, Ints, Matrix, as_matrix
+from hullgap.arrays import Array, Floats, Ints, Matrix, stacked
 from hullgap.matrices.transform import RowTransform
 from hullgap.native.variables import Variables
+from hullgap.solvers import formulations
+from hullgap.solvers.problem import Problem
 
 
 class Plan(NamedTuple):
     """What every holder must agree on."""
 
     transform: RowTransform
-    classes: Array
     class_weight: Floats
     device: str
+    threads: int | None  # by default its worker's
+
+
+class PairPosing(NamedTuple):
+    """Gives the problem of two classes, from merged rows' places among the classes, which ascend, and their weights."""
+
+    sides: Ints
+    cap: float  # on a row of weight 1
+    formulation: formulations.Formulation
+
+    def __call__(self, labels: Array, weights: Floats) -> Problem:
+        firsts, ends = (np.searchsorted(labels, self.sides, side) for side in ("left", "right"))
+        sides = formulations.Sides(np.arange(len(labels)), firsts[None], (ends - firsts)[None])
+        return self.formulation.pose(sides, self.cap * weights)[0]
+
+
+class TubePosing(NamedTuple):
+    """Gives the problem of a regression, from merged rows' targets and their weights."""
+
+    C: float
+    epsilon: float
+    middle: float  # which is taken from the targets
+    unit: float
+
+    def __call__(self, targets: Array, weights: Floats) -> Problem:
+        return formulations.tube(targets - self.middle, self.C * weights, self.epsilon, self.unit)
+
+
+Posing = PairPosing | TubePosing
 
 
 class Facts(NamedTuple):
@@ -32,18 +61,17 @@ class Facts(NamedTuple):
 class Change(NamedTuple):
     """A weighted sum of rows."""
 
-    ids: Ints
     X: Matrix
     coefficients: Floats
 
     @classmethod
     def joined(cls, changes: Sequence["Change"]) -> "Change":
-        ids, rows, coefficients = zip(*changes, strict=True)
-        return cls(np.concatenate(ids), stacked(rows), np.concatenate(coefficients))
+        rows, coefficients = zip(*changes, strict=True)
+        return cls(stacked(rows), np.concatenate(coefficients))
 
 
 class Parcel(NamedTuple):
-    """Some rows' state. ``variables.rows`` holds their ids, and ``X`` is None if it was not asked for."""
+    """Some variables' state. ``variables.rows`` holds their ids, and ``X`` is None if it was not asked for."""
 
     variables: Variables
     dual: Floats
@@ -94,9 +122,3 @@ class Reply(NamedTuple):
     tally: Tally
     violators: Parcel
     chosen: Ints  # the ids of those that the block must have
-
-
-def stacked(matrices: Sequence[Matrix]) -> Matrix:
-    if any(map(sp.issparse, matrices)):
-        return as_matrix(sp.vstack([sp.csr_array(matrix) for matrix in matrices], format="csr"))
-    return np.concatenate(matrices)

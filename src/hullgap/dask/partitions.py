@@ -1,116 +1,96 @@
-"""From Dask collections to checked parts on the workers, and the few sums that describe them."""
+"""From Dask collections to *parts*: blocks of checked rows, each with its own labels and weights."""
 
-import math
-import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-import dask
 import dask.array as da
 import numpy as np
 from sklearn.utils.validation import check_array, column_or_1d
 
-from hullgap.arrays import Array, Floats, Matrix, as_matrix, entries, on_host
-from hullgap.errors import InputError
-from hullgap.estimators.labelled import encoded_classes
-from hullgap.kernels.naming import entry_moments
+from hullgap.arrays import Array, Floats, Ints, Matrix, as_matrix, entries, on_host
+from hullgap.dask.tasks import CHANGED_ROWS, Tasks, task
+from hullgap.errors import DeviceError, InputError
+
+_INPUTS = ("X", "y", "sample_weight")
+_LOCAL_CHUNK = 10**6  # rows, of labels or weights that are not a Dask collection
+_ENTRY_BYTES = 8
 
 
 class Part(NamedTuple):
     X: Matrix
     y: Array
     weights: Floats
-    first: int  # the position of its first row in the whole
+    positions: Ints  # of its rows in the whole
+
+    def take(self, places: Ints) -> "Part":
+        """Return the rows at those places, which ascend."""
+        return self if len(places) == len(self.y) else Part._make(field[places] for field in self)
 
 
-class Description(NamedTuple):
-    """``entries`` are two numbers with the weighted mean and variance of all the part's entries."""
+class Table(NamedTuple):
+    """The parts that have rows, as delayed values."""
 
-    sample: Matrix
-    entries: Floats
-    weight: float
-
-
-def row_blocks(collection: Any, name: str) -> list[Any]:
-    """Delayed blocks of whole rows."""
-    if hasattr(collection, "npartitions") and not isinstance(collection, da.Array):
-        return list(collection.to_delayed())
-    array = collection if isinstance(collection, da.Array) else da.from_array(np.asarray(collection), chunks=10**6)
-    if not 1 + (name == "X") <= array.ndim <= 2:
-        raise InputError(f"{name} must have one entry for each row, but it has {array.ndim} dimensions.")
-    return list((array.rechunk({1: -1}) if array.ndim == 2 else array).to_delayed().ravel())
+    parts: list[Any]
+    shape: tuple[int, int]
+    bytes: float  # of the rows, in memory
 
 
-def checked_parts(run: Callable[[list[Any]], list[Any]], results: Callable[..., Any], *inputs: Any) -> Any:
-    """Futures of the parts that have rows, and the shape of the whole. ``inputs`` are X, y and the weights.
+class _Size(NamedTuple):
+    shape: tuple[int, ...]
+    entries: int
 
-    ``run`` turns delayed values into futures, and ``results`` waits for those.
-    """
-    blocks, shapes = {}, {}
-    for name, values in zip(("X", "y", "sample_weight"), inputs, strict=True):
+
+_Stretch = tuple[Any, int, int]  # a block, a start and a stop; Dask finds no future inside a named tuple
+
+
+def table_of(tasks: Tasks, inputs: Sequence[Any], holds_blocks: bool) -> Table:
+    """Return the table of ``X``, ``y`` and any weights. Blocks that are not held are read anew for each use."""
+    blocks, sizes = {}, {}
+    for name, values in zip(_INPUTS, inputs, strict=True):
         if values is not None:
-            blocks[name] = run([task(_checked, block, name) for block in row_blocks(values, name)])
-    for name, futures in blocks.items():
-        shapes[name] = results(run([task(_shape, future) for future in futures]))
-    ends = {name: np.cumsum([0] + [shape[0] for shape in listed]) for name, listed in shapes.items()}
-    for name, own in ends.items():
-        if own[-1] != ends["X"][-1]:
-            raise InputError(f"X has {ends['X'][-1]:,} rows and {name} has {own[-1]:,}. Give one for each row.")
-    if len(widths := {shape[1] for shape in shapes["X"] if shape[0]}) != 1:
-        raise InputError("The blocks of X differ in their number of columns." if widths else "X has no rows.")
+            checked = [task(_checked, block, name) for block in _row_blocks(values, name)]
+            blocks[name] = tasks.held(checked) if holds_blocks else checked
+    listed = iter(tasks.computed([task(_size_of, block) for own in blocks.values() for block in own]))
+    for name, own in blocks.items():
+        sizes[name] = [next(listed) for _ in own]
+    ends = {name: np.cumsum([0] + [size.shape[0] for size in own]).tolist() for name, own in sizes.items()}
+    shape = _checked_shape(sizes["X"], {name: own[-1] for name, own in ends.items()})
 
-    def pieces(name: str, first: int, end: int) -> list[Any]:
+    def stretches(name: str, first: int, end: int) -> list[_Stretch]:
         """Wherever its blocks are cut, the stretches of them that go with these rows."""
         spans = zip(blocks.get(name, ()), ends.get(name, ()), ends.get(name, ())[1:], strict=False)
         return [
-            (block, int(max(first - low, 0)), int(end - low))
-            for block, low, high in spans
-            if max(low, first) < min(high, end)
+            (block, max(first - low, 0), end - low) for block, low, high in spans if max(low, first) < min(high, end)
         ]
 
-    spans = zip(blocks["X"], ends["X"][:-1].tolist(), ends["X"][1:].tolist(), strict=True)
     parts = [
-        task(_part, X, pieces("y", first, end), pieces("sample_weight", first, end), first)
-        for X, first, end in spans
+        task(_part, X, stretches("y", first, end), stretches("sample_weight", first, end), first, end)
+        for X, first, end in zip(blocks["X"], ends["X"], ends["X"][1:], strict=False)
         if first < end
     ]
-    return run(parts), (int(ends["X"][-1]), widths.pop())
+    return Table(parts, shape, _ENTRY_BYTES * sum(size.entries for size in sizes["X"]))
 
 
-def task(function: Callable[..., Any], *arguments: Any) -> Any:
-    """With a key of its own, so that cancelling it cannot touch the user's data."""
-    return dask.delayed(function)(
-        *arguments, dask_key_name=f"hullgap-{function.__name__.strip('_')}-{uuid.uuid4().hex}"
-    )
+def _row_blocks(collection: Any, name: str) -> list[Any]:
+    """Return delayed blocks of whole rows."""
+    if hasattr(collection, "npartitions") and not isinstance(collection, da.Array):
+        return list(collection.to_delayed())
+    if not isinstance(collection, da.Array):
+        collection = da.from_array(np.asarray(on_host(collection)), chunks=_LOCAL_CHUNK)
+    if not 1 + (name == "X") <= collection.ndim <= 2:
+        raise InputError(f"{name} must have one entry for each row, but it has {collection.ndim} dimensions.")
+    return list((collection.rechunk({1: -1}) if collection.ndim == 2 else collection).to_delayed().ravel())
 
 
-def even_shares(sizes: Sequence[float], count: int) -> list[list[int]]:
-    """Deal the parts' indices into at most ``count`` shares: the largest part first, each to the lightest share."""
-    shares: list[list[int]] = [[] for _ in range(count)]
-    loads = [0.0] * count
-    for index in sorted(range(len(sizes)), key=lambda index: -sizes[index]):
-        lightest = loads.index(min(loads))
-        shares[lightest].append(index)
-        loads[lightest] += sizes[index]
-    return [sorted(share) for share in shares if share]
-
-
-def class_totals(part: Part) -> tuple[Array, Floats]:
-    classes, labels = encoded_classes(part.y)
-    return classes, np.asarray(np.bincount(labels, part.weights), np.float64)
-
-
-def described(part: Part, classes: Array, step: int) -> Description | None:
-    """Of the rows that have weight and are of these classes; None if there are none."""
-    kept = np.flatnonzero((part.weights > 0) & np.isin(part.y, classes))
-    if not len(kept):
-        return None
-    X = part.X if len(kept) == len(part.y) else part.X[kept]
-    (mean, spread), values = entry_moments(X, part.weights[kept]), entries(X)
-    if len(values) == math.prod(X.shape) and values.min() == values.max():
-        mean, spread = values[0], 0.0
-    deviation = math.sqrt(spread / X.shape[1])
-    return Description(X[::step], np.array([mean - deviation, mean + deviation]), float(part.weights[kept].sum()))
+def _checked_shape(sizes: Sequence[_Size], counts: dict[str, int]) -> tuple[int, int]:
+    """Return the shape of ``X``, from the sizes of its blocks and each input's count of rows."""
+    for name, count in counts.items():
+        if count != counts["X"]:
+            raise InputError(f"X has {counts['X']:,} rows and {name} has {count:,}. Give one for each row.")
+    widths = {size.shape[1] for size in sizes if size.shape[0]}
+    if len(widths) != 1:
+        raise InputError("The blocks of X differ in their number of columns." if widths else "X has no rows.")
+    return counts["X"], widths.pop()
 
 
 def _checked(block: Any, name: str) -> Any:
@@ -124,13 +104,15 @@ def _checked(block: Any, name: str) -> Any:
     return np.maximum(check_array(column_or_1d(block), ensure_2d=False, dtype=np.float64, input_name=name), 0.0)
 
 
-def _shape(block: Any) -> list[int]:
-    return list(block.shape)
+def _size_of(block: Any) -> _Size:
+    return _Size(block.shape, len(entries(block)))
 
 
-def _part(X: Matrix, labels: Sequence[Any], weights: Sequence[Any], first: int) -> Part:
+def _part(X: Matrix, labels: Sequence[_Stretch], weights: Sequence[_Stretch], first: int, end: int) -> Part:
     y, sample_weight = (
-        np.concatenate([block[start:stop] for block, start, stop in pieces]) if pieces else np.ones(X.shape[0])
-        for pieces in (labels, weights)
+        np.concatenate([block[start:stop] for block, start, stop in stretches]) if stretches else np.ones(end - first)
+        for stretches in (labels, weights)
     )
-    return Part(X, y, sample_weight, first)
+    if not X.shape[0] == len(y) == len(sample_weight) == end - first:
+        raise DeviceError(CHANGED_ROWS)
+    return Part(X, y, sample_weight, np.arange(first, end))

@@ -41,7 +41,8 @@ class KernelFunction:
         self.kernel._check_domain(X)
         if isinstance(self.kernel, Linear) or not len(self.coefficients):
             return Planes(summed_rows(self.coefficients[None], self.points))(X)[:, 0]
-        sums = KernelSums(self.kernel, self.points, self.coefficients[None], *Sharing.of_one(len(self.coefficients)))
+        sharing = Sharing.of_one(len(self.coefficients))
+        sums = KernelSums(self.kernel, self.points, self.coefficients[None], *sharing, float(self.coefficients.sum()))
         return sums(X, Team())[:, 0]
 
     def inner(self, other: "KernelFunction") -> float:

@@ -56,7 +56,7 @@ def warn_if_intercept_spoils(
             f"The intercept is penalised like any weight, and here that spoils the fit: its training score is "
             f"{quality:.3g}, where centred data gives {new_quality:.3g}. Centre the columns"
             f"{' and the targets' if middle else ''}, or raise intercept_scaling.",
-            stacklevel=4,
+            stacklevel=5,
         )
 
 

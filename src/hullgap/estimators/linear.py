@@ -140,10 +140,22 @@ class LinearMachine(Estimator):
         return np.asarray(dense(rows @ coef.T) + self.intercept_)
 
     def _fit(self, rows: LinearRows, settings: Settings) -> None:
-        """Solve the problems, keep their planes, and say what went wrong."""
+        preferences = self._preferences()
+        self._keep(rows, self._solve(rows, preferences, settings, self._warm_starts(rows)), preferences, settings)
+
+    def _preferences(self) -> Preferences:
         seed = int(check_random_state(0 if self.random_state is None else self.random_state).randint(_SEEDS))
-        preferences = Preferences(None if self.dual == "auto" else bool(self.dual), seed, FORCED_LINEAR_METHOD.get())
-        solutions = self._solve(rows, preferences, settings, self._warm_starts(rows))
+        return Preferences(None if self.dual == "auto" else bool(self.dual), seed, FORCED_LINEAR_METHOD.get())
+
+    @property
+    def _constant(self) -> float:
+        """The last column of the rows, whose weight gives the intercept."""
+        return float(self.intercept_scaling) if self.fit_intercept else 0.0
+
+    def _keep(
+        self, rows: LinearRows, solutions: list[LinearSolution], preferences: Preferences, settings: Settings
+    ) -> None:
+        """Keep the solutions' planes, and say what went wrong. The rows may be a sample that stands for all."""
         coef, intercept = self._planes_of(solutions, rows)
         self._set_planes(np.array([rows.columns.widened_vector(plane) for plane in coef]), intercept)
         self.n_iter_ = max(solution.steps for solution in solutions)
@@ -175,8 +187,7 @@ class LinearMachine(Estimator):
             shares = solution.point.shares if self.warm_start else np.zeros(0)
             solutions[index] = solution._replace(point=Point(solution.point.weights, shares))
 
-        constant = float(self.intercept_scaling) if self.fit_intercept else 0.0
-        side_by_side(solve_one, self._problem_count(), Design(rows.X, constant, settings.team), settings)
+        side_by_side(solve_one, self._problem_count(), Design(rows.X, self._constant, settings.team), settings)
         return [solutions[index] for index in sorted(solutions)]
 
     def _planes_of(self, solutions: list[LinearSolution], rows: LinearRows) -> tuple[Floats, Floats]:

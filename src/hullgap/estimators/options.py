@@ -2,10 +2,12 @@
 
 import math
 import time
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from sklearn.base import is_classifier, is_regressor
 
 from hullgap.errors import require_choice, require_number
 from hullgap.estimators import outcomes
@@ -55,4 +57,15 @@ def kernel_settings(estimator: Any) -> Settings:
         memory=estimator.cache_size * MEGABYTE,
         shrinking=bool(estimator.shrinking),
         device=estimator.device,
+        forewarn=_forewarner(estimator),
     )
+
+
+def _forewarner(estimator: Any) -> Callable[[float], None] | None:
+    """Return what is to be told of a long fit. One that ``max_time`` keeps short is no news."""
+    if (estimator.max_time or math.inf) < outcomes.LONG_FIT:
+        return None
+    if not estimator.verbose:
+        return outcomes.FOREWARNER.get()
+    way_out = "LandmarkSVC" if is_classifier(estimator) else "LandmarkSVR" if is_regressor(estimator) else None
+    return outcomes.forewarner(lambda text: print(f"[{type(estimator).__name__}] {text}", flush=True), way_out)

@@ -23,6 +23,11 @@ from hullgap.solvers.settings import Progress, Settings
 WATCHER: ContextVar[Callable[[Progress], None] | None] = ContextVar("watcher", default=None)
 """Told of the progress of every fit in this context."""
 
+FOREWARNER: ContextVar[Callable[[float], None] | None] = ContextVar("forewarner", default=None)
+"""Told how long every exact fit in this context may take."""
+
+LONG_FIT = 180.0  # seconds
+
 _SECONDS_BETWEEN_LINES = 0.5  # of progress
 _CRITICAL_NU_SECONDS = 2.0  # that an error's message may spend on finding the critical nu
 _SHOWN_DIGITS = 6
@@ -54,10 +59,28 @@ def printer(name: str) -> Callable[[Progress], None]:
     return show
 
 
+def forewarner(say: Callable[[str], None], way_out: str | None) -> Callable[[float], None]:
+    """Return a function that is told the seconds that a fit may have left, and says so once if they are many."""
+    began = time.monotonic()
+    has_spoken = False
+
+    def forewarn(seconds_left: float) -> None:
+        nonlocal has_spoken
+        seconds = time.monotonic() - began + seconds_left
+        if seconds > LONG_FIT and not has_spoken:
+            has_spoken = True
+            advice = f" {way_out} takes time in proportion to the rows, and is often as accurate." if way_out else ""
+            say(f"This exact fit may take {math.ceil(seconds / 60):,} minutes, by a rough estimate.{advice}")
+
+    return forewarn
+
+
 def print_summary(estimator: Any, statuses: Sequence[Status | None]) -> None:
     """Print how the estimator's fit ended."""
     figures = [f"{np.sum(estimator.n_iter_):,} steps", f"gap {estimator.duality_gap_.max():.2g}"]
-    if hasattr(estimator, "support_"):
+    if hasattr(estimator, "missed_share_"):
+        figures.insert(1, f"{len(estimator.support_):,} landmarks that miss {estimator.missed_share_:.2%}")
+    elif hasattr(estimator, "support_"):
         figures.insert(1, f"{len(estimator.support_):,} support vectors")
     endings = ", ".join(sorted(set(map(str, statuses))))
     print(f"[{type(estimator).__name__}] {endings}: {', '.join(figures)}", flush=True)
@@ -142,7 +165,9 @@ def _advice_on_nu(nu: float, critical_nu: float | None, limit: float) -> str:
     return f"Use a nu above {critical_nu:.6g} and at most {_rounded_down(limit)}."
 
 
-def warn_if_unfinished(data: Labelled, machines: Machines, tol: float, what: str = "The fit") -> bool:
+def warn_if_unfinished(
+    data: Labelled, machines: Machines, tol: float, what: str = "The fit", softer: str = _SOFTER
+) -> bool:
     """Warn of a negative margin and of the worst unfinished pair, and return whether any pair is unfinished."""
     if (machines.unit_caps < 0).any():
         warnings.warn(
@@ -159,7 +184,7 @@ def warn_if_unfinished(data: Labelled, machines: Machines, tol: float, what: str
     status = machines.statuses[pair] or Status.STALLED
     first, second = data.names(pairs_of(len(data.classes)).sides[pair])
     others = f" (and {len(unfinished) - 1} more pairs)" if len(unfinished) > 1 else ""
-    warn_of_ending(f"{what} of classes {first!r} and {second!r}{others}", status, machines.gap[pair], tol, _SOFTER)
+    warn_of_ending(f"{what} of classes {first!r} and {second!r}{others}", status, machines.gap[pair], tol, softer)
     return True
 
 

@@ -75,9 +75,12 @@ class PairwiseClassifier(ClassifierMixin, KernelEstimator):  # type: ignore[misc
         }
 
     def _set_stored(self, model: Model, stored: Callable[[str], Any]) -> None:
-        if not is_pairwise(model, len(self.classes_)):
+        if not self._has_its_machines(model):
             raise ValueError("its machines are not those of its classes")
         super()._set_stored(model, stored)
+
+    def _has_its_machines(self, model: Model) -> bool:
+        return is_pairwise(model, len(self.classes_))
 
 
 def model_of(data: Labelled, space: Space, matrix: KernelMatrix, machines: Machines) -> Model:

@@ -41,7 +41,7 @@ class Trial(NamedTuple):
 
 def run_paths(paths: list[Path], settings: Settings) -> list[list[Trial]]:
     """Return each path's trials. Paths run side by side on a cluster, or on the threads if there are enough."""
-    quiet = replace(settings, watch=None)
+    quiet = replace(settings, watch=None, forewarn=None)
     if cluster_is_active():
         return on_cluster(_follow_fields, [(quiet, *path) for path in paths])
     if len(paths) >= settings.team.size:

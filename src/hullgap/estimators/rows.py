@@ -57,13 +57,18 @@ def _comparable(X: Any, columns: Columns | None) -> Matrix | None:
     return X if columns.width <= _WIDEST_COMPARED else columns.narrowed(X)
 
 
-def checked_rows(estimator: Any, X: Any, fitting: bool = False) -> Any:
-    """Return the rows as a `Matrix`, after scikit-learn's checks. A kernel function gets them as they are."""
+def checked_rows(estimator: Any, X: Any, fitting: bool = False, keeps_type: bool = False) -> Any:
+    """Return the rows as a `Matrix`, after scikit-learn's checks. A kernel function gets them as they are.
+
+    With ``keeps_type``, an array of numbers is not copied, whatever its type and its order.
+    """
     kernel = getattr(estimator, "kernel", None)
     if is_function(kernel):
         return X
     if fitting and is_precomputed(kernel) and sp.issparse(X):
         raise OptionError("Sparse precomputed kernels are not supported. Pass X.toarray().")
+    if keeps_type and isinstance(X, np.ndarray) and X.dtype.kind in "biuf":
+        return validate_data(estimator, X, reset=fitting, dtype=None)
     if not _is_ready(estimator, X, fitting):
         require_sound_indices(X)
         X = validate_data(estimator, X, reset=fitting, accept_sparse="csr", dtype=np.float64, order="C")
@@ -89,11 +94,11 @@ def _is_ready(estimator: Any, X: Any, fitting: bool) -> bool:
     )
 
 
-def checked_rows_and_y(estimator: Any, X: Any, y: Any) -> tuple[Any, Array]:
+def checked_rows_and_y(estimator: Any, X: Any, y: Any, keeps_type: bool = False) -> tuple[Any, Array]:
     """Return the rows to fit, and a flat ``y`` with an entry for each. Record the columns on the estimator."""
     if y is None:
         raise InputError(f"{type(estimator).__name__} requires y to be passed, but the target y is None.")
-    X = checked_rows(estimator, on_host(X), fitting=True)
+    X = checked_rows(estimator, on_host(X), fitting=True, keeps_type=keeps_type)
     y = on_host(y)
     if not (type(y) is np.ndarray and y.ndim == 1):
         y = column_or_1d(y, warn=True)

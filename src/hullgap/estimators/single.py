@@ -82,7 +82,10 @@ class SingleMachine(KernelEstimator):
             coefs={} if solution.coef is None else {0: solution.coef},
             columns=data.columns,
         )
-        self._set_model(data.X, model, np.array([solution.gap]), np.array([machine.unit_cap]))
+        self._set_machine(data.X, model, solution, machine.unit_cap)
+
+    def _set_machine(self, X: Any, model: Model, solution: Solution, unit_cap: float) -> None:
+        self._set_model(X, model, np.array([solution.gap]), np.array([unit_cap]))
         self.n_iter_ = min(solution.steps, MOST_ITERATIONS)
         self.fit_status_ = int(solution.status != Status.OPTIMAL)
 

@@ -3,17 +3,15 @@
 from typing import Any, Self
 
 import numpy as np
-from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state
-from sklearn.utils.metaestimators import available_if
 
-from hullgap.arrays import Array, Floats
-from hullgap.errors import InputError, require_choice, require_number
+from hullgap.arrays import Floats
+from hullgap.errors import require_number
 from hullgap.estimators import outcomes
-from hullgap.estimators.base import StoredShapes, same_kind
 from hullgap.estimators.labelled import Labelled, checked_data
-from hullgap.estimators.options import YES_OR_NO, check_random_state_option, kernel_settings
-from hullgap.estimators.pairwise import PairwiseClassifier, model_of
+from hullgap.estimators.one_vs_one import OneVsOne
+from hullgap.estimators.options import check_random_state_option, kernel_settings
+from hullgap.estimators.pairwise import model_of
 from hullgap.estimators.pickling import exported_from
 from hullgap.estimators.posing import Machines, Margin, fit_machines
 from hullgap.estimators.spaces import space_and_matrix
@@ -25,33 +23,22 @@ from hullgap.results import Status
 from hullgap.solvers.settings import Settings
 
 
-def _has_probabilities(estimator: Any) -> bool:
-    """Return True, or raise the `AttributeError` that hides the methods for probabilities."""
-    if estimator.probability == "deprecated" or not estimator.probability:
-        raise AttributeError("predict_proba is not available when probability=False")
-    return True
-
-
-class SupportVectorClassifier(PairwiseClassifier):
+class SupportVectorClassifier(OneVsOne):
     """The work of both classifiers. They differ only in how they state the margin."""
 
     degree: int
     gamma: float | str
     coef0: float
     shrinking: bool
-    probability: bool | str
     tol: float
     cache_size: float
     class_weight: Any
     verbose: bool | int
     max_iter: int
-    decision_function_shape: str
-    break_ties: bool
     random_state: Any
     device: str
     max_time: float | None
     warm_start: bool
-    _sigmoids: Floats  # each pair's (A, B); NaN without probabilities
     epsilon = 0.0
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -68,75 +55,15 @@ class SupportVectorClassifier(PairwiseClassifier):
             outcomes.print_summary(self, machines.statuses)
         return self
 
-    @same_kind
-    def decision_function(self, X: Any) -> Floats:
-        """Return one score per row for two classes, positive for ``classes_[1]``; otherwise one per class or pair."""
-        if self.decision_function_shape == "ovo" and len(self._fitted_model().lengths) > 2:
-            return self._from_scores(X, lambda scores: scores)
-        return super().decision_function(X)
-
-    @same_kind
-    def predict(self, X: Any) -> Array:
-        """Return the class that wins most pairs. It need not be the most probable one of `predict_proba`."""
-        self._fitted_model()
-        if self.break_ties and self.decision_function_shape == "ovo":
-            raise InputError("break_ties must be False when decision_function_shape is 'ovo'")
-        if self.break_ties and len(self.classes_) > 2:
-            winners = self._from_scores(X, lambda scores: self._class_scores(scores).argmax(axis=1))
-            return np.asarray(self.classes_.take(winners))
-        return super().predict(X)
-
-    @available_if(_has_probabilities)  # type: ignore[untyped-decorator]
-    @same_kind
-    def predict_proba(self, X: Any) -> Floats:
-        """Return the probability of each class, in the order of ``classes_``."""
-        self._fitted_model()
-        if np.isnan(self._sigmoids[0, 0]):
-            raise NotFittedError("predict_proba is not available when fitted with probability=False")
-        return self._from_scores(X, self._probabilities)
-
-    @available_if(_has_probabilities)  # type: ignore[untyped-decorator]
-    @same_kind
-    def predict_log_proba(self, X: Any) -> Floats:
-        """Return the logarithm of `predict_proba`."""
-        return np.asarray(np.log(self.predict_proba(X)))
-
-    @property
-    def probA_(self) -> Floats:
-        """The slope ``A`` of each pair's sigmoid; empty without probabilities."""
-        self._fitted_model()
-        return np.asarray(self._sigmoids[~np.isnan(self._sigmoids[:, 0]), 0])
-
-    @property
-    def probB_(self) -> Floats:
-        """The offset ``B`` of each pair's sigmoid; empty without probabilities."""
-        self._fitted_model()
-        return np.asarray(self._sigmoids[~np.isnan(self._sigmoids[:, 0]), 1])
-
-    def _probabilities(self, scores: Floats) -> Floats:
-        """Return `predict_proba` from the pair scores."""
-        from hullgap.models.coupling import class_probabilities
-
-        class_count = len(self.classes_)
-        for_first_class = -scores if class_count == 2 else scores
-        return class_probabilities(for_first_class, self._sigmoids, class_count)
-
-    def _stored_shapes(self) -> StoredShapes:
-        return super()._stored_shapes() | {"_sigmoids": (float, (self._model.machine_count, 2))}
-
     def _set_fitted(self, data: Labelled, model: Model, machines: Machines) -> None:
         super()._set_fitted(data, model, machines)
-        self.fit_status_ = int(not machines.are_optimal)
-        self._sigmoids = np.full((model.machine_count, 2), np.nan)
         is_scaled_down = (machines.factors > 0) & (machines.factors < 1)
         self._factors = np.where(is_scaled_down, machines.factors, 1.0)
 
     def _settings(self) -> Settings:
         """Return the solver's settings, after checking every parameter. The clock of ``max_time`` starts here."""
         self._margin()
-        require_choice("break_ties", self.break_ties, YES_OR_NO)
-        require_choice("probability", self.probability, (*YES_OR_NO, "deprecated"))
-        require_choice("decision_function_shape", self.decision_function_shape, ("ovr", "ovo"))
+        self._check_decision_options()
         check_random_state_option(self.random_state)
         return kernel_settings(self)
 

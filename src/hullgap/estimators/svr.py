@@ -45,12 +45,7 @@ class SupportVectorRegressor(RegressorMixin, SingleMachine):  # type: ignore[mis
             space, matrix = space_and_matrix(self, data, settings)
             machine = self._machine(data, matrix, targets, settings)
             self._set_fitted(data, space, matrix, machine)
-            self._half_width = self._half_width_of(machine.solution)
-            warn_if_inside_tube(targets, self.epsilon)
-            if self.fit_status_:
-                outcomes.warn_of_ending("The fit", machine.solution.status, machine.solution.gap, self.tol, "lower C")
-        if self.verbose:
-            outcomes.print_summary(self, [machine.solution.status])
+            self._keep_tube(machine.solution, targets)
         return self
 
     @same_kind
@@ -75,6 +70,15 @@ class SupportVectorRegressor(RegressorMixin, SingleMachine):  # type: ignore[mis
     def _half_width_of(self, solution: Solution) -> float:
         """Return half the width of the solution's tube."""
         raise NotImplementedError
+
+    def _keep_tube(self, solution: Solution, targets: Floats) -> None:
+        """Keep the width of the tube around targets like these, and say how the fit ended."""
+        self._half_width = self._half_width_of(solution)
+        warn_if_inside_tube(targets, self.epsilon)
+        if self.fit_status_:
+            outcomes.warn_of_ending("The fit", solution.status, solution.gap, self.tol, "lower C")
+        if self.verbose:
+            outcomes.print_summary(self, [solution.status])
 
     def _stored_shapes(self) -> StoredShapes:
         return super()._stored_shapes() | {"_half_width": (float, ())}

@@ -7,6 +7,7 @@ import scipy.sparse as sp
 from sklearn.base import is_classifier, is_regressor
 
 from hullgap.arrays import Floats, Ints, Mask
+from hullgap.estimators.landmark import LandmarkMachine
 from hullgap.geometry.norms import Norm
 from hullgap.kernels import Kernel, Linear
 from hullgap.kernels.naming import kernel_named
@@ -43,6 +44,11 @@ def require_consistent(estimator: Any) -> None:
         raise ValueError("its fit status or its count of steps is out of range")
     if is_classifier(estimator):
         _require_consistent_pairs(estimator)
+    if isinstance(estimator, LandmarkMachine):  # whose coefficients may have any signs and any total
+        if not 0 <= estimator.missed_share_ <= 1:
+            raise ValueError("the share that its landmarks miss is out of range")
+    elif is_classifier(estimator):
+        _require_signs(model.dual_coef, model.lengths, _may_be_reversed(estimator))
     else:
         _require_consistent_machine(estimator)
 
@@ -59,7 +65,6 @@ def _require_consistent_machine(estimator: Any) -> None:
 
 def _require_consistent_pairs(estimator: Any) -> None:
     classes = estimator.classes_
-    model = estimator._model
     if not (classes[:-1] < classes[1:]).all():
         raise ValueError("its classes are not in ascending order")
     if not np.array_equal(np.sort(estimator._tie_ranks), np.arange(len(classes))):
@@ -71,7 +76,6 @@ def _require_consistent_pairs(estimator: Any) -> None:
     sigmoids = getattr(estimator, "_sigmoids", np.zeros(0))
     if not (np.isnan(sigmoids).all() or np.isfinite(sigmoids).all()):
         raise ValueError("only some of its probability parameters are there")
-    _require_signs(model.dual_coef, model.lengths, _may_be_reversed(estimator))
 
 
 def _may_be_reversed(estimator: Any) -> Mask:

@@ -12,10 +12,12 @@ from sklearn.base import is_classifier
 from hullgap.arrays import Array, Matrix, as_matrix
 from hullgap.errors import InputError
 from hullgap.estimators.base import KernelEstimator
+from hullgap.estimators.landmark import LandmarkMachine
 from hullgap.files.consistency import parameters_fit_kernel, require_consistent
 from hullgap.files.libsvm import MAX_INDEX
 from hullgap.kernels import Kernel
 from hullgap.kernels.naming import kernel_from_json, kernel_to_json
+from hullgap.models.landmarks import landmark_model
 from hullgap.models.model import Model, Sharing
 from hullgap.models.pairs import pairwise_model
 from hullgap.models.spaces import is_function, is_precomputed
@@ -39,6 +41,8 @@ _KINDS = {
     "OneClassSVM": _Kind("one_class", 2),
     "LinearSVC": _Kind("linear_svc", 2),
     "LinearSVR": _Kind("linear_svr", 2),
+    "LandmarkSVC": _Kind("landmark_svc", 2),
+    "LandmarkSVR": _Kind("landmark_svr", 2),
 }
 _SPARSE_PARTS = ("data", "indices", "indptr")
 
@@ -194,7 +198,9 @@ def _set_kernel_machines(estimator: Any, header: Header, arrays: Arrays) -> None
     vectors = _matrix(arrays, "vectors", (len(support), width))
     coef = _matrix(arrays, "weights", (len(intercept), width))
     space = _from_json(header["kernel"])
-    if is_classifier(estimator):
+    if isinstance(estimator, LandmarkMachine):
+        model = landmark_model(space, support, vectors, dual_coef, intercept, coef)
+    elif is_classifier(estimator):
         model = pairwise_model(space, support, lengths, vectors, dual_coef, intercept, coef)
     else:
         machines = Sharing.of_one(len(support)).machines

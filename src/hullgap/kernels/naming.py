@@ -40,27 +40,28 @@ def kernel_named(
 
 def entry_moments(X: Matrix, weights: Floats) -> tuple[float, float]:
     """The mean of all entries, and their variance times the number of columns."""
-    shares, width, values = weights / weights.sum(), X.shape[1], entries(X)
+    shares, width = weights / weights.sum(), X.shape[1]
     with np.errstate(all="ignore"):
         if sp.issparse(X):
-            entry_shares = shares[entry_rows(X)]
+            values, entry_shares = entries(X), shares[entry_rows(X)]
             mean = dot(entry_shares, values) / width
             spread = dot(entry_shares, (values - mean) ** 2) + dot(shares, width - np.diff(X.indptr)) * mean**2
         else:
-            mean, spread = dot(shares, np.einsum("ij->i", X)) / width, 0.0
+            mean, spread = dot(shares, np.einsum("ij->i", X, dtype=np.float64, casting="same_kind")) / width, 0.0
             for part in slices(len(X), 2**16 // width):
-                spread += dot(shares[part], squared_lengths(X[part] - mean))
+                spread += dot(shares[part], squared_lengths(np.subtract(X[part], mean, dtype=np.float64)))
     return float(mean), float(spread)
 
 
 def scaled_gamma(X: Matrix, weights: Floats) -> float:
     """One over the columns times the variance of all entries, a row counting as often as its weight."""
-    (mean, spread), width, values = entry_moments(X, weights), X.shape[1], entries(X)
+    mean, spread = entry_moments(X, weights)
     with np.errstate(all="ignore"):
         gamma = float(1 / np.float64(spread))
     if 1e-290 < gamma < 1e20 / max(mean * mean, 1e-270):
         return gamma
-    if not len(values) or (len(values) == X.shape[0] * width and values.min() == values.max()):
+    values = entries(X)
+    if not len(values) or (len(values) == X.shape[0] * X.shape[1] and values.min() == values.max()):
         return 1.0
     if 1e-290 < gamma < 1e290:
         return gamma

@@ -113,11 +113,7 @@ class RowTransform:
         else:
             diagonal = self.kernel._diagonal(X) - self.constant
             sizes = self.kernel._sizes(X)
-        if not sizes.max(initial=0.0) < _LARGEST_VALUE:
-            raise InputError(
-                f"The values of {self.kernel!r} overflow on these rows. Scale the columns, for instance with "
-                "StandardScaler, or choose smaller kernel parameters."
-            )
+        require_no_overflow(self.kernel, sizes)
         if self.uses_lengths:
             lengths = np.fmin(-rows().own_terms, FAR)
             sizes = sizes * np.maximum(1.0, lengths / _HARMLESS_LENGTH)
@@ -138,6 +134,15 @@ class RowTransform:
     def _formula(self, scale: float) -> Formula:
         parameters = (self.constant,) if self.recipe.profile == Profile.EXP2 else self.recipe.parameters
         return Formula(self.measure, self.recipe.profile, scale, np.array(parameters, np.float64))
+
+
+def require_no_overflow(kernel: Kernel, sizes: Floats) -> None:
+    """Refuse rows whose kernel values may have these sizes."""
+    if not sizes.max(initial=0.0) < _LARGEST_VALUE:
+        raise InputError(
+            f"The values of {kernel!r} overflow on these rows. Scale the columns, for instance with "
+            "StandardScaler, or choose smaller kernel parameters."
+        )
 
 
 def _far_rows(X: Matrix, is_far: Mask, scale: float) -> FarRows:

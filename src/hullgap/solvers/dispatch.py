@@ -13,7 +13,7 @@ from hullgap.matrices.formula import FormulaMatrix
 from hullgap.matrices.transform import RowTransform
 from hullgap.native.threads import cluster_is_active, on_cluster, single_threaded_blas
 from hullgap.solvers.problem import Batch, Problem
-from hullgap.solvers.schedule import solve_one
+from hullgap.solvers.schedule import likely_seconds, solve_one
 from hullgap.solvers.settings import Settings
 from hullgap.solvers.solution import Solution, Solutions
 from hullgap.solvers.whole import solve_small
@@ -31,6 +31,8 @@ def solve(matrix: KernelMatrix, batch: Batch, settings: Settings, start: Floats 
     solutions = Solutions.unsolved(batch, batch.feasible(start))
     spent = solve_small(matrix, batch, settings, solutions)
     left = [index for index, status in enumerate(solutions.statuses) if status is None]
+    if left and settings.forewarn and start is None:
+        settings.forewarn(likely_seconds(matrix, batch, settings))
     if len(left) > 1 and matrix.has_formula and cluster_is_active():
         _solve_on_cluster(matrix, batch, left, settings, solutions)  # type: ignore[arg-type]
     elif left:
@@ -79,7 +81,7 @@ def _solve_on_cluster(matrix: FormulaMatrix, batch: Batch, left: list[int], sett
     tasks = []
     for index in left:
         problem = batch[index]
-        own_settings = replace(settings.after(int(out.steps[index])), watch=None)
+        own_settings = replace(settings.after(int(out.steps[index])), watch=None, forewarn=None)
         source = matrix.kernel, matrix.X[problem.variables.rows], matrix.transform, matrix.feature_offer is not None
         tasks.append((source, problem, own_settings, settings.seconds_left()))
     for index, solution in zip(left, on_cluster(_solve_apart, tasks), strict=True):

@@ -108,7 +108,7 @@ class FreeRows:
         part = part._replace(linear=gradient[places] + matrix.times(part.rows, dual[places], team))
         totals = np.bincount(part.groups, dual[places], len(problem.totals)).astype(np.float64)
         unit = abs(state.biases[1] - state.biases[0]) / 2 if problem.scale_free else problem.form.unit
-        own_settings = replace(settings, tol=_INNER_TOL * settings.tol * unit, watch=None)
+        own_settings = replace(settings, tol=_INNER_TOL * settings.tol * unit, watch=None, forewarn=None)
         solution = solve_in_kernel(matrix, Problem(part, totals), own_settings, whole=False)
 
         change = solution.dual - dual[places]

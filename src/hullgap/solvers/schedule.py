@@ -6,6 +6,7 @@ and when they have used half of what the direct method costs, that takes over.
 
 import math
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -13,13 +14,14 @@ from hullgap import costs
 from hullgap.arrays import Floats
 from hullgap.matrices.base import Expansion, KernelMatrix
 from hullgap.matrices.typical import spread_sample
-from hullgap.native.threads import OutOfTime
+from hullgap.native.threads import OutOfTime, single_threaded_blas
 from hullgap.results import Status
 from hullgap.solvers.blocks.driver import Decomposition, start_blocks
 from hullgap.solvers.direct import DirectMethod, direct_method
+from hullgap.solvers.forecast import landmark_start, pass_work
 from hullgap.solvers.meeting import shows_a_shared_point
 from hullgap.solvers.optimality import Snapshot, assess
-from hullgap.solvers.problem import Problem
+from hullgap.solvers.problem import Batch, Problem
 from hullgap.solvers.rescue import RESCUES, Rescue
 from hullgap.solvers.sampling import sampled_start
 from hullgap.solvers.settings import Settings
@@ -37,6 +39,8 @@ _LEAST_GRACE = 0.25
 _BIAS_ROWS = 64  # of each group, from which the biases are estimated when there is no time for more
 
 _SAMPLE_TOL = 0.05
+_FEW_SECONDS = 30.0
+_SLOW_REMAINDER = 4  # times the work so far, that a solve which is going badly is taken to have left
 
 
 def solve_one(
@@ -53,6 +57,19 @@ def solve_one(
     if solution.status == Status.HULLS_MEET and not shows_a_shared_point(matrix, problem, solution.dual):
         return replace(solution, status=Status.STALLED)
     return solution
+
+
+def likely_seconds(matrix: KernelMatrix, batch: Batch, settings: Settings) -> float:
+    """Return about how long the batch will take, judging by its largest problem; zero if that is only seconds."""
+    sizes = batch.sizes / batch.sizes.max()
+    seconds_per_work = _seconds(costs.TYPICAL_PASSES * float(sizes @ sizes), matrix, settings)
+    problem, solve_sample = batch[int(sizes.argmax())], partial(_solve_sample, matrix, settings)
+    with single_threaded_blas():
+        return seconds_per_work * pass_work(matrix, problem, solve_sample, _FEW_SECONDS / seconds_per_work, settings)
+
+
+def _seconds(work: float, matrix: KernelMatrix, settings: Settings) -> float:
+    return work / costs.WORK_PER_SECOND / (costs.GPU_CORES if matrix.is_on_gpu else settings.team.size)
 
 
 class _Schedule:
@@ -84,8 +101,11 @@ class _Schedule:
         if direct and (direct_work <= least_block_work or settings.method == direct.name):
             return self._by_direct_method(direct)
 
+        solve_sample = partial(_solve_sample, matrix, settings)
         if is_cold and problem.scale_free:
-            self._start = sampled_start(matrix, problem, self._start, self._solve_sample, settings.team)
+            self._start = sampled_start(matrix, problem, self._start, solve_sample, settings.team)
+        elif is_cold and (start := landmark_start(matrix, problem, solve_sample, settings)) is not None:
+            self._start = start
         solution = self._by_blocks(direct_work / 2)
         if direct and (solution is None or solution.status not in FINAL):
             return self._by_direct_method(direct)
@@ -111,6 +131,8 @@ class _Schedule:
             if self._work >= most_work:
                 return None
             next_look = LOOK_GROWTH * blocks.work
+            if settings.forewarn and self.steps > SLOW * self._problem.size:
+                settings.forewarn(_seconds(_SLOW_REMAINDER * self._work, self._matrix, settings))
             is_stalled = ended is not None and ended.status == Status.STALLED
             is_slow = ended is None and self.steps > SLOW * self._problem.size
             if (is_stalled or is_slow) and (rescued := self._rescued(rescues, math.inf if is_stalled else self._work)):
@@ -156,11 +178,12 @@ class _Schedule:
         self._blocks = start_blocks(self._matrix, self._problem, self._settings.after(self.steps), dual, in_float64)
         return self._blocks
 
-    def _solve_sample(self, sample: Problem) -> Floats:
-        """Return rough variables for a sample of the problem. Its steps do not count."""
-        most_steps = min(self._settings.max_steps, SLOW * sample.size)
-        rough = replace(self._settings, tol=_SAMPLE_TOL, method=None, watch=None, max_steps=most_steps)
-        return _Schedule(self._matrix, sample, rough, sample.feasible(), 0.0).run(is_cold=True).dual
+
+def _solve_sample(matrix: KernelMatrix, settings: Settings, sample: Problem) -> Floats:
+    """Return rough variables for a sample of a problem. Its steps do not count."""
+    most_steps = min(settings.max_steps, SLOW * sample.size)
+    rough = replace(settings, tol=_SAMPLE_TOL, method=None, watch=None, forewarn=None, max_steps=most_steps)
+    return _Schedule(matrix, sample, rough, sample.feasible(), 0.0).run(is_cold=True).dual
 
 
 def _unassessed(matrix: KernelMatrix, problem: Problem, settings: Settings, dual: Floats, steps: int) -> Solution:

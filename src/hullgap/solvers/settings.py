@@ -51,6 +51,7 @@ class Settings:
     device: str = "cpu"
     team: Team = field(default_factory=Team)
     watch: Callable[[Progress], None] | None = None
+    forewarn: Callable[[float], None] | None = None  # is told for how many seconds a solve may yet go on
     method: Method | None = field(default_factory=FORCED_METHOD.get)
 
     def after(self, steps: int) -> "Settings":

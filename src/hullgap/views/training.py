@@ -16,7 +16,7 @@ def training_text(figures: dict[str, Any]) -> str:
         ("Data", f"{counted(row_count, 'row')}, {counted(column_count, 'column')}"),
         _task_row(figures),
         ("Model", _model_text(figures)),
-        ("Support vectors", f"{sum(figures['n_support']):,}"),
+        _support_row(figures),
         ("Duality gap", _gap_text(figures)),
         ("Training time", f"{figures['seconds']:.2f} s"),
     ]
@@ -45,6 +45,13 @@ def _task_row(figures: dict[str, Any]) -> tuple[str, str]:
     return "Task", f"outliers; at most {100 * figures['nu']:.4g}% of these rows (--nu)"
 
 
+def _support_row(figures: dict[str, Any]) -> tuple[str, str]:
+    count = f"{sum(figures['n_support']):,}"
+    if "missed_share" in figures:
+        return "Landmarks", f"{count}, which miss {100 * figures['missed_share']:.3g}% of the kernel"
+    return "Support vectors", count
+
+
 def _model_text(figures: dict[str, Any]) -> str:
     """Return the estimator, the kernel and their parameters."""
     kernel = dict(figures["kernel"])
@@ -57,6 +64,8 @@ def _gap_text(figures: dict[str, Any]) -> str:
     """Return the largest duality gap, and whether the fit stopped short."""
     gap = max(figures["duality_gap"])
     text = "none (indefinite kernel)" if math.isnan(gap) else f"{gap:.1e}"
+    if "missed_share" in figures:
+        text += " on the span of the landmarks"
     return f"{text}, unfinished" if figures["fit_status"] else text
 
 

@@ -24,6 +24,22 @@ Figures = dict[str, Any]
 _SHUFFLED = {"shuffle": True, "random_state": 0}
 
 
+@dataclass(frozen=True)
+class Grid:
+    """What a search tries. With no ``gammas``, they lie around the one that suits the rows."""
+
+    Cs: Sequence[float]
+    gammas: Sequence[Any] | None
+    folds: int
+
+    def search(self, estimator: Any, X: Matrix, splitter: Any, unit: float = 1.0) -> Any:
+        """Return the search, for rows like these. Each C is multiplied by ``unit``."""
+        values: dict[str, Sequence[Any]] = {"C": [C * unit for C in self.Cs]}
+        if gammas := self.gammas or default_gammas(estimator.kernel, X, np.ones(X.shape[0])):
+            values[gamma_parameter(estimator.kernel)] = gammas
+        return GridSearchCV(estimator, values, cv=splitter(self.folds), error_score="raise")
+
+
 class Recipe(ABC):
     """A way to fit rows that have been scaled."""
 
@@ -52,9 +68,11 @@ class Recipe(ABC):
 @dataclass(frozen=True)
 class Classification(Recipe):
     estimator: Any
+    grid: Grid | None = None
 
     def fitted(self, X: Matrix, y: Array) -> Any:
-        return clone(self.estimator).fit(X, y)
+        estimator = clone(self.estimator)
+        return (estimator if self.grid is None else self.grid.search(estimator, X, self.splitter)).fit(X, y)
 
     def validation(self, predicted: Array, y: Array) -> Figures:
         is_right = predicted == y
@@ -83,15 +101,6 @@ class Classification(Recipe):
 
 
 @dataclass(frozen=True)
-class Grid:
-    """What a search tries. With no ``gammas``, they lie around the one that suits the rows."""
-
-    Cs: Sequence[float]
-    gammas: Sequence[Any] | None
-    folds: int
-
-
-@dataclass(frozen=True)
 class Regression(Recipe):
     """A fit on standardised targets, which predicts in their own units.
 
@@ -110,11 +119,8 @@ class Regression(Recipe):
             estimator.epsilon = DEFAULT_EPSILON * deviation if self.epsilon is None else self.epsilon
         if self.grid is None:
             return estimator.fit(X, y)
-        values: dict[str, Sequence[Any]] = {"C": [C * deviation for C in self.grid.Cs]}
-        if gammas := self.grid.gammas or default_gammas(estimator.kernel, X, np.ones(len(y))):
-            values[gamma_parameter(estimator.kernel)] = gammas
         self.require_enough_rows(y, self.grid.folds)
-        return GridSearchCV(estimator, values, cv=self.splitter(self.grid.folds), error_score="raise").fit(X, y)
+        return self.grid.search(estimator, X, self.splitter, deviation).fit(X, y)
 
     def validation(self, predicted: Array, y: Array) -> Figures:
         return {f"cv_{name}": value for name, value in regression_errors(predicted, y).items()}

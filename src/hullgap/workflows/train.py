@@ -19,7 +19,7 @@ from hullgap.workflows.recipes import Figures, Recipe
 from hullgap.workflows.rows import Note, RowOptions, choose_rows
 
 _MARGIN_PARAMETERS = ("C", "nu", "norm")
-_FIT_ATTRIBUTES = ("n_support", "duality_gap", "n_iter", "fit_status", "margin", "nu")
+_FIT_ATTRIBUTES = ("n_support", "duality_gap", "n_iter", "fit_status", "margin", "nu", "missed_share")
 _SEARCH_ATTRIBUTES = ("best_params", "best_score")
 
 

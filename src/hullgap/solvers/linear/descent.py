@@ -55,7 +55,7 @@ def descend_by_coordinates(
 
 def _prepare(problem: LinearProblem, start: Point, sweeps: Sweeps) -> tuple[Callable[[int], None], Callable[[], Point]]:
     """Return a function that sweeps up to a number of visits, and one that gives the point reached."""
-    rows = problem.design.rows
+    rows = problem.stored.rows
     if isinstance(problem, JointProblem):
         shares, weights = start.shares.copy(), problem.pull(start.shares)
         by_class = weights.reshape(-1, problem.class_count)
@@ -65,7 +65,7 @@ def _prepare(problem: LinearProblem, start: Point, sweeps: Sweeps) -> tuple[Call
         )
     assert isinstance(problem, PlaneProblem)
     if problem.is_l1:
-        columns, weights, residuals = problem.design.columns(), start.weights.copy(), problem.residuals(start.weights)
+        columns, weights, residuals = problem.stored.columns(), start.weights.copy(), problem.residuals(start.weights)
         return (
             lambda visits: sweeps.by_columns(columns, problem.row_loss, visits, residuals, weights),
             lambda: Point(weights, problem.smoothed(residuals, start.shares, problem.unit).shares),

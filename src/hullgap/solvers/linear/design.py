@@ -1,5 +1,7 @@
 """A linear machine's rows, with a constant last column for the intercept."""
 
+from abc import ABC, abstractmethod
+
 import numpy as np
 import scipy.sparse as sp
 
@@ -13,8 +15,39 @@ from hullgap.native.threads import Team
 _SQUARE_CALL_WORK = 2 * costs.LONGEST_CALL  # whatever the thread count, on which no sum may depend
 
 
-class Design:
-    """The products of the rows, which are never copied as a whole nor made dense."""
+class Products(ABC):
+    """What Newton's method needs of the rows. They need not be stored."""
+
+    count: int
+    width: int  # with the constant column
+
+    @abstractmethod
+    def on_rows(self, rows: Ints) -> "Products":
+        """Return the products of these rows alone."""
+
+    @abstractmethod
+    def times(self, weights: Floats) -> Floats:
+        """Return each row's score, or its scores if the weights have a column for each plane."""
+
+    @abstractmethod
+    def summed(self, factors: Floats) -> Floats:
+        """Return the sum of the rows times the factors."""
+
+    @abstractmethod
+    def weighted_square(self, factors: Floats) -> Floats:
+        """Return ``rows.T @ diag(factors) @ rows``. A row whose factor is zero is not read."""
+
+    def roughly_times(self, direction: Floats) -> Floats:
+        """Return the scores' change along a direction. Its errors may slow Newton's method, but never mislead it."""
+        return self.times(direction)
+
+    def squares_summed(self, factors: Floats) -> Floats:
+        """Return the diagonal of `weighted_square`."""
+        return np.diagonal(self.weighted_square(factors))
+
+
+class Design(Products):
+    """The products of stored rows, which are never copied as a whole nor made dense."""
 
     def __init__(self, X: Matrix, constant: float, team: Team, rows: DesignRows | None = None) -> None:
         self.X, self.constant, self.team = X, constant, team
@@ -30,7 +63,6 @@ class Design:
         return Design(self.X, self.constant, team, self.rows)
 
     def times(self, weights: Floats) -> Floats:
-        """Return each row's score, or its scores if the weights have a column for each class."""
         if weights.ndim == 1:
             return self.rows.times(weights, self._threads)
         return np.asarray(self.X @ weights[:-1] + self.constant * weights[-1])
@@ -42,11 +74,9 @@ class Design:
         return np.vstack([self.X.T @ factors, self.constant * factors.sum(axis=0)])
 
     def squares_summed(self, factors: Floats) -> Floats:
-        """Return the diagonal of `weighted_square`."""
         return self.rows.summed(np.ascontiguousarray(factors), self._threads, are_squared=True)
 
     def weighted_square(self, factors: Floats) -> Floats:
-        """Return ``rows.T @ diag(factors) @ rows``. A row whose factor is zero is not read."""
         if not sp.issparse(self.X):
             return self._dense_square(factors)
         square = np.empty((self.width, self.width))

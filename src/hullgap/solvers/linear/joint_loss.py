@@ -58,7 +58,8 @@ class JointProblem(LinearProblem):
         dual[self.own] = -dual.sum(axis=1)
         return self.design.summed(dual).ravel()
 
-    def loss_and_excess(self, residuals: Floats, shares: Floats) -> tuple[float, float]:
+    def loss_and_excess(self, residuals: Floats, shares: Floats, shrink: float = 1.0) -> tuple[float, float]:
+        assert shrink == 1, "only the 1-norm shrinks a pull"
         losses = residuals.max(axis=1)
         return float(self.caps @ losses), float(self.caps @ np.einsum("ij,ij->i", shares, losses[:, None] - residuals))
 

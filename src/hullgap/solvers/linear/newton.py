@@ -4,6 +4,7 @@ Each *stage* minimises one smoothing, and its shares centre the next. Rows that 
 through a stage, so the later stages read few rows.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -11,11 +12,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hullgap.arrays import Floats
+from hullgap.arrays import EPSILON, Floats
 from hullgap.native.threads import Team
 from hullgap.solvers.linear.directions import line_search
-from hullgap.solvers.linear.penalties import Lasso, Penalty, Ridge
-from hullgap.solvers.linear.problem import LinearProblem, Point, Record, SmoothedLoss
+from hullgap.solvers.linear.penalties import Penalty
+from hullgap.solvers.linear.problem import LinearProblem, Objective, Point, Record, SmoothedLoss
 from hullgap.solvers.settings import NO_STEP_LIMIT, Progress, Settings
 
 _SHARPENING = 4.0  # of the width from stage to stage
@@ -24,6 +25,8 @@ _LEAST_WIDTH = 1e-12  # in units
 _MOST_STAGE_STEPS = 50
 _RECENTRING = 0.1  # a stage ends when Newton's decrement is this share of the shares' move
 _NEGLIGIBLE = 1e-3  # share of the gap aimed at, after which no step is taken
+_SHARP_ENOUGH = 0.4  # share of the same that the smoothing may cause; a sharper one would only slow the steps
+_WHOLE_STEP = 0.9
 _IDLE_STAGES = 3  # with no gain and nothing left to sharpen, after which rounding is to blame
 _LEAST_GAIN = 0.9  # the gap after a stage that gains, over the gap before
 
@@ -41,13 +44,14 @@ class _Stage(NamedTuple):
     residuals: Floats
     pull: Floats
     steps: int
+    excess: float  # the rows' part of the duality gap, which the smoothing causes
 
 
 @dataclass(frozen=True)
 class Newton:
     """Improves the record until its gap is at most ``aim``, a limit is reached, or rounding stops progress."""
 
-    problem: LinearProblem
+    problem: Objective
     find_direction: Callable[[SmoothedLoss, Floats, Floats, Team], Floats]
     aim: float
     record: Record
@@ -58,8 +62,7 @@ class Newton:
         problem, record = self.problem, self.record
         residuals = problem.residuals(weights)
         shares = problem.shares_for(residuals, width) if shares is None else shares
-        penalty = Lasso(problem, weights, width) if problem.is_l1 else Ridge(weights)
-        stage = _Stage(penalty, shares, residuals, np.zeros(problem.size), 0)
+        stage = _Stage(problem.penalty(weights, width), shares, residuals, np.zeros(problem.size), 0, math.inf)
         last_residuals = None
         idle_stages = 0
         for _ in range(most_stages):
@@ -73,7 +76,8 @@ class Newton:
             if self.settings.watch:
                 self.settings.watch(Progress(record.steps, record.gap))
 
-            can_sharpen = (problem.has_kinks or problem.is_l1) and width > _LEAST_WIDTH * problem.unit
+            is_too_wide = problem.is_l1 or not self._is_sharp_enough(stage.excess, record.objective)
+            can_sharpen = is_too_wide and width > _LEAST_WIDTH * problem.unit
             has_gained = record.gap < _LEAST_GAIN * last_gap or record.objective < (1 - self.aim) * last_objective
             idle_stages = 0 if can_sharpen or has_gained else idle_stages + 1
             if can_sharpen:
@@ -83,7 +87,8 @@ class Newton:
     def _on_all_rows(self, before: _Stage, width: float) -> _Stage:
         loss = self.problem.smoothed(before.residuals, before.shares, width)
         steps = self._minimise(loss, before.penalty, np.zeros(self.problem.size), None)
-        return _Stage(before.penalty, loss.shares, self.problem.residuals(before.penalty.weights), loss.pull, steps)
+        residuals = self.problem.residuals(before.penalty.weights)
+        return _Stage(before.penalty, loss.shares, residuals, loss.pull, steps, loss.excess)
 
     def _on_some_rows(self, before: _Stage, last_residuals: Floats | None, width: float) -> _Stage | None:
         """Run a stage on the rows that are near a kink, if they are few. Return None if others proved to matter."""
@@ -91,6 +96,8 @@ class Newton:
         if last_residuals is None or not problem.has_kinks or count < _FEWEST_WORTH_COPYING:
             return None
         if problem.is_l1:  # a fixed pull might draw the weights without end
+            return None
+        if not isinstance(problem, LinearProblem):  # its rows are elsewhere
             return None
         moves = np.abs(before.residuals - last_residuals)
         moves = moves if moves.ndim == 1 else moves.max(axis=1)
@@ -101,7 +108,7 @@ class Newton:
                 break
             part, shares = problem.on_rows(rows), before.shares.copy()
             fixed_pull = before.pull - part.pull(shares[rows])
-            loss, penalty = part.smoothed(before.residuals[rows], shares[rows], width), Ridge(before.penalty.weights)
+            loss, penalty = part.smoothed(before.residuals[rows], shares[rows], width), before.penalty.copy()
             steps = self._minimise(loss, penalty, fixed_pull, self.record.objective)
             shares[rows] = loss.shares
             residuals = problem.residuals(penalty.weights)
@@ -109,7 +116,7 @@ class Newton:
             crossed = np.flatnonzero((clearance < 0) & ~is_active)
             neglected = -problem.caps[crossed] @ clearance[crossed]
             if neglected <= max(_MOST_NEGLECTED * (loss.move + loss.excess), self.aim * self.record.objective / 2):
-                return _Stage(penalty, shares, residuals, fixed_pull + loss.pull, steps)
+                return _Stage(penalty, shares, residuals, fixed_pull + loss.pull, steps, loss.excess)
             is_active[crossed] = True
         return None
 
@@ -129,9 +136,19 @@ class Newton:
             loss.advance(step)
             penalty.move_to(penalty.weights + step * direction)
             self.record.steps += 1
-            if step == 0 or decrement <= max(_RECENTRING * (loss.move + penalty.move), _NEGLIGIBLE * wanted):
+            if step == 0 or decrement <= self._least_decrement(loss, penalty, step, wanted):
                 return steps + 1
         return _MOST_STAGE_STEPS
+
+    def _least_decrement(self, loss: SmoothedLoss, penalty: Penalty, step: float, wanted: float) -> float:
+        """Return the decrement with which a stage ends. ``wanted`` is the absolute gap that is aimed at."""
+        if self.problem.is_l1 or not self._is_sharp_enough(loss.excess, wanted / self.aim):
+            return max(_RECENTRING * (loss.move + penalty.move), _NEGLIGIBLE * wanted)
+        # The rest of the gap is the gradient's, which stays large after a step that a kink has cut short.
+        return _NEGLIGIBLE * wanted if step > _WHOLE_STEP else EPSILON * wanted / self.aim
+
+    def _is_sharp_enough(self, excess: float, objective: float) -> bool:
+        return excess <= _SHARP_ENOUGH * self.aim * objective
 
 
 def _sharpening(steps: int) -> float:

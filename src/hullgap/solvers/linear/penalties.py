@@ -1,13 +1,14 @@
 """The penalties on the weights, as Newton's method sees them."""
 
+import copy
 import math
 from abc import ABC, abstractmethod
+from typing import Self
 
 import numpy as np
 
 from hullgap.arrays import Floats
 from hullgap.native.linear import RowLoss, Smoothing
-from hullgap.solvers.linear.problem import LinearProblem
 
 _DAMPING = 1e-3  # over its size, the curvature that a weight is given away from the kink, so that a step is finite
 
@@ -36,6 +37,10 @@ class Penalty(ABC):
     @abstractmethod
     def move_to(self, weights: Floats) -> None:
         """Change the weights."""
+
+    def copy(self) -> Self:
+        """Return a penalty that can move by itself."""
+        return copy.copy(self)
 
     def recentre(self, width: float) -> None:  # noqa: B027
         """Round off any kinks anew, about their present shares."""
@@ -67,12 +72,38 @@ class Ridge(Penalty):
         self.weights, self.pull = weights, -weights
 
 
+class RidgeOfNormal(Penalty):
+    """Half the squared length of all weights but the last, a free intercept.
+
+    ``unit`` is the size of a residual, and ``least_cap`` the least that one costs for each unit.
+    """
+
+    def __init__(self, weights: Floats, unit: float, least_cap: float) -> None:
+        self._unit = unit
+        self.curvature = np.append(np.ones(len(weights) - 1), _DAMPING * least_cap / unit)
+        self.move_to(weights)
+
+    @property
+    def value(self) -> float:
+        return float(self.pull @ self.pull / 2)
+
+    def excess(self, gradient: Floats) -> float:
+        imbalance = abs(float(gradient[-1]))
+        return (float(np.linalg.norm(gradient[:-1])) + imbalance) ** 2 / 2 + imbalance * self._unit
+
+    def slope_at(self, direction: Floats, step: float) -> tuple[float, float]:
+        squared_length = float(direction[:-1] @ direction[:-1])
+        return float(self.pull @ direction) - step * squared_length, squared_length
+
+    def move_to(self, weights: Floats) -> None:
+        self.weights, self.pull = weights, np.append(-weights[:-1], 0.0)
+
+
 class Lasso(Penalty):
     """The 1-norm, smoothed as a loss is. A weight's residual is what it takes from a typical score."""
 
-    def __init__(self, problem: LinearProblem, weights: Floats, width: float) -> None:
-        squares = problem.design.squares_summed(problem.caps)
-        self._sizes = np.where(squares > 0, np.sqrt(squares / problem.caps.sum()), 1.0)
+    def __init__(self, mean_squares: Floats, weights: Floats, width: float) -> None:
+        self._sizes = np.where(mean_squares > 0, np.sqrt(mean_squares), 1.0)  # of the columns
         self._loss = RowLoss(np.zeros(len(weights)), 1 / self._sizes, 0.0, False)
         self.weights, self.pull = weights, -np.sign(weights)
         self.recentre(width)

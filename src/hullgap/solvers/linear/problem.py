@@ -13,7 +13,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from hullgap.arrays import EPSILON, Floats, Ints
-from hullgap.solvers.linear.design import Design
+from hullgap.solvers.linear.design import Design, Products
+from hullgap.solvers.linear.penalties import Lasso, Penalty, Ridge, RidgeOfNormal
 
 EDGE = 1e-3
 """The width, in units, over which shares are guessed from weights alone."""
@@ -77,12 +78,12 @@ class SmoothedLoss(ABC):
         """Move along the line."""
 
 
-@dataclass(frozen=True)
-class LinearProblem(ABC):
-    design: Design
-    caps: Floats  # each above zero
+class Objective(ABC):
+    """What Newton's method and the `Record` see of a problem. They never look inside its residuals or its shares."""
+
     is_l1: bool
     unit: float  # the size of a typical residual
+    has_free_intercept = False
 
     @property
     @abstractmethod
@@ -93,10 +94,6 @@ class LinearProblem(ABC):
     @abstractmethod
     def has_kinks(self) -> bool:
         """Whether the loss needs smoothing."""
-
-    @abstractmethod
-    def on_rows(self, rows: Ints) -> Self:
-        """Return the problem of these rows alone."""
 
     @abstractmethod
     def residuals(self, weights: Floats) -> Floats:
@@ -111,31 +108,23 @@ class LinearProblem(ABC):
         """Return the rows' sum by their caps and shares."""
 
     @abstractmethod
-    def loss_and_excess(self, residuals: Floats, shares: Floats) -> tuple[float, float]:
-        """Return the rows' part of the objective, and their part of the duality gap."""
-
-    @abstractmethod
-    def clearance(self, residuals: Floats, shares: Floats) -> Floats:
-        """Return how far each row's residual may move before its share must change."""
+    def loss_and_excess(self, residuals: Floats, shares: Floats, shrink: float = 1.0) -> tuple[float, float]:
+        """Return the rows' part of the objective, and of the duality gap with their pull times ``shrink``."""
 
     @abstractmethod
     def smoothed(self, residuals: Floats, shares: Floats, width: float) -> SmoothedLoss:
         """Return the loss, rounded off over ``width`` about these shares."""
 
     @abstractmethod
-    def start_from(self, planes: Floats, shares: Floats | None) -> Point | None:
-        """Return a point with these planes, which have a row each, and with the shares if they are allowed here."""
+    def penalty(self, weights: Floats, width: float) -> Penalty:
+        """Return the penalty at these weights, with any kinks rounded off over ``width``."""
 
-    @property
-    def pass_work(self) -> float:
-        """The work of scoring all the rows."""
-        return self.design.pass_work * self.size / self.design.width
+    def masses(self, shares: Floats) -> Floats:
+        """Return the sum of the rows' caps times their shares' sizes; and the same with the rows' lengths as factors.
 
-    def sampled(self, count: int) -> Self:
-        """Return the problem of so many rows, one drawn from each stretch of them, with caps that stand for all."""
-        stretch = self.design.count // count
-        sample = self.on_rows(np.arange(count) * stretch + np.random.default_rng(0).integers(stretch, size=count))
-        return replace(sample, caps=sample.caps * (self.caps.sum() / sample.caps.sum()))
+        Only if the problem ``has_free_intercept``.
+        """
+        raise NotImplementedError
 
     def shares_for(self, residuals: Floats, width: float) -> Floats:
         """Return shares that are guessed from the residuals alone, by a smoothing of that width."""
@@ -146,23 +135,84 @@ class LinearProblem(ABC):
 
     def standing(self, point: Point, residuals: Floats, pull: Floats) -> Standing:
         """Return the objective and the gap of a point. The gap is a sum of terms that are not negative."""
+        if self.has_free_intercept:
+            return self._standing_when_balanced(point, residuals, pull)
         weights, shares = point
         if self.is_l1:
             shrink = 1 / max(np.abs(pull).max(), 1.0)  # a stronger pull on any weight bounds nothing
-            shares = shrink * shares
             penalty = np.abs(weights).sum()
             mismatch = (np.abs(weights) - shrink * pull * weights).sum()
         else:
+            shrink = 1.0
             penalty = weights @ weights / 2
             mismatch = (weights - pull) @ (weights - pull) / 2
-        loss, excess = self.loss_and_excess(residuals, shares)
+        loss, excess = self.loss_and_excess(residuals, shares, shrink)
         return Standing(float(penalty + loss), float(mismatch + excess))
+
+    def _standing_when_balanced(self, point: Point, residuals: Floats, pull: Floats) -> Standing:
+        """Shares bound nothing while they pull on a free intercept. So allow for cutting those of the stronger sign."""
+        normal, imbalance = point.weights[:-1], abs(pull[-1])
+        loss, excess = self.loss_and_excess(residuals, point.shares)
+        mass, longest_pull = self.masses(point.shares)
+        cut = 2 * imbalance / (mass + imbalance) if imbalance else 0.0
+        mismatch = (np.linalg.norm(normal - pull[:-1]) + cut * longest_pull) ** 2 / 2
+        return Standing(float(normal @ normal / 2 + loss), float(mismatch + excess + cut * loss))
+
+
+@dataclass(frozen=True)
+class LinearProblem(Objective):
+    """A problem whose rows are in this process, with a residual and a share for each."""
+
+    design: Products
+    caps: Floats  # each above zero
+    is_l1: bool
+    unit: float
+
+    @abstractmethod
+    def on_rows(self, rows: Ints) -> Self:
+        """Return the problem of these rows alone."""
+
+    @abstractmethod
+    def clearance(self, residuals: Floats, shares: Floats) -> Floats:
+        """Return how far each row's residual may move before its share must change."""
+
+    @abstractmethod
+    def start_from(self, planes: Floats, shares: Floats | None) -> Point | None:
+        """Return a point with these planes, which have a row each, and with the shares if they are allowed here."""
+
+    @property
+    def stored(self) -> Design:
+        """The rows themselves, which every method but Newton's needs."""
+        assert isinstance(self.design, Design)
+        return self.design
+
+    @property
+    def pass_work(self) -> float:
+        """The work of scoring all the stored rows."""
+        return self.stored.pass_work * self.size / self.design.width
+
+    def residuals_of_each(self, weights: Floats) -> list[Floats]:
+        """Return the residuals under each row of weights."""
+        return [self.residuals(row) for row in weights]
+
+    def penalty(self, weights: Floats, width: float) -> Penalty:
+        if self.has_free_intercept:
+            return RidgeOfNormal(weights, self.unit, float(self.caps.min()))
+        if self.is_l1:
+            return Lasso(self.design.squares_summed(self.caps) / self.caps.sum(), weights, width)
+        return Ridge(weights)
+
+    def sampled(self, count: int) -> Self:
+        """Return the problem of so many rows, one drawn from each stretch of them, with caps that stand for all."""
+        stretch = self.design.count // count
+        sample = self.on_rows(np.arange(count) * stretch + np.random.default_rng(0).integers(stretch, size=count))
+        return replace(sample, caps=sample.caps * (self.caps.sum() / sample.caps.sum()))
 
 
 class Record:
     """The best weights and the best lower bound so far, which need not come from one point."""
 
-    def __init__(self, problem: LinearProblem, steps: int = 0) -> None:
+    def __init__(self, problem: Objective, steps: int = 0) -> None:
         self._problem = problem
         self.point = problem.origin()
         self.objective = problem.loss_and_excess(problem.residuals(self.point.weights), self.point.shares)[0]

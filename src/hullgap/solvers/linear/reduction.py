@@ -24,7 +24,7 @@ def has_row_basis(problem: LinearProblem) -> bool:
 
 def solve_in_row_basis(problem: LinearProblem, start: Point, solve: Solve, record: Record) -> None:
     """Solve in an orthonormal basis of the rows. Sorting and pivoting keep small columns' digits beside large ones."""
-    design = problem.design
+    design = problem.stored
     columns = np.vstack([dense(design.X).T, np.full(design.count, design.constant)])
     order = np.argsort(-np.abs(columns).max(axis=1), kind="stable")
     sorted_basis, triangle, pivots = qr(columns[order], mode="economic", pivoting=True, check_finite=False)
@@ -43,7 +43,7 @@ def solve_on_columns(
     problem: LinearProblem, start: Point, solve: Solve, record: Record, goes_on: Callable[[], bool]
 ) -> None:
     """Under the 1-norm, solve on the columns that have weight and those that are pulled hardest, while others are."""
-    design, (weights, shares) = problem.design, start
+    design, (weights, shares) = problem.stored, start
     pull = problem.pull(shares if shares.any() else problem.shares_for(problem.residuals(weights), problem.unit))
     chosen = None
     while goes_on():

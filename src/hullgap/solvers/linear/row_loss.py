@@ -47,8 +47,8 @@ class PlaneProblem(LinearProblem):
     def pull(self, shares: Floats) -> Floats:
         return self.design.summed(self.caps * shares)
 
-    def loss_and_excess(self, residuals: Floats, shares: Floats) -> tuple[float, float]:
-        return self.row_loss.with_excess(residuals, shares)
+    def loss_and_excess(self, residuals: Floats, shares: Floats, shrink: float = 1.0) -> tuple[float, float]:
+        return self.row_loss.with_excess(residuals, shares if shrink == 1 else shrink * shares)
 
     def clearance(self, residuals: Floats, shares: Floats) -> Floats:
         return self.row_loss.clearance(residuals, shares)
@@ -71,7 +71,7 @@ class _SmoothedPlane(SmoothedLoss):
     """The residuals are updated and not recomputed. So a small one keeps its digits, which its share needs."""
 
     def __init__(self, problem: PlaneProblem, residuals: Floats, shares: Floats, width: float) -> None:
-        self._design, self._caps, self._residuals = problem.design, problem.caps, residuals
+        self._problem, self._design, self._residuals = problem, problem.design, residuals
         self._smoothing = Smoothing(problem.row_loss, residuals, shares, width)
         self._known: tuple[Floats, Floats, Floats] | None = None  # a curvature, its Hessian, and the peak diagonal
         self._respond()
@@ -84,7 +84,7 @@ class _SmoothedPlane(SmoothedLoss):
     @property
     def pull(self) -> Floats:
         if self._pull is None:
-            self._pull = self._design.summed(self._caps * self.shares)
+            self._pull = self._problem.pull(self.shares)
         return self._pull
 
     def hessian(self) -> Floats:
@@ -108,7 +108,7 @@ class _SmoothedPlane(SmoothedLoss):
         return self._design.summed(self._curvature * self._design.times(vector))
 
     def aim(self, direction: Floats) -> None:
-        self._falls = self._design.times(direction)
+        self._falls = self._design.roughly_times(direction)
 
     def slope_at(self, step: float) -> tuple[float, float]:
         return self._smoothing.slope_at(self._falls, step)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hullgap import costs
+from hullgap.arrays import Floats
 from hullgap.native.threads import OutOfTime, single_threaded_blas
 from hullgap.results import Status
 from hullgap.solvers.linear.descent import can_descend, descend_by_coordinates
@@ -28,7 +29,7 @@ _MOST_SWEEPS = 500
 _CHEAP_WORK = 1e7  # within which Newton's method is always chosen
 _POLISHED_WORK = 1e5  # of one step, within which it goes on to the last digits
 _LAST_DIGITS = 1e-14
-_WARM_WIDTH = 1 / 64  # of the first smoothing, in units, if the start is near the optimum
+WARM_WIDTH = 1 / 64  # of the first smoothing, in units, if the start is near the optimum
 
 _THINNING = 8  # one row in so many is in the sample
 _FEWEST_SAMPLED = 2000
@@ -63,6 +64,18 @@ class LinearSolution(NamedTuple):
     steps: int
     status: Status
 
+    @classmethod
+    def of(cls, record: Record, settings: Settings) -> "LinearSolution":
+        """Return the best that the record holds, now that the methods have ended."""
+        status = Status.OPTIMAL if record.gap <= settings.tol else settings.limit_reached(record.steps)
+        return cls(record.point, record.objective, record.gap, record.steps, status or Status.STALLED)
+
+    def or_else(self, rough_weights: Floats) -> "LinearSolution":
+        """Return this; or if the time ran out before any weights were judged, those, of which nothing is proved."""
+        if self.status != Status.OUT_OF_TIME or self.point.weights.any():
+            return self
+        return self._replace(point=self.point._replace(weights=rough_weights), gap=1.0)
+
 
 def side_by_side(work: Callable[[int, Design, Settings], None], count: int, design: Design, settings: Settings) -> None:
     """Call ``work`` for each of ``count`` machines, with a design and settings that hold its part of the threads."""
@@ -92,33 +105,32 @@ def solve_linear(
         if not (passes and record.gap <= settings.tol) and preferences.method != LinearMethod.COORDINATES:
             newton = Newton(problem, factored_direction if is_factored else iterated_direction, aim, record, settings)
             if preferences.method is None and not is_factored and (problem.is_l1 or has_row_basis(problem)):
-                _run_reduced(newton, preferences)
+                _run_reduced(problem, newton, preferences)
             else:
-                _run_newton(newton, start)
-    status = Status.OPTIMAL if record.gap <= settings.tol else settings.limit_reached(record.steps) or Status.STALLED
-    return LinearSolution(record.point, record.objective, record.gap, record.steps, status)
+                _run_newton(problem, newton, start)
+    return LinearSolution.of(record, settings)
 
 
-def _run_newton(newton: Newton, start: Point | None, most_stages: int = NO_STEP_LIMIT) -> None:
+def _run_newton(problem: LinearProblem, newton: Newton, start: Point | None, most_stages: int = NO_STEP_LIMIT) -> None:
     """Run it from the start; or else from the rough solution of a sample, if the rows are many for their columns."""
-    problem, record = newton.problem, newton.record
+    record = newton.record
     sample_size = problem.design.count // _THINNING
     if start is not None:
-        newton.descend(*start, _WARM_WIDTH * problem.unit, most_stages)
+        newton.descend(*start, WARM_WIDTH * problem.unit, most_stages)
     elif record.steps or sample_size < max(_FEWEST_SAMPLED, _SAMPLED_PER_WEIGHT * problem.size):
         newton.descend(*record.point, problem.unit, most_stages)
     else:
         sample = problem.sampled(sample_size)
         rough = Record(sample)
         settings = replace(newton.settings, watch=None, max_steps=newton.settings.max_steps // 2)
-        _run_newton(Newton(sample, newton.find_direction, _ROUGH_GAP, rough, settings), None, _ROUGH_STAGES)
+        _run_newton(sample, Newton(sample, newton.find_direction, _ROUGH_GAP, rough, settings), None, _ROUGH_STAGES)
         record.steps = rough.steps
         newton.descend(rough.point.weights, None, _SAMPLED_WIDTH * problem.unit, most_stages)
 
 
-def _run_reduced(newton: Newton, preferences: Preferences) -> None:
+def _run_reduced(problem: LinearProblem, newton: Newton, preferences: Preferences) -> None:
     """Run it on smaller problems that stand for a wide one."""
-    problem, record, settings = newton.problem, newton.record, newton.settings
+    record, settings = newton.record, newton.settings
 
     def solve(part: LinearProblem, start: Point) -> Point:
         own = Record(part, record.steps)
@@ -140,7 +152,7 @@ def _run_reduced(newton: Newton, preferences: Preferences) -> None:
 
 def _newton_plan(problem: LinearProblem, preferences: Preferences) -> tuple[bool, float]:
     """Return whether Newton's method should factorise the Hessian, and the work of one of its steps."""
-    factored_work = problem.design.square_work + costs.normal_equations_work(problem.size) + 2 * problem.pass_work
+    factored_work = problem.stored.square_work + costs.normal_equations_work(problem.size) + 2 * problem.pass_work
     iterated_work = _ITERATED_PASSES * problem.pass_work
     is_factored = problem.size <= _WIDEST_FACTORED and factored_work <= max(iterated_work, _CHEAP_WORK)
     if preferences.method is not None:

@@ -1,4 +1,4 @@
-"""Solving one pair of classes on a cluster: by blocks, or for the linear kernel along the interior path."""
+"""Solving one machine on a cluster: by blocks, or for the linear kernel along the interior path."""
 
 import math
 from dataclasses import replace
@@ -10,7 +10,7 @@ from hullgap import costs
 from hullgap.arrays import Floats, Ints
 from hullgap.dask.backend import ClusterBackend
 from hullgap.dask.crew import Crew
-from hullgap.dask.messages import Parcel
+from hullgap.dask.messages import Parcel, Posing
 from hullgap.kernels import Linear
 from hullgap.matrices.base import KernelMatrix
 from hullgap.matrices.formula import cpu_matrix
@@ -18,7 +18,6 @@ from hullgap.matrices.transform import RowTransform
 from hullgap.results import Status
 from hullgap.solvers.blocks.driver import Decomposition
 from hullgap.solvers.dispatch import solve
-from hullgap.solvers.formulations import Formulation, Sides
 from hullgap.solvers.interior.in_features import basic_solution, with_meeting
 from hullgap.solvers.interior.mehrotra import follow
 from hullgap.solvers.interior.paths import FeaturePath, Shards
@@ -35,28 +34,19 @@ _MOST_GATHERINGS = 30
 _LATER_CROSSOVER = 1e-2  # of one machine's gap, since a cluster leaves the path only once
 
 
-class PairSolver:
-    """One pair's way through the methods. ``cap`` is that of a row of weight 1."""
+class MachineSolver:
+    """One machine's way through the methods."""
 
-    def __init__(
-        self,
-        crew: Crew,
-        transform: RowTransform,
-        width: int,
-        sides: Ints,
-        cap: float,
-        formulation: Formulation,
-        settings: Settings,
-    ) -> None:
+    def __init__(self, crew: Crew, transform: RowTransform, width: int, posing: Posing, settings: Settings) -> None:
         self._crew, self._transform, self._settings = crew, transform, settings
         self._width = width
-        self._posing = sides, cap, formulation
-        self.problem = formulation.pose(Sides.of_one(np.zeros(2, np.int64)), np.zeros(0))[0]
+        self._posing = posing
+        self.problem = posing(np.zeros(0), np.zeros(0))
         self.backend = ClusterBackend(crew, transform, self.problem, settings)
 
     def solve(self) -> Solution:
         """Solve, and leave the variables in ``backend``. Called again after a worker's death, go on from those."""
-        sums = BoxSums(*np.sum(self._crew.ask("pose", *self._posing), axis=0))
+        sums = BoxSums(*np.sum(self._crew.ask("pose", self._posing), axis=0))
         self._size = int(sums.sizes.sum())
         if self._method() == Method.INTERIOR_IN_FEATURES:
             solution = self._by_path(sums)

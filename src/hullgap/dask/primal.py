@@ -1,0 +1,151 @@
+"""Linear and landmark fits on a cluster: the driver solves for a sample, and Newton's method goes on over all rows."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from hullgap.arrays import Floats
+from hullgap.columns import Columns
+from hullgap.dask.census import Census, class_places
+from hullgap.dask.partitions import Part
+from hullgap.dask.summed import Pose, SummedProblem
+from hullgap.dask.tasks import Tasks, combined, task
+from hullgap.estimators.landmark import LandmarkMachine
+from hullgap.estimators.linear import LinearMachine, LinearRows
+from hullgap.estimators.span_posing import Posing, SpanRows, solve_each
+from hullgap.native.threads import OutOfTime, Team, single_threaded_blas
+from hullgap.results import Status
+from hullgap.solvers.landmarks.choice import Landmarks, pool_size
+from hullgap.solvers.landmarks.pool import Pool
+from hullgap.solvers.linear.design import Design
+from hullgap.solvers.linear.directions import factored_direction, iterated_direction
+from hullgap.solvers.linear.newton import Newton
+from hullgap.solvers.linear.problem import LinearProblem, Point, Record
+from hullgap.solvers.linear.schedule import WARM_WIDTH, LinearSolution
+from hullgap.solvers.settings import Settings
+
+WIDEST_SENT = 2048  # weights of a linear machine whose Hessian is sent
+
+_ROUGH_GAP = 1e-2
+_SAMPLED_WIDTH = 1 / 4  # of the first smoothing, in units
+
+
+def fit_linear(machine: LinearMachine, tasks: Tasks, census: Census, settings: Settings) -> None:
+    """Solve each of the machine's problems, and have it keep their planes."""
+    sample, preferences = _linear_rows(census.sample), machine._preferences()
+    solutions = machine._solve(sample, preferences, _for_sample(census, settings))
+    for index, start in enumerate([] if census.is_whole else solutions):
+        pose = partial(_linear_problem, machine, index, machine.n_threads or 1)
+        has_hessian = len(start.point.weights) <= WIDEST_SENT
+        solutions[index] = _descend(tasks, census, pose, tasks.shared(pose), has_hessian, start, settings)
+    machine._keep(sample, solutions, preferences, settings)
+
+
+def choose_landmarks(machine: LandmarkMachine, tasks: Tasks, census: Census, settings: Settings) -> Landmarks:
+    """Return the landmarks that one process would choose."""
+    seed, size = machine._seed(), pool_size(machine.n_landmarks)
+    pools = [task(_pool, part, seed, size) for part in census.parts]
+    pool = tasks.computed([combined(partial(Pool.joined, size=size), pools)])[0]
+    return machine._landmarks_from(census.kernel_of(machine), pool, census.row_count, seed, settings)
+
+
+def span_solutions(
+    posings: Sequence[Posing],
+    landmarks: Landmarks,
+    threads: int | None,
+    tasks: Tasks,
+    census: Census,
+    settings: Settings,
+) -> list[LinearSolution]:
+    """Return the solution of each problem on the span. ``threads`` are those of a task."""
+    class_weight = census.classes.class_weight
+    starts = solve_each(
+        posings, landmarks, _span_rows(landmarks, class_weight, census.sample), _for_sample(census, settings)
+    )
+    if census.is_whole:
+        return starts
+    shared_landmarks = tasks.shared(landmarks)
+
+    def descend(posing: Posing, may_round: bool, start: LinearSolution, width: float) -> LinearSolution:
+        on_landmarks = partial(_span_pose, posing, may_round, class_weight, threads or 1, settings.memory)
+        pose = task(on_landmarks, shared_landmarks)
+        return _descend(tasks, census, on_landmarks(landmarks), pose, True, start, settings, width)
+
+    solutions = []
+    for posing, start in zip(posings, starts, strict=True):
+        solution = descend(posing, landmarks.suits_float32, start, _SAMPLED_WIDTH)
+        if solution.status == Status.STALLED and landmarks.suits_float32:
+            solution = descend(posing, False, solution, WARM_WIDTH)
+        solutions.append(solution)
+    return solutions
+
+
+def _for_sample(census: Census, settings: Settings) -> Settings:
+    if census.is_whole:
+        return settings
+    return replace(settings, tol=max(settings.tol, _ROUGH_GAP), watch=None, max_steps=settings.max_steps // 2)
+
+
+def _descend(
+    tasks: Tasks,
+    census: Census,
+    pose: Pose,
+    remote_pose: Any,
+    has_hessian: bool,
+    start: LinearSolution,
+    settings: Settings,
+    width: float = _SAMPLED_WIDTH,
+) -> LinearSolution:
+    """Solve for all the rows. If the time is up before a pass has judged any weights, the start's stand."""
+    problem = SummedProblem(tasks, census.parts, remote_pose, pose(census.sample), has_hessian, settings.deadline)
+    weights = start.point.weights
+    solution = start._replace(gap=1.0, status=Status.OUT_OF_TIME)
+    with np.errstate(all="ignore"), single_threaded_blas(), suppress(OutOfTime):
+        record = Record(problem, start.steps)
+        newton = Newton(
+            problem, factored_direction if has_hessian else iterated_direction, settings.tol, record, settings
+        )
+        with suppress(OutOfTime, np.linalg.LinAlgError):
+            if settings.limit_reached(record.steps):
+                record.offer(Point(weights, problem.shares_for(weights, width * problem.unit)))
+            newton.descend(weights, None, width * problem.unit)
+        solution = LinearSolution.of(record, settings).or_else(weights)
+    return solution
+
+
+# What the tasks run
+
+
+def _linear_rows(part: Part) -> LinearRows:
+    """Return the part with all its columns, since other parts may use any."""
+    return LinearRows(part.X, part.y, part.weights, Columns(part.X.shape[1]))
+
+
+def _linear_problem(machine: LinearMachine, index: int, threads: int, part: Part) -> LinearProblem:
+    return machine._problem(index, Design(part.X, machine._constant, Team(threads)), _linear_rows(part))
+
+
+def _pool(part: Part, seed: int, size: int) -> Pool:
+    pool = Pool.drawn(part.X, np.arange(len(part.y)), class_places(part.y), seed, size)
+    return pool._replace(positions=part.positions[pool.positions])
+
+
+def _span_rows(landmarks: Landmarks, class_weight: Floats, part: Part) -> SpanRows:
+    weights = part.weights * class_weight[class_places(part.y)]
+    return SpanRows.of(landmarks.span.kernel, part.X, np.arange(len(part.y)), part.y, weights)
+
+
+def _span_pose(
+    posing: Posing, may_round: bool, class_weight: Floats, threads: int, memory: float, landmarks: Landmarks
+) -> Callable[[Part], LinearProblem]:
+    return partial(_span_problem, posing, landmarks._replace(suits_float32=may_round), class_weight, threads, memory)
+
+
+def _span_problem(
+    posing: Posing, landmarks: Landmarks, class_weight: Floats, threads: int, memory: float, part: Part
+) -> LinearProblem:
+    return posing(landmarks, _span_rows(landmarks, class_weight, part), Settings(team=Team(threads), memory=memory))

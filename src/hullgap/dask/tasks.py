@@ -1,0 +1,120 @@
+"""Ordinary tasks on the current client. If a worker dies, the scheduler runs its tasks again."""
+
+import math
+import time
+import uuid
+from collections.abc import Callable, Sequence
+from concurrent.futures import CancelledError
+from contextlib import suppress
+from functools import partial
+from typing import Any, Self
+
+import dask
+import distributed
+
+from hullgap.arrays import slices
+from hullgap.errors import DeviceError
+from hullgap.native.threads import OutOfTime
+
+POLL = 0.25  # seconds between looks at the workers, while an answer is awaited
+CHANGED_ROWS = "Some rows came out differently when they were computed again. Seed or store them."
+
+_WAIT_FOR_WORKERS = 60.0
+_FAN_IN = 4  # results that one task combines
+_ANY_GRAPH = {"distributed.admin.large-graph-warning-threshold": 2**62}
+_GONE = (
+    "Part of the data was lost with a worker, and cannot be computed again. Build X and y from files or functions, "
+    "not with client.scatter; if workers keep dying, give them more memory."
+)
+
+
+def task(function: Callable[..., Any], *arguments: Any) -> Any:
+    """Return a delayed call with a key of its own, so that cancelling it cannot touch the user's data."""
+    name = getattr(function, "func", function).__name__.strip("_")
+    return dask.delayed(function)(*arguments, dask_key_name=f"hullgap-{name}-{uuid.uuid4().hex}")
+
+
+def combined(combine: Callable[[list[Any]], Any], values: list[Any]) -> Any:
+    """Return the delayed combination of the values, by a tree whose shape depends on their number alone."""
+    while len(values) > 1:
+        values = [task(combine, values[group]) for group in slices(len(values), _FAN_IN)]
+    return values[0]
+
+
+class Tasks:
+    """The tasks of one fit. As a context, it leaves nothing behind on the cluster."""
+
+    def __init__(self) -> None:
+        self.client: Any = None
+        with suppress(ValueError):
+            self.client = distributed.get_client()
+        if self.client is None or self.client.status != "running":
+            raise DeviceError(
+                "No Dask client is running. Start one first: from dask.distributed import Client; client = Client()"
+            )
+        self._futures: list[Any] = []
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self.client.status == "running":
+            self.client.cancel(self._futures)
+
+    def held(self, values: Sequence[Any]) -> list[Any]:
+        """Start computing the delayed values, and return futures that keep them on the workers until the fit ends."""
+        self.workers()
+        return self.owned(list(self.client.compute(values)))
+
+    def owned(self, futures: list[Any]) -> list[Any]:
+        """Return the futures, which will be cancelled when the fit ends."""
+        self._futures += futures
+        return futures
+
+    def shared(self, value: Any) -> Any:
+        """Return a future of a large value. Unlike a scattered one, it outlives any worker."""
+        with dask.config.set(_ANY_GRAPH):
+            return self.held([task(partial(_constant, value))])[0]
+
+    def computed(self, values: Sequence[Any], deadline: float = math.inf) -> list[Any]:
+        """Return the delayed values, and keep nothing of them on the workers. Raises `OutOfTime` at the deadline."""
+        with dask.config.set(_ANY_GRAPH):
+            futures = list(self.client.compute(values))
+        try:
+            return self.results(futures, deadline)
+        finally:
+            for future in futures:
+                future.release()
+
+    def results(self, futures: list[Any], deadline: float = math.inf) -> list[Any]:
+        """Wait for the futures' values."""
+        while time.monotonic() < deadline:
+            try:
+                distributed.wait(futures, timeout=POLL)
+                return list(self.client.gather(futures))
+            except TimeoutError:
+                self.workers()
+            except (CancelledError, distributed.KilledWorker) as error:
+                raise DeviceError(_GONE) from error
+        raise OutOfTime
+
+    def workers(self) -> dict[str, int]:
+        """Return each worker's threads, by its address."""
+        deadline = time.monotonic() + _WAIT_FOR_WORKERS
+        while not (workers := self.client.nthreads()):
+            if time.monotonic() > deadline:
+                raise DeviceError(
+                    f"The cluster has had no worker for {_WAIT_FOR_WORKERS:.0f} s. Start one: dask worker"
+                )
+            time.sleep(POLL)
+        return dict(workers)
+
+    def memory(self) -> float:
+        """Return the sum of the workers' memory limits, in bytes."""
+        self.workers()
+        workers = self.client.scheduler_info(n_workers=-1)["workers"].values()
+        return float(sum(worker["memory_limit"] or math.inf for worker in workers))
+
+
+def _constant(value: Any) -> Any:
+    return value

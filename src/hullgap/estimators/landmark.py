@@ -1,0 +1,138 @@
+"""What `LandmarkSVC` and `LandmarkSVR` share: their options, their landmarks, and saying what those miss."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any, NoReturn
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from hullgap.arrays import Floats, Ints, Matrix
+from hullgap.errors import InputError, OptionError, require_number
+from hullgap.estimators import outcomes
+from hullgap.estimators.base import MEGABYTE, KernelEstimator, StoredShapes
+from hullgap.estimators.options import check_random_state_option, solver_settings
+from hullgap.estimators.spaces import check_kernel_options
+from hullgap.kernels import Kernel, Linear
+from hullgap.kernels.naming import kernel_named
+from hullgap.models.landmarks import landmark_model
+from hullgap.models.model import Model
+from hullgap.models.planes import summed_rows
+from hullgap.models.spaces import is_function, is_precomputed
+from hullgap.native.threads import single_threaded_blas
+from hullgap.solvers.landmarks.choice import Landmarks, choose_landmarks, pool_size
+from hullgap.solvers.landmarks.pool import Pool
+from hullgap.solvers.linear.schedule import LinearSolution
+from hullgap.solvers.settings import Settings
+
+# A fit warns beyond either of these. docs/landmarks.md has the evidence.
+_MOST_MISSED = 0.3  # share of the kernel
+_MOST_DENIED = 0.25  # units by which a row at its cap could move its own score, through what is missed
+
+_SEEDS = 2**31 - 1
+_CHOOSING_TIME = 1 / 2  # of max_time, at most
+
+
+class LandmarkMachine(KernelEstimator):
+    """An estimator whose ``w`` lies in the span of a few training rows, which are its support vectors."""
+
+    C: float
+    degree: int
+    gamma: float | str
+    coef0: float
+    n_landmarks: int
+    tol: float
+    cache_size: float
+    verbose: bool | int
+    random_state: Any
+    missed_share_: float
+    warm_start = False
+
+    def certify(self, X: Any, y: Any, sample_weight: Any = None) -> NoReturn:
+        """Refuse: a proof is about the exact problem, which this model does not solve."""
+        raise InputError(
+            f"A proof bounds the distance to the exact optimum, which a {type(self).__name__} does not seek. "
+            "Read its duality_gap_ and missed_share_, or certify an exact fit."
+        )
+
+    def _check_own_parameters(self) -> None:
+        """Refuse invalid values of the parameters that only this estimator has."""
+        raise NotImplementedError
+
+    def _settings(self) -> Settings:
+        """Return the solver's settings, after checking every parameter. The clock of ``max_time`` starts here."""
+        self._check_own_parameters()
+        require_number("C", self.C, above=0)
+        require_number("n_landmarks", self.n_landmarks, least=1, whole=True)
+        require_number("cache_size", self.cache_size, above=0)
+        check_random_state_option(self.random_state)
+        check_kernel_options(self.kernel, self.gamma, self.degree, self.coef0)
+        if is_function(self.kernel) or is_precomputed(self.kernel):
+            raise OptionError(
+                "Landmarks need the kernel's formula, to compute its values afresh in each pass. Use a named kernel "
+                "or one of hullgap.kernels; for a precomputed kernel or a function, use SVC or SVR."
+            )
+        kernel = kernel_named(self.kernel, np.zeros((1, 1)), None, 1.0, self.degree, self.coef0)
+        if not kernel.positive_semidefinite:
+            name = repr(self.kernel) + (f" with coef0={self.coef0:g}" if self.kernel == "poly" else "")
+            raise OptionError(
+                f"The kernel {name} is indefinite, so it has no feature space in which landmarks could span anything. "
+                "Use a definite kernel, such as 'rbf'; or SVC or SVR."
+            )
+        return replace(solver_settings(self), memory=self.cache_size * MEGABYTE)
+
+    def _seed(self) -> int:
+        """Return the seed of one fit. With no ``random_state`` it is always the same."""
+        return int(check_random_state(0 if self.random_state is None else self.random_state).randint(_SEEDS))
+
+    def _landmarks_among(self, kernel: Kernel, X: Matrix, rows: Ints, labels: Ints, settings: Settings) -> Landmarks:
+        """Return landmarks that are chosen among those rows, each of which has a label."""
+        seed = self._seed()
+        pool = Pool.drawn(X, rows, labels, seed, pool_size(self.n_landmarks))
+        return self._landmarks_from(kernel, pool, len(rows), seed, settings)
+
+    def _landmarks_from(self, kernel: Kernel, pool: Pool, row_count: int, seed: int, settings: Settings) -> Landmarks:
+        """Return landmarks that are chosen from the pool of so many rows."""
+        own_settings = settings.within(_CHOOSING_TIME * settings.seconds_left())
+        with single_threaded_blas():
+            landmarks = choose_landmarks(kernel, pool, int(self.n_landmarks), row_count, seed, own_settings)
+        self.missed_share_ = landmarks.missed_share
+        return landmarks
+
+    def _report(
+        self, landmarks: Landmarks, solutions: Sequence[LinearSolution], mean_weight: float, unit: float = 1.0
+    ) -> None:
+        """Warn if the landmarks are too few, and print how the fit ended if that is wanted."""
+        count = f"{landmarks.span.rank:,}"
+        if landmarks.is_cut_short:
+            warnings.warn(f"There was time to choose only {count} landmarks. Raise max_time.", stacklevel=3)
+        is_narrow = self.missed_share_ > _MOST_MISSED
+        if is_narrow or self.C * mean_weight * landmarks.missed > _MOST_DENIED * unit:
+            cause, cure = ("", "") if is_narrow else (f", which is much at C={self.C:g}", "lower C, ")
+            warnings.warn(
+                f"The {count} landmarks miss {100 * self.missed_share_:.3g}% of the kernel{cause}, so the model may "
+                f"be far from the exact one. Take more landmarks, {cure}widen the kernel (a smaller gamma), or fit "
+                "the exact model.",
+                stacklevel=3,
+            )
+        if self.verbose:
+            outcomes.print_summary(self, [solution.status for solution in solutions])
+
+    def _stored_shapes(self) -> StoredShapes:
+        return super()._stored_shapes() | {"missed_share_": (float, ())}
+
+    def _set_stored(self, model: Model, stored: Callable[[str], Any]) -> None:
+        if not isinstance(model.space, Kernel):
+            raise ValueError("its kernel has no formula")
+        super()._set_stored(model, stored)
+
+
+def model_on(landmarks: Landmarks, solutions: Sequence[LinearSolution], offset: float = 0.0) -> Model:
+    """Return the model that has a machine for each solution, and ``offset`` added to its scores."""
+    planes: Floats = np.array([solution.point.weights for solution in solutions])
+    span, order = landmarks.span, np.argsort(landmarks.positions)
+    dual_coef = span.dual_coef(planes[:, :-1])[:, order]
+    vectors = span.landmarks[order]
+    coef = summed_rows(dual_coef, vectors) if isinstance(span.kernel, Linear) else None
+    return landmark_model(span.kernel, landmarks.positions[order], vectors, dual_coef, planes[:, -1] + offset, coef)

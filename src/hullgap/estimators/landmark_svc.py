@@ -1,0 +1,140 @@
+"""`LandmarkSVC`: `SVC` on the span of a few rows."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from hullgap.arrays import Floats, Ints
+from hullgap.estimators import outcomes
+from hullgap.estimators.labelled import Labelled, checked_classes
+from hullgap.estimators.landmark import LandmarkMachine, model_on
+from hullgap.estimators.one_vs_one import OneVsOne
+from hullgap.estimators.pickling import exported_from
+from hullgap.estimators.posing import Machines
+from hullgap.estimators.rows import checked_rows_and_y
+from hullgap.estimators.span_posing import PairPosing, SpanRows, solve_each
+from hullgap.kernels.naming import kernel_named
+from hullgap.matrices.merging import Merged
+from hullgap.models.landmarks import is_on_landmarks
+from hullgap.models.model import Model
+from hullgap.models.pairs import pair_count, pairs_of
+from hullgap.solvers.landmarks.choice import Landmarks
+from hullgap.solvers.linear.schedule import LinearSolution
+from hullgap.solvers.settings import Settings
+
+
+@exported_from("hullgap")
+class LandmarkSVC(LandmarkMachine, OneVsOne):
+    """The objective of `SVC`, with ``w`` kept in the span of ``n_landmarks`` rows. Its time is linear in the rows.
+
+    The parameters are those of `SVC`. The rows may be sparse, of any numeric type, or memory-mapped.
+
+    Parameters
+    ----------
+    n_landmarks : int
+        Fewer are used if they already span all the rows.
+    tol : float
+        The relative duality gap at which a fit ends.
+    random_state : int, RandomState or None
+        Seeds the choice of landmarks, and the folds of the probabilities. None always gives the same.
+
+    Attributes
+    ----------
+    support_, support_vectors_ : array
+        The landmarks. ``dual_coef_`` has a line of coefficients on them for each pair of classes.
+    duality_gap_ : array
+        For each pair, how far the objective can be above its least value *on that span*, relative to it.
+    missed_share_ : float
+        The share of the rows' variance in the feature space that lies outside the span. A fit warns if it is much.
+    """
+
+    class_weight: Any
+
+    def __init__(
+        self,
+        *,
+        C: float = 1.0,
+        kernel: Any = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        n_landmarks: int = 1024,
+        probability: bool = False,
+        tol: float = 1e-3,
+        cache_size: float = 200,
+        class_weight: Any = None,
+        verbose: bool | int = False,
+        max_iter: int = -1,
+        decision_function_shape: str = "ovr",
+        break_ties: bool = False,
+        random_state: Any = None,
+        n_threads: int | None = None,
+        max_time: float | None = None,
+    ) -> None:
+        self._set_parameters(locals())
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Train on the rows of ``X``. A weight acts as that many copies of its row."""
+        settings = self._settings()
+        with self._all_or_nothing():
+            X, y = checked_rows_and_y(self, X, y, keeps_type=True)
+            names, labels, class_weight, sample_weight = checked_classes(y, sample_weight, self.class_weight)
+            data = Labelled(X, Merged.of(None, labels, sample_weight, len(names)), None, names, labels, class_weight)
+            kernel = kernel_named(self.kernel, X, sample_weight, self.gamma, self.degree, self.coef0)
+            rows = SpanRows.of(kernel, X, data.merged.rows, data.merged_labels, data.sample_weight)
+            landmarks = self._landmarks_among(kernel, X, rows.rows, rows.y, settings)
+            solutions = solve_each(self._posings(data), landmarks, rows, settings)
+            self._keep(data, landmarks, solutions)
+            if hasattr(self, "predict_proba"):
+                self._calibrate(data, landmarks, rows, settings)
+            self._report(landmarks, solutions, rows.weights.mean())
+        return self
+
+    def _check_own_parameters(self) -> None:
+        self._check_decision_options()
+
+    def _posings(self, data: Labelled) -> list[PairPosing]:
+        return [PairPosing(float(self.C), *sides) for sides in pairs_of(len(data.classes)).sides.tolist()]
+
+    def _keep(self, data: Labelled, landmarks: Landmarks, solutions: Sequence[LinearSolution]) -> None:
+        """Keep the model of the pairs' solutions, and warn if any is unfinished."""
+        machines = self._machines(data, solutions)
+        self._set_fitted(data, model_on(landmarks, solutions), machines)
+        outcomes.warn_if_unfinished(data, machines, self.tol, softer="lower C")
+
+    def _machines(self, data: Labelled, solutions: Sequence[LinearSolution]) -> Machines:
+        """Return the record of how each pair ended."""
+        machines = Machines.empty(len(data.classes), 0)
+        machines.unit_caps[:] = self.C
+        machines.gap[:] = [solution.gap for solution in solutions]
+        machines.steps[:] = [solution.steps for solution in solutions]
+        machines.statuses[:] = [solution.status for solution in solutions]
+        return machines
+
+    def _calibrate(self, data: Labelled, landmarks: Landmarks, rows: SpanRows, settings: Settings) -> None:
+        """Fit the sigmoids of `predict_proba`. The folds keep the landmarks, whose own labels play no part in them."""
+        from hullgap.estimators.probability import cross_validated_sigmoids
+
+        against = pairs_of(len(data.classes)).against
+
+        def held_out_scores(shares: Floats, held: Ints) -> Floats:
+            fold = solve_each(self._posings(data), landmarks, rows._replace(weights=rows.weights * shares), settings)
+            if not self.fit_status_:
+                machines = self._machines(data, fold)
+                self.fit_status_ = int(
+                    outcomes.warn_if_unfinished(data, machines, self.tol, "A probability fold", "lower C")
+                )
+            planes = np.array([solution.point.weights for solution in fold])
+            scores = np.empty((len(held), len(data.classes) - 1))
+            for label, own_pairs in enumerate(against):
+                is_own = rows.y[held] == label
+                design = rows.take(held[is_own]).design(landmarks, Settings(team=settings.team))
+                scores[is_own] = design.times(planes[own_pairs].T)
+            return -scores if len(data.classes) == 2 else scores
+
+        self._sigmoids = cross_validated_sigmoids(data.merged, check_random_state(self._seed()), held_out_scores)
+
+    def _has_its_machines(self, model: Model) -> bool:
+        return is_on_landmarks(model, pair_count(len(self.classes_)))
