@@ -12,6 +12,7 @@ from benchmarks import (
     cluster,
     geometry,
     growth,
+    landmarks,
     linear_machines,
     measuring,
     overheads,
@@ -32,6 +33,9 @@ SUITES = {
     "svr": single_machines.regression,
     "outliers": single_machines.outliers,
     "liblinear": linear_machines.linear_machines,
+    "landmarks": landmarks.landmarks,
+    "covtype": landmarks.exact_covtype,
+    "parquet": landmarks.parquet,
     "search": training.search,
     "hard": growth.hard,
     "growth": growth.growth,
@@ -44,7 +48,7 @@ SUITES = {
     "check": checking.check,
     "dask": cluster.dask,
 }
-NEWER_THAN_THE_RELEASE = ("profile", "svr", "outliers", "liblinear")
+NEWER_THAN_THE_RELEASE = ("profile", "svr", "outliers", "liblinear", "landmarks", "parquet")
 
 
 def main():
@@ -54,6 +58,7 @@ def main():
     parser.add_argument("--alone", action="store_true", help="leave out the peers of the training suites")
     parser.add_argument("--device", default="cpu", help="hullgap's device in the training suites")
     parser.add_argument("--release", metavar="PYTHON", help="also run each suite under this Python's own hullgap")
+    parser.add_argument("--prototype", metavar="FILE", help="a NumPy version of the landmark fit, to time beside it")
     options = parser.parse_args()
     if unknown := set(options.suites) - set(SUITES):
         parser.error(f"no such suite: {', '.join(unknown)}")

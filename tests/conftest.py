@@ -120,3 +120,28 @@ def gpu(monkeypatch):
     monkeypatch.setitem(sys.modules, "cupy", cupy)
     monkeypatch.setattr(devices, "_obstacle", lambda: None)
     return cupy
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    from tests.clusters import two_workers
+
+    with two_workers() as (client, _):
+        yield client
+
+
+@pytest.fixture
+def client(cluster):
+    from tests.clusters import in_use
+
+    with in_use(cluster):
+        yield cluster
+
+
+@pytest.fixture
+def doomed():
+    """A cluster for one test alone, and a function that kills its first worker."""
+    from tests.clusters import in_use, two_workers
+
+    with two_workers() as (client, processes), in_use(client):
+        yield client, processes["first"].kill

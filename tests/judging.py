@@ -11,7 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from hullgap import HullsMeetError, NuSVC, NuSVR, OneClassSVM, kernels
 from hullgap.solvers.settings import FORCED_METHOD
-from tests.support import dense
+from tests.support import conic_minimum, dense, scores_of
 
 DIRT = ("clean", "code", "huge code", "far row", "many codes", "heavy tails", "duplicated", "weighted")
 ROUNDING = 2.0**-52
@@ -214,3 +214,26 @@ def assert_is_witness(error, kernel, X, y, weights, nu):
     else:
         values = kernel_values(kernel, points, points)
         assert abs(signed @ values @ signed) <= 1e-11 * (np.abs(signed) @ np.abs(values) @ np.abs(signed) + 1e-3)
+
+
+def span_objectives(model, X, y, weights):
+    """Return a landmark model's objective, and the least on its span by a conic solver."""
+    kernel, landmarks, dual_coef = model._model.space, dense(model.support_vectors_), dense(model.dual_coef_)[0]
+    factor = np.linalg.cholesky(kernel_values(kernel, landmarks, landmarks))
+    features = np.linalg.solve(factor, kernel_values(kernel, landmarks, X)).T
+    rows, caps, rank = np.column_stack([features, np.ones(len(X))]), model.C * weights, len(factor)
+    if hasattr(model, "classes_"):
+        middle, pieces = 0.0, [(np.where(y == model.classes_[1], -1.0, 1.0), np.ones(len(y)))]
+    else:
+        middle = np.median(y)
+        pieces = [(np.full(len(y), -sign), sign * (y - middle) - model.epsilon) for sign in (1, -1)]
+
+    def objective(normal, scores):
+        return normal @ normal / 2 + caps @ np.max([signs * scores + limits for signs, limits in pieces], 0).clip(0)
+
+    pieces_and_zero = [*pieces, (np.zeros(len(y)), np.zeros(len(y)))]
+    inequalities = np.vstack([np.hstack([signs[:, None] * rows, -np.eye(len(y))]) for signs, _ in pieces_and_zero])
+    limits = -np.concatenate([limits for _, limits in pieces_and_zero])
+    square, cost = np.diag(np.arange(rank + 1 + len(y)) < rank) * 1.0, np.r_[np.zeros(rank + 1), caps]
+    best = conic_minimum(square, cost, np.zeros((0, len(cost))), [], inequalities, limits)[: rank + 1]
+    return objective(factor.T @ dual_coef, scores_of(model, X) - middle), objective(best[:-1], rows @ best)

@@ -1,11 +1,5 @@
-"""Real local clusters of two worker processes, on loopback."""
+"""The exact estimators on a cluster."""
 
-import subprocess
-import sys
-import time
-from contextlib import ExitStack, contextmanager
-
-import dask
 import dask.array as da
 import dask.dataframe as dd
 import joblib
@@ -18,54 +12,15 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import ConvergenceWarning
 
 import hullgap
-from hullgap.dask import SVC, NuSVC
+from hullgap.dask import SVC, SVR, NuSVC
 from hullgap.dask.crew import Crew
 from hullgap.solvers.settings import Method
-from tests.judging import dirty_rows, forcing, judge_pair
-from tests.support import blobs
+from tests.clusters import chunked, leftovers
+from tests.judging import dirty_rows, forcing, judge_machine, judge_pair
+from tests.support import blobs, wave
 
 pytestmark = [pytest.mark.xdist_group("dask"), pytest.mark.filterwarnings("ignore::ResourceWarning")]
 X, Y = blobs(6000, 6, 2.5)
-
-
-@contextmanager
-def two_workers():
-    """Yields a client and each worker's process, by name. No nanny watches them, so a killed worker stays dead."""
-    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50, "set_as_default": False}
-    flags = ["--no-nanny", "--no-dashboard", "--nthreads=1", "--host=127.0.0.1", "--dashboard-address=127.0.0.1:0"]
-    with Client(n_workers=0, **options) as client, ExitStack() as stack:
-        processes = {}
-        for name in ("first", "second"):
-            command = [sys.executable, "-m", "distributed.cli.dask_worker", client.scheduler.address, f"--name={name}"]
-            processes[name] = stack.enter_context(subprocess.Popen([*command, *flags]))
-            stack.callback(processes[name].kill)
-        client.wait_for_workers(2, timeout=120)
-        yield client, processes
-
-
-@contextmanager
-def in_use(client):
-    with client.as_current(), dask.config.set(scheduler="distributed"):
-        yield client
-
-
-@pytest.fixture(scope="module")
-def cluster():
-    with two_workers() as (client, _):
-        yield client
-
-
-@pytest.fixture
-def client(cluster):
-    with in_use(cluster):
-        yield cluster
-
-
-@pytest.fixture
-def doomed():
-    """A cluster for one test alone, and a function that kills its first worker."""
-    with two_workers() as (client, processes), in_use(client):
-        yield client, processes["first"].kill
 
 
 @pytest.fixture
@@ -86,10 +41,6 @@ def calls(monkeypatch):
     return made
 
 
-def chunked(values, rows=1000):
-    return da.from_array(values, chunks=(rows, -1)[: values.ndim])
-
-
 def assert_matches_one_machine(model, rows=X, labels=Y, weights=None):
     local = getattr(hullgap, type(model).__name__)(**model.get_params()).fit(rows, labels, weights)
     # Under a polynomial kernel a long row's score moves by dozens of times the violation, so that case is solved finer.
@@ -98,17 +49,6 @@ def assert_matches_one_machine(model, rows=X, labels=Y, weights=None):
     assert model.fit_status_ == 0 and model.duality_gap_.max() <= 10 * model.tol
     assert abs(rows[model.support_] - model.support_vectors_).max() == 0
     assert max(claim["gap"] for claim in model.certify(rows, labels, weights)["claims"]) <= 20 * model.tol
-
-
-def leftovers(client):
-    for _ in range(100):
-        keys = client.run_on_scheduler(
-            lambda dask_scheduler: [key for key in dask_scheduler.tasks if "hullgap" in str(key)]
-        )
-        if not keys:
-            break
-        time.sleep(0.1)
-    return keys
 
 
 @pytest.mark.parametrize(
@@ -195,6 +135,31 @@ def test_a_fit_that_smo_would_not_end_is_rescued(client):
     assert SVC(C=1e5).fit(chunked(rows, 400), labels).duality_gap_[0] < 1e-2
 
 
+@pytest.mark.parametrize("kernel", [hullgap.kernels.Gaussian(0.3), hullgap.kernels.Linear()], ids=str)
+@pytest.mark.parametrize("max_iter", [-1, 5])
+@pytest.mark.filterwarnings("ignore:.*max_iter")
+def test_a_regression_has_a_true_gap_and_the_optimum_of_one_machine(kernel, max_iter, client, calls):
+    rows, targets = wave(3000, 3)
+    rows, targets, weights = rows.round(1), 1e4 + 50 * targets.round(1), np.arange(3000) % 3.0
+    model = SVR(kernel=kernel, C=40, epsilon=9, max_iter=max_iter).fit(chunked(rows), chunked(targets, 777), weights)
+    gap, rounding = judge_machine(model, kernel, rows, targets, weights)
+    assert gap - rounding <= model.duality_gap_[0] * (1 + 1e-9) and model.fit_status_ == (max_iter > 0)
+    assert ("along_path" if isinstance(kernel, hullgap.kernels.Linear) else "advance") in calls
+    assert_array_equal(model.support_vectors_, rows[model.support_])
+    if max_iter < 0:
+        local = hullgap.SVR(**model.get_params(deep=False)).fit(rows, targets, weights)
+        assert_allclose(model.predict(chunked(rows)).compute(), local.predict(rows), atol=0.3)
+        assert model.score(chunked(rows), targets, weights) == pytest.approx(model.score(rows, targets, weights))
+        assert hullgap.verify(model.certify(rows, targets, weights), rows, targets)
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "linear"])
+def test_a_regression_of_constant_targets(kernel, client):
+    for epsilon in (0, 0.1):
+        model = SVR(kernel=kernel, epsilon=epsilon).fit(chunked(X), np.full(6000, 3.0))
+        assert_allclose(model.predict(X[:5]), 3)
+
+
 def test_hard_margins(client):
     rows = X + np.outer(Y, [9, 0, 0, 0, 0, 0])
     assert_matches_one_machine(SVC(kernel="linear", C=np.inf).fit(chunked(rows), Y), rows)
@@ -249,8 +214,10 @@ def test_an_interrupt_leaves_only_the_users_data(client, calls):
         (SVC(), chunked(X * np.nan), Y, "NaN"),
         (SVC(probability=True), chunked(X), Y, "Calibrate"),
         (NuSVC(), chunked(X), X[:, 1] > 2, "infeasible"),
+        (SVR(C=np.inf), chunked(X), Y, "finite C"),
+        (SVR(), chunked(X), np.where(Y, np.nan, 0), "NaN"),
     ],
-    ids=range(6),
+    ids=range(8),
 )
 def test_bad_input_is_named(model, rows, labels, words, client):
     with pytest.raises(ValueError, match=words):

@@ -161,6 +161,8 @@ def _infeasible(estimator):
         hullgap.LinearSVC(),
         hullgap.LinearSVC(loss="hinge"),
         hullgap.LinearSVR(),
+        hullgap.LandmarkSVC(),
+        hullgap.LandmarkSVR(),
         hullgap.HullClassifier(),
         hullgap.FeatureMap(kernels.Polynomial(2)),
         hullgap.MercerMap(kernels.Gaussian(0.5)),

@@ -38,6 +38,9 @@ needs_libsvm = pytest.mark.skipif(not shutil.which("svm-train"), reason="needs L
         LinearSVC(class_weight={"x": 2}),
         LinearSVC(penalty="l1", fit_intercept=False),
         LinearSVR(),
+        hullgap.LandmarkSVC(n_landmarks=60, probability=True),
+        hullgap.LandmarkSVC(kernel="linear"),
+        hullgap.LandmarkSVR(kernel="poly", degree=2, coef0=1),
     ],
     ids=str,
 )

@@ -72,11 +72,11 @@ class OnCluster(Estimator):
 
     def _census(self, tasks: Tasks, inputs: tuple[Any, Any, Any]) -> Census:
         table = table_of(tasks, inputs, holds_blocks=self._is_exact)
-        if self._is_exact or table.bytes <= _HELD_SHARE * tasks.memory():
-            table = table._replace(parts=tasks.held(table.parts))
         start_rows = min(START_ROWS, int(_START_BYTES * table.shape[0] / max(table.bytes, 1)) + 1)
         sample_size = SAMPLE_ROWS if self._is_exact else start_rows
-        return take_census(tasks, table, is_classifier(self), getattr(self, "class_weight", None), sample_size)
+        census = take_census(tasks, table, is_classifier(self), getattr(self, "class_weight", None), sample_size)
+        is_held = self._is_exact or table.bytes <= _HELD_SHARE * tasks.memory()
+        return census._replace(parts=tasks.held(census.parts)) if is_held else census
 
     def _require_cluster_options(self) -> None:
         """Refuse the parameters that a cluster does not offer."""

@@ -33,7 +33,7 @@ class ExactFit:
         self._matrix = cpu_matrix(self._kernel, census.sample.X, self._transform)  # which knows the kernel's shift
         threads = None if estimator.n_threads == -1 else estimator.n_threads
         plan = Plan(self._transform, census.classes.class_weight, settings.device, threads)
-        self._crew = Crew(tasks, plan, tasks.held(census.parts), [summary.row_count for summary in census.summaries])
+        self._crew = Crew(tasks, plan, census.parts, [summary.row_count for summary in census.summaries])
 
     def classifier(self, margin: Margin) -> tuple[Machines, Model]:
         """Return the machines of all pairs, solved one after another, and their model."""
@@ -69,7 +69,11 @@ class ExactFit:
         targets = self._census.typical_targets
         middle = middle_of(targets)
         reach = C * (self._census.mean_weight * self._matrix.typical_scale**2 or 1.0)
-        solution, ids, dual = self._solved(TubePosing(C, epsilon, middle, unit_of(targets - middle, reach)))
+        if epsilon or np.ptp(targets):
+            solution, ids, dual = self._solved(TubePosing(C, epsilon, middle, unit_of(targets - middle, reach)))
+        else:  # an objective of zero, to which no gap could be relative
+            ids, dual = np.zeros(0, np.int64), np.zeros(0)
+            solution = Solution(dual, np.zeros(1), 0.0, 0.0, 0, Status.OPTIMAL)
         positions, dual_coef, rows = self._collected("support_of_tube", ids, dual, C)
         order = np.argsort(positions)
         return solution, Model.solved_on(

@@ -8,14 +8,16 @@ from typing import Any, NoReturn
 import numpy as np
 from sklearn.utils import check_random_state
 
-from hullgap.arrays import Floats, Ints, Matrix
+from hullgap.arrays import Floats, Ints, Matrix, as_matrix
 from hullgap.errors import InputError, OptionError, require_number
 from hullgap.estimators import outcomes
 from hullgap.estimators.base import MEGABYTE, KernelEstimator, StoredShapes
 from hullgap.estimators.options import check_random_state_option, solver_settings
+from hullgap.estimators.rows import TrainingRows
 from hullgap.estimators.spaces import check_kernel_options
 from hullgap.kernels import Kernel, Linear
 from hullgap.kernels.naming import kernel_named
+from hullgap.matrices.merging import Merged
 from hullgap.models.landmarks import landmark_model
 from hullgap.models.model import Model
 from hullgap.models.planes import summed_rows
@@ -23,6 +25,7 @@ from hullgap.models.spaces import is_function, is_precomputed
 from hullgap.native.threads import single_threaded_blas
 from hullgap.solvers.landmarks.choice import Landmarks, choose_landmarks, pool_size
 from hullgap.solvers.landmarks.pool import Pool
+from hullgap.solvers.landmarks.schedule import FEW_ROWS
 from hullgap.solvers.linear.schedule import LinearSolution
 from hullgap.solvers.settings import Settings
 
@@ -85,6 +88,15 @@ class LandmarkMachine(KernelEstimator):
     def _seed(self) -> int:
         """Return the seed of one fit. With no ``random_state`` it is always the same."""
         return int(check_random_state(0 if self.random_state is None else self.random_state).randint(_SEEDS))
+
+    def _kernel_and_rows(self, X: Matrix, labels: Ints, weights: Floats, label_count: int) -> tuple[Kernel, Merged]:
+        """If the rows are few, identical ones of a label merge, so that a weight acts exactly as copies do."""
+        if X.shape[0] > FEW_ROWS:
+            merged = Merged.of(None, labels, weights, label_count)
+        else:
+            data = TrainingRows.of(as_matrix(X), self.kernel, labels, weights, label_count)
+            merged, X, weights = data.merged, data.full_rows, data.merged.weights
+        return kernel_named(self.kernel, X, weights, self.gamma, self.degree, self.coef0), merged
 
     def _landmarks_among(self, kernel: Kernel, X: Matrix, rows: Ints, labels: Ints, settings: Settings) -> Landmarks:
         """Return landmarks that are chosen among those rows, each of which has a label."""

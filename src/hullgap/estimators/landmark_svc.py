@@ -15,8 +15,6 @@ from hullgap.estimators.pickling import exported_from
 from hullgap.estimators.posing import Machines
 from hullgap.estimators.rows import checked_rows_and_y
 from hullgap.estimators.span_posing import PairPosing, SpanRows, solve_each
-from hullgap.kernels.naming import kernel_named
-from hullgap.matrices.merging import Merged
 from hullgap.models.landmarks import is_on_landmarks
 from hullgap.models.model import Model
 from hullgap.models.pairs import pair_count, pairs_of
@@ -81,8 +79,8 @@ class LandmarkSVC(LandmarkMachine, OneVsOne):
         with self._all_or_nothing():
             X, y = checked_rows_and_y(self, X, y, keeps_type=True)
             names, labels, class_weight, sample_weight = checked_classes(y, sample_weight, self.class_weight)
-            data = Labelled(X, Merged.of(None, labels, sample_weight, len(names)), None, names, labels, class_weight)
-            kernel = kernel_named(self.kernel, X, sample_weight, self.gamma, self.degree, self.coef0)
+            kernel, merged = self._kernel_and_rows(X, labels, sample_weight, len(names))
+            data = Labelled(X, merged, None, names, labels, class_weight)
             rows = SpanRows.of(kernel, X, data.merged.rows, data.merged_labels, data.sample_weight)
             landmarks = self._landmarks_among(kernel, X, rows.rows, rows.y, settings)
             solutions = solve_each(self._posings(data), landmarks, rows, settings)

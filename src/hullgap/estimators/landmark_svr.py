@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import RegressorMixin
 
-from hullgap.arrays import Floats, as_targets, as_weights, on_host
+from hullgap.arrays import Floats, Ints, as_targets, as_weights, on_host
 from hullgap.errors import require_number
 from hullgap.estimators import outcomes
 from hullgap.estimators.base import MOST_ITERATIONS, StoredShapes, same_kind
@@ -16,11 +16,11 @@ from hullgap.estimators.pickling import exported_from
 from hullgap.estimators.rows import checked_rows_and_y
 from hullgap.estimators.span_posing import SpanRows, TubePosing, solve_each
 from hullgap.estimators.targets import middle_of, unit_of, warn_if_inside_tube
-from hullgap.kernels.naming import kernel_named
 from hullgap.models.landmarks import is_on_landmarks
 from hullgap.models.model import Model
 from hullgap.results import Status
 from hullgap.solvers.landmarks.choice import Landmarks
+from hullgap.solvers.landmarks.schedule import FEW_ROWS
 from hullgap.solvers.linear.schedule import LinearSolution
 
 
@@ -59,10 +59,10 @@ class LandmarkSVR(RegressorMixin, LandmarkMachine):  # type: ignore[misc]
         with self._all_or_nothing():
             X, y = checked_rows_and_y(self, X, y, keeps_type=True)
             targets, sample_weight = as_targets(y), as_weights(sample_weight, len(y), "sample_weight")
-            kernel = kernel_named(self.kernel, X, sample_weight, self.gamma, self.degree, self.coef0)
-            kept = np.flatnonzero(sample_weight)
-            rows = SpanRows.of(kernel, X, kept, targets[kept], sample_weight[kept])
-            landmarks = self._landmarks_among(kernel, X, kept, np.zeros(len(kept), np.int64), settings)
+            labels = _labels_of(targets)
+            kernel, merged = self._kernel_and_rows(X, labels, sample_weight, labels.max() + 1)
+            rows = SpanRows.of(kernel, X, merged.rows, targets[merged.rows], merged.weights)
+            landmarks = self._landmarks_among(kernel, X, rows.rows, np.zeros(len(rows.y), np.int64), settings)
             posing = self._posing(rows.y)
             solutions = solve_each([posing], landmarks, rows, settings)
             self._keep(X, landmarks, posing, solutions[0])
@@ -108,3 +108,10 @@ class LandmarkSVR(RegressorMixin, LandmarkMachine):  # type: ignore[misc]
         if not is_on_landmarks(model, 1):
             raise ValueError("it has more than one machine")
         super()._set_stored(model, stored)
+
+
+def _labels_of(targets: Floats) -> Ints:
+    """Return labels that tell few targets apart. Many rows keep their order, in which a disk reads them fastest."""
+    if len(targets) > FEW_ROWS:
+        return np.zeros(len(targets), np.int64)
+    return np.unique(targets, return_inverse=True)[1]

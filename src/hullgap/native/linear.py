@@ -12,6 +12,7 @@ from hullgap.native.library import (
     CSmoothing,
     CSmoothingSums,
     CSweeps,
+    in_one_piece,
     index_pointer,
     library,
     pointer,
@@ -37,7 +38,7 @@ class DesignRows:
 
     def times(self, weights: Floats, threads: int) -> Floats:
         """Return each row's inner product with the weights."""
-        scores = np.empty(self.count)
+        weights, scores = in_one_piece(weights, np.float64), np.empty(self.count)
         library().call("multiply_rows", self.struct, _read(weights, self.width), threads, _written(scores, self.count))
         return scores
 

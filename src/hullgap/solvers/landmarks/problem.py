@@ -33,9 +33,6 @@ class SpanProblem(PlaneProblem):
     def on_rows(self, rows: Ints) -> Self:
         return replace(super().on_rows(rows), lengths=self.lengths[rows])
 
-    def residuals_of_each(self, weights: Floats) -> list[Floats]:
-        return [self.targets - scores for scores in self.design.times(weights.T).T]
-
     def pull(self, shares: Floats) -> Floats:
         """A row costs a kernel value for each landmark, so only those whose share has changed are read."""
         known_shares, known_pull = self._last_pull or (self.zero_shares(), np.zeros(self.size))

@@ -41,6 +41,9 @@ class PlaneProblem(LinearProblem):
     def residuals(self, weights: Floats) -> Floats:
         return self.targets - self.design.times(weights) if weights.any() else self.targets.copy()
 
+    def residuals_of_each(self, weights: Floats) -> list[Floats]:
+        return [self.targets - scores for scores in self.design.times(weights.T).T]
+
     def zero_shares(self) -> Floats:
         return np.zeros(self.design.count)
 

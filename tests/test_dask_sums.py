@@ -1,0 +1,196 @@
+"""Linear and landmark fits on a cluster, whose passes are ordinary tasks."""
+
+import pickle
+import time
+
+import dask
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse as sp
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
+
+import hullgap
+from hullgap.dask import LandmarkSVC, LandmarkSVR, LinearSVC, LinearSVR, base, primal, summed
+from hullgap.dask.tasks import Tasks
+from hullgap.native.threads import OutOfTime
+from hullgap.solvers.landmarks import choice
+from tests.clusters import chunked, leftovers
+from tests.judging import span_objectives
+from tests.support import blobs, scores_of, wave
+from tests.test_linear_machines import PROBLEMS, least_objective, objective_of, rows_for
+
+pytestmark = [
+    pytest.mark.xdist_group("dask sums"),
+    pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore:The .* landmarks miss"),
+]
+X, Y = blobs(600, 4, 1.5)
+
+
+@pytest.fixture
+def passes(monkeypatch):
+    """Makes the sample a small part of the rows, lists each pass over them, and runs ``passes.before`` ahead of it."""
+    monkeypatch.setattr(base, "START_ROWS", 100)
+    summed_over_parts = summed.SummedProblem.summed
+
+    class Passes(list):
+        before = staticmethod(lambda: None)
+
+    def recorded(problem, terms_of, *arguments):
+        made.append(getattr(terms_of, "func", terms_of).__name__)
+        made.before()
+        return summed_over_parts(problem, terms_of, *arguments)
+
+    made = Passes()
+    monkeypatch.setattr(summed.SummedProblem, "summed", recorded)
+    return made
+
+
+def on_cluster(model):
+    return getattr(hullgap.dask, type(model).__name__)(**model.get_params())
+
+
+def on_one_machine(model):
+    return getattr(hullgap, type(model).__name__)(**model.get_params())
+
+
+def assert_within_its_gap(model, objective, least):
+    assert model.fit_status_ == 0 and model.duality_gap_[0] <= model.tol
+    assert objective * (1 - model.duality_gap_[0]) <= least * (1 + 1e-7)
+
+
+@pytest.mark.parametrize("problem", PROBLEMS)
+def test_every_linear_problem_reaches_its_optimum(problem, client, passes):
+    data = rows, y, weights = rows_for(problem, "weighted", 200)
+    model = on_cluster(PROBLEMS[problem]).fit(chunked(rows, 100), y, weights)
+    assert_within_its_gap(model, objective_of(model, *data), least_objective(model, *data))
+    assert "_response" in passes and "_product" not in passes and not leftovers(client)
+
+
+def test_a_wide_one_sends_no_hessian(client, passes, monkeypatch):
+    monkeypatch.setattr(primal, "WIDEST_SENT", 4)
+    data = rows, y, _ = rows_for("squared hinge", "clean", 200, density=0.5)
+    model = LinearSVC().fit(da.from_array(sp.csr_matrix(rows), chunks=(100, -1), asarray=False), y)
+    assert_within_its_gap(model, objective_of(model, *data), least_objective(model, *data))
+    assert "_product" in passes
+
+
+@pytest.mark.parametrize(("kind", "data"), [(LandmarkSVC, (X, Y)), (LandmarkSVR, wave(300, 3))])
+@pytest.mark.parametrize("float32", [False, True])
+def test_landmarks_are_those_of_one_machine_and_the_optimum_is_reached(
+    kind, data, float32, client, passes, monkeypatch
+):
+    monkeypatch.setattr(choice, "_FEWEST_ROUNDED", 0 if float32 else 10**6)
+    (rows, y), weights = data, np.arange(len(data[1])) % 3.0
+    model = kind(n_landmarks=15, C=2).fit(chunked(rows, 200), chunked(y, 77), weights)
+    assert_within_its_gap(model, *span_objectives(model, rows, y, weights))
+    assert_array_equal(model.support_, on_one_machine(model).fit(rows, y, weights).support_)
+    assert model.shape_fit_ == rows.shape and passes and not leftovers(client)
+
+
+@pytest.mark.parametrize("model", [LandmarkSVC(n_landmarks=8, tol=1e-5), LinearSVC(tol=1e-9)], ids=str)
+def test_sorted_classes_of_which_one_is_rare_and_one_has_no_weight(model, client, passes):
+    rows, labels = blobs(600, 2, 2.0, 4)
+    kept = np.flatnonzero((labels != 1) | (np.arange(600) < 12))
+    kept = kept[np.argsort(labels[kept], kind="stable")]
+    rows, labels = rows[kept], np.array(list("cabd"))[labels[kept]]
+    model.set_params(class_weight={"a": 20, "b": 0, "c": 1, "d": 1})
+    model.fit(da.from_array(rows, chunks=((150, 0, 160, 143), (1, 1))), labels)
+    local = on_one_machine(model).fit(rows, labels)
+    assert model.classes_.tolist() == ["a", "c", "d"] and model.fit_status_ == 0
+    assert np.mean(model.predict(chunked(rows)).compute() == local.predict(rows)) > 0.99
+
+
+@pytest.mark.parametrize("model", [LandmarkSVC(n_landmarks=9), LandmarkSVR(n_landmarks=9), LinearSVC(), LinearSVR()])
+def test_few_rows_are_solved_on_the_driver_and_the_model_travels(model, client, spy, tmp_path):
+    made = spy(summed.SummedProblem, "summed")
+    expected = scores_of(on_one_machine(model).fit(X, Y), X)
+    assert_allclose(scores_of(model.fit(chunked(X, 200), Y), chunked(X, 250)).compute(), expected, atol=2e-2)
+    hullgap.save(model, tmp_path / "model")
+    for other in (hullgap.load(tmp_path / "model"), pickle.loads(pickle.dumps(model))):
+        assert_array_equal(scores_of(other, X), scores_of(model, X))
+    assert not made and model.score(chunked(X), Y) == pytest.approx(model.score(X, Y))
+
+
+@pytest.mark.parametrize("is_held", [True, False])
+def test_files_are_read_in_each_pass_unless_they_fit_in_memory(is_held, client, passes, monkeypatch, spy, tmp_path):
+    monkeypatch.setattr(Tasks, "memory", lambda _: X.nbytes * 4 - 1 + is_held)
+    held, table = spy(Tasks, "held"), pd.DataFrame(X, columns=list("abcd")).assign(label=np.where(Y, "yes", "no"))
+    dd.from_pandas(table, npartitions=3).to_parquet(tmp_path / "rows")
+    frame = dd.read_parquet(tmp_path / "rows")
+    model = LinearSVC(tol=1e-9).fit(frame[list("abcd")], frame.label)
+    assert_allclose(model.coef_, hullgap.LinearSVC(tol=1e-9).fit(X, Y).coef_, atol=1e-4)
+    assert any(len(values) == 3 for _, values in held) == is_held and list(model.feature_names_in_) == list("abcd")
+
+
+def test_rows_that_change_between_passes_are_named(client, passes, monkeypatch, tmp_path):
+    monkeypatch.setattr(Tasks, "memory", lambda _: 0)
+    np.save(path := tmp_path / "rows.npy", X)
+    passes.before = lambda: np.save(path, X[1:])
+    with pytest.raises(hullgap.HullgapError, match="came out differently"):
+        LinearSVC().fit(da.from_delayed(dask.delayed(np.load)(path), X.shape, float), Y)
+
+
+@pytest.mark.parametrize("model", [LandmarkSVC(n_landmarks=15), LinearSVR()], ids=str)
+def test_a_lost_worker_changes_nothing(model, doomed, passes):
+    client, kill = doomed
+    expected = scores_of(clone(model).fit(chunked(X, 150), Y), X)
+    passes.clear()
+    passes.before = lambda: len(passes) == 4 and kill()
+    assert_array_equal(scores_of(model.fit(chunked(X, 150), Y), X), expected)
+    assert len(client.nthreads()) == 1
+
+
+@pytest.mark.parametrize("max_iter", [1, 6])
+def test_a_step_limit_warns_with_a_true_gap(max_iter, client, passes):
+    with pytest.warns(ConvergenceWarning, match="max_iter"):
+        model = LandmarkSVC(n_landmarks=15, max_iter=max_iter).fit(chunked(X, 300), Y)
+    objective, least = span_objectives(model, X, Y, np.ones(600))
+    assert objective * (1 - model.duality_gap_[0]) <= least and model.n_iter_[0] <= max_iter
+
+
+@pytest.mark.parametrize("count", [1, 2, 9])
+def test_when_the_time_is_up_the_best_so_far_stands(count, client, passes, monkeypatch):
+    def expire():
+        if len(passes) == count:
+            monkeypatch.setattr(hullgap.solvers.settings, "time", type("Late", (), {"monotonic": lambda: np.inf}))
+            raise OutOfTime
+
+    passes.before = expire
+    with pytest.warns(ConvergenceWarning, match="max_time"):
+        model = LandmarkSVC(n_landmarks=15, max_time=1e3).fit(chunked(X, 300), Y)
+    assert model.fit_status_ == 1 and model.score(X, Y) > 0.6 and not leftovers(client)
+
+
+def test_a_pass_is_left_at_the_deadline(client):
+    with Tasks() as tasks, pytest.raises(OutOfTime):
+        tasks.computed([dask.delayed(time.sleep)(0.5)], time.monotonic())
+
+
+def test_an_interrupt_leaves_nothing(client, passes):
+    def interrupt():
+        if len(passes) == 3:
+            raise KeyboardInterrupt
+
+    passes.before, model = interrupt, LinearSVC()
+    with pytest.raises(KeyboardInterrupt):
+        model.fit(chunked(X, 200), Y)
+    assert not leftovers(client) and not hasattr(model, "classes_")
+
+
+@pytest.mark.parametrize(
+    ("model", "weights", "words"),
+    [
+        (LandmarkSVC(probability=True), None, "Calibrate"),
+        (LandmarkSVC(kernel="sigmoid"), None, "indefinite"),
+        (LinearSVC(warm_start=True), None, "warm_start"),
+        (LinearSVR(), np.zeros(600), "Every weight"),
+    ],
+)
+def test_bad_input_is_named(model, weights, words, client):
+    with pytest.raises(ValueError, match=words):
+        model.fit(chunked(X), Y, weights)
