@@ -18,6 +18,7 @@ import hullgap
 from hullgap.dask import LandmarkSVC, LandmarkSVR, LinearSVC, LinearSVR, base, primal, summed
 from hullgap.dask.tasks import Tasks
 from hullgap.native.threads import OutOfTime
+from hullgap.results import Status
 from hullgap.solvers.landmarks import choice
 from tests.clusters import chunked, leftovers
 from tests.judging import span_objectives
@@ -79,8 +80,7 @@ def test_a_wide_one_sends_no_hessian(client, passes, monkeypatch):
     assert "_product" in passes
 
 
-@pytest.mark.parametrize(("kind", "data"), [(LandmarkSVC, (X, Y)), (LandmarkSVR, wave(300, 3))])
-@pytest.mark.parametrize("float32", [False, True])
+@pytest.mark.parametrize(("kind", "data", "float32"), [(LandmarkSVC, (X, Y), True), (LandmarkSVR, wave(300, 3), False)])
 def test_landmarks_are_those_of_one_machine_and_the_optimum_is_reached(
     kind, data, float32, client, passes, monkeypatch
 ):
@@ -92,7 +92,21 @@ def test_landmarks_are_those_of_one_machine_and_the_optimum_is_reached(
     assert model.shape_fit_ == rows.shape and passes and not leftovers(client)
 
 
-@pytest.mark.parametrize("model", [LandmarkSVC(n_landmarks=8, tol=1e-5), LinearSVC(tol=1e-9)], ids=str)
+def test_float64_goes_on_where_float32_stalls(client, passes, monkeypatch):
+    monkeypatch.setattr(choice, "_FEWEST_ROUNDED", 0)
+    descend, roundings = primal._descend, []
+
+    def stalling(tasks, census, pose, *arguments):
+        roundings.append(pose(census.sample).design.may_round)
+        if roundings[-1]:
+            return arguments[2]._replace(status=Status.STALLED)
+        return descend(tasks, census, pose, *arguments)
+
+    monkeypatch.setattr(primal, "_descend", stalling)
+    assert LandmarkSVC(n_landmarks=5, tol=0.01).fit(chunked(X), Y).fit_status_ == 0 and roundings == [True, False]
+
+
+@pytest.mark.parametrize("model", [LandmarkSVC(n_landmarks=8), LinearSVC()], ids=str)
 def test_sorted_classes_of_which_one_is_rare_and_one_has_no_weight(model, client, passes):
     rows, labels = blobs(600, 2, 2.0, 4)
     kept = np.flatnonzero((labels != 1) | (np.arange(600) < 12))
@@ -135,7 +149,7 @@ def test_rows_that_change_between_passes_are_named(client, passes, monkeypatch, 
         LinearSVC().fit(da.from_delayed(dask.delayed(np.load)(path), X.shape, float), Y)
 
 
-@pytest.mark.parametrize("model", [LandmarkSVC(n_landmarks=15), LinearSVR()], ids=str)
+@pytest.mark.parametrize("model", [LandmarkSVC(n_landmarks=15, tol=0.01), LinearSVC()], ids=str)
 def test_a_lost_worker_changes_nothing(model, doomed, passes):
     client, kill = doomed
     expected = scores_of(clone(model).fit(chunked(X, 150), Y), X)

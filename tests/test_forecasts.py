@@ -64,7 +64,7 @@ def test_a_short_fit_is_no_news(capsys, request):
 
 
 def test_a_fit_that_goes_badly_says_so_later(slow_machine, capsys):
-    SVC(C=1e5, verbose=True).fit(*blobs(4000, 3))
+    SVC(C=1e5, verbose=True).fit(*blobs(2500, 2))
     assert "may take" in capsys.readouterr().out
 
 

@@ -72,7 +72,8 @@ def test_files_of_format_2_and_proofs_of_format_3_still_open(cli):
     table, expected = pd.read_csv(FORMATS / "table.csv"), json.loads((FORMATS / "scores-2.json").read_text())
     complete = table.dropna(subset=["length"])
     X, y = complete[["length"]].to_numpy(), complete.width.to_numpy()
-    for name, rows in (("regress", table), ("outliers", table), ("nu-svr", X), ("linear-svc", X), ("linear-svr", X)):
+    on_arrays = ("nu-svr", "linear-svc", "linear-svr", "landmark-svc", "landmark-svr")
+    for name, rows in ({"regress": table, "outliers": table} | dict.fromkeys(on_arrays, X)).items():
         assert_allclose(scores_of(hullgap.load(FORMATS / f"{name}-2.model"), rows), expected[name], atol=1e-9)
     for name in ("svr", "nu-svr", "one-class"):
         assert hullgap.verify(hullgap.load(FORMATS / f"{name}-3.json"), X, y)

@@ -69,6 +69,8 @@ def python_surface():
         hullgap.OneClassSVM(),
         hullgap.LinearSVC(),
         hullgap.LinearSVR(),
+        hullgap.LandmarkSVC(),
+        hullgap.LandmarkSVR(),
         hullgap.HullClassifier(),
         hullgap.SVCCV(cv=2),
         hullgap.FeatureMap(kernel),
@@ -109,6 +111,7 @@ def json_keys(cli):
     np.savez("targets.npz", X=X, y=X[:, 0])
     commands += ["train targets.npz --cv -o model", "predict model targets.npz"]
     commands += ["train rows.npz --task outliers --cv -o model", "predict model rows.npz"]
+    commands += ["train rows.npz --landmarks 30"]
     for command in commands:
         yield from keys(cli(*command.split(), "--json").json, f"json {command.split()[0]}")
 

@@ -90,6 +90,8 @@ def machines():
         yield f"{kind.__name__}-linear-sparse", kind(kernel="linear").fit(rows_for("sparse"), X[:, 0])
     yield "LinearSVC", hullgap.LinearSVC(intercept_scaling=100, warm_start=True).fit(X, Y)
     yield "LinearSVR", hullgap.LinearSVR().fit(X, X[:, 0])
+    yield "LandmarkSVC", hullgap.LandmarkSVC(gamma=0.05, n_landmarks=8, probability=True).fit(X, Y)
+    yield "LandmarkSVR", hullgap.LandmarkSVR(gamma=0.05, n_landmarks=8).fit(X, X[:, 0])
     yield "loaded-table-regression", hullgap.load(HERE / "regress-2.model")
 
 

@@ -1,7 +1,6 @@
 """The actors of an exact fit, one for each worker, and their repair."""
 
 import time
-import uuid
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
@@ -104,9 +103,8 @@ class Crew:
             worker = worker if worker in workers else min(workers, key=busy.count)
             busy.append(worker)
             arguments = self._plan, index, len(self), self._plan.threads or workers[worker]
-            place = {"key": f"hullgap-holder-{uuid.uuid4().hex}", "workers": [worker], "allow_other_workers": True}
-            futures.append(self._client.submit(Holder, *arguments, *parts, actor=True, **place))
-        actors, homes = self._tasks.results(self._tasks.owned(futures)), self._client.who_has(futures)
+            futures.append(self._tasks.actor(worker, Holder, *arguments, *parts))
+        actors, homes = self._tasks.results(futures), self._client.who_has(futures)
         for index, future, actor in zip(missing, futures, actors, strict=True):
             self._posts[index] = _Post(future, actor, next(iter(homes.get(future.key, ())), ""))
         if self.facts and self.ask("facts") != self.facts:

@@ -69,9 +69,10 @@ class ExactFit:
         targets = self._census.typical_targets
         middle = middle_of(targets)
         reach = C * (self._census.mean_weight * self._matrix.typical_scale**2 or 1.0)
-        if epsilon or np.ptp(targets):
+        if np.ptp(targets) > 2 * epsilon:
             solution, ids, dual = self._solved(TubePosing(C, epsilon, middle, unit_of(targets - middle, reach)))
-        else:  # an objective of zero, to which no gap could be relative
+        else:  # a constant has an objective of zero, to which no gap could be relative
+            middle = targets.min() + np.ptp(targets) / 2
             ids, dual = np.zeros(0, np.int64), np.zeros(0)
             solution = Solution(dual, np.zeros(1), 0.0, 0.0, 0, Status.OPTIMAL)
         positions, dual_coef, rows = self._collected("support_of_tube", ids, dual, C)

@@ -29,7 +29,7 @@ _GONE = (
 
 
 def task(function: Callable[..., Any], *arguments: Any) -> Any:
-    """Return a delayed call with a key of its own, so that cancelling it cannot touch the user's data."""
+    """Return a delayed call with a key of its own, so that ending it cannot touch the user's data."""
     name = getattr(function, "func", function).__name__.strip("_")
     return dask.delayed(function)(*arguments, dask_key_name=f"hullgap-{name}-{uuid.uuid4().hex}")
 
@@ -53,23 +53,30 @@ class Tasks:
                 "No Dask client is running. Start one first: from dask.distributed import Client; client = Client()"
             )
         self._futures: list[Any] = []
+        self._actors: list[Any] = []
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         if self.client.status == "running":
-            self.client.cancel(self._futures)
+            self.client.cancel(self._actors)  # whose handles a traceback may still hold
+        for future in self._futures:
+            future.release()  # cancelling one with unnamed dependents breaks the scheduler's link to the client
 
     def held(self, values: Sequence[Any]) -> list[Any]:
         """Start computing the delayed values, and return futures that keep them on the workers until the fit ends."""
         self.workers()
-        return self.owned(list(self.client.compute(values)))
-
-    def owned(self, futures: list[Any]) -> list[Any]:
-        """Return the futures, which will be cancelled when the fit ends."""
+        futures = list(self.client.compute(values))
         self._futures += futures
         return futures
+
+    def actor(self, worker: str, kind: type, *arguments: Any) -> Any:
+        """Return the future of an actor that lives until the fit ends, on that worker if it is still there."""
+        key = f"hullgap-{kind.__name__.lower()}-{uuid.uuid4().hex}"
+        place = {"workers": [worker], "allow_other_workers": True}
+        self._actors.append(self.client.submit(kind, *arguments, actor=True, key=key, **place))
+        return self._actors[-1]
 
     def shared(self, value: Any) -> Any:
         """Return a future of a large value. Unlike a scattered one, it outlives any worker."""
