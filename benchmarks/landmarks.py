@@ -11,7 +11,7 @@ from benchmarks.measuring import OPTIONS, apart, figure, heading, row, timed
 
 _LANDMARKS = 1024
 _BY_HAND_SECONDS = 330
-_WORKER_MEMORY = 400 * 10**6  # bytes, for each of two
+_WORKER_MEMORY = 600 * 10**6  # bytes, for each of two
 _FILE_ROWS, _FILE_COLUMNS = 50_000, 50
 
 
@@ -47,7 +47,7 @@ def exact_covtype():
 
 
 def parquet():
-    heading("two workers of 400 MB", "rows", "files MB", "fit s", "steps", "gap", "accuracy", "driver's peak MB")
+    heading("two workers of 600 MB", "rows", "files MB", "fit s", "steps", "gap", "accuracy", "driver's peak MB")
     with tempfile.TemporaryDirectory() as folder:
         count = 0
         while (size := sum(path.stat().st_size for path in Path(folder).iterdir())) < 4 * 2 * _WORKER_MEMORY:

@@ -157,26 +157,38 @@ def _fit_linear(is_ours, name, C):
 
 
 def search():
+    import hullgap
+
     heading("search", "seconds", "ratio", "best score", "best parameters")
-    ours, best = apart(_search, True)
+    ours, (*best, scores) = apart(_search, "SVCCV")
     row("SVCCV", ours, "", *best)
+    if hasattr(hullgap, "GridSearchCV"):
+        timing, (*best, scores) = apart(_search, "hullgap")
+        row("GridSearchCV, with scaling", timing, timing.over(ours), *best)
     if not OPTIONS["alone"]:
-        theirs, best = apart(_search, False, limit=max(OPTIONS["limit"], 1800))  # its best score is wanted too
-        row("GridSearchCV", theirs, theirs.over(ours), *best)
+        theirs, best = apart(_search, "sklearn", limit=max(OPTIONS["limit"], 1800))  # its best score is wanted too
+        row("scikit-learn's, with scaling", theirs, theirs.over(ours), *best[:-1])
+        if best:
+            print(f"\nThe two pipelines' mean scores differ by at most {np.abs(best[-1] - scores).max():.1e}.")
 
 
-def _search(is_ours):
-    from sklearn.model_selection import GridSearchCV
-    from sklearn.svm import SVC
+def _search(kind):
+    from sklearn import model_selection, svm
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import StandardScaler
 
     import hullgap
 
     X, y = data.load("magic")[:2]
+    X = StandardScaler().fit_transform(X)  # so that all three searches solve nearly the same problems
     model = hullgap.SVCCV(device=OPTIONS["device"])
-    if not is_ours:
-        grid = {"C": model.Cs, "gamma": 4.0 ** np.arange(-2, 3) / (X.shape[1] * X.var())}
-        model = GridSearchCV(SVC(cache_size=2000), grid, n_jobs=-1)
+    grid = {"svc__C": model.Cs, "svc__gamma": 4.0 ** np.arange(-2, 3) / X.shape[1]}
+    if kind == "hullgap":
+        model = hullgap.GridSearchCV(make_pipeline(StandardScaler(), hullgap.SVC(device=OPTIONS["device"])), grid)
+    elif kind == "sklearn":
+        model = model_selection.GridSearchCV(make_pipeline(StandardScaler(), svm.SVC(cache_size=2000)), grid, n_jobs=-1)
     model.fit(X[::40], y[::40])
     yield "warm"
     yield timed(lambda: model.fit(X, y))[1]
     yield from (f"{model.best_score_:.5f}", model.best_params_)
+    yield model.cv_results_["mean_test_score"]

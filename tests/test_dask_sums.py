@@ -185,6 +185,18 @@ def test_a_pass_is_left_at_the_deadline(client):
         tasks.computed([dask.delayed(time.sleep)(0.5)], time.monotonic())
 
 
+def test_workers_that_stay_paused_end_the_fit(doomed, monkeypatch):
+    def pause(dask_worker):
+        dask_worker.memory_manager.memory_pause_fraction = 1e-9
+
+    monkeypatch.setattr(hullgap.dask.tasks, "_WAIT_FOR_WORKERS", 0.5)
+    doomed[0].run(pause)
+    while any(worker["status"] != "paused" for worker in doomed[0].scheduler_info()["workers"].values()):
+        time.sleep(0.05)
+    with pytest.raises(hullgap.HullgapError, match="memory is nearly full"):
+        LinearSVC().fit(chunked(X), Y)
+
+
 def test_an_interrupt_leaves_nothing(client, passes):
     def interrupt():
         if len(passes) == 3:

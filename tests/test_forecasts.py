@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from hullgap import SVC, SVR, NuSVC, OneClassSVM, costs, kernels
-from hullgap.estimators import outcomes
+from hullgap.estimators import progress
 from hullgap.solvers import forecast, schedule
 from tests.judging import judged_fit, judged_machine
 from tests.support import blobs, wave
@@ -59,7 +59,7 @@ def test_verbose_says_first_that_a_fit_will_be_long(model, way_out, slow_machine
 def test_a_short_fit_is_no_news(capsys, request):
     SVC(verbose=True).fit(*blobs(9000, 4))
     request.getfixturevalue("slow_machine")
-    SVC(verbose=True, max_time=outcomes.LONG_FIT - 1).fit(*blobs(9000, 4))
+    SVC(verbose=True, max_time=progress.LONG_FIT - 1).fit(*blobs(9000, 4))
     assert "may take" not in capsys.readouterr().out
 
 

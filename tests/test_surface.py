@@ -14,7 +14,7 @@ from hullgap.cli import app
 from tests.support import ROOT, blobs
 
 PINNED = (ROOT / "tests/surface.txt").read_text().splitlines()
-MODULES = ["hullgap", "hullgap.geometry", "hullgap.kernels", "hullgap.plot", "hullgap.dask"]
+MODULES = ["hullgap", "hullgap.geometry", "hullgap.kernels", "hullgap.plot", "hullgap.dask", "hullgap.svm"]
 
 
 def signature(function):
@@ -38,6 +38,9 @@ def python_surface():
     for module in MODULES:
         for name in importlib.import_module(module).__all__:
             value = getattr(importlib.import_module(module), name)
+            if module == "hullgap.svm":  # which only repeats names
+                yield f"{module}.{name}"
+                continue
             is_plain = inspect.isclass(value) and issubclass(value, enum.Enum | Exception)
             yield f"{module}.{name}{'' if is_plain else signature(value)}"
             if inspect.isclass(value) and module != "hullgap.dask":
@@ -64,6 +67,7 @@ def python_surface():
     kernel = hullgap.kernels.Polynomial()
     for each in (
         model,
+        hullgap.NuSVC(),
         hullgap.SVR(),
         hullgap.NuSVR(),
         hullgap.OneClassSVM(),

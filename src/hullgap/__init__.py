@@ -1,6 +1,6 @@
 """Support vector machines as geometry: the gap between two convex hulls.
 
-Only the names in ``__all__``, here and in `geometry`, `kernels`, `plot` and `dask`, are public.
+Only the names in ``__all__``, here and in `geometry`, `kernels`, `svm`, `plot` and `dask`, are public.
 Each is imported when first used, so that the command line starts at once.
 """
 
@@ -9,15 +9,18 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from hullgap.errors import HullgapError, HullsMeetError, InputError
+    from hullgap.estimators.conversion import from_sklearn
     from hullgap.estimators.equivalents import equivalent_parameters
     from hullgap.estimators.explanation import explain
     from hullgap.estimators.feature_maps import FeatureMap, MercerMap, UnitBallScaler
+    from hullgap.estimators.grid_search import GridSearchCV
     from hullgap.estimators.hull_classifier import HullClassifier
     from hullgap.estimators.landmark_svc import LandmarkSVC
     from hullgap.estimators.landmark_svr import LandmarkSVR
     from hullgap.estimators.linear_svc import LinearSVC
     from hullgap.estimators.linear_svr import LinearSVR
     from hullgap.estimators.one_class import OneClassSVM
+    from hullgap.estimators.patching import patch_sklearn, unpatch_sklearn
     from hullgap.estimators.search import SVCCV
     from hullgap.estimators.svc import SVC, NuSVC
     from hullgap.estimators.svr import SVR, NuSVR
@@ -39,6 +42,7 @@ __all__ = [
     "SVCCV",
     "SVR",
     "FeatureMap",
+    "GridSearchCV",
     "HullClassifier",
     "HullgapError",
     "HullsMeetError",
@@ -62,26 +66,32 @@ __all__ = [
     "distance",
     "equivalent_parameters",
     "explain",
+    "from_sklearn",
     "gram_rank",
     "least_degree",
     "leave_one_out_bound",
     "load",
+    "patch_sklearn",
     "save",
     "truncated_distances",
+    "unpatch_sklearn",
     "verify",
 ]
 
 _HOMES = {
     "errors": ("HullgapError", "HullsMeetError", "InputError"),
+    "estimators.conversion": ("from_sklearn",),
     "estimators.equivalents": ("equivalent_parameters",),
     "estimators.explanation": ("explain",),
     "estimators.feature_maps": ("FeatureMap", "MercerMap", "UnitBallScaler"),
+    "estimators.grid_search": ("GridSearchCV",),
     "estimators.hull_classifier": ("HullClassifier",),
     "estimators.landmark_svc": ("LandmarkSVC",),
     "estimators.landmark_svr": ("LandmarkSVR",),
     "estimators.linear_svc": ("LinearSVC",),
     "estimators.linear_svr": ("LinearSVR",),
     "estimators.one_class": ("OneClassSVM",),
+    "estimators.patching": ("patch_sklearn", "unpatch_sklearn"),
     "estimators.search": ("SVCCV",),
     "estimators.svc": ("SVC", "NuSVC"),
     "estimators.svr": ("SVR", "NuSVR"),
@@ -96,7 +106,7 @@ _HOMES = {
     "separability.distance": ("distance",),
     "separability.rank": ("gram_rank",),
 }
-_PACKAGES = ("dask", "geometry", "kernels", "plot")
+_PACKAGES = ("dask", "geometry", "kernels", "plot", "svm")
 
 
 def __getattr__(name: str) -> Any:
@@ -110,4 +120,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return [*__all__, "__version__", "geometry", "kernels"]
+    return [*__all__, "__version__", "geometry", "kernels", "svm"]

@@ -1,10 +1,9 @@
 """The standard streams: results on standard output, and notes and progress on standard error."""
 
 import io
-import math
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import AbstractContextManager, contextmanager, redirect_stdout
 from typing import Any
 
 from hullgap.text import plain
@@ -39,42 +38,8 @@ def checked_output() -> Iterator[None]:
             stream.flush()
 
 
-@contextmanager
-def forewarning(way_out: str | None) -> Iterator[None]:
-    """Say early if an exact fit is going to take many minutes, and name the way out if there is one."""
-    from hullgap.estimators.outcomes import FOREWARNER, forewarner
+def progress_bar(what: str, goal: float = 1e-3, way_out: str | None = None) -> AbstractContextManager[Any]:
+    """On a terminal, a bar that fills as the gap falls towards ``goal``. Anywhere, early word of a long exact fit."""
+    from hullgap.estimators.progress import Display, TerminalBar
 
-    token = FOREWARNER.set(forewarner(note, way_out))
-    try:
-        yield
-    finally:
-        FOREWARNER.reset(token)
-
-
-@contextmanager
-def progress_bar(what: str, goal: float = 1e-3) -> Iterator[None]:
-    """On a terminal, a bar that fills as the gap falls towards ``goal``."""
-    if not sys.stderr.isatty():
-        yield
-        return
-    from rich.console import Console
-    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
-
-    from hullgap.estimators.outcomes import WATCHER
-
-    columns = TextColumn(what), BarColumn(), TextColumn("{task.description}"), TimeElapsedColumn()
-    with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
-        task = bar.add_task("", total=None)
-
-        def watch(progress: Any) -> None:
-            if progress.share is not None:
-                bar.update(task, total=1, completed=min(progress.share, 0.99), description=f"{progress.share:.0%}")
-            elif progress.gap > 0:
-                share = math.log(min(progress.gap, 1.0)) / math.log(min(goal, 0.1))
-                bar.update(task, total=1, completed=min(share, 0.99), description=f"gap {progress.gap:.1e}")
-
-        token = WATCHER.set(watch)
-        try:
-            yield
-        finally:
-            WATCHER.reset(token)
+    return (TerminalBar if sys.stderr.isatty() else Display)(what, goal, way_out, sys.stderr)

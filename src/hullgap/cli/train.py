@@ -1,14 +1,12 @@
 """``hullgap train``"""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import partial
 from typing import Annotated
 
 from typer import Option
 
 from hullgap.cli import options as shared
-from hullgap.cli.console import forewarning, note, progress_bar, show_json
+from hullgap.cli.console import note, progress_bar, show_json
 from hullgap.errors import OptionError
 
 _DEFAULT_FOLDS = 5
@@ -105,7 +103,9 @@ def train(
         folds=folds if cv or tune else None,
         validates=cv,
         note=note,
-        progress=partial(_progress, tol or _DEFAULT_TOL, None if known_task == Task.OUTLIERS else "--landmarks 1024"),
+        progress=partial(
+            progress_bar, "Training", tol or _DEFAULT_TOL, None if known_task == Task.OUTLIERS else "--landmarks 1024"
+        ),
     )
     if output is None:
         note("The model was not saved. Add -o MODEL to keep it.")
@@ -116,9 +116,3 @@ def train(
         show_json(figures)
     else:
         print(training_text(figures))
-
-
-@contextmanager
-def _progress(tol: float, way_out: str | None) -> Iterator[None]:
-    with progress_bar("Training", tol), forewarning(way_out):
-        yield

@@ -12,6 +12,7 @@ from hullgap.dask.census import Census, take_census
 from hullgap.dask.partitions import table_of
 from hullgap.dask.tasks import Tasks
 from hullgap.errors import InputError, OptionError
+from hullgap.estimators.options import fitting
 from hullgap.estimators.pickling import Estimator
 from hullgap.matrices.transform import SAMPLE_ROWS
 from hullgap.models.spaces import is_function, is_precomputed
@@ -32,14 +33,14 @@ class OnCluster(Estimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Train on a Dask array or DataFrame, with the current client. ``y`` may be cut into other chunks."""
-        settings = self._settings()
+        self._settings()  # so that a bad value is named before an option that only a cluster refuses
         self._require_cluster_options()
         if not dask.is_dask_collection(X):
             name = self._local_class().__name__
             raise InputError(f"X must be a Dask array or DataFrame. Use dask.array.from_array, or hullgap.{name}.")
         if y is None:
             raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
-        with self._all_or_nothing(), Tasks() as tasks, single_threaded_blas():
+        with fitting(self) as settings, Tasks() as tasks, single_threaded_blas():
             census = self._census(tasks, (X, y, sample_weight))
             self.n_features_in_ = census.shape[1]
             self.__dict__.pop("feature_names_in_", None)
@@ -88,6 +89,8 @@ class OnCluster(Estimator):
                 "probability=True is not offered on a cluster. Calibrate the fitted model on held-out rows: "
                 "CalibratedClassifierCV(FrozenEstimator(model))."
             )
+        if getattr(self, "if_hulls_meet", "raise") != "raise":
+            raise OptionError("if_hulls_meet='widen' is not offered on a cluster. Find a nu on a sample of the rows.")
         if self.warm_start:
             raise OptionError("warm_start is not offered on a cluster. Leave it out.")
 

@@ -19,13 +19,13 @@ class _ExactClassifier(ClassifierOnCluster, svc.SupportVectorClassifier):
 
     def _fit_census(self, tasks: Tasks, census: Census, settings: Settings) -> None:
         margin = self._margin()
+        self._require_feasible(census.classes)
         if margin.nu is not None:
-            outcomes.require_feasible(float(margin.nu), census.classes)
+            self.nu_ = float(margin.nu)
         machines, model = ExactFit(self, tasks, census, settings).classifier(margin)
         self._set_fitted(census.classes, model, machines)
         outcomes.warn_if_unfinished(census.classes, machines, self.tol)
-        if self.verbose:
-            outcomes.print_summary(self, machines.statuses)
+        outcomes.print_summary(self, machines.statuses)
 
 
 @exported_from("hullgap.dask")

@@ -22,6 +22,11 @@ CHANGED_ROWS = "Some rows came out differently when they were computed again. Se
 _WAIT_FOR_WORKERS = 60.0
 _FAN_IN = 4  # results that one task combines
 _ANY_GRAPH = {"distributed.admin.large-graph-warning-threshold": 2**62}
+_NO_WORKER = "The cluster has had no worker for {:.0f} s. Start one: dask worker"
+_ALL_PAUSED = (
+    "Every worker has been paused for {:.0f} s, since its memory is nearly full. Raise their memory_limit, or cut the "
+    "rows into smaller partitions."
+)
 _GONE = (
     "Part of the data was lost with a worker, and cannot be computed again. Build X and y from files or functions, "
     "not with client.scatter; if workers keep dying, give them more memory."
@@ -107,20 +112,23 @@ class Tasks:
 
     def workers(self) -> dict[str, int]:
         """Return each worker's threads, by its address."""
-        deadline = time.monotonic() + _WAIT_FOR_WORKERS
-        while not (workers := self.client.nthreads()):
-            if time.monotonic() > deadline:
-                raise DeviceError(
-                    f"The cluster has had no worker for {_WAIT_FOR_WORKERS:.0f} s. Start one: dask worker"
-                )
-            time.sleep(POLL)
-        return dict(workers)
+        return {address: worker["nthreads"] for address, worker in self._working().items()}
 
     def memory(self) -> float:
         """Return the sum of the workers' memory limits, in bytes."""
-        self.workers()
-        workers = self.client.scheduler_info(n_workers=-1)["workers"].values()
-        return float(sum(worker["memory_limit"] or math.inf for worker in workers))
+        return float(sum(worker["memory_limit"] or math.inf for worker in self._working().values()))
+
+    def _working(self) -> dict[str, Any]:
+        """Return the scheduler's record of each worker, once any is at work. Dask itself would wait for ever."""
+        deadline = time.monotonic() + _WAIT_FOR_WORKERS
+        while True:
+            workers = self.client.scheduler_info(n_workers=-1)["workers"]
+            if any(worker["status"] != "paused" for worker in workers.values()):
+                return dict(workers)
+            if time.monotonic() > deadline:
+                trouble = _ALL_PAUSED if workers else _NO_WORKER
+                raise DeviceError(trouble.format(_WAIT_FOR_WORKERS))
+            time.sleep(POLL)
 
 
 def _constant(value: Any) -> Any:

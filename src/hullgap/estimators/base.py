@@ -12,6 +12,7 @@ from hullgap.arrays import Array, Floats, Matrix, dense, is_on_gpu, on_host, rea
 from hullgap.errors import InputError, require_number
 from hullgap.estimators.pickling import Estimator
 from hullgap.estimators.rows import checked_rows
+from hullgap.estimators.sparse_interface import for_the_user
 from hullgap.geometry.norms import Norm
 from hullgap.kernels import Kernel, Linear
 from hullgap.matrices.devices import has_gpu
@@ -68,6 +69,12 @@ class KernelEstimator(Estimator):
         if Norm(getattr(self, "norm", 2)).p != 2:
             raise InputError("Only a model of norm 2 is a sum of kernel functions. Read coef_ instead.")
         return KernelFunction._of_machine(model, pair)
+
+    def to_sklearn(self) -> Any:
+        """Return scikit-learn's fitted estimator with the same scores, or refuse with the reason that it has none."""
+        from hullgap.estimators.conversion import to_sklearn
+
+        return to_sklearn(self)
 
     @property
     def support_(self) -> Array:
@@ -135,7 +142,7 @@ class KernelEstimator(Estimator):
         The view is read-only, since prediction keeps its own arrangement of the matrix.
         """
         if isinstance(self._model.space, Kernel) and sp.issparse(self._model.vectors):
-            return sp.csr_matrix(matrix, copy=True)
+            return for_the_user(matrix)
         return read_only(dense(matrix))
 
     def _from_scores(self, X: Any, reduction: Callable[[Floats], Array], settling: Settling | None = None) -> Array:

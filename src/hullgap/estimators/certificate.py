@@ -39,7 +39,7 @@ def certificate(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Proof:
     class_weight[places] = estimator.class_weight_
     sample_weight = as_weights(sample_weight, len(labels), "sample_weight") * class_weight[labels]
 
-    margin = estimator._margin()
+    margin = estimator._fitted_margin()
     norm = Norm(getattr(estimator, "norm", 2))
     columns = columns_that_matter(kernel, X)
     points = columns.narrowed(X)

@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from hullgap.arrays import Array, Floats, Ints, Matrix, as_matrix, into_ball, slices, squared_lengths
 from hullgap.errors import InputError, OptionError, require_number
 from hullgap.estimators.pickling import Estimator, exported_from
+from hullgap.estimators.sparse_interface import for_the_user
 from hullgap.kernels import Kernel
 from hullgap.kernels.dot_product import finite_map
 from hullgap.kernels.expansion import TruncatedMap, degree_for, require_expandable
@@ -78,7 +79,7 @@ class FeatureMap(_Transformer):
         features = self._map(rows)
         if self.n_output_features_ != features.shape[1]:
             features = features[:, self._kept()]
-        return sp.csr_matrix(features) if sp.isspmatrix(X) else features
+        return features if isinstance(X, sp.sparray) or not sp.issparse(X) else for_the_user(features)
 
     def truncation_error(self, X: Any) -> Floats:
         """Return the length of each row's cut-off features. Two rows' kernel is missed by at most their product."""

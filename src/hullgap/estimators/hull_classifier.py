@@ -13,6 +13,7 @@ from hullgap.errors import OptionError, require_choice, require_number
 from hullgap.estimators import outcomes
 from hullgap.estimators.base import StoredShapes
 from hullgap.estimators.labelled import Labelled, checked_data
+from hullgap.estimators.options import fitting
 from hullgap.estimators.pairwise import PairwiseClassifier, shared_out
 from hullgap.estimators.pickling import exported_from
 from hullgap.estimators.posing import Machines, Margin
@@ -104,8 +105,7 @@ class HullClassifier(PairwiseClassifier):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Train on the rows of ``X``. A weight acts as that many copies of its row."""
-        settings = self._settings()
-        with self._all_or_nothing():
+        with fitting(self) as settings:
             data = checked_data(self, X, y, sample_weight, self.class_weight)
             if self.nu is not None:
                 outcomes.require_feasible(self.nu, data)
@@ -146,13 +146,13 @@ class HullClassifier(PairwiseClassifier):
             require_number("nu", self.nu, above=0, most=1)
         require_choice("threshold", self.threshold, ("bisector", "kkt"))
         require_number("tol", self.tol, above=0)
-        return replace(settings_for(self.max_time, self.n_threads), watch=outcomes.WATCHER.get())
+        return settings_for(self.max_time, self.n_threads)
 
     def _stored_shapes(self) -> StoredShapes:
         per_pair = float, (self._model.machine_count,)
         return super()._stored_shapes() | {"margin_": per_pair, "nu_": per_pair}
 
-    def _margin(self) -> Margin:
+    def _fitted_margin(self) -> Margin:
         return Margin(nu=self.nu_)
 
     def _fit(self, data: Labelled, kernel: Kernel, settings: Settings) -> None:

@@ -15,12 +15,12 @@ from hullgap.estimators.base import MEGABYTE, KernelEstimator, StoredShapes
 from hullgap.estimators.options import check_random_state_option, solver_settings
 from hullgap.estimators.rows import TrainingRows
 from hullgap.estimators.spaces import check_kernel_options
-from hullgap.kernels import Kernel, Linear
+from hullgap.kernels import Kernel
 from hullgap.kernels.naming import kernel_named
 from hullgap.matrices.merging import Merged
 from hullgap.models.landmarks import landmark_model
 from hullgap.models.model import Model
-from hullgap.models.planes import summed_rows
+from hullgap.models.planes import linear_planes
 from hullgap.models.spaces import is_function, is_precomputed
 from hullgap.native.threads import single_threaded_blas
 from hullgap.solvers.landmarks.choice import Landmarks, choose_landmarks, pool_size
@@ -128,8 +128,7 @@ class LandmarkMachine(KernelEstimator):
                 "the exact model.",
                 stacklevel=3,
             )
-        if self.verbose:
-            outcomes.print_summary(self, [solution.status for solution in solutions])
+        outcomes.print_summary(self, [solution.status for solution in solutions])
 
     def _stored_shapes(self) -> StoredShapes:
         return super()._stored_shapes() | {"missed_share_": (float, ())}
@@ -146,5 +145,5 @@ def model_on(landmarks: Landmarks, solutions: Sequence[LinearSolution], offset: 
     span, order = landmarks.span, np.argsort(landmarks.positions)
     dual_coef = span.dual_coef(planes[:, :-1])[:, order]
     vectors = span.landmarks[order]
-    coef = summed_rows(dual_coef, vectors) if isinstance(span.kernel, Linear) else None
+    coef = linear_planes(span.kernel, dual_coef, vectors)
     return landmark_model(span.kernel, landmarks.positions[order], vectors, dual_coef, planes[:, -1] + offset, coef)

@@ -11,6 +11,7 @@ from hullgap.estimators import outcomes
 from hullgap.estimators.labelled import Labelled, checked_classes
 from hullgap.estimators.landmark import LandmarkMachine, model_on
 from hullgap.estimators.one_vs_one import OneVsOne
+from hullgap.estimators.options import fitting
 from hullgap.estimators.pickling import exported_from
 from hullgap.estimators.posing import Machines
 from hullgap.estimators.rows import checked_rows_and_y
@@ -75,8 +76,7 @@ class LandmarkSVC(LandmarkMachine, OneVsOne):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Train on the rows of ``X``. A weight acts as that many copies of its row."""
-        settings = self._settings()
-        with self._all_or_nothing():
+        with fitting(self) as settings:
             X, y = checked_rows_and_y(self, X, y, keeps_type=True)
             names, labels, class_weight, sample_weight = checked_classes(y, sample_weight, self.class_weight)
             kernel, merged = self._kernel_and_rows(X, labels, sample_weight, len(names))

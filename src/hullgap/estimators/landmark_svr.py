@@ -12,6 +12,7 @@ from hullgap.errors import require_number
 from hullgap.estimators import outcomes
 from hullgap.estimators.base import MOST_ITERATIONS, StoredShapes, same_kind
 from hullgap.estimators.landmark import LandmarkMachine, model_on
+from hullgap.estimators.options import fitting
 from hullgap.estimators.pickling import exported_from
 from hullgap.estimators.rows import checked_rows_and_y
 from hullgap.estimators.span_posing import SpanRows, TubePosing, solve_each
@@ -55,8 +56,7 @@ class LandmarkSVR(RegressorMixin, LandmarkMachine):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Train on the rows of ``X``. A weight acts as that many copies of its row."""
-        settings = self._settings()
-        with self._all_or_nothing():
+        with fitting(self) as settings:
             X, y = checked_rows_and_y(self, X, y, keeps_type=True)
             targets, sample_weight = as_targets(y), as_weights(sample_weight, len(y), "sample_weight")
             labels = _labels_of(targets)

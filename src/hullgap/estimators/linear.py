@@ -16,6 +16,7 @@ from hullgap.estimators.intercepts import warn_if_intercept_spoils
 from hullgap.estimators.options import YES_OR_NO, check_random_state_option, solver_settings
 from hullgap.estimators.pickling import Estimator
 from hullgap.estimators.rows import checked_rows
+from hullgap.estimators.sparse_interface import for_the_user
 from hullgap.matrices.columns import columns_to_keep
 from hullgap.results import Status
 from hullgap.solvers.linear.design import Design
@@ -77,8 +78,14 @@ class LinearMachine(Estimator):
     def sparsify(self) -> Self:
         """Make ``coef_`` a sparse matrix, which saves memory if most of it is zero."""
         self._require_fitted()
-        self.coef_ = sp.csr_matrix(self.coef_)
+        self.coef_ = for_the_user(self.coef_)
         return self
+
+    def to_sklearn(self) -> Any:
+        """Return scikit-learn's fitted estimator with the same scores, or refuse with the reason that it has none."""
+        from hullgap.estimators.conversion import to_sklearn
+
+        return to_sklearn(self)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "coef_")
@@ -168,8 +175,7 @@ class LinearMachine(Estimator):
             outcomes.warn_of_ending(self._name_of(worst), status, gap, self.tol, "lower C")
         elif self.fit_intercept:
             warn_if_intercept_spoils(self, rows, solutions, preferences, settings)
-        if self.verbose:
-            outcomes.print_summary(self, [solution.status for solution in solutions])
+        outcomes.print_summary(self, [solution.status for solution in solutions])
 
     def _solve(
         self,

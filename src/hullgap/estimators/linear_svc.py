@@ -10,6 +10,7 @@ from hullgap.errors import require_choice
 from hullgap.estimators.base import same_kind
 from hullgap.estimators.labelled import checked_classes
 from hullgap.estimators.linear import LinearMachine, LinearRows
+from hullgap.estimators.options import fitting
 from hullgap.estimators.pickling import exported_from
 from hullgap.estimators.rows import checked_rows_and_y
 from hullgap.solvers.linear.design import Design
@@ -55,8 +56,7 @@ class LinearSVC(ClassifierMixin, LinearMachine):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Train on the rows of ``X``. A weight acts as that many copies of its row."""
-        settings = self._settings()
-        with self._all_or_nothing():
+        with fitting(self) as settings:
             X, y = checked_rows_and_y(self, X, y)
             classes = checked_classes(y, sample_weight, self.class_weight)
             self.classes_ = classes.names

@@ -10,6 +10,7 @@ from hullgap.arrays import Floats, as_targets, as_weights, on_host
 from hullgap.errors import require_choice, require_number
 from hullgap.estimators.base import same_kind
 from hullgap.estimators.linear import LinearMachine, LinearRows
+from hullgap.estimators.options import fitting
 from hullgap.estimators.pickling import exported_from
 from hullgap.estimators.rows import checked_rows_and_y
 from hullgap.estimators.targets import middle_of, unit_of, warn_if_inside_tube
@@ -52,8 +53,7 @@ class LinearSVR(RegressorMixin, LinearMachine):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Train on the rows of ``X``. A weight acts as that many copies of its row."""
-        settings = self._settings()
-        with self._all_or_nothing():
+        with fitting(self) as settings:
             X, y = checked_rows_and_y(self, X, y)
             rows = LinearRows.of(X, as_targets(y), as_weights(sample_weight, len(y), "sample_weight"))
             self._fit(rows, settings)

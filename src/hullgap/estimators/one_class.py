@@ -12,10 +12,11 @@ from hullgap.arrays import EPSILON, Array, Floats, as_weights, on_host
 from hullgap.errors import require_number
 from hullgap.estimators import outcomes
 from hullgap.estimators.base import same_kind
+from hullgap.estimators.options import fitting
 from hullgap.estimators.pickling import exported_from
 from hullgap.estimators.rows import TrainingRows, checked_rows
 from hullgap.estimators.single import Machine, SingleMachine
-from hullgap.estimators.spaces import space_and_matrix
+from hullgap.estimators.spaces import Prepared, prepare
 from hullgap.matrices.base import KernelMatrix
 from hullgap.matrices.typical import typical_size
 from hullgap.models.spaces import row_count
@@ -64,18 +65,9 @@ class OneClassSVM(OutlierMixin, SingleMachine):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Train on the rows of ``X``. A weight acts as that many copies of its row. ``y`` is there for pipelines."""
-        settings = self._settings()
-        with self._all_or_nothing():
-            X = checked_rows(self, on_host(X), fitting=True)
-            sample_weight = as_weights(sample_weight, row_count(X), "sample_weight")
-            data = TrainingRows.of(X, self.kernel, np.zeros(len(sample_weight), np.int64), sample_weight, 1)
-            space, matrix = space_and_matrix(self, data, settings)
-            machine = self._machine(data, matrix, settings)
-            self._set_fitted(data, space, matrix, machine)
-            self._keep_boundary_inside(matrix, machine.total)
-            self._warn_if_unfinished(matrix, machine)
-        if self.verbose:
-            outcomes.print_summary(self, [machine.solution.status])
+        with fitting(self) as settings:
+            prepared = self._prepared(settings, X, y, sample_weight)
+            self._fit_prepared(prepared, settings, self._warm_start(prepared.data))
         return self
 
     @same_kind
@@ -107,13 +99,28 @@ class OneClassSVM(OutlierMixin, SingleMachine):  # type: ignore[misc]
     def _check_own_parameters(self) -> None:
         require_number("nu", self.nu, above=0, most=1)
 
-    def _machine(self, data: TrainingRows, matrix: KernelMatrix, settings: Settings) -> Machine:
+    def _prepared(self, settings: Settings, X: Any, y: Any = None, sample_weight: Any = None) -> Prepared:
+        X = checked_rows(self, on_host(X), fitting=True)
+        sample_weight = as_weights(sample_weight, row_count(X), "sample_weight")
+        data = TrainingRows.of(X, self.kernel, np.zeros(len(sample_weight), np.int64), sample_weight, 1)
+        return prepare(self, data, settings)
+
+    def _fit_prepared(self, prepared: Prepared, settings: Settings, start: Floats | None) -> Floats:
+        """Solve, keep the model, and return its coefficients on the merged rows."""
+        machine = self._machine(prepared.data, prepared.matrix, settings, start)
+        self._set_fitted(prepared, machine)
+        self._keep_boundary_inside(prepared.matrix, machine.total)
+        self._warn_if_unfinished(prepared.matrix, machine)
+        outcomes.print_summary(self, [machine.solution.status])
+        return machine.dual_coef
+
+    def _machine(self, data: TrainingRows, matrix: KernelMatrix, settings: Settings, start: Floats | None) -> Machine:
         """Return the solved machine. ``tol`` is relative to what one typical row can add to its own score."""
         weights = data.merged.weights
         total = self.nu * float(weights.sum())
         typical_value = typical_size(np.abs(matrix.diagonal)) or matrix.typical_scale**2 or 1.0
         problem = formulations.one_class(weights, float(self.nu), min(typical_size(weights), total) * typical_value)
-        solution = solve_problem(matrix, problem, settings, self._warm_start(data))
+        solution = solve_problem(matrix, problem, settings, start)
         return Machine(solution, solution.dual, float(solution.biases[0]), total, 1.0)
 
     def _keep_boundary_inside(self, matrix: KernelMatrix, total: float) -> None:

@@ -2,7 +2,8 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from typing import Any
 
@@ -10,8 +11,8 @@ import numpy as np
 from sklearn.base import is_classifier, is_regressor
 
 from hullgap.errors import require_choice, require_number
-from hullgap.estimators import outcomes
 from hullgap.estimators.base import MEGABYTE
+from hullgap.estimators.progress import DISPLAY, LONG_FIT, verbose_display
 from hullgap.estimators.spaces import check_kernel_options
 from hullgap.matrices.devices import check_device
 from hullgap.native.threads import Team
@@ -42,7 +43,6 @@ def solver_settings(estimator: Any) -> Settings:
         max_steps=NO_STEP_LIMIT if estimator.max_iter == -1 else min(int(estimator.max_iter), NO_STEP_LIMIT),
         deadline=time.monotonic() + (estimator.max_time or math.inf),
         team=Team.of(estimator.n_threads),
-        watch=outcomes.printer(type(estimator).__name__) if estimator.verbose else outcomes.WATCHER.get(),
     )
 
 
@@ -57,15 +57,21 @@ def kernel_settings(estimator: Any) -> Settings:
         memory=estimator.cache_size * MEGABYTE,
         shrinking=bool(estimator.shrinking),
         device=estimator.device,
-        forewarn=_forewarner(estimator),
     )
 
 
-def _forewarner(estimator: Any) -> Callable[[float], None] | None:
-    """Return what is to be told of a long fit. One that ``max_time`` keeps short is no news."""
-    if (estimator.max_time or math.inf) < outcomes.LONG_FIT:
-        return None
-    if not estimator.verbose:
-        return outcomes.FOREWARNER.get()
-    way_out = "LandmarkSVC" if is_classifier(estimator) else "LandmarkSVR" if is_regressor(estimator) else None
-    return outcomes.forewarner(lambda text: print(f"[{type(estimator).__name__}] {text}", flush=True), way_out)
+@contextmanager
+def fitting(estimator: Any) -> Iterator[Settings]:
+    """Check the parameters, and yield the settings of a fit that shows its progress and is all or nothing."""
+    settings = estimator._settings()
+    own_display: AbstractContextManager[Any] = nullcontext()
+    if getattr(estimator, "verbose", False):
+        way_out = "LandmarkSVC" if is_classifier(estimator) else "LandmarkSVR" if is_regressor(estimator) else None
+        own_display = verbose_display(estimator, estimator.tol, way_out)
+    with estimator._all_or_nothing(), own_display:
+        display = DISPLAY.get()
+        if display and display.shows_progress:
+            settings = replace(settings, watch=display.watch)
+        if display and display.stream and settings.seconds_left() >= LONG_FIT:
+            settings = replace(settings, forewarn=display.forewarn)
+        yield settings

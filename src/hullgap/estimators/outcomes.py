@@ -1,34 +1,28 @@
-"""Saying what happened: progress during a fit, and errors and warnings after it."""
+"""Saying how a fit ended: its summary, its errors and its warnings."""
 
 import math
-import time
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from hullgap.arrays import Floats, Ints
+from hullgap.arrays import Floats
 from hullgap.errors import HullsMeetError, InputError
 from hullgap.estimators.labelled import Labelled
 from hullgap.estimators.posing import Machines, Margin, largest_nu
+from hullgap.estimators.progress import DISPLAY
 from hullgap.kernels import Kernel
 from hullgap.models.pairs import pairs_of
 from hullgap.models.spaces import Space
 from hullgap.results import Status
-from hullgap.solvers.settings import Progress, Settings
+from hullgap.solvers.settings import Settings
 
-WATCHER: ContextVar[Callable[[Progress], None] | None] = ContextVar("watcher", default=None)
-"""Told of the progress of every fit in this context."""
+ENDINGS_ARE_COUNTED: ContextVar[bool] = ContextVar("endings_are_counted", default=False)
+"""Whether a search counts the unfinished fits in this context, so that they need not warn one by one."""
 
-FOREWARNER: ContextVar[Callable[[float], None] | None] = ContextVar("forewarner", default=None)
-"""Told how long every exact fit in this context may take."""
-
-LONG_FIT = 180.0  # seconds
-
-_SECONDS_BETWEEN_LINES = 0.5  # of progress
 _CRITICAL_NU_SECONDS = 2.0  # that an error's message may spend on finding the critical nu
 _SHOWN_DIGITS = 6
 
@@ -46,44 +40,18 @@ _CURES = {
 }
 
 
-def printer(name: str) -> Callable[[Progress], None]:
-    """Return a watcher that now and then prints the progress of a fit."""
-    began = shown = time.monotonic()
-
-    def show(progress: Progress) -> None:
-        nonlocal shown
-        if time.monotonic() > shown + _SECONDS_BETWEEN_LINES:
-            shown = time.monotonic()
-            print(f"[{name}] {shown - began:.1f} s, {progress.steps:,} steps, gap {progress.gap:.2g}", flush=True)
-
-    return show
-
-
-def forewarner(say: Callable[[str], None], way_out: str | None) -> Callable[[float], None]:
-    """Return a function that is told the seconds that a fit may have left, and says so once if they are many."""
-    began = time.monotonic()
-    has_spoken = False
-
-    def forewarn(seconds_left: float) -> None:
-        nonlocal has_spoken
-        seconds = time.monotonic() - began + seconds_left
-        if seconds > LONG_FIT and not has_spoken:
-            has_spoken = True
-            advice = f" {way_out} takes time in proportion to the rows, and is often as accurate." if way_out else ""
-            say(f"This exact fit may take {math.ceil(seconds / 60):,} minutes, by a rough estimate.{advice}")
-
-    return forewarn
-
-
 def print_summary(estimator: Any, statuses: Sequence[Status | None]) -> None:
-    """Print how the estimator's fit ended."""
+    """Print how the estimator's fit ended, if it is verbose."""
+    display = DISPLAY.get()
+    if not (estimator.verbose and display):
+        return
     figures = [f"{np.sum(estimator.n_iter_):,} steps", f"gap {estimator.duality_gap_.max():.2g}"]
     if hasattr(estimator, "missed_share_"):
         figures.insert(1, f"{len(estimator.support_):,} landmarks that miss {estimator.missed_share_:.2%}")
     elif hasattr(estimator, "support_"):
         figures.insert(1, f"{len(estimator.support_):,} support vectors")
     endings = ", ".join(sorted(set(map(str, statuses))))
-    print(f"[{type(estimator).__name__}] {endings}: {', '.join(figures)}", flush=True)
+    display.say(f"{endings}: {', '.join(figures)}")
 
 
 def require_feasible(nu: float, data: Labelled) -> None:
@@ -106,7 +74,13 @@ def _rounded_down(value: float) -> str:
 
 
 def hulls_meet_error(
-    data: Labelled, machines: Machines, pair: int, margin: Margin, space: Space, settings: Settings
+    data: Labelled,
+    machines: Machines,
+    pair: int,
+    margin: Margin,
+    space: Space,
+    settings: Settings,
+    other_cure: str = "",
 ) -> HullsMeetError:
     """Return the error for a pair whose hulls meet, with its witness on the user's rows."""
     pairs = pairs_of(len(data.classes))
@@ -116,12 +90,19 @@ def hulls_meet_error(
     rows, shared = data.merged.share_out(dual_coef[None], data.sample_weight[None] * machines.unit_caps[pair])
     witness = np.zeros(len(data.labels))
     witness[rows] = shared[0]
-    critical = None if margin.nu is None else _critical_nu(data, pairs.sides[pair], space, settings)
-    return meeting_error(data, machines, pair, margin, witness, critical)
+    quickly = settings.within(_CRITICAL_NU_SECONDS)
+    critical = None if margin.nu is None else critical_nu_of(data, pair, space, quickly)
+    return meeting_error(data, machines, pair, margin, witness, critical, other_cure)
 
 
 def meeting_error(
-    data: Labelled, machines: Machines, pair: int, margin: Margin, witness: Floats, critical_nu: float | None
+    data: Labelled,
+    machines: Machines,
+    pair: int,
+    margin: Margin,
+    witness: Floats,
+    critical_nu: float | None,
+    other_cure: str = "",
 ) -> HullsMeetError:
     """Return the error for a pair whose hulls meet, from a witness that is already known."""
     first, second = names = data.names(pairs_of(len(data.classes)).sides[pair])
@@ -132,7 +113,7 @@ def meeting_error(
             "Use a finite C or a nu, or another kernel; hullgap.check tells which rows are at fault."
         )
     else:
-        cure = _advice_on_nu(float(margin.nu), critical_nu, largest_nu(data.class_totals)[pair])
+        cure = _advice_on_nu(float(margin.nu), critical_nu, largest_nu(data.class_totals)[pair], other_cure)
         message = (
             f"At nu={margin.nu:g} the reduced hulls of classes {first!r} and {second!r} meet, as far as float64 can "
             f"tell, so there is no margin. {cure}"
@@ -140,29 +121,28 @@ def meeting_error(
     return HullsMeetError(message, names, witness, math.sqrt(abs(machines.squared_norm[pair])))
 
 
-def _critical_nu(data: Labelled, sides: Ints, space: Space, settings: Settings) -> float | None:
-    """Return the nu at which the pair's hulls part, or None if it cannot be found quickly."""
+def critical_nu_of(data: Labelled, pair: int, space: Space, settings: Settings) -> float | None:
+    """Return the nu at which the pair's hulls part, or None if it cannot be found."""
     if not (isinstance(space, Kernel) and space.positive_semidefinite):
         return None
     from hullgap.separability.critical import find_critical_nu
 
+    sides = pairs_of(len(data.classes)).sides[pair]
     rows = np.flatnonzero(np.isin(data.merged_labels, sides))
     positive = data.merged_labels[rows] == sides[0]
-    result = find_critical_nu(
-        data.rows[rows], positive, data.sample_weight[rows], space, settings.within(_CRITICAL_NU_SECONDS), True
-    )
+    result = find_critical_nu(data.rows[rows], positive, data.sample_weight[rows], space, settings, True)
     if result and result.status == Status.OPTIMAL:
         return result.value
     return None
 
 
-def _advice_on_nu(nu: float, critical_nu: float | None, limit: float) -> str:
-    """Return a sentence that says which nu to try instead."""
+def _advice_on_nu(nu: float, critical_nu: float | None, limit: float, other_cure: str) -> str:
+    """Return a sentence that says which nu to try instead, and then the other cure if any nu can help."""
     if critical_nu is None or critical_nu < nu * (1 - _BELOW_NU):  # then it was rounding that closed the gap
-        return f"Raise nu (it can be at most {_rounded_down(limit)}), or use another kernel."
+        return f"Raise nu (it can be at most {_rounded_down(limit)}), or use another kernel.{other_cure}"
     if critical_nu >= limit * (1 - _BELOW_LARGEST):
         return "They meet for every nu; use another kernel."
-    return f"Use a nu above {critical_nu:.6g} and at most {_rounded_down(limit)}."
+    return f"Use a nu above {critical_nu:.6g} and at most {_rounded_down(limit)}.{other_cure}"
 
 
 def warn_if_unfinished(
@@ -190,6 +170,8 @@ def warn_if_unfinished(
 
 def warn_of_ending(what: str, status: Status, gap: float, tol: float, softer: str) -> None:
     """Warn that a fit is unfinished. ``softer`` says how to make its problem an easier one."""
+    if ENDINGS_ARE_COUNTED.get():
+        return
     warnings.warn(
         f"{what} ended {status} before reaching tol={tol:g}. "
         f"The model is the best so far; {_quality(gap)}. {_CURES[status].format(softer)}",

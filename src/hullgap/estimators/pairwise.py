@@ -54,6 +54,10 @@ class PairwiseClassifier(ClassifierMixin, KernelEstimator):  # type: ignore[misc
         """Return how soft the machines are, after checking the parameter that says so."""
         raise NotImplementedError
 
+    def _fitted_margin(self) -> Margin:
+        """Return how soft the fitted machines are."""
+        return self._margin()
+
     def _class_scores(self, scores: Floats) -> Floats:
         """Return `decision_function` from the pair scores."""
         return class_scores(scores, len(self.classes_))

@@ -34,6 +34,11 @@ class TrainingRows:
         columns = None if is_function(kernel) or is_precomputed(kernel) else columns_to_keep(X, kernel)
         return cls(X, Merged.of(_comparable(X, columns), labels, sample_weight, label_count), columns)
 
+    @cached_property
+    def sample_weight(self) -> Floats:
+        """The weight of each merged row."""
+        return self.merged.weights
+
     @property
     def is_narrowed(self) -> bool:
         """Whether training sets some empty columns aside."""

@@ -9,9 +9,9 @@ from hullgap.arrays import Floats
 from hullgap.estimators.base import MOST_ITERATIONS, KernelEstimator, StoredShapes
 from hullgap.estimators.options import kernel_settings
 from hullgap.estimators.rows import TrainingRows
-from hullgap.matrices.base import KernelMatrix
+from hullgap.estimators.spaces import Prepared
 from hullgap.models.model import Model, Sharing
-from hullgap.models.spaces import Space, is_precomputed, row_count, take
+from hullgap.models.spaces import is_precomputed, row_count, take
 from hullgap.results import Status
 from hullgap.solvers.settings import Settings
 from hullgap.solvers.solution import Solution
@@ -64,8 +64,9 @@ class SingleMachine(KernelEstimator):
         dual_coef = data.merged.gather(self._model.support[is_kept], self._model.dual_coef[:, is_kept], count)
         return np.asarray(dual_coef[0])
 
-    def _set_fitted(self, data: TrainingRows, space: Space, matrix: KernelMatrix, machine: Machine) -> None:
-        """Keep the model of a machine that was solved on ``matrix``."""
+    def _set_fitted(self, prepared: Prepared, machine: Machine) -> None:
+        """Keep the model of a machine that was solved on those rows."""
+        data, space, matrix, _ = prepared
         solution = machine.solution
         rows, dual_coef = data.merged.share_out(machine.dual_coef[None], machine.unit_cap * data.merged.weights[None])
         order = np.argsort(rows)

@@ -1,7 +1,7 @@
 """From scikit-learn's kernel parameters to a kernel, and from that to the kernel matrix of the training rows."""
 
 import warnings
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,6 +20,15 @@ _DEFAULT_OPTIONS = ("scale", 3, 0)  # gamma, degree and coef0
 _BYTES_PER_VALUE = 8
 _SYMMETRY_PROBES = 64  # rows that are compared with their columns
 _SYMMETRY_TOLERANCE = 1e-6  # relative to the largest value
+
+
+class Prepared(NamedTuple):
+    """The work of a kernel fit that no C, nu or epsilon changes."""
+
+    data: Any  # `TrainingRows`; for a classifier, `Labelled` ones
+    space: Space
+    matrix: KernelMatrix  # on the merged rows
+    targets: Floats  # of those, in a regression
 
 
 def check_kernel_options(kernel: Any, gamma: Any, degree: Any, coef0: Any) -> None:
@@ -49,13 +58,14 @@ def space_of(estimator: Any, X: Any, sample_weight: Floats) -> Space:
     return space
 
 
-def space_and_matrix(estimator: Any, data: TrainingRows, settings: Settings) -> tuple[Space, KernelMatrix]:
-    """Return the estimator's kernel, and its matrix on the merged rows."""
+def prepare(estimator: Any, data: TrainingRows, settings: Settings, targets: Floats | None = None) -> Prepared:
+    """Return the rows with the estimator's kernel and its matrix."""
     space = space_of(estimator, data.full_rows, data.merged.weights)
     # A model that is solved in explicit features keeps a coefficient for each monomial of all its columns. Wide
     # rows have too many of those, however few their narrowed form has.
     offers_features = not data.is_narrowed
-    return space, _matrix_for(space, data.rows, data.merged.rows, settings.memory, settings.device, offers_features)
+    matrix = _matrix_for(space, data.rows, data.merged.rows, settings.memory, settings.device, offers_features)
+    return Prepared(data, space, matrix, np.zeros(0) if targets is None else targets)
 
 
 def _matrix_for(space: Space, X: Any, rows: Ints, memory: float, device: str, offers_features: bool) -> KernelMatrix:

@@ -1,26 +1,30 @@
 """`SVC` and `NuSVC`, the drop-ins for scikit-learn's."""
 
+import warnings
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
 from sklearn.utils import check_random_state
 
 from hullgap.arrays import Floats
-from hullgap.errors import require_number
+from hullgap.errors import require_choice, require_number
 from hullgap.estimators import outcomes
 from hullgap.estimators.labelled import Labelled, checked_data
 from hullgap.estimators.one_vs_one import OneVsOne
-from hullgap.estimators.options import check_random_state_option, kernel_settings
+from hullgap.estimators.options import check_random_state_option, fitting, kernel_settings
 from hullgap.estimators.pairwise import model_of
 from hullgap.estimators.pickling import exported_from
-from hullgap.estimators.posing import Machines, Margin, fit_machines
-from hullgap.estimators.spaces import space_and_matrix
-from hullgap.matrices.base import KernelMatrix
+from hullgap.estimators.posing import Machines, Margin, fit_machines, largest_nu
+from hullgap.estimators.spaces import Prepared, prepare
+from hullgap.estimators.widening import widened
 from hullgap.models.model import Model
 from hullgap.models.pairs import pairs_of
-from hullgap.models.spaces import Space
+from hullgap.models.validation import checked_array
 from hullgap.results import Status
 from hullgap.solvers.settings import Settings
+
+_WIDENING = " NuSVC(if_hulls_meet='widen') finds such a nu by itself."
 
 
 class SupportVectorClassifier(OneVsOne):
@@ -43,16 +47,9 @@ class SupportVectorClassifier(OneVsOne):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Train on the rows of ``X``. A weight acts as that many copies of its row."""
-        settings = self._settings()
-        with self._all_or_nothing():
-            data = checked_data(self, X, y, sample_weight, self.class_weight)
-            space, matrix = self._space_and_matrix(data, settings)
-            machines = self._fit(data, space, matrix, settings, self._warm_start(data))
-            outcomes.warn_if_unfinished(data, machines, self.tol)
-            if hasattr(self, "predict_proba"):
-                self._calibrate(data, space, matrix, settings, machines)
-        if self.verbose:
-            outcomes.print_summary(self, machines.statuses)
+        with fitting(self) as settings:
+            prepared = self._prepared(settings, X, y, sample_weight)
+            self._fit_prepared(prepared, settings, self._warm_start(prepared.data))
         return self
 
     def _set_fitted(self, data: Labelled, model: Model, machines: Machines) -> None:
@@ -67,23 +64,30 @@ class SupportVectorClassifier(OneVsOne):
         check_random_state_option(self.random_state)
         return kernel_settings(self)
 
-    def _space_and_matrix(self, data: Labelled, settings: Settings) -> tuple[Space, KernelMatrix]:
-        """Return the kernel and its matrix on the merged rows. An infeasible nu is refused before that work."""
-        nu = self._margin().nu
-        if isinstance(nu, float):
-            outcomes.require_feasible(nu, data)
-        return space_and_matrix(self, data, settings)
+    def _prepared(self, settings: Settings, X: Any, y: Any, sample_weight: Any = None) -> Prepared:
+        """Return the checked rows with their kernel matrix. An infeasible nu is refused before that work."""
+        data = checked_data(self, X, y, sample_weight, self.class_weight)
+        self._require_feasible(data)
+        return prepare(self, data, settings)
 
-    def _fit(
-        self, data: Labelled, space: Space, matrix: KernelMatrix, settings: Settings, start: Floats | None
-    ) -> Machines:
-        """Solve every pair, keep the model, and return the machines."""
-        margin = self._margin()
-        machines = fit_machines(matrix, data.merged_labels, data.sample_weight, margin, settings, start)
-        if Status.HULLS_MEET in machines.statuses:
-            pair = machines.statuses.index(Status.HULLS_MEET)
-            raise outcomes.hulls_meet_error(data, machines, pair, margin, space, settings)
+    def _require_feasible(self, data: Labelled) -> None:
+        """Refuse a margin that these classes cannot have."""
+
+    def _fit_prepared(self, prepared: Prepared, settings: Settings, start: Floats | None) -> Floats:
+        """Solve every pair, keep the model, and return its coefficients on the merged rows."""
+        data, space, matrix, _ = prepared
+        machines = self._machines(prepared, settings, start)
         self._set_fitted(data, model_of(data, space, matrix, machines), machines)
+        outcomes.warn_if_unfinished(data, machines, self.tol)
+        if hasattr(self, "predict_proba"):
+            self._calibrate(prepared, settings, machines)
+        outcomes.print_summary(self, machines.statuses)
+        return machines.dual_coef
+
+    def _machines(self, prepared: Prepared, settings: Settings, start: Floats | None) -> Machines:
+        """Return the solved pairs, or raise `HullsMeetError`."""
+        machines = _solved(prepared, self._margin(), settings, start)
+        _require_margins(prepared, machines, self._margin(), settings)
         return machines
 
     def _warm_start(self, data: Labelled) -> Floats | None:
@@ -100,16 +104,28 @@ class SupportVectorClassifier(OneVsOne):
         dual_coef = old.dual_coef[:, is_kept] / factors[own_pairs]
         return data.merged.gather(old.support[is_kept], dual_coef, len(data.labels))
 
-    def _calibrate(
-        self, data: Labelled, space: Space, matrix: KernelMatrix, settings: Settings, whole: Machines
-    ) -> None:
+    def _calibrate(self, prepared: Prepared, settings: Settings, whole: Machines) -> None:
         """Fit the sigmoids of `predict_proba`. ``whole`` is the fit on all the rows."""
         from hullgap.estimators.calibration import calibrate
 
-        random = check_random_state(self.random_state)
-        self._sigmoids, unfinished = calibrate(data, space, matrix, self._margin(), settings, whole.dual_coef, random)
+        data, space, matrix, _ = prepared
+        random, margin = check_random_state(self.random_state), self._fitted_margin()
+        self._sigmoids, unfinished = calibrate(data, space, matrix, margin, settings, whole.dual_coef, random)
         if unfinished and not self.fit_status_:
             self.fit_status_ = int(outcomes.warn_if_unfinished(data, unfinished[0], self.tol, "A probability fold"))
+
+
+def _solved(prepared: Prepared, margin: Margin, settings: Settings, start: Floats | None = None) -> Machines:
+    data = prepared.data
+    return fit_machines(prepared.matrix, data.merged_labels, data.sample_weight, margin, settings, start)
+
+
+def _require_margins(
+    prepared: Prepared, machines: Machines, margin: Margin, settings: Settings, other_cure: str = ""
+) -> None:
+    if Status.HULLS_MEET in machines.statuses:
+        pair = machines.statuses.index(Status.HULLS_MEET)
+        raise outcomes.hulls_meet_error(prepared.data, machines, pair, margin, prepared.space, settings, other_cure)
 
 
 @exported_from("hullgap")
@@ -176,9 +192,22 @@ class NuSVC(SupportVectorClassifier):
 
     A drop-in for ``sklearn.svm.NuSVC``, with the additions of `SVC`. ``nu`` bounds the share of margin
     errors from above, and that of support vectors from below.
+
+    Parameters
+    ----------
+    if_hulls_meet : "raise" or "widen"
+        What to do if ``nu`` is so small that there is no margin: raise `HullsMeetError`, or warn and take a nu just
+        above the critical one.
+
+    Attributes
+    ----------
+    nu_ : float
+        The nu of the fit.
     """
 
     nu: float
+    nu_: float
+    if_hulls_meet = "raise"  # also of a pickle that lacks the parameter
     C = 0.0
 
     def __init__(
@@ -203,9 +232,43 @@ class NuSVC(SupportVectorClassifier):
         n_threads: int | None = None,
         max_time: float | None = None,
         warm_start: bool = False,
+        if_hulls_meet: str = "raise",
     ) -> None:
         self._set_parameters(locals())
 
     def _margin(self) -> Margin:
         require_number("nu", self.nu, above=0, most=1)
+        require_choice("if_hulls_meet", self.if_hulls_meet, ("raise", "widen"))
         return Margin(nu=float(self.nu))
+
+    def _fitted_margin(self) -> Margin:
+        return Margin(nu=self.nu_)
+
+    def _require_feasible(self, data: Labelled) -> None:
+        outcomes.require_feasible(float(self.nu), data)
+
+    def _machines(self, prepared: Prepared, settings: Settings, start: Floats | None) -> Machines:
+        data, self.nu_ = prepared.data, float(self.nu)
+        self._require_feasible(data)
+        machines = _solved(prepared, self._margin(), settings, start)
+        meeting = [pair for pair, status in enumerate(machines.statuses) if status == Status.HULLS_MEET]
+        if not meeting or self.if_hulls_meet == "raise":
+            _require_margins(prepared, machines, self._margin(), settings, _WIDENING)
+            return machines
+
+        critical = max(outcomes.critical_nu_of(data, pair, prepared.space, settings) or 0.0 for pair in meeting)
+        largest = float(largest_nu(data.class_totals).min())
+        self.nu_, machines = widened(lambda nu: _solved(prepared, Margin(nu=nu), settings), self.nu, critical, largest)
+        _require_margins(prepared, machines, self._fitted_margin(), settings)
+        warnings.warn(
+            f"At nu={self.nu:g} the reduced hulls meet, so the fit took nu_={self.nu_:.6g}, at which they just part.",
+            stacklevel=4,
+        )
+        return machines
+
+    def _set_stored(self, model: Model, stored: Callable[[str], Any]) -> None:
+        super()._set_stored(model, stored)
+        try:
+            self.nu_ = float(checked_array("nu_", stored("nu_"), "f"))
+        except KeyError:  # a format without it has no widening
+            self.nu_ = float(self.nu)

@@ -11,10 +11,11 @@ from hullgap.errors import require_number
 from hullgap.estimators import outcomes
 from hullgap.estimators.base import StoredShapes, same_kind
 from hullgap.estimators.hard_tube import require_consistent_copies, solve_hard_tube
+from hullgap.estimators.options import fitting
 from hullgap.estimators.pickling import exported_from
 from hullgap.estimators.rows import TrainingRows, checked_rows_and_y
 from hullgap.estimators.single import Machine, SingleMachine
-from hullgap.estimators.spaces import space_and_matrix
+from hullgap.estimators.spaces import Prepared, prepare
 from hullgap.estimators.targets import middle_of, unit_of, warn_if_inside_tube
 from hullgap.matrices.base import KernelMatrix
 from hullgap.matrices.typical import typical_size
@@ -35,17 +36,9 @@ class SupportVectorRegressor(RegressorMixin, SingleMachine):  # type: ignore[mis
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Train on the rows of ``X``. A weight acts as that many copies of its row."""
-        settings = self._settings()
-        with self._all_or_nothing():
-            X, y = checked_rows_and_y(self, X, y)
-            values, labels = np.unique(as_targets(y), return_inverse=True)
-            sample_weight = as_weights(sample_weight, len(y), "sample_weight")
-            data = TrainingRows.of(X, self.kernel, labels, sample_weight, len(values))
-            targets = values[data.merged.labels]
-            space, matrix = space_and_matrix(self, data, settings)
-            machine = self._machine(data, matrix, targets, settings)
-            self._set_fitted(data, space, matrix, machine)
-            self._keep_tube(machine.solution, targets)
+        with fitting(self) as settings:
+            prepared = self._prepared(settings, X, y, sample_weight)
+            self._fit_prepared(prepared, settings, self._warm_start(prepared.data))
         return self
 
     @same_kind
@@ -71,20 +64,34 @@ class SupportVectorRegressor(RegressorMixin, SingleMachine):  # type: ignore[mis
         """Return half the width of the solution's tube."""
         raise NotImplementedError
 
+    def _prepared(self, settings: Settings, X: Any, y: Any, sample_weight: Any = None) -> Prepared:
+        X, y = checked_rows_and_y(self, X, y)
+        values, labels = np.unique(as_targets(y), return_inverse=True)
+        sample_weight = as_weights(sample_weight, len(y), "sample_weight")
+        data = TrainingRows.of(X, self.kernel, labels, sample_weight, len(values))
+        return prepare(self, data, settings, values[data.merged.labels])
+
+    def _fit_prepared(self, prepared: Prepared, settings: Settings, start: Floats | None) -> Floats:
+        """Solve, keep the model, and return its coefficients on the merged rows."""
+        machine = self._machine(prepared, settings, start)
+        self._set_fitted(prepared, machine)
+        self._keep_tube(machine.solution, prepared.targets)
+        return machine.dual_coef
+
     def _keep_tube(self, solution: Solution, targets: Floats) -> None:
         """Keep the width of the tube around targets like these, and say how the fit ended."""
         self._half_width = self._half_width_of(solution)
         warn_if_inside_tube(targets, self.epsilon)
         if self.fit_status_:
             outcomes.warn_of_ending("The fit", solution.status, solution.gap, self.tol, "lower C")
-        if self.verbose:
-            outcomes.print_summary(self, [solution.status])
+        outcomes.print_summary(self, [solution.status])
 
     def _stored_shapes(self) -> StoredShapes:
         return super()._stored_shapes() | {"_half_width": (float, ())}
 
-    def _machine(self, data: TrainingRows, matrix: KernelMatrix, targets: Floats, settings: Settings) -> Machine:
+    def _machine(self, prepared: Prepared, settings: Settings, start: Floats | None) -> Machine:
         """Return the solved machine. The targets are centred for the solver, so an offset costs them no digits."""
+        data, _, matrix, targets = prepared
         weights = data.merged.weights
         middle = middle_of(targets)
         centred = targets - middle
@@ -97,10 +104,10 @@ class SupportVectorRegressor(RegressorMixin, SingleMachine):  # type: ignore[mis
             return Machine(solution, dual_coef, middle + float(solution.biases.mean()), 0.0, C)
 
         if math.isfinite(self.C):
-            return solve_at(float(self.C), self._warm_start(data), settings)
+            return solve_at(float(self.C), start, settings)
         require_consistent_copies(data, targets, self.epsilon)
         natural_C = unit_of(centred, math.inf) / reach_per_C
-        return solve_hard_tube(solve_at, natural_C, weights, self.epsilon, self._warm_start(data), settings)
+        return solve_hard_tube(solve_at, natural_C, weights, self.epsilon, start, settings)
 
 
 def _solved(matrix: KernelMatrix, problem: Problem, start: Floats | None, settings: Settings) -> Solution:

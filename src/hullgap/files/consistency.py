@@ -71,7 +71,7 @@ def _require_consistent_pairs(estimator: Any) -> None:
         raise ValueError("its tie ranks are not an order of its classes")
     if not (estimator.class_weight_ > 0).all():
         raise ValueError("a class weight is not positive")
-    if not all((getattr(estimator, name, np.zeros(0)) >= 0).all() for name in ("margin_", "nu_")):
+    if not all(np.all(getattr(estimator, name, 0.0) >= 0) for name in ("margin_", "nu_")):
         raise ValueError("a margin or a nu is negative or missing")
     sigmoids = getattr(estimator, "_sigmoids", np.zeros(0))
     if not (np.isnan(sigmoids).all() or np.isfinite(sigmoids).all()):

@@ -7,7 +7,6 @@ import scipy.sparse as sp
 from sklearn.base import is_classifier, is_regressor
 
 from hullgap.arrays import Floats, Ints, Matrix
-from hullgap.columns import Columns
 from hullgap.errors import InputError, OptionError
 from hullgap.estimators.one_class import OneClassSVM
 from hullgap.estimators.svc import SVC, NuSVC
@@ -22,6 +21,7 @@ from hullgap.kernels import Gaussian, Kernel, Linear, Polynomial, Sigmoid
 from hullgap.kernels.naming import kernel_named
 from hullgap.models.model import Model, Sharing
 from hullgap.models.pairs import pair_count, pairwise_model, pairwise_sharing
+from hullgap.models.planes import linear_planes
 
 Fields = dict[str, list[Any]]
 
@@ -169,14 +169,6 @@ def _unfitted(fields: Fields) -> tuple[Any, Kernel]:
     return estimator, kernel_named(name, None, None, estimator.gamma, estimator.degree, estimator.coef0)
 
 
-def _planes(kernel: Kernel, sharing: Sharing, dual_coef: Floats, vectors: Matrix) -> Matrix | None:
-    """Return each machine's normal, if the kernel is linear."""
-    if not isinstance(kernel, Linear):
-        return None
-    columns = Columns.in_use(vectors)
-    return columns.widened(sharing.by_machine(dual_coef) @ columns.narrowed(vectors))
-
-
 def _fitted(estimator: Any, model: Model, base: int, attributes: dict[str, Any]) -> Any:
     """Return the estimator with that model. The file says nothing of the fit that gave it."""
     estimator.shape_fit_ = model.vectors.shape
@@ -197,7 +189,7 @@ def _single_machine(fields: Fields, lines: list[str], name: str, first_line: int
     dual_coef, sharing = their_dual_coef.T, Sharing.of_one(len(lines))
     estimator, kernel = _unfitted(fields)
     totals = np.zeros(1) if is_regressor(estimator) else dual_coef.sum(axis=1)
-    coef = _planes(kernel, sharing, dual_coef, vectors)
+    coef = linear_planes(kernel, sharing.by_machine(dual_coef), vectors)
     model = Model(
         kernel, np.arange(len(lines)), vectors, dual_coef, -_numbers(fields["rho"], 1), *sharing, totals, coef
     )
@@ -219,7 +211,7 @@ def _classifier(fields: Fields, lines: list[str], name: str, first_line: int) ->
     intercept = -rho[places] * signs * score_sign(len(labels))
 
     estimator, kernel = _unfitted(fields)
-    coef = _planes(kernel, pairwise_sharing(lengths), dual_coef, vectors)
+    coef = linear_planes(kernel, pairwise_sharing(lengths).by_machine(dual_coef), vectors)
     model = pairwise_model(kernel, np.arange(len(lines)), lengths, vectors, dual_coef, intercept, coef)
     sigmoids = np.full((count, 2), np.nan)
     estimator.probability = "probA" in fields

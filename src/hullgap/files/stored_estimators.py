@@ -13,6 +13,7 @@ from hullgap.arrays import Array, Matrix, as_matrix
 from hullgap.errors import InputError
 from hullgap.estimators.base import KernelEstimator
 from hullgap.estimators.landmark import LandmarkMachine
+from hullgap.estimators.sparse_interface import for_the_user
 from hullgap.files.consistency import parameters_fit_kernel, require_consistent
 from hullgap.files.libsvm import MAX_INDEX
 from hullgap.kernels import Kernel
@@ -44,6 +45,7 @@ _KINDS = {
     "LandmarkSVC": _Kind("landmark_svc", 2),
     "LandmarkSVR": _Kind("landmark_svr", 2),
 }
+_WIDENING_FORMAT = 2  # the first in which a NuSVC has if_hulls_meet and nu_
 _SPARSE_PARTS = ("data", "indices", "indptr")
 
 
@@ -77,6 +79,10 @@ def contents_of(estimator: Any, kind: Any) -> tuple[Header, Arrays]:
         "feature_names": list(estimator.feature_names_in_) if hasattr(estimator, "feature_names_in_") else None,
         "index_base": getattr(estimator, "_index_base", None),
     }
+    if kind.__name__ == "NuSVC" and (estimator.if_hulls_meet, estimator.nu_) == ("raise", estimator.nu):
+        del header["parameters"]["if_hulls_meet"]
+    elif kind.__name__ == "NuSVC":
+        header["format"], arrays["nu"] = _WIDENING_FORMAT, np.array(estimator.nu_)
     if is_classifier(estimator):
         classes = np.asarray(estimator.classes_)
         if classes.dtype == object:
@@ -237,7 +243,7 @@ def _checked_planes(estimator: Any, arrays: Arrays) -> dict[str, Any]:
     planes, width = class_count if class_count > 2 else 1, estimator.n_features_in_
     coef = _matrix(arrays, "weights", (planes, width))
     if sp.issparse(coef):
-        coef = sp.csr_matrix(coef)
+        coef = for_the_user(coef)
     elif planes == arrays["weights"].ndim == 1:
         coef = checked_array("coef", coef, "f", width)
     else:
@@ -250,7 +256,7 @@ def _checked_planes(estimator: Any, arrays: Arrays) -> dict[str, Any]:
     return {
         "coef_": coef,
         "intercept_": intercept if intercept.ndim else float(intercept),
-        "duality_gap_": checked_array("duality_gap", arrays["duality_gap"], "f", None),
+        "duality_gap_": checked_array("duality_gap", arrays["duality_gap"], "f", None, finite=False),
         "n_iter_": steps,
         "fit_status_": status,
     }

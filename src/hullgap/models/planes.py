@@ -6,6 +6,7 @@ import scipy.sparse as sp
 from hullgap.arrays import Floats, Matrix, as_matrix, centre_of, column_peaks, dense, entry_rows, slices
 from hullgap.caching import cached_property
 from hullgap.geometry.norms import Norm
+from hullgap.kernels import Linear
 from hullgap.matrices.columns import columns_to_keep
 from hullgap.matrices.formula import DENSE_PLANES
 
@@ -103,3 +104,8 @@ def cheapest_planes(coef: Matrix, dual_coef: Matrix, vectors: Matrix) -> Planes 
         if factored_cost + factored.exception_count * coef.shape[1] < coef.size:
             return factored
     return Planes(coef)
+
+
+def linear_planes(space: object, by_machine: Matrix, vectors: Matrix) -> Matrix | None:
+    """Return each machine's normal, from its coefficients on the vectors, if the kernel is linear."""
+    return summed_rows(by_machine, vectors) if isinstance(space, Linear) else None

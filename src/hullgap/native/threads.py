@@ -79,18 +79,27 @@ class Team:
     """The threads of one fit or prediction. Their number is looked up only if some work is shared out."""
 
     def __init__(
-        self, size: int | None = None, stop: threading.Event | None = None, deadline: float = math.inf
+        self, size: int | None = None, stops: tuple[threading.Event, ...] = (), deadline: float = math.inf
     ) -> None:
         self._size = size
         self._deadline = deadline
-        self._stop = stop or threading.Event()
+        self._stops = stops or (threading.Event(),)  # any ends its work, and it sets the last
 
     @classmethod
     def of(cls, n_threads: int | None) -> "Team":
-        """From a user's option."""
+        """From a user's option, unless a team is `lent` to this thread."""
         if n_threads is not None and n_threads != -1:
             require_number("n_threads", n_threads, least=1, whole=True)
-        return cls(n_threads)
+        return getattr(_current, "team", None) or cls(n_threads)
+
+    @contextmanager
+    def lent(self) -> Iterator[None]:
+        """Be the team of every fit and prediction that this thread starts in the context."""
+        before, _current.team = getattr(_current, "team", None), self
+        try:
+            yield
+        finally:
+            _current.team = before
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Team, (1,)  # a cluster gives each task one thread
@@ -107,16 +116,21 @@ class Team:
 
     def part(self, size: int = 1) -> "Team":
         """A smaller team, for work that is already shared out. It stops when this team does."""
-        return Team(size, self._stop, self._deadline)
+        return Team(size, self._stops, self._deadline)
+
+    def child(self, size: int) -> "Team":
+        """The same, except that its own failure does not stop this team."""
+        return Team(size, (*self._stops, threading.Event()), self._deadline)
 
     def until(self, deadline: float) -> "Team":
         """The same team, whose work ends with `OutOfTime` once the monotonic clock passes the deadline."""
-        return Team(self._size, self._stop, deadline)
+        return Team(self._size, self._stops, deadline)
 
     def check(self) -> None:
         """End this thread's work if a team-mate has failed or been interrupted."""
-        if self._stop.is_set():
-            raise _Stopped
+        for stop in self._stops:
+            if stop.is_set():
+                raise _Stopped
 
     def check_time(self) -> None:
         """Do as `check`, and also end this thread's work if the deadline has passed."""
@@ -138,7 +152,7 @@ class Team:
                 errors.append(error)
             except BaseException as error:
                 errors.append(error)
-                self._stop.set()
+                self._stops[-1].set()
 
         helpers = min(self.size, len(tasks)) - 1 if len(tasks) > 1 else 0
         futures: list[Future[None]] = []
@@ -149,7 +163,7 @@ class Team:
             if futures:
                 wait(futures)
         except BaseException:
-            self._stop.set()
+            self._stops[-1].set()
             raise
         if errors:
             raise next((error for error in errors if not isinstance(error, _Stopped)), errors[0])

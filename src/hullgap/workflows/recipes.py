@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
-from sklearn.model_selection import GridSearchCV, KFold, StratifiedKFold
+from sklearn.model_selection import KFold, StratifiedKFold
 
 from hullgap.arrays import Array, Floats, Matrix, as_targets
 from hullgap.errors import InputError
+from hullgap.estimators.grid_search import GridSearchCV
 from hullgap.estimators.search import default_gammas, gamma_parameter
 
 DEFAULT_EPSILON = 0.1  # in standard deviations of the targets

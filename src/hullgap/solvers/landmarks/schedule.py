@@ -39,7 +39,9 @@ def solve_on_span(problem: SpanProblem, settings: Settings) -> LinearSolution:
 def _by_the_dual(problem: SpanProblem, coordinates: Floats, settings: Settings) -> tuple[Point, int]:
     """Return what the exact solver finds under the linear kernel on the coordinates, and its steps."""
     matrix, dual_problem = LinearMatrix(coordinates), _dual_of(problem)
-    solution = solve_problem(matrix, dual_problem, replace(settings, tol=settings.tol / GAP_PER_TOL, watch=None))
+    solution = solve_problem(
+        matrix, dual_problem, replace(settings, tol=settings.tol / GAP_PER_TOL, watch=None, forewarn=None)
+    )
     dual = np.bincount(dual_problem.variables.rows, solution.dual, len(coordinates))
     normal = matrix.centred.T @ dual if solution.coef is None else solution.coef
     intercept = matrix.intercepts(solution.biases, normal[None], np.zeros(1))
