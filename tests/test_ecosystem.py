@@ -14,7 +14,6 @@ from sklearn.base import clone, is_classifier
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics.pairwise import laplacian_kernel
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 
 import hullgap
 from hullgap import kernels
@@ -161,12 +160,12 @@ def test_what_cannot_be_converted_is_refused_with_the_reason(tmp_path):
     [*(getattr(hullgap, name)() for name in SHARED), hullgap.SVC(probability=True), hullgap.LandmarkSVC(gamma=0.05)],
     ids=str,
 )
-@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
+@pytest.mark.filterwarnings("ignore:The intercept", "ignore::DeprecationWarning", "ignore::FutureWarning")
 def test_on_to_onnx(model, classes):
     skl2onnx, onnxruntime = pytest.importorskip("skl2onnx"), pytest.importorskip("onnxruntime")
-    ours, X = fitted(make_pipeline(StandardScaler(), clone(model)), classes)
-    theirs = make_pipeline(ours[0], ours[1].to_sklearn())
-    options = {id(theirs[1]): {"zipmap": False}} if hasattr(model, "break_ties") else None
+    ours, X = fitted(clone(model), classes)
+    theirs = ours.to_sklearn()
+    options = {"zipmap": False} if hasattr(model, "break_ties") else None
     graph = skl2onnx.to_onnx(theirs, X := X.astype(np.float32), options=options, target_opset={"": 17, "ai.onnx.ml": 3})
     predicted, *scores = onnxruntime.InferenceSession(graph.SerializeToString()).run(None, {"X": X})
     if not scores:

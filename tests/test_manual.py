@@ -34,6 +34,7 @@ def example(tmp_path, monkeypatch, capsys):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "(?:python|sh)")], ids=lambda page: page.name)
+@pytest.mark.filterwarnings("ignore:Attribute `prob[AB]_`:FutureWarning")  # which skl2onnx reads
 def test_code_blocks_run(page, cli, example):
     example("iris_table")
     commands = [line for block in blocks(page, "sh") for line in block.splitlines() if line.startswith("hullgap ")]

@@ -83,7 +83,7 @@ def test_a_kept_pickle_gives_the_same_results(version, name):
 def test_a_new_pickle_holds_only_public_classes_and_arrays(name):
     content, expected = OLDEST[name]
     used = pickle.loads(content)
-    assert_gives(expected, name, used)
+    assert_gives(expected, name, used, int(name not in KEPT[0]))
     if name == "SVCCV":
         used.fit(X, Y)  # one of format 0 keeps the scorer that it came with
     content = pickle.dumps(used)
@@ -98,7 +98,7 @@ def test_copies_and_memory_maps_give_the_same_results(name, tmp_path):
     joblib.dump(loaded, tmp_path / "dump")
     for other in (copy.copy(loaded), copy.deepcopy(loaded), joblib.load(tmp_path / "dump", mmap_mode="r")):
         assert type(other) is type(loaded)
-        assert_gives(expected, name, other)
+        assert_gives(expected, name, other, int(name not in KEPT[0]))
 
 
 def test_a_model_of_format_0_can_be_saved_cloned_and_fitted_on(tmp_path):

@@ -8,6 +8,7 @@ import pytest
 
 import hullgap
 from hullgap.estimators import progress
+from hullgap.solvers.blocks import driver
 from tests.support import blobs
 
 JOBS = {
@@ -27,6 +28,7 @@ hullgap.SVCCV(Cs=[1, 2], gammas=[1], verbose=1).fit(np.arange(40.0)[:, None], np
 @pytest.fixture(autouse=True)
 def every_update(monkeypatch):
     monkeypatch.setattr(progress, "_SECONDS_BETWEEN_UPDATES", 0)
+    monkeypatch.setattr(driver, "_REPORT_SECONDS", 0)
 
 
 @pytest.mark.parametrize("job", JOBS)

@@ -69,7 +69,8 @@ class GridSearchCV(model_selection.GridSearchCV):  # type: ignore[misc]
         with verbose_display(self) if self.verbose else nullcontext():
             trials = _Tally(grid, len(splits), self.verbose)
             run_paths(plan_paths(grid, candidates, splits), X, y, rules, team, at_once, trials.add)
-            fitted = self._judged(grid, trials.all) | {"n_splits_": len(splits), "scorer_": own_scorers or scorer}
+            fitted: Keywords = {"n_splits_": len(splits), "scorer_": own_scorers or scorer}
+            fitted |= self._judged(grid, trials.all)
             if self.refit:
                 fitted |= self._refitted(fitted["best_params_"], Call(X, y, fit_keywords))
         self.__dict__ = {name: value for name, value in vars(self).items() if not name.endswith("_")} | fitted
