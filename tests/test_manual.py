@@ -42,6 +42,8 @@ def test_code_blocks_run(page, cli, example):
     assert [outcome.err for outcome in outcomes if outcome.status] == []
     assert all(block in [outcome.out for outcome in outcomes] for block in blocks(page, "text"))
     code = "\n".join(blocks(page, "python"))
+    if "import onnxruntime" in code:
+        pytest.importorskip("onnxruntime")
     if "Client(" in code:  # it would become this process's default client
         subprocess.run([sys.executable, "-c", code], check=True)
     else:
