@@ -19,6 +19,7 @@ from benchmarks import (
     prices,
     profile,
     single_machines,
+    suspects,
     training,
 )
 
@@ -46,6 +47,7 @@ SUITES = {
     "distance": geometry.distances,
     "features": geometry.features,
     "check": checking.check,
+    "suspects": suspects.suspects,
     "dask": cluster.dask,
 }
 NEWER_THAN_THE_RELEASE = ("profile", "svr", "outliers", "liblinear", "landmarks", "parquet")

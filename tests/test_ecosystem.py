@@ -162,7 +162,8 @@ def test_what_cannot_be_converted_is_refused_with_the_reason(tmp_path):
 )
 @pytest.mark.filterwarnings("ignore:The intercept", "ignore::DeprecationWarning", "ignore::FutureWarning")
 def test_on_to_onnx(model, classes):
-    skl2onnx, onnxruntime = pytest.importorskip("skl2onnx"), pytest.importorskip("onnxruntime")
+    onnxruntime = pytest.importorskip("onnxruntime")
+    skl2onnx = pytest.importorskip("skl2onnx", exc_type=ImportError)  # it lags behind a new scikit-learn
     ours, X = fitted(clone(model), classes)
     theirs = ours.to_sklearn()
     options = {"zipmap": False} if hasattr(model, "break_ties") else None

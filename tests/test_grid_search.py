@@ -15,9 +15,9 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.feature_selection import SelectKBest
-from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import accuracy_score, make_scorer
 from sklearn.model_selection import GroupKFold
+from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
@@ -82,7 +82,7 @@ def test_lists_of_grids_nested_pipelines_and_swapped_steps():
         return estimator, [
             {"pipeline__model__kernel": ["linear", "poly"], "pipeline__model__C": CS},
             {"pipeline__model": [module.NuSVC(**FINE)], "pipeline__model__nu": [0.7, 0.6]},
-            {"pipeline__model": [module.LinearSVC(**FINE), LogisticRegression()], "minmaxscaler": ["passthrough"]},
+            {"pipeline__model": [module.LinearSVC(**FINE), GaussianNB()], "minmaxscaler": ["passthrough"]},
         ]
 
     assert_same_search(build)
@@ -163,6 +163,8 @@ def test_plain_weights_reach_the_fit_and_the_scorer(scoring):
 
 @pytest.mark.parametrize("scoring", [lambda model, rows, y: 1.0, make_scorer(lambda y, predicted: 1.0)])
 def test_a_scorer_that_takes_no_weights_is_named(scoring):
+    if hasattr(scoring, "set_score_request") and sklearn.__version__.startswith("1.6."):
+        pytest.skip("its scorers do not tell")
     with pytest.warns(UserWarning, match="does not support sample_weight"):
         assert GridSearchCV(SVC(), {"C": [1]}, scoring=scoring).fit(X, Y, sample_weight=1.0 + Y).best_score_ == 1
 
@@ -189,7 +191,7 @@ def test_a_subclass_or_another_estimator_is_searched_by_scikit_learn(spy):
         pass
 
     fits = spy(model_selection.GridSearchCV, "fit")
-    for estimator in (Own(), LogisticRegression(), SVC()):
+    for estimator in (Own(), svm.SVC(), SVC()):
         assert GridSearchCV(estimator, {"C": CS}).fit(X, Y).best_score_ > 0.7
     assert len(fits) == 2
 

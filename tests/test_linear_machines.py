@@ -169,6 +169,7 @@ def test_the_judge_catches_a_gap_of_zero(monkeypatch):
     ],
     ids=str,
 )
+@pytest.mark.filterwarnings("ignore:Liblinear failed")  # to reach so fine a tol, in some versions
 def test_the_classifier_has_scikit_learns_numbers(options, classes):
     X, y = blobs(151, 4, 1.5, classes)
     X, y = X - X.mean(axis=0), np.array(list("dcba"))[y]

@@ -44,6 +44,7 @@ def test_code_blocks_run(page, cli, example):
     code = "\n".join(blocks(page, "python"))
     if "import onnxruntime" in code:
         pytest.importorskip("onnxruntime")
+        pytest.importorskip("skl2onnx", exc_type=ImportError)
     if "Client(" in code:  # it would become this process's default client
         subprocess.run([sys.executable, "-c", code], check=True)
     else:

@@ -79,6 +79,13 @@ def test_files_of_format_2_and_proofs_of_format_3_still_open(cli):
         assert hullgap.verify(hullgap.load(FORMATS / f"{name}-3.json"), X, y)
 
 
+def test_proofs_of_format_4_still_verify(cli):
+    table = pd.read_csv(FORMATS / "table.csv")
+    for name in ("check-4.json", "logistic-4.json"):
+        assert cli("verify", FORMATS / name, FORMATS / "table.csv").status == 0
+    assert hullgap.verify(hullgap.load(FORMATS / "frame-4.json"), table.drop(columns="kind"), table.kind)
+
+
 def test_assigned_planes_are_saved_if_they_fit(tmp_path):
     X, y = blobs()
     model = LinearSVC().fit(X, y)

@@ -61,6 +61,7 @@ def python_surface():
     results += [hullgap.equivalent_parameters(A, B, C=1), hullgap.leave_one_out_bound(A, B), model.as_function()]
     results += [hullgap.gram_rank(A, kernel="rbf"), hullgap.truncated_distances(A, B, kernel="rbf", degrees=[1])]
     results += [hullgap.check_covered(A, B, radius_a=0, radius_b=0), hullgap.explain(model)]
+    results.append(hullgap.check_logistic(X, y))
     for result in results:
         assert dataclasses.is_dataclass(result) or isinstance(result, dict)
         yield from members(f"result {type(result).__name__}", type(result))
@@ -115,7 +116,7 @@ def json_keys(cli):
     np.savez("targets.npz", X=X, y=X[:, 0])
     commands += ["train targets.npz --cv -o model", "predict model targets.npz"]
     commands += ["train rows.npz --task outliers --cv -o model", "predict model rows.npz"]
-    commands += ["train rows.npz --landmarks 30"]
+    commands += ["train rows.npz --landmarks 30", "check rows.npz --logistic"]
     for command in commands:
         yield from keys(cli(*command.split(), "--json").json, f"json {command.split()[0]}")
 

@@ -25,15 +25,14 @@ if TYPE_CHECKING:
     from hullgap.estimators.svc import SVC, NuSVC
     from hullgap.estimators.svr import SVR, NuSVR
     from hullgap.files.documents import load, save
-    from hullgap.proofs.verification import verify
     from hullgap.results import Status, Strength, Verdict
-    from hullgap.separability.check import check
     from hullgap.separability.covers import check_covered
     from hullgap.separability.critical import critical_nu
     from hullgap.separability.degree import least_degree, truncated_distances
     from hullgap.separability.diameters import diameter_test, leave_one_out_bound
     from hullgap.separability.distance import distance
     from hullgap.separability.rank import gram_rank
+    from hullgap.workflows.questions import check, check_logistic, verify
 
 __version__ = "0.1.0"
 
@@ -61,6 +60,7 @@ __all__ = [
     "Verdict",
     "check",
     "check_covered",
+    "check_logistic",
     "critical_nu",
     "diameter_test",
     "distance",
@@ -96,15 +96,14 @@ _HOMES = {
     "estimators.svc": ("SVC", "NuSVC"),
     "estimators.svr": ("SVR", "NuSVR"),
     "files.documents": ("load", "save"),
-    "proofs.verification": ("verify",),
     "results": ("Status", "Strength", "Verdict"),
-    "separability.check": ("check",),
     "separability.covers": ("check_covered",),
     "separability.critical": ("critical_nu",),
     "separability.degree": ("least_degree", "truncated_distances"),
     "separability.diameters": ("diameter_test", "leave_one_out_bound"),
     "separability.distance": ("distance",),
     "separability.rank": ("gram_rank",),
+    "workflows.questions": ("check", "check_logistic", "verify"),
 }
 _PACKAGES = ("dask", "geometry", "kernels", "plot", "svm")
 

@@ -1,7 +1,9 @@
 """``hullgap check``"""
 
+import os
 from functools import partial
-from typing import Annotated
+from importlib import import_module
+from typing import Annotated, Any
 
 import typer
 from typer import Option
@@ -9,6 +11,9 @@ from typer import Option
 from hullgap.cli import options as shared
 from hullgap.cli.console import note, progress_bar, show_json
 from hullgap.errors import OptionError
+from hullgap.text import counted
+
+_FINITENESS = ("finite", "infinite")
 
 
 def check(
@@ -17,6 +22,12 @@ def check(
     html: Annotated[
         str | None, Option(metavar="FILE", help="Write a page with the verdicts, pictures and suspect rows.")
     ] = None,
+    suspects: Annotated[
+        str | None, Option(metavar="FILE", help="Write the rows that seem mislabelled here, as CSV.")
+    ] = None,
+    logistic: Annotated[
+        bool, Option("--logistic", help="Ask instead whether a logistic regression has a finite fit.")
+    ] = False,
     require: Annotated[
         str | None, Option(metavar="VERDICT", help="Exit with status 1 unless the verdict is this one.")
     ] = None,
@@ -36,6 +47,9 @@ def check(
         float, Option(metavar="SECONDS", help="Time after which what is open stays undecided.")
     ] = 120.0,
     label: shared.Label = None,
+    columns: Annotated[list[str] | None, Option(metavar="A,B", help="Use only these columns.")] = None,
+    interact: Annotated[list[str] | None, Option(metavar="A:B", help="Add the products of these columns.")] = None,
+    weights: shared.Weights = None,
     drop: shared.Drop = None,
     keep: shared.Keep = None,
     categorical: shared.Categorical = None,
@@ -54,52 +68,82 @@ def check(
     """Decide whether the classes in FILE can be separated, with a proof either way."""
     import hullgap
     from hullgap.files.streams import check_writable
-    from hullgap.views.fields import report_json
-    from hullgap.views.wording import report_text
-    from hullgap.workflows.check import check_file
+    from hullgap.separability.check import Options
+    from hullgap.workflows.check import FileQuestion
 
-    shared.one_of("--require", require, tuple(hullgap.Verdict))
+    shared.one_of("--require", require, _FINITENESS if logistic else tuple(hullgap.Verdict))
     shared.one_of("--against", against, ("each", "rest"))
-    if proof and proof == html:
-        raise OptionError("--proof and --html name the same file. Give each its own.")
-    for path in filter(None, (proof, html)):
+    outputs = list(filter(None, (proof, html, suspects)))
+    if len(set(map(os.path.realpath, outputs))) < len(outputs):
+        raise OptionError("Two of --proof, --html and --suspects name the same file. Give each its own.")
+    for path in outputs:
         check_writable(path, file)
     if html:  # imported before the check runs, so that a missing extra costs no waiting
-        from hullgap.workflows.page import write_page
+        import_module("hullgap.workflows.page")
+    options = Options(shared.number("--norm", norm or "2"), against=against, removal=removal, degree_time=degree_time)
     kernel_parameters = shared.kernel_of(kernel or "linear", gamma, degree, coef0)
+    chosen = {"columns": columns, "drop": drop, "keep": keep, "categorical": categorical, "classes": classes}
+    rows = shared.row_options(missing or "drop", scale, label=label, weights=weights, exact_text=exact_text, **chosen)
     dialect = shared.dialect_of(separator, decimal, header, encoding, sheet)
-    options = shared.row_options(
-        missing or "drop",
-        scale,
-        label=label,
-        drop=drop,
-        keep=keep,
-        categorical=categorical,
-        classes=classes,
-        exact_text=exact_text,
-    )
-    check_parameters = {
-        "norm": shared.number("--norm", norm or "2"),
-        "against": against,
-        "removal": removal,
-        "degree_time": degree_time,
-        "max_time": max_time,
-        "n_threads": threads,
-    }
+    interactions = [name for entry in interact or () for name in entry.split(",")]
+    question = FileQuestion(file, dialect, rows, interactions, note, partial(progress_bar, "Checking"))
+    limits = {"max_time": max_time, "n_threads": threads}
 
-    progress = partial(progress_bar, "Checking")
-    checked = check_file(file, dialect, options, kernel_parameters, check_parameters, note=note, progress=progress)
+    if logistic:
+        changed = {name: value != getattr(Options(), name) for name, value in vars(options).items()}
+        changed |= {"kernel": kernel != "linear", "scale": scale, "html": html, "suspects": suspects}
+        shared.refuse("--logistic", **changed)
+        answer = _tell_of_logistic(*question.check_logistic(limits), proof, json)
+    else:
+        answer = _tell_of_verdicts(question.check(kernel_parameters, options, limits), proof, html, suspects, json)
+    if require and answer != require:
+        note(f"The verdict is {answer}, not {require}.")
+        raise typer.Exit(1)
+
+
+def _tell_of_verdicts(checked: Any, proof: str | None, html: str | None, suspects: str | None, json: bool) -> str:
+    """Write the files and print the report. Return its verdict."""
+    from hullgap.files.streams import replacing
+    from hullgap.views.fields import report_json
+    from hullgap.views.predictions import predictions_csv
+    from hullgap.views.wording import report_text
+    from hullgap.workflows.check import suspect_columns
+
     report = checked.report
-    if proof:
-        hullgap.save(report.proof, proof)
-        note(f"Wrote the proof to {proof}.")
+    _save(report.proof, proof)
     if html:
+        from hullgap.workflows.page import write_page
+
         write_page(html, checked)
         note(f"Wrote the page to {html}.")
     if json:
         show_json(report_json(report, checked.naming))
     else:
         print(report_text(report, checked.naming))
-    if require and report.verdict != require:
-        note(f"The verdict is {report.verdict}, not {require}.")
-        raise typer.Exit(1)
+    if suspects:
+        content = predictions_csv(suspect_columns(checked), True)
+        with replacing(suspects) as stream:
+            stream.write(content)
+        note(f"Wrote {counted(len(report.suspects), 'suspect')} to {suspects}.")
+    return str(report.verdict)
+
+
+def _tell_of_logistic(report: Any, naming: Any, proof: str | None, json: bool) -> str:
+    """Write the proof and print the report. Return what ``--require`` calls its answer."""
+    from hullgap.views.fields import logistic_json
+    from hullgap.views.wording import logistic_text
+
+    _save(report.proof, proof)
+    if json:
+        show_json(logistic_json(report, naming))
+    else:
+        print(logistic_text(report, naming))
+    return "undecided" if report.finite is None else _FINITENESS[not report.finite]
+
+
+def _save(proof: Any, path: str | None) -> None:
+    from hullgap.files.documents import save
+
+    if path:
+        save(proof, path)
+        note(f"Wrote the proof to {path}.")

@@ -24,6 +24,7 @@ Label = Annotated[str | None, Option(metavar="COLUMN", help="The column to predi
 Drop = Annotated[list[str] | None, Option(metavar="A,B", help="Columns to leave out.")]
 Keep = Annotated[list[str] | None, Option(metavar="A,B", help="Columns to use although they look like ids.")]
 Categorical = Annotated[list[str] | None, Option(metavar="A,B", help="Columns to one-hot encode.")]
+Weights = Annotated[str | None, Option(metavar="COLUMN", help="The column that says how often each row counts.")]
 Classes = Annotated[list[str] | None, Option(metavar="A,B", help="Use only the rows of these classes.")]
 ExactText = Annotated[
     bool, Option("--exact-text", help="Keep apart labels and levels that differ only in case or inner spaces.")

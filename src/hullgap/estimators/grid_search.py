@@ -11,7 +11,7 @@ from typing import Any, Self
 import joblib
 from sklearn import get_config, model_selection
 from sklearn.base import clone, is_classifier
-from sklearn.metrics import check_scoring
+from sklearn.metrics import check_scoring, get_scorer
 from sklearn.model_selection import ParameterGrid, check_cv
 from sklearn.utils import indexable
 from sklearn.utils.metadata_routing import process_routing
@@ -168,8 +168,13 @@ class _Tally:
 
 
 def _takes_weights(scorer: Any) -> bool:
-    """One of scikit-learn's scorers lists the keywords of its metric. That of an estimator's own score lists none."""
+    """A version of scikit-learn whose scorers do not list their keywords gets the benefit of the doubt."""
     if not hasattr(scorer, "get_metadata_routing"):
         return "sample_weight" in signature(scorer).parameters
+    return _lists_weights(scorer) or not _lists_weights(get_scorer("accuracy"))
+
+
+def _lists_weights(scorer: Any) -> bool:
+    """The scorer of a pipeline's own score has no list of its own."""
     requests = getattr(scorer.get_metadata_routing(), "score", None)
     return requests is None or "sample_weight" in requests.requests

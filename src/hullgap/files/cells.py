@@ -3,6 +3,8 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from decimal import Decimal
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +15,9 @@ from hullgap.arrays import Array, Floats, Ints, Mask
 _MISSING = frozenset({"", "na", "n/a", "#n/a", "#na", "<na>", "nan", "-nan", "null", "?", "\\n", "nat"})
 _MISSING_NUMBER = _MISSING | {"none", "nil", "missing", "unknown", "n.a.", "-", "--", "\u2013", "\u2014", "."}
 _MISSING_NUMBER |= {"#div/0!", "#null!", "#num!", "#value!", "#ref!"}
+
+_SURE_DIGITS = 15  # that any double keeps
+_LONG_LOOKED_AT = 200
 
 _UNIT = re.compile(r"^([+-]?) ?[$\u20ac\u00a3\u00a5] ?| ?[%$\u20ac\u00a3\u00a5]$")
 _NUMBER = {
@@ -62,6 +67,13 @@ def decimal_evidence(texts: Iterable[str]) -> tuple[int, int, str | None]:
             if with_point is not None and with_comma is not None and "," in text and with_point > with_comma:
                 ambiguous = text
     return points, commas, ambiguous
+
+
+def long_numbers(text: str, decimal: str) -> list[str]:
+    """Return a few numbers in the text that are not the shortest decimals of their doubles, with points."""
+    pattern = rf"(?<![\w{decimal}])(?=[\d{decimal}]{{{_SURE_DIGITS + 1}}})\d*[{decimal}]?\d+(?:[eE][+-]?\d{{1,3}})?"
+    numbers = (match[0].replace(",", ".") for match in islice(re.finditer(pattern, text, re.ASCII), _LONG_LOOKED_AT))
+    return [number for number in numbers if Decimal(number) != Decimal(repr(float(number)))]
 
 
 class Cells(NamedTuple):

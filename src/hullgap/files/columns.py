@@ -1,8 +1,10 @@
 """Deciding what each column of a table is for."""
 
 import difflib
+import math
 import re
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -32,6 +34,8 @@ class Choices:
     classes: tuple[str, ...] = ()
     exact_text: bool = False
     task: Task = Task.CLASSIFY
+    columns: tuple[str, ...] = ()  # the only ones to use, if any are named
+    weights: str | None = None
 
 
 @dataclass(frozen=True)
@@ -123,13 +127,17 @@ def choose_columns(
     table: Table, label: str | None, choices: Choices, notes: list[str]
 ) -> tuple[list[Column], str | None]:
     """The columns to use, and the one that identifies a row."""
-    drop, keep, categorical = (
+    drop, keep, categorical, only = (
         {find_column(table, name, f"--{option}") for name in getattr(choices, option)}
-        for option in ("drop", "keep", "categorical")
+        for option in ("drop", "keep", "categorical", "columns")
     )
     if label in drop:
         raise InputError(f"--drop: {label!r} is the label column. Drop another, or choose another label.")
-    others = [name for name in table.frame.columns if name != label]
+    weights = None if choices.weights is None else find_column(table, choices.weights, "--weights")
+    if clash := only & {label, weights, *drop}:
+        raise InputError(f"--columns: {min(clash)!r} is the label, the weights or a dropped column. Leave it out.")
+    keep |= only
+    others = [name for name in table.frame.columns if name not in (label, weights) and name in (only or [name])]
     columns, ids, texts, empty = [], [], [], []
     for name in others:
         values, is_text = numbers_of(table.frame[name], table.decimal)
@@ -152,7 +160,7 @@ def choose_columns(
             if not (is_wanted or _are_few(len(levels), len(values))):
                 texts.append(name)
                 continue
-            columns.append(Column(name, dict(sorted(levels.items()))))
+            columns.append(Column(name, _in_order(levels, table.frame[name], table.decimal, choices.exact_text)))
             if matched:
                 pairs = listed([f"{odd!r} as {usual!r}" for odd, usual in matched], 3)
                 notes.append(f"Matched levels of {name}: {pairs} (--exact-text).")
@@ -167,6 +175,19 @@ def choose_columns(
     if not columns:
         raise InputError(f"{table.name} has no usable column besides the label. {' '.join(notes[-3:])}".strip())
     return columns, next(iter(ids + [name for name in texts if table.frame[name].is_unique]), None)
+
+
+def _in_order(levels: dict[str, str], cells: Any, decimal: str, exact: bool) -> dict[str, str]:
+    """Return the levels in the order of a column's categories; or else numbers by their values, and then text."""
+    if cells.dtype == "category":
+        categories = Cells.of(cells.cat.categories)
+        return {key: levels[key] for key in categories.keys(decimal, exact) if key in levels}
+
+    def rank(key: str) -> tuple[float, str]:
+        number = number_in(key, ".")
+        return math.inf if number is None or math.isnan(number) else number, key
+
+    return {key: levels[key] for key in sorted(levels, key=rank)}
 
 
 def _are_few(levels: int, rows: int) -> bool:

@@ -13,6 +13,7 @@ from hullgap.files.cells import Cells, numbers_of
 from hullgap.files.columns import (
     Choices,
     choose_columns,
+    find_column,
     label_column,
     likely_labels,
     listed,
@@ -23,6 +24,7 @@ from hullgap.files.delimited import Table
 from hullgap.files.libsvm import IndexedRows
 from hullgap.files.preparation import IndexLayout, TableLayout
 from hullgap.files.tasks import FEW_VALUES, Task, are_measurements, target_values
+from hullgap.text import counted
 
 
 @dataclass(frozen=True)
@@ -33,9 +35,13 @@ class Dataset:
     layout: TableLayout | IndexLayout
     notes: list[str]
     task: Task = Task.CLASSIFY
+    weights: Floats | None = None  # all above zero
 
     def take(self, rows: Mask) -> "Dataset":
-        return self if rows.all() else replace(self, X=self.X[rows], y=self.y[rows], lines=self.lines[rows])
+        if rows.all():
+            return self
+        weights = None if self.weights is None else self.weights[rows]
+        return replace(self, X=self.X[rows], y=self.y[rows], lines=self.lines[rows], weights=weights)
 
 
 def likely_task(source: Table | IndexedRows, label: str | None, notes: list[str]) -> Task:
@@ -64,6 +70,9 @@ def labelled_rows(
     if isinstance(source, IndexedRows):
         return _from_indexed(source, choices, layout if isinstance(layout, IndexLayout) else None)
     notes = list(source.notes)
+    weights = None
+    if choices.weights is not None:
+        source, weights = _weighted(source, choices.weights, notes)
     if isinstance(layout, TableLayout):
         source, label = layout.aligned(source), layout.label
         if label is not None and label not in source.frame:
@@ -74,6 +83,8 @@ def labelled_rows(
         label = label_column(source, choices.label)
         if choices.label is None:
             notes.append(f"The label is the last column, number {source.frame.shape[1]} (--label).")
+    if weights is not None and label == find_column(source, choices.weights or "", "--weights"):
+        raise InputError(f"--weights: {label!r} is the label column. Name the label with --label.")
     cells = None if label is None else source.frame[label]
     y, rows = _outcomes(source, cells, source.decimal, choices, notes)
     table = source.take(rows)
@@ -81,11 +92,29 @@ def labelled_rows(
         columns, identifier = choose_columns(table, label, choices, notes)
         names = tuple(table.frame.columns)
         layout = TableLayout(tuple(columns), names, label, identifier, table.has_header, choices.exact_text)
-    return Dataset(layout.encode(table, notes), y[rows], table.lines, layout, notes, choices.task)
+    weights = None if weights is None else weights[rows]
+    return Dataset(layout.encode(table, notes), y[rows], table.lines, layout, notes, choices.task, weights)
+
+
+def _weighted(table: Table, wanted: str, notes: list[str]) -> tuple[Table, Floats]:
+    """Return the rows whose weight is above zero, and their weights."""
+    name = find_column(table, wanted, "--weights")
+    weights, _ = numbers_of(table.frame[name], table.decimal)
+    if (is_bad := ~(np.isfinite(weights) & (weights >= 0))).any():
+        row = int(is_bad.argmax())
+        raise InputError(
+            f"{table.name}, line {table.lines[row]}: the weight {str(table.frame[name].iloc[row])[:40]!r} in column "
+            f"{name!r} is not a number from 0 up. Mend the cell; 0 leaves the row out."
+        )
+    if not weights.any():
+        raise InputError(f"--weights: every weight in column {name!r} is zero. Choose another column.")
+    left_out = f", and {counted(int((weights == 0).sum()), 'row')} of weight 0 not at all" * (not weights.all())
+    notes.append(f"Rows count as often as {name} says, {weights.sum():,.10g} in all{left_out}.")
+    return table.take(weights > 0), weights[weights > 0]
 
 
 def _from_indexed(source: IndexedRows, choices: Choices, layout: IndexLayout | None) -> Dataset:
-    for option in ("label", "drop", "keep", "categorical"):
+    for option in ("label", "drop", "keep", "categorical", "columns", "weights"):
         if getattr(choices, option):
             raise InputError(f"--{option} is for tables, and {source.name} is a LIBSVM file. Leave it out.")
     notes = ["Indices count from 0."] if source.least_index == 0 else []

@@ -7,7 +7,7 @@ import warnings
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
@@ -47,9 +47,10 @@ class Table:
     has_header: bool
     decimal: str = "."
     notes: list[str] = field(default_factory=list)
+    long_numbers: list[str] | None = None  # a few with more digits than a double keeps; None unless it was text
 
     def take(self, rows: Any) -> "Table":
-        return Table(self.name, self.frame.iloc[rows], self.lines[rows], self.has_header, self.decimal, self.notes)
+        return replace(self, frame=self.frame.iloc[rows], lines=self.lines[rows])
 
 
 class _Record(NamedTuple):

@@ -1,7 +1,7 @@
 """Data in LIBSVM's text format: a label, then ``index:value`` pairs, and perhaps a comment."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import scipy.sparse as sp
@@ -31,6 +31,7 @@ class IndexedRows:
     labels: Array  # as text; empty where a line has none
     lines: Ints
     least_index: int
+    long_numbers: list[str] = field(default_factory=list)  # as in a `Table`
 
 
 def looks_like_libsvm(head: str) -> bool:

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from hullgap.errors import InputError, MissingExtraError
-from hullgap.files.cells import key_of, spelling
+from hullgap.files.cells import key_of, long_numbers, spelling
 from hullgap.files.delimited import MAX_COLUMNS, Dialect, Table, column_names, read_delimited
 from hullgap.files.libsvm import IndexedRows, looks_like_libsvm, read_libsvm
 from hullgap.files.npy import read_array
@@ -48,12 +48,13 @@ def _from_bytes(content: bytes, name: str, dialect: Dialect) -> Table | IndexedR
     head = content[: 2**18].decode() if text is None else text[: 2**18]
     if not dialect.separator and (looks_like_libsvm(head) or name.lower().endswith((".libsvm", ".svmlight"))):
         _refuse_options(name, dialect, "encoding")
-        return read_libsvm(content if text is None else text.encode(errors="replace"), name)
+        rows = read_libsvm(content if text is None else text.encode(errors="replace"), name)
+        return replace(rows, long_numbers=long_numbers(head, "."))
     _refuse_options(name, dialect, "separator", "decimal", "header", "encoding")
     table = read_delimited(decoded(content, name)[0] if text is None else text, name, dialect)
     if encoding in ("cp1252", "latin-1") and not dialect.encoding:
         table.notes.insert(0, f"Not UTF-8, so read as {encoding} (--encoding).")
-    return table
+    return replace(table, long_numbers=long_numbers(head, table.decimal))
 
 
 def _refuse_options(name: str, dialect: Dialect, *usable: str) -> None:
@@ -107,7 +108,7 @@ def _from_workbook(content: bytes, name: str, dialect: Dialect) -> Table:
     table = read_delimited(text.getvalue(), name, replace(dialect, separator=","))
     if len(book.worksheets) > 1 and not dialect.sheet:
         table.notes.insert(0, f"Read the sheet {sheet.title!r}, of {len(book.worksheets)} (--sheet).")
-    return table
+    return replace(table, long_numbers=[])
 
 
 def _cell_text(cell: Any) -> str:

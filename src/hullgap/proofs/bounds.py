@@ -11,6 +11,7 @@ from hullgap.geometry.norms import Norm
 from hullgap.kernels import Kernel, Linear
 from hullgap.proofs.brackets import CLAIM_CAUTION, Bracket, HullPair, kernel_bracket, linear_lower, linear_upper
 from hullgap.proofs.kernel_sums import TINY
+from hullgap.proofs.numbers import Numbers
 from hullgap.proofs.objective import Objective
 from hullgap.proofs.reading import number, optional_vector, require, require_keys, row_values
 from hullgap.proofs.subject import Subject
@@ -33,6 +34,7 @@ class DistanceBounds:
     coefficients: Floats
     direction: Floats | None = None
     spread: Floats | None = None
+    numbers: Numbers = Numbers.BINARY
 
     @classmethod
     def shown_by(
@@ -43,11 +45,12 @@ class DistanceBounds:
         coefficients: Floats,
         direction: Floats | None,
         spread: Floats | None = None,
+        numbers: Numbers = Numbers.BINARY,
     ) -> Self | None:
         """Return the bounds that any machine will grant this witness; None if overflow leaves none."""
         if not isinstance(kernel, Linear):
             direction = None
-        witness = cls(Bracket(0.0, math.inf), norm, coefficients, direction, spread)
+        witness = cls(Bracket(0.0, math.inf), norm, coefficients, direction, spread, numbers)
         bracket = witness._bracket(pair, kernel, CLAIM_CAUTION)
         return replace(witness, bracket=bracket) if math.isfinite(bracket.upper) else None
 
@@ -74,6 +77,9 @@ class DistanceBounds:
         upper = linear_upper(moved, self.coefficients, self.norm, caution)
         if self.spread is not None and self.spread.max() > 1:
             upper += TINY  # the division may have underflowed
+        if (blur := self.numbers.blur(pair.X)).any():  # by which each hull may lie elsewhere than that of the doubles
+            moved_by = 2 * caution * float(self.norm(blur if self.spread is None else blur / self.spread))
+            lower, upper = max(lower - moved_by, 0.0), upper + moved_by
         return Bracket(lower, upper)
 
     def to_json(self, rows: Ints) -> dict[str, Any]:
@@ -93,7 +99,7 @@ class DistanceBounds:
             require_spread(spread)
         coefficients = row_values(fields, "coefficients", subject.rows)
         direction = optional_vector(fields, "direction", subject.width)
-        return cls(_bracket_from_json(fields), norm, coefficients, direction, spread)
+        return cls(_bracket_from_json(fields), norm, coefficients, direction, spread, subject.numbers)
 
 
 @dataclass(frozen=True)
@@ -157,7 +163,7 @@ class DegreeBounds:
         """Return what is shown, in words."""
         words = []
         if self.point is not None:
-            self.point.check(subject.X, subject.positive, _degrees_up_to(self.above))
+            self.point.check(subject.X, subject.positive, _degrees_up_to(self.above), subject.numbers)
             words.append(f"no degree up to {self.above} separates")
         if self.plane is not None and self.degree is not None:
             margins = self.plane.margins(subject.coordinates(_degrees_up_to(self.degree)), subject.positive)

@@ -23,7 +23,7 @@ _FULL_MASS = 1 - 1e-12  # caps that sum to 1, but for rounding
 
 @dataclass(frozen=True)
 class VerdictClaim:
-    """Whether a plane in the kernel's feature space separates two classes. No row has a weight.
+    """Whether a plane in the kernel's feature space separates two classes, whatever their rows' weights.
 
     The first line of this table whose witnesses are present gives the verdict and its strength:
 
@@ -89,7 +89,7 @@ class VerdictClaim:
     ) -> tuple[Verdict, Strength, list[str]]:
         require(self.distance is None, "hulls with a shared point have no distance to bound")
         degrees = degrees_of(subject.kernel)
-        point.check(subject.X, subject.positive, degrees)
+        point.check(subject.X, subject.positive, degrees, subject.numbers)
         if self.balance is not None:
             self.balance.check(subject.coordinates(degrees), subject.positive)
         if separated is not None and separated.any():

@@ -1,24 +1,32 @@
-"""Rows, or their monomials, in exact arithmetic (F2). Every double is the rational that it denotes."""
+"""Rows, or their monomials, in exact arithmetic (F2). Every double is the rational that `Numbers` reads it as."""
 
 import math
-from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
-from hullgap.arrays import Array, Floats, Ints, Matrix, as_matrix, column_peaks, dense, entries, slices, translated
+from hullgap.arrays import (
+    Floats,
+    Ints,
+    Mask,
+    Matrix,
+    as_matrix,
+    column_peaks,
+    dense,
+    entries,
+    slices,
+    translated,
+)
 from hullgap.caching import cached_property
 from hullgap.kernels import Kernel
 from hullgap.kernels.dot_product import finite_map
 from hullgap.kernels.monomials import Monomials
 from hullgap.proofs.brackets import bounded_scores
 from hullgap.proofs.kernel_sums import UNIT
+from hullgap.proofs.numbers import Integers, Numbers
 
 MAX_MONOMIALS = 20_000
 MAX_ENTRIES = 10**8  # rows times monomials
-
-Integers = Array
-"""Python integers in an object array."""
 
 
 def degrees_of(kernel: Kernel) -> tuple[int, ...] | None:
@@ -36,11 +44,15 @@ def degrees_of(kernel: Kernel) -> tuple[int, ...] | None:
 class Coordinates:
     """The monomials of the given ``degrees``. A plane is a weight for each of them, and then a constant."""
 
-    def __init__(self, X: Matrix, degrees: tuple[int, ...] = (1,)) -> None:
+    def __init__(self, X: Matrix, degrees: tuple[int, ...] = (1,), numbers: Numbers = Numbers.BINARY) -> None:
+        self.numbers = numbers
         self.X, self.degrees, self.is_linear = X, degrees, degrees == (1,)
         self.monomials = Monomials(X.shape[1], max(degrees))
         self.width = sum(math.comb(X.shape[1] + degree - 1, degree) for degree in degrees)
         self.slack = (4 * max(degrees) + 1) * UNIT  # of `floats`
+
+    def on_rows(self, rows: Ints | Mask) -> "Coordinates":
+        return Coordinates(self.X[rows], self.degrees, self.numbers)
 
     @property
     def is_affordable(self) -> bool:
@@ -64,36 +76,51 @@ class Coordinates:
             X = as_matrix(X @ sp.diags_array(1 / spread)) if sp.issparse(X) else np.divide(X, spread, out=X)
             return X if self.is_linear else self._monomials_of(X)
 
+    def blur(self, spread: Floats, weights: Floats) -> float:
+        """Return a bound on what a score in `floats` misses of the numbers' own, if no monomial there exceeds 2."""
+        shifts = self.numbers.blur(self.X) / spread
+        if self.is_linear:
+            return float(2 * shifts @ np.abs(weights))
+        degree, shift = max(self.degrees), float(shifts.max())
+        return 2 * float(np.abs(weights).sum()) * degree * shift * (2 + shift) ** degree if shift < 1 else math.inf
+
     def _monomials_of(self, X: Matrix) -> Floats:
         return np.ascontiguousarray(self.monomials.of(dense(X), np.ones(self.monomials.count))[:, self.kept])
 
     @cached_property
     def shifts(self) -> Ints:
-        """For each monomial, a power of two that makes it whole in every row."""
+        """For each monomial, a power of the base that makes it whole in every row."""
         if self.is_linear:
             return self._column_shifts
         return np.asarray(self.monomials.exponents()[self.kept] @ self._column_shifts)
 
     @cached_property
+    def units(self) -> Integers:
+        """The base to those powers."""
+        return self.numbers.powers(self.shifts)
+
+    @cached_property
     def _column_shifts(self) -> Ints:
         shifts = np.zeros(self.X.shape[1], np.int64)
         if sp.issparse(self.X):
-            np.maximum.at(shifts, self.X.indices, _fraction_bits(self.X.data))
+            np.maximum.at(shifts, self.X.indices, self.numbers.places(self.X.data))
             return shifts
         for part in slices(len(self.X), 2**18 // len(shifts)):
-            shifts = np.maximum(shifts, _fraction_bits(self.X[part]).max(axis=0))
+            shifts = np.maximum(shifts, self.numbers.places(self.X[part]).max(axis=0))
         return shifts
 
     def bit_lengths(self) -> Ints:
         """About how long each monomial's `integers` can be."""
-        bits = np.maximum(np.frexp(column_peaks(self.X))[1] + self._column_shifts, 1).astype(np.int64)
+        bits = np.maximum(np.frexp(column_peaks(self.X))[1] + self.numbers.bits(self._column_shifts), 1).astype(
+            np.int64
+        )
         return bits if self.is_linear else np.asarray(self.monomials.exponents()[self.kept] @ bits)
 
     def integers(self, rows: Ints, columns: Ints) -> Integers:
-        """Those monomials of those rows, each times two to the power of its shift."""
+        """Those monomials of those rows, each times its unit."""
         if self.is_linear:
-            return _whole(dense(self.X[rows][:, columns]), self.shifts[columns])
-        whole = _whole(dense(self.X[rows]), self._column_shifts)
+            return self.numbers.whole(dense(self.X[rows][:, columns]), self.shifts[columns])
+        whole = self.numbers.whole(dense(self.X[rows]), self._column_shifts)
         return np.asarray(self.monomials.down_columns(whole)[self.kept[columns]].T)
 
     def used_columns(self, rows: Ints) -> Ints:
@@ -106,9 +133,13 @@ class Coordinates:
         """The sum over ``rows`` of each sign times its `integers`, and then of the signs."""
         totals = np.zeros(self.width + 1, object)
         totals[-1] = int(signs.sum())
-        if not self.is_linear:
+        if not self.is_linear or (self.numbers == Numbers.DECIMAL and not sp.issparse(self.X)):
             for part in slices(len(rows), 2**16 // self.monomials.count):
                 totals[:-1] += signs[part].astype(int).astype(object) @ self.integers(rows[part], np.arange(self.width))
+            return totals
+        if self.numbers == Numbers.DECIMAL:
+            chosen = self.X[rows].tocoo()
+            np.add.at(totals, chosen.col, self.numbers.whole(chosen.data * signs[chosen.row], self.shifts[chosen.col]))
             return totals
         columns = sp.csc_array(self.X[rows]) if sp.issparse(self.X) else None
         for column in range(self.width):
@@ -128,21 +159,26 @@ class Coordinates:
         scale = 1 << max(abs(weight).bit_length() for weight in plane)
         rounded = np.array([weight / scale for weight in plane])
         matrix = self._plain if len(rows) == self.X.shape[0] else self._plain[rows]
-        scores, errors = bounded_scores(matrix, rounded[:-1], self.slack)
+        slack = self.slack * (1 if self.numbers == Numbers.BINARY else 2)  # each decimal is a rounding from its double
+        scores, errors = bounded_scores(matrix, rounded[:-1], slack)
         with np.errstate(invalid="ignore"):
             scores, errors = scores + rounded[-1], errors + 4 * UNIT * (np.abs(scores) + abs(rounded[-1]))
         is_faithful = self._is_in_range and (np.abs(rounded[plane != 0]) > 1e-280).all()
         return np.nan_to_num(scores), np.where(is_faithful & np.isfinite(scores), errors, np.inf)
 
     def exact_scores(self, rows: Ints, plane: Integers) -> Integers:
-        """The scores, times a common power of two."""
+        """The scores, times a common power of the base."""
         columns = np.flatnonzero(plane[:-1] != 0)
         most = int(self.shifts[columns].max(initial=0))
-        weights = plane[columns] << (most - self.shifts[columns]).astype(object)
-        scores = np.full(len(rows), plane[-1] << most, object)
+        weights = plane[columns] * self.numbers.powers(most - self.shifts[columns])
+        scores = np.full(len(rows), plane[-1] * self.numbers.base**most, object)
         if self.is_linear and sp.issparse(self.X):
             chosen = self.X[rows][:, columns].tocoo()
-            np.add.at(scores, chosen.row, _whole(chosen.data, self.shifts[columns][chosen.col]) * weights[chosen.col])
+            np.add.at(
+                scores,
+                chosen.row,
+                self.numbers.whole(chosen.data, self.shifts[columns][chosen.col]) * weights[chosen.col],
+            )
         elif len(columns):
             for part in slices(len(rows), 2**16 // len(columns)):
                 scores[part] += self.integers(rows[part], columns) @ weights
@@ -168,20 +204,3 @@ class Coordinates:
             return True
         sizes = np.abs(entries(self.X))
         return bool(math.log2(sizes[sizes > 0].min(initial=1.0)) * max(self.degrees) > -900)
-
-
-def _fraction_bits(values: Floats) -> Any:
-    """How many binary digits each value has after the point."""
-    fractions, exponents = np.frexp(values)
-    mantissas = np.ldexp(fractions, 53).astype(np.int64)
-    return np.where(values != 0, 54 - exponents - np.frexp((mantissas & -mantissas).astype(np.float64))[1], 0)
-
-
-def _whole(values: Floats, shifts: Ints) -> Integers:
-    with np.errstate(over="ignore"):
-        scaled = np.ldexp(values, shifts.astype(np.int32))
-    if (np.abs(scaled) < 2**62).all():
-        return np.asarray(scaled.astype(np.int64).astype(object))
-    fractions, exponents = np.frexp(values)
-    mantissas, powers = np.ldexp(fractions, 53).astype(np.int64).astype(object), exponents - 53 + shifts
-    return np.asarray((mantissas << np.maximum(powers, 0).astype(object)) >> np.maximum(-powers, 0).astype(object))

@@ -18,6 +18,7 @@ from hullgap.results import Strength
 FORMAT = 1
 WIDE_FORMAT = 2  # adds the columns in use; it is written only where some are left out
 MACHINE_FORMAT = 3  # a claim about a regression or a one-class model; it too may list the columns in use
+DESIGN_FORMAT = 4  # decimals, rows that take no part, a recorded design, or a claim about a logistic fit
 
 
 class Proof(dict[str, Any]):
@@ -29,7 +30,9 @@ class Proof(dict[str, Any]):
         return max((Strength(claim["strength"]) for claim in self["claims"]), key=list(Strength).index)
 
     def __repr__(self) -> str:
-        claims = ", ".join(str(claim.get("verdict", "near-optimal")) for claim in self["claims"][:6])
+        claims = ", ".join(
+            str(claim.get("verdict") or claim.get("separation", "near-optimal")) for claim in self["claims"][:6]
+        )
         return f"<Proof about {self['data']['rows']:,} rows: {claims}{', ...' * (len(self['claims']) > 6)}>"
 
 
@@ -39,6 +42,12 @@ def new_proof(data: dict[str, Any], kernel: Kernel, columns: Columns, claims: li
     if columns.kept is not None:
         proof.update(hullgap_proof=WIDE_FORMAT, columns_in_use=columns.kept.tolist())
     return proof
+
+
+def is_logistic(proof: Any) -> bool:
+    """Return whether a proof, which may be malformed, has a claim about a logistic fit."""
+    claims = proof.get("claims")
+    return isinstance(claims, list) and any(isinstance(claim, dict) and "separation" in claim for claim in claims)
 
 
 def machine_fingerprint(X: Matrix, targets: Floats | None) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """What `verify` returns: the whole of what a proof shows, and about what."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -35,7 +36,8 @@ class ProvedPair:
 
     ``classes`` ends in None when the first stands against the rest. A certificate has no ``verdict``. ``lower`` and
     ``upper`` bound the objective if there is a ``C``, and otherwise the distance, between hulls reduced by any ``mu``.
-    The certificate of a regression or a one-class model has no ``classes``, and always bounds the objective.
+    The certificate of a regression or a one-class model has no ``classes``, and always bounds the objective. A
+    claim about a logistic fit has none either, and only its strength.
     """
 
     classes: tuple[Any, ...]
@@ -98,3 +100,8 @@ class Verification:
 def pair_name(classes: tuple[Any, Any]) -> str:
     """Return the name of a pair of classes, of which the second may be all the others."""
     return " / ".join("the rest" if name is None else plain(name) for name in classes)
+
+
+def interaction_notes(interactions: Sequence[Sequence[Any]]) -> list[str]:
+    listed = ", ".join(":".join(map(str, names)) for names in interactions)
+    return [f"Interactions added: {listed}."] if interactions else []

@@ -8,6 +8,7 @@ import scipy.sparse as sp
 from hullgap.arrays import Floats, Ints, Mask, Matrix
 from hullgap.kernels import Kernel, Linear
 from hullgap.proofs.coordinates import Coordinates
+from hullgap.proofs.numbers import Numbers
 from hullgap.proofs.reading import require
 
 
@@ -23,6 +24,7 @@ class Subject:
     positive: Mask  # the rows of the first class
     rows: Ints
     weights: Floats
+    numbers: Numbers = Numbers.BINARY
 
     @property
     def width(self) -> int:
@@ -35,7 +37,7 @@ class Subject:
     def coordinates(self, degrees: tuple[int, ...] | None) -> Coordinates:
         """Return the rows' monomials of those degrees."""
         require(degrees, "this kernel has no monomials")
-        coordinates = Coordinates(self.X, degrees or ())
+        coordinates = Coordinates(self.X, degrees or (), self.numbers)
         require(coordinates.is_affordable, "it has more monomials than the limit")
         return coordinates
 

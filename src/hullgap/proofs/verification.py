@@ -1,6 +1,7 @@
 """`verify`: tie a proof to its data, check each claim by the theorem of its type, and state what was shown."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -9,14 +10,25 @@ import numpy as np
 from hullgap.arrays import Floats, Ints, Matrix, as_points, as_targets
 from hullgap.errors import InputError
 from hullgap.geometry.norms import Norm
-from hullgap.kernels import Kernel
+from hullgap.kernels import Kernel, Linear
 from hullgap.kernels.naming import kernel_from_json, kernel_to_json
 from hullgap.proofs.bounds import DistanceBounds
 from hullgap.proofs.brackets import HullPair
 from hullgap.proofs.claims import Claim, VerdictClaim, claim_from_json
 from hullgap.proofs.kernel_sums import require_definite
+from hullgap.proofs.logistic_claim import checked_words
 from hullgap.proofs.machine_claim import ONE_CLASS, MachineClaim, Sample, machine_kind
-from hullgap.proofs.proof import FORMAT, MACHINE_FORMAT, WIDE_FORMAT, encoded_labels, fingerprint, machine_fingerprint
+from hullgap.proofs.numbers import Numbers
+from hullgap.proofs.proof import (
+    DESIGN_FORMAT,
+    FORMAT,
+    MACHINE_FORMAT,
+    WIDE_FORMAT,
+    encoded_labels,
+    fingerprint,
+    is_logistic,
+    machine_fingerprint,
+)
 from hullgap.proofs.reading import Refuted, numbers, require, require_keys
 from hullgap.proofs.scope import coverage, shared_metric, weight_notes
 from hullgap.proofs.statement import ProvedPair, Verification, pair_name
@@ -24,8 +36,9 @@ from hullgap.proofs.subject import Subject
 from hullgap.proofs.wide import in_listed_columns
 from hullgap.results import Strength
 
-_MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
+MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
 _NEAR_OVERFLOW = 1e280  # for a kernel's values
+_AS_DECIMALS = "Each value is taken as a decimal: the shortest that gives its double, as a text file has it."
 _DIFFERENCES = {
     "rows": "{} rows, not {}",
     "columns": "{} columns, not {}",
@@ -34,22 +47,8 @@ _DIFFERENCES = {
 }
 
 
-def verify(proof: Mapping[str, Any], X: Any, y: Any = None) -> Verification:
-    """Recheck a proof from `check` or ``certify`` against the data, with no solver.
-
-    Parameters
-    ----------
-    proof : mapping
-        A report's ``proof``, a certificate, or one that `load` has read.
-    X, y : array-like
-        The rows that it is about, and their labels or targets. A one-class model's proof needs no ``y``.
-
-    Returns
-    -------
-    Verification
-        True if every claim follows from its witnesses. It then states the claims, with their kernel, their
-        metric and the pairs that they cover. Read those: a true proof may answer another question than yours.
-    """
+def verify_rows(proof: Mapping[str, Any], X: Any, y: Any, names: Sequence[Any] | None = None) -> Verification:
+    """Return whether the proof holds for these very rows, whose columns may have names."""
     if not isinstance(proof, Mapping):
         raise InputError(
             f"proof must be a proof, such as report.proof or hullgap.load(path), not {type(proof).__name__}."
@@ -59,7 +58,7 @@ def verify(proof: Mapping[str, Any], X: Any, y: Any = None) -> Verification:
     if y is None and kind != ONE_CLASS:
         raise InputError("Pass y as well: the labels or the targets that the proof is about.")
     if kind is None:
-        verified = partial(_verified, proof, X, *encoded_labels(y, X.shape[0]))
+        verified = partial(_verified, proof, X, *encoded_labels(y, X.shape[0]), names)
     else:
         targets = None if kind == ONE_CLASS else as_targets(y).ravel()
         verified = partial(_verified_machine, proof, X, targets, machine_fingerprint(X, targets))
@@ -68,14 +67,29 @@ def verify(proof: Mapping[str, Any], X: Any, y: Any = None) -> Verification:
             return verified()
     except Refuted as refutation:
         return Verification(False, str(refutation))
-    except _MALFORMED as error:
+    except MALFORMED as error:
         return Verification(False, f"it is damaged ({type(error).__name__}: {error!s:.200})")
 
 
-def _verified(proof: Mapping[str, Any], X: Matrix, classes: list[Any], codes: Ints) -> Verification:
+def _verified(
+    proof: Mapping[str, Any], X: Matrix, classes: list[Any], codes: Ints, columns: Sequence[Any] | None
+) -> Verification:
     _check_outline(proof)
     shape = X.shape
     kernel, X, weights = _setting_of(proof, X, fingerprint(X, classes, codes))
+    reading = Numbers(proof.get("numbers", Numbers.BINARY))
+    require(reading == Numbers.BINARY or isinstance(kernel, Linear), "only a linear claim can be about decimals")
+    setting_notes = weight_notes(weights) + [_AS_DECIMALS] * (reading == Numbers.DECIMAL)
+    if "preparation" in proof:
+        setting_notes.append(
+            "The claims are about X as given. Only hullgap verify checks how that was made from a file."
+        )
+    if is_logistic(proof):
+        is_plain = isinstance(kernel, Linear) and len(proof["claims"]) == 1 and "columns_in_use" not in proof
+        require(is_plain and proof["hullgap_proof"] == DESIGN_FORMAT, "a claim about a logistic fit stands alone")
+        strength, words = checked_words(proof["claims"][0], X, codes, weights, reading, classes, columns)
+        proved = ProvedPair((), int(np.count_nonzero(weights)), None, strength, None, None, None, None)
+        return Verification(True, "", words, [proved], 1, shape, kernel, None, "none", setting_notes)
 
     claims: list[Claim] = []
     pairs = []
@@ -83,8 +97,12 @@ def _verified(proof: Mapping[str, Any], X: Matrix, classes: list[Any], codes: In
     for fields in proof["claims"]:
         names, subject = _subject_of(fields["classes"], kernel, X, classes, codes, weights)
         try:
+            subject = replace(subject, numbers=reading)
             claim = claim_from_json(fields, subject)
-            require("weights" not in proof or not isinstance(claim, VerdictClaim), "a verdict takes no weights")
+            if isinstance(claim, VerdictClaim):
+                require("weights" not in proof or proof["hullgap_proof"] == DESIGN_FORMAT, "a verdict takes no weights")
+            else:
+                require(reading == Numbers.BINARY, "a certificate is about doubles")
             shown = claim.check(subject)
         except Refuted as refutation:
             raise Refuted(f"{pair_name(names)}: {refutation}") from None
@@ -97,13 +115,13 @@ def _verified(proof: Mapping[str, Any], X: Matrix, classes: list[Any], codes: In
     require(len({pair.C for pair in pairs}) == 1, "its claims have different values of C")
     require(not all(map(_is_blank, claims)) or _overflows(kernel, X, codes), "it claims nothing")
     distances = [getattr(claim, "distance", None) for claim in claims]
-    norm, scale = shared_metric([distance for distance in distances if distance is not None], X)
+    norm, scale = shared_metric(
+        [distance for distance in distances if distance is not None], X if weights.all() else X[weights > 0]
+    )
     has_tolerance = any(pair.strength == Strength.TOLERANCE for pair in pairs)
     require(not has_tolerance or scale != "custom", "its tolerance is in a scale of its own choosing")
     total, notes = coverage(pairs, classes)
-    notes += weight_notes(weights)
-    if "preparation" in proof:
-        notes.append("The claims are about X as given. Only hullgap verify checks how that was made from a file.")
+    notes += setting_notes
     return Verification(True, "", lines, pairs, total, shape, kernel, norm, scale, notes)
 
 
@@ -136,13 +154,18 @@ def _check_outline(proof: Mapping[str, Any]) -> None:
     version = proof["hullgap_proof"]
     require(version != MACHINE_FORMAT, "its claim is about no known kind of machine")
     require(
-        type(version) is int and version in (FORMAT, WIDE_FORMAT),
-        f"it has proof format {version!r:.20}, and this hullgap reads up to {MACHINE_FORMAT}; upgrade hullgap",
+        type(version) is int and version in (FORMAT, WIDE_FORMAT, DESIGN_FORMAT),
+        f"it has proof format {version!r:.20}, and this hullgap reads up to {DESIGN_FORMAT}; upgrade hullgap",
     )
     needed = "hullgap_proof data kernel claims"
     if version == WIDE_FORMAT:
         needed += " columns_in_use"
-    require_keys(proof, f"a proof of format {version}", needed, "weights preparation")
+    require_keys(
+        proof,
+        f"a proof of format {version}",
+        needed,
+        "weights preparation" + " numbers columns_in_use" * (version == DESIGN_FORMAT),
+    )
     require(isinstance(proof["claims"], list) and proof["claims"], "it has no claim")
 
 

@@ -13,8 +13,9 @@ import numpy as np
 
 from hullgap.arrays import Floats, Ints, Mask, Matrix, dense
 from hullgap.proofs.brackets import bounded_scores
-from hullgap.proofs.coordinates import Coordinates, Integers
+from hullgap.proofs.coordinates import Coordinates
 from hullgap.proofs.kernel_sums import TINY, UNIT
+from hullgap.proofs.numbers import Integers, Numbers
 from hullgap.proofs.reading import numbers, places, require, require_keys
 
 MAX_DIGITS = 100_000
@@ -60,6 +61,10 @@ class RationalWeights:
         require((numerators > 0).all() and denominator > 0, "a weight is not positive")
         return cls(places(fields["rows"], rows), numerators, denominator)
 
+    @property
+    def fraction(self) -> tuple[Integers, int]:
+        return self.numerators, self.denominator
+
     def _signed(self, positive: Mask) -> Integers:
         return np.asarray(np.where(positive[self.rows], self.numerators, -self.numerators))
 
@@ -67,7 +72,7 @@ class RationalWeights:
 class SharedPoint(RationalWeights):
     """Each class's weights sum to 1 and give the same point, which therefore lies in both hulls (F2)."""
 
-    def check(self, X: Matrix, positive: Mask, degrees: tuple[int, ...] | None) -> None:
+    def check(self, X: Matrix, positive: Mask, degrees: tuple[int, ...] | None, reading: Numbers) -> None:
         """With no ``degrees``, the rows themselves must be identical."""
         mine = positive[self.rows]
         totals = sum(self.numerators[mine]), sum(self.numerators[~mine])
@@ -76,7 +81,7 @@ class SharedPoint(RationalWeights):
         if degrees == () or not dense(abs(chosen - chosen[[0] * len(mine)]).sum()):
             return
         require(degrees is not None, "the rows are not identical")
-        coordinates, every = Coordinates(chosen, degrees or ()), np.arange(len(mine))
+        coordinates, every = Coordinates(chosen, degrees or (), reading), np.arange(len(mine))
         require(coordinates.is_affordable, "it has more monomials than the limit")
         residual = self._signed(positive) @ coordinates.integers(every, coordinates.used_columns(every))
         require(not residual.any(), "the two weighted means are not the same point")
@@ -133,6 +138,7 @@ class RoundedPlane:
         scores, errors = bounded_scores(matrix, self.weights[:-1], coordinates.slack)
         with np.errstate(invalid="ignore"):
             errors = errors + 2 * UNIT * (np.abs(scores) + abs(self.weights[-1]))
+            errors += coordinates.blur(self.spread, self.weights[:-1])
             is_right = np.where(positive, 1, -1) * (scores + self.weights[-1]) > caution * errors
         return np.where(is_right & is_bounded, 1, -1)
 

@@ -1,104 +1,100 @@
-"""`check`: can the classes be separated, by how much, and which rows prevent it?"""
+"""Can the classes be separated, by how much, and which rows prevent it?"""
 
 import itertools
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from hullgap.arrays import Floats, Ints, as_points, centre_of, column_peaks, standard_spread, translated
+from hullgap.arrays import Floats, Ints, Matrix, centre_of, column_peaks, standard_spread, translated
 from hullgap.errors import InputError, OptionError, require_choice, require_number
 from hullgap.geometry import Hyperplane, Norm
 from hullgap.kernels import Kernel, Linear
 from hullgap.native.threads import single_threaded_blas
 from hullgap.proofs.brackets import HullPair
 from hullgap.proofs.coordinates import Coordinates, degrees_of
-from hullgap.proofs.proof import Proof, claim_to_json, encoded_labels, fingerprint, new_proof
+from hullgap.proofs.numbers import Numbers
+from hullgap.proofs.proof import Proof, claim_to_json
 from hullgap.proofs.wide import columns_that_matter
 from hullgap.results import Status, Verdict
 from hullgap.separability.critical import find_critical_nu
 from hullgap.separability.degree import DegreeSearch, LeastDegree, no_degree
-from hullgap.separability.distance import Distance, described, settings_for, widened_distance
+from hullgap.separability.distance import Distance, described, widened_distance
 from hullgap.separability.nearest import checked_space, conflict_groups
+from hullgap.separability.question import Question
+from hullgap.separability.reasons import Sides, why_separable, why_touching
+from hullgap.separability.removal import removal_by_conflicts, removal_by_planes
 from hullgap.separability.report import PairReport, Report
-from hullgap.separability.suspects import Removal, find_suspects, removal_by_conflicts, removal_by_planes
-from hullgap.separability.verdict import Finding, judge
+from hullgap.separability.suspects import Removal, Suspects, find_suspects
+from hullgap.separability.verdict import Finding, judge, verdict_of_decimals
 from hullgap.solvers.settings import Settings
 
 MAX_PAIRS = 5000
 
-_EXTRA_SECONDS = 20.0  # for each of the critical nu and the suspects
-_SCALES = ("none", "standard")
+_EXTRA_SECONDS = 20.0  # for each of the critical nu, the suspects and a removal
+_REASON_SECONDS = 2.0  # that all pairs share, to look for few columns that separate
+_AT_LARGEST = 1 - 1e-9  # share of the largest nu
 
 
-def check(
-    X: Any,
-    y: Any,
-    *,
-    norm: Any = 2,
-    kernel: Any = "linear",
-    scale: str = "none",
-    against: str = "each",
-    removal: bool = False,
-    degree_time: float = 1.0,
-    max_time: float | None = 120.0,
-    n_threads: int | None = None,
-) -> Report:
-    """Decide for each pair of classes whether they can be separated, with a proof either way.
+@dataclass(frozen=True)
+class Options:
+    """Those of `hullgap.check`."""
 
-    Parameters
-    ----------
-    scale : "none" or "standard"
-        Measure linear distances in each column's standard deviations. No verdict depends on it.
-    against : "each" or "rest"
-        Compare each class with each other one, or with all the others together.
-    removal : bool
-        Also look for a small set of rows whose removal separates the classes.
-    degree_time : float
-        Seconds, shared by all pairs, to look for the least separating degree. 0 skips that.
-    max_time : float or None
-        Seconds after which whatever is still open is reported as undecided or missing.
-    """
-    require_choice("scale", scale, _SCALES)
-    require_choice("against", against, ("each", "rest"))
-    require_choice("removal", removal, (True, False))
-    require_number("degree_time", degree_time, least=0, infinite=True)
-    settings, names = settings_for(max_time, n_threads), getattr(X, "columns", None)
-    X = as_points(X, "X")
-    classes, codes = encoded_labels(y, X.shape[0])
-    norm, kernel = checked_space(norm, kernel, X)
-    if scale != "none" and not isinstance(kernel, Linear):
+    norm: Any = 2
+    kernel: Any = "linear"
+    scale: str = "none"
+    against: str = "each"
+    removal: bool = False
+    degree_time: float = 1.0
+
+    def __post_init__(self) -> None:
+        require_choice("scale", self.scale, ("none", "standard"))
+        require_choice("against", self.against, ("each", "rest"))
+        require_choice("removal", self.removal, (True, False))
+        require_number("degree_time", self.degree_time, least=0, infinite=True)
+
+
+def report_on(question: Question, options: Options, settings: Settings) -> Report:
+    """Return the verdict on each pair of classes, with all that comes with it."""
+    design, codes, weights = question.design, question.codes, question.weights
+    taken = np.flatnonzero(weights)
+    norm, kernel = checked_space(options.norm, options.kernel, _rows_of(design.X, taken), weights[taken])
+    if options.scale != "none" and not isinstance(kernel, Linear):
         raise OptionError(
             "scale would change the kernel itself. Standardise X first, for instance with StandardScaler."
         )
-    shape = X.shape
-    data = fingerprint(X, classes, codes)
-    used = columns_that_matter(kernel, X)
-    X = used.narrowed(X)
-    spread = standard_spread(X) if scale == "standard" else None
+    used = columns_that_matter(kernel, design.X)
+    X = used.narrowed(design.X)
+    spread = standard_spread(_rows_of(X, taken)) if options.scale == "standard" else None
 
-    sides, findings = _comparisons(len(classes), against), []
+    sides, findings = _comparisons(np.unique(codes[taken]).tolist(), options.against), []
     with single_threaded_blas():
         for first, second in sides:
-            rows = np.flatnonzero((codes == first) | (codes == second) | (second is None))
-            findings.append(Finding(X if len(rows) == len(codes) else X[rows], codes[rows] == first, rows, used))
+            rows = taken[(codes[taken] == first) | (codes[taken] == second) | (second is None)]
+            findings.append(Finding(_rows_of(X, rows), codes[rows] == first, rows, used, design.numbers))
             judge(findings[-1], kernel, norm, spread, settings)
         conflicts = [
             [finding.rows[group].tolist() for group in conflict_groups(finding.X, finding.positive.astype(np.int64))]
             for finding in findings
         ]
-        degrees = _least_degrees(findings, conflicts, kernel, degree_time, settings)
+        degrees = _least_degrees(findings, conflicts, kernel, options.degree_time, settings)
+        for_reasons = settings.within(_REASON_SECONDS)
+        whys = [_why(question, each, kernel, *side, for_reasons) for each, side in zip(findings, sides, strict=True)]
+        suspects = _suspects(_rows_of(X, taken), question, kernel, settings.within(_EXTRA_SECONDS))
 
-        pairs = []
-        proof = new_proof(data, kernel, used, [])
-        for (first, second), finding, groups, degree in zip(sides, findings, conflicts, degrees, strict=True):
-            labels = classes[first], None if second is None else classes[second]
-            critical, suspects = _critical_and_suspects(finding, kernel, settings)
+        pairs, proof = [], question.proof(kernel, used, [])
+        for (first, second), finding, groups, degree, why in zip(
+            sides, findings, conflicts, degrees, whys, strict=True
+        ):
+            labels = question.classes[first], None if second is None else question.classes[second]
+            critical = _critical_nu(finding, weights[finding.rows], kernel, settings.within(_EXTRA_SECONDS))
             _note_few_rows(finding, kernel)
+            _note_decimals(finding, kernel, settings.within(_EXTRA_SECONDS))
             claim = claim_to_json(labels, finding.claim, finding.rows)
             proof["claims"].append(claim)
-            plane, columns = _plane_and_columns(finding, kernel, spread, names)
+            plane, columns = _plane_and_columns(finding, kernel, spread, design.names)
+            own_suspects, own_scores = _between(suspects, codes, first, second)
             pair = PairReport(
                 classes=labels,
                 verdict=finding.verdict,
@@ -107,22 +103,34 @@ def check(
                 critical_nu=critical,
                 least_degree=degree,
                 conflicts=groups,
-                suspects=suspects,
+                suspects=own_suspects,
                 columns=columns,
                 plane=plane,
                 proof_rows=claim.get("point", {}).get("rows", []).copy(),
                 separated_rows=claim.get("separated_rows", []).copy(),
-                removal=_removal(finding, kernel, settings) if removal else None,
+                removal=_removal(finding, kernel, settings) if options.removal else None,
                 notes=finding.notes,
                 proof=Proof(proof, claims=[claim]),
+                suspect_scores=own_scores,
+                sufficient_columns=why[0],
+                reasons=why[1],
             )
             pairs.append(pair._widened(used, "plane"))
-    return Report(pairs, proof, shape, norm.p, kernel, scale)
+    report = Report(pairs, proof, (len(taken), design.X.shape[1]), norm.p, kernel, options.scale, list(question.notes))
+    if suspects is None:
+        return replace(report, notes=[*report.notes, "No suspects are named: that is past the limit of size or time."])
+    likelier = [question.classes[code] for code in suspects.likelier]
+    return replace(
+        report, suspects=suspects.rows.tolist(), suspect_scores=suspects.scores.tolist(), likelier_labels=likelier
+    )
 
 
-def _comparisons(count: int, against: str) -> Sequence[tuple[int, int | None]]:
-    if count < 2:
-        raise InputError("y has only one class. At least two are needed for there to be anything to separate.")
+def _rows_of(X: Matrix, rows: Ints) -> Matrix:
+    return X if len(rows) == X.shape[0] else X[rows]
+
+
+def _comparisons(codes: list[int], against: str) -> Sequence[tuple[int, int | None]]:
+    count = len(codes)
     pairs = count if against == "rest" else count * (count - 1) // 2
     if pairs > MAX_PAIRS:
         raise InputError(
@@ -130,8 +138,8 @@ def _comparisons(count: int, against: str) -> Sequence[tuple[int, int | None]]:
             "Is y a measurement?"
         )
     if against == "rest" and count > 2:
-        return [(first, None) for first in range(count)]
-    return list(itertools.combinations(range(count), 2))
+        return [(first, None) for first in codes]
+    return list(itertools.combinations(codes, 2))
 
 
 def _least_degrees(
@@ -142,7 +150,7 @@ def _least_degrees(
         return [None] * len(findings)
     settings = settings.within(seconds)
     searches = {
-        index: DegreeSearch(finding.X, finding.positive, finding.columns)
+        index: DegreeSearch(finding.X, finding.positive, finding.columns, finding.numbers)
         for index, finding in enumerate(findings)
         if not conflicts[index]
     }
@@ -162,24 +170,67 @@ def _least_degrees(
     ]
 
 
-def _critical_and_suspects(
-    finding: Finding, kernel: Kernel, settings: Settings
-) -> tuple[float | None, list[int] | None]:
-    critical = 0.0 if finding.verdict == Verdict.SEPARABLE else None
-    if finding.verdict in (Verdict.TOUCHING, Verdict.OVERLAPPING):
-        weights = np.ones(len(finding.rows))
-        result = find_critical_nu(finding.X, finding.positive, weights, kernel, settings.within(_EXTRA_SECONDS), True)
-        critical = result.value if result and result.status == Status.OPTIMAL else None
-        if result and critical is not None and critical >= result.largest * (1 - 1e-9):
-            finding.notes.append(
-                "The reduced hulls meet at every nu: the smaller class's mean lies amid the larger class."
-            )
-    if critical is None:
+def _critical_nu(finding: Finding, weights: Floats, kernel: Kernel, settings: Settings) -> float | None:
+    if finding.verdict == Verdict.SEPARABLE:
+        return 0.0
+    result = None
+    if finding.verdict != Verdict.UNDECIDED:
+        result = find_critical_nu(finding.X, finding.positive, weights, kernel, settings, True)
+    if result is None or result.status != Status.OPTIMAL:
         finding.notes.append("The critical nu is out of reach here, for size, time or want of explicit features.")
-    suspects = find_suspects(finding.X, finding.positive, kernel, critical or 0.0, settings.within(_EXTRA_SECONDS))
+        return None
+    if result.value >= result.largest * _AT_LARGEST:
+        finding.notes.append("The reduced hulls meet at every nu: the smaller class's mean lies amid the larger class.")
+    return result.value
+
+
+def _why(
+    question: Question, finding: Finding, kernel: Kernel, first: int, second: int | None, settings: Settings
+) -> tuple[list[Any] | None, list[str]]:
+    """Return any few columns that are enough to separate, and the reasons for a linear verdict."""
+    plane = finding.claim.plane
+    if not isinstance(kernel, Linear) or finding.verdict not in (Verdict.SEPARABLE, Verdict.TOUCHING):
+        return None, []
+    X, kept = finding.X, finding.columns.kept
+    used = np.arange(X.shape[1]) if kept is None else kept
+    weights = question.weights[finding.rows]
+    sides = Sides(question.design, X, used, finding.positive, weights, question.outcomes(first, second))
+    if finding.verdict == Verdict.TOUCHING:
+        assert plane is not None and finding.claim.separated_rows is not None
+        separated = np.isin(np.arange(len(weights)), finding.claim.separated_rows)
+        return None, why_touching(sides, separated, np.flatnonzero(plane.weights[:-1] != 0))
+    normal = None if plane is None else plane.rounded()[:-1]
+    with np.errstate(all="ignore"):
+        return why_separable(sides, None if normal is None else np.abs(normal) * standard_spread(X), settings)
+
+
+def _suspects(X: Matrix, question: Question, kernel: Kernel, settings: Settings) -> Suspects | None:
+    """``X`` has the rows that take part. The result counts among all the rows and classes."""
+    rows = np.flatnonzero(question.weights)
+    present, codes = np.unique(question.codes[rows], return_inverse=True)
+    found = find_suspects(X, codes, question.weights[rows], kernel, settings)
+    return found and Suspects(rows[found.rows], found.scores, present[found.likelier])
+
+
+def _between(
+    suspects: Suspects | None, codes: Ints, first: int, second: int | None
+) -> tuple[list[int], list[float]] | tuple[None, None]:
+    """Return the suspects of either class that seem to belong to the other, and their scores."""
     if suspects is None:
-        finding.notes.append("No suspects are named: no plane between reduced hulls was found.")
-    return critical, None if suspects is None else finding.rows[suspects].tolist()
+        return None, None
+    labels = np.array([codes[suspects.rows], suspects.likelier])
+    is_own = (labels == first).any(axis=0) & ((labels == second).any(axis=0) | (second is None))
+    return suspects.rows[is_own].tolist(), suspects.scores[is_own].tolist()
+
+
+def _note_decimals(finding: Finding, kernel: Kernel, settings: Settings) -> None:
+    if finding.numbers == Numbers.BINARY and isinstance(kernel, Linear):
+        verdict = verdict_of_decimals(finding, settings)
+        if verdict != finding.verdict:
+            finding.notes.append(
+                f"This verdict is about the doubles. As their shortest decimals the values are {verdict}; "
+                "to have that proved, check them in a text file, or scale them to whole numbers."
+            )
 
 
 def _note_few_rows(finding: Finding, kernel: Kernel) -> None:
@@ -246,8 +297,8 @@ def _removal(finding: Finding, kernel: Kernel, settings: Settings) -> Removal | 
         return Removal([], 0, [])
     if kernel.separates_finite_sets:
         return removal_by_conflicts(finding.X, finding.positive, finding.rows)
-    if degrees and Coordinates(finding.X, degrees).is_affordable:
-        result = removal_by_planes(finding.X, finding.positive, degrees, finding.rows, settings.within(_EXTRA_SECONDS))
+    if degrees and (coordinates := Coordinates(finding.X, degrees, finding.numbers)).is_affordable:
+        result = removal_by_planes(coordinates, finding.positive, finding.rows, settings.within(_EXTRA_SECONDS))
     if result is None:
         finding.notes.append("No set of rows to remove was found within the limits of size and time.")
     return result

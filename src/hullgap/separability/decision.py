@@ -1,7 +1,7 @@
 """Deciding whether a plane in some monomials separates two classes, with a witness either way."""
 
 import math
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +11,8 @@ from hullgap.arrays import Floats, Ints, Mask, Matrix, as_matrix, centre_of, col
 from hullgap.geometry.norms import Norm
 from hullgap.kernels import Linear
 from hullgap.proofs.brackets import CLAIM_CAUTION, HullPair
-from hullgap.proofs.coordinates import Coordinates, Integers
+from hullgap.proofs.coordinates import Coordinates
+from hullgap.proofs.numbers import Integers
 from hullgap.proofs.witnesses import Balance, ExactPlane, Plane, RoundedPlane, SharedPoint
 from hullgap.results import Status
 from hullgap.separability.nearest import Gap, conflict_groups, hull_gap
@@ -32,8 +33,7 @@ class Decision(NamedTuple):
 class WeakSeparation(NamedTuple):
     plane: ExactPlane | None  # has no row on its wrong side
     separated: Mask  # the rows strictly on its right side
-    balance: Balance | None  # shows that there is no such plane
-    is_complete: bool  # whether no plane separates more rows
+    balance_of_rest: Balance | None  # shows that no plane separates any of the other rows
 
 
 def shared_row(X: Matrix, positive: Mask) -> SharedPoint | None:
@@ -54,17 +54,30 @@ def unit_frame(coordinates: Coordinates) -> tuple[Floats, Floats]:
     return centre, np.where(peaks > 0, peaks.clip(1e-299, 1e299), 1.0)
 
 
-def decide(coordinates: Coordinates, positive: Mask, settings: Settings) -> Decision:
-    centre, spread = unit_frame(coordinates)
-    features = coordinates.floats(centre, spread)
+def _checked(
+    coordinates: Coordinates, positive: Mask, features: Matrix, frame: tuple[Floats, Floats], w: Floats | None
+) -> RoundedPlane | None:
+    """Return the plane with that normal in the frame's features, if it is proved to separate."""
+    if w is None:
+        return None
+    scores = features @ w
+    plane = RoundedPlane(np.r_[w, -(scores[positive].min() + scores[~positive].max()) / 2], *frame)
+    is_apart = scores[positive].min() > scores[~positive].max()
+    return plane if is_apart and plane.margins(coordinates, positive, CLAIM_CAUTION).min() > 0 else None
 
-    def checked(w: Floats | None) -> RoundedPlane | None:
-        if w is None:
-            return None
-        scores = features @ w
-        plane = RoundedPlane(np.r_[w, -(scores[positive].min() + scores[~positive].max()) / 2], centre, spread)
-        is_apart = scores[positive].min() > scores[~positive].max()
-        return plane if is_apart and plane.margins(coordinates, positive, CLAIM_CAUTION).min() > 0 else None
+
+def finds_plane(coordinates: Coordinates, positive: Mask, settings: Settings) -> bool:
+    """Return whether floating point finds a plane that is proved to separate. If not, there may still be one."""
+    frame = unit_frame(coordinates)
+    features = coordinates.floats(*frame)
+    _, guess = Guess(features, positive).solve(True, settings)
+    return guess is not None and _checked(coordinates, positive, features, frame, guess[:-1]) is not None
+
+
+def decide(coordinates: Coordinates, positive: Mask, settings: Settings) -> Decision:
+    frame = unit_frame(coordinates)
+    features = coordinates.floats(*frame)
+    checked = partial(_checked, coordinates, positive, features, frame)
 
     @cache
     def nearest() -> Gap:
@@ -101,12 +114,12 @@ def _restricted(coordinates: Coordinates, rows: Ints) -> tuple[Coordinates, Ints
     """To some rows, and the monomials that they use."""
     X = coordinates.X if len(rows) == coordinates.X.shape[0] else coordinates.X[rows]
     if not coordinates.is_linear:
-        return Coordinates(X, coordinates.degrees), np.arange(coordinates.width)
+        return Coordinates(X, coordinates.degrees, coordinates.numbers), np.arange(coordinates.width)
     columns = np.flatnonzero(column_peaks(X))
     columns = columns if len(columns) else np.zeros(1, np.int64)
     if X is coordinates.X and len(columns) == X.shape[1]:
         return coordinates, columns
-    return Coordinates(as_matrix(X[:, columns])), columns
+    return Coordinates(as_matrix(X[:, columns]), numbers=coordinates.numbers), columns
 
 
 def separate_weakly(coordinates: Coordinates, positive: Mask, settings: Settings) -> WeakSeparation:
@@ -120,7 +133,7 @@ def separate_weakly(coordinates: Coordinates, positive: Mask, settings: Settings
             support, _ = Guess(part.floats(*unit_frame(part)), positive[rows]).solve(False, settings)
             answer = ExactCone(part, positive[rows], False).solve(support, settings)
             if isinstance(answer, Balance):
-                return WeakSeparation(found, separated, None if found else answer, True)
+                return WeakSeparation(found, separated, Balance(rows[answer.rows], *answer.fraction))
             weights = answer.weights if isinstance(answer, ExactPlane) else None
         if weights is None:
             break
@@ -128,7 +141,7 @@ def separate_weakly(coordinates: Coordinates, positive: Mask, settings: Settings
         step[np.r_[columns, -1]] = weights
         found = ExactPlane(step) if found is None else _outweighed(found, step, coordinates, positive, separated)
         separated = found.margins(coordinates, positive) > 0
-    return WeakSeparation(found, separated, None, False)
+    return WeakSeparation(found, separated, None)
 
 
 def _by_single_columns(coordinates: Coordinates, positive: Mask) -> Integers | None:
@@ -143,8 +156,8 @@ def _by_single_columns(coordinates: Coordinates, positive: Mask) -> Integers | N
     columns = np.flatnonzero(signs)
     if not len(columns):
         return None
-    cuts = [cut.as_integer_ratio() for cut in np.minimum(*highs)[columns].tolist()]
-    common, weights = max(bottom for _, bottom in cuts), np.zeros(coordinates.width + 1, object)
+    cuts = [coordinates.numbers.exact(cut).as_integer_ratio() for cut in np.minimum(*highs)[columns].tolist()]
+    common, weights = math.lcm(*(bottom for _, bottom in cuts)), np.zeros(coordinates.width + 1, object)
     weights[columns] = signs[columns].astype(object) * common
     weights[-1] = -sum(
         int(sign) * top * (common // bottom) for sign, (top, bottom) in zip(signs[columns], cuts, strict=True)

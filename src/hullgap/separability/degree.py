@@ -20,6 +20,7 @@ from hullgap.proofs.brackets import HullPair
 from hullgap.proofs.claims import VerdictClaim
 from hullgap.proofs.coordinates import Coordinates
 from hullgap.proofs.kernel_sums import UNIT
+from hullgap.proofs.numbers import Numbers
 from hullgap.proofs.proof import Proof, claim_to_json, fingerprint, new_proof
 from hullgap.proofs.witnesses import ExactPlane, Plane, SharedPoint
 from hullgap.results import Status, Strength
@@ -107,6 +108,7 @@ class DegreeSearch:
     X: Matrix
     positive: Mask
     columns: Columns
+    numbers: Numbers = Numbers.BINARY
     above: int = 0
     proved_above: int = 0
     point: SharedPoint | None = None
@@ -128,7 +130,8 @@ class DegreeSearch:
         elif settings.limit_reached(0):
             self.reason = f"out of time at degree {degree}"
         else:
-            self.record(decide(Coordinates(self.X, tuple(range(1, degree + 1))), self.positive, settings), settings)
+            coordinates = Coordinates(self.X, tuple(range(1, degree + 1)), self.numbers)
+            self.record(decide(coordinates, self.positive, settings), settings)
 
     def record(self, decision: Decision, settings: Settings) -> None:
         self.plane = decision.plane

@@ -1,5 +1,6 @@
 """What `check` returns."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -21,7 +22,8 @@ class PairReport(Deferring):
 
     ``classes`` ends in None when the first stands against the rest. ``plane`` is positive on the first.
     ``proof_rows`` carry a point of both hulls. For touching classes, ``separated_rows`` lie strictly on
-    their side of ``plane``, and ``columns`` are those that it uses.
+    their side of ``plane``, and ``columns`` are those that it uses. For separable ones,
+    ``sufficient_columns`` are a few that are enough. ``reasons`` say either in words.
     """
 
     classes: tuple[Any, Any]
@@ -39,6 +41,9 @@ class PairReport(Deferring):
     removal: Removal | None = field(repr=False)
     notes: list[str] = field(repr=False)
     proof: Proof = field(repr=False)
+    suspect_scores: list[float] | None = field(default=None, repr=False)
+    sufficient_columns: list[Any] | None = field(default=None, repr=False)
+    reasons: Sequence[str] = field(default=(), repr=False)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -51,6 +56,10 @@ class Report:
     norm: float
     kernel: Kernel
     scale: str
+    notes: Sequence[str] = ()
+    suspects: list[int] | None = None  # of all classes, the likeliest first
+    suspect_scores: list[float] | None = None
+    likelier_labels: list[Any] | None = None
 
     @property
     def verdict(self) -> Verdict:

@@ -1,45 +1,49 @@
-"""The rows most likely to be mislabelled, and a small set of rows whose removal separates the classes."""
+"""The rows most likely to be mislabelled: those that a model of the other rows gives little chance of their label.
 
-import math
+The model is a multinomial logistic one which expects a share of the labels to be wrong, so that wrong ones do not bend
+it. Unlike a plane between reduced hulls it knows how rare a class is.
+"""
+
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
+from scipy.optimize import Bounds, minimize
+from scipy.special import expit, logit, softmax
 
-from hullgap.arrays import Ints, Mask, Matrix, as_matrix, standard_spread
-from hullgap.geometry.norms import Norm
+from hullgap.arrays import Floats, Ints, Matrix, as_matrix, centre_of, column_peaks, standard_spread, translated
 from hullgap.kernels import Kernel, Linear
-from hullgap.proofs.coordinates import Coordinates
-from hullgap.results import Status
-from hullgap.separability.critical import least_hinge
-from hullgap.separability.decision import decide, shared_row, unit_frame
-from hullgap.separability.distance import support_levels
-from hullgap.separability.nearest import conflict_groups, hull_gap, largest_nu, reduced
+from hullgap.solvers.landmarks.choice import choose_landmarks, pool_size
+from hullgap.solvers.landmarks.design import SpanDesign
+from hullgap.solvers.landmarks.pool import Pool
 from hullgap.solvers.settings import Settings
 
-_EXTRA_NU = 0.1
+_FOLDS, _FOLDS_OF_FEW = 5, 10
+_FEW_ENTRIES = 50_000  # of the rows times the classes
+_FEWEST_ROWS = 3  # of a class, below which none of them is suspected
+_MOST_FITTED = 20_000  # rows
+_MOST_CELLS = 10**8  # rows times classes
+_LANDMARKS = 256
+_KERNEL_SPREAD = 10.0  # of the rows in a feature space, beside a penalty of 1
+_RIDGE = 1.0
+_WIDE_RIDGE = 10.0  # more, for each dense column to a row, up to one
+_NOISE_RANGE = (1e-3, 0.05)  # of the share of wrong labels; a larger one would explain away honest overlap
+_FIRST_NOISE = 0.02
+_NEARLY = 0.9
+_STEPS = 100
+
+_DOUBTFUL_ODDS = 4.0  # of another label against its own, from which a row is always listed
+_LISTED_PER_WRONG = 2.0  # rows for each label that the model takes to be wrong
+_FEW_LISTED = 10
 
 
-def find_suspects(X: Matrix, positive: Mask, kernel: Kernel, critical: float, settings: Settings) -> Ints | None:
-    """The rows on the wrong side of the bisector between reduced hulls, deepest first.
+class Suspects(NamedTuple):
+    """The likeliest first. A score is the model's probability that the row's label is wrong."""
 
-    The hulls are reduced a little more than it takes to part them, so that no few rows can bend the plane.
-    """
-    if isinstance(kernel, Linear) and not sp.issparse(X):
-        X = as_matrix(X / standard_spread(X))
-    weights = np.ones(len(positive))
-    largest = largest_nu(positive, weights)
-    nu = critical + min(_EXTRA_NU, (largest - critical) / 2)
-    if critical > 0.95 * largest:  # the smaller class is swamped, so give the classes equal weight
-        weights, nu = 1 / np.where(positive, positive.sum(), (~positive).sum()), 0.95
-    pair = reduced(X, positive, weights, nu)
-    gap = hull_gap(pair, kernel, Norm(2), 3e-2, settings)
-    if gap.status == Status.HULLS_MEET or not gap.bracket.lower:
-        return None
-    middle = sum(support_levels(pair, gap.scores)) / 2
-    depths = (middle - gap.scores) * pair.signs
-    wrong = np.flatnonzero(depths > 0)
-    return wrong[np.argsort(-depths[wrong], kind="stable")]
+    rows: Ints
+    scores: Floats
+    likelier: Ints  # each one's most probable class
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,62 +58,93 @@ class Removal:
     witnesses: list[list[int]] = field(repr=False)
 
 
-def removal_by_conflicts(X: Matrix, positive: Mask, places: Ints) -> Removal:
-    """For a kernel that separates all distinct points: the minority label of each group of identical rows."""
-    rows, witnesses = [], []
-    for group in conflict_groups(X, positive.astype(np.int64)):
-        fewer, more = sorted(
-            (places[group[positive[group]]].tolist(), places[group[~positive[group]]].tolist()), key=len
-        )
-        rows += fewer
-        witnesses += [sorted(both) for both in zip(fewer, more, strict=False)]
-    return Removal(sorted(rows), len(witnesses), witnesses)
+def find_suspects(X: Matrix, codes: Ints, weights: Floats, kernel: Kernel, settings: Settings) -> Suspects | None:
+    """Return None if the size or the time forbids it. ``codes`` count from 0, and every row has weight."""
+    counts = np.bincount(codes)
+    if len(codes) * len(counts) > _MOST_CELLS or settings.limit_reached(0):
+        return None
+    with np.errstate(all="ignore"):
+        features = _features(X, codes, kernel, settings)
+        held_out = _held_out(features, codes, weights / weights.min(), settings)
+    if held_out is None:
+        return None
+    probabilities, noise = held_out
+    own, likelier = probabilities[np.arange(len(codes)), codes], probabilities.argmax(axis=1)
+    rows = np.flatnonzero((likelier != codes) & (counts[codes] >= _FEWEST_ROWS))
+    rows = rows[np.argsort(own[rows], kind="stable")]
+    is_doubtful = probabilities[rows, likelier[rows]] >= _DOUBTFUL_ODDS * own[rows]
+    if noise < _NEARLY * _NOISE_RANGE[1]:  # otherwise there may be any number of wrong labels
+        rows = rows[is_doubtful | (np.arange(len(rows)) < max(_LISTED_PER_WRONG * noise * len(codes), _FEW_LISTED))]
+    wrong = noise / (len(counts) - 1) * (1 - own[rows])
+    return Suspects(rows, wrong / (wrong + (1 - noise) * own[rows]), likelier[rows])
 
 
-def removal_by_planes(
-    X: Matrix, positive: Mask, degrees: tuple[int, ...], places: Ints, settings: Settings
-) -> Removal | None:
-    """Drop the rows of greatest hinge loss a few at a time (Chinneck 2001), then put back those that fit."""
+def _features(X: Matrix, codes: Ints, kernel: Kernel, settings: Settings) -> Matrix:
+    """Return standardised columns; or under a kernel, coordinates on the span of some landmarks."""
+    if not isinstance(kernel, Linear):
+        every = np.arange(len(codes))
+        pool = Pool.drawn(X, every, codes, 0, pool_size(_LANDMARKS))
+        span = choose_landmarks(kernel, pool, _LANDMARKS, len(codes), 0, settings).span
+        X = SpanDesign(span, X, every, settings.team, settings.memory).coordinates()
+        X -= X.mean(axis=0)
+        return X * (_KERNEL_SPREAD / (np.sqrt(X.var(axis=0).sum()) or 1.0))
+    moved = translated(X, centre_of(X))
+    if not sp.issparse(X):
+        return moved / standard_spread(X)
+    peaks = column_peaks(moved)  # a rare word's deviation is tiny, and dividing by it would let the word decide
+    return as_matrix(moved @ sp.diags_array(1 / np.where(peaks > 0, peaks, 1.0)))
 
-    def separates(kept: Mask) -> bool:
-        if positive[kept].all() or not positive[kept].any():
-            return True
-        return decide(Coordinates(X[kept], degrees), positive[kept], settings).plane is not None
 
-    coordinates = Coordinates(X, degrees)
-    features, signs = coordinates.floats(*unit_frame(coordinates)), np.where(positive, 1.0, -1.0)
-    kept, margins = np.ones(len(positive), bool), np.ones(len(positive))
-    while not separates(kept):
-        if settings.limit_reached(0):
+def _held_out(X: Matrix, codes: Ints, counts: Floats, settings: Settings) -> tuple[Floats, float] | None:
+    """Return each row's probabilities by a fit without it, and the share of labels that the fits take to be wrong.
+
+    A row that stands for several cases loses only one.
+    """
+    order = np.random.default_rng(0).permutation(len(codes))
+    order = order[np.argsort(codes[order], kind="stable")]
+    fold_count = _FOLDS_OF_FEW if X.size * (codes.max() + 1) <= _FEW_ENTRIES else _FOLDS
+    folds, turns = np.empty((2, len(codes)), np.int64)
+    turns[order], folds[order] = np.divmod(np.arange(len(codes)), fold_count)
+    step = len(codes) // _MOST_FITTED + 1
+    probabilities, noises = np.empty((len(codes), codes.max() + 1)), []
+    for fold in range(min(fold_count, len(codes))):
+        weights = (counts - (folds == fold)) * (turns % step == 0)
+        rows = np.flatnonzero(weights)
+        planes, noise = _fit(X[rows], codes[rows], weights[rows], probabilities.shape[1], settings)
+        probabilities[folds == fold] = softmax(X[folds == fold] @ planes[:-1] + planes[-1], axis=1)
+        noises.append(noise)
+        if settings.limit_reached(0) or not np.isfinite(planes).all():
             return None
-        multipliers, plane, _ = least_hinge(features[kept], positive[kept], np.ones(kept.sum()), settings)
-        margins = signs * (features @ plane[:-1] + plane[-1])
-        wrong = np.count_nonzero(margins[kept] <= 0)
-        kept[np.flatnonzero(kept)[np.lexsort((-multipliers, margins[kept]))[: math.ceil(wrong / 4) or 1]]] = False
-    dropped = np.flatnonzero(~kept)
-    for row in dropped[np.argsort(-margins[dropped])][:200]:
-        kept[row] = True
-        kept[row] = not settings.limit_reached(0) and separates(kept)
-    witnesses = _disjoint_witnesses(X, positive, degrees, ~kept, settings)
-    return Removal(places[~kept].tolist(), len(witnesses), [places[rows].tolist() for rows in witnesses])
+    return probabilities, float(np.mean(noises))
 
 
-def _disjoint_witnesses(
-    X: Matrix, positive: Mask, degrees: tuple[int, ...], dropped: Mask, settings: Settings
-) -> list[Ints]:
-    """Each is sought with one dropped row at a time, so that it uses up no more of them than it must."""
-    available, witnesses = ~dropped, []
-    for row in np.flatnonzero(dropped):
-        available[row] = True
-        rows = np.flatnonzero(available)
+def _fit(X: Matrix, codes: Ints, weights: Floats, class_count: int, settings: Settings) -> tuple[Floats, float]:
+    """Return each class's plane as a column, and the share of wrong labels, which are any other class alike."""
+    own = np.arange(len(codes)), codes
+    ridge = _RIDGE + (0.0 if sp.issparse(X) else _WIDE_RIDGE * min(X.shape[1] / len(codes), 1.0))
+
+    def objective(variables: Floats) -> tuple[float, Floats]:
+        planes, noise = variables[:-1].reshape(-1, class_count), expit(variables[-1])
+        chances = softmax(X @ planes[:-1] + planes[-1], axis=1)
+        right, stray = chances[own], noise / (class_count - 1)
+        seen = (1 - noise - stray) * right + stray
+        pulls = weights * (1 - noise - stray) * right / seen
+        chances[own] -= 1
+        chances *= pulls[:, None]
+        by_noise = -(weights / seen) @ ((1 - right) / (class_count - 1) - right) * noise * (1 - noise)
+        gradient = np.vstack([X.T @ chances + ridge * planes[:-1], chances.sum(axis=0)])
+        loss = ridge * np.square(planes[:-1]).sum() / 2 - weights @ np.log(seen)
+        return loss / weights.sum(), np.append(gradient, by_noise) / weights.sum()
+
+    def heed_the_clock(_: Floats) -> None:
         if settings.limit_reached(0):
-            break
-        if positive[rows].any() and not positive[rows].all():
-            point = (
-                shared_row(X[rows], positive[rows])
-                or decide(Coordinates(X[rows], degrees), positive[rows], settings).point
-            )
-            if point:
-                witnesses.append(rows[point.rows])
-                available[witnesses[-1]] = False
-    return witnesses
+            raise StopIteration
+
+    start = np.zeros((X.shape[1] + 1, class_count))
+    start[-1] = np.log(np.bincount(codes, weights, class_count) + 1)
+    limits = np.full((start.size + 1, 2), [-np.inf, np.inf])
+    limits[-1] = logit(_NOISE_RANGE)
+    variables = np.append(start, logit(_FIRST_NOISE))
+    options = {"jac": True, "bounds": Bounds(*limits.T), "callback": heed_the_clock, "options": {"maxiter": _STEPS}}
+    variables = minimize(objective, variables, method="L-BFGS-B", **options).x
+    return variables[:-1].reshape(-1, class_count), float(expit(variables[-1]))

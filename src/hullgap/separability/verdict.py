@@ -13,13 +13,15 @@ from hullgap.proofs.bounds import DistanceBounds
 from hullgap.proofs.brackets import Bracket, HullPair
 from hullgap.proofs.claims import VerdictClaim
 from hullgap.proofs.coordinates import Coordinates, degrees_of
-from hullgap.proofs.witnesses import ExactPlane, SharedPoint
+from hullgap.proofs.numbers import Numbers
+from hullgap.proofs.witnesses import ExactPlane, RoundedPlane, SharedPoint
 from hullgap.results import Status, Strength, Verdict
 from hullgap.separability.decision import Decision, decide, separate_weakly, shared_row
 from hullgap.separability.nearest import Gap, conflict_groups, has_few_features, hull_gap, in_features
 from hullgap.solvers.settings import Settings
 
 _DISTANCE_TOL = 1e-6
+_MOST_REREAD = 200_000  # entries
 _KERNEL_SECONDS = 10.0  # for a margin, when a theorem has already given the verdict
 
 
@@ -34,6 +36,7 @@ class Finding:
     positive: Mask
     rows: Ints
     columns: Columns
+    numbers: Numbers = Numbers.BINARY
     claim: VerdictClaim = field(default_factory=VerdictClaim)
     decision: Decision = field(default_factory=Decision)
     gap: Gap | None = None
@@ -52,18 +55,40 @@ class Finding:
 
 
 def judge(finding: Finding, kernel: Kernel, norm: Norm, spread: Floats | None, settings: Settings) -> None:
+    """Give the finding its verdict, and the distance unless the hulls meet."""
+    _decide(finding, kernel, settings)
+    if finding.decision.point is None:
+        is_by_theorem = finding.verdict == Verdict.SEPARABLE and finding.decision.plane is None
+        _measure(finding, kernel, norm, spread, settings.within(_KERNEL_SECONDS) if is_by_theorem else settings)
+
+
+def verdict_of_decimals(finding: Finding, settings: Settings) -> Verdict:
+    """Return the linear verdict on the shortest decimals of a judged finding's doubles, if it is cheap to know."""
+    X, plane = finding.X, finding.claim.plane
+    if X.size > _MOST_REREAD or Numbers.as_written(X) == Numbers.BINARY:
+        return finding.verdict
+    if (
+        isinstance(plane, RoundedPlane)
+        and plane.margins(Coordinates(X, numbers=Numbers.DECIMAL), finding.positive).min() > 0
+    ):
+        return finding.verdict
+    other = Finding(X, finding.positive, finding.rows, finding.columns, Numbers.DECIMAL)
+    _decide(other, Linear(), settings)
+    return finding.verdict if other.notes or Verdict.UNDECIDED in (other.verdict, finding.verdict) else other.verdict
+
+
+def _decide(finding: Finding, kernel: Kernel, settings: Settings) -> None:
     X, positive, degrees = finding.X, finding.positive, degrees_of(kernel)
     coordinates = None
     if degrees and Coordinates(X, degrees).is_affordable:
-        coordinates = Coordinates(X, degrees)
+        coordinates = Coordinates(X, degrees, finding.numbers)
     point = shared_row(X, positive)
     if degrees == () and not point:
         point = SharedPoint(np.sort([positive.argmax(), positive.argmin()]), np.array([1, 1], object), 1)
     finding.decision = decide(coordinates, positive, settings) if coordinates and not point else Decision(point=point)
     if finding.decision.point:
         _when_hulls_meet(finding, finding.decision.point, kernel, coordinates, settings)
-        return
-    if finding.decision.plane:
+    elif finding.decision.plane:
         plane = finding.decision.plane
         strength = Strength.EXACT if isinstance(plane, ExactPlane) else Strength.ROUNDING_BOUNDED
         finding.claim = VerdictClaim(Verdict.SEPARABLE, strength, plane=plane)
@@ -72,8 +97,6 @@ def judge(finding: Finding, kernel: Kernel, norm: Norm, spread: Floats | None, s
         finding.notes.append(
             "This kernel separates any classes that have no row in common; only the distance tells how well."
         )
-        settings = settings.within(_KERNEL_SECONDS)
-    _measure(finding, kernel, norm, spread, settings)
 
 
 def _when_hulls_meet(
@@ -88,8 +111,9 @@ def _when_hulls_meet(
         separated, is_complete = ~separated, True
         separated[np.concatenate(conflict_groups(finding.X, finding.positive.astype(np.int64)))] = False
     elif coordinates:
-        plane, separated, balance, is_complete = separate_weakly(coordinates, finding.positive, settings)
-        finding.claim = replace(finding.claim, plane=plane, balance=balance)
+        plane, separated, balance = separate_weakly(coordinates, finding.positive, settings)
+        is_complete = balance is not None
+        finding.claim = replace(finding.claim, plane=plane, balance=None if plane else balance)
     if separated.any():
         finding.claim = replace(finding.claim, verdict=Verdict.TOUCHING, separated_rows=np.flatnonzero(separated))
     if not is_complete:
@@ -112,7 +136,7 @@ def _measure(finding: Finding, kernel: Kernel, norm: Norm, spread: Floats | None
         gap = hull_gap(in_features(pair, kernel), Linear(), norm, _DISTANCE_TOL, settings)._replace(w=None)
     else:
         gap = hull_gap(pair, kernel, norm, 1e-3, settings)
-    distance = DistanceBounds.shown_by(pair, kernel, norm, gap.coefficients, gap.w, spread)
+    distance = DistanceBounds.shown_by(pair, kernel, norm, gap.coefficients, gap.w, spread, finding.numbers)
     if distance is None:
         finding.notes.append("The distance overflows float64. Scale the columns.")
         return

@@ -16,7 +16,8 @@ from flint import fmpq, fmpz_mat
 from scipy.optimize import nnls
 
 from hullgap.arrays import Floats, Ints, Mask, Matrix, dense, slices, squared_lengths
-from hullgap.proofs.coordinates import Coordinates, Integers
+from hullgap.proofs.coordinates import Coordinates
+from hullgap.proofs.numbers import Integers
 from hullgap.proofs.witnesses import Balance, ExactPlane, SharedPoint
 from hullgap.solvers.settings import Settings
 
@@ -65,14 +66,17 @@ class Guess:
             self._basis = directions[kept].T * (math.sqrt(count / kept.sum()) / sizes[kept])
             self._rows = self._rows @ self._basis
 
-    def solve(self, for_point: bool, settings: Settings) -> tuple[Ints, Floats | None]:
+    def solve(self, for_point: bool, settings: Settings, wanted: Floats | None = None) -> tuple[Ints, Floats | None]:
         """Return the rows that seem to be needed; and a plane, if they seem not to be enough.
 
         Least squares sees a working set of rows, which those that would lower its residual most then join.
+        ``wanted`` is the vector that is asked about, if it is not the one that balances the classes.
         """
         rows = self._rows
         count, width = rows.shape
         total = np.zeros(width) if for_point else -np.asarray(rows.sum(axis=0)).ravel()
+        if wanted is not None:
+            total = wanted if self._basis is None else wanted @ self._basis
         target = np.r_[total / (np.linalg.norm(total) or 1.0), float(for_point)]
         lengths = np.sqrt(squared_lengths(rows) + for_point)
         working = support = np.unique(np.linspace(0, count - 1, _ROWS_PER_COLUMN * width).astype(np.int64))
@@ -101,12 +105,16 @@ class Guess:
 class ExactCone:
     """The rational side. When a point is sought, each row has one more 1, so that the weights sum to 2."""
 
-    def __init__(self, coordinates: Coordinates, positive: Mask, for_point: bool) -> None:
+    def __init__(
+        self, coordinates: Coordinates, positive: Mask, for_point: bool, wanted: Integers | None = None
+    ) -> None:
         self._coordinates = coordinates
         self._for_point = for_point
         self._signs = np.where(positive, 1, -1)
         self._every = np.arange(len(positive))
-        if for_point:
+        if wanted is not None:
+            self._target = wanted
+        elif for_point:
             self._target = np.array([0] * (coordinates.width + 1) + [2], object)
         else:
             self._target = -coordinates.signed_sums(self._every, self._signs.astype(np.float64))
@@ -136,7 +144,7 @@ class ExactCone:
                 kind = SharedPoint if self._for_point else Balance
                 return kind(np.array(active, np.int64)[order], numerators[order], denominator)
             plane = -residual[: self._coordinates.width + 1]
-            plane[:-1] <<= self._coordinates.shifts.astype(object)
+            plane[:-1] *= self._coordinates.units
             plane //= math.gcd(*plane) or 1
             if (entering := self._worst(plane)) is None:
                 return ExactPlane(plane)

@@ -10,10 +10,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from hullgap.kernels.naming import kernel_to_json
+from hullgap.proofs.logistic_claim import coefficient_text
 
 if TYPE_CHECKING:
     from hullgap.estimators.explanation import Explanation
     from hullgap.proofs.statement import Verification
+    from hullgap.separability.logistic import LogisticReport
     from hullgap.separability.report import Report
     from hullgap.views.wording import Source
 
@@ -50,16 +52,28 @@ def report_json(report: Report, source: Source) -> dict[str, Any]:
             and {key: getattr(degree, key) for key in ("value", "above", "monomials", "rows", "strength", "reason")},
             "conflicts": [source.rows(group) for group in pair.conflicts],
             "suspects": pair.suspects and source.rows(pair.suspects),
-            "columns": source.named(pair.columns),
+            "columns": pair.columns,
             "plane": plane and {"normal": plane.normal, "offset": plane.offset},
             "proof_rows": source.rows(pair.proof_rows),
             "separated_rows": source.rows(pair.separated_rows),
             "removal": removal and {"rows": source.rows(removal.rows), "lower_bound": removal.lower_bound},
             "notes": pair.notes,
+            "suspect_scores": pair.suspect_scores,
+            "sufficient_columns": pair.sufficient_columns,
+            "reasons": pair.reasons,
         }
         pairs.append(fields)
     settings = {"norm": report.norm, "kernel": kernel_to_json(report.kernel), "scale": source.scale or report.scale}
-    return {"verdict": report.verdict, "shape": report.shape, **settings, "pairs": pairs}
+    overall = {name: getattr(report, name) for name in ("suspect_scores", "likelier_labels", "notes")}
+    overall["suspects"] = report.suspects and source.rows(report.suspects)
+    return {"verdict": report.verdict, "shape": report.shape, **settings, "pairs": pairs, **overall}
+
+
+def logistic_json(report: LogisticReport, source: Source) -> dict[str, Any]:
+    """A coefficient that may have either sign is null."""
+    fields = {name: value for name, value in vars(report).items() if name != "proof"}
+    infinite = {coefficient_text(name): limit for name, limit in report.infinite.items()}
+    return fields | {"infinite": infinite, "separated_rows": source.rows(report.separated_rows)}
 
 
 def verification_json(result: Verification) -> dict[str, Any]:

@@ -3,36 +3,40 @@
 from __future__ import annotations
 
 import html
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from hullgap.arrays import Ints
 from hullgap.kernels import Linear
 from hullgap.proofs import statement
+from hullgap.proofs.logistic_claim import coefficient_text, limit_text
 from hullgap.results import Strength, Verdict
 from hullgap.separability.distance import Distance
-from hullgap.text import aligned, counted, some
+from hullgap.text import aligned, counted, plain, some
 
 if TYPE_CHECKING:
+    from hullgap.separability.logistic import LogisticReport
     from hullgap.separability.report import PairReport, Report
 
 # How many entries of a list are shown.
 _FEW_SHOWN = 8  # rows of a proof, suspects and columns
 _SEPARATED_SHOWN = 13
+_RELABELLED_SHOWN = 4
+_LIMITS_SHOWN = 12
 _REMOVED_SHOWN = 20
 _GROUPS_SHOWN = 3  # of conflicting rows
 _GROUP_ROWS_SHOWN = 4
+
+_CURES = "Firth's method, a penalty (ridge), or merging rare levels; drop a column only if it is a leak"
 
 _TIGHT = 1e-4  # relative width of a bracket that is shown as one number
 
 
 @dataclass(frozen=True)
 class Source:
-    """How rows and columns are named: by file line and header on the command line, by position in Python."""
+    """How rows are named: by file line on the command line, by position in Python."""
 
     lines: Ints | None = None
-    columns: Sequence[str] | None = None
     scale: str | None = None
 
     @property
@@ -49,10 +53,6 @@ class Source:
             return "none"
         plural = "s" if len(rows) > 1 else ""
         return f"{self.row_noun}{plural} {some(self.rows(rows), most, separator)}"
-
-    def named(self, columns: list[Any]) -> list[Any]:
-        """Return the names by which the user knows these columns."""
-        return columns if self.columns is None else [self.columns[column] for column in columns]
 
 
 _POSITIONS = Source()
@@ -87,12 +87,12 @@ def basis(pair: PairReport, source: Source) -> str:
 
 def facts(pair: PairReport, source: Source) -> list[tuple[str, str]]:
     """Return the name and the text of each figure that the pair has."""
-    found = []
+    found = [("Why", plain(reason)) for reason in pair.reasons]
     if pair.distance and pair.verdict in (Verdict.SEPARABLE, Verdict.UNDECIDED):
         found.append(("Distance", _distance(pair.distance)))
     if pair.verdict == Verdict.TOUCHING:
-        if pair.columns:
-            found.append(("Columns", some(source.named(pair.columns), _FEW_SHOWN)))
+        if pair.columns and not pair.reasons:
+            found.append(("Columns", some(pair.columns, _FEW_SHOWN)))
         separated = source.listed(pair.separated_rows, _SEPARATED_SHOWN)
         found.append(("Separated rows", f"{len(pair.separated_rows):,}: {separated}"))
     found.append(("Conflicting rows", _conflicts(pair.conflicts, source)))
@@ -130,14 +130,53 @@ def _title(pair: PairReport, source: Source) -> str:
     return f"{pair_name(pair)}: {pair.verdict.upper()} ({basis(pair, source)})"
 
 
+def overall_facts(report: Report, source: Source) -> list[tuple[str, str]]:
+    """Return the name and the text of each figure that is about all the classes."""
+    found = []
+    if report.suspects and report.suspect_scores and report.likelier_labels:
+        ranked = zip(source.rows(report.suspects), report.likelier_labels, report.suspect_scores, strict=True)
+        texts = [f"{row} as {label} ({score:.2f})" for row, label, score in ranked]
+        found.append(("Likelier labels", f"{source.row_noun} {some(texts, _RELABELLED_SHOWN)}"))
+    return found + [("Note", plain(note)) for note in report.notes]
+
+
+def logistic_text(report: LogisticReport, source: Source = _POSITIONS) -> str:
+    """Return the report as plain text."""
+    reference, *others = map(plain, report.classes)
+    model = f"logistic regression for {others[0]}" if len(others) == 1 else "multinomial logistic regression"
+    shape = f"{counted(report.shape[0], 'row')}, {counted(report.shape[1], 'column')}"
+    found = [("Why", plain(reason)) for reason in report.reasons]
+    if report.infinite:
+        found.append(("Infinite", some([limit_text(*entry) for entry in report.infinite.items()], _LIMITS_SHOWN, "; ")))
+    if report.separated_rows:
+        separated = source.listed(report.separated_rows, _SEPARATED_SHOWN)
+        found.append(("Separated rows", f"{len(report.separated_rows):,}: {separated}"))
+    if report.aliased:
+        found.append(("Aliased, left out", some(list(map(coefficient_text, report.aliased)), _FEW_SHOWN)))
+    if report.finite is False:
+        found.append(("What helps", _CURES))
+    found += [("Note", plain(note)) for note in report.notes]
+    return "\n".join([f"{shape}; {model}, against {reference}", _logistic_title(report), *aligned(found)])
+
+
+def _logistic_title(report: LogisticReport) -> str:
+    if report.finite is None:
+        return "UNDECIDED (no proof either way)"
+    if report.finite:
+        return "FINITE: the maximum-likelihood fit exists (exact proof)"
+    kind = "" if report.separation == "undecided" else f"{report.separation} "
+    return f"NOT FINITE: {kind}separation, so no maximum-likelihood fit exists (exact proof)"
+
+
 def report_text(report: Report, source: Source = _POSITIONS) -> str:
     """Return the report as plain text."""
     blocks = ["\n".join([_title(pair, source), *aligned(facts(pair, source))]) for pair in report.pairs]
+    overall = aligned(overall_facts(report, source))
     if len(blocks) == 1:
-        return f"{heading(report, source)}\n{blocks[0]}"
+        return "\n".join([heading(report, source), blocks[0], *overall])
     apart = sum(pair.verdict == Verdict.SEPARABLE for pair in report.pairs)
     total = f"All classes: {report.verdict.upper()} ({apart} of {len(blocks)} comparisons are separable)"
-    return "\n\n".join([heading(report, source), *blocks, total])
+    return "\n\n".join([heading(report, source), *blocks, "\n".join([total, *overall])])
 
 
 def report_table(report: Report) -> str:
@@ -151,5 +190,9 @@ def report_table(report: Report) -> str:
             f"<tr><td {left}>{name}</td><td {left}>{html.escape(value)}</td></tr>"
             for name, value in facts(pair, _POSITIONS)
         ]
+    rows += [
+        f"<tr><th {left}>{name}</th><td {left}>{html.escape(value)}</td></tr>"
+        for name, value in overall_facts(report, _POSITIONS)
+    ]
     caption = f"<caption {left}>{html.escape(heading(report, _POSITIONS))}</caption>"
     return f'<table class="tex2jax_ignore mathjax_ignore">{caption}{"".join(rows)}</table>'

@@ -1,22 +1,36 @@
 """Checking whether a file's classes can be separated."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from hullgap.arrays import Matrix
-from hullgap.errors import OptionError
+import numpy as np
+
+from hullgap.arrays import Array
+from hullgap.errors import InputError, OptionError
+from hullgap.files.cells import Cells
 from hullgap.files.dataset import Dataset
 from hullgap.files.delimited import Dialect, Table
+from hullgap.files.designs import design_of
 from hullgap.files.libsvm import IndexedRows
 from hullgap.files.preparation import IndexLayout, Scaling
 from hullgap.files.reading import read_rows
+from hullgap.kernels import Linear
 from hullgap.kernels.naming import kernel_named
-from hullgap.separability.check import check
+from hullgap.proofs.numbers import Numbers
+from hullgap.proofs.proof import DESIGN_FORMAT, Proof
+from hullgap.separability.check import Options, report_on
+from hullgap.separability.design import Design, Interactions, named_interactions
+from hullgap.separability.distance import settings_for
+from hullgap.separability.logistic import LogisticReport, report_on_logistic
+from hullgap.separability.question import Question
 from hullgap.separability.report import Report
 from hullgap.views.wording import Source
-from hullgap.workflows.proof_data import preparation_record
+from hullgap.workflows.proof_data import DESIGN_KEYS, long_number_notes, preparation_record
 from hullgap.workflows.rows import Note, RowOptions, choose_rows
+
+_SCORE_DIGITS = 4
 
 
 class CheckedFile(NamedTuple):
@@ -26,49 +40,86 @@ class CheckedFile(NamedTuple):
     naming: Source
     source: Table | IndexedRows
     data: Dataset
-    X: Matrix  # the rows that were checked
+    design: Design  # of the rows that were checked
 
 
-def check_file(
-    file: str,
-    dialect: Dialect,
-    options: RowOptions,
-    kernel_parameters: dict[str, Any],
-    check_parameters: dict[str, Any],
-    *,
-    note: Note,
-    progress: Callable[[], AbstractContextManager[None]],
-) -> CheckedFile:
-    """Return the report of `check`, which gets ``check_parameters`` and runs in the context that ``progress`` gives.
+@dataclass(frozen=True)
+class FileQuestion:
+    """What the user asks about a file."""
 
-    A linear verdict is about the values as given, so there the scale only measures distances. Under any other
-    kernel it is applied to the rows.
-    """
-    source = read_rows(file, dialect)
-    data, scale = choose_rows(source, options, note)
-    if kernel_parameters["kernel"] == "linear":
-        if scale not in ("standard", "none"):
+    file: str
+    dialect: Dialect
+    options: RowOptions
+    interactions: Sequence[str] | None
+    note: Note
+    progress: Callable[[], AbstractContextManager[None]]
+
+    def check(self, kernel_parameters: dict[str, Any], options: Options, limits: dict[str, Any]) -> CheckedFile:
+        """Return the verdicts. ``limits`` are ``max_time`` and ``n_threads``.
+
+        A linear verdict is about the values as written, so there the scale only measures distances. Under any other
+        kernel it is applied to the rows.
+        """
+        source = read_rows(self.file, self.dialect)
+        data, scale = choose_rows(source, self.options, self.note)
+        is_linear = kernel_parameters["kernel"] in ("linear", Linear())
+        if is_linear and scale not in ("standard", "none"):
             raise OptionError(
                 "A linear check measures distances with --scale standard or none; no verdict depends on it."
             )
-        scale_of_rows = "none"
-        scale_of_distances = scale
-    else:
-        scale_of_rows = scale
-        scale_of_distances = "none"
+        question, interactions, record = self._prepared(source, data, "none" if is_linear else scale, is_linear)
+        question = replace(question, design=question.design.with_interactions(interactions))
+        kernel = kernel_named(X=question.design.X, weights=question.weights, **kernel_parameters)
+        options = replace(options, kernel=kernel, scale=scale if is_linear else "none")
+        with self.progress():
+            report = report_on(question, options, settings_for(**limits))
+        _enter(record, report.proof)
+        return CheckedFile(report, Source(data.lines, scale), source, data, question.design)
 
-    X = data.X
-    scaling = None
-    has_gaps_to_fill = options.imputes and not isinstance(data.layout, IndexLayout)
-    if has_gaps_to_fill or scale_of_rows != "none":
-        scaling = Scaling.fitted(X, data.layout.is_numeric, scale_of_rows)
-        X = scaling.apply(X)
-    kernel = kernel_named(X=X, **kernel_parameters)
-    with progress():
-        report = check(X, data.y, kernel=kernel, scale=scale_of_distances, **check_parameters)
+    def check_logistic(self, limits: dict[str, Any]) -> tuple[LogisticReport, Source]:
+        """Return whether the logistic fit is finite, and how the report's rows are named."""
+        source = read_rows(self.file, self.dialect)
+        data, _ = choose_rows(source, replace(self.options, scale="none"), self.note)
+        question, interactions, record = self._prepared(source, data, "none", True)
+        with self.progress():
+            report = report_on_logistic(question, interactions, settings_for(**limits))
+        _enter(record, report.proof)
+        return report, Source(data.lines)
 
-    choices = options.choices_for(source)
-    report.proof["preparation"] = preparation_record(data, dialect, choices, scaling, options.imputes)
-    names_columns = any(pair.columns for pair in report.pairs)
-    naming = Source(data.lines, data.layout.features if names_columns else None, scale)
-    return CheckedFile(report, naming, source, data, X)
+    def _prepared(
+        self, source: Table | IndexedRows, data: Dataset, scale: str, is_linear: bool
+    ) -> tuple[Question, Interactions, dict[str, Any]]:
+        """Return the question without its interactions, those, and the record of how both were made."""
+        X, scaling = data.X, None
+        if scale != "none" or (self.options.imputes and not isinstance(data.layout, IndexLayout)):
+            scaling = Scaling.fitted(X, data.layout.is_numeric, scale)
+            X = scaling.apply(X)
+        is_written = is_linear and source.long_numbers is not None
+        design = design_of(X, data.layout, Numbers.as_written(X) if is_written else Numbers.BINARY)
+        interactions = named_interactions(self.interactions, design, "--interact")
+        notes = long_number_notes(source, X) if is_written else []
+        label = getattr(data.layout, "label", None) if getattr(source, "has_header", False) else "label"
+        choices = self.options.choices_for(source)
+        record = preparation_record(data, self.dialect, choices, scaling, self.options.imputes, interactions)
+        return Question.of(design, data.y, data.weights, label, notes), interactions, record
+
+
+def _enter(record: dict[str, Any], proof: Proof) -> None:
+    proof["preparation"] = record
+    if record.keys() & DESIGN_KEYS:
+        proof["hullgap_proof"] = DESIGN_FORMAT
+
+
+def suspect_columns(checked: CheckedFile) -> list[tuple[str, Array]]:
+    """Return a table of the suspects of all classes, the likeliest first."""
+    report, _, source, data, _ = checked
+    if report.suspects is None:
+        raise InputError("No suspects were found within the limits of size and time. Raise --max-time.")
+    lines = data.lines[report.suspects]
+    columns = [("line", lines), ("label", data.y[report.suspects])]
+    if isinstance(source, Table) and (identifier := getattr(data.layout, "identifier", None)):
+        columns.insert(
+            1, (identifier, Cells.of(source.frame[identifier]).texts()[np.searchsorted(source.lines, lines)])
+        )
+    scores = np.round(report.suspect_scores or [], _SCORE_DIGITS)
+    return [*columns, ("likelier label", np.array(report.likelier_labels, object)), ("score", scores)]

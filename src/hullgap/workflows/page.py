@@ -12,8 +12,9 @@ from hullgap.workflows.check import CheckedFile
 
 def write_page(path: str, checked: CheckedFile) -> None:
     """Write the verdicts, the suspect rows, and pictures in the scale in which the distances were measured."""
-    report, naming, source, data, X = checked
-    axis_names = list(data.layout.features[:2])
+    report, naming, source, data, design = checked
+    X = design.X
+    axis_names = [design.name_of(column) for column in range(min(X.shape[1], 2))]
     X = Columns.in_use(X).narrowed(X)
     if report.scale == "standard":
         X = X @ sp.diags_array(1 / standard_spread(X))

@@ -23,7 +23,7 @@ from hullgap.files.reading import read_rows
 from hullgap.files.tasks import Task
 from hullgap.kernels.naming import kernel_named
 from hullgap.proofs.statement import SCALES
-from hullgap.separability.check import check
+from hullgap.workflows.questions import check
 from hullgap.workflows.recipes import Recipe
 from hullgap.workflows.rows import Note, RowOptions, choose_rows, names_in
 from hullgap.workflows.train import held_out_predictions

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from hullgap.arrays import Matrix, dense
+from hullgap.arrays import Matrix, dense, entries
 from hullgap.errors import InputError
 from hullgap.files.columns import Choices
 from hullgap.files.dataset import Dataset, labelled_rows, without_gaps
@@ -20,10 +20,12 @@ from hullgap.files.documents import DamagedProofError
 from hullgap.files.libsvm import IndexedRows
 from hullgap.files.preparation import SCALES, IndexLayout, Scaling, TableLayout, layout_from_json, layout_to_json
 from hullgap.proofs.statement import SCALES as SCALE_WORDS
+from hullgap.separability.design import Interactions
 from hullgap.text import counted
 
 _MALFORMED = (AttributeError, LookupError, TypeError, ValueError, OverflowError)  # what a damaged record can raise
 _RECORD_KEYS = {"layout", "dialect", "classes", "exact_text", "imputed"}
+DESIGN_KEYS = {"weights", "interactions"}  # which need the proof's newest format
 _SCALING_AGREEMENT = 1e-12  # means and deviations differ by less between machines
 
 
@@ -38,7 +40,12 @@ class PreparedRows(NamedTuple):
 
 
 def preparation_record(
-    data: Dataset, dialect: Dialect, choices: Choices, scaling: Scaling | None, imputed: bool
+    data: Dataset,
+    dialect: Dialect,
+    choices: Choices,
+    scaling: Scaling | None,
+    imputed: bool,
+    interactions: Interactions,
 ) -> dict[str, Any]:
     """Return, as JSON, how the file was read and how these rows were made of it."""
     record: dict[str, Any] = {
@@ -50,7 +57,21 @@ def preparation_record(
     }
     if scaling is not None:
         record["scaling"] = {name: np.asarray(value).tolist() for name, value in vars(scaling).items()}
+    if choices.weights is not None:
+        record["weights"] = choices.weights
+    if interactions:
+        record["interactions"] = interactions
     return record
+
+
+def long_number_notes(source: Table | IndexedRows, X: Matrix) -> list[str]:
+    """Return a note if some of the rows' values are not the very numbers that the file has."""
+    written = source.long_numbers or []
+    is_used = np.isin(np.array(written, np.float64), np.abs(entries(X))) if written else np.zeros(0, bool)
+    if not is_used.any():
+        return []
+    number = written[is_used.argmax()]
+    return [f"Some numbers have more digits than a double keeps, so {number[:60]} is taken as {float(number)!r}."]
 
 
 def recorded_dialect(record: Any) -> Dialect:
@@ -96,7 +117,7 @@ def recorded_rows(record: Any, source: Table | IndexedRows) -> PreparedRows:
 def _read_record(record: Any) -> tuple[TableLayout | IndexLayout, Choices, Scaling | None]:
     """Return the parts of a record. Raises one of `_MALFORMED` unless it is as `preparation_record` writes one."""
     layout = layout_from_json(record["layout"])
-    if record.keys() - {"scaling"} != _RECORD_KEYS or layout_to_json(layout) != record["layout"]:
+    if record.keys() - {"scaling", *DESIGN_KEYS} != _RECORD_KEYS or layout_to_json(layout) != record["layout"]:
         raise ValueError("unknown or missing keys")
     if isinstance(layout, TableLayout) and layout.label is None:
         raise ValueError("no label")
@@ -106,7 +127,9 @@ def _read_record(record: Any) -> tuple[TableLayout | IndexLayout, Choices, Scali
         raise TypeError("a value of the wrong type")
     if isinstance(layout, TableLayout) and layout.exact_text != exact_text:
         raise ValueError("two ways of matching text")
-    choices = Choices(classes=tuple(map(str, classes)), exact_text=exact_text)
+    if not isinstance(record.get("weights", ""), str):
+        raise TypeError("a value of the wrong type")
+    choices = Choices(classes=tuple(map(str, classes)), exact_text=exact_text, weights=record.get("weights"))
     if "scaling" not in record:
         return layout, choices, None
     fields = record["scaling"]
@@ -171,8 +194,11 @@ def _described(source: Table | IndexedRows, data: Dataset, labelled: int, choice
     notes = [f"Rows used: {used:,} of the file's {total:,}, which start on line {source.lines[0]}."]
     if choices.classes:
         notes.append(f"Classes chosen: {', '.join(choices.classes)}.")
+    if choices.weights is not None:
+        notes.append(f"Weights: {choices.weights}. A row of weight 0 is left out.")
     if labelled < total:
-        notes.append(f"Dropped for having no label or another class: {counted(total - labelled, 'row')}.")
+        lacking = "no label, no weight" if choices.weights else "no label"
+        notes.append(f"Dropped for having {lacking} or another class: {counted(total - labelled, 'row')}.")
     if used < labelled:
         notes.append(f"Dropped as incomplete: {counted(labelled - used, 'row')}.")
     if choices.exact_text:

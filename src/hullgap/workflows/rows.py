@@ -28,6 +28,8 @@ class RowOptions:
     imputes: bool = False  # whether rows with missing values are kept
     scale: str | None = None  # by default, what suits the kind of file
     task: Task | None = Task.CLASSIFY  # None for whatever the label suggests
+    columns: Sequence[str] | None = None
+    weights: str | None = None
 
     def choices_for(self, source: Table | IndexedRows) -> Choices:
         """Return the options on columns, with their lists split into names."""
@@ -39,6 +41,8 @@ class RowOptions:
             classes=names_in(self.classes, source),
             exact_text=self.exact_text,
             task=self.task or Task.CLASSIFY,
+            columns=names_in(self.columns, source),
+            weights=self.weights,
         )
 
 

@@ -3,20 +3,31 @@
 from dataclasses import asdict, replace
 from typing import Any
 
+import numpy as np
+
 from hullgap.errors import InputError, OptionError
 from hullgap.files.columns import Choices
-from hullgap.files.dataset import labelled_rows
+from hullgap.files.dataset import Dataset, labelled_rows
 from hullgap.files.delimited import Dialect, Table
+from hullgap.files.designs import design_of
 from hullgap.files.documents import DamagedProofError, load_proof
 from hullgap.files.libsvm import IndexedRows
 from hullgap.files.reading import read_rows
 from hullgap.files.tasks import Task
 from hullgap.kernels import Linear
 from hullgap.proofs.machine_claim import ONE_CLASS, machine_kind
-from hullgap.proofs.proof import Proof
-from hullgap.proofs.statement import Verification
-from hullgap.proofs.verification import verify
-from hullgap.workflows.proof_data import PreparedRows, recorded_dialect, recorded_rows, rows_without_record
+from hullgap.proofs.numbers import Numbers
+from hullgap.proofs.proof import Proof, is_logistic
+from hullgap.proofs.statement import Verification, interaction_notes
+from hullgap.proofs.verification import verify_rows
+from hullgap.separability.design import named_interactions
+from hullgap.workflows.proof_data import (
+    PreparedRows,
+    long_number_notes,
+    recorded_dialect,
+    recorded_rows,
+    rows_without_record,
+)
 from hullgap.workflows.rows import RowOptions
 
 
@@ -54,12 +65,12 @@ def _verified(proof: Proof, source: Table | IndexedRows, choices: Choices) -> Ve
     """Check the proof on the rows that it makes of the file, and add to the result how they were made."""
     if "preparation" not in proof:
         rows = rows_without_record(source, choices)
-        result = verify(proof, rows.data.X, rows.data.y)
+        result = verify_rows(proof, rows.data.X, rows.data.y, rows.data.layout.features)
     else:
         claims = {key: value for key, value in proof.items() if key != "preparation"}
         try:
             rows = recorded_rows(proof["preparation"], source)
-            result = verify(claims, rows.data.X, rows.data.y)
+            result = _verified_on_design(claims, proof["preparation"].get("interactions"), rows.data)
         except DamagedProofError:
             raise
         except InputError as error:
@@ -72,7 +83,17 @@ def _verified(proof: Proof, source: Table | IndexedRows, choices: Choices) -> Ve
         if isinstance(result.kernel, Linear):
             return Verification(False, "a linear verdict is about the values as given, but it rescales them")
         result = replace(result, scale=rows.scale)
-    return replace(result, notes=result.notes + rows.notes)
+    notes = long_number_notes(source, rows.data.X) if "numbers" in proof else []
+    return replace(result, notes=result.notes + rows.notes + notes)
+
+
+def _verified_on_design(proof: dict[str, Any], named: Any, data: Dataset) -> Verification:
+    """Check the proof on the rows with their interactions; for a logistic fit, with their reference levels."""
+    design = design_of(data.X, data.layout, Numbers.DECIMAL if "numbers" in proof else Numbers.BINARY)
+    interactions = named_interactions(named, design, "Its interactions")
+    design = design.completed(interactions, np.arange(len(data.y)) if is_logistic(proof) else None)
+    result = verify_rows(proof, design.X, data.y, design.names)
+    return replace(result, notes=result.notes + interaction_notes(interactions)) if result else result
 
 
 def _is_as_named(rows: PreparedRows, source: Table | IndexedRows, choices: Choices) -> bool:

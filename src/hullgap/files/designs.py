@@ -1,0 +1,16 @@
+"""From a table's prepared rows to a design."""
+
+from hullgap.arrays import Matrix
+from hullgap.files.preparation import IndexLayout, TableLayout
+from hullgap.proofs.numbers import Numbers
+from hullgap.separability.design import Design, Term
+
+
+def design_of(X: Matrix, layout: TableLayout | IndexLayout, numbers: Numbers) -> Design:
+    if isinstance(layout, IndexLayout):
+        return Design(X, numbers, layout.features)
+    terms, first = [], 0
+    for column in layout.columns:
+        terms.append(Term(column.name, range(first, first + len(column.features)), column.levels is not None))
+        first += len(column.features)
+    return Design(X, numbers, layout.features, terms)

@@ -1,0 +1,189 @@
+"""Does a logistic regression have a finite maximum-likelihood fit, and if not, which coefficients run away?"""
+
+import math
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from hullgap.arrays import Ints, Mask, dense
+from hullgap.errors import InputError
+from hullgap.kernels import Linear
+from hullgap.native.threads import single_threaded_blas
+from hullgap.proofs.logistic_claim import MAX_COEFFICIENTS, Comparisons, LogisticClaim, Separation, column_name
+from hullgap.proofs.proof import Proof
+from hullgap.proofs.witnesses import Balance, ExactPlane, RationalWeights
+from hullgap.separability.decision import decide, separate_weakly
+from hullgap.separability.design import Design, Interactions
+from hullgap.separability.question import Question
+from hullgap.separability.reasons import Sides, count_text, why_separable, why_touching
+from hullgap.solvers.cones import ExactCone, Guess, is_small
+from hullgap.solvers.settings import Settings
+from hullgap.text import some
+
+_REASON_SECONDS = 2.0
+_MOST_REASONS = 8
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LogisticReport:
+    """Whether the unpenalised maximum-likelihood fit exists. It prints as text.
+
+    Attributes
+    ----------
+    finite : bool or None
+        None if it is undecided, which ``notes`` then explain.
+    separation : str
+        "none", "quasi-complete", "complete" or "undecided".
+    infinite : dict
+        For each coefficient that has no finite estimate, ``inf`` or ``-inf``; NaN where either sign will do. With
+        more than two classes a key is a class and a column.
+    classes : list
+        The first is the reference, so with two the signs are those of a fit for the second.
+    separated_rows : list of int
+        The rows for which the fit comes to rule out some other class.
+    aliased : list
+        The columns that are sums of multiples of earlier ones, and so have no coefficient of their own.
+    reasons, notes : list of str
+    proof : Proof
+    shape : tuple
+        The rows and the columns of the design, without the intercept.
+    """
+
+    finite: bool | None
+    separation: str
+    infinite: dict[Any, float]
+    classes: list[Any]
+    separated_rows: list[int]
+    aliased: list[Any]
+    reasons: list[str]
+    notes: list[str] = field(repr=False)
+    proof: Proof
+    shape: tuple[int, int]
+
+    def __repr__(self) -> str:
+        from hullgap.views.wording import logistic_text
+
+        return logistic_text(self)
+
+
+def report_on_logistic(question: Question, interactions: Interactions, settings: Settings) -> LogisticReport:
+    """Return the report on the question's design, with those interactions and a reference for each factor."""
+    rows = np.flatnonzero(question.weights)
+    levels, design = (question.design.completed(interactions, reference_rows) for reference_rows in (None, rows))
+    question = replace(question, design=design)
+    present, codes = np.unique(question.codes[rows], return_inverse=True)
+    classes, shape = [question.classes[place] for place in present], (len(rows), design.X.shape[1])
+    if not Comparisons.are_affordable(shape, len(classes)):
+        raise InputError(
+            f"{shape[0]:,} rows of {shape[1]:,} columns in {len(classes):,} classes are past the limit for a logistic "
+            f"check, which has up to {MAX_COEFFICIENTS:,} coefficients. Choose fewer columns, or use check."
+        )
+    with single_threaded_blas():
+        comparisons = Comparisons(design.X[rows], codes, design.numbers)
+        claim = _claim_of_separation(comparisons, settings)
+        separation = claim.separation(comparisons)
+        limits: dict[int, float | None] = {}
+        if separation != Separation.UNDECIDED:
+            claim, limits = _with_signs(claim, comparisons, settings)
+        won = claim.won(comparisons)[: comparisons.count]
+        reasons = _reasons(question, levels, rows, comparisons, won, settings.within(_REASON_SECONDS))
+
+    infinite = {comparisons.name_of(place, classes, design.names): limit for place, limit in limits.items()}
+    notes = list(question.notes)
+    if separation == Separation.UNDECIDED:
+        cure = "Raise max_time" if settings.limit_reached(0) else "There are too many coefficients for exact arithmetic"
+        notes.append(f"{'Which coefficients are infinite' if won.any() else 'The question'} is undecided. {cure}.")
+    if unsigned := [name for name, limit in infinite.items() if limit is None]:
+        notes.append(
+            f"The signs of {some(unsigned, _MOST_REASONS)} are past the limit of size or time, and given as NaN."
+        )
+    return LogisticReport(
+        finite=False if won.any() else True if separation == Separation.NONE else None,
+        separation=str(separation),
+        infinite={name: math.nan if limit is None else limit for name, limit in infinite.items()},
+        classes=classes,
+        separated_rows=rows[np.unique(comparisons.rows[won])].tolist(),
+        aliased=[column_name(column, design.names) for column in comparisons.aliased],
+        reasons=reasons,
+        notes=notes,
+        proof=question.proof(Linear(), None, [claim.to_json(comparisons, separation)]),
+        shape=shape,
+    )
+
+
+def _claim_of_separation(comparisons: Comparisons, settings: Settings) -> LogisticClaim:
+    """Return a direction that wins as many comparisons as any, and the balance of the others."""
+    coordinates, count = comparisons.coordinates, comparisons.count
+    rows = np.r_[:count, count + 1]  # the comparisons against the origin
+    if plane := decide(coordinates.on_rows(rows), comparisons.positive[rows], settings).plane:
+        weights = plane.weights[:-1] if isinstance(plane, ExactPlane) else _whole(plane.weights[:-1] / plane.spread)
+        direction = ExactPlane(np.append(weights, 0))
+        if direction.margins(coordinates, comparisons.positive)[:count].min() > 0:
+            return LogisticClaim(direction)
+    found = separate_weakly(coordinates, comparisons.positive, settings)
+    return LogisticClaim(found.plane, found.balance_of_rest)
+
+
+def _whole(weights: Any) -> Any:
+    """Return whole numbers in the ratios of these doubles."""
+    ratios = [weight.as_integer_ratio() for weight in np.nan_to_num(weights).tolist()]
+    common = max(bottom for _, bottom in ratios)
+    return np.array([top * (common // bottom) for top, bottom in ratios], object)
+
+
+def _with_signs(
+    claim: LogisticClaim, comparisons: Comparisons, settings: Settings
+) -> tuple[LogisticClaim, dict[int, float | None]]:
+    """Return the claim with a witness for each infinite coefficient's sign, while there is time; and their limits."""
+    limits, coordinates = claim.limits(comparisons), comparisons.coordinates
+    if claim.direction is None or not is_small(comparisons.count, coordinates.width):
+        return claim, limits
+    peaks = np.abs(coordinates.X).max(axis=0)
+    guess = Guess(coordinates.X / np.where(peaks > 0, peaks, 1.0), comparisons.positive)
+    others: list[ExactPlane] = []
+    bounds: list[RationalWeights] = []
+    for place in [place for place, limit in limits.items() if limit is None]:
+        sign = 1 if claim.direction.weights[place] > 0 else -1
+        if any(other.weights[place] * sign < 0 for other in others):
+            continue
+        target = sign * (np.arange(coordinates.width + 1) == place)
+        support, _ = guess.solve(False, settings, target.astype(np.float64))
+        answer = ExactCone(coordinates, comparisons.positive, False, target.astype(object)).solve(support, settings)
+        if isinstance(answer, Balance):
+            bounds.append(answer)
+        elif isinstance(answer, ExactPlane):
+            others.append(answer)
+    claim = replace(claim, other_directions=others, bounds=bounds)
+    return claim, claim.limits(comparisons)
+
+
+def _reasons(
+    question: Question, levels: Design, rows: Ints, comparisons: Comparisons, won: Mask, settings: Settings
+) -> list[str]:
+    """Return the levels and thresholds that cause the separation."""
+    if not won.any():
+        return []
+    present, codes = np.unique(question.codes[rows], return_inverse=True)
+    X, weights, every = dense(levels.X[rows]), question.weights[rows], np.arange(levels.X.shape[1])
+    if len(present) == 2:
+        sides = Sides(levels, X, every, codes == 0, weights, question.outcomes(*present))
+        return why_separable(sides, np.ones(len(every)), settings)[1] if won.all() else why_touching(sides, won, every)
+
+    reasons = []
+    is_tied = np.zeros((len(present), len(present)), bool)
+    is_tied[codes[comparisons.rows[~won]], comparisons.rivals[~won]] = True
+    is_apart = ~(is_tied | is_tied.T | np.eye(len(present), dtype=bool))
+    names = [question.classes[place] for place in present]
+    for own in np.argsort(-is_apart.sum(axis=1), kind="stable"):
+        if others := [names[other] for other in np.flatnonzero(is_apart[own])]:
+            reasons.append(f"{question.label}={names[own]} stands apart from {some(others, _MOST_REASONS)}")
+            is_apart[:, own] = False
+    for column in [column for term in levels.terms or () if term.is_factor for column in term.columns]:
+        has_level = X[:, column] == 1
+        lacking = np.setdiff1d(np.arange(len(present)), codes[has_level])
+        if has_level.any() and len(lacking):
+            count = count_text(weights[has_level], not (weights == 1).all())
+            lacked = some([names[place] for place in lacking], _MOST_REASONS, " or ")
+            reasons.append(f"{levels.name_of(column)} has {count}, and none with {question.label}={lacked}")
+    return reasons[:_MOST_REASONS]

@@ -1,0 +1,129 @@
+"""A user's rows in Python as a design. A DataFrame with text or gaps is prepared as the command line would a file.
+
+Every row keeps its position. One that the command line would drop gets the weight zero.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hullgap.arrays import Floats, Mask, as_points, as_weights, on_host
+from hullgap.errors import InputError
+from hullgap.proofs.numbers import Numbers
+from hullgap.separability.design import Design
+
+_WHOLE_LIMIT = 2**53  # up to which a double holds every whole number
+
+
+class GivenRows(NamedTuple):
+    design: Design
+    y: Any
+    sample_weight: Any
+    notes: list[str]
+    record: dict[str, Any]  # of a frame's preparation, for a proof
+
+
+def given_rows(X: Any, y: Any, sample_weight: Any) -> GivenRows:
+    notes = _rounding_notes(X)
+    if not (hasattr(X, "iloc") and X.ndim == 2 and _needs_preparing(X, y)):
+        names = getattr(X, "columns", None)
+        return GivenRows(
+            Design(as_points(X, "X"), names=None if names is None else list(names)), y, sample_weight, notes, {}
+        )
+
+    from hullgap.files.columns import Choices, choose_columns
+    from hullgap.files.dataset import Dataset, without_gaps
+    from hullgap.files.preparation import TableLayout, layout_to_json
+
+    table, (y, has_label) = _table_of(X), _filled_labels(y, len(X))
+    if not has_label.all():
+        notes.append(f"Dropped {np.count_nonzero(~has_label):,} rows with no label.")
+    categorical = tuple(name for name, cells in table.frame.items() if cells.dtype == "category")
+    labelled, decisions = table.take(has_label), list[str]()
+    columns, _ = choose_columns(labelled, None, Choices(categorical=categorical), decisions)
+    layout = TableLayout(tuple(columns), tuple(table.frame.columns), None, None, True)
+    data = without_gaps(Dataset(layout.encode(labelled, []), y[has_label], labelled.lines, layout, decisions))
+    notes += [note.rpartition(" (--")[0] + "." if " (--" in note else note for note in decisions]  # which name a flag
+    weights = as_weights(sample_weight, len(y), "sample_weight") * np.isin(table.lines, data.lines)
+    record = {"layout": layout_to_json(data.layout)}
+    return GivenRows(_encoded(table, data.layout, weights), y, weights, notes, record)
+
+
+def recorded_rows(record: Any, X: Any, y: Any, weights: Floats) -> tuple[Design, Any]:
+    """Return the design and the labels that a proof's record makes of a user's rows."""
+    if "layout" not in record:
+        names = getattr(X, "columns", None)
+        return Design(as_points(X, "X"), names=None if names is None else list(names)), y
+    from hullgap.files.preparation import TableLayout, layout_from_json
+
+    layout = layout_from_json(record["layout"])
+    if not (hasattr(X, "iloc") and isinstance(layout, TableLayout)):
+        raise InputError("it is about a DataFrame")
+    y, has_label = _filled_labels(y, len(X))
+    if len(weights) != len(X) or weights[~has_label].any():
+        raise InputError("the rows that have a label differ")
+    return _encoded(layout.aligned(_table_of(X)), layout, weights), y
+
+
+def _needs_preparing(frame: Any, y: Any) -> bool:
+    import pandas as pd
+
+    if (frame.dtypes == "category").any() or (
+        np.shape(y) == (len(frame),) and pd.isna(np.asarray(on_host(y), object)).any()
+    ):
+        return True
+    try:
+        return bool(np.isnan(frame.to_numpy(np.float64)).any()) or any(kind.kind in "mM" for kind in frame.dtypes)
+    except (TypeError, ValueError):
+        return True
+
+
+def _table_of(frame: Any) -> Any:
+    from hullgap.files.delimited import Table, column_names
+
+    names = column_names(list(map(str, frame.columns)), frame.shape[1])
+    return Table("X", frame.set_axis(names, axis=1), np.arange(len(frame)), True)
+
+
+def _filled_labels(y: Any, count: int) -> tuple[Any, Mask]:
+    """Return the labels with any one of them in each gap, and which are not gaps."""
+    import pandas as pd
+
+    labels = np.asarray(on_host(y), object).reshape(-1)
+    if len(labels) != count:
+        raise InputError(f"X has {count} rows, but y has the shape {np.shape(y)}. Give one label for each row.")
+    has_label = ~pd.isna(labels)
+    if not has_label.any():
+        raise InputError("Every label in y is missing.")
+    return np.where(has_label, labels, labels[[has_label.argmax()]]), has_label
+
+
+def _encoded(table: Any, layout: Any, weights: Floats) -> Design:
+    """Return the design of all the rows. Those that take part must be complete, and have only the layout's levels."""
+    from hullgap.files.designs import design_of
+
+    used = weights > 0
+    unseen: list[str] = []
+    X = np.zeros((len(weights), len(layout.features)))
+    X[used] = layout.encode(table.take(used), unseen)
+    if unseen or np.isnan(X).any():
+        raise InputError("a row that takes part has a gap, or a level that is not recorded")
+    return design_of(X, layout, Numbers.BINARY)
+
+
+def _rounding_notes(X: Any) -> list[str]:
+    """Return a note if some whole number does not fit in a double."""
+    is_frame = hasattr(X, "iloc") and X.ndim == 2
+    for values in [cells.to_numpy() for _, cells in X.items()] if is_frame else [X] * isinstance(X, np.ndarray | list):
+        try:
+            values = np.asarray(values, object if isinstance(values, list) else None)
+        except ValueError:
+            return []
+        if values.dtype.kind in "iu":
+            values = values[(values > _WHOLE_LIMIT) | (values < -_WHOLE_LIMIT * (values.dtype.kind == "i"))]
+        for value in values.ravel().tolist() if values.dtype.kind in "iuO" else ():
+            if isinstance(value, int) and _WHOLE_LIMIT < abs(value) < 1e308 and int(float(value)) != value:
+                return [
+                    f"Some whole numbers, such as {value}, do not fit in a double. The verdict is about them rounded."
+                ]
+    return []

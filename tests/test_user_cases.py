@@ -1,0 +1,67 @@
+"""Ordinary jobs that once went wrong, each with the right result. The small tables are made up."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import hullgap
+from tests.support import ROOT
+
+TABLES = ROOT / "tests/cases/tables"
+
+
+@pytest.fixture
+def cli(cli):
+    def run(line, refusal=None):
+        """The JSON result; or None if the input was refused with a message that holds ``refusal``."""
+        outcome = cli(*(TABLES / word if (TABLES / word).is_file() else word for word in line.split()), "--json")
+        return None if refusal and outcome.status == 2 and refusal in outcome.err else outcome.json
+
+    return run
+
+
+# Checking
+
+
+def test_check_takes_a_file_as_it_is_written(cli):
+    """The third column is the sum of the others, so both classes have the mean (0.15, 0.15, 0.3)."""
+    assert cli("check sum.csv --label y")["verdict"] == "overlapping"
+
+
+def test_check_notes_a_verdict_that_rounding_made():
+    """As decimals the first three rows lie on a + b = 1, and the classes touch."""
+    pair = hullgap.check([[0.1, 0.9], [0.3, 0.7], [0.4, 0.6], [0, 0], [1, 1]], [0, 1, 0, 0, 1]).pairs[0]
+    assert pair.verdict == "touching" or "decimal" in " ".join(pair.notes)
+
+
+def test_check_counts_rows_by_their_weight(cli):
+    assert cli("check counts.csv --label y --weights n")["verdict"] == "touching"
+
+
+def test_check_names_the_column_that_is_enough():
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 4)), columns=list("abcd"))
+    assert hullgap.check(X, X.c > 0.2).pairs[0].sufficient_columns == ["c"]
+
+
+def test_check_takes_a_frame_with_text():
+    table = pd.read_csv(TABLES / "factor.csv")
+    assert hullgap.check(table[["g"]], table.y).verdict == "touching"
+
+
+def test_check_finds_wrong_labels_beside_a_rare_class():
+    """The first 20 labels are flipped. A logistic fit ranks 19 of them first."""
+    table = pd.read_csv(TABLES / "rare_planted.csv")
+    suspects = hullgap.check(table[["a", "b"]], table.y).pairs[0].suspects
+    assert sum(row < 20 for row in suspects[:20]) >= 17 and len(suspects) <= 60
+
+
+def test_check_logistic_gives_the_sign_of_an_infinite_estimate():
+    table = pd.read_csv(TABLES / "factor.csv")
+    result = hullgap.check_logistic(table[["g"]], table.y)
+    assert not result.finite and result.infinite == {"g=trt": np.inf}
+
+
+def test_check_logistic_with_three_classes():
+    """One class stands apart from two that overlap, so the multinomial fit has no finite optimum."""
+    table = pd.read_csv(TABLES / "three.csv")
+    assert not hullgap.check_logistic(table[["x"]], table.y).finite
