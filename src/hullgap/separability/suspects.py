@@ -39,7 +39,7 @@ _FEW_LISTED = 10
 
 
 class Suspects(NamedTuple):
-    """The likeliest first. A score is the model's probability that the row's label is wrong."""
+    """The likeliest first. A score is the probability, by the other rows, of any class but the row's own."""
 
     rows: Ints
     scores: Floats
@@ -75,8 +75,7 @@ def find_suspects(X: Matrix, codes: Ints, weights: Floats, kernel: Kernel, setti
     is_doubtful = probabilities[rows, likelier[rows]] >= _DOUBTFUL_ODDS * own[rows]
     if noise < _NEARLY * _NOISE_RANGE[1]:  # otherwise there may be any number of wrong labels
         rows = rows[is_doubtful | (np.arange(len(rows)) < max(_LISTED_PER_WRONG * noise * len(codes), _FEW_LISTED))]
-    wrong = noise / (len(counts) - 1) * (1 - own[rows])
-    return Suspects(rows, wrong / (wrong + (1 - noise) * own[rows]), likelier[rows])
+    return Suspects(rows, 1 - own[rows], likelier[rows])
 
 
 def _features(X: Matrix, codes: Ints, kernel: Kernel, settings: Settings) -> Matrix:

@@ -75,5 +75,5 @@ def report_page(
         matrix=encoded(matrix),
         pairs=pairs,
         columns=["line", *map(plain, columns)],
-        notes=list(map(plain, data.notes)),
+        notes=list(map(plain, [*data.notes, *report.notes])),
     )
