@@ -169,7 +169,9 @@ def search():
         theirs, best = apart(_search, "sklearn", limit=max(OPTIONS["limit"], 1800))  # its best score is wanted too
         row("scikit-learn's, with scaling", theirs, theirs.over(ours), *best[:-1])
         if best:
-            print(f"\nThe two pipelines' mean scores differ by at most {np.abs(best[-1] - scores).max():.1e}.")
+            print(
+                f"\nThe two pipelines' mean scores differ by at most {np.abs(np.subtract(best[-1], scores)).max():.1e}."
+            )
 
 
 def _search(kind):
@@ -191,4 +193,4 @@ def _search(kind):
     yield "warm"
     yield timed(lambda: model.fit(X, y))[1]
     yield from (f"{model.best_score_:.5f}", model.best_params_)
-    yield model.cv_results_["mean_test_score"]
+    yield model.cv_results_["mean_test_score"].tolist()

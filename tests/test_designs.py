@@ -138,7 +138,7 @@ def test_columns_weights_and_their_proof_on_the_command_line(cli, iris_csv):
     )
     assert "Weights: n." in cli("verify", "proof", TABLES / "counts.csv").out
     for options, words in (
-        (["--columns", "species"], "is the label"),
+        (["--columns", "id", "--drop", "id"], "or a dropped column"),
         (["--weights", "site"], "line 2: the weight 'north'"),
         (["--interact", "site:id"], "'id' is not one of the columns in use"),
         (["--proof", "out", "--suspects", "./out"], "same file"),

@@ -20,6 +20,52 @@ def cli(cli):
     return run
 
 
+# Tables and model files
+
+
+def test_table_predict_keeps_the_decimal_mark_of_training(cli, tmp_path):
+    cli("train de_train.csv --label Klasse -o m")
+    cli("predict m de_new.csv -o out.csv")
+    assert (tmp_path / "out.csv").read_text().split()[1:] == ["b", "b"]
+
+
+def test_table_with_points_between_thousands(cli):
+    result = cli("check de_thousands.csv --label Klasse --scale none", refusal="--decimal")
+    assert result is None or result["pairs"][0]["distance"]["value"] == pytest.approx(250)
+
+
+def test_table_number_cells_of_a_workbook_are_not_read_as_text(cli, tmp_path):
+    rows = {"a": [1.234, 1.868, 2.868, 3.105], "b": ["0,5", "1,5", "1,5", "0,5"], "y": [0, 0, 1, 1]}
+    pd.DataFrame(rows).to_excel(tmp_path / "t.xlsx", index=False)
+    assert cli("check t.xlsx --label y --scale none")["pairs"][0]["distance"]["value"] == pytest.approx(1)
+
+
+@pytest.mark.parametrize("name", ["dates.csv", "paren.csv"])
+def test_table_keeps_the_column_that_decides_the_label(cli, name):
+    assert cli(f"train {name} --label y --cv -o m")["cv_accuracy"] > 0.9
+
+
+def test_table_with_values_below_a_detection_limit(cli):
+    result = cli("train lod.csv --label y --cv -o m", refusal="<1")
+    assert result is None or result["cv_accuracy"] > 0.9
+
+
+def test_table_total_row_is_not_a_class(cli):
+    assert cli("train total.csv --label kind -o m")["classes"] == ["a", "b"]
+
+
+def test_table_tuning_keeps_the_balance(cli):
+    """Without --tune, the rare class's recall is 0.65."""
+    cli("train rare.csv --label y --balanced --tune -o m")
+    assert cli("predict m rare_test.csv -o out.csv")["balanced_accuracy"] > 0.7
+
+
+def test_table_libsvm_model_whose_last_column_is_zero(tmp_path):
+    X, y = [[0, 0], [1, 0], [2, 0], [3, 0]], [0, 0, 1, 1]
+    hullgap.save(hullgap.SVC().fit(X, y), tmp_path / "m", format="libsvm")
+    assert hullgap.load(tmp_path / "m").predict(X).tolist() == y
+
+
 # Checking
 
 

@@ -56,6 +56,7 @@ def check(
     classes: shared.Classes = None,
     exact_text: shared.ExactText = False,
     missing: shared.Missing = "drop",
+    dates: shared.Dates = None,
     scale: shared.Scale = None,
     separator: shared.Separator = None,
     decimal: shared.Decimal = None,
@@ -67,6 +68,7 @@ def check(
 ) -> None:
     """Decide whether the classes in FILE can be separated, with a proof either way."""
     import hullgap
+    from hullgap.files.results import check_format
     from hullgap.files.streams import check_writable
     from hullgap.separability.check import Options
     from hullgap.workflows.check import FileQuestion
@@ -78,12 +80,15 @@ def check(
         raise OptionError("Two of --proof, --html and --suspects name the same file. Give each its own.")
     for path in outputs:
         check_writable(path, file)
+    check_format(suspects or "")
     if html:  # imported before the check runs, so that a missing extra costs no waiting
         import_module("hullgap.workflows.page")
     options = Options(shared.number("--norm", norm or "2"), against=against, removal=removal, degree_time=degree_time)
     kernel_parameters = shared.kernel_of(kernel or "linear", gamma, degree, coef0)
     chosen = {"columns": columns, "drop": drop, "keep": keep, "categorical": categorical, "classes": classes}
-    rows = shared.row_options(missing or "drop", scale, label=label, weights=weights, exact_text=exact_text, **chosen)
+    rows = shared.row_options(
+        missing or "drop", scale, label=label, weights=weights, dates=dates, exact_text=exact_text, **chosen
+    )
     dialect = shared.dialect_of(separator, decimal, header, encoding, sheet)
     interactions = [name for entry in interact or () for name in entry.split(",")]
     question = FileQuestion(file, dialect, rows, interactions, note, partial(progress_bar, "Checking"))
@@ -103,9 +108,8 @@ def check(
 
 def _tell_of_verdicts(checked: Any, proof: str | None, html: str | None, suspects: str | None, json: bool) -> str:
     """Write the files and print the report. Return its verdict."""
-    from hullgap.files.streams import replacing
+    from hullgap.files.results import write_table
     from hullgap.views.fields import report_json
-    from hullgap.views.predictions import predictions_csv
     from hullgap.views.wording import report_text
     from hullgap.workflows.check import suspect_columns
 
@@ -121,9 +125,7 @@ def _tell_of_verdicts(checked: Any, proof: str | None, html: str | None, suspect
     else:
         print(report_text(report, checked.naming))
     if suspects:
-        content = predictions_csv(suspect_columns(checked), True)
-        with replacing(suspects) as stream:
-            stream.write(content)
+        write_table(suspects, suspect_columns(checked), True)
         note(f"Wrote {counted(len(report.suspects), 'suspect')} to {suspects}.")
     return str(report.verdict)
 

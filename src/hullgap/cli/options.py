@@ -13,7 +13,8 @@ if TYPE_CHECKING:
     from hullgap.workflows.rows import RowOptions
 
 File = Annotated[
-    str, Argument(metavar="FILE", help="A table (CSV, xlsx, Parquet, npz) or a LIBSVM file; - for standard input.")
+    str,
+    Argument(metavar="FILE", help="A table (CSV, xlsx, Parquet, ARFF, npz) or a LIBSVM file; - for standard input."),
 ]
 Model = Annotated[str, Argument(metavar="MODEL", help="A model from hullgap train, or from LIBSVM's svm-train.")]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
@@ -29,6 +30,7 @@ Classes = Annotated[list[str] | None, Option(metavar="A,B", help="Use only the r
 ExactText = Annotated[
     bool, Option("--exact-text", help="Keep apart labels and levels that differ only in case or inner spaces.")
 ]
+Dates = Annotated[str | None, Option(metavar="ORDER", help="day-first or month-first, if the dates do not show it.")]
 Missing = Annotated[str | None, Option(metavar="HOW", help="For missing values: impute or drop.")]
 Scale = Annotated[
     str | None, Option(metavar="HOW", help="standard, range, ball or none.  [default: standard; none for LIBSVM]")
@@ -103,10 +105,12 @@ def dialect_of(
 def row_options(missing: str, scale: str | None, **columns: Any) -> RowOptions:
     """Return the checked options on rows. ``columns`` are the other fields of `RowOptions`."""
     from hullgap.files.preparation import SCALES
+    from hullgap.files.quantities import DATE_ORDERS
     from hullgap.workflows.rows import RowOptions
 
     one_of("--missing", missing, ("impute", "drop"))
     one_of("--scale", scale, SCALES)
+    one_of("--dates", columns.get("dates"), DATE_ORDERS)
     return RowOptions(imputes=missing == "impute", scale=scale, **columns)
 
 

@@ -50,6 +50,7 @@ def plot(
     classes: shared.Classes = None,
     exact_text: shared.ExactText = False,
     missing: shared.Missing = None,
+    dates: shared.Dates = None,
     scale: shared.Scale = None,
     separator: shared.Separator = None,
     decimal: shared.Decimal = None,
@@ -89,6 +90,7 @@ def plot(
         "keep": keep,
         "categorical": categorical,
         "exact_text": exact_text,
+        "dates": dates,
     }
     if kind == "weights" or (kind is None and is_model_file(file)):
         reading = {"separator": separator, "decimal": decimal, "header": header, "encoding": encoding, "sheet": sheet}

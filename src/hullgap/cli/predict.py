@@ -8,6 +8,7 @@ from typer import Option
 from hullgap.cli import options as shared
 from hullgap.cli.console import note, show_json
 from hullgap.text import counted, plain
+from hullgap.views.scores import balance_text, class_table
 
 
 def predict(
@@ -29,24 +30,24 @@ def predict(
     json: shared.Json = False,
 ) -> None:
     """Predict each row of FILE, and report how well if it has labels. An outlier is predicted as -1."""
-    from hullgap.files.streams import check_writable, replacing
-    from hullgap.views.predictions import predictions_csv
+    from hullgap.files.results import check_format, delimited, write_table
+    from hullgap.files.streams import check_writable
     from hullgap.workflows.predict import predict_file
 
     if output == "-":
         output = None
     if output is not None:
         check_writable(output, model, file)
+        check_format(output)
     dialect = shared.dialect_of(separator, decimal, header, encoding, sheet)
     result = predict_file(
         model, file, dialect, scores=scores, probabilities=probabilities, device=device, threads=threads, note=note
     )
 
     if output is not None:
-        with replacing(output) as stream:
-            stream.write(predictions_csv(result.columns, result.wants_header))
+        write_table(output, result.columns, result.wants_header)
     elif not json:
-        sys.stdout.buffer.write(predictions_csv(result.columns, result.wants_header))
+        sys.stdout.buffer.write(delimited(result.columns, result.wants_header))
         sys.stdout.flush()  # so that no summary follows a failed write
 
     fields = {"rows": result.row_count, "output": output} | result.figures
@@ -55,13 +56,13 @@ def predict(
     elif json:
         show_json(fields | {"predictions": dict(result.columns)})
     elif output:
-        print(_summary(fields))
+        print(*_summary(fields), sep="\n")
     else:
-        note(_summary(fields))
+        note(*_summary(fields))
 
 
-def _summary(fields: dict[str, Any]) -> str:
-    """Return the line that says how many rows were predicted, and how well."""
+def _summary(fields: dict[str, Any]) -> list[str]:
+    """Return the lines that say how many rows were predicted, and how well."""
     where = f" into {plain(fields['output'])}" if fields["output"] else ""
     summary = f"Predicted {counted(fields['rows'], 'row')}{where}."
     if "accuracy" in fields:
@@ -70,4 +71,6 @@ def _summary(fields: dict[str, Any]) -> str:
         summary += f" R2 {fields['r2']:.4f}, RMSE {fields['rmse']:.4g} on {counted(fields['labelled'], 'row')}."
     if "outliers" in fields:
         summary += f" Outliers: {fields['outliers']:,}, marked -1."
-    return summary
+    if "recall" not in fields:
+        return [summary]
+    return [summary, f"By class: {balance_text(fields)}.", *class_table(fields)]

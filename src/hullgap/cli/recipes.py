@@ -9,6 +9,7 @@ from hullgap.errors import OptionError
 from hullgap.files.tasks import Task
 from hullgap.matrices.devices import require_device
 from hullgap.workflows.recipes import Classification, Grid, OutlierSearch, Recipe, Regression
+from hullgap.workflows.scores import Scoring
 
 _DEFAULT_OUTLIER_SHARE = 0.05  # scikit-learn's 0.5 would call half of the rows outliers
 _GRID_CS = (0.1, 1.0, 10.0, 100.0)
@@ -28,6 +29,7 @@ class ModelOptions:
     device: str | None = None
     tuning_folds: int | None = None
     landmarks: int | None = None
+    scoring: str | None = None
 
     def task_of(self, named: str | None, classes: Any) -> Task | None:
         """Return the task that is named or that an option implies, or None if the label must tell."""
@@ -52,13 +54,21 @@ class ModelOptions:
         """Return the recipe, after refusing any option that is out of range or that the task does not take."""
         if task == Task.CLASSIFY:
             shared.refuse("classes", epsilon=self.epsilon)
-            return Classification(self._classifier()) if self.landmarks is None else self._landmark_classification()
+            if self.landmarks is not None:
+                return self._landmark_classification()
+            return Classification(self._classifier(), scoring=self._scoring)
         for_classes = {"norm": self.norm, "balanced": self.balanced, "probabilities": self.probabilities}
         if task == Task.REGRESS:
             shared.refuse("a regression", **for_classes)
             return self._regression()
         shared.refuse(
-            "outliers", **for_classes, C=self.C, epsilon=self.epsilon, tune=self._tunes, landmarks=self.landmarks
+            "outliers",
+            **for_classes,
+            C=self.C,
+            epsilon=self.epsilon,
+            tune=self._tunes,
+            landmarks=self.landmarks,
+            scoring=self.scoring,
         )
         nu = _DEFAULT_OUTLIER_SHARE if self.nu is None else self.nu
         return OutlierSearch(_checked(hullgap.OneClassSVM(nu=nu, **self._on_device())))
@@ -66,6 +76,12 @@ class ModelOptions:
     @property
     def _tunes(self) -> bool:
         return self.tuning_folds is not None
+
+    @property
+    def _scoring(self) -> Scoring | None:
+        """Tuning on plain accuracy would undo ``--balanced``."""
+        name = self.scoring or ("balanced_accuracy" if self.balanced and self._tunes else None)
+        return None if name is None else Scoring(name)
 
     @property
     def _C(self) -> float:
@@ -89,7 +105,7 @@ class ModelOptions:
                 parameters["Cs"] = [self.C]
             if "gamma" in parameters:
                 parameters["gammas"] = [parameters.pop("gamma")]
-            return hullgap.SVCCV(cv=Classification.splitter(self.tuning_folds), **parameters)
+            return hullgap.SVCCV(cv=Classification.splitter(self.tuning_folds), scoring=self._scoring, **parameters)
         if self.nu is None:
             return _checked(hullgap.SVC(C=self._C, **parameters))
         shared.refuse("--nu in a classifier", C=self.C)
@@ -101,7 +117,7 @@ class ModelOptions:
 
     def _landmark_classification(self) -> Classification:
         own: dict[str, Any] = {"class_weight": "balanced" if self.balanced else None, "probability": self.probabilities}
-        return Classification(_checked(hullgap.LandmarkSVC(**self._on_landmarks(), **own)), self._grid())
+        return Classification(_checked(hullgap.LandmarkSVC(**self._on_landmarks(), **own)), self._grid(), self._scoring)
 
     def _regression(self) -> Regression:
         parameters: dict[str, Any] = self._on_device() | {"C": self._C}
@@ -112,14 +128,14 @@ class ModelOptions:
         else:
             shared.refuse("--nu", epsilon=self.epsilon)
             estimator = _checked(hullgap.NuSVR(nu=self.nu, **parameters))
-        return Regression(estimator, self.epsilon, self._grid())
+        return Regression(estimator, self.epsilon, self._grid(), self._scoring)
 
     def _grid(self) -> Grid | None:
         """Return what ``--tune`` tries, for an estimator that has no search of its own."""
         if self.tuning_folds is None:
             return None
         gammas = [self.parameters["gamma"]] if "gamma" in self.parameters else None
-        return Grid(_GRID_CS if self.C is None else [self.C], gammas, self.tuning_folds)
+        return Grid(_GRID_CS if self.C is None else [self.C], gammas, self.tuning_folds, self._scoring)
 
 
 def _checked(estimator: Any) -> Any:

@@ -37,6 +37,10 @@ def train(
     cv: Annotated[bool, Option("--cv", help="Also report how well held-out rows are predicted.")] = False,
     tune: Annotated[bool, Option("--tune", help="Choose C and gamma by cross-validation.")] = False,
     folds: Annotated[int | None, Option(metavar="N", min=2, help="For --cv and --tune.  [default: 5]")] = None,
+    scoring: Annotated[
+        str | None, Option(metavar="NAME", help="What --tune seeks and --cv also reports, such as roc_auc or f1.")
+    ] = None,
+    weights: shared.Weights = None,
     balanced: Annotated[bool, Option("--balanced", help="Give every class the same total weight.")] = False,
     probabilities: Annotated[bool, Option("--probabilities", help="Also fit class probabilities.")] = False,
     tol: Annotated[float | None, Option(metavar="X", help="The stopping tolerance.")] = None,
@@ -49,6 +53,7 @@ def train(
     classes: shared.Classes = None,
     exact_text: shared.ExactText = False,
     missing: shared.Missing = "impute",
+    dates: shared.Dates = None,
     scale: shared.Scale = None,
     separator: shared.Separator = None,
     decimal: shared.Decimal = None,
@@ -70,8 +75,8 @@ def train(
     shared.one_of("--format", format, ("hullgap", "libsvm"))
     if format == "libsvm":
         shared.refuse("--format libsvm", landmarks=landmarks)
-    if folds and not (cv or tune):
-        raise OptionError("--folds is for --cv or --tune. Add one of them.")
+    if (folds or scoring) and not (cv or tune):
+        raise OptionError(f"{'--folds' if folds else '--scoring'} is for --cv or --tune. Add one of them.")
     if output is not None:
         check_writable(output, file)
     parameters = shared.kernel_of(kernel or ("linear" if norm else "rbf"), gamma, degree, coef0)
@@ -79,7 +84,9 @@ def train(
     parameters |= {name: value for name, value in given.items() if value is not None}
     folds = folds or _DEFAULT_FOLDS
     tuning_folds = folds if tune else None
-    model = ModelOptions(parameters, C, nu, epsilon, norm, balanced, probabilities, device, tuning_folds, landmarks)
+    model = ModelOptions(
+        parameters, C, nu, epsilon, norm, balanced, probabilities, device, tuning_folds, landmarks, scoring
+    )
     known_task = model.task_of(task, classes)
     model.check_early(known_task)
     dialect = shared.dialect_of(separator, decimal, header, encoding, sheet)
@@ -93,6 +100,8 @@ def train(
         classes=classes,
         exact_text=exact_text,
         task=known_task,
+        weights=weights,
+        dates=dates,
     )
 
     training = train_on_file(

@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.exceptions import NotFittedError
 
-from hullgap.arrays import Array, Floats, Matrix, dense, is_on_gpu, on_host, read_only
+from hullgap.arrays import Array, Floats, Matrix, as_points, dense, is_on_gpu, on_host, read_only
 from hullgap.errors import InputError, require_number
 from hullgap.estimators.pickling import Estimator
 from hullgap.estimators.rows import checked_rows
@@ -19,6 +19,7 @@ from hullgap.matrices.devices import has_gpu
 from hullgap.models.model import Model, Settling
 from hullgap.models.spaces import is_precomputed
 from hullgap.models.validation import checked_array
+from hullgap.models.widths import widened_model, with_columns
 from hullgap.native.threads import Team
 
 if TYPE_CHECKING:
@@ -59,6 +60,7 @@ class KernelEstimator(Estimator):
     kernel: Any
     n_threads: int | None
     _model: Model
+    _takes_any_width = False  # as a model from LIBSVM does, whose file has no count of columns
 
     def as_function(self, pair: int = 0) -> "KernelFunction":
         """Return the machine, or one pair's, as a function in the kernel's space, with its ``norm``."""
@@ -148,7 +150,13 @@ class KernelEstimator(Estimator):
     def _from_scores(self, X: Any, reduction: Callable[[Floats], Array], settling: Settling | None = None) -> Array:
         """Return the reduction of each row's scores. Only a chunk of rows has its scores at any one time."""
         model = self._fitted_model()
-        rows = checked_rows(self, X)
+        if self._takes_any_width:
+            rows = as_points(X, "X")
+            width = max(rows.shape[1], self.n_features_in_)
+            model = model if width == self.n_features_in_ else widened_model(model, width)
+            rows = rows if width == rows.shape[1] else with_columns(rows, width)
+        else:
+            rows = checked_rows(self, X)
         memory = getattr(self, "cache_size", _DEFAULT_CACHE_SIZE) * MEGABYTE
         team = Team.of(self.n_threads)
         return model.evaluate(rows, lambda scores, _: reduction(scores), team, self._scoring_device(), memory, settling)

@@ -71,6 +71,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     def _all_or_nothing(self) -> Iterator[None]:
         """Leave the estimator as it was if the fit in this context fails or is interrupted."""
         before = self.__dict__.copy()
+        self.__dict__.pop("_takes_any_width", None)  # a fit knows its columns
         try:
             yield
         except BaseException:

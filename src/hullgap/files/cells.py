@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from decimal import Decimal
 from itertools import islice
 from typing import Any, NamedTuple
@@ -20,6 +20,8 @@ _SURE_DIGITS = 15  # that any double keeps
 _LONG_LOOKED_AT = 200
 
 _UNIT = re.compile(r"^([+-]?) ?[$\u20ac\u00a3\u00a5] ?| ?[%$\u20ac\u00a3\u00a5]$")
+_WORD_UNIT = re.compile(r"(?<=\d) ?(?:[^\W\d_]|\u00b0)[^\s\d]*$")
+_BRACKETED = re.compile(r"([$\u20ac\u00a3\u00a5]?) ?\( ?([^()+-]+?) ?\)")
 _NUMBER = {
     ".": re.compile(r"[+-]?(?:(?:[1-9]\d{0,2}(?:[, '\u2019]\d{3})+|\d+)(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?", re.ASCII),
     ",": re.compile(r"[+-]?(?:(?:[1-9]\d{0,2}(?:[. '\u2019]\d{3})+|\d+)(?:,\d*)?|,\d+)(?:e[+-]?\d+)?", re.ASCII),
@@ -50,6 +52,8 @@ def number_in(text: str, decimal: str) -> float | None:
     key = key_of(text).replace("\u2212", "-")
     if key in _MISSING_NUMBER:
         return np.nan
+    if bracketed := _BRACKETED.fullmatch(key):  # an accountant's negative
+        key = f"-{bracketed[1]}{bracketed[2]}"
     key = _UNIT.sub(r"\1", key)
     if _NUMBER[decimal].fullmatch(key):
         return float(key.translate(_PLAIN[decimal]))
@@ -58,15 +62,20 @@ def number_in(text: str, decimal: str) -> float | None:
 
 def decimal_evidence(texts: Iterable[str]) -> tuple[int, int, str | None]:
     """How many cells are numbers only with a decimal point, and only with a comma; and one that is both."""
-    points, commas, ambiguous = 0, 0, None
+    points, commas, doubtful = 0, 0, None
     for text in texts:
         if "," in text or "." in text:
-            with_point, with_comma = number_in(text, "."), number_in(text, ",")
+            with_point, with_comma = (_amount_in(text, mark) for mark in ".,")
             points += with_comma is None and with_point is not None
             commas += with_point is None and with_comma is not None
-            if with_point is not None and with_comma is not None and "," in text and with_point > with_comma:
-                ambiguous = text
-    return points, commas, ambiguous
+            if with_point is not None and with_comma is not None and abs(with_point - with_comma) > 0:
+                doubtful = doubtful if "," in (doubtful or "") else text
+    return points, commas, doubtful
+
+
+def _amount_in(text: str, decimal: str) -> float | None:
+    """The number, before any unit."""
+    return number_in(_WORD_UNIT.sub("", text), decimal)
 
 
 def long_numbers(text: str, decimal: str) -> list[str]:
@@ -97,21 +106,24 @@ class Cells(NamedTuple):
     def texts(self) -> Array:
         return np.asarray(np.array(self.spellings, object)[self.codes])
 
-    def keys(self, decimal: str, exact: bool) -> list[str | None]:
-        """What each spelling is matched by, or None if it is missing. ``1.0`` matches ``1``."""
+    def keys(self, decimal: str, exact: bool, kept: Collection[str] = ()) -> list[str | None]:
+        """What each spelling is matched by, or None if it is missing and not ``kept``. ``1.0`` matches ``1``."""
+        kept_keys = {key_of(text) for text in kept} - {""}
 
         def key(text: str) -> str | None:
-            number = None if re.match(r"0\d|[+-]?\d{16}", text) or _UNIT.search(text) else number_in(text, decimal)
+            number = None if re.match(r"0\d|[+-]?\d{16}|.*\(", text) or _UNIT.search(text) else number_in(text, decimal)
             if number is not None and np.isfinite(number):
                 return spelling(number)
-            return None if is_missing(text) else text if exact else key_of(text)
+            return None if is_missing(text) and key_of(text) not in kept_keys else text if exact else key_of(text)
 
         return [key(text) for text in self.spellings]
 
-    def levels(self, decimal: str, exact: bool) -> tuple[dict[str, str], list[tuple[str, str]]]:
+    def levels(
+        self, decimal: str, exact: bool, kept: Collection[str] = ()
+    ) -> tuple[dict[str, str], list[tuple[str, str]]]:
         """Each key's commonest spelling, and the pairs of spellings that were matched."""
         levels: dict[str, str] = {}
-        matched, keys, counts = [], self.keys(decimal, exact), self.counts
+        matched, keys, counts = [], self.keys(decimal, exact, kept), self.counts
         for code in sorted(np.flatnonzero(counts), key=lambda code: (-counts[code], self.spellings[code])):
             key, text = keys[code], self.spellings[code]
             if key is not None and levels.setdefault(key, text) != text and key_of(levels[key]) == key_of(text):

@@ -3,6 +3,7 @@
 import difflib
 import math
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +13,7 @@ from hullgap.arrays import Array, Floats, Mask
 from hullgap.errors import InputError
 from hullgap.files.cells import Cells, key_of, number_in, numbers_of
 from hullgap.files.delimited import Table
+from hullgap.files.quantities import Quantity, quantity_of, why_not_numbers
 from hullgap.files.tasks import Task
 
 MAX_CLASSES = 1000
@@ -36,12 +38,14 @@ class Choices:
     task: Task = Task.CLASSIFY
     columns: tuple[str, ...] = ()  # the only ones to use, if any are named
     weights: str | None = None
+    dates: str | None = None  # their order, if they do not show it
 
 
 @dataclass(frozen=True)
 class Column:
     name: str
     levels: dict[str, str] | None = None  # for text: each level's key and spelling
+    quantity: Quantity | None = None  # for dates, and amounts with a unit
 
     @property
     def features(self) -> list[str]:
@@ -85,7 +89,7 @@ def find_column(table: Table, wanted: str, option: str) -> str:
 def label_column(table: Table, wanted: str | None) -> str:
     if wanted is not None:
         return find_column(table, wanted, "--label")
-    if table.has_header:
+    if table.has_header and not table.ends_in_label:
         raise InputError(
             f"{table.name} has a header, so name the column to predict with --label. {likely_labels(table)}"
         )
@@ -100,13 +104,21 @@ def likely_labels(table: Table) -> str:
     return f"Likely columns: {listed(described, 10)}." if likely else "No column has only a few values."
 
 
-def read_labels(column: object, decimal: str, exact: bool, notes: list[str]) -> tuple[Array, Mask]:
-    """Whole numbers if they all are, otherwise text; and which rows have one."""
+def read_labels(
+    column: object, decimal: str, exact: bool, kept: Collection[str], notes: list[str]
+) -> tuple[Array, Mask]:
+    """Whole numbers if they all are, otherwise text; and which rows have one. ``kept`` words are never missing."""
     cells = Cells.of(column)
-    levels, matched = cells.levels(decimal, exact)
+    levels, matched = cells.levels(decimal, exact, kept)
     if matched:
         notes.append(f"Matched labels: {listed([f'{odd!r} as {usual!r}' for odd, usual in matched])} (--exact-text).")
-    keys = cells.keys(decimal, exact)
+    keys = cells.keys(decimal, exact, kept)
+    if words := [
+        repr(text) for text, key in zip(cells.spellings, keys, strict=True) if key is None and text[:1].isalpha()
+    ]:
+        notes.append(
+            f"Taken for no label: {listed(words)}. If that is a class, name it in --classes, or --keep the label."
+        )
     has_label = np.array([key is not None for key in keys])[cells.codes]
     if all(re.fullmatch(r"-?(0|[1-9]\d{0,17})", key, re.ASCII) for key in levels):
         return np.array([int(key) if key in levels else 0 for key in keys])[cells.codes], has_label
@@ -134,41 +146,54 @@ def choose_columns(
     if label in drop:
         raise InputError(f"--drop: {label!r} is the label column. Drop another, or choose another label.")
     weights = None if choices.weights is None else find_column(table, choices.weights, "--weights")
-    if clash := only & {label, weights, *drop}:
-        raise InputError(f"--columns: {min(clash)!r} is the label, the weights or a dropped column. Leave it out.")
+    if clash := only & {weights, *drop}:
+        raise InputError(f"--columns: {min(clash)!r} is the weights or a dropped column. Leave it out.")
     keep |= only
     others = [name for name in table.frame.columns if name not in (label, weights) and name in (only or [name])]
-    columns, ids, texts, empty = [], [], [], []
+    columns: list[Column] = []
+    ids, empty, bracketed = [], [], []
+    texts: list[str] = []
     for name in others:
-        values, is_text = numbers_of(table.frame[name], table.decimal)
-        is_numeric = not is_text.any()
+        cells = table.frame[name]
+        values, is_text = numbers_of(cells, table.decimal)
+        is_factor = name in categorical or cells.dtype == "category"
+        is_numeric = not (is_text.any() or is_factor)
         is_wanted = name in keep | categorical or (len(others) == 1 and is_numeric)
         if not is_wanted and _is_identifier(table, name, values if is_numeric else None):
             ids.append(name)
         elif name in drop:
             continue
-        elif is_numeric and np.isnan(values).all() and name not in categorical:
+        elif is_numeric and np.isnan(values).all():
             empty.append(name)
-        elif is_numeric and name not in categorical:
+        elif is_numeric:
             columns.append(Column(name))
+            if "(" in str(cells.iloc[np.nanargmin(values)]):
+                bracketed.append(name)
+        elif not is_factor and (quantity := quantity_of(cells, table.decimal, choices.dates)):
+            columns.append(Column(name, quantity=quantity))
         else:
-            if name not in categorical:
-                _refuse_stray_text(table, name, values, is_text)
-            levels, matched = Cells.of(table.frame[name]).levels(table.decimal, choices.exact_text)
+            levels, matched = Cells.of(cells).levels(table.decimal, choices.exact_text)
+            are_levels = is_wanted or _are_few(len(levels), len(values))
+            if not is_factor:
+                _refuse_unread_numbers(table, name, values, is_text, are_levels and len(levels) <= _FEW_LEVELS)
             if is_wanted and len(levels) > MAX_LEVELS:
                 raise InputError(f"Column {name!r} has {len(levels):,} levels, above the limit of {MAX_LEVELS:,}.")
-            if not (is_wanted or _are_few(len(levels), len(values))):
-                texts.append(name)
+            if not (are_levels and levels):
+                (texts if levels else empty).append(name)
                 continue
-            columns.append(Column(name, _in_order(levels, table.frame[name], table.decimal, choices.exact_text)))
+            columns.append(Column(name, _in_order(levels, cells, table.decimal, choices.exact_text)))
             if matched:
                 pairs = listed([f"{odd!r} as {usual!r}" for odd, usual in matched], 3)
                 notes.append(f"Matched levels of {name}: {pairs} (--exact-text).")
+    notes += [f"Read {column.name} {column.quantity} (--drop)." for column in columns if column.quantity]
+    if choices.dates and not any(column.quantity and column.quantity.dates == choices.dates for column in columns):
+        raise InputError(f"--dates: {table.name} has no column of dates that could be {choices.dates}. Leave it out.")
     encoded = [f"{column.name} ({len(column.levels)})" for column in columns if column.levels is not None]
     for names, sentence in (
         ([name for name in ids if name not in drop], "Dropped as ids: {} (--keep)."),
         (texts, "Dropped as free text: {} (--categorical)."),
         (empty, "Dropped as empty: {}."),
+        (bracketed, "Read numbers in brackets as negative: {}."),
         (encoded, "One-hot encoded: {} (--drop)."),
     ):
         notes.extend([sentence.format(listed(names))] if names else [])
@@ -214,8 +239,13 @@ def _is_identifier(table: Table, name: str, values: Floats | None) -> bool:
     return bool(counts_up or (not table.has_header and values.min() > 0 and np.median(values) >= 1e5))
 
 
-def _refuse_stray_text(table: Table, name: str, values: Floats, is_text: Mask) -> None:
-    """A few words among many numbers are more likely slips than levels."""
+def _refuse_unread_numbers(table: Table, name: str, values: Floats, is_text: Mask, has_few_levels: bool) -> None:
+    """Refuse measurements with bounds or several units. So too a few words among many numbers, which are slips."""
+    if not has_few_levels and (flaw := why_not_numbers(table.frame[name], table.decimal)):
+        line = table.lines[(Cells.of(table.frame[name]).texts() == flaw[0]).argmax()]
+        raise InputError(
+            f"{table.name}, line {line}: {flaw[0][:40]!r} in column {name!r} {flaw[1]}; or use --categorical or --drop."
+        )
     numbers = values[~np.isnan(values)]
     if is_text.sum() <= max(len(numbers) / 9, 1) and (len(np.unique(numbers)) > 10 or (numbers % 1 != 0).any()):
         raise not_a_number(table, name, int(is_text.argmax()), "Mend it, or use --categorical or --drop.")

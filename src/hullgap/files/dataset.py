@@ -1,5 +1,6 @@
 """From a file to labelled rows, with a note for every decision on the way."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -91,7 +92,9 @@ def labelled_rows(
     if not isinstance(layout, TableLayout):
         columns, identifier = choose_columns(table, label, choices, notes)
         names = tuple(table.frame.columns)
-        layout = TableLayout(tuple(columns), names, label, identifier, table.has_header, choices.exact_text)
+        layout = TableLayout(
+            tuple(columns), names, label, identifier, table.has_header, choices.exact_text, table.decimal
+        )
     weights = None if weights is None else weights[rows]
     return Dataset(layout.encode(table, notes), y[rows], table.lines, layout, notes, choices.task, weights)
 
@@ -114,7 +117,7 @@ def _weighted(table: Table, wanted: str, notes: list[str]) -> tuple[Table, Float
 
 
 def _from_indexed(source: IndexedRows, choices: Choices, layout: IndexLayout | None) -> Dataset:
-    for option in ("label", "drop", "keep", "categorical", "columns", "weights"):
+    for option in ("label", "drop", "keep", "categorical", "columns", "weights", "dates"):
         if getattr(choices, option):
             raise InputError(f"--{option} is for tables, and {source.name} is a LIBSVM file. Leave it out.")
     notes = ["Indices count from 0."] if source.least_index == 0 else []
@@ -137,7 +140,9 @@ def _outcomes(
     if choices.task == Task.REGRESS:
         targets = _targets(source, cells, decimal)
         return targets, _labelled(source, ~np.isnan(targets), notes)
-    y, has_label = read_labels(cells, decimal, choices.exact_text, notes)
+    is_kept = isinstance(source, Table) and cells.name in [find_column(source, name, "--keep") for name in choices.keep]
+    kept = Cells.of(cells).spellings if is_kept else choices.classes
+    y, has_label = read_labels(cells, decimal, choices.exact_text, kept, notes)
     rows = _labelled(source, has_label, notes)
     _require_classes(source, y[rows], cells.name)
     return y, _in_chosen_classes(y, rows, source.name, choices)
@@ -186,8 +191,8 @@ def _require_classes(source: Table | IndexedRows, y: Array, label: Any) -> None:
 def _in_chosen_classes(y: Array, has_label: Mask, file: str, choices: Choices) -> Mask:
     rows, present = has_label, sorted(set(y[has_label].tolist()))
     if choices.classes:
-        keys = label_keys(np.array(present, object), choices.exact_text)
-        wanted = label_keys(np.array(choices.classes, object), choices.exact_text)
+        keys = label_keys(np.array(present, object), choices.exact_text, kept=choices.classes)
+        wanted = label_keys(np.array(choices.classes, object), choices.exact_text, kept=choices.classes)
         if unknown := [name for name, key in zip(choices.classes, wanted, strict=True) if key not in keys]:
             raise InputError(
                 f"--classes: there is no class {unknown[0]!r}. The classes are {listed(list(map(str, present)), 20)}."
@@ -200,10 +205,10 @@ def _in_chosen_classes(y: Array, has_label: Mask, file: str, choices: Choices) -
     return np.asarray(rows)
 
 
-def label_keys(labels: Any, exact: bool, decimal: str = ".") -> Array:
+def label_keys(labels: Any, exact: bool, decimal: str = ".", kept: Collection[str] = ()) -> Array:
     """What labels from different files are compared by; None where there is no label."""
     cells = Cells.of(pd.Series(labels, dtype=object))
-    return np.asarray(np.array(cells.keys(decimal, exact), object)[cells.codes])
+    return np.asarray(np.array(cells.keys(decimal, exact, kept), object)[cells.codes])
 
 
 def without_gaps(data: Dataset) -> Dataset:

@@ -20,6 +20,7 @@ from hullgap.files.cells import decimal_evidence, is_missing, key_of, number_in
 from hullgap.files.streams import MAX_LINE
 
 MAX_COLUMNS = 100_000
+AS_CUSTOMARY = "customary"  # the usual decimal mark of a model or a proof that records none
 
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
 _SAMPLE_ROWS, _SAMPLE_CELLS = 1000, 100_000
@@ -48,6 +49,7 @@ class Table:
     decimal: str = "."
     notes: list[str] = field(default_factory=list)
     long_numbers: list[str] | None = None  # a few with more digits than a double keeps; None unless it was text
+    ends_in_label: bool = False  # by the custom of its format
 
     def take(self, rows: Any) -> "Table":
         return replace(self, frame=self.frame.iloc[rows], lines=self.lines[rows])
@@ -63,7 +65,8 @@ class _Record(NamedTuple):
         return sum(bool(cell.strip()) for cell in self.cells)
 
 
-def read_delimited(text: str, name: str, dialect: Dialect) -> Table:
+def read_delimited(text: str, name: str, dialect: Dialect, usual_decimal: str | None = None) -> Table:
+    """``usual_decimal`` is the mark to take if the numbers can be read with either."""
     lines, notes, separator = text.split("\n"), [], dialect.separator
     if max(map(len, lines)) > MAX_LINE:
         raise InputError(f"{name} has a line longer than the limit of {MAX_LINE // 2**20} MiB.")
@@ -97,7 +100,7 @@ def read_delimited(text: str, name: str, dialect: Dialect) -> Table:
 
     kept = _data_records(chain(sample, records), width, heading, name, notes)
     columns = [[record.cells[j] for record in sample if j < len(record.cells)] for j in range(width)]
-    decimal = dialect.decimal or _decimal_mark(columns, separator, name)
+    decimal = dialect.decimal or decimal_mark(columns, separator, name, usual_decimal, notes)
     body = "\n".join("\n".join(lines[first:end]) for first, end in kept)
     frame = _parsed(body, separator, width, [decimal == "." and _is_fractional(cells) for cells in columns])
     if len(frame) != len(kept):
@@ -247,16 +250,25 @@ def _data_records(
     return kept
 
 
-def _decimal_mark(columns: list[list[str]], separator: str, name: str) -> str:
+def decimal_mark(columns: list[list[str]], separator: str, name: str, usual: str | None, notes: list[str]) -> str:
+    """Return the mark that the cells show; or else the ``usual`` one, or the one that goes with the separator."""
     numeric = [cells for cells in columns[:500] if 2 * sum(map(_is_number, cells[:50])) > len(cells[:50])]
-    points, commas, ambiguous = decimal_evidence(chain.from_iterable(set(cells) for cells in numeric or columns[:500]))
+    points, commas, doubtful = decimal_evidence(chain.from_iterable(map(sorted, map(set, numeric or columns[:500]))))
     if points or commas:
         return "." if points >= commas else ","
-    if ambiguous and separator not in ",;":
-        raise InputError(
-            f"{name}: the comma in {ambiguous!r} may mark decimals or thousands. Say which with --decimal."
-        )
-    return "," if ambiguous and separator == ";" else "."
+    if doubtful is None:
+        return "," if usual == "," else "."
+    mark = "," if "," in doubtful else "."
+    doubt = f"the {'comma' if mark == ',' else 'point'} in {doubtful!r} may mark decimals or thousands"
+    customary = {",": ".", ";": "," if mark == "," else None}.get(separator, "." if mark == "." else None)
+    if usual == AS_CUSTOMARY and (customary or mark == "."):
+        notes.extend([] if customary else [f"warning: {doubt}, and is taken for decimals (--decimal)."])
+        return customary or "."
+    if usual in (".", ",") and (usual == customary or separator != ","):
+        return usual
+    if usual is None and customary:
+        return customary
+    raise InputError(f"{name}: {doubt}. Say which with --decimal.")
 
 
 def _is_fractional(cells: list[str]) -> bool:

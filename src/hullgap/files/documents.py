@@ -6,7 +6,7 @@ import os
 from typing import Any
 
 from hullgap.errors import InputError, require_choice
-from hullgap.files.streams import AnyPath, decoded, name_of, read_bytes, replacing
+from hullgap.files.streams import AnyPath, name_of, read_bytes, replacing
 from hullgap.proofs.proof import Proof
 
 MAX_PROOF_BYTES = 2**29
@@ -84,7 +84,7 @@ def _proof(content: bytes, name: str) -> Proof:
             f"{name} is not a proof. Make one with hullgap check --proof, or check the order of the arguments."
         )
     try:
-        fields = json.loads(decoded(content, name)[0], object_pairs_hook=_object_without_repeats)
+        fields = json.loads(content, object_pairs_hook=_object_without_repeats)
     except (ValueError, RecursionError) as error:
         raise DamagedProofError(f"{name} is damaged or cut short ({error}). Get a whole copy of it.") from None
     if "hullgap_proof" not in fields:

@@ -15,6 +15,7 @@ MAX_INDEX = 2**26
 MAX_WORD = 200  # bytes in a label or a number
 
 _PAIR = re.compile(r"(?:qid|[+-]?\d+):[^,;:|]*")
+_ENDS_IN_DATE = re.compile(r".*\d[-/.]\w+[-/.]\d+")  # what follows it is a time of day, not a pair
 _BLOCK = 2**22
 _FAULTS = {
     1: "is not an index:value pair",
@@ -37,7 +38,8 @@ class IndexedRows:
 def looks_like_libsvm(head: str) -> bool:
     words = [line.partition("#")[0].split() for line in head.split("\n")[:200]]
     telling = [line[:2] for line in words if len(line) > 1 or (line and ":" in line[0])]
-    return 2 * sum(bool(_PAIR.fullmatch(line[-1])) for line in telling) >= max(len(telling), 1)
+    pairs = [line for line in telling if _PAIR.fullmatch(line[-1]) and not _ENDS_IN_DATE.fullmatch(line[0][-20:])]
+    return 2 * len(pairs) >= max(len(telling), 1)
 
 
 def read_libsvm(content: bytes, name: str, first_line: int = 1) -> IndexedRows:

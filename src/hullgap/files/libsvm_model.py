@@ -76,7 +76,10 @@ def libsvm_text(estimator: Any, layout: TableLayout | IndexLayout | None, scalin
     vectors = sp.csr_array(model.vectors)
     for row, dual_coef in enumerate((sign * model.dual_coef.T).tolist()):
         span = slice(*vectors.indptr[row : row + 2])
-        entries = zip((vectors.indices[span] + base).tolist(), vectors.data[span].tolist(), strict=True)
+        entries = list(zip((vectors.indices[span] + base).tolist(), vectors.data[span].tolist(), strict=True))
+        if row == 0:  # zeros that record the first index and the last, if no support vector has them
+            unused = {vectors.shape[1] - 1, *([0] if base == 0 else [])} - set(vectors.indices.tolist())
+            entries = sorted(entries + [(column + base, 0.0) for column in unused])
         lines.append(" ".join([*map(repr, dual_coef), *(f"{index}:{value!r}" for index, value in entries)]))
     return "\n".join(lines) + "\n"
 
@@ -173,7 +176,7 @@ def _fitted(estimator: Any, model: Model, base: int, attributes: dict[str, Any])
     """Return the estimator with that model. The file says nothing of the fit that gave it."""
     estimator.shape_fit_ = model.vectors.shape
     estimator.n_features_in_ = model.vectors.shape[1]
-    estimator._index_base = base
+    estimator._index_base, estimator._takes_any_width = base, True
     unknown = np.full(model.machine_count, np.nan)
     attributes = attributes | {"duality_gap_": unknown, "_unit_caps": unknown, "fit_status_": 0}
     estimator._set_stored(model, attributes.__getitem__)

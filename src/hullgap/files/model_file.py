@@ -38,6 +38,8 @@ def write_archive(saved: Any, file: IO[bytes]) -> None:
         from hullgap.files.preparation import layout_to_json
 
         header["layout"] = layout_to_json(saved.layout)
+        if not getattr(saved.layout, "is_plain", True):
+            header["format"] = FORMAT
         if saved.scaling is not None:
             header["scale"] = saved.scaling.kind
             arrays |= {name: getattr(saved.scaling, name) for name in _SCALING_PARTS}

@@ -13,6 +13,7 @@ from hullgap.files.cells import Cells, key_of, numbers_of
 from hullgap.files.columns import Column, listed, named_like, not_a_number
 from hullgap.files.delimited import Table
 from hullgap.files.libsvm import IndexedRows
+from hullgap.files.quantities import Quantity
 
 SCALES = ("standard", "range", "ball", "none")
 
@@ -28,6 +29,7 @@ class TableLayout:
     identifier: str | None
     has_header: bool
     exact_text: bool = False
+    decimal: str | None = None  # the training file's mark, if it is recorded
 
     @property
     def features(self) -> list[str]:
@@ -36,6 +38,11 @@ class TableLayout:
     @property
     def is_numeric(self) -> Mask:
         return np.array([column.levels is None for column in self.columns for _ in column.features])
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether a release that knows of no quantity and no recorded mark would read files alike."""
+        return self.decimal != "," and not any(column.quantity for column in self.columns)
 
     def aligned(self, table: Table) -> Table:
         """With the training file's names: matched by name if both have a header, otherwise by position."""
@@ -62,9 +69,11 @@ class TableLayout:
         X, position = np.zeros((len(table.frame), len(self.features))), 0
         for column in self.columns:
             if column.levels is None:
-                X[:, position], is_text = numbers_of(table.frame[column.name], table.decimal)
+                read = numbers_of if column.quantity is None else column.quantity.values
+                X[:, position], is_text = read(table.frame[column.name], table.decimal)
                 if (bad := is_text | np.isinf(X[:, position])).any():
-                    raise not_a_number(table, column.name, int(bad.argmax()), "Mend the cell, or leave it empty.")
+                    how = f"The column is read {column.quantity}. " if column.quantity else ""
+                    raise not_a_number(table, column.name, int(bad.argmax()), f"{how}Mend the cell, or leave it empty.")
             else:
                 X[:, position : position + len(column.levels)] = self._one_hot(table, column, notes)
             position += len(column.features)
@@ -190,8 +199,13 @@ def _filled_out(X: Matrix) -> Floats:
 def layout_to_json(layout: TableLayout | IndexLayout) -> dict[str, Any]:
     if isinstance(layout, IndexLayout):
         return {"kind": "indexed", "width": layout.width, "base": layout.base}
-    columns = [{"name": column.name, "levels": column.levels} for column in layout.columns]
-    return {"kind": "table", **vars(layout), "columns": columns, "source": list(layout.source)}
+    columns = [
+        {"name": column.name, "levels": column.levels}
+        | ({"quantity": vars(column.quantity)} if column.quantity else {})
+        for column in layout.columns
+    ]
+    fields = {"kind": "table", **vars(layout), "columns": columns, "source": list(layout.source)}
+    return {key: value for key, value in fields.items() if key != "decimal" or value is not None}
 
 
 def layout_from_json(fields: Any) -> TableLayout | IndexLayout:
@@ -200,7 +214,12 @@ def layout_from_json(fields: Any) -> TableLayout | IndexLayout:
         if not (fields["base"] in (0, 1) and isinstance(fields["width"], int) and 0 < fields["width"] < 2**31):
             raise ValueError("a bad width or index base")
         return IndexLayout(fields["width"], int(fields["base"]))
-    columns = tuple(Column(column["name"], column["levels"]) for column in fields["columns"])
+    columns = tuple(
+        Column(column["name"], column["levels"], Quantity(**column["quantity"]) if "quantity" in column else None)
+        for column in fields["columns"]
+    )
+    if fields.get("decimal", ".") not in (".", ",") or any(column.levels and column.quantity for column in columns):
+        raise ValueError("an unknown way to read its numbers")
     source = tuple(fields["source"])
     for text in (*source, *(text for column in columns for pair in (column.levels or {}).items() for text in pair)):
         key_of(text)
@@ -217,6 +236,5 @@ def layout_from_json(fields: Any) -> TableLayout | IndexLayout:
         column.levels is None or len(column.levels.keys()) for column in columns
     ):
         raise ValueError("a bad id column, or a column without levels")
-    return TableLayout(
-        columns, source, fields["label"], fields["identifier"], bool(fields["has_header"]), bool(fields["exact_text"])
-    )
+    flags = bool(fields["has_header"]), bool(fields["exact_text"])
+    return TableLayout(columns, source, fields["label"], fields["identifier"], *flags, fields.get("decimal"))

@@ -12,7 +12,7 @@ import scipy.sparse as sp
 from sklearn.base import is_classifier, is_regressor
 from sklearn.metrics import r2_score
 
-from hullgap.arrays import Array, Matrix, as_matrix, as_points, dense
+from hullgap.arrays import Array, Matrix, as_points, dense
 from hullgap.errors import InputError
 from hullgap.estimators.base import KernelEstimator
 from hullgap.files.cells import Cells, numbers_of
@@ -22,6 +22,7 @@ from hullgap.files.delimited import MAX_COLUMNS, Table, column_names
 from hullgap.files.libsvm import IndexedRows
 from hullgap.files.preparation import IndexLayout, Scaling, TableLayout
 from hullgap.kernels import Gaussian, Laplacian
+from hullgap.models.widths import widened_model
 
 _TAKE_ROWS = (
     "predict",
@@ -92,7 +93,7 @@ class PreparedModel:
         frame = pd.DataFrame(dense(X) if sp.issparse(X) else X)
         has_header = all(isinstance(name, str) for name in frame.columns)
         frame = frame.set_axis(column_names(list(frame.columns) if has_header else None, frame.shape[1]), axis=1)
-        query = self.query(Table("X", frame, np.arange(len(frame)), has_header))
+        query = self.query(Table("X", frame, np.arange(len(frame)), has_header, self.layout.decimal or "."))
         for note in query.notes:
             warnings.warn(note, stacklevel=3)
         return query.X
@@ -105,7 +106,8 @@ class PreparedModel:
 
     def keys_of(self, labels: Any, decimal: str = ".") -> Array:
         """Return the labels in the form in which they are compared."""
-        return label_keys(np.asarray(labels, object), getattr(self.layout, "exact_text", False), decimal)
+        kept = list(map(str, self.estimator_.classes_))
+        return label_keys(np.asarray(labels, object), getattr(self.layout, "exact_text", False), decimal, kept)
 
     def query(self, source: Table | IndexedRows) -> Query:
         """Return a file's rows, ready to be predicted."""
@@ -140,6 +142,9 @@ class PreparedModel:
         layout, estimator, notes = self.layout, _unnamed(self.estimator_), []
         if isinstance(layout, TableLayout):
             raise InputError(f"The model was trained on a table, but {source.name} is a LIBSVM file. Give a table.")
+        takes_any_width = getattr(estimator, "_takes_any_width", False)
+        if takes_any_width and source.least_index < layout.base:
+            estimator, layout = _widened(estimator, layout.width + 1, before=1), IndexLayout(layout.width + 1, 0)
         width = source.X.shape[1] - layout.base
         if rows := np.count_nonzero(np.diff(source.X[:, layout.base + layout.width :].indptr)):
             notes.append(
@@ -147,7 +152,9 @@ class PreparedModel:
                 "where training saw only zeros."
             )
         space = estimator._model.space if isinstance(estimator, KernelEstimator) else None
-        if rows and self.scaling is None and isinstance(space, Gaussian | Laplacian):
+        if takes_any_width:
+            X = layout.encode(source, max(width, layout.width))
+        elif rows and self.scaling is None and isinstance(space, Gaussian | Laplacian):
             estimator, X = _widened(estimator, width), layout.encode(source, width)  # they add to the distance
         else:
             X = self._scaled(layout.encode(source))
@@ -172,10 +179,7 @@ def _unnamed(estimator: Any) -> Any:
     return estimator
 
 
-def _widened(estimator: Any, width: int) -> Any:
+def _widened(estimator: Any, width: int, before: int = 0) -> Any:
     """Give the estimator more columns, in which its support vectors are zero, and return it."""
-    vectors = sp.csr_array(estimator._model.vectors)
-    vectors = as_matrix(sp.csr_array((vectors.data, vectors.indices, vectors.indptr), (vectors.shape[0], width)))
-    estimator._model = replace(estimator._model, vectors=vectors)
-    estimator.n_features_in_ = width
+    estimator._model, estimator.n_features_in_ = widened_model(estimator._model, width, before), width
     return estimator

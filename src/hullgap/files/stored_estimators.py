@@ -120,6 +120,8 @@ def _kernel_contents(estimator: Any) -> tuple[Header, Arrays]:
         "parameters_changed": not parameters_fit_kernel(estimator),
         "shape": list(estimator.shape_fit_),
     }
+    if estimator._takes_any_width:
+        header["takes_any_width"] = True
     arrays = {"support": model.support, "lengths": model.lengths, "dual": model.dual_coef, "intercept": model.intercept}
     if not is_classifier(estimator):
         arrays["totals"] = model.totals
@@ -218,6 +220,8 @@ def _set_kernel_machines(estimator: Any, header: Header, arrays: Arrays) -> None
     if is_precomputed(model.space) and row_count != width:
         raise ValueError("a precomputed kernel that is not square")
     estimator.shape_fit_ = row_count, width
+    if header.get("takes_any_width") is True and isinstance(model.space, Kernel):
+        estimator._takes_any_width = True
     estimator._set_stored(model, lambda name: arrays[name.strip("_")])
 
 

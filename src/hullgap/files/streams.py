@@ -1,7 +1,6 @@
 """Bytes in and out: unpacked within limits, and written whole or not at all."""
 
 import bz2
-import codecs
 import gzip
 import io
 import lzma
@@ -16,6 +15,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
+import chardet
+
 from hullgap.errors import InputError
 
 MAX_BYTES = 4 * 2**30
@@ -23,6 +24,12 @@ MAX_LINE = 64 * 2**20
 MAX_RATIO = 500  # of unpacked to packed size, for anything above _ALWAYS_ALLOWED
 
 _ALWAYS_ALLOWED = 128 * 2**20
+# What spreadsheets save in. A table has little text, so each rare encoding more would be taken for a common one.
+_ENCODINGS = (
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp874", "cp932", "cp949"),
+    *("gb18030", "big5", "euc-jp", "koi8-r", "iso-8859-2", "mac-roman", "cp850"),
+)
 _OPENERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     b"\x1f\x8b": gzip.open,
     b"BZh": bz2.open,
@@ -81,30 +88,19 @@ def damage_reported(name: str) -> Iterator[None]:
 
 def decoded(content: bytes, name: str, encoding: str | None = None) -> tuple[str, str]:
     """The text with its line ends made ``\\n``, and the encoding that was used."""
-    for candidate in [encoding] if encoding else _likely_encodings(content):
-        try:
-            text = content.decode(candidate)
-        except LookupError:
-            raise InputError(f"There is no text encoding called {candidate!r}. Try utf-8 or cp1252.") from None
-        except UnicodeError:
-            continue
-        if "\0" in text:
-            line = text.count("\n", 0, text.index("\0")) + 1
-            raise InputError(f"{name}, line {line}: a zero byte; this is not a text file. Save the table as CSV.")
-        return text.replace("\r\n", "\n").replace("\r", "\n").lstrip("\ufeff").rstrip("\x1a"), candidate
-    raise InputError(f"{name} is not whole text in {candidate}. Name its encoding with --encoding.")
-
-
-def _likely_encodings(content: bytes) -> list[str]:
-    if content.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        return ["utf-32"]
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return ["utf-16"]
-    even, odd = content[0:2000:2], content[1:2000:2]
-    for zeros, others, encoding in ((odd, even, "utf-16-le"), (even, odd, "utf-16-be")):
-        if zeros.count(0) > 0.6 * len(zeros) and others.count(0) < 0.1 * len(others):
-            return [encoding]
-    return ["utf-8", "cp1252", "latin-1"]
+    encoding = encoding or chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)["encoding"]
+    if encoding is None:
+        raise InputError(f"{name} is not a text file. Save the table as CSV, or name its encoding with --encoding.")
+    try:
+        text = content.decode(encoding)
+    except LookupError:
+        raise InputError(f"There is no text encoding called {encoding!r}. Try utf-8 or cp1252.") from None
+    except UnicodeError:
+        raise InputError(f"{name} is not whole text in {encoding}. Name its encoding with --encoding.") from None
+    if "\0" in text:
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise InputError(f"{name}, line {line}: a zero byte; this is not a text file. Save the table as CSV.")
+    return text.replace("\r\n", "\n").replace("\r", "\n").lstrip("\ufeff").rstrip("\x1a"), encoding
 
 
 def _allowance(packed: int) -> int:

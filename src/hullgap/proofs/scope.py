@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from hullgap.arrays import Floats, Matrix, standard_spread
+from hullgap.arrays import Floats, Matrix, entries, standard_spread
 from hullgap.proofs.bounds import DistanceBounds
 from hullgap.proofs.reading import require
 from hullgap.proofs.statement import ProvedPair, pair_name
@@ -27,8 +27,9 @@ def shared_metric(distances: Sequence[DistanceBounds], X: Matrix) -> tuple[float
         require(is_alike, "its distances are measured in different norms or scales")
     if spread is None:
         return norm.p, "none"
-    is_standard = np.allclose(spread, standard_spread(X), rtol=_SPREAD_AGREEMENT, atol=0)
-    return norm.p, "standard" if is_standard else "custom"
+    others = np.flatnonzero(~np.isclose(spread, standard_spread(X), rtol=_SPREAD_AGREEMENT, atol=0))
+    are_one_hot = (spread[others] == 1).all() and np.isin(entries(X[:, others]), (0, 1)).all()
+    return norm.p, "standard" if are_one_hot else "custom"
 
 
 def coverage(pairs: Sequence[ProvedPair], classes: list[Any]) -> tuple[int, list[str]]:

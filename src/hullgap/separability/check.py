@@ -66,7 +66,7 @@ def report_on(question: Question, options: Options, settings: Settings) -> Repor
         )
     used = columns_that_matter(kernel, design.X)
     X = used.narrowed(design.X)
-    spread = standard_spread(_rows_of(X, taken)) if options.scale == "standard" else None
+    spread = design.spread(_rows_of(X, taken)) if options.scale == "standard" else None
 
     sides, findings = _comparisons(np.unique(codes[taken]).tolist(), options.against), []
     with single_threaded_blas():

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from hullgap.arrays import Floats, Ints, Matrix, as_matrix, dense
+from hullgap.arrays import Floats, Ints, Matrix, as_matrix, dense, standard_spread
 from hullgap.errors import InputError
 from hullgap.proofs.numbers import Numbers
 from hullgap.text import some
@@ -44,6 +44,14 @@ class Design:
         if self.terms is None:
             return Term(self.name_of(column), range(column, column + 1))
         return next(term for term in self.terms if column in term.columns)
+
+    def spread(self, X: Matrix) -> Floats:
+        """Return the standard deviations of some of its rows, in the columns in use. A factor's levels stay 0 or 1."""
+        spread = standard_spread(X)
+        for term in self.terms or ():
+            if term.is_factor and X.shape[1] == self.X.shape[1]:
+                spread[term.columns] = 1.0
+        return spread
 
     def completed(self, interactions: Interactions, reference_rows: Ints | None) -> "Design":
         """Return the design with its interactions. With rows, it is coded for a regression on them."""

@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 from hullgap.text import aligned, counted, plain, some
+from hullgap.views.scores import balance_text, class_table
 
 _CLASSES_SHOWN = 10
 _VALUES_SHOWN = 4  # of a figure that has one for each pair
@@ -23,10 +24,15 @@ def training_text(figures: dict[str, Any]) -> str:
     if "margin" in figures:
         rows.append(("Margin", _brief(figures["margin"])))
     if "best_score" in figures:
-        rows.append(("Best tuning score", f"{figures['best_score']:.4f}, optimistic as the best of many"))
+        scoring = f"{figures['scoring']} " if "scoring" in figures else ""
+        rows.append(("Best tuning score", f"{scoring}{figures['best_score']:.4f}, optimistic as the best of many"))
     if "cv_accuracy" in figures:
         accuracy = f"{figures['cv_accuracy']:.4f} +- {figures['cv_standard_error']:.4f} in {figures['folds']} folds"
         rows.append(("CV accuracy", f"{accuracy}; majority share {figures['majority_share']:.4f}"))
+        rows.append(("CV by class", balance_text(figures, "cv_")))
+        rows += [("", line) for line in class_table(figures, "cv_")]
+    if "cv_score" in figures:
+        rows.append(("CV score", f"{figures['scoring']} {figures['cv_score']:.4f}"))
     if "cv_r2" in figures:
         errors = f"R2 {figures['cv_r2']:.4f}, RMSE {_brief(figures['cv_rmse'])}"
         rows.append(("CV error", f"{errors} in {figures['folds']} folds"))

@@ -106,7 +106,7 @@ class FileQuestion:
 
 def _enter(record: dict[str, Any], proof: Proof) -> None:
     proof["preparation"] = record
-    if record.keys() & DESIGN_KEYS:
+    if record.keys() & DESIGN_KEYS or any("quantity" in column for column in record["layout"].get("columns", ())):
         proof["hullgap_proof"] = DESIGN_FORMAT
 
 

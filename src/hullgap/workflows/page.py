@@ -2,7 +2,6 @@
 
 import scipy.sparse as sp
 
-from hullgap.arrays import standard_spread
 from hullgap.columns import Columns
 from hullgap.files.streams import replacing
 from hullgap.plot.images import report_pictures
@@ -17,8 +16,8 @@ def write_page(path: str, checked: CheckedFile) -> None:
     axis_names = [design.name_of(column) for column in range(min(X.shape[1], 2))]
     X = Columns.in_use(X).narrowed(X)
     if report.scale == "standard":
-        X = X @ sp.diags_array(1 / standard_spread(X))
-        axis_names = [f"{name} / sd" for name in axis_names]
+        X = X @ sp.diags_array(1 / (spread := design.spread(X)))
+        axis_names = [name if unit == 1 else f"{name} / sd" for name, unit in zip(axis_names, spread, strict=False)]
     page = report_page(report, naming, source, data, *report_pictures(report, X, data.y, axis_names))
     with replacing(path) as stream:
         stream.write(page.encode(errors="replace"))

@@ -13,11 +13,9 @@ from hullgap.arrays import Array, as_points, dense
 from hullgap.errors import InputError
 from hullgap.estimators.explanation import explain
 from hullgap.files.cells import key_of
-from hullgap.files.columns import find_column, label_column
 from hullgap.files.dataset import Dataset
-from hullgap.files.delimited import Dialect, Table
+from hullgap.files.delimited import Dialect
 from hullgap.files.documents import load_model
-from hullgap.files.libsvm import IndexedRows
 from hullgap.files.preparation import Scaling
 from hullgap.files.reading import read_rows
 from hullgap.files.tasks import Task
@@ -26,7 +24,7 @@ from hullgap.proofs.statement import SCALES
 from hullgap.workflows.questions import check
 from hullgap.workflows.recipes import Recipe
 from hullgap.workflows.rows import Note, RowOptions, choose_rows, names_in
-from hullgap.workflows.train import held_out_predictions
+from hullgap.workflows.train import cross_validated
 
 Drawing = Callable[..., Any]
 
@@ -49,11 +47,7 @@ def rows_to_draw(
     file: str, dialect: Dialect, options: RowOptions, columns: Sequence[str] | None, note: Note
 ) -> DrawnRows:
     """Return the rows, in only ``columns`` if any are given."""
-    source = read_rows(file, dialect)
-    if columns:
-        others = _other_columns(source, names_in(columns, source), options)
-        options = replace(options, drop=[*(options.drop or ()), *others], keep=[*(options.keep or ()), *columns])
-    data, scale = choose_rows(source, options, note)
+    data, scale = choose_rows(read_rows(file, dialect), replace(options, columns=columns), note)
     X = Scaling.fitted(data.X, data.layout.is_numeric, scale).apply(data.X)
     if X.shape[1] <= 2:
         suffix = "" if scale == "none" else f" ({SCALES[scale]})"
@@ -79,15 +73,15 @@ def drawing_of_model(kind: str, rows: DrawnRows, recipe: Recipe, note: Note) -> 
     """Return the drawing of a boundary, a tube or predictions, after the fits that it needs."""
     data, scale, X = rows
     if kind == "boundary":
-        return partial(hullgap.plot.boundary, recipe.fitted(X, data.y), X, data.y)
+        return partial(hullgap.plot.boundary, recipe.fitted(X, data.y, data.weights), X, data.y)
     targets = pd.Series(data.y, name=getattr(data.layout, "label", None))
     if kind == "tube":
-        return partial(hullgap.plot.tube, recipe.fitted(X, data.y), X, targets)
+        return partial(hullgap.plot.tube, recipe.fitted(X, data.y, data.weights), X, targets)
     folds = min(_FOLDS, len(data.y))
     if folds < 2:
         raise InputError("There is only one row, so none can be held out. Give more rows.")
     note(f"Each row is predicted by a model that did not see it, in {folds} folds.")
-    return partial(hullgap.plot.predictions, targets, held_out_predictions(recipe, data, scale, folds))
+    return partial(hullgap.plot.predictions, targets, cross_validated(recipe, data, scale, folds)[0])
 
 
 def drawing_of_rows(kind: str, X: Any, y: Array, kernel_parameters: dict[str, Any], options: dict[str, Any]) -> Drawing:
@@ -116,13 +110,3 @@ def drawing_of_weights(model_file: str, classes: Sequence[str] | None, note: Not
     if not wanted and len(pairs) > 1:
         note(f"Drew the first of {len(pairs)} pairs of classes (--classes).")
     return partial(hullgap.plot.weights, explanation, pair=pairs.index(wanted) if wanted else 0)
-
-
-def _other_columns(source: Table | IndexedRows, wanted: tuple[str, ...], options: RowOptions) -> list[str]:
-    """Return the columns of a table that are neither wanted nor its label."""
-    if not isinstance(source, Table):
-        raise InputError(f"--columns is for tables, and {source.name} is a LIBSVM file. Leave it out.")
-    kept = {find_column(source, name, "--columns") for name in wanted}
-    if options.label is not None or options.task != Task.OUTLIERS:
-        kept.add(label_column(source, options.label))
-    return [name for name in source.frame.columns if name not in kept]

@@ -8,13 +8,13 @@ from sklearn.base import is_outlier_detector, is_regressor
 from hullgap.arrays import Array, Matrix
 from hullgap.errors import InputError, OptionError
 from hullgap.files.columns import listed
-from hullgap.files.delimited import Dialect
+from hullgap.files.delimited import AS_CUSTOMARY, Dialect
 from hullgap.files.documents import load_model
-from hullgap.files.prepared_model import PreparedModel
+from hullgap.files.prepared_model import PreparedModel, Query
 from hullgap.files.reading import read_rows
 from hullgap.text import counted, some
-from hullgap.workflows.recipes import Figures, regression_errors
 from hullgap.workflows.rows import Note
+from hullgap.workflows.scores import Figures, auc, class_figures, never_predicted_note, places_among, regression_errors
 
 _LABELS_SHOWN = 5
 
@@ -48,7 +48,7 @@ def predict_file(
     if scores and is_regressor(model.estimator_):
         raise OptionError("--scores does not go with a regression, whose predictions are its scores. Leave it out.")
     _set_resources(model.estimator_, device, threads)
-    source = read_rows(file, dialect)
+    source = read_rows(file, dialect, getattr(model.layout, "decimal", None) or AS_CUSTOMARY)
     query = model.query(source)
     note(*getattr(source, "notes", ()), *(f"warning: {line}" for line in query.notes))
     if query.gaps:
@@ -63,7 +63,7 @@ def predict_file(
     if probabilities:
         columns += _for_each_class("probability", query.estimator, query.estimator.predict_proba(query.X))
     wants_header = getattr(source, "has_header", False) or scores or probabilities
-    return Predictions(columns, len(predicted), wants_header, _figures(model, predicted, query.labels, note))
+    return Predictions(columns, len(predicted), wants_header, _figures(model, predicted, query, note))
 
 
 def _set_resources(estimator: Any, device: str | None, threads: int | None) -> None:
@@ -91,14 +91,15 @@ def _for_each_class(heading: str, estimator: Any, values: Array) -> NamedColumns
     return [(f"{heading} {name}", column) for name, column in zip(estimator.classes_.tolist(), values.T, strict=True)]
 
 
-def _figures(model: PreparedModel, predicted: Array, labels: Array | None, note: Note) -> Figures:
+def _figures(model: PreparedModel, predicted: Array, query: Query, note: Note) -> Figures:
     """Return how many rows are outliers, or how well those that have a label are predicted."""
+    labels = query.labels
     if is_outlier_detector(model.estimator_):
         return {"outliers": int(np.count_nonzero(predicted < 0))}
     if labels is None:
         return {}
     if not is_regressor(model.estimator_):
-        return _accuracy(model, predicted, labels, note)
+        return _accuracy(model, predicted, labels, note) | _by_class(model, predicted, query, note)
     has_target = np.isfinite(labels)
     if not has_target.any():
         return {}
@@ -117,3 +118,17 @@ def _accuracy(model: PreparedModel, predicted: Array, label_keys: Array, note: N
         note(f"warning: {counted(len(unknown), 'row')} with a label that the model never saw: {examples}.")
     correct = int((model.keys_of(predicted) == label_keys).sum())
     return {"accuracy": correct / len(given), "correct": correct, "labelled": len(given)}
+
+
+def _by_class(model: PreparedModel, predicted: Array, query: Query, note: Note) -> Figures:
+    """Return the figures of the rows whose label is one of the model's classes."""
+    assert query.labels is not None
+    classes = model.classes_
+    true = places_among(model.keys_of(classes), query.labels)
+    rows = np.flatnonzero(true >= 0)
+    if not len(rows):
+        return {}
+    figures = class_figures(classes.tolist(), true[rows], places_among(classes, predicted[rows]))
+    if figures["never_predicted"]:
+        note(never_predicted_note(figures["never_predicted"]))
+    return figures | {"classes": classes.tolist(), "auc": auc(query.estimator, query.X[rows], true[rows])}

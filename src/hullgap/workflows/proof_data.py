@@ -13,6 +13,7 @@ import scipy.sparse as sp
 
 from hullgap.arrays import Matrix, dense, entries
 from hullgap.errors import InputError
+from hullgap.files.cells import is_missing
 from hullgap.files.columns import Choices
 from hullgap.files.dataset import Dataset, labelled_rows, without_gaps
 from hullgap.files.delimited import Dialect, Table
@@ -48,10 +49,12 @@ def preparation_record(
     interactions: Interactions,
 ) -> dict[str, Any]:
     """Return, as JSON, how the file was read and how these rows were made of it."""
+    layout = replace(data.layout, decimal=None) if isinstance(data.layout, TableLayout) else data.layout
+    present = sorted(map(str, set(data.y.tolist())))
     record: dict[str, Any] = {
-        "layout": layout_to_json(data.layout),
+        "layout": layout_to_json(layout),
         "dialect": asdict(dialect),
-        "classes": list(choices.classes),
+        "classes": list(choices.classes) or present * any(map(is_missing, present)),
         "exact_text": choices.exact_text,
         "imputed": imputed,
     }
@@ -218,6 +221,7 @@ def _described(source: Table | IndexedRows, data: Dataset, labelled: int, choice
     notes.append(f"Label: {label or 'none'}. Columns used: {', '.join(columns)}.")
     if dropped:
         notes.append(f"Columns dropped: {', '.join(dropped)}.")
+    notes += [f"Read {own_name[column.name]} {column.quantity}." for column in layout.columns if column.quantity]
     if encoded:
         notes.append(f"One-hot encoded: {', '.join(encoded)}.")
     return PreparedRows(data, label, columns, "none", notes + source.notes)

@@ -15,11 +15,9 @@ from hullgap.arrays import Array, Floats, Matrix, as_targets
 from hullgap.errors import InputError
 from hullgap.estimators.grid_search import GridSearchCV
 from hullgap.estimators.search import default_gammas, gamma_parameter
+from hullgap.workflows.scores import Figures, Scoring, auc, class_figures, places_among, regression_errors
 
 DEFAULT_EPSILON = 0.1  # in standard deviations of the targets
-
-Figures = dict[str, Any]
-"""Results under their JSON keys."""
 
 # Files often come sorted by class or by time, so folds are shuffled, always in the same way.
 _SHUFFLED = {"shuffle": True, "random_state": 0}
@@ -32,25 +30,32 @@ class Grid:
     Cs: Sequence[float]
     gammas: Sequence[Any] | None
     folds: int
+    scoring: Scoring | None
 
     def search(self, estimator: Any, X: Matrix, splitter: Any, unit: float = 1.0) -> Any:
         """Return the search, for rows like these. Each C is multiplied by ``unit``."""
         values: dict[str, Sequence[Any]] = {"C": [C * unit for C in self.Cs]}
         if gammas := self.gammas or default_gammas(estimator.kernel, X, np.ones(X.shape[0])):
             values[gamma_parameter(estimator.kernel)] = gammas
-        return GridSearchCV(estimator, values, cv=splitter(self.folds), error_score="raise")
+        return GridSearchCV(estimator, values, scoring=self.scoring, cv=splitter(self.folds), error_score="raise")
 
 
 class Recipe(ABC):
     """A way to fit rows that have been scaled."""
 
+    scoring: Scoring | None = None
+
     @abstractmethod
-    def fitted(self, X: Matrix, y: Array) -> Any:
+    def fitted(self, X: Matrix, y: Array, weights: Floats | None) -> Any:
         """Return a new estimator or search, fitted on these rows."""
 
     @abstractmethod
-    def validation(self, predicted: Array, y: Array) -> Figures:
+    def validation(self, predicted: Array, y: Array, weights: Floats | None) -> Figures:
         """Return how good the predictions for held-out rows are."""
+
+    def fold_scores(self, fitted: Any, X: Matrix, y: Array, weights: Floats | None) -> dict[str, float]:
+        """Return the figures of one fold's held-out rows that are averaged over the folds."""
+        return {} if self.scoring is None else {"cv_score": self.scoring(fitted, X, y, weights)}
 
     def figures(self, fitted: Any, y: Array) -> Figures:
         """Return what only this task has to say of a fit."""
@@ -70,18 +75,27 @@ class Recipe(ABC):
 class Classification(Recipe):
     estimator: Any
     grid: Grid | None = None
+    scoring: Scoring | None = None
 
-    def fitted(self, X: Matrix, y: Array) -> Any:
+    def fitted(self, X: Matrix, y: Array, weights: Floats | None) -> Any:
         estimator = clone(self.estimator)
-        return (estimator if self.grid is None else self.grid.search(estimator, X, self.splitter)).fit(X, y)
+        return (estimator if self.grid is None else self.grid.search(estimator, X, self.splitter)).fit(
+            X, y, sample_weight=weights
+        )
 
-    def validation(self, predicted: Array, y: Array) -> Figures:
-        is_right = predicted == y
+    def validation(self, predicted: Array, y: Array, weights: Floats | None) -> Figures:
+        classes, true = np.unique(y, return_inverse=True)
+        figures = class_figures(classes.tolist(), true, places_among(classes, predicted), weights)
+        accuracy, counts = float(np.average(predicted == y, weights=weights)), figures["class_counts"]
         return {
-            "cv_accuracy": float(is_right.mean()),
-            "cv_standard_error": float(is_right.std() / np.sqrt(len(y))),
-            "majority_share": float(pd.Series(y).value_counts().iloc[0] / len(y)),
-        }
+            "cv_accuracy": accuracy,
+            "cv_standard_error": float(np.sqrt(accuracy * (1 - accuracy) / len(y))),
+            "majority_share": float(counts.max() / counts.sum()),
+        } | {f"cv_{name}": value for name, value in figures.items()}
+
+    def fold_scores(self, fitted: Any, X: Matrix, y: Array, weights: Floats | None) -> dict[str, float]:
+        area = auc(fitted, X, places_among(fitted.classes_, y), weights)
+        return {"cv_auc": area} | super().fold_scores(fitted, X, y, weights)
 
     def figures(self, fitted: Any, y: Array) -> Figures:
         return {"classes": fitted.classes_.tolist()}
@@ -112,19 +126,20 @@ class Regression(Recipe):
     estimator: Any  # with the C for standardised targets
     epsilon: float | None = None  # in the targets' own units
     grid: Grid | None = None
+    scoring: Scoring | None = None
 
-    def fitted(self, X: Matrix, y: Array) -> Any:
+    def fitted(self, X: Matrix, y: Array, weights: Floats | None) -> Any:
         deviation = _deviation(y)
         estimator = clone(self.estimator).set_params(C=self.estimator.C * deviation)
         if "epsilon" in estimator.get_params():
             estimator.epsilon = DEFAULT_EPSILON * deviation if self.epsilon is None else self.epsilon
         if self.grid is None:
-            return estimator.fit(X, y)
+            return estimator.fit(X, y, sample_weight=weights)
         self.require_enough_rows(y, self.grid.folds)
-        return self.grid.search(estimator, X, self.splitter, deviation).fit(X, y)
+        return self.grid.search(estimator, X, self.splitter, deviation).fit(X, y, sample_weight=weights)
 
-    def validation(self, predicted: Array, y: Array) -> Figures:
-        return {f"cv_{name}": value for name, value in regression_errors(predicted, y).items()}
+    def validation(self, predicted: Array, y: Array, weights: Floats | None) -> Figures:
+        return {f"cv_{name}": value for name, value in regression_errors(predicted, y, weights).items()}
 
     def figures(self, fitted: Any, y: Array) -> Figures:
         best = getattr(fitted, "best_estimator_", fitted)
@@ -140,18 +155,11 @@ class Regression(Recipe):
 class OutlierSearch(Recipe):
     estimator: Any
 
-    def fitted(self, X: Matrix, y: Array) -> Any:
-        return clone(self.estimator).fit(X)
+    def fitted(self, X: Matrix, y: Array, weights: Floats | None) -> Any:
+        return clone(self.estimator).fit(X, sample_weight=weights)
 
-    def validation(self, predicted: Array, y: Array) -> Figures:
-        return {"cv_outlier_share": float(np.mean(predicted < 0))}
-
-
-def regression_errors(predicted: Floats, targets: Floats) -> Figures:
-    """Return the share of the variance that is explained, which is NaN if there is none, and the typical error."""
-    squared_error = float(np.mean((predicted - targets) ** 2))
-    r2 = 1 - squared_error / float(targets.var()) if targets.var() else np.nan
-    return {"r2": r2, "rmse": squared_error**0.5}
+    def validation(self, predicted: Array, y: Array, weights: Floats | None) -> Figures:
+        return {"cv_outlier_share": float(np.average(predicted < 0, weights=weights))}
 
 
 def _deviation(targets: Floats) -> float:

@@ -30,6 +30,7 @@ class RowOptions:
     task: Task | None = Task.CLASSIFY  # None for whatever the label suggests
     columns: Sequence[str] | None = None
     weights: str | None = None
+    dates: str | None = None
 
     def choices_for(self, source: Table | IndexedRows) -> Choices:
         """Return the options on columns, with their lists split into names."""
@@ -43,6 +44,7 @@ class RowOptions:
             task=self.task or Task.CLASSIFY,
             columns=names_in(self.columns, source),
             weights=self.weights,
+            dates=self.dates,
         )
 
 

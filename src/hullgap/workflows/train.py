@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from hullgap.arrays import Array
 from hullgap.files.dataset import Dataset
@@ -15,8 +16,9 @@ from hullgap.files.prepared_model import PreparedModel
 from hullgap.files.reading import read_rows
 from hullgap.files.tasks import Task
 from hullgap.kernels.naming import kernel_to_json
-from hullgap.workflows.recipes import Figures, Recipe
+from hullgap.workflows.recipes import Recipe
 from hullgap.workflows.rows import Note, RowOptions, choose_rows
+from hullgap.workflows.scores import Figures, never_predicted_note
 
 _MARGIN_PARAMETERS = ("C", "nu", "norm")
 _FIT_ATTRIBUTES = ("n_support", "duality_gap", "n_iter", "fit_status", "margin", "nu", "missed_share")
@@ -58,27 +60,39 @@ def train_on_file(
         model = _trained(recipe, data, scale)
         seconds = time.perf_counter() - began
         if folds and validates:
-            validation = recipe.validation(held_out_predictions(recipe, data, scale, folds), data.y) | {"folds": folds}
+            predicted, scores = cross_validated(recipe, data, scale, folds)
+            validation = recipe.validation(predicted, data.y, data.weights) | scores | {"folds": folds}
     figures = _figures(model.estimator_, data, seconds) | recipe.figures(model.estimator_, data.y)
+    if recipe.scoring is not None:
+        figures["scoring"] = recipe.scoring.name
+    if validation.get("cv_never_predicted"):
+        note(never_predicted_note(validation["cv_never_predicted"]))
     return Training(model, figures, validation)
 
 
-def held_out_predictions(recipe: Recipe, data: Dataset, scale: str, folds: int) -> Array:
-    """Return each row's prediction by a model of the other folds. Each fold fits its own scaling."""
+def cross_validated(recipe: Recipe, data: Dataset, scale: str, folds: int) -> tuple[Array, Figures]:
+    """Return each row's prediction by a model of the other folds, and the folds' mean scores.
+
+    Each fold fits its own scaling.
+    """
     count = len(data.y)
     predicted = np.empty(count, data.y.dtype if data.task == Task.CLASSIFY else np.float64)
+    scores = []
     for _, test in recipe.splitter(folds).split(data.y, data.y):
-        model = _trained(recipe, data.take(~np.isin(np.arange(count), test)), scale)
-        predicted[test] = model.estimator_.predict(model.scaling.apply(data.X[test]) if model.scaling else data.X[test])
-    return predicted
+        is_held = np.isin(np.arange(count), test)
+        model, held = _trained(recipe, data.take(~is_held), scale), data.take(is_held)
+        X = model.scaling.apply(held.X) if model.scaling else held.X
+        predicted[is_held] = model.estimator_.predict(X)
+        scores.append(recipe.fold_scores(model.estimator_, X, held.y, held.weights))
+    return predicted, pd.DataFrame(scores).mean().to_dict()
 
 
 def _trained(recipe: Recipe, data: Dataset, scale: str) -> PreparedModel:
     """Return a model that is fitted, with its scaling, on these rows."""
     if isinstance(data.layout, IndexLayout) and scale == "none":
-        return PreparedModel(recipe.fitted(data.X, data.y), data.layout)
+        return PreparedModel(recipe.fitted(data.X, data.y, data.weights), data.layout)
     scaling = Scaling.fitted(data.X, data.layout.is_numeric, scale)
-    return PreparedModel(recipe.fitted(scaling.apply(data.X), data.y), data.layout, scaling)
+    return PreparedModel(recipe.fitted(scaling.apply(data.X), data.y, data.weights), data.layout, scaling)
 
 
 def _figures(estimator: Any, data: Dataset, seconds: float) -> Figures:

@@ -8,7 +8,7 @@ import numpy as np
 from hullgap.errors import InputError, OptionError
 from hullgap.files.columns import Choices
 from hullgap.files.dataset import Dataset, labelled_rows
-from hullgap.files.delimited import Dialect, Table
+from hullgap.files.delimited import AS_CUSTOMARY, Dialect, Table
 from hullgap.files.designs import design_of
 from hullgap.files.documents import DamagedProofError, load_proof
 from hullgap.files.libsvm import IndexedRows
@@ -37,7 +37,7 @@ def verify_file(proof_file: str, file: str, dialect: Dialect, options: RowOption
         proof = load_proof(proof_file)
         if "preparation" in proof:
             dialect = replace(recorded_dialect(proof["preparation"]), **_given(dialect))
-        source = read_rows(file, dialect)
+        source = read_rows(file, dialect, AS_CUSTOMARY if "preparation" in proof else None)
         result = _verified(proof, source, replace(options, task=_task_of(proof, options)).choices_for(source))
     except DamagedProofError as error:
         return Verification(False, str(error).rstrip("."))

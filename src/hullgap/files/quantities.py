@@ -1,0 +1,139 @@
+"""Columns of text that stand for numbers: dates, and amounts in one unit."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from hullgap.arrays import Floats, Mask
+from hullgap.errors import InputError
+from hullgap.files.cells import Cells, key_of, number_in
+
+DATE_ORDERS = ("day-first", "month-first")
+ANY_ORDER = "unambiguous"
+
+_TIME = r"(?:[ t,]+\d{1,2}:\d\d(?::\d\d(?:\.\d+)?)? ?(?:[ap]m)? ?(?:z|utc|[+-]\d\d:?\d\d)?)?"
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_PLAIN_DATE = re.compile(
+    rf"(?:\d{{4}}([-/.])\d\d?\1\d\d?|\d\d?[ -]{_MONTH},?[ -]\d\d(?:\d\d)?|{_MONTH} \d\d?,? \d{{4}}){_TIME}", re.ASCII
+)
+_YEAR_LAST = re.compile(rf"(\d\d?)([-/.])(\d\d?)\2(\d{{4}}|\d\d)({_TIME})", re.ASCII)
+_MOST_UNITS = 3
+_MONTHS = 12
+_FIRST_SHORT_YEAR = 1969  # of the hundred that two digits stand for, as in POSIX
+_AMOUNT = re.compile(r"([^a-z\u00b0\u03bc]*\d\)?) ?((?:[^\W\d_]|\u00b0)\S{0,11})?")
+_BOUND = re.compile(r"(?:[<>]=?|[\u2264\u2265]) ?(.+)")
+
+
+@dataclass(frozen=True)
+class Quantity:
+    """How a column's text is read: as days since 1970, in one of the `DATE_ORDERS` or in none; or in a unit."""
+
+    dates: str | None = None
+    unit: str | None = None
+
+    def __post_init__(self) -> None:
+        is_of_dates = self.unit is None and self.dates in (*DATE_ORDERS, ANY_ORDER)
+        if not (is_of_dates or (self.dates is None and isinstance(self.unit, str))):
+            raise ValueError("an unknown way to read a column")
+
+    def __str__(self) -> str:
+        if self.unit is not None:
+            return f"in {self.unit}"
+        return "as days since 1970" + ("" if self.dates == ANY_ORDER else f", {self.dates}")
+
+    def values(self, column: Any, decimal: str) -> tuple[Floats, Mask]:
+        """Return the values, NaN where there is none, and which cells hold other text instead."""
+        cells = Cells.of(column)
+        keys = list(map(key_of, cells.spellings))
+        if self.unit is None:
+            numbers = _days(keys, _order_shown(keys) or self.dates, column.name)
+        else:
+            numbers = [number_in(key.removesuffix(key_of(self.unit)), decimal) for key in keys]
+        is_text = np.array([number is None for number in numbers])
+        return np.array(numbers, np.float64)[cells.codes], is_text[cells.codes]
+
+
+def quantity_of(column: Any, decimal: str, date_order: str | None) -> Quantity | None:
+    """Return how to read a column that is not plain numbers, if nearly all its cells are dates or all are amounts."""
+    texts = _present(column)
+    keys = list(map(key_of, texts))
+    if 10 * sum(map(_is_date, keys)) > 9 * len(keys):
+        return Quantity(dates=_order_shown(keys) or date_order or ANY_ORDER)
+    units = _units(texts, decimal)
+    return Quantity(unit=units[0]) if len(units) == 1 else None
+
+
+def why_not_numbers(column: Any, decimal: str) -> tuple[str, str] | None:
+    """Return a cell that keeps a column of measurements from being read, and what is wrong with it."""
+    texts = _present(column)
+    others = [text for text in texts if number_in(text, decimal) is None]
+    bounds = [match and number_in(match[1], decimal) is not None for match in map(_BOUND.fullmatch, others)]
+    if others and all(bounds) and len(others) < len(texts):
+        return others[0], "is a bound, not a value. Replace such cells with a number, such as half a detection limit"
+    if len(units := _units(texts, decimal)) > 1:
+        cell = next(text for text in others if _units([text], decimal) == units[1:2])
+        return cell, f"is in another unit than {units[0]!r}. Convert the column to one unit"
+    return None
+
+
+def _present(column: Any) -> list[str]:
+    cells = Cells.of(column)
+    return [text for text, count in zip(cells.spellings, cells.counts, strict=True) if count and not _is_gap(text)]
+
+
+def _is_gap(text: str) -> bool:
+    number = number_in(text, ".")
+    return number is not None and np.isnan(number)
+
+
+def _units(texts: list[str], decimal: str) -> list[str]:
+    """Return the few units that follow the numbers; or none, if the cells are something else."""
+    units: dict[str, str] = {}
+    bare = 0
+    for text in texts:
+        match = _AMOUNT.fullmatch(key_of(text))
+        if not match or number_in(match[1], decimal) is None:
+            return []
+        bare += not match[2]
+        if match[2]:
+            units.setdefault(match[2], text[-len(match[2]) :])
+    # A letter after a few numbers, or many different ones, make slips or codes.
+    return list(units.values()) if 2 * bare < len(texts) and len(units) <= _MOST_UNITS else []
+
+
+def _is_date(key: str) -> bool:
+    if match := _YEAR_LAST.fullmatch(key):
+        return min(int(match[1]), int(match[3])) in range(1, _MONTHS + 1)
+    return bool(_PLAIN_DATE.fullmatch(key))
+
+
+def _order_shown(keys: list[str]) -> str | None:
+    """Return the order that some date shows by a day above 12, or by its points."""
+    for match in filter(None, map(_YEAR_LAST.fullmatch, keys)):
+        if int(match[3]) > _MONTHS:
+            return "month-first"
+        if int(match[1]) > _MONTHS or match[2] == ".":
+            return "day-first"
+    return None
+
+
+def _days(keys: list[str], order: str | None, name: Any) -> list[float | None]:
+    def with_year_first(key: str) -> str | None:
+        if not (match := _YEAR_LAST.fullmatch(key)):
+            return key.upper() if _PLAIN_DATE.fullmatch(key) else None
+        first, second, year = int(match[1]), int(match[3]), int(match[4])
+        if order == ANY_ORDER and first != second:
+            raise InputError(
+                f"Column {name!r}: {key!r} may have the day or the month first. Write the dates as 2024-01-31; or say "
+                "which with --dates, in training."
+            )
+        day, month = (first, second) if order == "day-first" else (second, first)
+        year = year if len(match[4]) > 2 else _FIRST_SHORT_YEAR + (year - _FIRST_SHORT_YEAR) % 100
+        return f"{year:04}-{month:02}-{day:02}{match[5].upper()}" if month <= _MONTHS else None
+
+    times = pd.to_datetime(list(map(with_year_first, keys)), format="mixed", utc=True, errors="coerce")
+    days = (times - pd.Timestamp(0, unit="s", tz="UTC")) / pd.Timedelta(days=1)
+    return [day if day == day or _is_gap(key) else None for day, key in zip(days.tolist(), keys, strict=True)]
