@@ -17,6 +17,7 @@ KERNELS = [
     kernels.Geometric(4),
     kernels.Series([0.5, 0, 2, 1]),
     kernels.Vovk(),
+    kernels.Exponential(1.5),
     kernels.InfinitePolynomial(3),
     kernels.Sigmoid(0.5, coef0=-0.2),
     kernels.Gaussian(3.0),

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose
+from scipy.optimize import brentq, linprog
 from sklearn.exceptions import ConvergenceWarning
 
 import hullgap
@@ -12,6 +13,37 @@ from hullgap.geometry import Ball, Ellipsoid, Hull, Hyperplane, Norm, Point
 from tests.support import blobs, conic_minimum
 
 NORMS = [1, 1.1, 1.5, 2, 3, 10, np.inf]
+KINDS = [*NORMS, "weighted 1", "weighted 2", "weighted 3", "weighted inf", "ellipsoid", "polytope", "rounded box"]
+
+
+class RoundedBox:
+    """A cube plus a ball. Its norm is the size at which the ball's radius is a point's distance from the cube."""
+
+    def __init__(self, dimension):
+        self.dimension = dimension
+
+    def support_point(self, w):
+        return np.sign(w) + w / np.linalg.norm(w)
+
+    def norm(self, x):
+        return brentq(lambda size: np.linalg.norm(np.maximum(np.abs(x) - size, 0)) - size, 0, np.abs(x).max())
+
+
+def norm_of(kind, width):
+    """Return a norm, and the same computed in another way."""
+    random = np.random.default_rng(width)
+    if kind == "ellipsoid":
+        matrix = random.normal(size=(width, width + 1))
+        return Norm.of(Ellipsoid(np.zeros(width), matrix)), lambda x: np.linalg.norm(np.linalg.pinv(matrix) @ x)
+    if kind == "polytope":
+        corners = np.kron([[1], [-1]], random.normal(size=(3 * width, width)))
+        return Norm.of(corners), lambda x: linprog(np.ones(6 * width), A_eq=corners.T, b_eq=x).fun
+    if kind == "rounded box":
+        return Norm.of(RoundedBox(width)), RoundedBox(width).norm
+    if isinstance(kind, str):
+        p, weights = float(kind.split()[1]), np.exp(2 * random.normal(size=width))
+        return Norm(p, weights), lambda x: np.linalg.norm(weights * x, p)
+    return Norm(kind), lambda x: np.linalg.norm(x, kind)
 
 
 def two_sets(seed, shift=6.0, count=60):
@@ -19,32 +51,47 @@ def two_sets(seed, shift=6.0, count=60):
     return X[y == 1], X[y == 0]
 
 
-@pytest.mark.parametrize("p", NORMS)
-def test_aligned_vectors_and_nearest_points_on_planes(p):
+@pytest.mark.parametrize("kind", KINDS)
+def test_aligned_vectors_and_nearest_points_on_planes(kind):
     w, x = np.random.default_rng(0).normal(size=(2, 5))
-    norm, plane = Norm(p), Hyperplane(w, 0.3)
-    assert norm(x) == pytest.approx(np.linalg.norm(x, p))
+    (norm, reference), plane = norm_of(kind, 5), Hyperplane(w, 0.3)
+    assert norm(x) == pytest.approx(reference(x))
     assert (norm(norm.aligned(w)), w @ norm.aligned(w)) == pytest.approx((1, norm.dual(w)))
-    nearest = plane.nearest_point(x, norm=p)
-    assert (w @ nearest, norm(x - nearest)) == pytest.approx((0.3, plane.distance(x, norm=p)))
+    assert (norm.dual(norm.dual.aligned(x)), x @ norm.dual.aligned(x)) == pytest.approx((1, norm.dual.dual(x)))
+    nearest = plane.nearest_point(x, norm=norm)
+    assert (w @ nearest, norm(x - nearest)) == pytest.approx((0.3, plane.distance(x, norm=norm)))
 
 
 @pytest.mark.parametrize("mu", [None, 0.06], ids=["full", "reduced"])
-@pytest.mark.parametrize("p", NORMS)
+@pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("seed", range(3))
-def test_duality_alignment_and_invariance(seed, p, mu):
+def test_duality_alignment_and_invariance(seed, kind, mu):
     A, B = two_sets(seed, 2.5 if mu else 7.0)
-    first, second, norm = Hull(A, mu=mu), Hull(B, mu=mu), Norm(p)
-    d = distance(first, second, norm=p)
+    first, second, (norm, reference) = Hull(A, mu=mu), Hull(B, mu=mu), norm_of(kind, A.shape[1])
+    d = distance(first, second, norm=norm)
     assert d.status == "optimal" and d.lower <= d.value <= d.upper <= d.lower * (1 + 1e-6)
     for rows, weights, point in zip((A, B), d.coefficients, d.points, strict=True):
         assert weights.min() >= 0 and weights.max() <= (mu or 1) + 1e-12 and weights.sum() == pytest.approx(1)
         assert_allclose(weights @ rows, point, atol=1e-12)
     z, w = d.points[0] - d.points[1], d.direction
-    widths = [np.linalg.norm(z, p), w @ z, first.lower(w) - second.upper(w), d.planes[0].distance(d.planes[1], norm=p)]
+    widths = [reference(z), w @ z, first.lower(w) - second.upper(w), d.planes[0].distance(d.planes[1], norm=norm)]
     assert norm.dual(w) == pytest.approx(1) and widths == pytest.approx([d.value] * 4, rel=2e-6)
     moved = Hull(A[::-1] + 1e4, mu=mu), Hull(sp.csr_array(np.roll(B, 7, axis=0) + 1e4), mu=mu)
-    assert distance(*moved, norm=p).value == pytest.approx(d.value, rel=2e-6)
+    assert distance(*moved, norm=norm).value == pytest.approx(d.value, rel=2e-6)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_bodies_and_planes_in_any_norm(kind):
+    (norm, reference), centre = norm_of(kind, 3), np.array([30.0, -20.0, 10.0])
+    radius = reference(centre) / 4
+    first, second = Ball(centre, radius, norm=norm), Ball([0, 0, 0], radius, norm=norm)
+    d = distance(first, second, norm=norm)
+    assert [d.value, reference(np.subtract(*d.points))] == pytest.approx([2 * radius] * 2, rel=2e-6)
+    for sets in ((first, d.planes[1]), (d.planes[0], second), d.planes):
+        other = distance(*sets, norm=norm)
+        assert [other.value, reference(np.subtract(*other.points))] == pytest.approx([d.value] * 2, rel=2e-6)
+        assert other.status == "optimal" and other.direction == pytest.approx(d.direction)
+    assert distance(first, Ball(centre / 2, 2 * radius, norm=norm), norm=norm).status == "hulls meet"
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -56,6 +56,7 @@ def test_code_blocks_run(page, cli, example):
     [
         ("swap_into_a_pipeline", "test accuracy 0.99"),
         ("find_wrong_labels", "5 of the 5 planted rows.\n\nThe proof holds.\nfirst / other: separable"),
+        ("boosting_as_a_margin", "AdaBoost's after 300 rounds is 0.2"),
         ("read_a_polynomial", "Least degree: 2 (15 monomials, 100 rows)\nTraining accuracy: 1.0"),
     ],
 )
@@ -63,9 +64,10 @@ def test_examples(name, words, example):
     assert words in example(name)
 
 
-def test_the_readmes_picture_can_be_drawn(example):
-    example("draw_the_gap")
-    assert os.path.getsize("gap.png") > 20_000
+@pytest.mark.parametrize(("name", "picture"), [("draw_the_gap", "gap.png"), ("papers_figures", "papers.png")])
+def test_examples_that_draw(name, picture, example):
+    example(name)
+    assert os.path.getsize(picture) > 20_000
 
 
 def test_links_and_named_tests_exist():

@@ -5,6 +5,8 @@ import pandas as pd
 import pytest
 
 import hullgap
+from hullgap import kernels
+from hullgap.geometry import Hyperplane, Norm
 from tests.support import ROOT
 
 TABLES = ROOT / "tests/cases/tables"
@@ -111,3 +113,46 @@ def test_check_logistic_with_three_classes():
     """One class stands apart from two that overlap, so the multinomial fit has no finite optimum."""
     table = pd.read_csv(TABLES / "three.csv")
     assert not hullgap.check_logistic(table[["x"]], table.y).finite
+
+
+# The papers
+
+
+def alternating(count):
+    return np.linspace(-0.9, 0.9, count)[:, None], np.arange(count) % 2
+
+
+def test_papers_gaussian_hulls_of_distinct_points_never_meet():
+    X, y = alternating(13)
+    with pytest.warns(UserWarning, match=r"separable, since .* too thin for float64. A larger gamma"):
+        assert hullgap.distance(X[y == 0], X[y == 1], kernel=kernels.Gaussian(1.0)).status != "hulls meet"
+
+
+def test_papers_geometric_kernel_separates_as_many_points_as_it_has_terms():
+    assert hullgap.check(*alternating(36), kernel=kernels.Geometric(36), max_time=20).verdict == "separable"
+
+
+def test_papers_touching_hulls_have_a_common_tangent():
+    assert hullgap.distance([[0], [1]], [[1], [2]]).planes[0].distance([1]) == pytest.approx(0)
+
+
+def test_papers_distance_from_a_point_to_a_plane():
+    assert hullgap.distance([[2, -2]], Hyperplane([3, -4], 2)).value == pytest.approx(12 / 5)
+
+
+def test_papers_weighted_norm():
+    assert hullgap.distance([[1, 1]], [[0, 0]], norm=Norm(1, weights=[2, 3])).value == pytest.approx(5)
+
+
+def test_papers_any_dot_product_kernel():
+    """Under exp(<x, z>), the images of 0 and 1 are sqrt(e - 1) apart."""
+    value = hullgap.distance([[0.0]], [[1.0]], kernel=lambda A, B: np.exp(A @ B.T)).value
+    assert value == pytest.approx(np.sqrt(np.e - 1))
+
+
+def test_papers_covers_with_unequal_radii():
+    """The gap is 0.1, though the best plane between the centres cuts the large ball."""
+    assert (
+        hullgap.check_covered([[0, 0], [4, 3]], [[-0.1, 3], [-3, 0]], radius_a=[0, 4], radius_b=0).verdict
+        == "separable"
+    )

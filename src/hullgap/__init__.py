@@ -28,10 +28,11 @@ if TYPE_CHECKING:
     from hullgap.results import Status, Strength, Verdict
     from hullgap.separability.covers import check_covered
     from hullgap.separability.critical import critical_nu
-    from hullgap.separability.degree import least_degree, truncated_distances
+    from hullgap.separability.degree import least_degree
     from hullgap.separability.diameters import diameter_test, leave_one_out_bound
     from hullgap.separability.distance import distance
     from hullgap.separability.rank import gram_rank
+    from hullgap.separability.truncation import truncated_distances
     from hullgap.workflows.questions import check, check_logistic, verify
 
 __version__ = "0.1.0"
@@ -99,7 +100,8 @@ _HOMES = {
     "results": ("Status", "Strength", "Verdict"),
     "separability.covers": ("check_covered",),
     "separability.critical": ("critical_nu",),
-    "separability.degree": ("least_degree", "truncated_distances"),
+    "separability.degree": ("least_degree",),
+    "separability.truncation": ("truncated_distances",),
     "separability.diameters": ("diameter_test", "leave_one_out_bound"),
     "separability.distance": ("distance",),
     "separability.rank": ("gram_rank",),

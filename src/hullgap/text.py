@@ -1,5 +1,6 @@
 """Users' text stays text: in a terminal and in a spreadsheet."""
 
+import math
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
@@ -7,6 +8,7 @@ from typing import Any
 
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
 _INVISIBLE = ("Cc", "Cf", "Cs", "Zl", "Zp")
+_DIGIT_ROUNDING = 1e-13  # between a number and its last shown digit
 
 
 def plain(value: Any) -> str:
@@ -35,3 +37,9 @@ def counted(count: int, noun: str) -> str:
 
 def aligned(rows: Iterable[tuple[str, str]]) -> list[str]:
     return [f"{name:<19}{value}" for name, value in rows]
+
+
+def rounded_down(value: float, digits: int = 6) -> str:
+    """Return a positive limit as text, so rounded that the number shown is within the limit."""
+    unit = 10.0 ** (math.floor(math.log10(value)) - (digits - 1))
+    return f"{math.floor(value / unit * (1 + _DIGIT_ROUNDING)) * unit:.{digits}g}"

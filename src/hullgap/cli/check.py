@@ -23,7 +23,7 @@ def check(
         str | None, Option(metavar="FILE", help="Write a page with the verdicts, pictures and suspect rows.")
     ] = None,
     suspects: Annotated[
-        str | None, Option(metavar="FILE", help="Write the rows that seem mislabelled here, as CSV.")
+        str | None, Option(metavar="FILE", help="Write the rows that seem mislabelled here, as a table.")
     ] = None,
     logistic: Annotated[
         bool, Option("--logistic", help="Ask instead whether a logistic regression has a finite fit.")
@@ -38,6 +38,7 @@ def check(
         bool, Option("--removal", help="Find a small set of rows whose removal separates the classes.")
     ] = False,
     norm: shared.NormName = "2",
+    units: shared.Units = None,
     kernel: shared.KernelName = "linear",
     gamma: shared.Gamma = None,
     degree: shared.Degree = None,
@@ -87,7 +88,14 @@ def check(
     kernel_parameters = shared.kernel_of(kernel or "linear", gamma, degree, coef0)
     chosen = {"columns": columns, "drop": drop, "keep": keep, "categorical": categorical, "classes": classes}
     rows = shared.row_options(
-        missing or "drop", scale, label=label, weights=weights, dates=dates, exact_text=exact_text, **chosen
+        missing or "drop",
+        scale,
+        label=label,
+        weights=weights,
+        dates=dates,
+        units=units,
+        exact_text=exact_text,
+        **chosen,
     )
     dialect = shared.dialect_of(separator, decimal, header, encoding, sheet)
     interactions = [name for entry in interact or () for name in entry.split(",")]
@@ -96,7 +104,7 @@ def check(
 
     if logistic:
         changed = {name: value != getattr(Options(), name) for name, value in vars(options).items()}
-        changed |= {"kernel": kernel != "linear", "scale": scale, "html": html, "suspects": suspects}
+        changed |= {"kernel": kernel != "linear", "scale": scale, "units": units, "html": html, "suspects": suspects}
         shared.refuse("--logistic", **changed)
         answer = _tell_of_logistic(*question.check_logistic(limits), proof, json)
     else:

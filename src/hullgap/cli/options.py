@@ -55,6 +55,9 @@ Gamma = Annotated[str | None, Option(metavar="G", help="A number, scale or auto.
 Degree = Annotated[int | None, Option(metavar="N", help="Of the poly kernel.  [default: 3]")]
 Coef0 = Annotated[float | None, Option(metavar="X", help="Of the poly and sigmoid kernels.  [default: 0]")]
 NormName = Annotated[str | None, Option(metavar="P", help="Measure the margin in this norm, from 1 to inf.")]
+Units = Annotated[
+    list[str] | None, Option(metavar="A=X,B=Y", help="Each column's unit in that norm, such as its measurement error.")
+]
 TaskName = Annotated[
     str | None, Option(metavar="NAME", help="classify, regress or outliers.  [default: what the label suggests]")
 ]
@@ -111,6 +114,9 @@ def row_options(missing: str, scale: str | None, **columns: Any) -> RowOptions:
     one_of("--missing", missing, ("impute", "drop"))
     one_of("--scale", scale, SCALES)
     one_of("--dates", columns.get("dates"), DATE_ORDERS)
+    if columns.get("units"):
+        refuse("--units, which sets the scale itself", scale=scale not in (None, "none"))
+        scale = "none"
     return RowOptions(imputes=missing == "impute", scale=scale, **columns)
 
 

@@ -13,12 +13,12 @@ from hullgap.text import plain
 # For each task, its kinds of picture and the options that each takes.
 _TAKES: dict[str, dict[str, tuple[str, ...]]] = {
     "classify": {
-        "hulls": ("norm", "nu"),
-        "direction": ("norm", "nu"),
+        "hulls": ("norm", "units", "nu"),
+        "direction": ("norm", "units", "nu", "kernel"),
         "boundary": ("kernel", "C"),
-        "nu": ("norm", "kernel"),
+        "nu": ("norm", "units", "kernel"),
         "degree": ("kernel",),
-        "pairs": ("norm", "kernel"),
+        "pairs": ("norm", "units", "kernel"),
     },
     "regress": dict.fromkeys(("tube", "predictions"), ("kernel", "C", "nu", "epsilon")),
     "outliers": {"boundary": ("kernel", "nu")},
@@ -28,14 +28,19 @@ _OF_A_MODEL = ("boundary", "tube", "predictions")
 
 
 def plot(
-    file: Annotated[str, Argument(metavar="FILE", help="A table or LIBSVM file; or a model, to draw its weights.")],
+    file: Annotated[str, Argument(metavar="FILE", help="A table or LIBSVM file; or a model.")],
     output: Annotated[str, Option("--output", "-o", metavar="PICTURE", help="A .png, .svg or .pdf file.")],
+    rows_file: Annotated[
+        str | None,
+        Argument(metavar="[ROWS]", help="After a model: rows to draw it on. Without, its weights are drawn."),
+    ] = None,
     kind: Annotated[
         str | None, Option(metavar="NAME", help=f"{', '.join(_KINDS)}.  [default: what suits the data]")
     ] = None,
     task: shared.TaskName = None,
     columns: Annotated[list[str] | None, Option(metavar="A,B", help="Use only these columns.")] = None,
     norm: shared.NormName = None,
+    units: shared.Units = None,
     nu: Annotated[float | None, Option(metavar="X", help="How far to reduce the hulls; or as in train.")] = None,
     C: Annotated[float | None, Option("-C", metavar="X", help="Of the model that is drawn.  [default: 1]")] = None,
     epsilon: shared.Epsilon = None,
@@ -67,6 +72,7 @@ def plot(
     from hullgap.workflows.plot import (
         drawing_of_model,
         drawing_of_rows,
+        drawing_of_saved_model,
         drawing_of_weights,
         rows_to_draw,
         suitable_kind,
@@ -75,10 +81,11 @@ def plot(
     format = Path(output).suffix[1:].lower()
     shared.one_of("The ending of --output", format, FORMATS)
     shared.one_of("--kind", kind, _KINDS)
-    check_writable(output, file)
+    check_writable(output, file, rows_file or file)
     wants_kernel = any(option is not None for option in (kernel, gamma, degree, coef0))
     given = {
         "norm": norm and shared.number("--norm", norm),
+        "units": units,
         "nu": nu,
         "C": C,
         "epsilon": epsilon,
@@ -92,17 +99,22 @@ def plot(
         "exact_text": exact_text,
         "dates": dates,
     }
-    if kind == "weights" or (kind is None and is_model_file(file)):
+    of_rows = {"columns": columns, "missing": missing, "scale": scale, "task": task}
+    if rows_file is not None:
+        shared.one_of("With a model and its rows, --kind", kind, _OF_A_MODEL)
+        shared.refuse("a saved model", **given, **table, **of_rows, classes=classes)
+        dialect = shared.dialect_of(separator, decimal, header, encoding, sheet)
+        kind, drawing = drawing_of_saved_model(kind, file, rows_file, dialect, note)
+    elif kind == "weights" or (kind is None and is_model_file(file)):
         reading = {"separator": separator, "decimal": decimal, "header": header, "encoding": encoding, "sheet": sheet}
-        table |= {"columns": columns, "missing": missing, "scale": scale, "task": task}
-        shared.refuse("a model's weights", **given, **reading, **table)
+        shared.refuse("a model's weights", **given, **reading, **table, **of_rows)
         kind = "weights"
         drawing = drawing_of_weights(file, classes, note)
     else:
         dialect = shared.dialect_of(separator, decimal, header, encoding, sheet)
         model = ModelOptions({}, C, nu, epsilon, norm)
         known_task = model.task_of(task or _task_of(kind), classes)
-        options = shared.row_options(missing or "drop", scale, classes=classes, task=known_task, **table)
+        options = shared.row_options(missing or "drop", scale, classes=classes, task=known_task, units=units, **table)
         rows = rows_to_draw(file, dialect, options, columns, note)
         kind = kind or suitable_kind(rows, wants_model=wants_kernel or C is not None)
         _require_taken(rows.data.task, kind, given)
@@ -113,8 +125,8 @@ def plot(
                 kind, rows, replace(model, parameters=parameters).recipe_for(rows.data.task), note
             )
         else:
-            numbers = {name: value for name, value in given.items() if value is not None and name != "kernel"}
-            drawing = drawing_of_rows(kind, rows.X, rows.data.y, parameters, numbers)
+            chosen = {name: given[name] for name in ("norm", "nu", "units") if given[name] is not None}
+            drawing = drawing_of_rows(kind, rows, parameters, chosen)
     content = rendered(drawing, format)
     with replacing(output) as stream:
         stream.write(content)

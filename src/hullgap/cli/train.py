@@ -26,6 +26,7 @@ def train(
     ] = None,
     epsilon: shared.Epsilon = None,
     norm: shared.NormName = None,
+    units: shared.Units = None,
     landmarks: Annotated[
         int | None,
         Option(metavar="N", min=1, help="For very many rows: keep the model in the span of N of them, such as 1024."),
@@ -77,6 +78,8 @@ def train(
         shared.refuse("--format libsvm", landmarks=landmarks)
     if (folds or scoring) and not (cv or tune):
         raise OptionError(f"{'--folds' if folds else '--scoring'} is for --cv or --tune. Add one of them.")
+    if units and not norm:
+        raise OptionError("--units is for the margin of --norm. Add that, as in --norm inf.")
     if output is not None:
         check_writable(output, file)
     parameters = shared.kernel_of(kernel or ("linear" if norm else "rbf"), gamma, degree, coef0)
@@ -102,6 +105,7 @@ def train(
         task=known_task,
         weights=weights,
         dates=dates,
+        units=units,
     )
 
     training = train_on_file(

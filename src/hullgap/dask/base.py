@@ -15,7 +15,7 @@ from hullgap.errors import InputError, OptionError
 from hullgap.estimators.options import fitting
 from hullgap.estimators.pickling import Estimator
 from hullgap.matrices.transform import SAMPLE_ROWS
-from hullgap.models.spaces import is_function, is_precomputed
+from hullgap.models.spaces import lacks_formula
 from hullgap.native.threads import single_threaded_blas
 from hullgap.solvers.settings import Settings
 
@@ -82,7 +82,7 @@ class OnCluster(Estimator):
     def _require_cluster_options(self) -> None:
         """Refuse the parameters that a cluster does not offer."""
         kernel = getattr(self, "kernel", None)
-        if is_function(kernel) or is_precomputed(kernel):
+        if lacks_formula(kernel):
             raise OptionError("A cluster needs the kernel's formula. Use a named kernel or one of hullgap.kernels.")
         if hasattr(self, "predict_proba"):
             raise OptionError(

@@ -68,7 +68,7 @@ class KernelEstimator(Estimator):
 
         model = self._fitted_model()
         require_number("pair", pair, least=0, most=model.machine_count - 1, whole=True)
-        if Norm(getattr(self, "norm", 2)).p != 2:
+        if not Norm(getattr(self, "norm", 2))._is_euclidean:
             raise InputError("Only a model of norm 2 is a sum of kernel functions. Read coef_ instead.")
         return KernelFunction._of_machine(model, pair)
 

@@ -17,9 +17,9 @@ from hullgap.models.pairs import pairs_of
 from hullgap.proofs.bounds import DistanceBounds, ObjectiveBounds
 from hullgap.proofs.brackets import CLAIM_CAUTION, NO_CAP, Bracket, HullPair
 from hullgap.proofs.claims import Claim, MarginClaim, ObjectiveClaim
-from hullgap.proofs.kernel_sums import require_definite
+from hullgap.proofs.kernel_sums import require_provable
 from hullgap.proofs.objective import Objective
-from hullgap.proofs.proof import Proof, claim_to_json, encoded_labels, fingerprint, new_proof
+from hullgap.proofs.proof import DESIGN_FORMAT, Proof, claim_to_json, encoded_labels, fingerprint, new_proof
 from hullgap.proofs.subject import Subject
 from hullgap.proofs.wide import columns_that_matter
 
@@ -31,7 +31,7 @@ NOT_THE_DATA = "These are not the model's training data ({}). Pass the X, y and 
 def certificate(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Proof:
     """Return a proof with a claim for each pair of a fitted classifier, on the data that it was fitted on."""
     model: Model = estimator._fitted_model()
-    kernel = require_definite(model.space)
+    kernel = require_provable(model.space)
     X = as_points(X, "X")
     classes, labels = encoded_labels(y, X.shape[0])
     places = _class_places(estimator, X, classes, labels)
@@ -40,8 +40,8 @@ def certificate(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Proof:
     sample_weight = as_weights(sample_weight, len(labels), "sample_weight") * class_weight[labels]
 
     margin = estimator._fitted_margin()
-    norm = Norm(getattr(estimator, "norm", 2))
     columns = columns_that_matter(kernel, X)
+    norm = Norm(getattr(estimator, "norm", 2))._on_columns(columns.kept)
     points = columns.narrowed(X)
     claims = []
     for pair, (first, second) in enumerate(places[pairs_of(len(places)).sides]):
@@ -57,6 +57,8 @@ def certificate(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Proof:
             claim = _margin_claim(subject, multipliers[rows], coef, _nu_of(margin, pair), norm)
         claims.append(claim_to_json((classes[first], classes[second]), claim, rows))
     proof = new_proof(fingerprint(X, classes, labels), kernel, columns, claims)
+    if norm.weights is not None:
+        proof["hullgap_proof"] = DESIGN_FORMAT
     if (sample_weight == 1).all():
         return proof
     return Proof(proof, weights=sample_weight.tolist())

@@ -15,7 +15,9 @@ from hullgap.estimators.sparse_interface import for_the_user
 from hullgap.kernels import Kernel
 from hullgap.kernels.dot_product import finite_map
 from hullgap.kernels.expansion import TruncatedMap, degree_for, require_expandable
+from hullgap.kernels.given import INDEFINITE_FUNCTION, function_values
 from hullgap.kernels.naming import kernel_named
+from hullgap.matrices.given import LEAST_EIGENVALUE, symmetric
 from hullgap.models.validation import checked_matrix
 from hullgap.proofs.kernel_sums import require_definite
 
@@ -150,9 +152,12 @@ class MercerMap(ClassNamePrefixFeaturesOutMixin, _Transformer):  # type: ignore[
         X = self._rows(X, fitting=True)
         if X.shape[0] > MAX_SAMPLE:
             raise InputError(f"A sample of {X.shape[0]:,} rows is past the limit of {MAX_SAMPLE:,}. Fit on a subset.")
-        self._kernel = require_definite(kernel_named(self.kernel, X))
+        kernel = kernel_named(self.kernel, X)
+        self._kernel = require_definite(kernel) if isinstance(kernel, Kernel) else kernel
         self._sample = X.copy()
-        eigenvalues, eigenvectors = np.linalg.eigh(self._kernel(X))
+        eigenvalues, eigenvectors = np.linalg.eigh(symmetric(function_values(self._kernel, X, X)))
+        if eigenvalues[0] < LEAST_EIGENVALUE * eigenvalues[-1]:
+            raise InputError(INDEFINITE_FUNCTION)
         kept = np.flatnonzero(eigenvalues > _NEGLIGIBLE_EIGENVALUE * eigenvalues[-1])[::-1]
         self.eigenvalues_ = eigenvalues[kept]
         self._basis = eigenvectors[:, kept] / np.sqrt(eigenvalues[kept])
@@ -163,7 +168,7 @@ class MercerMap(ClassNamePrefixFeaturesOutMixin, _Transformer):  # type: ignore[
         """Return the features of each row."""
         X = self._rows(X)
         parts = slices(X.shape[0], _ROWS_AT_ONCE)
-        return np.vstack([self._kernel(X[part], self._sample) @ self._basis for part in parts])
+        return np.vstack([function_values(self._kernel, X[part], self._sample) @ self._basis for part in parts])
 
     def _restore(self, version: int) -> None:
         if "_basis" in vars(self):

@@ -12,7 +12,7 @@ from sklearn.utils import _safe_indexing, get_tags  # both are in scikit-learn's
 
 from hullgap.arrays import Ints
 from hullgap.errors import InputError
-from hullgap.models.spaces import row_count
+from hullgap.kernels.given import row_count
 
 
 class Call(NamedTuple):

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from hullgap.arrays import Floats, Matrix, as_points, dense
+from hullgap.arrays import Floats, Matrix, as_points, dense, slices
 from hullgap.errors import InputError
 from hullgap.kernels import Kernel, Linear
 from hullgap.matrices.scoring import KernelSums
@@ -14,6 +14,8 @@ from hullgap.models.model import Model, Sharing
 from hullgap.models.planes import Planes, summed_rows
 from hullgap.native.threads import Team
 from hullgap.proofs.kernel_sums import require_definite
+
+_VALUES_AT_ONCE = 2**20
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +43,9 @@ class KernelFunction:
         self.kernel._check_domain(X)
         if isinstance(self.kernel, Linear) or not len(self.coefficients):
             return Planes(summed_rows(self.coefficients[None], self.points))(X)[:, 0]
+        if not self.kernel._is_compiled:
+            parts = slices(X.shape[0], _VALUES_AT_ONCE // len(self.coefficients))
+            return np.concatenate([self.kernel._values(X[part], self.points) @ self.coefficients for part in parts])
         sharing = Sharing.of_one(len(self.coefficients))
         sums = KernelSums(self.kernel, self.points, self.coefficients[None], *sharing, float(self.coefficients.sum()))
         return sums(X, Team())[:, 0]

@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.exceptions import ConvergenceWarning
 
-from hullgap.arrays import Floats, Ints, Mask, Matrix, dense
+from hullgap.arrays import Floats, Ints, Matrix, dense
 from hullgap.errors import OptionError, require_choice, require_number
 from hullgap.estimators import outcomes
 from hullgap.estimators.base import StoredShapes
@@ -21,13 +21,14 @@ from hullgap.estimators.spaces import check_kernel_options, space_of
 from hullgap.geometry.norms import Norm
 from hullgap.geometry.reduced import level
 from hullgap.kernels import Kernel, Linear
+from hullgap.kernels.given import FunctionKernel
 from hullgap.models.pairs import boundary_distances, pairs_of, pairwise_model
 from hullgap.models.planes import row_norms
-from hullgap.models.spaces import is_function, is_precomputed
+from hullgap.models.spaces import Space, is_precomputed, take
 from hullgap.proofs.brackets import HullPair
 from hullgap.results import Status
 from hullgap.separability.critical import find_critical_nu
-from hullgap.separability.distance import settings_for, support_levels
+from hullgap.separability.distance import settings_for
 from hullgap.separability.nearest import (
     Gap,
     checked_space,
@@ -36,6 +37,7 @@ from hullgap.separability.nearest import (
     in_features,
     largest_nu,
     reduced,
+    support_levels,
 )
 from hullgap.solvers.settings import Settings
 
@@ -56,13 +58,13 @@ class HullClassifier(PairwiseClassifier):
 
     Parameters
     ----------
-    norm : number from 1 to infinity
+    norm : number from 1 to infinity, or Norm
         The norm that measures the margin. Infinity gives a sparse ``coef_``.
     nu : float or None
         How far the hulls are reduced, as in `NuSVC`. None takes the hard margin where there is one, and
         otherwise a nu a little above the critical one.
     kernel, degree, gamma, coef0, class_weight, max_time, n_threads
-        As in `SVC`. A kernel other than linear needs norm 2 and a formula.
+        As in `SVC`. A kernel other than linear needs norm 2, and cannot be precomputed.
     threshold : "bisector" or "kkt"
         Halfway between the nearest points, or where `NuSVC` puts it (R3).
     tol : float
@@ -110,8 +112,7 @@ class HullClassifier(PairwiseClassifier):
             if self.nu is not None:
                 outcomes.require_feasible(self.nu, data)
             space = space_of(self, data.full_rows, data.merged.weights)
-            _, kernel = checked_space(self.norm, space, data.rows)
-            self._fit(data, kernel, settings)
+            self._fit(data, space, settings)
         return self
 
     def boundary_distance(self, X: Any) -> Floats:
@@ -140,8 +141,8 @@ class HullClassifier(PairwiseClassifier):
         """Return the solver's settings, after checking every parameter. The clock of ``max_time`` starts here."""
         Norm(self.norm)
         check_kernel_options(self.kernel, self.gamma, self.degree, self.coef0)
-        if is_function(self.kernel) or is_precomputed(self.kernel):
-            raise OptionError("HullClassifier needs the kernel's formula. For a function or a table, use NuSVC.")
+        if is_precomputed(self.kernel):
+            raise OptionError("HullClassifier needs the kernel's formula, or a function. For a table, use NuSVC.")
         if self.nu is not None:
             require_number("nu", self.nu, above=0, most=1)
         require_choice("threshold", self.threshold, ("bisector", "kkt"))
@@ -155,13 +156,16 @@ class HullClassifier(PairwiseClassifier):
     def _fitted_margin(self) -> Margin:
         return Margin(nu=self.nu_)
 
-    def _fit(self, data: Labelled, kernel: Kernel, settings: Settings) -> None:
+    def _fit(self, data: Labelled, space: Space, settings: Settings) -> None:
         """Find the widest slab of every pair, and keep the model."""
+        X, kernel = _rows_and_kernel(data, space)
+        norm = checked_space(self.norm, kernel, X if data.columns is None else data.full_rows)[0]
+        norm = norm._on_columns(None if data.columns is None else data.columns.kept)
         pairs = pairs_of(len(data.classes))
         labels = data.merged_labels
-        points = HullPair.full(data.rows, labels > 0)
+        points = HullPair.full(X, labels > 0)
         solved_in = kernel
-        if not (isinstance(kernel, Linear) or data.is_narrowed) and has_few_features(kernel, data.rows):
+        if not (isinstance(kernel, Linear) or data.is_narrowed) and has_few_features(kernel, X):
             points = in_features(points, kernel)
             solved_in = Linear()
         has_coef = isinstance(solved_in, Linear)
@@ -173,28 +177,27 @@ class HullClassifier(PairwiseClassifier):
 
         for pair, (first, second) in enumerate(pairs.sides):
             rows = np.flatnonzero((labels == first) | (labels == second))
-            positive = labels[rows] == first
-            slab = self._widest(points.X[rows], points.slack, positive, data.sample_weight[rows], solved_in, settings)
+            hulls = replace(HullPair.full(points.X[rows], labels[rows] == first), slack=points.slack)
+            slab = self._widest(hulls, data.sample_weight[rows], solved_in, norm, settings)
             scale = self._record(machines, pair, slab, data, rows)
             if slab.gap.status == Status.HULLS_MEET:
-                self._without_margin(data, machines, pair, kernel, settings)
+                self._without_margin(data, machines, pair, space, settings)
             elif has_coef and slab.gap.w is not None:
                 coef_rows[pair] = as_row(slab.gap.w[None] * scale)
 
         coef = _stacked(coef_rows, data) if has_coef else None
         support, lengths, dual_coef = shared_out(data, machines)
-        model = pairwise_model(kernel, support, lengths, data.X[support], dual_coef, machines.intercept, coef)
+        model = pairwise_model(space, support, lengths, take(data.X, support), dual_coef, machines.intercept, coef)
         self._set_fitted(data, model, machines)
         self.fit_status_ = int(outcomes.warn_if_unfinished(data, machines, self.tol) or not self.margin_.all())
 
-    def _widest(
-        self, X: Matrix, slack: float, positive: Mask, sample_weight: Floats, kernel: Kernel, settings: Settings
-    ) -> _Slab:
+    def _widest(self, full: HullPair, sample_weight: Floats, kernel: Kernel, norm: Norm, settings: Settings) -> _Slab:
         """Return one pair's slab: at the given nu, or else at the first of a few that parts the hulls."""
+        X, positive = full.X, full.positive
 
         def attempt(nu: float) -> _Slab:
-            hulls = replace(reduced(X, positive, sample_weight, nu), slack=slack)
-            return _Slab(hulls, hull_gap(hulls, kernel, Norm(self.norm), self.tol, settings), nu)
+            hulls = replace(reduced(X, positive, sample_weight, nu), slack=full.slack)
+            return _Slab(hulls, hull_gap(hulls, kernel, norm, self.tol, settings), nu)
 
         largest = largest_nu(positive, sample_weight)
         slab = attempt(min(self.nu or 0.0, largest))
@@ -241,12 +244,10 @@ class HullClassifier(PairwiseClassifier):
         width = high - low if high > low else gap.bracket.upper
         return 2 / width, -(high + low) / width
 
-    def _without_margin(
-        self, data: Labelled, machines: Machines, pair: int, kernel: Kernel, settings: Settings
-    ) -> None:
+    def _without_margin(self, data: Labelled, machines: Machines, pair: int, space: Space, settings: Settings) -> None:
         """Deal with a pair whose hulls meet: raise if the user chose the nu, and otherwise warn."""
         if self.nu is not None:
-            raise outcomes.hulls_meet_error(data, machines, pair, Margin(nu=self.nu), kernel, settings)
+            raise outcomes.hulls_meet_error(data, machines, pair, Margin(nu=self.nu), space, settings)
         first, second = data.names(pairs_of(len(data.classes)).sides[pair])
         warnings.warn(
             f"The reduced hulls of classes {first!r} and {second!r} meet at every nu, so their machine always votes "
@@ -255,6 +256,18 @@ class HullClassifier(PairwiseClassifier):
             stacklevel=4,
         )
         machines.statuses[pair] = Status.OPTIMAL
+
+
+def _rows_and_kernel(data: Labelled, space: Space) -> tuple[Matrix, Kernel]:
+    """Return what the hulls are made of. A function's rows may be anything, so their positions stand for them."""
+    if isinstance(space, Kernel):
+        return data.rows, space
+    assert callable(space)
+
+    def between(left: Floats, right: Floats) -> Any:
+        return space(*(take(data.X, positions[:, 0].astype(np.int64)) for positions in (left, right)))
+
+    return data.merged.rows[:, None].astype(np.float64), FunctionKernel(between)
 
 
 def _stacked(coef_rows: list[Matrix], data: Labelled) -> Matrix:

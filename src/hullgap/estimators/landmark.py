@@ -21,7 +21,7 @@ from hullgap.matrices.merging import Merged
 from hullgap.models.landmarks import landmark_model
 from hullgap.models.model import Model
 from hullgap.models.planes import linear_planes
-from hullgap.models.spaces import is_function, is_precomputed
+from hullgap.models.spaces import lacks_formula
 from hullgap.native.threads import single_threaded_blas
 from hullgap.solvers.landmarks.choice import Landmarks, choose_landmarks, pool_size
 from hullgap.solvers.landmarks.pool import Pool
@@ -71,7 +71,7 @@ class LandmarkMachine(KernelEstimator):
         require_number("cache_size", self.cache_size, above=0)
         check_random_state_option(self.random_state)
         check_kernel_options(self.kernel, self.gamma, self.degree, self.coef0)
-        if is_function(self.kernel) or is_precomputed(self.kernel):
+        if lacks_formula(self.kernel):
             raise OptionError(
                 "Landmarks need the kernel's formula, to compute its values afresh in each pass. Use a named kernel "
                 "or one of hullgap.kernels; for a precomputed kernel or a function, use SVC or SVR."

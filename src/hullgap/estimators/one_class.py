@@ -17,9 +17,9 @@ from hullgap.estimators.pickling import exported_from
 from hullgap.estimators.rows import TrainingRows, checked_rows
 from hullgap.estimators.single import Machine, SingleMachine
 from hullgap.estimators.spaces import Prepared, prepare
+from hullgap.kernels.given import row_count
 from hullgap.matrices.base import KernelMatrix
 from hullgap.matrices.typical import typical_size
-from hullgap.models.spaces import row_count
 from hullgap.results import Status
 from hullgap.solvers import formulations
 from hullgap.solvers.dispatch import solve_problem

@@ -19,16 +19,15 @@ from hullgap.models.pairs import pairs_of
 from hullgap.models.spaces import Space
 from hullgap.results import Status
 from hullgap.solvers.settings import Settings
+from hullgap.text import rounded_down
 
 ENDINGS_ARE_COUNTED: ContextVar[bool] = ContextVar("endings_are_counted", default=False)
 """Whether a search counts the unfinished fits in this context, so that they need not warn one by one."""
 
 _CRITICAL_NU_SECONDS = 2.0  # that an error's message may spend on finding the critical nu
-_SHOWN_DIGITS = 6
 
 # Relative differences that are taken for rounding.
 _NU_ROUNDING = 1e-12  # between a nu and the largest feasible one
-_DIGIT_ROUNDING = 1e-13  # between a number and its last shown digit
 _BELOW_NU = 1e-6  # between the critical nu and one at which the hulls were found to meet
 _BELOW_LARGEST = 1e-9  # between the critical nu and the largest feasible one
 
@@ -62,15 +61,9 @@ def require_feasible(nu: float, data: Labelled) -> None:
         first, second = data.names(pairs_of(len(data.classes)).sides[pair])
         raise InputError(
             f"The specified nu is infeasible: for classes {first!r} and {second!r} it can be at most "
-            f"{_rounded_down(limits[pair])}, twice the smaller class's share of their weight. Got {nu:g}. "
+            f"{rounded_down(limits[pair])}, twice the smaller class's share of their weight. Got {nu:g}. "
             "Lower nu, or use class_weight='balanced'."
         )
-
-
-def _rounded_down(value: float) -> str:
-    """Return a limit as text, so rounded that the number shown is within the limit."""
-    unit = 10.0 ** (math.floor(math.log10(value)) - (_SHOWN_DIGITS - 1))
-    return f"{math.floor(value / unit * (1 + _DIGIT_ROUNDING)) * unit:.{_SHOWN_DIGITS}g}"
 
 
 def hulls_meet_error(
@@ -90,9 +83,24 @@ def hulls_meet_error(
     rows, shared = data.merged.share_out(dual_coef[None], data.sample_weight[None] * machines.unit_caps[pair])
     witness = np.zeros(len(data.labels))
     witness[rows] = shared[0]
+    if isinstance(space, Kernel) and (thinness := _thinness(data, pair, space)):
+        names = data.names(pairs.sides[pair])
+        softer = "Or use a finite C." if margin.nu is None else f"Or raise nu.{other_cure}"
+        message = f"Classes {names[0]!r} and {names[1]!r} are {thinness} {softer}"
+        return HullsMeetError(message, names, witness, math.sqrt(abs(machines.squared_norm[pair])))
     quickly = settings.within(_CRITICAL_NU_SECONDS)
     critical = None if margin.nu is None else critical_nu_of(data, pair, space, quickly)
     return meeting_error(data, machines, pair, margin, witness, critical, other_cure)
+
+
+def _thinness(data: Labelled, pair: int, kernel: Kernel) -> str:
+    """Return words for hulls that only seem to meet, if a theorem shows that they do not."""
+    from hullgap.separability.nearest import are_apart_by_theorem, reduced, too_thin
+
+    sides = pairs_of(len(data.classes)).sides[pair]
+    rows = np.flatnonzero(np.isin(data.merged_labels, sides))
+    full_hulls = reduced(data.rows[rows], data.merged_labels[rows] == sides[0], data.sample_weight[rows], 0.0)
+    return too_thin(kernel) if are_apart_by_theorem(full_hulls, kernel) else ""
 
 
 def meeting_error(
@@ -139,10 +147,10 @@ def critical_nu_of(data: Labelled, pair: int, space: Space, settings: Settings) 
 def _advice_on_nu(nu: float, critical_nu: float | None, limit: float, other_cure: str) -> str:
     """Return a sentence that says which nu to try instead, and then the other cure if any nu can help."""
     if critical_nu is None or critical_nu < nu * (1 - _BELOW_NU):  # then it was rounding that closed the gap
-        return f"Raise nu (it can be at most {_rounded_down(limit)}), or use another kernel.{other_cure}"
+        return f"Raise nu (it can be at most {rounded_down(limit)}), or use another kernel.{other_cure}"
     if critical_nu >= limit * (1 - _BELOW_LARGEST):
         return "They meet for every nu; use another kernel."
-    return f"Use a nu above {critical_nu:.6g} and at most {_rounded_down(limit)}.{other_cure}"
+    return f"Use a nu above {critical_nu:.6g} and at most {rounded_down(limit)}.{other_cure}"
 
 
 def warn_if_unfinished(

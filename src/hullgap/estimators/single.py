@@ -10,8 +10,9 @@ from hullgap.estimators.base import MOST_ITERATIONS, KernelEstimator, StoredShap
 from hullgap.estimators.options import kernel_settings
 from hullgap.estimators.rows import TrainingRows
 from hullgap.estimators.spaces import Prepared
+from hullgap.kernels.given import row_count
 from hullgap.models.model import Model, Sharing
-from hullgap.models.spaces import is_precomputed, row_count, take
+from hullgap.models.spaces import is_precomputed, take
 from hullgap.results import Status
 from hullgap.solvers.settings import Settings
 from hullgap.solvers.solution import Solution

@@ -10,7 +10,7 @@ from hullgap.errors import InputError
 from hullgap.estimators.certificate import GAP_MARGIN, NOT_THE_DATA, coef_of, within_caps
 from hullgap.models.model import Model
 from hullgap.proofs.brackets import CLAIM_CAUTION
-from hullgap.proofs.kernel_sums import require_definite
+from hullgap.proofs.kernel_sums import require_provable
 from hullgap.proofs.machine_claim import NU_SVR, ONE_CLASS, SVR, MachineClaim, MachineWitness, Sample
 from hullgap.proofs.proof import MACHINE_FORMAT, Proof, machine_fingerprint, new_proof
 from hullgap.proofs.wide import columns_that_matter
@@ -34,7 +34,7 @@ def _certificate(
     estimator: Any, kind: str, numbers: dict[str, float], X: Any, targets: Floats | None, sample_weight: Any
 ) -> Proof:
     model: Model = estimator._fitted_model()
-    kernel = require_definite(model.space)
+    kernel = require_provable(model.space)
     X = as_points(X, "X")
     if np.isnan(estimator._unit_caps).any():
         raise InputError("A LIBSVM file records neither C nor the training rows' order. Fit the model again.")

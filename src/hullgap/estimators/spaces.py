@@ -1,6 +1,5 @@
 """From scikit-learn's kernel parameters to a kernel, and from that to the kernel matrix of the training rows."""
 
-import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,17 +8,15 @@ from hullgap.arrays import Floats, Ints
 from hullgap.errors import OptionError, require_choice, require_number
 from hullgap.estimators.rows import TrainingRows
 from hullgap.kernels import Kernel
+from hullgap.kernels.given import function_values
 from hullgap.kernels.naming import NAMES, kernel_named
 from hullgap.matrices.base import KernelMatrix
 from hullgap.matrices.devices import matrix_on
-from hullgap.matrices.given import FunctionMatrix, PrecomputedMatrix
-from hullgap.models.spaces import PRECOMPUTED, Space, function_values, is_precomputed, take
+from hullgap.matrices.given import PrecomputedMatrix, matrix_of_function, symmetric
+from hullgap.models.spaces import PRECOMPUTED, Space, is_compiled, is_precomputed, take
 from hullgap.solvers.settings import Settings
 
 _DEFAULT_OPTIONS = ("scale", 3, 0)  # gamma, degree and coef0
-_BYTES_PER_VALUE = 8
-_SYMMETRY_PROBES = 64  # rows that are compared with their columns
-_SYMMETRY_TOLERANCE = 1e-6  # relative to the largest value
 
 
 class Prepared(NamedTuple):
@@ -70,27 +67,17 @@ def prepare(estimator: Any, data: TrainingRows, settings: Settings, targets: Flo
 
 def _matrix_for(space: Space, X: Any, rows: Ints, memory: float, device: str, offers_features: bool) -> KernelMatrix:
     """Return the kernel matrix. ``X`` holds the merged rows for a kernel of ours, and otherwise what the user gave."""
-    if isinstance(space, Kernel):
+    if is_compiled(space):
         return matrix_on(device, space, X, offers_features=offers_features)
     if device == "cuda":
-        raise OptionError("device='cuda' needs the kernel's formula. Use one of hullgap.kernels, or device='cpu'.")
+        raise OptionError("device='cuda' needs the kernel's formula. Use a built-in kernel, or device='cpu'.")
     if isinstance(space, str):
-        return PrecomputedMatrix(_symmetric(X), rows)
-    if _BYTES_PER_VALUE * len(rows) ** 2 <= memory:
-        chosen = take(X, rows)
-        return PrecomputedMatrix(_symmetric(function_values(space, chosen, chosen)), np.arange(len(rows)))
+        return PrecomputedMatrix(symmetric(X), rows)
+    if isinstance(space, Kernel):
+        space._check_domain(X)
+        return matrix_of_function(lambda left, right: space._values(X[left], X[right]), len(rows), memory)
 
-    def block(targets: Ints, sources: Ints) -> Floats:
-        return function_values(space, take(X, rows[targets]), take(X, rows[sources]))
+    def between(left: Ints, right: Ints) -> Floats:
+        return function_values(space, take(X, rows[left]), take(X, rows[right]))
 
-    return FunctionMatrix(block, len(rows))
-
-
-def _symmetric(values: Floats) -> Floats:
-    """Return a square of kernel values as it is if it looks symmetric, and otherwise its symmetric part."""
-    probes = slice(None, None, len(values) // _SYMMETRY_PROBES + 1)
-    asymmetry = np.abs(values[probes] - values[:, probes].T).max()
-    if asymmetry <= _SYMMETRY_TOLERANCE * np.abs(values[probes]).max():
-        return values
-    warnings.warn("The kernel matrix is not symmetric, so training uses (K + K.T) / 2.", stacklevel=2)
-    return np.asarray((values + values.T) / 2)
+    return matrix_of_function(between, len(rows), memory)

@@ -26,7 +26,7 @@ def parameters_fit_kernel(estimator: Any) -> bool:
         gamma = getattr(space, "gamma", 1.0) if estimator.gamma == "scale" else estimator.gamma
         row = sp.csr_array((1, estimator.n_features_in_))
         named = kernel_named(estimator.kernel, row, None, gamma, estimator.degree, estimator.coef0)
-        has_its_norm = isinstance(space, Linear) or Norm(getattr(estimator, "norm", 2)).p == 2
+        has_its_norm = isinstance(space, Linear) or Norm(getattr(estimator, "norm", 2))._is_euclidean
     except (TypeError, ValueError):
         return False
     if type(named) is not type(space):

@@ -6,7 +6,7 @@ from hullgap.proofs.numbers import Numbers
 from hullgap.separability.design import Design, Term
 
 
-def design_of(X: Matrix, layout: TableLayout | IndexLayout, numbers: Numbers) -> Design:
+def design_of(X: Matrix, layout: TableLayout | IndexLayout, numbers: Numbers = Numbers.BINARY) -> Design:
     if isinstance(layout, IndexLayout):
         return Design(X, numbers, layout.features)
     terms, first = [], 0

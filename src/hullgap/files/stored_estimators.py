@@ -16,6 +16,7 @@ from hullgap.estimators.landmark import LandmarkMachine
 from hullgap.estimators.sparse_interface import for_the_user
 from hullgap.files.consistency import parameters_fit_kernel, require_consistent
 from hullgap.files.libsvm import MAX_INDEX
+from hullgap.geometry.norms import Norm
 from hullgap.kernels import Kernel
 from hullgap.kernels.naming import kernel_from_json, kernel_to_json
 from hullgap.models.landmarks import landmark_model
@@ -46,6 +47,7 @@ _KINDS = {
     "LandmarkSVR": _Kind("landmark_svr", 2),
 }
 _WIDENING_FORMAT = 2  # the first in which a NuSVC has if_hulls_meet and nu_
+_NORM_FORMAT = 2  # the first in which a parameter may be a Norm
 _SPARSE_PARTS = ("data", "indices", "indptr")
 
 
@@ -83,6 +85,8 @@ def contents_of(estimator: Any, kind: Any) -> tuple[Header, Arrays]:
         del header["parameters"]["if_hulls_meet"]
     elif kind.__name__ == "NuSVC":
         header["format"], arrays["nu"] = _WIDENING_FORMAT, np.array(estimator.nu_)
+    if isinstance(getattr(estimator, "norm", None), Norm):
+        header["format"] = _NORM_FORMAT
     if is_classifier(estimator):
         classes = np.asarray(estimator.classes_)
         if classes.dtype == object:
@@ -164,6 +168,8 @@ def _to_json(value: Any) -> Any:
     value = value.item() if isinstance(value, np.generic) else value
     if isinstance(value, Kernel):
         return {"kernel": kernel_to_json(value)}
+    if isinstance(value, Norm):
+        return {"norm": _to_json(Norm(value).p), "weights": value.weights}
     if isinstance(value, dict):
         return {"items": [[_to_json(key), _to_json(entry)] for key, entry in value.items()]}
     if isinstance(value, float) and math.isinf(value):
@@ -179,6 +185,8 @@ def _from_json(value: Any) -> Any:
         return value
     if "kernel" in value:
         return kernel_from_json(value["kernel"])
+    if "norm" in value:
+        return Norm(_from_json(value["norm"]), value["weights"])
     return dict(value["items"]) if "items" in value else float(value["number"])
 
 

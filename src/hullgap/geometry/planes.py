@@ -7,7 +7,9 @@ import numpy as np
 
 from hullgap.arrays import Floats, as_points, as_vector, dense
 from hullgap.errors import InputError, require_number
-from hullgap.geometry.norms import Norm
+from hullgap.geometry.norms import Norm, any_norm
+
+_PARALLEL = 1e-14  # between unit normals
 
 
 @dataclass(frozen=True, init=False, eq=False)
@@ -29,20 +31,24 @@ class Hyperplane:
         points = as_points(x, "x")
         if points.shape[1] != len(self.normal):
             raise InputError(f"x has {points.shape[1]} coordinates and the plane {len(self.normal)}; they must agree.")
-        distances = (points @ self.normal - self.offset) / Norm(norm).dual(self.normal)
+        distances = (points @ self.normal - self.offset) / any_norm(norm).dual(self.normal)
         return float(distances[0]) if np.ndim(x) == 1 else distances
 
     def distance(self, other: Any, *, norm: Any = 2) -> Any:
         """To a point, to each row, or to another plane (G3.2). Planes that are not parallel meet."""
         if not isinstance(other, Hyperplane):
             return abs(self.signed_distance(other, norm=norm))
-        mine = self.normal / Norm(2)(self.normal)
-        theirs = as_vector(other.normal, "The other plane's normal", len(mine)) / Norm(2)(other.normal)
-        if min(np.abs(mine - theirs).max(), np.abs(mine + theirs).max()) > 1e-14:
+        if not self._is_parallel_to(other):
             return 0.0
-        return self.distance(theirs * (other.offset / Norm(2)(other.normal)), norm=norm)
+        length = Norm(2)(other.normal)
+        return self.distance(other.normal / length * (other.offset / length), norm=norm)
 
     def nearest_point(self, x: Any, *, norm: Any = 2) -> Floats:
         """A point of the plane nearest to ``x``, or to each row. In l_1 and l_inf there can be others (G3.r2)."""
-        steps = np.multiply.outer(self.signed_distance(x, norm=norm), Norm(norm).aligned(self.normal))
+        steps = np.multiply.outer(self.signed_distance(x, norm=norm), any_norm(norm).aligned(self.normal))
         return np.asarray(dense(x) - steps)
+
+    def _is_parallel_to(self, other: "Hyperplane") -> bool:
+        mine = self.normal / Norm(2)(self.normal)
+        theirs = as_vector(other.normal, "The other plane's normal", len(mine)) / Norm(2)(other.normal)
+        return bool(min(np.abs(mine - theirs).max(), np.abs(mine + theirs).max()) <= _PARALLEL)

@@ -8,7 +8,7 @@ import numpy as np
 
 from hullgap.arrays import Floats, as_points, as_vector, as_weights, dense
 from hullgap.errors import InputError, require_number
-from hullgap.geometry.norms import Norm
+from hullgap.geometry.norms import Norm, any_norm
 from hullgap.geometry.planes import Hyperplane
 from hullgap.geometry.reduced import lowest_weights
 
@@ -73,12 +73,13 @@ class Point(Hull):
 
 
 class Ball(ConvexSet):
-    """The points within ``radius`` of ``center``, in any l_p norm."""
+    """The points within ``radius`` of ``center``, in any norm."""
 
     def __init__(self, center: Any, radius: float, *, norm: Any = 2) -> None:
         require_number("radius", radius, least=0)
-        self.center, self.radius, self.norm = as_vector(center, "center"), float(radius), Norm(norm)
+        self.center, self.radius, self.norm = as_vector(center, "center"), float(radius), any_norm(norm)
         self.dimension = len(self.center)
+        self.norm._factors(self.dimension)
 
     def support_point(self, w: Any) -> Floats:
         return self.center + self.radius * self.norm.aligned(self._direction(w))
@@ -96,3 +97,22 @@ class Ellipsoid(ConvexSet):
 
     def support_point(self, w: Any) -> Floats:
         return self.center + self.matrix @ Norm(2).aligned(self._direction(w) @ self.matrix)
+
+
+def is_body(given: Any) -> bool:
+    """Return whether this is a convex set, and not rows."""
+    return hasattr(given, "support_point")
+
+
+def convex_set(given: Any) -> Any:
+    """Return a user's convex set, or the hull of a user's rows."""
+    if not is_body(given):
+        return Hull(given)
+    if not isinstance(getattr(given, "dimension", None), int | np.integer):
+        raise InputError("A convex set needs a whole-number attribute, dimension, beside its support_point method.")
+    return given
+
+
+def support_of(body: Any, w: Floats) -> Floats:
+    """Return the checked support point of any user's convex set."""
+    return as_vector(body.support_point(w), "A support point", len(w))

@@ -2,6 +2,7 @@
 
 from hullgap.kernels.base import Kernel
 from hullgap.kernels.dot_product import (
+    Exponential,
     Geometric,
     InfinitePolynomial,
     Linear,
@@ -10,11 +11,14 @@ from hullgap.kernels.dot_product import (
     Sigmoid,
     Vovk,
 )
+from hullgap.kernels.given import DotProduct
 from hullgap.kernels.stationary import BSpline, Dirichlet, Gaussian, Laplacian, Periodic
 
 __all__ = [
     "BSpline",
     "Dirichlet",
+    "DotProduct",
+    "Exponential",
     "Gaussian",
     "Geometric",
     "InfinitePolynomial",

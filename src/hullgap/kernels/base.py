@@ -19,6 +19,7 @@ class Kernel(ABC):
     """
 
     _name: ClassVar[str]
+    _is_compiled: ClassVar[bool] = True  # whether it has a recipe, and a name by which files and proofs can hold it
 
     def __call__(self, X: Any, Z: Any = None) -> Any:
         """The matrix of values between the rows of X and of Z; a number for two single points."""
@@ -33,7 +34,7 @@ class Kernel(ABC):
 
     @property
     def domain(self) -> str:
-        """Where the kernel is defined: ``"all points"`` or ``"open unit ball"``."""
+        """Where the kernel is defined: ``"all points"``, or an open ball such as ``"open unit ball"``."""
         return "all points"
 
     @property

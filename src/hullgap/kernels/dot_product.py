@@ -14,6 +14,8 @@ from hullgap.kernels.recipe import Measure, Profile, Recipe
 
 MAX_TERMS = 1000  # a polynomial's coefficients leave the range of float64 soon after
 
+_LARGEST_EXPONENT = 660
+
 
 class DotProductKernel(Kernel):
     @abstractmethod
@@ -36,7 +38,12 @@ class SeriesKernel(DotProductKernel):
     @property
     @abstractmethod
     def _degree(self) -> int | None:
-        """The highest power, or None if the series is infinite, in which case every term is positive."""
+        """The highest power, or None if the series is infinite."""
+
+    @property
+    def _radius(self) -> float:
+        """The size of ``t`` below which the series converges."""
+        return math.inf
 
     def series(self, max_degree: int) -> Floats:
         require_number("max_degree", max_degree, least=0, whole=True)
@@ -156,11 +163,7 @@ class Series(_FiniteSeries):
             raise OptionError(f"coefficients must be a list of 1 to {MAX_TERMS} numbers, lowest power first.")
         for power, value in enumerate(self.coefficients):
             require_number(f"coefficients[{power}]", value)
-            if value < 0:
-                raise OptionError(
-                    f"The coefficient of t^{power} is negative ({value:g}). A power series is a kernel in "
-                    "every dimension only if no coefficient is negative (Schoenberg 1942)."
-                )
+            require_no_negative(power, value)
 
     @property
     def _degree(self) -> int:
@@ -170,10 +173,48 @@ class Series(_FiniteSeries):
         return float(self.coefficients[n]) if n < len(self.coefficients) else 0.0
 
 
+@dataclass
+class Exponential(SeriesKernel):
+    """``exp(gamma t)``. Every term of its series is positive, and on a sphere it is a Gaussian kernel (S.k.sphere)."""
+
+    gamma: float = 1.0
+    _name = "exponential"
+
+    def __post_init__(self) -> None:
+        require_number("gamma", self.gamma, above=0)
+
+    @property
+    def _degree(self) -> None:
+        return None
+
+    def _coefficient(self, n: int) -> float:
+        return math.prod((float(self.gamma) / k for k in range(1, n + 1)), start=1.0)
+
+    def _profile(self, t: Floats) -> Floats:
+        return np.exp(self.gamma * t)
+
+    def _check_domain(self, X: Matrix) -> None:
+        """The compiled exponential does not saturate, so no row may come near its limit."""
+        with np.errstate(over="ignore"):
+            exponent = self.gamma * squared_lengths(X).max(initial=0.0)
+        if exponent > _LARGEST_EXPONENT:
+            raise InputError(
+                f"The values of {self!r} overflow on these rows: gamma times a squared length is {exponent:.3g}, and "
+                f"may be {_LARGEST_EXPONENT} at most. Scale the columns, or lower gamma."
+            )
+
+    def _recipe(self) -> Recipe:
+        return Recipe(Measure.DOT, Profile.EXP2, math.sqrt(self.gamma * math.log2(math.e)), parameters=(0.0,))
+
+
 class _OnUnitBall(SeriesKernel):
     @property
     def domain(self) -> str:
         return "open unit ball"
+
+    @property
+    def _radius(self) -> float:
+        return 1.0
 
     @property
     def _degree(self) -> None:
@@ -264,6 +305,14 @@ class Sigmoid(DotProductKernel):
 
     def _recipe(self) -> Recipe:
         return Recipe(Measure.DOT, Profile.TANH, math.sqrt(self.gamma), self.coef0)
+
+
+def require_no_negative(power: int, coefficient: float) -> None:
+    if coefficient < 0:
+        raise OptionError(
+            f"The coefficient of t^{power} is negative ({coefficient:g}). A power series is a kernel in "
+            "every dimension only if no coefficient is negative (Schoenberg 1942)."
+        )
 
 
 def finite_map(kernel: Kernel, width: int) -> Monomials | None:

@@ -11,7 +11,7 @@ from hullgap.arrays import Floats, Matrix, squared_lengths
 from hullgap.caching import cached_property
 from hullgap.errors import InputError, require_number
 from hullgap.kernels.base import Kernel
-from hullgap.kernels.dot_product import MAX_TERMS, SeriesKernel
+from hullgap.kernels.dot_product import MAX_TERMS, Exponential, SeriesKernel
 from hullgap.kernels.monomials import Monomials
 from hullgap.kernels.stationary import Gaussian
 
@@ -31,6 +31,8 @@ def discarded(kernel: Kernel, degree: int, squares: Floats) -> Floats:
     """The squared length of the features above ``degree``, for rows of these squared lengths."""
     if isinstance(kernel, Gaussian):
         return np.asarray(gammainc(degree + 1, 2 * kernel.gamma * squares))
+    if isinstance(kernel, Exponential):
+        return np.asarray(kernel._profile(squares) * gammainc(degree + 1, kernel.gamma * squares))
     assert isinstance(kernel, SeriesKernel)
     if kernel._degree is not None:
         rest = kernel.series(max(kernel._degree, degree)) * (np.arange(max(kernel._degree, degree) + 1) > degree)

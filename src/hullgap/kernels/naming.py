@@ -8,12 +8,21 @@ import scipy.sparse as sp
 from hullgap.arrays import Floats, Matrix, dot, entries, entry_rows, slices, squared_lengths
 from hullgap.errors import InputError, OptionError, require_choice
 from hullgap.kernels.base import Kernel
-from hullgap.kernels.dot_product import Geometric, InfinitePolynomial, Linear, Polynomial, Series, Sigmoid, Vovk
+from hullgap.kernels.dot_product import (
+    Exponential,
+    Geometric,
+    InfinitePolynomial,
+    Linear,
+    Polynomial,
+    Series,
+    Sigmoid,
+    Vovk,
+)
 from hullgap.kernels.stationary import BSpline, Dirichlet, Gaussian, Laplacian, Periodic
 
 NAMES = ("linear", "poly", "rbf", "sigmoid")
 
-_DOT_PRODUCT = (Linear, Polynomial, Geometric, Vovk, InfinitePolynomial, Series, Sigmoid)
+_DOT_PRODUCT = (Linear, Polynomial, Geometric, Exponential, Vovk, InfinitePolynomial, Series, Sigmoid)
 KERNELS: dict[str, type[Kernel]] = {
     kind._name: kind for kind in (*_DOT_PRODUCT, Gaussian, Laplacian, BSpline, Dirichlet, Periodic)
 }
@@ -72,6 +81,8 @@ def scaled_gamma(X: Matrix, weights: Floats) -> float:
 
 
 def kernel_to_json(kernel: Kernel) -> dict[str, Any]:
+    if not kernel._is_compiled:
+        raise InputError(f"A file holds no code, so not {kernel!r}. Use another of hullgap.kernels, or pickle.")
     return {"name": kernel._name} | {name: np.asarray(value).tolist() for name, value in kernel.get_params().items()}
 
 

@@ -1,6 +1,7 @@
 """Kernel matrices that the user gives: as an array of values, or as a function."""
 
 import math
+import warnings
 from collections.abc import Callable
 
 import numpy as np
@@ -16,9 +17,12 @@ from hullgap.native.sums import Terms, kernel_sums, kernel_values
 from hullgap.native.threads import Team
 
 _JUDGED_ROWS = 256  # whose eigenvalues speak for the whole matrix
-_LEAST_EIGENVALUE = -1e-6  # of the largest; float32 values are this far from definite
+LEAST_EIGENVALUE = -1e-6  # of the largest; float32 values are this far from definite
 _ROWS_IN_A_CALL = 1024  # of a user's function, on either side
 _DIAGONAL_ROWS_IN_A_CALL = 128
+_BYTES_PER_VALUE = 8
+_SYMMETRY_PROBES = 64  # rows that are compared with their columns
+_SYMMETRY_TOLERANCE = 1e-6  # relative to the largest value
 
 
 class _GivenMatrix(KernelMatrix):
@@ -32,7 +36,7 @@ class _GivenMatrix(KernelMatrix):
         # Far rows are shortened, or their eigenvalues would dwarf a negative one.
         lengths = np.sqrt(np.maximum(self.diagonal[sample], typical_size(self.diagonal) or 1.0))
         eigenvalues = np.linalg.eigvalsh(block / lengths / lengths[:, None])
-        return bool(eigenvalues[0] >= _LEAST_EIGENVALUE * eigenvalues[-1])
+        return bool(eigenvalues[0] >= LEAST_EIGENVALUE * eigenvalues[-1])
 
     def _find_scales(self, largest: float) -> Floats:
         if self.definite:
@@ -92,3 +96,21 @@ class FunctionMatrix(_GivenMatrix):
                 team.check_time()
                 totals[part] += self._between(targets[part], terms.rows[sources]) @ terms.coefficients[sources]
         return totals
+
+
+def matrix_of_function(between: Callable[[Ints, Ints], Floats], count: int, memory: float) -> KernelMatrix:
+    """Return the matrix of so many rows, with all its values stored if they fit in ``memory`` bytes."""
+    if _BYTES_PER_VALUE * count**2 > memory:
+        return FunctionMatrix(between, count)
+    rows = np.arange(count)
+    return PrecomputedMatrix(symmetric(between(rows, rows)), rows)
+
+
+def symmetric(values: Floats) -> Floats:
+    """Return a square of kernel values as it is if it looks symmetric, and otherwise its symmetric part."""
+    probes = slice(None, None, len(values) // _SYMMETRY_PROBES + 1)
+    asymmetry = np.abs(values[probes] - values[:, probes].T).max()
+    if asymmetry <= _SYMMETRY_TOLERANCE * np.abs(values[probes]).max():
+        return values
+    warnings.warn("The kernel matrix is not symmetric, so training uses (K + K.T) / 2.", stacklevel=2)
+    return np.asarray((values + values.T) / 2)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hullgap.arrays import Floats, Ints
-from hullgap.kernels.dot_product import finite_map
+from hullgap.kernels.dot_product import Exponential, finite_map
 from hullgap.kernels.recipe import Measure
 from hullgap.matrices.transform import RowTransform
 from hullgap.native.rows import FAR, Rows
@@ -44,6 +44,12 @@ class Rounding(NamedTuple):
             return cls(
                 _SAFETY * _UNIT * (_SUMMING + monomials.degree * (depth + _POWER_ROUNDINGS)) * lengths, lengths, False
             )
+        if isinstance(transform.kernel, Exponential):
+            # The exponent is off by at most so many units of gamma |x| |z|. The value is at most the lengths' product.
+            lengths, exponents = np.sqrt(diagonal), np.sqrt(np.maximum(np.log(diagonal), 1.0))
+            factor = _SAFETY * _UNIT * (_SUMMING + depth + _EXPONENT_ROUNDINGS)
+            if factor * exponents.max() ** 2 < _LINEAR_RANGE:
+                return cls(factor * lengths * exponents, lengths * exponents, False)
         return cls(np.full(count, np.inf), np.ones(count), False)
 
     @classmethod

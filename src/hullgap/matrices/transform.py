@@ -9,7 +9,7 @@ import scipy.sparse as sp
 
 from hullgap.arrays import Array, Floats, Mask, Matrix, dense, entries, squared_lengths, translated
 from hullgap.errors import InputError
-from hullgap.kernels import Kernel, Linear
+from hullgap.kernels import Exponential, Kernel, Linear
 from hullgap.kernels.recipe import Measure, Profile, Recipe
 from hullgap.matrices.typical import median_row, spread_sample, typical_size
 from hullgap.native.rows import FAR, FarRows, Formula, RowData, Rows
@@ -78,7 +78,12 @@ class RowTransform:
     @property
     def uses_lengths(self) -> bool:
         """Whether a distance is computed from the two rows' lengths and the entries that they share."""
-        return self.recipe.profile == Profile.EXP2 and (self.sparse or self.measure == Measure.DOT)
+        return self._decays and (self.sparse or self.measure == Measure.DOT)
+
+    @property
+    def _decays(self) -> bool:
+        """Whether the kernel is the exponential of a distance."""
+        return self.recipe.profile == Profile.EXP2 and self.recipe.measure != Measure.DOT
 
     @property
     def model_offset(self) -> float:
@@ -98,7 +103,7 @@ class RowTransform:
         if not (self.sparse or float32 or self.measure == Measure.DOT):
             return Rows(RowData.of(dense(X)), np.zeros(X.shape[0]), self._formula(self.recipe.scale))
         data, lengths = self._moved(X, np.float32 if float32 else np.float64)
-        if self.recipe.profile != Profile.EXP2:
+        if not self._decays:
             return Rows(data, np.full(data.count, self.recipe.offset / 2, data.dtype), self._formula(1.0))
         with np.errstate(over="ignore"):
             own_terms: Array = (-lengths).astype(data.dtype, copy=False)
@@ -114,7 +119,9 @@ class RowTransform:
             diagonal = self.kernel._diagonal(X) - self.constant
             sizes = self.kernel._sizes(X)
         require_no_overflow(self.kernel, sizes)
-        if self.uses_lengths:
+        if isinstance(self.kernel, Exponential):  # the rounding of an exponent is relative to its size
+            sizes = sizes * np.maximum(1.0, np.log(sizes))
+        elif self.uses_lengths:
             lengths = np.fmin(-rows().own_terms, FAR)
             sizes = sizes * np.maximum(1.0, lengths / _HARMLESS_LENGTH)
         elif self.constant:
@@ -132,7 +139,7 @@ class RowTransform:
         return RowData.of(X).prepared(self.centre, self.recipe.scale, dtype, self.sparse, is_absolute)
 
     def _formula(self, scale: float) -> Formula:
-        parameters = (self.constant,) if self.recipe.profile == Profile.EXP2 else self.recipe.parameters
+        parameters = (self.constant,) if self._decays else self.recipe.parameters
         return Formula(self.measure, self.recipe.profile, scale, np.array(parameters, np.float64))
 
 

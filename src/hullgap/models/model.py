@@ -13,12 +13,13 @@ from hullgap.columns import Columns
 from hullgap.errors import InputError
 from hullgap.kernels import Kernel, Linear
 from hullgap.kernels.dot_product import finite_features, finite_map
+from hullgap.kernels.given import function_values, row_count
 from hullgap.matrices.base import KernelMatrix
 from hullgap.matrices.devices import uses_gpu
 from hullgap.matrices.scoring import MOST_FUSED_OUTPUTS, KernelSums, by_output
 from hullgap.matrices.typical import spread_sample
 from hullgap.models.planes import cheapest_planes
-from hullgap.models.spaces import Space, function_values, is_precomputed, row_count, take
+from hullgap.models.spaces import Space, is_compiled, is_precomputed, take
 from hullgap.models.validation import checked_array, checked_matrix
 from hullgap.native.threads import Team
 
@@ -180,7 +181,7 @@ class Model:
         """Return the memory that scoring one of these rows takes."""
         machine_count = len(self.intercept)
         support_count = len(self.support)
-        if not isinstance(self.space, Kernel):
+        if not is_compiled(self.space):
             return _BYTES_PER_MACHINE * machine_count + _BYTES_PER_VALUE * support_count
         values = X.nnz / X.shape[0] if sp.issparse(X) else X.shape[1]
         if self.coef is None:
@@ -207,7 +208,7 @@ class Model:
         return scores
 
     def _rough_scores_pay(self, X: Any, team: Team, settling: Settling) -> bool:
-        has_kernel_sums = isinstance(self.space, Kernel) and self.coef is None and len(self.support) > 0
+        has_kernel_sums = is_compiled(self.space) and self.coef is None and len(self.support) > 0
         if not (has_kernel_sums and X.shape[0] >= LEAST_ROUGH_ROWS and self._kernel_sums.has_rough(X.shape[0])):
             return False
         return bool(self._rough_scores(spread_sample(X, _PILOT_ROWS), team, settling)[1].mean() >= _LEAST_SETTLED)
@@ -228,7 +229,7 @@ class Model:
             return np.asarray(finite_features(space, dense(X)) @ self.coef.T)
         if not len(self.support):
             return np.zeros((row_count(X), self.machine_count))
-        if isinstance(space, Kernel):
+        if is_compiled(space):
             return self._kernel_sums(X, team, on_gpu)
         values = dense(X[:, self.support]) if isinstance(space, str) else function_values(space, X, self.vectors)
         return np.asarray(values @ self.dual_coef_by_machine.T)

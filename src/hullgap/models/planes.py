@@ -27,7 +27,10 @@ def summed_rows(dual_coef: Matrix, rows: Matrix) -> Matrix:
 
 def row_norms(coef: Matrix, norm: Norm) -> Floats:
     """Return the norm of each row, without filling out sparse ones."""
+    if norm.weights is not None:
+        coef, norm = coef @ sp.diags_array(np.array(norm.weights)), Norm(norm.p)
     if sp.issparse(coef):
+        coef = as_matrix(coef)
         places_in_row = np.arange(coef.nnz) - coef.indptr[entry_rows(coef)]
         shape = coef.shape[0], places_in_row.max(initial=0) + 1
         coef = sp.csr_array((coef.data, places_in_row, coef.indptr), shape)

@@ -1,13 +1,11 @@
 """The three forms of a model's kernel: one of ours, precomputed values, or a user's function."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeGuard
 
-import numpy as np
 import scipy.sparse as sp
 
-from hullgap.arrays import Floats, Ints, dense
-from hullgap.errors import InputError
+from hullgap.arrays import Ints
 from hullgap.kernels import Kernel
 
 PRECOMPUTED = "precomputed"
@@ -19,6 +17,16 @@ Space = Kernel | str | Callable[[Any, Any], Any]
 def is_function(kernel: Any) -> bool:
     """Return whether the kernel is a user's function, whose rows can be anything."""
     return callable(kernel) and not isinstance(kernel, Kernel)
+
+
+def is_compiled(kernel: Any) -> TypeGuard[Kernel]:
+    """Return whether the compiled loops know the kernel's formula."""
+    return isinstance(kernel, Kernel) and kernel._is_compiled
+
+
+def lacks_formula(kernel: Any) -> bool:
+    """Return whether an estimator's parameter is a table of values or runs a user's code."""
+    return is_precomputed(kernel) or (callable(kernel) and not is_compiled(kernel))
 
 
 def is_precomputed(kernel: Any) -> bool:
@@ -35,19 +43,3 @@ def take(X: Any, rows: Ints) -> Any:
     if hasattr(X, "shape"):
         return X[rows]
     return [X[row] for row in rows]
-
-
-def row_count(X: Any) -> int:
-    """Return the number of rows of a matrix, or of items in a list."""
-    return int(X.shape[0] if hasattr(X, "shape") else len(X))
-
-
-def function_values(function: Callable[[Any, Any], Any], left: Any, right: Any) -> Floats:
-    """Return the checked values of a user's kernel function between two sets of rows."""
-    values = np.ascontiguousarray(dense(function(left, right)), np.float64)
-    shape = row_count(left), row_count(right)
-    if values.shape != shape:
-        raise InputError(f"The kernel function must return a value for each pair of rows, {shape}, not {values.shape}.")
-    if not np.isfinite(values).all():
-        raise InputError("The kernel function returned NaN or infinity. Check the rows that it was given.")
-    return values

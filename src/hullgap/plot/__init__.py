@@ -11,8 +11,10 @@ from hullgap.plot.boundaries import boundary
 from hullgap.plot.charts import class_pairs, distance_by_degree, distance_by_nu, weights
 from hullgap.plot.regression import predictions, tube
 from hullgap.plot.scenes import direction, hulls
+from hullgap.plot.shapes import bodies
 
 __all__ = [
+    "bodies",
     "boundary",
     "class_pairs",
     "direction",

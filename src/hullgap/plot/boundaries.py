@@ -1,14 +1,17 @@
 """Where a model of two columns predicts each class, or outliers."""
 
 from collections.abc import Callable
+from numbers import Real
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
+from scipy.spatial import KDTree
 
-from hullgap.arrays import Array, Floats, as_points, dense
+from hullgap.arrays import Array, Floats, Ints, as_points, dense
 from hullgap.errors import InputError
+from hullgap.kernels import Kernel
 from hullgap.plot.style import (
     INK,
     Classes,
@@ -16,19 +19,23 @@ from hullgap.plot.style import (
     classes_of,
     colour,
     column_labels,
+    label,
     legend,
     like_rows_of,
+    mark_support,
     require_two_columns,
     scatter,
 )
 
 _STEPS = 300  # along each side
+_SAME = 1e-9  # of the rows' extent: the rounding of a scaling and its inverse
 _ROOM = 0.06  # around the rows, as a share of their extent
 
 
 def boundary(model: Any, X: Any, y: Any = None, *, ax: Axes | None = None) -> Axes:
     """Where a fitted classifier of two columns predicts each class; for two classes, with its margins.
 
+    The model may be inside a pipeline or a search, or be a saved one. Rows that are its support vectors are ringed.
     A one-class model needs no ``y``. Its picture shows the region of usual rows, and the outliers.
     """
     if hasattr(model, "offset_"):
@@ -39,11 +46,12 @@ def boundary(model: Any, X: Any, y: Any = None, *, ax: Axes | None = None) -> Ax
         raise InputError("Pass y as well: the picture of a classifier shows each row's class.")
     classes, ax = classes_of(X, y, flat=True), axes(ax)
     grid, known = _Grid(model, X, dense(classes.X)), model.classes_.tolist()
-    shades = [colour(classes.names.index(name)) if name in classes.names else "grey" for name in known]
+    colours = {key: colour(index) for index, name in enumerate(classes.names) for key in (str(name), name)}
+    shades = [colours.get(name) or colours.get(str(name), "grey") for name in known]
     grid.shade(ax, grid.values(lambda rows: np.searchsorted(model.classes_, model.predict(rows))), shades)
     if len(known) == 2:
         grid.outline(ax, grid.values(model.decision_function), {-1: "--", 0: "-", 1: "--"})
-    return _with_rows(ax, classes, "Predicted classes")
+    return _with_rows(ax, classes, "Predicted classes", model, X)
 
 
 def _outlier_boundary(model: Any, X: Any, ax: Axes | None) -> Axes:
@@ -55,14 +63,58 @@ def _outlier_boundary(model: Any, X: Any, ax: Axes | None) -> Axes:
     grid.outline(ax, scores, {0: "-"})
     codes = (model.predict(X) < 0).astype(np.int64)
     title = f"{codes.sum():,} of {len(codes):,} rows are outliers"
-    return _with_rows(ax, Classes(points, ["usual", "outlier"], codes, column_labels(X)), title)
+    return _with_rows(ax, Classes(points, ["usual", "outlier"], codes, column_labels(X)), title, model, X)
 
 
-def _with_rows(ax: Axes, classes: Classes, title: str) -> Axes:
-    scatter(ax, dense(classes.X), classes)
-    ax.set(xlabel=classes.columns[0], ylabel=classes.columns[1], title=title)
+def _with_rows(ax: Axes, classes: Classes, title: str, model: Any, X: Any) -> Axes:
+    estimator, rows = _final_step(model, X)
+    support, points = _support_among(estimator, rows), dense(classes.X)
+    scatter(ax, points, classes, support)
+    mark_support(ax, points, support, "landmarks" if hasattr(estimator, "n_landmarks") else "support vectors")
+    ax.set(xlabel=classes.columns[0], ylabel=classes.columns[1])
+    ax.set_title(f"{title}\n{_model_words(estimator)}", fontsize="medium")
     legend(ax)
     return ax
+
+
+def _final_step(model: Any, X: Any) -> tuple[Any, Any]:
+    """Return the estimator that is inside any search, pipeline or stored preparation, and the rows as it sees them."""
+    if hasattr(model, "layout"):
+        return _final_step(model.estimator_, model.transform(X))
+    if hasattr(model, "best_estimator_"):
+        return _final_step(model.best_estimator_, X)
+    if hasattr(model, "steps"):
+        return _final_step(model[-1], model[:-1].transform(X) if len(model) > 1 else X)
+    return model, X
+
+
+def _support_among(estimator: Any, X: Any) -> Ints:
+    """Return the positions of the rows that are support vectors. The rows need not be those of the fit."""
+    vectors = getattr(getattr(estimator, "_model", None), "vectors", getattr(estimator, "support_vectors_", None))
+    if vectors is None or not np.shape(vectors)[0]:
+        return np.zeros(0, np.int64)
+    rows = dense(as_points(X, "X"))
+    apart = KDTree(dense(as_points(vectors, "The support vectors"))).query(rows)[0]
+    return np.flatnonzero(apart <= _SAME * np.ptp(rows, axis=0).max())
+
+
+def _model_words(estimator: Any) -> str:
+    """Return the estimator's kernel, and what sets its margin. A model from LIBSVM does not record that."""
+    space = getattr(getattr(estimator, "_model", None), "space", getattr(estimator, "kernel", None))
+    words = [type(estimator).__name__, *([] if space is None else [kernel_words(space)])]
+    has_margin = hasattr(estimator, "get_params") and not getattr(estimator, "_takes_any_width", False)
+    for name in ("C", "nu") if has_margin else ():
+        if isinstance(value := estimator.get_params(deep=False).get(name), Real):
+            words.append(f"{name} = {value:.3g}")
+    return ", ".join(words)
+
+
+def kernel_words(space: Any) -> str:
+    """Return a kernel's name, with its parameters to three digits."""
+    if not isinstance(space, Kernel):
+        return label(space) if isinstance(space, str) else "a kernel function"
+    parameters = [f"{name}={value:.3g}" for name, value in space.get_params().items() if isinstance(value, Real)]
+    return f"{type(space).__name__}({', '.join(parameters)})"
 
 
 class _Grid:
@@ -73,8 +125,7 @@ class _Grid:
         room = np.where(high > low, _ROOM * (high - low), 1.0)
         self._mesh = np.meshgrid(*np.linspace(low - room, high + room, _STEPS).T)
         rows = np.column_stack([side.ravel() for side in self._mesh])
-        needs_ball = getattr(getattr(model, "kernel", None), "domain", "") == "open unit ball"
-        self._is_inside = (rows**2).sum(axis=1) < (1 if needs_ball else np.inf)
+        self._is_inside = (rows**2).sum(axis=1) < getattr(getattr(model, "kernel", None), "_radius", np.inf)
         self._rows = like_rows_of(X, rows[self._is_inside])
 
     def values(self, function: Callable[[Any], Array]) -> Floats:

@@ -14,10 +14,10 @@ from hullgap.kernels import Linear
 from hullgap.plot.style import INK, axes, classes_of, colour, label
 from hullgap.results import Verdict
 from hullgap.separability.critical import critical_nu
-from hullgap.separability.degree import truncated_distances
 from hullgap.separability.distance import distance
 from hullgap.separability.nearest import checked_space, largest_nu
 from hullgap.separability.report import Report
+from hullgap.separability.truncation import truncated_distances
 
 _SHADES = {
     Verdict.SEPARABLE: "#8fd3bd",
@@ -115,10 +115,13 @@ def class_pairs(report: Report, *, ax: Axes | None = None) -> Axes:
 
 
 def weights(model: Any, *, pair: int = 0, top: int = 15, ax: Axes | None = None) -> Axes:
-    """The most important monomials of a fitted model, or of its explanation, signed by the class they favour."""
+    """The most important monomials of a fitted model, or of its explanation, signed by the class they favour.
+
+    A bar is as long as its weight. The order is that of `Explanation.terms`, which allows for each monomial's spread.
+    """
     explanation, ax = model if isinstance(model, Explanation) else explain(model), axes(ax)
     terms = explanation.terms(pair, top=top)[::-1]
-    sizes = [np.copysign(term.importance, term.weight) for term in terms]
+    sizes = [term.weight for term in terms]
     bars = ax.barh(range(len(terms)), sizes, color=[colour(size > 0) for size in sizes])
     ax.bar_label(bars, [f"{term.weight:+.3g}" for term in terms], padding=3, fontsize="x-small")
     ax.set_yticks(range(len(terms)), [label(term.name, 44) for term in terms])
@@ -127,5 +130,8 @@ def weights(model: Any, *, pair: int = 0, top: int = 15, ax: Axes | None = None)
     ax.margins(x=0.18, y=0.02)
     positive, negative = (label(name, 20) for name in explanation.classes[pair] or ("higher", "lower"))
     extent = "" if explanation.exact else f", to degree {explanation.degree}"
-    ax.set(title=f"Monomial weights{extent}", xlabel=f"\u2190 {negative}      importance      {positive} \u2192")
+    ax.set(
+        title=f"Monomial weights{extent}\nthe most important first",
+        xlabel=f"\u2190 {negative}      weight      {positive} \u2192",
+    )
     return ax

@@ -73,7 +73,7 @@ def colour(index: int) -> str:
 
 def scatter(ax: Axes, points: Floats, classes: Classes, keep: Any = ()) -> None:
     """Large classes are thinned out, apart from the rows in ``keep``."""
-    size = float(np.clip(4000 / len(points), 4, 22))
+    size = _marker_size(points)
     for index, name in enumerate(classes.names):
         rows = np.flatnonzero(classes.codes == index)
         stride = max(math.ceil(len(rows) / _MOST_MARKERS), 1)
@@ -91,6 +91,18 @@ def scatter(ax: Axes, points: Floats, classes: Classes, keep: Any = ()) -> None:
             label=text,
             zorder=3,
         )
+
+
+def mark_support(ax: Axes, points: Floats, support: Any, name: str = "support vectors") -> None:
+    """Ring the rows at those positions."""
+    if len(support):
+        rows, size = points[support[:_MOST_MARKERS]], _marker_size(points)
+        style: dict[str, Any] = {"facecolors": "none", "edgecolors": INK, "linewidths": size / 30, "zorder": 4}
+        ax.scatter(rows[:, 0], rows[:, 1], s=3 * size, label=f"{name} ({len(support):,})", **style)
+
+
+def _marker_size(points: Floats) -> float:
+    return float(np.clip(4000 / len(points), 4, 22))
 
 
 def legend(ax: Axes) -> None:

@@ -59,6 +59,10 @@ class DistanceBounds:
 
     def is_negligible(self, tolerance: float, pair: HullPair, kernel: Kernel) -> bool:
         """Return whether ``tolerance`` is tiny beside the rows' extent, or is mostly the bound on rounding."""
+        if self.norm.weights is not None:  # or a light weight could hide the column that separates
+            plain = replace(self, norm=Norm(self.norm.p))
+            if not plain.is_negligible(plain._bracket(pair, kernel, 1.0).upper, pair, kernel):
+                return False
         if isinstance(kernel, Linear):
             extent = self.norm(column_peaks(pair.centred(self.spread)[0].X))
         else:
@@ -77,6 +81,8 @@ class DistanceBounds:
         upper = linear_upper(moved, self.coefficients, self.norm, caution)
         if self.spread is not None and self.spread.max() > 1:
             upper += TINY  # the division may have underflowed
+        if self.norm.weights is not None:
+            upper += TINY * max(1.0, *self.norm.weights)  # and so may the weighting
         if (blur := self.numbers.blur(pair.X)).any():  # by which each hull may lie elsewhere than that of the doubles
             moved_by = 2 * caution * float(self.norm(blur if self.spread is None else blur / self.spread))
             lower, upper = max(lower - moved_by, 0.0), upper + moved_by
@@ -85,14 +91,16 @@ class DistanceBounds:
     def to_json(self, rows: Ints) -> dict[str, Any]:
         fields = bracket_to_json(self.bracket)
         fields["norm"] = "inf" if math.isinf(self.norm.p) else self.norm.p
+        weights = None if self.norm.weights is None else np.array(self.norm.weights)
         fields |= rows_to_json(rows, "coefficients", self.coefficients)
-        return fields | vectors_to_json(direction=self.direction, spread=self.spread)
+        return fields | vectors_to_json(direction=self.direction, spread=self.spread, norm_weights=weights)
 
     @classmethod
     def from_json(cls, fields: Any, subject: Subject) -> Self:
-        vectors = "direction spread" if subject.is_linear else ""
+        vectors = "direction spread norm_weights" if subject.is_linear else ""
         require_keys(fields, "a distance under this kernel", "lower upper norm rows coefficients", vectors)
-        norm = Norm(math.inf if fields["norm"] == "inf" else number(fields["norm"]))
+        p = math.inf if fields["norm"] == "inf" else number(fields["norm"])
+        norm = Norm(p, optional_vector(fields, "norm_weights", subject.width))
         require(subject.is_linear or norm.p == 2, "a kernel allows only norm 2")
         spread = optional_vector(fields, "spread", subject.width)
         if spread is not None:

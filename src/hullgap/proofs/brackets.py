@@ -153,7 +153,7 @@ def _column_sums(block: Matrix, terms: Floats) -> Floats:
 
 def linear_lower(pair: HullPair, w: Floats, norm: Norm, caution: float = 1.0) -> float:
     gap = least_gap(pair, *bounded_scores(pair.X, w, pair.slack), caution)
-    return float(gap / norm.dual(w) * (1 - _norm_error(len(w), caution))) if gap > 0 else 0.0
+    return float(gap / (norm.dual(w) + TINY) * (1 - _norm_error(len(w), caution))) if gap > 0 else 0.0
 
 
 def linear_upper(pair: HullPair, coefficients: Floats, norm: Norm, caution: float = 1.0) -> float:

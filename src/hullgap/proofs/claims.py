@@ -15,6 +15,7 @@ from hullgap.proofs.coordinates import degrees_of
 from hullgap.proofs.reading import Refuted, number, places, require, require_keys
 from hullgap.proofs.statement import Conclusion
 from hullgap.proofs.subject import Subject
+from hullgap.proofs.theorems import has_enough_degrees
 from hullgap.proofs.witnesses import Balance, ExactPlane, Plane, SharedPoint, plane_from_json
 from hullgap.results import Strength, Verdict
 
@@ -37,7 +38,8 @@ class VerdictClaim:
     ===========  ================  ==========================================================================
 
     A kernel that separates finite sets needs no plane. Distinct points have independent images, so some plane
-    passes through the rows that both classes have, and gets every other row strictly right (S5).
+    passes through the rows that both classes have, and gets every other row strictly right (S5). Nor does a
+    polynomial kernel need one to be separable, if its degrees suffice for the number of rows (S2, S3).
     """
 
     verdict: Verdict = Verdict.UNDECIDED
@@ -49,6 +51,11 @@ class VerdictClaim:
     distance: DistanceBounds | None = None
     tolerance: float | None = None
     least_degree: DegreeBounds | None = None
+
+    @property
+    def rests_on_a_theorem(self) -> bool:
+        """Whether it says that the classes are exactly separable, and has no plane to show for it."""
+        return self.plane is None and (self.verdict, self.strength) == (Verdict.SEPARABLE, Strength.EXACT)
 
     def check(self, subject: Subject) -> Conclusion:
         """Derive the verdict from the witnesses, and only then compare it with the one claimed."""
@@ -78,7 +85,10 @@ class VerdictClaim:
     def _separated(self, subject: Subject) -> Mask | None:
         """Return the rows strictly right of a plane that has none wrong; None if no such plane is known."""
         if self.plane is None:
-            return ~subject.is_shared() if subject.kernel.separates_finite_sets else None
+            is_by_theorem = subject.kernel.separates_finite_sets or (
+                self.rests_on_a_theorem and has_enough_degrees(subject.kernel, subject.X, subject.positive)
+            )
+            return ~subject.is_shared() if is_by_theorem else None
         margins = self.plane.margins(subject.coordinates(degrees_of(subject.kernel)), subject.positive)
         require(margins.min() >= 0, f"row {subject.rows[margins.argmin()]} is not on the right side of the plane")
         require(margins.any(), "every row lies on its plane, which shows nothing")

@@ -20,7 +20,7 @@ from hullgap.arrays import (
 )
 from hullgap.columns import Columns
 from hullgap.errors import InputError
-from hullgap.kernels import BSpline, Dirichlet, Gaussian, Kernel, Laplacian, Periodic
+from hullgap.kernels import BSpline, Dirichlet, Exponential, Gaussian, Kernel, Laplacian, Periodic
 from hullgap.kernels.dot_product import SeriesKernel
 from hullgap.proofs.wide import ignores_empty_columns
 
@@ -29,6 +29,17 @@ TINY = 1e-300  # covers underflow
 
 _VALUES_AT_ONCE = 2**18
 _TERMS_AT_ONCE = 256
+
+
+def require_provable(kernel: object) -> Kernel:
+    """Return a definite kernel whose rounding can be bounded, and which a proof can name."""
+    if not (isinstance(kernel, Kernel) and kernel._is_compiled):
+        raise InputError(
+            "A proof needs the kernel's formula: the rounding of a function or a table cannot be bounded, and verify "
+            "runs no code of yours. Use a kernel of hullgap.kernels other than DotProduct; or measure the gap with "
+            "hullgap.distance."
+        )
+    return require_definite(kernel)
 
 
 def require_definite(kernel: object) -> Kernel:
@@ -96,6 +107,9 @@ def _series_values(kernel: SeriesKernel, X: Matrix, Z: Matrix) -> tuple[Floats, 
     reach = np.outer(np.sqrt(squared_lengths(X)), np.sqrt(squared_lengths(Z))) * (1 + (X.shape[1] + 8) * 2 * UNIT)
     if kernel._degree is not None:
         return kernel._values(X, Z), (kernel._degree + 1) * products * kernel._profile(reach) + TINY
+    if isinstance(kernel, Exponential):
+        exponents = kernel.gamma * reach
+        return kernel._values(X, Z), np.exp(exponents) * (np.expm1(products * exponents) + 8 * UNIT) + TINY
     power = getattr(kernel, "p", 1)
     room = np.maximum(1 - reach - products, 0)
     return kernel._values(X, Z), 4 * power * products / room ** (power + 1)

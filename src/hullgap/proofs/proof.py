@@ -18,7 +18,7 @@ from hullgap.results import Strength
 FORMAT = 1
 WIDE_FORMAT = 2  # adds the columns in use; it is written only where some are left out
 MACHINE_FORMAT = 3  # a claim about a regression or a one-class model; it too may list the columns in use
-DESIGN_FORMAT = 4  # decimals, rows that take no part, a recorded design, or a claim about a logistic fit
+DESIGN_FORMAT = 4  # decimals, rows that take no part, a design, weighted norms, S2, or a claim about a logistic fit
 
 
 class Proof(dict[str, Any]):

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from hullgap.arrays import Floats, Matrix, entries, standard_spread
+from hullgap.geometry.norms import Norm
 from hullgap.proofs.bounds import DistanceBounds
 from hullgap.proofs.reading import require
 from hullgap.proofs.statement import ProvedPair, pair_name
@@ -16,7 +17,7 @@ _SPREAD_AGREEMENT = 1e-9  # standard deviations differ by less between machines
 _MOST_NAMED = 10  # of the pairs that a proof leaves out
 
 
-def shared_metric(distances: Sequence[DistanceBounds], X: Matrix) -> tuple[float | None, str]:
+def shared_metric(distances: Sequence[DistanceBounds], X: Matrix) -> tuple[Norm | None, str]:
     """Return the norm and the name of the scaling in which all the distances are measured."""
     if not distances:
         return None, "none"
@@ -26,10 +27,10 @@ def shared_metric(distances: Sequence[DistanceBounds], X: Matrix) -> tuple[float
         is_alike = distance.norm == norm and np.array_equal(distance.spread, spread)  # type: ignore[arg-type]
         require(is_alike, "its distances are measured in different norms or scales")
     if spread is None:
-        return norm.p, "none"
+        return norm, "none"
     others = np.flatnonzero(~np.isclose(spread, standard_spread(X), rtol=_SPREAD_AGREEMENT, atol=0))
     are_one_hot = (spread[others] == 1).all() and np.isin(entries(X[:, others]), (0, 1)).all()
-    return norm.p, "standard" if are_one_hot else "custom"
+    return norm, "standard" if are_one_hot else "custom"
 
 
 def coverage(pairs: Sequence[ProvedPair], classes: list[Any]) -> tuple[int, list[str]]:

@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 
 import numpy as np
-import scipy.sparse as sp
 
 from hullgap.arrays import Floats, Ints, Mask, Matrix
 from hullgap.kernels import Kernel, Linear
 from hullgap.proofs.coordinates import Coordinates
 from hullgap.proofs.numbers import Numbers
 from hullgap.proofs.reading import require
+from hullgap.proofs.theorems import row_keys
 
 
 @dataclass(frozen=True)
@@ -43,9 +43,7 @@ class Subject:
 
     def is_shared(self) -> Mask:
         """Return, for each row, whether the other class has an identical one."""
-        X = sp.csr_array(self.X)
-        spans = zip(X.indptr[:-1].tolist(), X.indptr[1:].tolist(), strict=True)
-        keys = [X.indices[first:end].tobytes() + X.data[first:end].tobytes() for first, end in spans]
+        keys = row_keys(self.X)
         in_first = {keys[row] for row in np.flatnonzero(self.positive)}
         in_second = {keys[row] for row in np.flatnonzero(~self.positive)}
         return np.array([key in in_first and key in in_second for key in keys])

@@ -35,8 +35,10 @@ from hullgap.proofs.statement import ProvedPair, Verification, pair_name
 from hullgap.proofs.subject import Subject
 from hullgap.proofs.wide import in_listed_columns
 from hullgap.results import Strength
+from hullgap.text import some
 
 MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
+_SHOWN = 20  # weights
 _NEAR_OVERFLOW = 1e280  # for a kernel's values
 _AS_DECIMALS = "Each value is taken as a decimal: the shortest that gives its double, as a text file has it."
 _DIFFERENCES = {
@@ -122,7 +124,10 @@ def _verified(
     require(not has_tolerance or scale != "custom", "its tolerance is in a scale of its own choosing")
     total, notes = coverage(pairs, classes)
     notes += setting_notes
-    return Verification(True, "", lines, pairs, total, shape, kernel, norm, scale, notes)
+    if norm is not None and norm.weights is not None:
+        require(proof["hullgap_proof"] == DESIGN_FORMAT, "its format has no weighted norms")
+        notes.append(f"The norm multiplies the columns by: {some([f'{each:.6g}' for each in norm.weights], _SHOWN)}.")
+    return Verification(True, "", lines, pairs, total, shape, kernel, None if norm is None else norm.p, scale, notes)
 
 
 def _verified_machine(

@@ -13,7 +13,7 @@ from hullgap.proofs.reading import positions, require
 
 def ignores_empty_columns(kernel: Kernel) -> bool:
     """Return whether a column of zeros leaves the kernel's values as they are."""
-    return isinstance(kernel, DotProductKernel) or kernel._largest(np.zeros((1, 1))) == 1
+    return isinstance(kernel, DotProductKernel) or (kernel._is_compiled and kernel._largest(np.zeros((1, 1))) == 1)
 
 
 def columns_that_matter(kernel: Kernel, X: Matrix) -> Columns:

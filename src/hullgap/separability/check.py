@@ -14,8 +14,9 @@ from hullgap.kernels import Kernel, Linear
 from hullgap.native.threads import single_threaded_blas
 from hullgap.proofs.brackets import HullPair
 from hullgap.proofs.coordinates import Coordinates, degrees_of
+from hullgap.proofs.kernel_sums import require_provable
 from hullgap.proofs.numbers import Numbers
-from hullgap.proofs.proof import Proof, claim_to_json
+from hullgap.proofs.proof import DESIGN_FORMAT, Proof, claim_to_json
 from hullgap.proofs.wide import columns_that_matter
 from hullgap.results import Status, Verdict
 from hullgap.separability.critical import find_critical_nu
@@ -60,12 +61,13 @@ def report_on(question: Question, options: Options, settings: Settings) -> Repor
     design, codes, weights = question.design, question.codes, question.weights
     taken = np.flatnonzero(weights)
     norm, kernel = checked_space(options.norm, options.kernel, _rows_of(design.X, taken), weights[taken])
+    require_provable(kernel)
     if options.scale != "none" and not isinstance(kernel, Linear):
         raise OptionError(
             "scale would change the kernel itself. Standardise X first, for instance with StandardScaler."
         )
     used = columns_that_matter(kernel, design.X)
-    X = used.narrowed(design.X)
+    X, norm_weights, norm = used.narrowed(design.X), norm.weights, norm._on_columns(used.kept)
     spread = design.spread(_rows_of(X, taken)) if options.scale == "standard" else None
 
     sides, findings = _comparisons(np.unique(codes[taken]).tolist(), options.against), []
@@ -84,6 +86,9 @@ def report_on(question: Question, options: Options, settings: Settings) -> Repor
         suspects = _suspects(_rows_of(X, taken), question, kernel, settings.within(_EXTRA_SECONDS))
 
         pairs, proof = [], question.proof(kernel, used, [])
+        is_by_degrees = not kernel.separates_finite_sets and any(each.claim.rests_on_a_theorem for each in findings)
+        if norm_weights or is_by_degrees:
+            proof["hullgap_proof"] = DESIGN_FORMAT
         for (first, second), finding, groups, degree, why in zip(
             sides, findings, conflicts, degrees, whys, strict=True
         ):
@@ -117,6 +122,7 @@ def report_on(question: Question, options: Options, settings: Settings) -> Repor
             )
             pairs.append(pair._widened(used, "plane"))
     report = Report(pairs, proof, (len(taken), design.X.shape[1]), norm.p, kernel, options.scale, list(question.notes))
+    report = replace(report, norm_weights=norm_weights)
     if suspects is None:
         return replace(report, notes=[*report.notes, "No suspects are named: that is past the limit of size or time."])
     likelier = [question.classes[code] for code in suspects.likelier]

@@ -1,24 +1,33 @@
-"""Infinite sets, known through samples that cover them (S8, I1)."""
+"""Infinite sets: bodies, or any set that is known through samples which cover it (S8, I1)."""
 
-import math
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
-from hullgap.arrays import EPSILON, Floats, Matrix, as_points, squared_lengths
+from hullgap.arrays import Floats, Mask, Matrix, as_points, dense
 from hullgap.columns import Columns
-from hullgap.errors import InputError
+from hullgap.errors import InputError, OptionError
+from hullgap.geometry import Hull
 from hullgap.geometry.norms import Norm
-from hullgap.kernels import Gaussian, Kernel, Laplacian, Linear
-from hullgap.kernels.dot_product import SeriesKernel
-from hullgap.proofs.brackets import HullPair, bounded_scores, least_gap, length_bound
-from hullgap.proofs.kernel_sums import bounded_sums
-from hullgap.results import Strength, Verdict
-from hullgap.separability.diameters import squared_extremes
+from hullgap.geometry.sets import convex_set, is_body
+from hullgap.kernels import Kernel, Linear
+from hullgap.proofs.brackets import Bracket, HullPair
+from hullgap.proofs.kernel_sums import require_provable
+from hullgap.separability.cells import BodyCover, Cover
+from hullgap.separability.cover_gap import CoverGap, cover_gap, reaches_of, refined_gap
 from hullgap.separability.distance import settings_for
-from hullgap.separability.nearest import checked_space, joined
-from hullgap.separability.verdict import Finding, judge
+from hullgap.separability.extents import least_distance
+from hullgap.separability.nearest import checked_space, has_few_features, in_features, joined
+from hullgap.separability.verdict import Finding, decide_on
+from hullgap.solvers.bodies import body_gap
+from hullgap.solvers.settings import Settings
+
+_TOL = 1e-6
+_GOOD_ENOUGH = 0.25  # relative width of the bracket
+_SPARE_CELLS = 2000  # up to which covers are refined when the verdict is known already
+_MOST_TRIED_ROWS = 20  # that seem to lie in a body
 
 
 @dataclass(frozen=True)
@@ -35,44 +44,133 @@ class CoverReport:
         return "undecided" if self.separable is None else "separable" if self.separable else "not separable"
 
 
-def check_covered(A: Any, B: Any, *, radius_a: Any, radius_b: Any, kernel: Any = "linear") -> CoverReport:
-    """Whether two sets, finite or not, are separable, from samples ``A`` and ``B`` of them.
+def check_covered(
+    A: Any,
+    B: Any,
+    *,
+    radius_a: Any = None,
+    radius_b: Any = None,
+    kernel: Any = "linear",
+    max_time: float | None = 120.0,
+) -> CoverReport:
+    """Whether two sets, finite or not, are separable. Each is a solid convex body, or rows that sample it.
 
-    Every point of the first set must lie within ``radius_a`` of a row of ``A``, and likewise for the
-    second. A radius is one number, or one for each row. It has to be known: no sample can supply it.
+    Every point of a sampled set must lie within its radius of a row. A radius is one number, or one for each row.
+    It has to be known: no sample can supply it. A body takes none. Its cover is made here, and refined until
+    that decides the question or ``max_time`` seconds have passed.
     """
-    first, second = as_points(A, "A"), as_points(B, "B")
+    settings = settings_for(max_time)
+    covers = _cover_of(A, radius_a, "A", "radius_a"), _cover_of(B, radius_b, "B", "radius_b")
+    members, _ = joined(*map(_members, covers))
+    space = require_provable(checked_space(2, kernel, members)[1])
+    for cover in covers:
+        if np.isinf(reaches_of(space, cover.points, cover.radii)).any() and not isinstance(cover, BodyCover):
+            raise InputError(
+                f"The covers reach outside the {space.domain}, or so far that {space!r} overflows. Scale the rows down."
+            )
+
+    apart = least_distance(*covers, settings)
+    if not apart.lower and _share_a_point(*covers, settings):
+        return CoverReport(False, 0.0, 0.0, "The sets have a point in common.")
+    if isinstance(space, Linear) and (report := _between_convex_sets(*covers, settings)):
+        return report
+    return _by_covers(covers, space, space.separates_finite_sets and apart.lower > 0, settings)
+
+
+def _cover_of(given: Any, radius: Any, name: str, radius_name: str) -> Cover:
+    if not is_body(given):
+        points = as_points(given, name)
+        return Cover(points, _radii(radius, points, radius_name))
+    if radius is not None:
+        raise OptionError(f"{name} is a body, which gets a cover of its own. Leave {radius_name} out.")
+    return BodyCover(convex_set(given))
+
+
+def _members(cover: Cover) -> Matrix:
+    return np.vstack([cover.corners, cover.points]) if isinstance(cover, BodyCover) else cover.points
+
+
+def _hulls_meet(first: Matrix, second: Matrix, kernel: Kernel, settings: Settings) -> bool:
+    """Return whether that is proved in exact arithmetic."""
     X, positive = joined(first, second)
-    radii = np.r_[_radii(radius_a, first, "radius_a"), _radii(radius_b, second, "radius_b")]
-    norm, space = checked_space(2, kernel, X)
-    reaches = _reaches(space, X, radii) * (1 + 1e-12)
     finding = Finding(X, positive, np.arange(len(positive)), Columns(X.shape[1]))
-    judge(finding, space, Norm(2), None, settings_for(120.0))
-    if finding.verdict in (Verdict.TOUCHING, Verdict.OVERLAPPING) and finding.strength == Strength.EXACT:
-        return CoverReport(False, 0.0, 0.0, "The hulls of the samples already meet.")
-    gap, lower = finding.gap, 0.0
-    if gap is not None and gap.bracket.lower > 0:
-        pair = HullPair.full(X, positive)
-        if isinstance(space, Linear) and gap.w is not None:
-            moved, _ = pair.centred()
-            (scores, errors), length = bounded_scores(moved.X, gap.w, moved.slack), norm(gap.w) * (1 + 1e-12)
+    decide_on(finding, kernel, settings)
+    return finding.decision.point is not None
+
+
+def _share_a_point(first: Cover, second: Cover, settings: Settings) -> bool:
+    """Return whether a body is shown to meet the other set. Then no kernel separates them."""
+    if not isinstance(first, BodyCover):
+        return isinstance(second, BodyCover) and _share_a_point(second, first, settings)
+    if isinstance(second, BodyCover):
+        for probe in body_gap(first.body, second.body, Norm(2), _TOL, settings).probes:
+            first.add_corner(probe.first)
+            second.add_corner(probe.second)
+        return _hulls_meet(first.corners, second.corners, Linear(), settings)
+    inside = (row for row in dense(second.points) if not (settings.limit_reached(0) or first.nearest(row, 0.0, 0.0)[1]))
+    return any(_hulls_meet(first.corners, row[None], Linear(), settings) for row in islice(inside, _MOST_TRIED_ROWS))
+
+
+def _between_convex_sets(first: Cover, second: Cover, settings: Settings) -> CoverReport | None:
+    """Return the linear verdict, if support points can give it with no cover."""
+    covers = first, second
+    if not any(isinstance(cover, BodyCover) for cover in covers) or any(
+        type(cover) is Cover and cover.radii.any() for cover in covers
+    ):
+        return None
+    bodies = [cover.body if isinstance(cover, BodyCover) else Hull(cover.points) for cover in covers]
+    gap = body_gap(bodies[0], bodies[1], Norm(2), _TOL, settings)
+    if gap.bracket.lower:
+        return CoverReport(True, *gap.bracket, "A plane has the two convex sets on its two sides.")
+    for probe in gap.probes:
+        for cover, corner in zip(covers, probe[1:], strict=True):
+            if isinstance(cover, BodyCover):
+                cover.add_corner(corner)
+    if _hulls_meet(_members(first), _members(second), Linear(), settings):
+        return CoverReport(False, 0.0, 0.0, "The hulls of the sets meet.")
+    cause = "The time ran out" if settings.limit_reached(0) else "The sets touch, as far as float64 can tell"
+    return CoverReport(None, *gap.bracket, f"{cause}; no cover could show a contact.")
+
+
+def _by_covers(covers: tuple[Cover, Cover], kernel: Kernel, is_known: bool, settings: Settings) -> CoverReport:
+    """``is_known`` says that S8 has shown the sets to be separable, so that only their margin is open."""
+    samples_meet = False
+
+    def gap_of(X: Matrix, positive: Mask, radii: Floats) -> CoverGap:
+        nonlocal samples_meet
+        kernel._check_domain(X)
+        pair, reaches = HullPair.full(X, positive), reaches_of(kernel, X, radii)
+        if isinstance(kernel, Linear) or not has_few_features(kernel, X):
+            gap = cover_gap(pair, reaches, kernel, settings)
         else:
-            signed = gap.coefficients * pair.signs
-            scores, errors = bounded_sums(space, X, X[signed != 0], signed[signed != 0])
-            length = length_bound(signed, scores, errors, 1.0)
-        lower = max(least_gap(pair, scores, errors + length * reaches, 1.0) / length * (1 - 4 * EPSILON), 0.0)
-    upper = math.inf if gap is None else gap.bracket.upper
-    if lower > 0:
-        return CoverReport(True, float(lower), upper, "The samples' margin is wider than the covers can move it.")
-    apart = math.sqrt(squared_extremes(first, second)[0]) * (1 - (X.shape[1] + 8) * EPSILON)
-    if space.separates_finite_sets and apart > radii[positive].max() + radii[~positive].max():
+            gap = cover_gap(in_features(pair, kernel), reaches, Linear(), settings)
+        if not (gap.are_samples_apart or is_known):
+            samples_meet = _hulls_meet(X[positive], X[~positive], kernel, settings)
+        return gap
+
+    def is_enough(bracket: Bracket, cells: int) -> bool:
+        is_decided = is_known or bracket.lower > 0
+        return samples_meet or bracket.is_within(_GOOD_ENOUGH) or (is_decided and cells > _SPARE_CELLS)
+
+    bracket = refined_gap(covers, gap_of, is_enough, settings)
+    if samples_meet:
+        return CoverReport(False, 0.0, 0.0, "The hulls of the samples already meet.")
+    if bracket.lower > 0:
+        return CoverReport(True, *bracket, "The samples' margin is wider than the covers can move it.")
+    if is_known:
         return CoverReport(
-            True, 0.0, upper, "The closures are disjoint and the kernel is universal; no margin is proved."
+            True, *bracket, "The closures are disjoint and the kernel is universal; no margin is proved."
         )
-    return CoverReport(None, 0.0, upper, "The covers are too coarse for the samples' gap. Sample more finely.")
+    if settings.limit_reached(0):
+        return CoverReport(None, *bracket, "The time ran out before the covers were fine enough. Raise max_time.")
+    if any(type(cover) is Cover and cover.radii.any() for cover in covers):
+        return CoverReport(None, *bracket, "The covers are too coarse for the samples' gap. Sample more finely.")
+    return CoverReport(None, *bracket, "The finest covers within the limit of size show no gap; the sets may touch.")
 
 
 def _radii(radius: Any, points: Matrix, name: str) -> Floats:
+    if radius is None:
+        raise OptionError(f"Give {name}: how far a point of the set can lie from these rows. For a finite set it is 0.")
     try:
         radii = np.broadcast_to(np.asarray(radius, np.float64), points.shape[0])
     except (TypeError, ValueError):
@@ -80,24 +178,3 @@ def _radii(radius: Any, points: Matrix, name: str) -> Floats:
     if not (np.isfinite(radii).all() and (radii >= 0).all()):
         raise InputError(f"{name} must be finite and at least 0.")
     return radii
-
-
-def _reaches(kernel: Kernel, X: Matrix, radii: Floats) -> Floats:
-    """How far each row's image can move when the row moves by its radius."""
-    if isinstance(kernel, Gaussian | Laplacian):
-        exponents = radii**2 if isinstance(kernel, Gaussian) else radii * math.sqrt(X.shape[1])
-        return np.asarray(np.sqrt(-2 * np.expm1(-kernel.gamma * exponents)))
-    if not isinstance(kernel, SeriesKernel):
-        raise InputError(
-            f"No bound is known on how far {kernel!r} moves an image. Use a Gaussian, Laplacian or series kernel."
-        )
-    squares = (np.sqrt(squared_lengths(X)) + radii) ** 2
-    if kernel._degree is not None:
-        slopes = kernel.series(kernel._degree) * np.arange(kernel._degree + 1) ** 2
-        return np.asarray(radii * np.sqrt(np.polyval(slopes[:0:-1], squares)))
-    if squares.max() >= 1:
-        raise InputError(
-            f"The covers reach outside the open unit ball, where {kernel!r} is not defined. Scale the rows down."
-        )
-    power = getattr(kernel, "p", 1)  # no coefficient exceeds that of (1 - t)^-p
-    return np.asarray(radii * np.sqrt(power * (1 + power * squares) / (1 - squares) ** (power + 2)))

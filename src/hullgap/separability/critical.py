@@ -16,6 +16,7 @@ from hullgap.matrices.formula import LinearMatrix
 from hullgap.matrices.merging import Merged
 from hullgap.native.threads import single_threaded_blas
 from hullgap.proofs.coordinates import Coordinates, degrees_of
+from hullgap.proofs.theorems import parts_distinct_rows
 from hullgap.proofs.wide import columns_that_matter
 from hullgap.results import Status
 from hullgap.separability.decision import decide, unit_frame
@@ -102,8 +103,8 @@ def find_critical_nu(
     degrees = degrees_of(kernel)
     plane = None
     status = Status.OPTIMAL
-    if kernel.separates_finite_sets or degrees == ():
-        groups = conflict_groups(X, positive.astype(np.int64)) if degrees is None else [np.arange(len(weights))]
+    if degrees == () or parts_distinct_rows(kernel, X, positive):
+        groups = [np.arange(len(weights))] if degrees == () else conflict_groups(X, positive.astype(np.int64))
         multipliers = _balanced_within(groups, positive, weights)
     elif degrees is None or not (coordinates := Coordinates(X, degrees)).is_affordable:
         return None

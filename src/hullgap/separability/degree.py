@@ -1,8 +1,6 @@
-"""The least degree of a polynomial that separates two sets (S3), and the Gaussian map cut short (S9)."""
+"""The least degree of a polynomial that separates two sets (S3)."""
 
-import itertools
 import math
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -12,23 +10,19 @@ import numpy as np
 from hullgap.arrays import Floats, Ints, Mask, Matrix, as_points
 from hullgap.columns import Columns
 from hullgap.errors import InputError, require_number
-from hullgap.geometry.norms import Norm
 from hullgap.kernels import Linear
-from hullgap.kernels.expansion import TruncatedMap
 from hullgap.proofs.bounds import DegreeBounds
-from hullgap.proofs.brackets import HullPair
 from hullgap.proofs.claims import VerdictClaim
 from hullgap.proofs.coordinates import Coordinates
-from hullgap.proofs.kernel_sums import UNIT
 from hullgap.proofs.numbers import Numbers
 from hullgap.proofs.proof import Proof, claim_to_json, fingerprint, new_proof
 from hullgap.proofs.witnesses import ExactPlane, Plane, SharedPoint
-from hullgap.results import Status, Strength
+from hullgap.results import Strength
 from hullgap.separability.critical import weighted_sets
 from hullgap.separability.decision import Decision, decide
 from hullgap.separability.deferred import Deferring
 from hullgap.separability.distance import settings_for
-from hullgap.separability.nearest import checked_space, conflict_groups, hull_gap
+from hullgap.separability.nearest import conflict_groups
 from hullgap.solvers.settings import Settings
 
 MAX_SEARCH_MONOMIALS = 3000
@@ -189,32 +183,3 @@ def least_degree(A: Any, B: Any, *, max_degree: int | None = None, max_time: flo
     claim = claim_to_json((1, 0), VerdictClaim(least_degree=search.bounds()), np.arange(len(positive)))
     data = fingerprint(X, [0, 1], positive.astype(np.int64))
     return search.result(new_proof(data, Linear(), columns, [claim]))
-
-
-@dataclass(frozen=True, eq=False)
-class TruncatedDistances:
-    """For each degree, the distance under the map cut there, and an upper bound on that under the whole kernel."""
-
-    degrees: list[int]
-    distances: Floats
-    limit_bounds: Floats
-
-
-def truncated_distances(A: Any, B: Any, *, kernel: Any, degrees: Iterable[int] = range(1, 7)) -> TruncatedDistances:
-    """How the distance grows as a Gaussian or series kernel's map takes in more degrees (S9)."""
-    X, positive = _point_sets(A, B)
-    _, space = checked_space(2, kernel, X)
-    degrees, distances, bounds = list(itertools.islice(degrees, 1000)), [], []
-    for degree in degrees:
-        cut = TruncatedMap(space, X.shape[1], degree)
-        gap = hull_gap(
-            HullPair(cut(X), positive, np.full(len(positive), 2.0), (6 * degree + 8) * UNIT),
-            Linear(),
-            Norm(2),
-            1e-7,
-            settings_for(),
-        )
-        tails = np.sqrt(cut.tail(X))
-        distances.append(0.0 if gap.status == Status.HULLS_MEET else gap.bracket.upper)
-        bounds.append(math.hypot(gap.bracket.upper, tails[positive].max() + tails[~positive].max()))
-    return TruncatedDistances(degrees, np.array(distances), np.array(bounds))

@@ -6,32 +6,19 @@ from typing import Any
 
 import numpy as np
 from scipy.optimize import brentq
-from scipy.spatial.distance import cdist
 
-from hullgap.arrays import EPSILON, Matrix, dense, slices
+from hullgap.arrays import EPSILON
 from hullgap.errors import HullsMeetError, InputError, require_number
-from hullgap.kernels import Kernel, Linear
-from hullgap.results import Status, Verdict
+from hullgap.results import Verdict
+from hullgap.separability.cells import BodyCover, Cover, covers_of
+from hullgap.separability.cover_gap import MOST_CELLS
 from hullgap.separability.critical import weighted_sets
-from hullgap.separability.distance import distance
+from hullgap.separability.distance import distance, settings_for
+from hullgap.separability.extents import diameter, least_distance, squared_extremes
 from hullgap.separability.nearest import checked_space
 
-_BLOCK = 512
-
-
-def squared_extremes(first: Matrix, second: Matrix, kernel: Kernel | None = None) -> tuple[float, float]:
-    """The least and the largest squared distance between a row of each, a block at a time."""
-    least, largest = math.inf, 0.0
-    for mine in slices(first.shape[0], _BLOCK):
-        left = dense(first[mine])
-        for theirs in slices(second.shape[0], _BLOCK)[mine.start // _BLOCK if first is second else 0 :]:
-            right = dense(second[theirs])
-            if kernel is None or isinstance(kernel, Linear):
-                squares = cdist(left, right, "sqeuclidean")
-            else:
-                squares = kernel._diagonal(left)[:, None] + kernel._diagonal(right) - 2 * kernel._values(left, right)
-            least, largest = min(least, float(squares.min())), max(largest, float(squares.max()))
-    return max(least, 0.0), largest
+_GOOD_ENOUGH = 1e-3  # relative width of the bracket on a diameter
+_SPARE_CELLS = 2000  # up to which covers are refined when the verdict is known already
 
 
 @dataclass(frozen=True)
@@ -54,18 +41,35 @@ class DiameterTest:
     needs_no_kernel: bool
 
 
-def diameter_test(A: Any, B: Any, *, gamma: float | None = None) -> DiameterTest:
+def diameter_test(A: Any, B: Any, *, gamma: float | None = None, max_time: float | None = 60.0) -> DiameterTest:
     """A quick sufficient test of separability under the Gaussian kernel, by default at its best gamma.
 
-    The verdict is ``separable`` or ``undecided``: a bound that is not positive proves nothing.
+    The verdict is ``separable`` or ``undecided``: a bound that is not positive proves nothing. Each set is rows, or a
+    solid body. A body's diameter is bounded from above, and its gap from below, for up to ``max_time`` seconds.
     """
     if gamma is not None:
         require_number("gamma", gamma, above=0)
-    X, positive, weights = weighted_sets(A, B)
-    first, second = X[positive & (weights > 0)], X[~positive & (weights > 0)]
-    a, b, c = squared_extremes(first, first)[1], squared_extremes(second, second)[1], squared_extremes(first, second)[0]
+    settings, covers = settings_for(max_time), covers_of(A, B)
+    gap = least_distance(*covers, settings)
+    least_gap = gap.lower if any(isinstance(cover, BodyCover) for cover in covers) else gap.upper
+    while True:
+        (first, first_matter), (second, second_matter) = map(diameter, covers)
+        test = _test(covers, first.upper, second.upper, least_gap, gamma)
+        hopeful = _test(covers, first.lower, second.lower, least_gap, gamma)
+        cells = sum(len(cover.radii) for cover in covers if isinstance(cover, BodyCover))
+        is_sharp = cells > _SPARE_CELLS or (first.is_within(_GOOD_ENOUGH) and second.is_within(_GOOD_ENOUGH))
+        if (is_sharp and test.verdict == hopeful.verdict) or cells > MOST_CELLS or settings.limit_reached(0):
+            return test
+        if not any([covers[0].refine(first_matter), covers[1].refine(second_matter)]):
+            return test
+
+
+def _test(covers: tuple[Cover, Cover], first: float, second: float, gap: float, gamma: float | None) -> DiameterTest:
+    """Return the test for those two diameters and that gap."""
+    a, b, c = first * first, second * second, gap * gap
     if not math.isfinite(a + b + c):
         raise InputError("The squared distances between these rows overflow. Scale the columns.")
+    counts = [math.inf if isinstance(cover, BodyCover) else len(cover.radii) for cover in covers]
 
     def decay(rate: float, square: float) -> float:
         return math.exp(-rate * square) if square else 1.0
@@ -75,8 +79,8 @@ def diameter_test(A: Any, B: Any, *, gamma: float | None = None) -> DiameterTest
 
     best = _best_gamma(a, b, c)
     rate = gamma or best or 0.0
-    finite = bound(rate) + (1 - decay(rate, a)) / first.shape[0] + (1 - decay(rate, b)) / second.shape[0]
-    proved = finite - 8 * (X.shape[1] + 8) * EPSILON
+    finite = bound(rate) + (1 - decay(rate, a)) / counts[0] + (1 - decay(rate, b)) / counts[1]
+    proved = finite - 8 * (covers[0].points.shape[1] + 12) * EPSILON
     return DiameterTest(
         verdict=Verdict.SEPARABLE if proved > 0 else Verdict.UNDECIDED,
         lower=math.sqrt(max(proved, 0.0)),
@@ -85,8 +89,8 @@ def diameter_test(A: Any, B: Any, *, gamma: float | None = None) -> DiameterTest
         delta_finite=finite,
         best_gamma=best,
         best_delta=None if best is None else bound(best),
-        diameters=(math.sqrt(a), math.sqrt(b)),
-        gap=math.sqrt(c),
+        diameters=(first, second),
+        gap=gap,
         needs_no_kernel=max(a, b) < c,
     )
 
@@ -128,9 +132,10 @@ def leave_one_out_bound(A: Any, B: Any, *, kernel: Any = "linear") -> LeaveOneOu
         raise InputError("The leave-one-out bound needs at least two rows in each set, and no weights.")
     _, space = checked_space(2, kernel, X)
     gap = distance(X[positive], X[~positive], kernel=space)
-    if gap.status == Status.HULLS_MEET or not gap.lower:
+    if not gap.lower:
         raise HullsMeetError(
-            "The hulls touch or overlap, and the leave-one-out bound is for separable sets. Try another kernel."
+            "The hulls touch or overlap, or their gap is too thin for float64, and the leave-one-out bound is for "
+            "separable sets with a margin. Try another kernel."
         )
     square = squared_extremes(X, X, space)[1]
     coefficients = np.concatenate([side for side in gap.coefficients if side is not None])

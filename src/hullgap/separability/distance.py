@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from hullgap.arrays import Floats, Mask, as_vector
+from hullgap.arrays import EPSILON, Floats, Mask, column_peaks
 from hullgap.columns import Columns
 from hullgap.errors import InputError, require_number
 from hullgap.geometry import Hull, Hyperplane, Norm
-from hullgap.geometry.reduced import lowest_weights
+from hullgap.geometry.norms import BodyNorm, any_norm
+from hullgap.geometry.sets import convex_set, support_of
 from hullgap.kernels import Linear
 from hullgap.matrices.devices import check_device, require_device
 from hullgap.native.threads import Team
@@ -21,9 +22,23 @@ from hullgap.proofs.brackets import HullPair
 from hullgap.proofs.wide import columns_that_matter
 from hullgap.results import Status
 from hullgap.separability.deferred import Deferring
-from hullgap.separability.nearest import Gap, checked_space, has_few_features, hull_gap, in_features, joined
-from hullgap.solvers.bodies import body_gap
+from hullgap.separability.nearest import (
+    Gap,
+    are_apart_by_theorem,
+    checked_space,
+    has_few_features,
+    hull_gap,
+    in_features,
+    joined,
+    support_levels,
+    too_thin,
+)
+from hullgap.separability.tangents import common_tangent
+from hullgap.separability.to_planes import plane_gap
+from hullgap.solvers.body_norms import gap_in_norm
 from hullgap.solvers.settings import Settings
+
+_MEETING = 100 * EPSILON  # of the rows' extent
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,48 +82,64 @@ def distance(
     device: str = "cpu",
     n_threads: int | None = None,
 ) -> Distance:
-    """The distance between two convex sets, each given as rows of points or as a `ConvexSet`.
+    """The distance between two convex sets, each given as rows of points, as a `ConvexSet` or as a `Hyperplane`.
 
     The bracket is at most ``tol`` wide relative to the distance, or there is a warning. Sets that meet,
     as far as float64 can tell, have the value 0; `check` proves such a case.
     """
     require_number("tol", tol, above=0)
-    settings = settings_for(max_time, n_threads, device)
-    first, second = (body if hasattr(body, "support_point") else Hull(body) for body in (A, B))
-    if not all(isinstance(getattr(body, "dimension", None), int | np.integer) for body in (first, second)):
-        raise InputError("A convex set needs a whole-number attribute, dimension, beside its support_point method.")
-    if first.dimension != second.dimension:
-        raise InputError(f"The sets have {first.dimension} and {second.dimension} dimensions; they must agree.")
-    if isinstance(first, Hull) and isinstance(second, Hull):
-        result = _between_hulls(first, second, norm, kernel, tol, settings)
-    elif isinstance(kernel, Linear) or kernel == "linear":
-        result = _between_bodies(first, second, Norm(norm), tol, settings)
+    settings, norm = settings_for(max_time, n_threads, device), any_norm(norm)
+    first, second = (given if isinstance(given, Hyperplane) else convex_set(given) for given in (A, B))
+    widths = [len(given.normal) if isinstance(given, Hyperplane) else given.dimension for given in (first, second)]
+    if widths[0] != widths[1]:
+        raise InputError(f"The sets have {widths[0]} and {widths[1]} dimensions; they must agree.")
+    norm._factors(widths[0])
+    is_linear = isinstance(kernel, Linear) or kernel == "linear"
+    if isinstance(first, Hull) and isinstance(second, Hull) and not (is_linear and isinstance(norm, BodyNorm)):
+        result, doubt = _between_hulls(first, second, norm, kernel, tol, settings)
+    elif is_linear:
+        result, doubt = _between_bodies(first, second, norm, tol, settings), ""
     else:
-        raise InputError("A kernel does not keep a solid body convex. Sample the body and use hullgap.check_covered.")
-    if result.status not in (Status.OPTIMAL, Status.HULLS_MEET):
-        warnings.warn(
-            f"The search ended {result.status}: the distance lies from {result.lower:.6g} to {result.upper:.6g}, "
-            f"which is wider than tol={tol:g}. Scale the columns, or allow a larger tol.",
-            ConvergenceWarning,
-            stacklevel=2,
+        raise InputError(
+            "A kernel does not keep a solid body or a plane convex. For bodies, use hullgap.check_covered."
         )
+    if result.status not in (Status.OPTIMAL, Status.HULLS_MEET):
+        doubt = doubt or (
+            f"The search ended {result.status}: the distance lies from {result.lower:.6g} to {result.upper:.6g}, "
+            f"which is wider than tol={tol:g}. Scale the columns, or allow a larger tol."
+        )
+        warnings.warn(doubt, ConvergenceWarning, stacklevel=2)
     return result
 
 
-def _between_hulls(first: Hull, second: Hull, norm: Any, kernel: Any, tol: float, settings: Settings) -> Distance:
+def _between_hulls(
+    first: Hull, second: Hull, norm: Any, kernel: Any, tol: float, settings: Settings
+) -> tuple[Distance, str]:
+    """Return the distance, and words for it if only a theorem shows that there is one."""
     X, positive = joined(first.points, second.points)
     caps = np.r_[first._caps, second._caps]
     kept = caps > 0
     pair = HullPair(X if kept.all() else X[kept], positive[kept], caps[kept])
     norm, kernel = checked_space(norm, kernel, pair.X, np.r_[first.sample_weight, second.sample_weight][kept])
     columns = columns_that_matter(kernel, pair.X)
-    pair = replace(pair, X=columns.narrowed(pair.X))
+    pair, norm = replace(pair, X=columns.narrowed(pair.X)), norm._on_columns(columns.kept)
     is_linear = isinstance(kernel, Linear)
     if not is_linear and has_few_features(kernel, pair.X):
         gap = hull_gap(in_features(pair, kernel), Linear(), norm, tol, settings)
     else:
         gap = hull_gap(pair, kernel, norm, tol, settings)
-    return widened_distance(described(pair, gap, norm, is_linear, kept, positive), columns)
+    doubt = ""
+    if is_linear and gap.status == Status.STALLED and not gap.bracket.lower:
+        extent = norm(column_peaks(pair.centred()[0].X))
+        if gap.bracket.upper <= _MEETING * extent:
+            gap = gap._replace(w=None, status=Status.HULLS_MEET)
+    if gap.status == Status.HULLS_MEET and is_linear and (w := common_tangent(pair, settings)) is not None:
+        w = w / norm.dual(w)
+        gap = gap._replace(w=w, scores=pair.X @ w)
+    elif gap.bracket.lower == 0 and gap.status != Status.OUT_OF_TIME and are_apart_by_theorem(pair, kernel):
+        gap = gap._replace(status=Status.STALLED)
+        doubt = f"The sets are {too_thin(kernel)} Their distance is at most {gap.bracket.upper:.2g}."
+    return widened_distance(described(pair, gap, norm, is_linear, kept, positive), columns), doubt
 
 
 def widened_distance(result: Distance, columns: Columns) -> Distance:
@@ -131,17 +162,11 @@ def described(pair: HullPair, gap: Gap, norm: Norm, is_linear: bool, kept: Mask,
     return Distance(value, *gap.bracket, gap.status, norm.p, gap.w if is_linear else None, points, both, planes)
 
 
-def support_levels(pair: HullPair, scores: Floats) -> tuple[float, float]:
-    """The lowest score on the first hull and the highest on the second."""
-    low, high = (
-        float(lowest_weights(sign * scores[side], pair.caps[side]) @ scores[side])
-        for side, sign in zip(pair.sides, (1, -1), strict=True)
-    )
-    return low, high
-
-
 def _between_bodies(first: Any, second: Any, norm: Norm, tol: float, settings: Settings) -> Distance:
-    gap = body_gap(first, second, norm, tol, settings)
+    if isinstance(first, Hyperplane) or isinstance(second, Hyperplane):
+        gap = plane_gap(first, second, norm, tol)
+    else:
+        gap = gap_in_norm(first, second, norm, tol, settings)
     directions, firsts, seconds = (np.array(part) for part in zip(*gap.probes, strict=True))
     on_first, on_second = (
         sum(
@@ -156,8 +181,8 @@ def _between_bodies(first: Any, second: Any, norm: Norm, tol: float, settings: S
     planes = None
     if gap.w is not None:
         low, high = (
-            as_vector(body.support_point(sign * gap.w), "A support point") @ gap.w
-            for body, sign in ((first, -1), (second, 1))
+            (points[0] if isinstance(body, Hyperplane) else support_of(body, sign * gap.w)) @ gap.w
+            for body, points, sign in ((first, firsts, -1), (second, seconds, 1))
         )
         planes = Hyperplane(gap.w, float(low)), Hyperplane(gap.w, float(high))
     value = 0.0 if gap.status == Status.HULLS_MEET else gap.bracket.upper

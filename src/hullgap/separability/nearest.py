@@ -10,15 +10,19 @@ import scipy.sparse as sp
 from hullgap.arrays import Floats, Ints, Mask, Matrix, as_matrix, dense
 from hullgap.errors import InputError, OptionError
 from hullgap.geometry.norms import Norm
+from hullgap.geometry.reduced import lowest_weights
 from hullgap.kernels import Kernel, Linear
 from hullgap.kernels.dot_product import finite_features, finite_map
+from hullgap.kernels.given import INDEFINITE_FUNCTION, FunctionKernel
 from hullgap.kernels.naming import kernel_named
-from hullgap.matrices.base import Expansion
+from hullgap.matrices.base import Expansion, KernelMatrix
 from hullgap.matrices.devices import matrix_on
 from hullgap.matrices.duplicates import sort_identical
+from hullgap.matrices.given import matrix_of_function
 from hullgap.matrices.merging import Merged
 from hullgap.proofs.brackets import NO_CAP, Bracket, HullPair, bracket_from_scores, linear_lower, linear_upper
 from hullgap.proofs.kernel_sums import UNIT, require_definite
+from hullgap.proofs.theorems import parts_distinct_rows
 from hullgap.results import Status
 from hullgap.solvers.conic import Nearest, nearest_in_norm
 from hullgap.solvers.dispatch import solve
@@ -51,11 +55,13 @@ class Gap(NamedTuple):
 
 def checked_space(norm: Any, kernel: Any, X: Matrix, weights: Floats | None = None) -> tuple[Norm, Kernel]:
     """Return the norm and the kernel, if they go together. A kernel's name has scikit-learn's default parameters."""
-    space = require_definite(kernel_named(kernel, X, weights))
-    if Norm(norm).p != 2 and not isinstance(space, Linear):
+    space = kernel_named(kernel, X, weights)
+    space = require_definite(space if isinstance(space, Kernel) else FunctionKernel(space))
+    if not (Norm(norm)._is_euclidean or isinstance(space, Linear)):
         raise OptionError(
             f"A kernel's feature space has only the Euclidean norm. Use norm=2 or kernel='linear'; got norm={norm!r}."
         )
+    Norm(norm)._factors(X.shape[1])
     space._check_domain(X)
     return Norm(norm), space
 
@@ -75,9 +81,12 @@ def in_features(pair: HullPair, kernel: Kernel) -> HullPair:
     features = finite_features(kernel, dense(pair.X))
     if not np.isfinite(features).all():
         raise InputError(f"The features of {kernel!r} overflow on these rows. Scale the columns.")
-    return replace(
-        pair, X=features, slack=(_ROUNDINGS_PER_DEGREE * getattr(kernel, "_degree", 1) + _OTHER_ROUNDINGS) * UNIT
-    )
+    return replace(pair, X=features, slack=feature_slack(getattr(kernel, "_degree", 1)))
+
+
+def feature_slack(degree: int) -> float:
+    """Return the relative rounding of a feature of that degree."""
+    return (_ROUNDINGS_PER_DEGREE * degree + _OTHER_ROUNDINGS) * UNIT
 
 
 def conflict_groups(X: Matrix, labels: Ints) -> list[Ints]:
@@ -93,6 +102,11 @@ def hull_gap(pair: HullPair, kernel: Kernel, norm: Norm, tol: float, settings: S
     """Return the gap between the hulls. If it is optimal, its bracket is within ``tol`` of the distance."""
     if not isinstance(kernel, Linear):
         return _kernel_gap(pair, kernel, tol, settings)
+    if norm.weights is not None:
+        units = np.reciprocal(norm.weights)
+        moved, centre = pair.centred(units)
+        gap = hull_gap(replace(moved, slack=moved.slack + UNIT), kernel, Norm(norm.p), tol, settings)
+        return gap if gap.w is None else gap._replace(w=gap.w / units, scores=gap.scores + centre @ (gap.w / units))
     moved, centre = pair.centred()
     coefficients, solution, _ = _euclidean(moved, kernel, tol if norm.p == 2 else _ROUGH_TOL, settings)
     w = solution.coef if solution.coef is not None else moved.X.T @ (coefficients * pair.signs)
@@ -130,6 +144,29 @@ def _status(bracket: Bracket, tol: float, status: Status) -> Status:
     return Status.STALLED if status == Status.OPTIMAL else status
 
 
+def support_levels(pair: HullPair, scores: Floats) -> tuple[float, float]:
+    """The lowest score on the first hull and the highest on the second."""
+    low, high = (
+        float(lowest_weights(sign * scores[side], pair.caps[side]) @ scores[side])
+        for side, sign in zip(pair.sides, (1, -1), strict=True)
+    )
+    return low, high
+
+
+def are_apart_by_theorem(pair: HullPair, kernel: Kernel) -> bool:
+    """Return whether the hulls are known to be disjoint, however near float64 finds them."""
+    return parts_distinct_rows(kernel, pair.X, pair.positive) and _on_shared_points(pair) is None
+
+
+def too_thin(kernel: Kernel) -> str:
+    """Return what to say of such hulls, after "They are"."""
+    cure = "A larger gamma widens it" if hasattr(kernel, "gamma") else "A narrow Gaussian kernel gives a wider one"
+    return (
+        f"separable, since {kernel!r} parts any such rows that are not identical, but the margin is too thin for "
+        f"float64. {cure}; so does dropping rows of different classes that nearly coincide."
+    )
+
+
 def _on_shared_points(pair: HullPair) -> Floats | None:
     """Return coefficients on identical rows of both classes, if those can carry them all (R4)."""
     coefficients, missing = np.zeros(len(pair.caps)), 1.0
@@ -148,7 +185,7 @@ def _euclidean(
 ) -> tuple[Floats, Solution, tuple[Floats, Floats, float] | None]:
     """Return the rows' coefficients and the solution; and for a kernel the scores, their errors and the reach."""
     merged = Merged.of(pair.X, (~pair.positive).astype(np.int64), pair.caps, 2)
-    matrix, rows = matrix_on(settings.device, kernel, pair.X[merged.rows]), np.arange(len(merged.rows))
+    matrix, rows = matrix_of(kernel, pair.X[merged.rows], settings), np.arange(len(merged.rows))
     batch = Hulls(np.ones(1)).pose(Sides.of_one(merged.lengths), merged.weights)
     solution = solve(matrix, batch, replace(settings, tol=tol / _FINER)).get(0, slice(None))
     used, shared = merged.share_out(np.abs(solution.dual)[None], merged.weights[None])
@@ -161,6 +198,18 @@ def _euclidean(
     errors = np.empty(len(coefficients))
     errors[merged.members] = 2 * matrix.noise_of(rows, Expansion(matrix, rows, solution.dual).mass)[merged.owners]
     return coefficients, solution, (scores, errors, matrix.reach)
+
+
+def matrix_of(kernel: Kernel, X: Matrix, settings: Settings) -> KernelMatrix:
+    """Return the kernel's matrix on these rows. A user's function must turn out to be definite there."""
+    if kernel._is_compiled:
+        return matrix_on(settings.device, kernel, X)
+    if settings.device == "cuda":
+        raise OptionError("device='cuda' needs the kernel's formula. Use a built-in kernel, or device='cpu'.")
+    matrix = matrix_of_function(lambda left, right: kernel._values(X[left], X[right]), X.shape[0], settings.memory)
+    if not matrix.definite:
+        raise InputError(INDEFINITE_FUNCTION)
+    return matrix
 
 
 def joined(first: Matrix, second: Matrix) -> tuple[Matrix, Mask]:

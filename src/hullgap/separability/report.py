@@ -60,6 +60,7 @@ class Report:
     suspects: list[int] | None = None  # of all classes, the likeliest first
     suspect_scores: list[float] | None = None
     likelier_labels: list[Any] | None = None
+    norm_weights: tuple[float, ...] | None = None
 
     @property
     def verdict(self) -> Verdict:

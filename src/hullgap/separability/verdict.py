@@ -14,6 +14,7 @@ from hullgap.proofs.brackets import Bracket, HullPair
 from hullgap.proofs.claims import VerdictClaim
 from hullgap.proofs.coordinates import Coordinates, degrees_of
 from hullgap.proofs.numbers import Numbers
+from hullgap.proofs.theorems import parts_distinct_rows
 from hullgap.proofs.witnesses import ExactPlane, RoundedPlane, SharedPoint
 from hullgap.results import Status, Strength, Verdict
 from hullgap.separability.decision import Decision, decide, separate_weakly, shared_row
@@ -56,7 +57,7 @@ class Finding:
 
 def judge(finding: Finding, kernel: Kernel, norm: Norm, spread: Floats | None, settings: Settings) -> None:
     """Give the finding its verdict, and the distance unless the hulls meet."""
-    _decide(finding, kernel, settings)
+    decide_on(finding, kernel, settings)
     if finding.decision.point is None:
         is_by_theorem = finding.verdict == Verdict.SEPARABLE and finding.decision.plane is None
         _measure(finding, kernel, norm, spread, settings.within(_KERNEL_SECONDS) if is_by_theorem else settings)
@@ -73,11 +74,12 @@ def verdict_of_decimals(finding: Finding, settings: Settings) -> Verdict:
     ):
         return finding.verdict
     other = Finding(X, finding.positive, finding.rows, finding.columns, Numbers.DECIMAL)
-    _decide(other, Linear(), settings)
+    decide_on(other, Linear(), settings)
     return finding.verdict if other.notes or Verdict.UNDECIDED in (other.verdict, finding.verdict) else other.verdict
 
 
-def _decide(finding: Finding, kernel: Kernel, settings: Settings) -> None:
+def decide_on(finding: Finding, kernel: Kernel, settings: Settings) -> None:
+    """Give the finding the verdict that a plane, a shared point or a theorem shows, if any."""
     X, positive, degrees = finding.X, finding.positive, degrees_of(kernel)
     coordinates = None
     if degrees and Coordinates(X, degrees).is_affordable:
@@ -85,17 +87,21 @@ def _decide(finding: Finding, kernel: Kernel, settings: Settings) -> None:
     point = shared_row(X, positive)
     if degrees == () and not point:
         point = SharedPoint(np.sort([positive.argmax(), positive.argmin()]), np.array([1, 1], object), 1)
-    finding.decision = decide(coordinates, positive, settings) if coordinates and not point else Decision(point=point)
+    is_by_theorem = not point and parts_distinct_rows(kernel, X, positive)
+    finding.decision = Decision(point=point)
+    if coordinates and not (point or is_by_theorem):
+        finding.decision = decide(coordinates, positive, settings)
     if finding.decision.point:
         _when_hulls_meet(finding, finding.decision.point, kernel, coordinates, settings)
     elif finding.decision.plane:
         plane = finding.decision.plane
         strength = Strength.EXACT if isinstance(plane, ExactPlane) else Strength.ROUNDING_BOUNDED
         finding.claim = VerdictClaim(Verdict.SEPARABLE, strength, plane=plane)
-    elif kernel.separates_finite_sets:
+    elif is_by_theorem:
         finding.conclude(Verdict.SEPARABLE, Strength.EXACT)
+        classes = "any classes" if kernel.separates_finite_sets else "any classes of so few rows"
         finding.notes.append(
-            "This kernel separates any classes that have no row in common; only the distance tells how well."
+            f"This kernel separates {classes} that have no row in common; only the distance tells how well."
         )
 
 

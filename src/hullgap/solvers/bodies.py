@@ -10,10 +10,11 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.optimize import nnls
 
-from hullgap.arrays import EPSILON, Floats, as_vector
+from hullgap.arrays import EPSILON, Floats
+from hullgap.geometry.least_point import least_point
 from hullgap.geometry.norms import Norm
+from hullgap.geometry.sets import support_of
 from hullgap.proofs.brackets import Bracket, HullPair
 from hullgap.results import Status
 from hullgap.solvers.conic_programmes import solve_programme
@@ -23,10 +24,9 @@ _PATIENCE = 40  # steps in which the bracket does not narrow, beyond one per dim
 _TOUCH = 1e-7  # relative to the sets' size, an overlap so small that a common support plane is reported
 _MOST_SIZE = 1e3  # in extents of the sets' difference, so that a far position does not make an overlap look small
 _NARROWING = 0.9  # of the bracket, that counts as progress
-_FINER = 30  # than tol, at which another norm's bracket is closed enough
+FINER = 30  # than tol, at which another norm's bracket is closed enough
 _MEETING_NOISES = 100
-_OTHER_ROUNDINGS = 8  # of a difference's norm, besides one for each dimension
-_NNLS_STEPS = 30  # for each point
+OTHER_ROUNDINGS = 8  # of a difference's norm, besides one for each dimension
 _IDLE_PROBES = 4  # for each dimension, up to which probes without weight are kept
 _BLENDS = (0.0, 0.5, 0.9)  # of the best direction: probes near it damp the swings of cutting planes
 
@@ -35,6 +35,10 @@ class Probe(NamedTuple):
     w: Floats
     first: Floats  # the first set's lowest point along w
     second: Floats  # and the second's highest
+
+    @classmethod
+    def along(cls, w: Floats, first: Any, second: Any) -> "Probe":
+        return cls(w, support_of(first, -w), support_of(second, w))
 
 
 class BodyGap(NamedTuple):
@@ -62,11 +66,8 @@ class _Search:
     def probe(self, w: Floats) -> None:
         """Ask both sets for their support points along ``w``."""
         w = w / self.norm.dual(w)
-        points = [
-            as_vector(body.support_point(sign * w), "A support point", len(w))
-            for body, sign in zip(self._sets, (-1, 1), strict=True)
-        ]
-        self.probes.append(Probe(w, *points))
+        self.probes.append(Probe.along(w, *self._sets))
+        points = self.probes[-1][1:]
         self.size = max(self.size, float(self.norm(np.abs(points[0]) + np.abs(points[1]))))
         if (gap := float(w @ (points[0] - points[1]))) > self.gap:
             self.gap, self.w = gap, w
@@ -84,7 +85,7 @@ class _Search:
 
     @property
     def noise(self) -> float:
-        return (len(self.w) + _OTHER_ROUNDINGS) * EPSILON * self.size
+        return (len(self.w) + OTHER_ROUNDINGS) * EPSILON * self.size
 
     @property
     def bracket(self) -> Bracket:
@@ -92,18 +93,10 @@ class _Search:
 
     def euclidean_step(self) -> bool:
         """Probe along the least point of the differences' hull. Return whether there was a direction to take."""
-        points = self.differences()
-        scale = np.abs(points).max() or 1.0
-        equations = np.vstack([points.T / scale, np.ones(len(points))])
-        try:
-            weights = nnls(equations, np.r_[np.zeros(points.shape[1]), 1.0], maxiter=_NNLS_STEPS * len(points))[0]
-        except RuntimeError:
+        if (least := least_point(self.differences())) is None:
             return False
-        z = self.offer(weights / weights.sum())
-        face = points[weights > 0]
-        if len(face) > 1:  # z is the small remainder of large terms; its direction is better had from the face
-            basis = np.linalg.qr((face[1:] - face[0]).T)[0]
-            z = z - basis @ (basis.T @ z)
+        weights, _, z = least
+        self.offer(weights)
         if len(weights) >= _IDLE_PROBES * len(z):
             self.probes = [probe for probe, weight in zip(self.probes, weights, strict=True) if weight > 0]
         if self.upper <= 2 * self.noise or not z.any():
@@ -139,12 +132,12 @@ class _Search:
             if width < _NARROWING * best_width:
                 best_width = width
                 idle_steps = 0
-            if width <= 2 * self.noise or (self.norm.p != 2 and self.bracket.is_within(tol / _FINER)):
+            if width <= 2 * self.noise or (self.norm.p != 2 and self.bracket.is_within(tol / FINER)):
                 return
 
 
 def body_gap(first: Any, second: Any, norm: Norm, tol: float, settings: Settings) -> BodyGap:
-    """Return the sets' distance. It has no direction if they overlap."""
+    """Return the sets' distance in an l_p norm without weights. It has no direction if they overlap."""
     search = _Search(first, second, norm)
     search.narrow(search.euclidean_step, tol, settings)
     if norm.p != 2:

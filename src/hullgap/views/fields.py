@@ -64,6 +64,7 @@ def report_json(report: Report, source: Source) -> dict[str, Any]:
         }
         pairs.append(fields)
     settings = {"norm": report.norm, "kernel": kernel_to_json(report.kernel), "scale": source.scale or report.scale}
+    settings["norm_weights"] = report.norm_weights
     overall = {name: getattr(report, name) for name in ("suspect_scores", "likelier_labels", "notes")}
     overall["suspects"] = report.suspects and source.rows(report.suspects)
     return {"verdict": report.verdict, "shape": report.shape, **settings, "pairs": pairs, **overall}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import html
+import math
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -12,7 +13,7 @@ from hullgap.proofs import statement
 from hullgap.proofs.logistic_claim import coefficient_text, limit_text
 from hullgap.results import Strength, Verdict
 from hullgap.separability.distance import Distance
-from hullgap.text import aligned, counted, plain, some
+from hullgap.text import aligned, counted, plain, rounded_down, some
 
 if TYPE_CHECKING:
     from hullgap.separability.logistic import LogisticReport
@@ -29,6 +30,7 @@ _GROUP_ROWS_SHOWN = 4
 
 _CURES = "Firth's method, a penalty (ridge), or merging rare levels; drop a column only if it is a leak"
 
+_ROOM_DIGITS = 3
 _TIGHT = 1e-4  # relative width of a bracket that is shown as one number
 
 
@@ -64,7 +66,9 @@ def heading(report: Report, source: Source) -> str:
     words = [counted(row_count, "row"), counted(column_count, "column"), statement.SCALES[source.scale or report.scale]]
     if not isinstance(report.kernel, Linear):
         words.append(repr(report.kernel))
-    if report.norm != 2:
+    if report.norm_weights:
+        words.append(f"weighted norm {report.norm:g}")
+    elif report.norm != 2:
         words.append(f"norm {report.norm:g}")
     return ", ".join(words)
 
@@ -133,6 +137,10 @@ def _title(pair: PairReport, source: Source) -> str:
 def overall_facts(report: Report, source: Source) -> list[tuple[str, str]]:
     """Return the name and the text of each figure that is about all the classes."""
     found = []
+    lowers = [pair.distance.lower if pair.distance else 0.0 for pair in report.pairs]
+    if report.norm_weights and math.isinf(report.norm) and report.verdict == Verdict.SEPARABLE and min(lowers):
+        room = rounded_down(min(lowers) / 2, _ROOM_DIGITS)
+        found.append(("Room for error", f"the classes stay separable if each value is off by less than {room} units"))
     if report.suspects and report.suspect_scores and report.likelier_labels:
         ranked = zip(source.rows(report.suspects), report.likelier_labels, report.suspect_scores, strict=True)
         texts = [f"{row} as {label} ({score:.2f})" for row, label, score in ranked]

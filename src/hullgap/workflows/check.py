@@ -29,6 +29,7 @@ from hullgap.separability.report import Report
 from hullgap.views.wording import Source
 from hullgap.workflows.proof_data import DESIGN_KEYS, long_number_notes, preparation_record
 from hullgap.workflows.rows import Note, RowOptions, choose_rows
+from hullgap.workflows.units import in_units
 
 _SCORE_DIGITS = 4
 
@@ -70,7 +71,8 @@ class FileQuestion:
         question, interactions, record = self._prepared(source, data, "none" if is_linear else scale, is_linear)
         question = replace(question, design=question.design.with_interactions(interactions))
         kernel = kernel_named(X=question.design.X, weights=question.weights, **kernel_parameters)
-        options = replace(options, kernel=kernel, scale=scale if is_linear else "none")
+        norm = in_units(options.norm, self.options.units, question.design)
+        options = replace(options, norm=norm, kernel=kernel, scale=scale if is_linear else "none")
         with self.progress():
             report = report_on(question, options, settings_for(**limits))
         _enter(record, report.proof)

@@ -6,25 +6,33 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
+from sklearn.base import is_regressor
 
 import hullgap.plot
-from hullgap.arrays import Array, as_points, dense
-from hullgap.errors import InputError
+from hullgap.arrays import as_points, dense
+from hullgap.errors import InputError, OptionError
 from hullgap.estimators.explanation import explain
 from hullgap.files.cells import key_of
 from hullgap.files.dataset import Dataset
-from hullgap.files.delimited import Dialect
+from hullgap.files.delimited import AS_CUSTOMARY, Dialect
+from hullgap.files.designs import design_of
 from hullgap.files.documents import load_model
-from hullgap.files.preparation import Scaling
+from hullgap.files.preparation import IndexLayout, Scaling
+from hullgap.files.prepared_model import PreparedModel
 from hullgap.files.reading import read_rows
 from hullgap.files.tasks import Task
 from hullgap.kernels.naming import kernel_named
+from hullgap.plot.scenes import Scene, draw_both_spaces, draw_direction, has_two_views
+from hullgap.plot.style import classes_of
 from hullgap.proofs.statement import SCALES
+from hullgap.text import counted
 from hullgap.workflows.questions import check
 from hullgap.workflows.recipes import Recipe
 from hullgap.workflows.rows import Note, RowOptions, choose_rows, names_in
 from hullgap.workflows.train import cross_validated
+from hullgap.workflows.units import in_units
 
 Drawing = Callable[..., Any]
 
@@ -84,11 +92,47 @@ def drawing_of_model(kind: str, rows: DrawnRows, recipe: Recipe, note: Note) -> 
     return partial(hullgap.plot.predictions, targets, cross_validated(recipe, data, scale, folds)[0])
 
 
-def drawing_of_rows(kind: str, X: Any, y: Array, kernel_parameters: dict[str, Any], options: dict[str, Any]) -> Drawing:
+def drawing_of_saved_model(
+    kind: str | None, model_file: str, file: str, dialect: Dialect, note: Note
+) -> tuple[str, Drawing]:
+    """Return the kind of picture and its drawing, on a file's rows in their own units."""
+    model = PreparedModel.around(load_model(model_file))
+    query = model.query(read_rows(file, dialect, getattr(model.layout, "decimal", None) or AS_CUSTOMARY))
+    note(*query.notes)
+    is_regression, width = is_regressor(model.estimator_), query.X.shape[1]
+    kinds = ("tube", "predictions") if is_regression else ("boundary",)
+    kind = kind or kinds[0 if width == 1 else -1]
+    if kind not in kinds:
+        raise OptionError(f"This model has no {kind} picture. Its kinds are: {', '.join(kinds)}, weights.")
+    if query.labels is None and not hasattr(model, "offset_"):
+        raise InputError(f"{file} lacks the model's label, and the picture shows it. Give rows with their labels.")
+    is_known = np.ones(query.X.shape[0], bool) if query.labels is None else ~pd.isna(query.labels)
+    X, y = query.X[is_known], None if query.labels is None else query.labels[is_known]
+    if is_regression:
+        y = pd.Series(y, name=getattr(model.layout, "label", None))
+    elif y is not None:
+        names = dict(zip(model.keys_of(model.classes_), map(str, model.classes_), strict=True))
+        y = np.array([names.get(key, str(key)) for key in y])
+    if kind == "predictions":
+        return kind, partial(hullgap.plot.predictions, y, query.estimator.predict(X))
+    if width != (needed := 1 if is_regression else 2):
+        raise InputError(f"This picture needs a model of {counted(needed, 'column')}, and this one has {width:,}.")
+    raw = dense(X) if model.scaling is None else dense(X) * model.scaling.spread + model.scaling.centre
+    on_numbers = PreparedModel(query.estimator, IndexLayout(width, 0), model.scaling)
+    return kind, partial(getattr(hullgap.plot, kind), on_numbers, pd.DataFrame(raw, columns=model.layout.features), y)
+
+
+def drawing_of_rows(kind: str, rows: DrawnRows, kernel_parameters: dict[str, Any], options: dict[str, Any]) -> Drawing:
     """Return a drawing of the classes' geometry, after any check that it needs."""
-    if kind in ("hulls", "direction"):
-        return partial(getattr(hullgap.plot, kind), X, y, **options)
-    options = options | {"kernel": kernel_named(X=as_points(X, "X"), **kernel_parameters)}
+    X, y, options = rows.X, rows.data.y, dict(options)
+    if units := options.pop("units", None):
+        options["norm"] = in_units(options.get("norm", 2), units, design_of(rows.data.X, rows.data.layout))
+    if kind == "hulls":
+        return partial(hullgap.plot.hulls, X, y, **options)
+    options["kernel"] = kernel_named(X=as_points(X, "X"), **kernel_parameters)
+    if kind == "direction":
+        scene = Scene.of(classes_of(X, y, two=True), **{"norm": 2} | options)
+        return partial(draw_both_spaces if has_two_views(scene) else draw_direction, scene)
     if kind == "pairs":
         return partial(hullgap.plot.class_pairs, check(X, y, degree_time=0, **options))
     if kind == "nu":

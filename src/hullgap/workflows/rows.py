@@ -31,6 +31,7 @@ class RowOptions:
     columns: Sequence[str] | None = None
     weights: str | None = None
     dates: str | None = None
+    units: Sequence[str] | None = None
 
     def choices_for(self, source: Table | IndexedRows) -> Choices:
         """Return the options on columns, with their lists split into names."""

@@ -11,14 +11,17 @@ import pandas as pd
 from hullgap.arrays import Array
 from hullgap.files.dataset import Dataset
 from hullgap.files.delimited import Dialect
+from hullgap.files.designs import design_of
 from hullgap.files.preparation import IndexLayout, Scaling
 from hullgap.files.prepared_model import PreparedModel
 from hullgap.files.reading import read_rows
 from hullgap.files.tasks import Task
+from hullgap.geometry import Norm
 from hullgap.kernels.naming import kernel_to_json
-from hullgap.workflows.recipes import Recipe
+from hullgap.workflows.recipes import Classification, Recipe
 from hullgap.workflows.rows import Note, RowOptions, choose_rows
 from hullgap.workflows.scores import Figures, never_predicted_note
+from hullgap.workflows.units import in_units
 
 _MARGIN_PARAMETERS = ("C", "nu", "norm")
 _FIT_ATTRIBUTES = ("n_support", "duality_gap", "n_iter", "fit_status", "margin", "nu", "missed_share")
@@ -50,6 +53,9 @@ def train_on_file(
     """
     data, scale = choose_rows(read_rows(file, dialect), options, note)
     recipe = recipe_for(data.task)
+    if options.units:
+        assert isinstance(recipe, Classification)
+        recipe.estimator.norm = in_units(recipe.estimator.norm, options.units, design_of(data.X, data.layout))
     if data.task == Task.REGRESS:
         note("Standardised the target for the fit. Predictions and --epsilon are in its own units.")
     if folds:
@@ -63,6 +69,8 @@ def train_on_file(
             predicted, scores = cross_validated(recipe, data, scale, folds)
             validation = recipe.validation(predicted, data.y, data.weights) | scores | {"folds": folds}
     figures = _figures(model.estimator_, data, seconds) | recipe.figures(model.estimator_, data.y)
+    if isinstance(norm := figures.get("norm"), Norm):
+        figures |= {"norm": norm.p, "norm_weights": norm.weights}
     if recipe.scoring is not None:
         figures["scoring"] = recipe.scoring.name
     if validation.get("cv_never_predicted"):
