@@ -1,5 +1,9 @@
 """The exact estimators on a cluster."""
 
+import subprocess
+import time
+from contextlib import ExitStack
+
 import dask.array as da
 import dask.dataframe as dd
 import joblib
@@ -14,8 +18,9 @@ from sklearn.exceptions import ConvergenceWarning
 import hullgap
 from hullgap.dask import SVC, SVR, NuSVC
 from hullgap.dask.crew import Crew
+from hullgap.matrices import devices
 from hullgap.solvers.settings import Method
-from tests.clusters import chunked, leftovers
+from tests.clusters import chunked, in_use, leftovers, two_workers
 from tests.judging import dirty_rows, forcing, judge_machine, judge_pair
 from tests.support import blobs, wave
 
@@ -184,6 +189,33 @@ def test_a_worker_killed_in_mid_fit(kernel, method, doomed, calls):
     assert calls.count("pose") == 2 and not leftovers(client)
 
 
+def test_a_worker_that_restarts_on_its_port(calls):
+    with two_workers() as (client, processes), in_use(client), ExitStack() as stack:
+        address = next(key for key, worker in client.scheduler_info()["workers"].items() if worker["name"] == "first")
+
+        def restart():
+            processes["first"].kill()
+            while address in client.nthreads():
+                time.sleep(0.05)
+            process = subprocess.Popen([*processes["first"].args, f"--worker-port={address.rpartition(':')[2]}"])
+            stack.callback(stack.enter_context(process).kill)
+            client.wait_for_workers(2, timeout=120)
+            assert address in client.nthreads()
+
+        calls.before = lambda: calls[-1] == "advance" and calls.count("advance") == 4 and restart()
+        assert_matches_one_machine(SVC(C=3).fit(chunked(X), chunked(Y)))
+    assert calls.count("pose") == 2
+
+
+@pytest.mark.parametrize("kind", ["SVC", "LinearSVC"])
+def test_a_fit_that_is_a_task_on_the_only_thread(kind):
+    def fit():
+        return getattr(hullgap.dask, kind)().fit(chunked(X[:2000]), Y[:2000])
+
+    with Client(processes=False, n_workers=1, threads_per_worker=1, dashboard_address="127.0.0.1:0") as client:
+        assert client.submit(fit).result(timeout=120).score(X, Y) > 0.85
+
+
 def test_data_that_cannot_be_recomputed(doomed, calls):
     client, kill = doomed
     blocks = [da.from_delayed(future, (1000, 6), float) for future in client.scatter(np.split(X, 6), workers=["first"])]
@@ -234,6 +266,27 @@ def test_workers_compute_on_their_gpus(gpu, monkeypatch):
         model = SVC(device="cuda").fit(chunked(X[:1500], 750), Y[:1500])
     assert counted
     assert_matches_one_machine(model.set_params(device="cpu"), X[:1500], Y[:1500])
+
+
+def test_workers_keep_to_the_device_of_the_whole_job(gpu, monkeypatch):
+    """One worker's rows alone would not be worth a GPU. The labels and the blocks to predict lie on one too."""
+    from hullgap.matrices.cuda import CudaMatrix, ResidentSums
+    from hullgap.solvers.landmarks.cuda import CudaSpanDesign
+
+    used = set()
+    for kind, name in ((CudaMatrix, "_kernel_sums"), (ResidentSums, "__call__"), (CudaSpanDesign, "summed")):
+        method = getattr(kind, name)
+        monkeypatch.setattr(kind, name, lambda *a, kind=kind, method=method: used.add(kind) or method(*a))
+    monkeypatch.setattr(devices, "_WORTH_A_GPU", 600**2 * 38)
+    monkeypatch.setattr("hullgap.dask.base.START_ROWS", 200)
+    rows, labels = chunked(X[:600], 300), gpu.asarray(Y[:600])
+    on_gpu = rows.map_blocks(gpu.asarray, meta=np.zeros((0, 0)))
+    with Client(processes=False, n_workers=2, threads_per_worker=1, dashboard_address="127.0.0.1:0"):
+        model = SVC(device="auto").fit(on_gpu, labels)
+        assert used == {CudaMatrix}
+        assert model.set_params(device="cuda").score(on_gpu, labels) > 0.85 and ResidentSums in used
+        spanned = hullgap.dask.LandmarkSVC(n_landmarks=20, gamma=0.01, device="auto").fit(rows, labels)
+    assert CudaSpanDesign in used and spanned.duality_gap_[0] <= 1e-3
 
 
 def test_without_a_client_it_says_how_to_start_one():

@@ -32,6 +32,10 @@ class DeviceError(HullgapError, RuntimeError):
     """A GPU or a cluster cannot do the work."""
 
 
+class GpuFull(DeviceError):
+    """The one failure after which ``device="auto"`` goes on with the CPU."""
+
+
 class HullsMeetError(InputError):
     """The hulls of two classes meet, so no slab lies between them.
 

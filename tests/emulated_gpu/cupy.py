@@ -1,29 +1,48 @@
-"""The part of CuPy that hullgap uses. Like the real one, it refuses to mix its arrays with NumPy's."""
+"""The part of CuPy that hullgap uses. Like the real one, it refuses to mix its arrays with NumPy's.
+
+``traffic`` lists all that would cross the bus or start on the GPU: ("up", bytes), ("down", bytes) or ("launch", name).
+"""
 
 import ctypes
+import operator
+import re
 import subprocess
 import tempfile
 import threading
 from contextlib import nullcontext
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 
 free_memory = 2**30
+compute_capability = "90"
+compiler_error = None
+traffic = []
+gpus_in_use = set()
+_thread = threading.local()
 
 
 class OutOfMemoryError(MemoryError):
     pass
 
 
+def _on_device(function):
+    def call(*arguments, **options):
+        traffic.append(("launch", function.__name__))
+        return _allocated(np.asarray(function(*map(_inner, arguments), **options)))
+
+    return call
+
+
 class ndarray:
     __module__ = "cupy"
     __array_ufunc__ = None
+    __hash__ = None
 
     def __init__(self, values):
-        self._values, self.dtype, self.shape = values, values.dtype, values.shape
+        self._values, self.dtype, self.shape, self.ndim = values, values.dtype, values.shape, values.ndim
 
     def __array__(self, *_, **__):
         raise TypeError("Implicit conversion to a NumPy array is not allowed")
@@ -32,47 +51,68 @@ class ndarray:
         return len(self._values)
 
     def __getitem__(self, index):
-        return ndarray(self._values[_inner(index)])
+        if isinstance(index, ndarray):
+            traffic.extend([("launch", "take"), *[("down", 8)] * (index.dtype == bool)])  # a mask's count is read
+        return ndarray(np.asarray(self._values[_inner(index)]))
 
     def __setitem__(self, index, values):
-        self._values[index] = _inner(values)
+        traffic.append(("launch", "put"))
+        self._values[_inner(index)] = _inner(values)
 
-    def __iadd__(self, other):
-        self._values += _inner(other)
-        return self
+    __add__, __sub__, __mul__, __matmul__, __ne__, __invert__, sum, astype = map(
+        _on_device,
+        (operator.add, operator.sub, operator.mul, operator.matmul, operator.ne, operator.invert, np.sum, np.astype),
+    )
 
-    def sum(self, axis):
-        return ndarray(self._values.sum(axis))
+    @property
+    def T(self):
+        return ndarray(self._values.T)
 
     def get(self):
+        traffic.append(("down", self._values.nbytes))
         return self._values.copy()
 
 
 def _inner(value):
     assert not isinstance(value, np.ndarray), "a host array is used on the GPU"
+    if isinstance(value, list):
+        return list(map(_inner, value))
     return value._values if isinstance(value, ndarray) else value
 
 
 def _allocated(values):
+    gpus_in_use.add(_current_gpu())
     if values.nbytes > free_memory:
         raise OutOfMemoryError(f"Out of memory allocating {values.nbytes:,} bytes")
     return ndarray(values)
 
 
 def asarray(values):
+    traffic.append(("up", values.nbytes))
     return _allocated(np.array(values, order="K"))
 
 
 def empty(shape, dtype):
-    return _allocated(np.full(shape, np.nan, dtype))
+    """Filled with what would spoil any result that read it."""
+    return _allocated(np.full(shape, {"f": np.nan, "i": 2**30, "b": True}[np.dtype(dtype).kind], dtype))
 
 
-def zeros(shape, dtype):
-    return _allocated(np.zeros(shape, dtype))
+zeros, ones, arange, stack, cumsum, abs = map(_on_device, (np.zeros, np.ones, np.arange, np.stack, np.cumsum, np.abs))
 
 
-def subtract(left, right, out):
-    np.subtract(_inner(left), _inner(right), out=_inner(out))
+def _current_gpu():
+    return getattr(_thread, "gpu", 0)
+
+
+class Device:
+    def __init__(self, gpu):
+        self._gpu, self.compute_capability = gpu, compute_capability
+
+    def __enter__(self):
+        self._before, _thread.gpu = _current_gpu(), self._gpu
+
+    def __exit__(self, *_):
+        _thread.gpu = self._before
 
 
 def get_default_memory_pool():
@@ -88,22 +128,30 @@ class Stream(nullcontext):
 
 
 cuda = SimpleNamespace(
-    Device=nullcontext,
+    Device=Device,
     Stream=Stream,
     get_current_stream=Stream,
     memory=SimpleNamespace(OutOfMemoryError=OutOfMemoryError),
-    runtime=SimpleNamespace(getDevice=lambda: 0, getDeviceCount=lambda: 1, memGetInfo=lambda: (free_memory, 2**30)),
+    runtime=SimpleNamespace(getDevice=_current_gpu, getDeviceCount=lambda: 2, memGetInfo=lambda: (free_memory, 2**30)),
 )
 
 
-class RawKernel:
+class RawModule:
     _lock = threading.Lock()
 
-    def __init__(self, code, name, options):
-        entry = (
-            f"int run(unsigned x, unsigned y, void** v, int* c, int n) {{ return launch({name}, {{x, y}}, v, c, n); }}"
-        )
-        self._source, self._name, self._options = f'{code}\nextern "C" {entry}', name, options
+    def __init__(self, *, code, options=()):
+        names = re.findall(r"__global__ void (?:__launch_bounds__\(.*?\))?\s*(\w+)\(", code)
+        entries = [
+            f'extern "C" int run_{name}(unsigned x, unsigned y, void** v, int* c, int n) '
+            f"{{ return launch({name}, {{x, y}}, v, c, n); }}"
+            for name in names
+        ]
+        self._source, self._options = "\n".join([code, *entries]), options
+
+    def get_function(self, name):
+        if compiler_error:
+            raise compiler_error
+        return partial(self._launch, name)
 
     @cached_property
     def _library(self):
@@ -115,7 +163,8 @@ class RawKernel:
             )
             return ctypes.CDLL(built)
 
-    def __call__(self, grid, block, arguments):
+    def _launch(self, name, grid, block, arguments):
+        traffic.append(("launch", name))
         assert block == (256,) and min(grid) > 0 and (*grid, 1)[1] < 2**16
         cells, codes = [], []
         for argument in arguments:
@@ -125,5 +174,7 @@ class RawKernel:
             codes.append(100 * is_array + 10 * (argument.dtype.kind == "f") + argument.dtype.itemsize)
         values = (ctypes.c_void_p * len(cells))(*(cell.ctypes.data for cell in cells))
         with self._lock:
-            fault = self._library.run(*(*grid, 1)[:2], values, (ctypes.c_int * len(codes))(*codes), len(codes))
-        assert not fault, f"{self._name}: {'wrong argument types' if fault == 1 else 'a barrier is not met by all'}"
+            fault = getattr(self._library, f"run_{name}")(
+                *(*grid, 1)[:2], values, (ctypes.c_int * len(codes))(*codes), len(codes)
+            )
+        assert not fault, f"{name}: {'wrong argument types' if fault == 1 else 'a barrier is not met by all'}"

@@ -17,12 +17,12 @@ using std::exp2, std::expm1, std::fabs, std::fmax, std::fmin, std::tanh;
 
 namespace {
 struct Dim { unsigned x, y; } threadIdx, blockIdx, blockDim, gridDim;
-enum State { READY, AT_BARRIER, DONE };
-struct Fiber { jmp_buf place; State state; int turn; double mail[2]; char stack[1 << 16]; } fibers[256];
+enum Standing { READY, AT_BARRIER, DONE };
+struct Fiber { jmp_buf place; Standing state; int turn; double mail[2]; char stack[1 << 16]; } fibers[256];
 jmp_buf scheduler;
 std::function<void()> body;
 
-__attribute__((noinline)) void leave(State state) {
+__attribute__((noinline)) void leave(Standing state) {
     fibers[threadIdx.x].state = state;
     if (!_setjmp(fibers[threadIdx.x].place)) _longjmp(scheduler, 1);
 }
@@ -67,6 +67,8 @@ template <class T> T __shfl_xor_sync(unsigned, T value, int lane) {
     leave(READY);
     return (T)fibers[threadIdx.x ^ lane].mail[turn];
 }
+
+void atomicAdd(double* total, double term) { *total += term; }
 
 double __longlong_as_double(long long bits) {
     double value;

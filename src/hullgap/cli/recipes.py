@@ -112,8 +112,8 @@ class ModelOptions:
         return _checked(hullgap.NuSVC(nu=self.nu, **parameters))
 
     def _on_landmarks(self) -> dict[str, Any]:
-        shared.refuse("--landmarks", nu=self.nu, norm=self.norm, device=self.device)
-        return self.parameters | {"C": self._C, "n_landmarks": self.landmarks}
+        shared.refuse("--landmarks", nu=self.nu, norm=self.norm)
+        return self._on_device() | {"C": self._C, "n_landmarks": self.landmarks}
 
     def _landmark_classification(self) -> Classification:
         own: dict[str, Any] = {"class_weight": "balanced" if self.balanced else None, "probability": self.probabilities}

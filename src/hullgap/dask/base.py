@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
+from hullgap.arrays import on_host
 from hullgap.dask.census import Census, take_census
 from hullgap.dask.partitions import table_of
 from hullgap.dask.tasks import Tasks
@@ -112,13 +113,15 @@ class OnCluster(Estimator):
             raise InputError(f"X must have the columns of training, in their order: {names}.")
         local = self._local_class()()
         local.__dict__.update({name: value for name, value in vars(self).items() if name != "feature_names_in_"})
-        if hasattr(local, "device"):
-            local.device = self._scoring_device()
+        if device := getattr(local, "device", None):  # the workers get it back
+            local.device = "cpu"
         empty = getattr(local, method)(np.zeros((1, columns)))[:0]
         local.n_threads = local.n_threads or 1  # a worker runs several blocks at once
-        rows = X.rechunk({1: -1}) if isinstance(X, da.Array) else X.to_dask_array()
+        rows = _off_gpu(X).rechunk({1: -1}) if isinstance(X, da.Array) else X.to_dask_array()
         shape = {"drop_axis": 1} if empty.ndim == 1 else {"chunks": (rows.chunks[0], empty.shape[1:])}
-        return da.map_blocks(_applied, rows, dask.delayed(local), method, meta=empty, dtype=empty.dtype, **shape)
+        return da.map_blocks(
+            _applied, rows, dask.delayed(local), method, device, meta=empty, dtype=empty.dtype, **shape
+        )
 
 
 class ClassifierOnCluster(OnCluster):
@@ -127,11 +130,18 @@ class ClassifierOnCluster(OnCluster):
         return self._lazily("decision_function", X) if dask.is_dask_collection(X) else super().decision_function(X)
 
 
-def _applied(block: Any, estimator: Any, method: str) -> Any:
+def _applied(block: Any, estimator: Any, method: str, device: str | None) -> Any:
     """Return the method's result on a block of rows, which may be empty."""
+    if device is not None:
+        estimator.device = device
     if not block.shape[0]:
         return getattr(estimator, method)(np.zeros((1, estimator.n_features_in_)))[:0]
     return getattr(estimator, method)(block)
+
+
+def _off_gpu(array: Any) -> Any:
+    """Return a new Dask array whose blocks are on the host."""
+    return array.map_blocks(on_host, meta=on_host(array._meta))
 
 
 def _aligned(values: Any, like: Any) -> Any:
@@ -140,7 +150,7 @@ def _aligned(values: Any, like: Any) -> Any:
         return None
     if hasattr(values, "to_dask_array"):
         values = values.map_partitions(np.asarray, meta=np.zeros(0, object if values.dtype.kind == "O" else float))
-    array = da.asarray(values).copy()
+    array = _off_gpu(da.asarray(on_host(values)))
     array = array.compute_chunk_sizes() if np.isnan(array.shape[0]) else array
     if array.shape != like.shape:
         raise InputError(f"X has {len(like):,} rows, but the labels or weights have the shape {array.shape}.")

@@ -13,6 +13,7 @@ from hullgap.errors import InputError
 from hullgap.estimators.labelled import Labelled, encoded_classes, present_classes
 from hullgap.kernels import Kernel
 from hullgap.kernels.naming import entry_moments, kernel_named, scaled_gamma
+from hullgap.matrices.devices import LARGE, is_worth_a_gpu
 from hullgap.matrices.merging import Merged
 
 _EVENLY_SHARED = 1 / 4  # of a sample's size, that even the rarest classes may fill between them
@@ -58,6 +59,12 @@ class Census(NamedTuple):
             return self.sample.y
         extremes = np.concatenate([summary.extremes for summary in self.summaries])
         return np.append(self.sample.y, [extremes.min(), extremes.max()])
+
+    def device_for(self, device: str, values: float) -> str:
+        """Return the workers' device for a fit of so many kernel values in all."""
+        if device != "auto":
+            return device
+        return LARGE if is_worth_a_gpu(self.sample.X, values) else "cpu"
 
     def kernel_of(self, estimator: Any) -> Kernel:
         """Return the kernel that the estimator's parameters name, with the gamma of all the rows."""

@@ -23,6 +23,7 @@ class _Post(NamedTuple):
     future: Any
     actor: Any
     worker: str
+    life: str | None  # of the worker's process
 
 
 class Crew:
@@ -87,8 +88,8 @@ class Crew:
                 self._require_holders()
 
     def _require_holders(self) -> None:
-        alive = self._client.nthreads()
-        if lost := [index for index, post in self._posts.items() if post.worker not in alive]:
+        lives = self._tasks.lives()
+        if lost := [index for index, post in self._posts.items() if lives.get(post.worker, "") != post.life]:
             self._client.cancel([self._posts.pop(index).future for index in lost])
             raise _WorkerLost
 
@@ -96,7 +97,7 @@ class Crew:
         missing = [index for index in range(len(self)) if index not in self._posts]
         if not missing:
             return
-        workers, futures = self._tasks.workers(), []
+        workers, lives, futures = self._tasks.workers(), self._tasks.lives(), []
         busy = [post.worker for post in self._posts.values()]
         for index in missing:
             worker, parts = self._shares[index]
@@ -106,7 +107,8 @@ class Crew:
             futures.append(self._tasks.actor(worker, Holder, *arguments, *parts))
         actors, homes = self._tasks.results(futures), self._client.who_has(futures)
         for index, future, actor in zip(missing, futures, actors, strict=True):
-            self._posts[index] = _Post(future, actor, next(iter(homes.get(future.key, ())), ""))
+            home = next(iter(homes.get(future.key, ())), "")
+            self._posts[index] = _Post(future, actor, home, lives.get(home))
         if self.facts and self.ask("facts") != self.facts:
             raise DeviceError(f"A worker died. {CHANGED_ROWS}")
 

@@ -32,7 +32,8 @@ class ExactFit:
         self._transform = RowTransform.around(self._kernel, census.sample.X, census.row_count)
         self._matrix = cpu_matrix(self._kernel, census.sample.X, self._transform)  # which knows the kernel's shift
         threads = None if estimator.n_threads == -1 else estimator.n_threads
-        plan = Plan(self._transform, census.classes.class_weight, settings.device, threads)
+        device = census.device_for(settings.device, census.row_count**2)
+        plan = Plan(self._transform, census.classes.class_weight, device, threads)
         self._crew = Crew(tasks, plan, census.parts, [summary.row_count for summary in census.summaries])
 
     def classifier(self, margin: Margin) -> tuple[Machines, Model]:

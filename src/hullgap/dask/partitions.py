@@ -1,5 +1,6 @@
 """From Dask collections to *parts*: blocks of checked rows, each with its own labels and weights."""
 
+import sys
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -115,4 +116,7 @@ def _part(X: Matrix, labels: Sequence[_Stretch], weights: Sequence[_Stretch], fi
     )
     if not X.shape[0] == len(y) == len(sample_weight) == end - first:
         raise DeviceError(CHANGED_ROWS)
+    # Arrow keeps the memory of the files that it has read. A worker that pauses for that would never give it back.
+    if arrow := sys.modules.get("pyarrow"):
+        arrow.default_memory_pool().release_unused()
     return Part(X, y, sample_weight, np.arange(first, end))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -16,7 +16,7 @@ from hullgap.dask.summed import Pose, SummedProblem
 from hullgap.dask.tasks import Tasks, combined, task
 from hullgap.estimators.landmark import LandmarkMachine
 from hullgap.estimators.linear import LinearMachine, LinearRows
-from hullgap.estimators.span_posing import Posing, SpanRows, solve_each
+from hullgap.estimators.span_posing import Posing, SpanRows, solve_each, values_of_a_fit
 from hullgap.native.threads import OutOfTime, Team, single_threaded_blas
 from hullgap.results import Status
 from hullgap.solvers.landmarks.choice import Landmarks, pool_size
@@ -63,6 +63,8 @@ def span_solutions(
 ) -> list[LinearSolution]:
     """Return the solution of each problem on the span. ``threads`` are those of a task."""
     class_weight = census.classes.class_weight
+    device = census.device_for(settings.device, values_of_a_fit(census.row_count, landmarks))
+    settings = replace(settings, device="cpu")  # the workers' GPUs say nothing of this machine's
     starts = solve_each(
         posings, landmarks, _span_rows(landmarks, class_weight, census.sample), _for_sample(census, settings)
     )
@@ -72,8 +74,8 @@ def span_solutions(
 
     def descend(posing: Posing, may_round: bool, start: LinearSolution, width: float) -> LinearSolution:
         on_landmarks = partial(_span_pose, posing, may_round, class_weight, threads or 1, settings.memory)
-        pose = task(on_landmarks, shared_landmarks)
-        return _descend(tasks, census, on_landmarks(landmarks), pose, True, start, settings, width)
+        pose = task(partial(on_landmarks, device), shared_landmarks)
+        return _descend(tasks, census, on_landmarks("cpu", landmarks), pose, True, start, settings, width)
 
     solutions = []
     for posing, start in zip(posings, starts, strict=True):
@@ -101,7 +103,8 @@ def _descend(
     width: float = _SAMPLED_WIDTH,
 ) -> LinearSolution:
     """Solve for all the rows. If the time is up before a pass has judged any weights, the start's stand."""
-    problem = SummedProblem(tasks, census.parts, remote_pose, pose(census.sample), has_hessian, settings.deadline)
+    sample = pose(census.sample, lambda problem: problem)
+    problem = SummedProblem(tasks, census.parts, remote_pose, sample, has_hessian, settings.deadline)
     weights = start.point.weights
     solution = start._replace(gap=1.0, status=Status.OUT_OF_TIME)
     with np.errstate(all="ignore"), single_threaded_blas(), suppress(OutOfTime):
@@ -125,8 +128,10 @@ def _linear_rows(part: Part) -> LinearRows:
     return LinearRows(part.X, part.y, part.weights, Columns(part.X.shape[1]))
 
 
-def _linear_problem(machine: LinearMachine, index: int, threads: int, part: Part) -> LinearProblem:
-    return machine._problem(index, Design(part.X, machine._constant, Team(threads)), _linear_rows(part))
+def _linear_problem(
+    machine: LinearMachine, index: int, threads: int, part: Part, work: Callable[[LinearProblem], Any]
+) -> Any:
+    return work(machine._problem(index, Design(part.X, machine._constant, Team(threads)), _linear_rows(part)))
 
 
 def _pool(part: Part, seed: int, size: int) -> Pool:
@@ -140,12 +145,28 @@ def _span_rows(landmarks: Landmarks, class_weight: Floats, part: Part) -> SpanRo
 
 
 def _span_pose(
-    posing: Posing, may_round: bool, class_weight: Floats, threads: int, memory: float, landmarks: Landmarks
-) -> Callable[[Part], LinearProblem]:
-    return partial(_span_problem, posing, landmarks._replace(suits_float32=may_round), class_weight, threads, memory)
+    posing: Posing,
+    may_round: bool,
+    class_weight: Floats,
+    threads: int,
+    memory: float,
+    device: str,
+    landmarks: Landmarks,
+) -> Pose:
+    own = landmarks._replace(suits_float32=may_round)
+    return _OnSpan(posing, own, class_weight, threads, memory, device)
 
 
-def _span_problem(
-    posing: Posing, landmarks: Landmarks, class_weight: Floats, threads: int, memory: float, part: Part
-) -> LinearProblem:
-    return posing(landmarks, _span_rows(landmarks, class_weight, part), Settings(team=Team(threads), memory=memory))
+@dataclass(frozen=True)
+class _OnSpan:
+    posing: Posing
+    landmarks: Landmarks
+    class_weight: Floats
+    threads: int
+    memory: float
+    device: str
+
+    def __call__(self, part: Part, work: Callable[[LinearProblem], Any]) -> Any:
+        settings = Settings(team=Team(self.threads), memory=self.memory)
+        rows = _span_rows(self.landmarks, self.class_weight, part)
+        return rows.wherever(self.device, self.landmarks, lambda own: work(self.posing(self.landmarks, own, settings)))

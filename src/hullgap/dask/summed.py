@@ -19,8 +19,8 @@ from hullgap.native.threads import single_threaded_blas
 from hullgap.solvers.linear.penalties import Penalty
 from hullgap.solvers.linear.problem import LinearProblem, Objective, SmoothedLoss
 
-Pose = Callable[[Part], LinearProblem]
-"""From a part to the problem of its rows alone."""
+Pose = Callable[[Part, Callable[[LinearProblem], Any]], Any]
+"""Does some work on the problem of a part's rows alone, and returns its result."""
 
 Terms = tuple[Any, ...]  # numbers or arrays, which add up over the parts
 
@@ -174,9 +174,13 @@ def _terms_of_part(
     terms_of: Callable[[Replay], Terms], weights: Floats, history: Floats, pose: Pose, part: Part
 ) -> Terms:
     """A part that has none of the problem's rows has no terms."""
-    with single_threaded_blas(), np.errstate(all="ignore"):
-        problem = pose(part)
+
+    def work(problem: LinearProblem) -> Terms:
         return terms_of(Replay.of(problem, weights, history)) if problem.design.count else ()
+
+    with single_threaded_blas(), np.errstate(all="ignore"):
+        terms: Terms = pose(part, work)
+    return terms
 
 
 def _added(terms: list[Terms]) -> Terms:

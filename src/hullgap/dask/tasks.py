@@ -5,7 +5,7 @@ import time
 import uuid
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import partial
 from typing import Any, Self
 
@@ -59,8 +59,13 @@ class Tasks:
             )
         self._futures: list[Any] = []
         self._actors: list[Any] = []
+        self._exits = ExitStack()
 
     def __enter__(self) -> Self:
+        # A fit that is itself a task gives up its thread, which the tasks that it waits for may need.
+        with suppress(ValueError):
+            distributed.get_worker()
+            self._exits.enter_context(distributed.worker_client())
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -68,6 +73,7 @@ class Tasks:
             self.client.cancel(self._actors)  # whose handles a traceback may still hold
         for future in self._futures:
             future.release()  # cancelling one with unnamed dependents breaks the scheduler's link to the client
+        self._exits.close()
 
     def held(self, values: Sequence[Any]) -> list[Any]:
         """Start computing the delayed values, and return futures that keep them on the workers until the fit ends."""
@@ -114,6 +120,10 @@ class Tasks:
         """Return each worker's threads, by its address."""
         return {address: worker["nthreads"] for address, worker in self._working().items()}
 
+    def lives(self) -> dict[str, str]:
+        """Return an id for each worker's process, by its address. A restart may keep the address, but not the id."""
+        return dict(self.client.run_on_scheduler(_lives))
+
     def memory(self) -> float:
         """Return the sum of the workers' memory limits, in bytes."""
         return float(sum(worker["memory_limit"] or math.inf for worker in self._working().values()))
@@ -133,3 +143,7 @@ class Tasks:
 
 def _constant(value: Any) -> Any:
     return value
+
+
+def _lives(dask_scheduler: Any) -> dict[str, str]:
+    return {address: worker.server_id for address, worker in dask_scheduler.workers.items()}

@@ -11,7 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from hullgap.arrays import Floats, Ints, Matrix, dense
 from hullgap.errors import OptionError, require_choice, require_number
 from hullgap.estimators import outcomes
-from hullgap.estimators.base import StoredShapes
+from hullgap.estimators.base import StoredShapes, same_kind
 from hullgap.estimators.labelled import Labelled, checked_data
 from hullgap.estimators.options import fitting
 from hullgap.estimators.pairwise import PairwiseClassifier, shared_out
@@ -115,6 +115,7 @@ class HullClassifier(PairwiseClassifier):
             self._fit(data, space, settings)
         return self
 
+    @same_kind
     def boundary_distance(self, X: Any) -> Floats:
         """Return, for each row, the least change, in the model's norm, that could flip its prediction.
 

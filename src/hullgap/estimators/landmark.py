@@ -17,6 +17,7 @@ from hullgap.estimators.rows import TrainingRows
 from hullgap.estimators.spaces import check_kernel_options
 from hullgap.kernels import Kernel
 from hullgap.kernels.naming import kernel_named
+from hullgap.matrices.devices import check_device
 from hullgap.matrices.merging import Merged
 from hullgap.models.landmarks import landmark_model
 from hullgap.models.model import Model
@@ -47,6 +48,7 @@ class LandmarkMachine(KernelEstimator):
     n_landmarks: int
     tol: float
     cache_size: float
+    device: str = "cpu"
     verbose: bool | int
     random_state: Any
     missed_share_: float
@@ -83,7 +85,8 @@ class LandmarkMachine(KernelEstimator):
                 f"The kernel {name} is indefinite, so it has no feature space in which landmarks could span anything. "
                 "Use a definite kernel, such as 'rbf'; or SVC or SVR."
             )
-        return replace(solver_settings(self), memory=self.cache_size * MEGABYTE)
+        check_device(self.device)
+        return replace(solver_settings(self), memory=self.cache_size * MEGABYTE, device=self.device)
 
     def _seed(self) -> int:
         """Return the seed of one fit. With no ``random_state`` it is always the same."""

@@ -69,6 +69,7 @@ class LandmarkSVC(LandmarkMachine, OneVsOne):
         decision_function_shape: str = "ovr",
         break_ties: bool = False,
         random_state: Any = None,
+        device: str = "cpu",
         n_threads: int | None = None,
         max_time: float | None = None,
     ) -> None:

@@ -49,6 +49,7 @@ class LandmarkSVR(RegressorMixin, LandmarkMachine):  # type: ignore[misc]
         verbose: bool | int = False,
         max_iter: int = -1,
         random_state: Any = None,
+        device: str = "cpu",
         n_threads: int | None = None,
         max_time: float | None = None,
     ) -> None:

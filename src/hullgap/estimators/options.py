@@ -14,7 +14,7 @@ from hullgap.errors import require_choice, require_number
 from hullgap.estimators.base import MEGABYTE
 from hullgap.estimators.progress import DISPLAY, LONG_FIT, verbose_display
 from hullgap.estimators.spaces import check_kernel_options
-from hullgap.matrices.devices import check_device
+from hullgap.matrices.devices import check_device, keeping_the_gpu
 from hullgap.native.threads import Team
 from hullgap.solvers.settings import NO_STEP_LIMIT, Settings
 
@@ -68,7 +68,8 @@ def fitting(estimator: Any) -> Iterator[Settings]:
     if getattr(estimator, "verbose", False):
         way_out = "LandmarkSVC" if is_classifier(estimator) else "LandmarkSVR" if is_regressor(estimator) else None
         own_display = verbose_display(estimator, estimator.tol, way_out)
-    with estimator._all_or_nothing(), own_display:
+    same_gpu = nullcontext() if settings.device == "cpu" else keeping_the_gpu()
+    with estimator._all_or_nothing(), own_display, same_gpu:
         display = DISPLAY.get()
         if display and display.shows_progress:
             settings = replace(settings, watch=display.watch)

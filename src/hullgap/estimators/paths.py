@@ -18,6 +18,7 @@ from hullgap.estimators.folds import Call, Fold, last_step, with_last_step
 from hullgap.estimators.options import fitting
 from hullgap.estimators.progress import DISPLAY, Display
 from hullgap.estimators.spaces import Prepared
+from hullgap.matrices.devices import keeping_the_gpu
 from hullgap.native.threads import Team, cluster_is_active, on_cluster
 
 Scores = dict[str, Any] | float | str
@@ -100,7 +101,8 @@ def run_paths(
         for trial in _trials(waiting.pop(index), X, y, rules, lambda: runners.child(threads)):
             report(trial)
 
-    runners.run(lambda index: context.copy().run(run, index), range(len(waiting)))
+    with keeping_the_gpu():
+        runners.run(lambda index: context.copy().run(run, index), range(len(waiting)))
 
 
 def _identity(point: dict[str, Any], names: set[str]) -> tuple[Any, ...]:

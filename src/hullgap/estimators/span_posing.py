@@ -1,13 +1,14 @@
 """From weighted rows to problems on the span of some landmarks, and their solutions."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from hullgap.arrays import Floats, Ints, Matrix, as_matrix, chunks_of
 from hullgap.kernels import Kernel
+from hullgap.matrices.devices import on_either, uses_gpu
 from hullgap.matrices.transform import require_no_overflow
 from hullgap.native.threads import single_threaded_blas
 from hullgap.solvers.landmarks.choice import Landmarks
@@ -17,7 +18,15 @@ from hullgap.solvers.landmarks.schedule import solve_on_span
 from hullgap.solvers.linear.schedule import LinearSolution
 from hullgap.solvers.settings import Settings
 
+Result = TypeVar("Result")
+
+_PASSES = 50  # over all the rows, with the Hessians counted as the passes that they cost
 _PROBLEMS_PER_THREAD = 2  # from which each thread takes whole problems
+
+
+def values_of_a_fit(row_count: int, landmarks: Landmarks) -> float:
+    """Return about how many kernel values a fit of so many rows is worth."""
+    return _PASSES * row_count * landmarks.span.rank
 
 
 class SpanRows(NamedTuple):
@@ -28,6 +37,7 @@ class SpanRows(NamedTuple):
     y: Any  # targets, or places among the classes
     weights: Floats  # with those of the classes
     lengths: Floats  # of the rows' images
+    sent: Any = None  # all of X on a GPU, if the passes are to run there
 
     @classmethod
     def of(cls, kernel: Kernel, X: Matrix, rows: Ints, y: Any, weights: Floats) -> "SpanRows":
@@ -41,11 +51,28 @@ class SpanRows(NamedTuple):
         return cls(X, rows, y, weights, np.sqrt(diagonal, out=diagonal))
 
     def take(self, places: Ints | slice) -> "SpanRows":
-        return SpanRows(self.X, self.rows[places], self.y[places], self.weights[places], self.lengths[places])
+        return self._replace(**{name: getattr(self, name)[places] for name in ("rows", "y", "weights", "lengths")})
 
     def design(self, landmarks: Landmarks, settings: Settings) -> SpanDesign:
         team = settings.team.until(settings.deadline)
-        return SpanDesign(landmarks.span, self.X, self.rows, team, settings.memory, landmarks.suits_float32)
+        fields = landmarks.span, self.X, self.rows, team, settings.memory, landmarks.suits_float32
+        if self.sent is None:
+            return SpanDesign(*fields)
+        from hullgap.solvers.landmarks.cuda import CudaSpanDesign
+
+        return CudaSpanDesign(*fields, sent=self.sent)
+
+    def wherever(self, device: str, landmarks: Landmarks, work: Callable[["SpanRows"], Result]) -> Result:
+        """Return the work's result on these rows, which are sent to a GPU if that device calls for one."""
+
+        def attempt(on_gpu: bool) -> Result:
+            if not on_gpu:
+                return work(self)
+            from hullgap.solvers.landmarks.cuda import SentRows
+
+            return work(self._replace(sent=SentRows(landmarks.span, self.X)))
+
+        return on_either(device, uses_gpu(device, self.X, values_of_a_fit(len(self.rows), landmarks)), attempt)
 
 
 class PairPosing(NamedTuple):
@@ -82,6 +109,17 @@ def solve_each(
     posings: Sequence[Posing], landmarks: Landmarks, rows: SpanRows, settings: Settings
 ) -> list[LinearSolution]:
     """Return each problem's solution, without its shares. Many problems are solved side by side."""
+
+    def attempt(own: SpanRows) -> list[LinearSolution]:
+        team = settings.team.child(settings.team.size)  # so that a full GPU stops only this attempt
+        return _solve_each(posings, landmarks, own, replace(settings, team=team))
+
+    return rows.wherever(settings.device, landmarks, attempt)
+
+
+def _solve_each(
+    posings: Sequence[Posing], landmarks: Landmarks, rows: SpanRows, settings: Settings
+) -> list[LinearSolution]:
     team, own_settings = settings.team.part(), settings
     if len(posings) >= _PROBLEMS_PER_THREAD * settings.team.size:
         team, own_settings = settings.team, replace(settings, team=team)

@@ -8,6 +8,7 @@ import numpy as np
 
 from hullgap.arrays import EPSILON, Floats, Ints, Matrix
 from hullgap.caching import cached_property
+from hullgap.errors import GpuFull
 from hullgap.matrices.narrow import NEGLIGIBLE
 from hullgap.matrices.typical import typical_size
 from hullgap.native.cells import Nearness
@@ -120,6 +121,10 @@ class KernelMatrix(ABC):
     def features(self, rows: Ints) -> Features:
         """Return those rows' coordinates. Only if there is a ``feature_offer``."""
         raise NotImplementedError
+
+    def leave_gpu(self, error: GpuFull) -> None:
+        """Work on the CPU from here on, if the user allows that; and otherwise raise the error."""
+        raise error
 
     def smo(self, float32: bool = False) -> Smo | None:
         """Return SMO on this matrix, if the compiled loops can compute its values."""

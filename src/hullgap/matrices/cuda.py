@@ -1,19 +1,20 @@
 """A kernel matrix, and a fitted model's kernel sums, computed on a GPU."""
 
 import threading
-from collections.abc import Callable
 from typing import cast
 
 import numpy as np
 
 from hullgap import costs
 from hullgap.arrays import Array, Floats, Ints, Matrix
+from hullgap.errors import GpuFull
 from hullgap.kernels import Kernel
 from hullgap.matrices.base import Expansion
+from hullgap.matrices.devices import warn_of_falling_back
 from hullgap.matrices.formula import FormulaMatrix
 from hullgap.matrices.transform import RowTransform
 from hullgap.native.cuda.runtime import current_gpu, working_on
-from hullgap.native.cuda.tiles import DeviceRows, kernel_sums
+from hullgap.native.cuda.tiles import DeviceRows, DeviceTerms
 from hullgap.native.rows import Rows
 from hullgap.native.sums import Terms
 from hullgap.native.threads import Team
@@ -25,9 +26,15 @@ class CudaMatrix(FormulaMatrix):
     is_on_gpu = True
 
     def __init__(
-        self, kernel: Kernel, X: Matrix, transform: RowTransform | None = None, offers_features: bool = True
+        self,
+        kernel: Kernel,
+        X: Matrix,
+        transform: RowTransform | None = None,
+        offers_features: bool = True,
+        device: str = "cuda",
     ) -> None:
         super().__init__(kernel, X, transform, offers_features)
+        self._may_leave = device != "cuda"
         self.gpu = current_gpu()
         self._lock = threading.Lock()
         self._uploaded: dict[bool, DeviceRows] = {}
@@ -41,23 +48,40 @@ class CudaMatrix(FormulaMatrix):
                 self._uploaded[float32] = rows
         return self._uploaded[float32]
 
+    def leave_gpu(self, error: GpuFull) -> None:
+        if not self._may_leave:
+            raise error
+        if self.is_on_gpu:
+            warn_of_falling_back(error)
+        self.is_on_gpu, self._uploaded = False, {}
+
     def sum_work(self, terms: int, float32: bool = False) -> float:
-        return super().sum_work(terms, float32) / costs.GPU_CORES
+        return super().sum_work(terms, float32) / (costs.GPU_CORES if self.is_on_gpu else 1)
 
     def _kernel_sums(self, targets: Ints, terms: Expansion, lines: Array, team: Team, float32: bool) -> Floats:
-        source_rows = cast(FormulaMatrix, terms.matrix).rows(float32)
-        with working_on(self.gpu):
-            sources = self.device_rows(float32) if terms.matrix is self else DeviceRows(source_rows)
-            return kernel_sums(self.device_rows(float32), targets, sources, Terms(source_rows, terms.rows, lines), team)
+        if self.is_on_gpu:
+            source_rows = cast(FormulaMatrix, terms.matrix).rows(float32)
+            try:
+                with working_on(self.gpu):
+                    sources = self.device_rows(float32) if terms.matrix is self else DeviceRows(source_rows)
+                    sent = DeviceTerms(sources, Terms(source_rows, terms.rows, lines))
+                    return sent.sums(self.device_rows(float32), targets, team)
+            except GpuFull as error:
+                self.leave_gpu(error)
+        return super()._kernel_sums(targets, terms, lines, team, float32)
 
 
-def sums_against(terms: Terms, team: Team) -> Callable[[Rows], Floats]:
-    """Return a function from new rows to their sums. The terms' rows are sent once."""
-    with working_on(gpu := current_gpu()):
-        sources = DeviceRows(terms.rows)
+class ResidentSums:
+    """Terms that stay on each GPU that has used them, so that a prediction sends only its own rows."""
 
-    def sums(targets: Rows) -> Floats:
+    def __init__(self, terms: Terms) -> None:
+        self._terms = terms
+        self._sent: dict[int, DeviceTerms] = {}
+
+    def __call__(self, targets: Rows, team: Team) -> Floats:
+        if (gpu := current_gpu()) not in self._sent:
+            with working_on(gpu):
+                sent = DeviceTerms(DeviceRows(self._terms.rows), self._terms)
+            self._sent[gpu] = sent
         with working_on(gpu):
-            return kernel_sums(DeviceRows(targets), np.arange(targets.count), sources, terms, team)
-
-    return sums
+            return self._sent[gpu].sums(DeviceRows(targets), np.arange(targets.count), team)

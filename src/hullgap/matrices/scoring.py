@@ -91,10 +91,7 @@ class KernelSums:
     def _summing(self, team: Team, on_gpu: bool) -> Callable[[Matrix], Floats]:
         """Return the function from rows to their sums."""
         if on_gpu:
-            from hullgap.matrices.cuda import sums_against
-
-            sums_of = sums_against(self.terms, team)
-            return lambda X: sums_of(self.transform.rows(X))
+            return lambda X: self._on_gpu(self.transform.rows(X), team)
         return lambda X: self._sums_on_cpu(X, team)
 
     def _sums_on_cpu(self, X: Matrix, team: Team) -> Floats:
@@ -111,6 +108,12 @@ class KernelSums:
     def _nearness(self, float32_rows: Rows, team: Team) -> Nearness | None:
         cells = self._cells if self._has_cells(float32_rows) else None
         return None if cells is None else nearness_of(self.transform, cells_of(float32_rows), cells, team)
+
+    @cached_property
+    def _on_gpu(self) -> Callable[[Rows, Team], Floats]:
+        from hullgap.matrices.cuda import ResidentSums
+
+        return ResidentSums(self.terms)
 
     @cached_property
     def _rough_sums(self) -> RoughSums:

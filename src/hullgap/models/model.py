@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from hullgap.kernels import Kernel, Linear
 from hullgap.kernels.dot_product import finite_features, finite_map
 from hullgap.kernels.given import function_values, row_count
 from hullgap.matrices.base import KernelMatrix
-from hullgap.matrices.devices import uses_gpu
+from hullgap.matrices.devices import on_either, require_device, uses_gpu
 from hullgap.matrices.scoring import MOST_FUSED_OUTPUTS, KernelSums, by_output
 from hullgap.matrices.typical import spread_sample
 from hullgap.models.planes import cheapest_planes
@@ -161,8 +162,15 @@ class Model:
 
         With ``settling``, the scores of the rows that it marks may be rough.
         """
+        require_device(device)
+        has_sums = is_compiled(self.space) and self.coef is None
+        on_gpu = has_sums and uses_gpu(device, X, row_count(X) * len(self.support))
+        return on_either(device, on_gpu, partial(self._evaluated, X, reduction, team, memory, settling))
+
+    def _evaluated(
+        self, X: Any, reduction: Reduction, team: Team, memory: float, settling: Settling | None, on_gpu: bool
+    ) -> Array:
         count = row_count(X)
-        on_gpu = uses_gpu(device, count * len(self.support))
         if isinstance(self.space, Kernel):
             self.space._check_domain(X)
         parts = slices(count, int(max(memory, _LEAST_MEMORY) // self._row_bytes(X)))

@@ -7,8 +7,10 @@
 
 #ifdef __CUDACC__
 #define FORMULA __device__ inline
+#define KEEP_ROLLED _Pragma("unroll 1")  // a tile has 64 copies of the loop, and unrolling all makes compiling slow
 #else
 #define FORMULA inline
+#define KEEP_ROLLED
 #endif
 
 enum Measure { DOT, SQUARED_DISTANCE, ABSOLUTE_DISTANCE, SPLINE, DIRICHLET, LOOKUP };
@@ -32,7 +34,9 @@ FORMULA Value exponential_profile(Value m, const double* parameters) {
 template <typename Real, typename Value>
 FORMULA Value rational_profile(Value m, const double* parameters, int count) {
     Value value = Value{} + Real(parameters[1]);
+    KEEP_ROLLED
     for (int term = 2; term < count; term++) value = value * m + Real(parameters[term]);
+    KEEP_ROLLED
     for (int pole = 0; pole < int(parameters[0]); pole++) value /= Real(1) - m;
     return value;
 }

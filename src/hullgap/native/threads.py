@@ -75,6 +75,20 @@ def _on_worker(function: Callable[..., Any], *arguments: Any) -> Any:
         _current.is_on_worker = False
 
 
+def chosen_gpu() -> int | None:
+    """Return the GPU that this thread's work is tied to, if any. A team's helpers take it over."""
+    return getattr(_current, "gpu", None)
+
+
+@contextmanager
+def gpu_chosen(gpu: int | None) -> Iterator[None]:
+    before, _current.gpu = chosen_gpu(), gpu
+    try:
+        yield
+    finally:
+        _current.gpu = before
+
+
 class Team:
     """The threads of one fit or prediction. Their number is looked up only if some work is shared out."""
 
@@ -154,10 +168,14 @@ class Team:
                 errors.append(error)
                 self._stops[-1].set()
 
+        def help_on(gpu: int | None) -> None:
+            with gpu_chosen(gpu):
+                drain()
+
         helpers = min(self.size, len(tasks)) - 1 if len(tasks) > 1 else 0
         futures: list[Future[None]] = []
         with suppress(RuntimeError):  # once the main script has ended no thread may start, so this one works alone
-            futures.extend(_shared.pool.submit(drain) for _ in range(helpers))
+            futures.extend(_shared.pool.submit(help_on, chosen_gpu()) for _ in range(helpers))
         try:
             drain()
             if futures:

@@ -1,14 +1,17 @@
 """`solve`: SMO on the small problems of a batch all at once, then each of the others by its own schedule."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from hullgap.arrays import Floats, Matrix
+from hullgap.errors import GpuFull
 from hullgap.kernels import Kernel
 from hullgap.matrices.base import KernelMatrix
-from hullgap.matrices.devices import matrix_on
+from hullgap.matrices.devices import LARGE, is_worth_a_gpu, matrix_on
 from hullgap.matrices.formula import FormulaMatrix
 from hullgap.matrices.transform import RowTransform
 from hullgap.native.threads import cluster_is_active, on_cluster, single_threaded_blas
@@ -64,20 +67,27 @@ def _solve_here(
 
     def finish(index: int) -> None:
         span, steps = batch.span(index), int(out.steps[index])
-        start = out.dual[span]
-        out.put(
-            index,
-            span,
-            solve_one(matrix, batch[index], own_settings.after(steps), start, spent[index], is_cold and not steps),
-        )
+        start, is_fresh = out.dual[span], is_cold and not steps
+        solved = partial(solve_one, matrix, batch[index], own_settings.after(steps), start, spent[index], is_fresh)
+        out.put(index, span, _on_any_device(matrix, solved))
 
     sizes = batch.sizes
     with single_threaded_blas():
         team.run(finish, sorted(left, key=lambda index: -sizes[index]))
 
 
+def _on_any_device(matrix: KernelMatrix, solved: Callable[[], Solution]) -> Solution:
+    try:
+        return solved()
+    except GpuFull as error:
+        matrix.leave_gpu(error)
+    return solved()
+
+
 def _solve_on_cluster(matrix: FormulaMatrix, batch: Batch, left: list[int], settings: Settings, out: Solutions) -> None:
     """Solve the problems that are left as tasks of joblib's Dask back end."""
+    if settings.device == "auto":
+        settings = replace(settings, device=LARGE if is_worth_a_gpu(matrix.X, len(matrix.diagonal) ** 2) else "cpu")
     tasks = []
     for index in left:
         problem = batch[index]
@@ -95,4 +105,5 @@ def _solve_apart(
     problem = replace(problem, variables=problem.variables._replace(rows=np.arange(problem.size)))
     settings = replace(settings, deadline=math.inf).within(seconds)
     with single_threaded_blas():
-        return solve_one(matrix_on(settings.device, *source), problem, settings, problem.feasible())
+        matrix = matrix_on(settings.device, *source)
+        return _on_any_device(matrix, partial(solve_one, matrix, problem, settings, problem.feasible()))

@@ -153,15 +153,19 @@ extern "C" __global__ void __launch_bounds__(SIDE * SIDE)
     }
 }
 
-// Adds to out[part, line, target]. The grid is target tiles by parts of the sources. Each entry has one
-// writer, so sums repeat exactly; and long sums are float64 whatever the tile is.
+// out[part, line, target] is the sum over the first `*used` sources, or all if that is more. The grid is target tiles
+// by parts of the sources. Each entry has one writer, so sums repeat exactly; and they are float64 whatever the tile is.
 extern "C" __global__ void __launch_bounds__(SIDE * SIDE) kernel_sums(
-    ROWS(t), ROWS(s), int width, double scale, double far_scale, const double* parameters, int count, const REAL* coefficients, int lines,
-    double* out) {
+    ROWS(t), ROWS(s), int width, double scale, double far_scale, const double* parameters, int count,
+    const REAL* coefficients, int lines, const Index* used, double* out) {
+    const Index stride = s_count;
+    if (*used < s_count) s_count = *used;
     const Rows targets = PACKED(t), sources = PACKED(s);
     const Formula f = {width, scale, far_scale, parameters, count};
     const int across = threadIdx.x % SIDE, down = threadIdx.x / SIDE;
     const Index t0 = (Index)blockIdx.x * TILE, own = t0 + down + SIDE * across;
+    const bool writes = across < EACH && own < t_count;
+    for (int line = 0; writes && line < lines; line++) out[((Index)blockIdx.y * lines + line) * t_count + own] = 0;
     for (Index s0 = (Index)blockIdx.y * TILE; s0 < s_count; s0 += (Index)gridDim.y * TILE) {
         REAL value[EACH][EACH];
         fill_tile(targets, t0, sources, s0, f, value);
@@ -170,7 +174,7 @@ extern "C" __global__ void __launch_bounds__(SIDE * SIDE) kernel_sums(
 #pragma unroll
             for (int b = 0; b < EACH; b++) {
                 const Index j = s0 + across + SIDE * b;
-                coefficient[b] = j < s_count ? coefficients[line * s_count + j] : 0;
+                coefficient[b] = j < s_count ? coefficients[line * stride + j] : 0;
             }
 #pragma unroll
             for (int a = 0; a < EACH; a++) {
@@ -180,7 +184,7 @@ extern "C" __global__ void __launch_bounds__(SIDE * SIDE) kernel_sums(
                 for (int lane = SIDE / 2; lane; lane /= 2) partial += __shfl_xor_sync(~0u, partial, lane);
                 if (across == a) kept = partial;
             }
-            if (across < EACH && own < t_count) out[((Index)blockIdx.y * lines + line) * t_count + own] += kept;
+            if (writes) out[((Index)blockIdx.y * lines + line) * t_count + own] += kept;
         }
     }
 }

@@ -5,7 +5,7 @@ from typing import Any
 import cupy as cp
 import numpy as np
 
-from hullgap.arrays import Array, Floats, Ints, dense, slices
+from hullgap.arrays import Floats, Ints, dense, slices
 from hullgap.kernels.recipe import Measure
 from hullgap.native.cuda.runtime import THREADS, DeviceArray, free_bytes, function
 from hullgap.native.rows import RowData, Rows
@@ -18,6 +18,8 @@ _THREADS_PER_SIDE = 16  # of a tile
 _VALUES_PER_SIDE = {True: 8, False: 4}  # that each thread keeps in registers, in float32 and in float64
 _FEWEST_VALUES_PER_SIDE = 2  # for the measures that need more registers
 _BLOCKS = 1024  # enough to fill a large GPU
+_PROFILE_WORK = 12  # multiplications
+_BYTES_PER_SUM = 64  # with its parts, and room to spare
 _LONGEST_LAUNCH = 5e10  # multiplications between two looks at Ctrl-C
 
 
@@ -39,32 +41,38 @@ class DeviceRows:
         is_light = formula.measure in (Measure.DOT, Measure.SQUARED_DISTANCE) and not is_sparse
         each = _VALUES_PER_SIDE[data.is_float32] if is_light else _FEWEST_VALUES_PER_SIDE
         self._tile = _THREADS_PER_SIDE * each
-        options = {"REAL": "float" if data.is_float32 else "double", "EACH": each, "SPARSE": int(is_sparse)}
+        self._every_source = cp.asarray(np.array([np.iinfo(np.int64).max]))
+        self.type_name = "float" if data.is_float32 else "double"
+        options = {"REAL": self.type_name, "EACH": each, "SPARSE": int(is_sparse)}
         options |= {"MEASURE": int(formula.measure), "PROFILE": int(formula.profile)}
         self._definitions = [f"{name}={value}" for name, value in options.items()]
 
-    def values(self, targets: DeviceArray, sources: DeviceArray) -> DeviceArray:
-        """The kernel of each of these targets with each of these sources, as float64."""
+    def values(self, targets: DeviceArray, others: "DeviceRows", sources: DeviceArray) -> DeviceArray:
+        """Return the kernel of each of these targets with each of the ``sources`` of ``others``, as float64."""
         out = cp.empty((len(targets), len(sources)), np.float64)
-        self._launch("kernel_values", self._tiles(len(sources)), targets, self, sources, out)
+        self._launch("kernel_values", self._tiles(len(sources)), targets, others, sources, out)
         return out
 
-    def sums(self, targets: DeviceArray, others: "DeviceRows", sources: Ints, lines: Array, team: Team) -> DeviceArray:
-        """For each line of coefficients on the ``sources`` of ``others``, each target's sum."""
-        chosen, coefficients = cp.asarray(sources), cp.asarray(np.ascontiguousarray(lines, self.dtype))
-        at_once = int(max(_LONGEST_LAUNCH / (len(sources) * (self.depth + 12)), self._tile))
+    def sums(
+        self, targets: DeviceArray, others: "DeviceRows", sources: DeviceArray, lines: DeviceArray, team: Team
+    ) -> DeviceArray:
+        """Return each target's sum, for each line of coefficients on the ``sources`` of ``others``."""
+        at_once = int(max(_LONGEST_LAUNCH / (len(sources) * (self.depth + _PROFILE_WORK)), self._tile))
         out, launches = cp.empty((len(lines), len(targets)), np.float64), slices(len(targets), at_once)
         for part in launches:
-            count = part.stop - part.start
-            parts = min(-(-_BLOCKS // self._tiles(count)), self._tiles(len(sources)))
-            partial = cp.zeros((parts, len(lines), count), np.float64)
-            self._launch(
-                "kernel_sums", parts, targets[part], others, chosen, coefficients, np.int32(len(lines)), partial
-            )
-            out[:, part] = partial.sum(axis=0)
+            out[:, part] = self.partial_sums(targets[part], others, sources, lines, self._every_source).sum(axis=0)
             if len(launches) > 1:
                 cp.cuda.get_current_stream().synchronize()
                 team.check()
+        return out
+
+    def partial_sums(
+        self, targets: DeviceArray, others: "DeviceRows", sources: DeviceArray, lines: DeviceArray, used: DeviceArray
+    ) -> DeviceArray:
+        """Return such sums in several parts, by one launch. Only the first ``used[0]`` sources count."""
+        parts = min(-(-_BLOCKS // self._tiles(len(targets))), self._tiles(len(sources)))
+        out = cp.empty((parts, len(lines), len(targets)), np.float64)
+        self._launch("kernel_sums", parts, targets, others, sources, lines, np.int32(len(lines)), used, out)
         return out
 
     def _tiles(self, count: int) -> int:
@@ -80,16 +88,26 @@ class DeviceRows:
         launch((self._tiles(len(targets)), parts), (THREADS,), arguments)
 
 
-def kernel_sums(rows: DeviceRows, targets: Ints, source_rows: DeviceRows, terms: Terms, team: Team) -> Floats:
-    """As on the CPU: the sums of ``terms``, one row per target."""
-    out = np.zeros((len(targets), terms.output_count))
-    for part in slices(len(targets), free_bytes() // (64 * (len(terms.coefficients) + 1))):
-        chosen = cp.asarray(targets[part])
-        for first, end, outputs in zip(terms.segment_starts[:-1], terms.segment_starts[1:], terms.outputs, strict=True):
-            if first < end:
-                sums = rows.sums(chosen, source_rows, terms.sources[first:end], terms.coefficients[:, first:end], team)
-                out[part, outputs] += sums.get().T
-    return out
+class DeviceTerms:
+    """`Terms` on the GPU, whose rows are there already."""
+
+    def __init__(self, rows: DeviceRows, terms: Terms) -> None:
+        self._rows, self._output_count, self._line_count = rows, terms.output_count, len(terms.coefficients)
+        spans = map(slice, terms.segment_starts[:-1], terms.segment_starts[1:])
+        self._segments = [
+            (cp.asarray(terms.sources[span]), cp.asarray(np.ascontiguousarray(terms.coefficients[:, span])), outputs)
+            for span, outputs in zip(spans, terms.outputs, strict=True)
+            if span.start < span.stop
+        ]
+
+    def sums(self, rows: DeviceRows, targets: Ints, team: Team) -> Floats:
+        """Return a row of sums for each target, as on the CPU."""
+        out = np.zeros((len(targets), self._output_count))
+        for part in slices(len(targets), free_bytes() // (_BYTES_PER_SUM * (self._line_count + 1))):
+            chosen = cp.asarray(targets[part])
+            for sources, lines, outputs in self._segments:
+                out[part, outputs] += rows.sums(chosen, self._rows, sources, lines, team).get().T
+        return out
 
 
 def _sparse_arrays(data: RowData | None) -> tuple[DeviceArray, ...]:

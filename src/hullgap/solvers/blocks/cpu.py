@@ -15,6 +15,7 @@ from hullgap.solvers.blocks.selection import (
     NEIGHBOUR_SHARE,
     ROUNDS_BETWEEN_SEARCHES,
     block_rule,
+    carried_over,
     neighbours,
     next_depth,
     seeds_of,
@@ -30,6 +31,7 @@ class CpuBackend(ResidentBackend):
     _active: ActiveSet
     _rounds: Rounds | None  # None until a round needs the rows packed
     _most_steps: int
+    _carried: Ints  # the last block's free variables, as places among the active
 
     def __init__(self, shard: Shard, block_size: int, memory: float) -> None:
         self._momentum = Momentum()
@@ -55,6 +57,16 @@ class CpuBackend(ResidentBackend):
                 self._take(leap)
         shard.work += costs.ROUND_WORK + count * costs.SURVEY_WORK
         return self._resurvey()
+
+    def shrink(self) -> Survey:
+        self._check_in()
+        self._shard.shrink(self._unsettled())
+        return self._take_up()
+
+    def restore(self) -> Survey:
+        self._check_in()
+        self._shard.restore(self._shard.change_since_shrink())
+        return self._take_up()
 
     def _run_round(self, rounds: Rounds, rule: StopRule) -> int:
         """Run a compiled round, and return how many variables it changed."""
@@ -117,6 +129,20 @@ class CpuBackend(ResidentBackend):
         shard.work += costs.block_work(len(places), steps, len(places), matrix.value_work())
         shard.work += len(active.dual) * matrix.sum_work(len(change.rows))
 
+    def _record_block(self, block: Ints, dual: Floats, steps: int) -> None:
+        """Enter the new values of a solved block, whose places are among the active variables."""
+        shard = self._shard
+        places = shard.active[block]
+        if shard.in_float64:
+            shard.note_change(shard.expansion(places, dual - shard.dual[places]).mass)
+        self._sizes -= shard.sizes(places)
+        shard.dual[places] = dual
+        self._sizes += shard.sizes(places)
+        self.steps += steps
+        lower, upper = shard.variables.lower[places], shard.variables.upper[places]
+        self._carried = block[carried_over(lower, dual, upper, self._block_size, self.steps)]
+        self._is_checked_in = False
+
     def _neighbours(self) -> Ints | None:
         """Return the worst violators' neighbours, if the free variables do not fit in a block and there are any."""
         active = self._active
@@ -135,6 +161,7 @@ class CpuBackend(ResidentBackend):
     def _check_out(self) -> None:
         shard, places = self._shard, self._shard.active
         self._rounds = None
+        self._carried = np.zeros(0, np.int64)
         self._momentum.forget()
         self._term_size = 0.0  # of every gradient, where the kernel's value is no factor of the bound
         is_all_in_order = len(places) == len(shard.dual) and not shard.matrix.nearness(shard.team)

@@ -1,117 +1,100 @@
 """The block solver's back end for one GPU.
 
-The active variables' gradient lives on the GPU, and a round brings back only the block's new values and the next
-violators.
+Between two refreshes the variables and their gradient live there. A round brings back one small summary, and a shrink
+or a restore a few counts.
 """
 
-from typing import NamedTuple, cast
+from typing import Any, cast
 
-import cupy as cp
 import numpy as np
 
 from hullgap import costs
-from hullgap.arrays import Floats, Ints
-from hullgap.matrices.base import Expansion
+from hullgap.arrays import Floats
 from hullgap.matrices.cuda import CudaMatrix
-from hullgap.native.cuda.runtime import THREADS, DeviceArray, function, working_on
+from hullgap.native.cuda.rounds import Choice, DeviceRounds, Extra
+from hullgap.native.cuda.runtime import working_on
 from hullgap.solvers.blocks.protocol import Survey
 from hullgap.solvers.blocks.resident import ResidentBackend
-from hullgap.solvers.blocks.selection import block_rule
+from hullgap.solvers.blocks.selection import CONTRAST, NEIGHBOUR_SHARE, ROUNDS_BETWEEN_SEARCHES, block_rule, next_depth
 from hullgap.solvers.blocks.shard import Shard
-
-_MOST_BUCKETS = 4096  # so many that few of the worst violators hide behind a worse one
-
-
-class _State(NamedTuple):
-    """Of the active variables, in the order that the kernels take them."""
-
-    gradient: DeviceArray
-    dual: DeviceArray
-    lower: DeviceArray
-    upper: DeviceArray
-    groups: DeviceArray
 
 
 class CudaBackend(ResidentBackend):
+    """Its shrinks are its own. The shard's active variables are those of the last refresh."""
+
+    _rounds: DeviceRounds
+    _summary: Any
+
     def __init__(self, shard: Shard, block_size: int) -> None:
         self._matrix = cast(CudaMatrix, shard.matrix)
-        self._band = np.full(2 * shard.group_count, np.inf)  # each group's highest riser, and minus its lowest faller
+        self._rounds_until_search = 0  # for neighbours
+        self._depth = 0.0  # within which violators are sampled
         super().__init__(shard, block_size)
 
     def improve(self, goal: float, max_steps: int) -> Survey:
-        shard, block = self._shard, self._next_block()
-        rule = block_rule(goal, max_steps, len(block) == len(shard.active))
+        shard, is_crowded = self._shard, self._summary["free"] > self._block_size
+        rule = block_rule(goal, max_steps, self._active_count <= self._block_size, is_crowded)
+        self._rounds_until_search -= 1
+        extra = Extra.SAMPLE if self._depth else Extra.NONE
+        if is_crowded and self._matrix.is_local and self._rounds_until_search < 0:
+            extra = Extra.NEIGHBOURS
         with working_on(self._matrix.gpu):
-            chosen = cp.asarray(block)
-            rows = self._rows[chosen]
-            values = self._matrix.device_rows(not shard.in_float64).values(rows, rows)
-            problem = values, chosen, np.int32(len(block)), *self._state, np.int32(shard.group_count)
-            limits = np.float64(rule.tolerance), np.float64(rule.fraction), np.int32(rule.max_steps)
-            out = cp.empty(len(block) + 1, np.float64)
-            arguments = *problem, *limits, np.float64(self._matrix.least_curvature), out
-            function("rounds.cu", "optimise")((1,), (THREADS,), arguments)
-            found = out.get()
-            dual, steps = found[:-1], int(found[-1])
-            places = shard.active[block]
-            self._subtract(shard.expansion(places, dual - shard.dual[places]))
-        self._record_block(block, dual, steps)
-        shard.work += steps * costs.GPU_STEP_WORK + costs.GPU_ROUND_WORK
+            choice = Choice(extra, NEIGHBOUR_SHARE, self._depth, CONTRAST)
+            summary = self._summary = self._rounds.run(self._block_size, choice, rule, self._matrix.least_curvature)
+        if extra == Extra.NEIGHBOURS and not summary["has_neighbours"]:
+            self._rounds_until_search = ROUNDS_BETWEEN_SEARCHES
+        self._depth = next_depth(self._depth, summary["changed"] / max(summary["size"], 1))
+        self.steps += int(summary["steps"])
+        self._sizes += summary["mass_gained"], summary["move_gained"]
+        shard.work += summary["steps"] * costs.GPU_STEP_WORK + costs.GPU_ROUND_WORK
+        self._note_sum(self._rounds.row_count, int(summary["changed"]), summary["change_mass"])
         return self._resurvey()
 
-    def _next_block(self) -> Ints:
-        if len(self._shard.active) <= self._block_size:
-            return np.arange(len(self._shard.active))
-        share = (self._block_size - len(self._carried)) // len(self._ranked)
-        fresh = [side[(side >= 0) & ~np.isin(side, self._carried)][:share] for side in self._ranked]
-        return np.unique(np.concatenate([self._carried, *fresh]))
+    def shrink(self) -> Survey:
+        with working_on(self._matrix.gpu):
+            self._rounds.shrink()
+            self._summary = self._rounds.survey()
+        return self._resurvey()
 
-    def _subtract(self, change: Expansion) -> None:
-        if not len(change.rows):
-            return
-        shard, float32 = self._shard, not self._shard.in_float64
-        lines = [change.coefficients]
-        if float32:
-            factors, is_relative = self._matrix.error_factors()
-            sizes = np.abs(change.coefficients) * factors[change.rows]
-            lines += [sizes] if is_relative else []
-        rows = self._matrix.device_rows(float32)
-        sums = rows.sums(self._rows, rows, change.rows, np.array(lines), shard.team)
-        cp.subtract(self._state.gradient, sums[0], out=self._state.gradient)
-        if float32:
-            self._term_sizes += sums[1] if is_relative else float(sizes.sum())
-        shard.work += len(shard.active) * self._matrix.sum_work(len(change.rows), float32)
+    def restore(self) -> Survey:
+        with working_on(self._matrix.gpu):
+            self._note_sum(*self._rounds.restore(self._shard.team))
+            self._summary = self._rounds.survey()
+        return self._resurvey()
+
+    def refresh(self, clearance: float) -> tuple[Survey, bool]:
+        if self._rounds.is_shrunk:  # those aside have missed changes, which no bound covers
+            self._shard.error[:] = np.inf
+        return super().refresh(clearance)
+
+    @property
+    def _active_count(self) -> int:
+        return self._rounds.active_count
+
+    def _note_sum(self, rows: int, terms: int, mass: float) -> None:
+        """Enter a kernel sum that has gone into the gradient."""
+        shard = self._shard
+        shard.work += rows * self._matrix.sum_work(terms, not shard.in_float64)
+        if shard.in_float64:
+            shard.note_change(mass)
+        self._is_checked_in = False
 
     def _check_out(self) -> None:
-        shard = self._shard
-        active = shard.variables.take(shard.active)
-        arrays = shard.gradient[shard.active], shard.dual[shard.active], active.lower, active.upper, active.groups
+        shard, float32 = self._shard, not self._shard.in_float64
+        variables = shard.variables.take(shard.active)
+        start = shard.dual[shard.active], shard.gradient[shard.active], shard.anchor[shard.active]
+        errors = self._matrix.error_factors() if float32 else None
+        rows, scales = self._matrix.device_rows(float32), self._matrix.scales[variables.rows]
         with working_on(self._matrix.gpu):
-            self._state = _State(*map(cp.asarray, arrays))
-            self._rows = cp.asarray(active.rows)
-            self._term_sizes = cp.zeros(len(shard.active), np.float64)
+            self._rounds = DeviceRounds(rows, variables, shard.group_count, start, scales, errors)
+            self._summary = self._rounds.survey()
 
     def _extremes(self) -> tuple[Floats, Floats, int]:
-        """Also rank the worst violators of each side, for the next block."""
-        count, sides = len(self._shard.active), len(self._band)
-        blocks = min(max(-(-count // THREADS), 1), _MOST_BUCKETS // THREADS)
-        most = min(self._block_size, blocks * THREADS)
-        grid = (blocks, sides), (THREADS,)
-        with working_on(self._matrix.gpu):
-            nominees = cp.empty((3, sides, blocks * THREADS), np.float64)
-            out = cp.empty((sides, most + 2), np.float64)
-            function("rounds.cu", "nominate")(*grid, (np.int64(count), *self._state, cp.asarray(self._band), nominees))
-            function("rounds.cu", "rank_nominees")(*grid, (nominees, np.int32(most), out))
-            found = out.get()
-        self._ranked = found[:, :most].astype(np.int64)
-        self._band = found[:, most].copy()
-        return self._band[::2], -self._band[1::2], int(found[:, -1].sum())
+        extremes = self._summary["extremes"][: 2 * self._shard.group_count]
+        return extremes[::2], -extremes[1::2], int(self._summary["unsettled"])
 
     def _hand_back(self) -> Floats | None:
         shard = self._shard
         with working_on(self._matrix.gpu):
-            shard.gradient[shard.active] = self._state.gradient.get()
-            if shard.in_float64:
-                return None
-            term_sizes: Floats = self._term_sizes.get()
-            self._term_sizes = cp.zeros(len(shard.active), np.float64)
-        return term_sizes
+            shard.dual[shard.active], shard.gradient[shard.active], term_sizes = self._rounds.fetch()
+        return None if shard.in_float64 else term_sizes

@@ -1,16 +1,15 @@
 """What the CPU and GPU back ends share. Each keeps a working copy of the active variables, on which rounds run.
 
-For the rare shrinks, restores and refreshes, that copy goes back to the `Shard`, and a new one is made.
+For the rare refreshes, that copy goes back to the `Shard`, and a new one is made.
 """
 
 from abc import ABC, abstractmethod
 
 import numpy as np
 
-from hullgap.arrays import Floats, Ints, Mask
+from hullgap.arrays import Floats
 from hullgap.solvers.blocks.protocol import Survey
-from hullgap.solvers.blocks.selection import carried_over
-from hullgap.solvers.blocks.shard import Shard, drift, unsettled
+from hullgap.solvers.blocks.shard import Shard, drift
 from hullgap.solvers.optimality import Snapshot
 
 
@@ -38,15 +37,11 @@ class ResidentBackend(ABC):
     @abstractmethod
     def improve(self, goal: float, max_steps: int) -> Survey: ...
 
-    def shrink(self) -> Survey:
-        self._check_in()
-        self._shard.shrink(self._unsettled())
-        return self._take_up()
+    @abstractmethod
+    def shrink(self) -> Survey: ...
 
-    def restore(self) -> Survey:
-        self._check_in()
-        self._shard.restore(self._shard.change_since_shrink())
-        return self._take_up()
+    @abstractmethod
+    def restore(self) -> Survey: ...
 
     def refresh(self, clearance: float) -> tuple[Survey, bool]:
         self._check_in()
@@ -82,12 +77,12 @@ class ResidentBackend(ABC):
     def _hand_back(self) -> Floats | float | None:
         """Bring the shard's variables and gradient up to date; return the sizes of any new float32 terms."""
 
-    def _unsettled(self) -> Mask:
-        return unsettled(*self._shard.sides(self._shard.active), self._survey.highest, self._survey.lowest)
+    @property
+    def _active_count(self) -> int:
+        return len(self._shard.active)
 
     def _take_up(self) -> Survey:
         self._check_out()
-        self._carried: Ints = np.zeros(0, np.int64)  # the last block's free variables, as places among the active
         self._is_checked_in = True
         return self._resurvey()
 
@@ -100,23 +95,9 @@ class ResidentBackend(ABC):
             shard.error[shard.active] += shard.matrix.error_bounds(shard.variables.rows[shard.active], term_sizes)
         self._is_checked_in = True
 
-    def _record_block(self, block: Ints, dual: Floats, steps: int) -> None:
-        """Enter the new values of a solved block, whose places are among the active variables."""
-        shard = self._shard
-        places = shard.active[block]
-        if shard.in_float64:
-            shard.note_change(shard.expansion(places, dual - shard.dual[places]).mass)
-        self._sizes -= shard.sizes(places)
-        shard.dual[places] = dual
-        self._sizes += shard.sizes(places)
-        self.steps += steps
-        lower, upper = shard.variables.lower[places], shard.variables.upper[places]
-        self._carried = block[carried_over(lower, dual, upper, self._block_size, self.steps)]
-        self._is_checked_in = False
-
     def _resurvey(self) -> Survey:
         shard = self._shard
         highest, lowest, unsettled_count = self._extremes()
         error = drift(self._sizes, shard.in_float64, shard.matrix.noise, shard.matrix.float32_noise)
-        self._survey: Survey = Survey(highest, lowest, len(shard.active), unsettled_count, error)
+        self._survey: Survey = Survey(highest, lowest, self._active_count, unsettled_count, error)
         return self._survey

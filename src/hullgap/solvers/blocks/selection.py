@@ -13,7 +13,7 @@ from hullgap.solvers.blocks.shard import Shard
 NEIGHBOUR_SHARE = 15 / 16  # of a block; the rest are the worst violators, wherever they lie
 ROUNDS_BETWEEN_SEARCHES = 16  # for neighbours, after a search that found none
 
-_CONTRAST = 2.5  # of neighbours' kernel values to typical ones; in many dimensions all rows are about as far apart
+CONTRAST = 2.5  # of neighbours' kernel values to typical ones; in many dimensions all rows are about as far apart
 _BLOCK_FRACTION = 0.2  # of its first violation, at which a block's turn ends
 _CROWDED_FRACTION = 0.08  # the same if the free variables outnumber a block, so that its next turn is far off
 _MOST_STEPS = 200_000  # between two looks at Ctrl-C
@@ -43,7 +43,7 @@ def next_depth(depth: float, changed_share: float) -> float:
 def carried_over(lower: Floats, dual: Floats, upper: Floats, block_size: int, turn: int) -> Ints:
     """Return the places of a solved block's free variables, which stay for the next. If many, they take turns.
 
-    The CPU's compiled rounds do the same for themselves.
+    The compiled rounds do the same for themselves.
     """
     free = ((dual > lower) & (dual < upper)).nonzero()[0]
     most = block_size // 2
@@ -66,5 +66,5 @@ def neighbours(shard: Shard, rows: Ints, rising: Floats, falling: Floats, seeds:
     if not shard.matrix.is_local:
         return np.zeros(0, np.int64)
     found = shard.matrix.neighbours((rising, falling), rows, seeds, count, shard.team, not shard.in_float64)
-    has_contrast = found.near_value > _CONTRAST * found.typical_value >= 0
+    has_contrast = found.near_value > CONTRAST * found.typical_value >= 0
     return found.places if has_contrast else found.places[:0]

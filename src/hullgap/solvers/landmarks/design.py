@@ -55,7 +55,7 @@ class SpanDesign(Products):
         return np.append(self.span.whitening @ sums.sum(axis=0), factors.sum())
 
     def weighted_square(self, factors: Floats) -> Floats:
-        float32 = self.may_round and np.abs(factors).max() <= _STIFFEST_ROUNDED
+        float32 = self._may_square_roughly(factors)
         square = np.zeros((self.width, self.width))
         for combine, places in ((np.add, np.flatnonzero(factors > 0)), (np.subtract, np.flatnonzero(factors < 0))):
             chunks = [places[chunk] for chunk in self._chunks(len(places), _SQUARED_AT_ONCE)]
@@ -67,6 +67,9 @@ class SpanDesign(Products):
         """Return all the rows, without the constant column."""
         chunks = self._chunks(self.count)
         return np.concatenate([self.span.coordinates(self.X[self.rows[chunk]], self.team) for chunk in chunks])
+
+    def _may_square_roughly(self, factors: Floats) -> bool:
+        return bool(self.may_round and np.abs(factors).max() <= _STIFFEST_ROUNDED)
 
     def _scores(self, weights: Floats, float32: bool) -> Floats:
         dual_coef = self.span.dual_coef(np.atleast_2d(weights[:-1].T))

@@ -38,7 +38,7 @@ class Span:
         self._transform = plain_transform(kernel, narrowed)
         self._all = np.arange(self.rank)
         with np.errstate(over="ignore"):
-            self._rows = {float32: self._transform.rows(narrowed, float32) for float32 in (False, True)}
+            self.rows = {float32: self._transform.rows(narrowed, float32) for float32 in (False, True)}
             self._whitenings: dict[bool, Array] = {False: whitening, True: whitening.astype(np.float32)}
 
     def __reduce__(self) -> tuple[type, tuple[Kernel, Matrix, Floats]]:
@@ -47,7 +47,7 @@ class Span:
     @property
     def filled_width(self) -> int:
         """The columns to which a sparse row is filled out; zero if it stays sparse."""
-        return 0 if self._transform.sparse else self._rows[False].data.width
+        return 0 if self._transform.sparse else self.rows[False].data.width
 
     def suits_float32(self, X: Matrix, team: Team) -> bool:
         """Return whether rounding to float32 would leave each coordinate of rows like these a digit or so."""
@@ -62,21 +62,21 @@ class Span:
 
     def scores(self, X: Matrix, dual_coef: Floats, team: Team, float32: bool = False) -> Floats:
         """Return each row's kernel sum with each line of coefficients on the landmarks."""
-        rows, factors = self._prepared(X, float32)
-        sums = kernel_sums(rows, np.arange(rows.count), Terms(self._rows[float32], self._all, dual_coef), team)
+        rows, factors = self.prepared(X, float32)
+        sums = kernel_sums(rows, np.arange(rows.count), Terms(self.rows[float32], self._all, dual_coef), team)
         return sums if factors is None else sums * factors[:, None]
 
     def sums(self, X: Matrix, coefficients: Floats, team: Team) -> Floats:
         """Return each landmark's kernel sum with these coefficients on the rows."""
-        rows, factors = self._prepared(X, False)
+        rows, factors = self.prepared(X, False)
         line = coefficients if factors is None else coefficients * factors
-        return kernel_sums(self._rows[False], self._all, Terms(rows, np.arange(rows.count), line[None]), team)[:, 0]
+        return kernel_sums(self.rows[False], self._all, Terms(rows, np.arange(rows.count), line[None]), team)[:, 0]
 
     def coordinates(self, X: Matrix, team: Team, float32: bool = False) -> Array:
         """Return the rows' coordinates, in that precision."""
-        rows, factors = self._prepared(X, float32)
+        rows, factors = self.prepared(X, float32)
         whitening = self._whitenings[float32]
-        values = kernel_values(rows, np.arange(rows.count), self._rows[float32], self._all, team)
+        values = kernel_values(rows, np.arange(rows.count), self.rows[float32], self._all, team)
         if factors is not None:
             values *= factors[:, None]
         if float32:
@@ -86,7 +86,7 @@ class Span:
             values[:, panel] = values[:, : panel.stop] @ whitening[panel, : panel.stop].T
         return values
 
-    def _prepared(self, X: Matrix, float32: bool) -> tuple[Rows, Floats | None]:
+    def prepared(self, X: Matrix, float32: bool) -> tuple[Rows, Floats | None]:
         """Return the rows for the compiled loops, and what their dropped columns multiply their values by."""
         X = as_matrix(X)
         return self._transform.rows(self._columns.narrowed(X), float32), dropped_factors(self._columns, self.kernel, X)
