@@ -39,6 +39,11 @@ class Run(NamedTuple):
 
 def rbf():
     results = _compare(list(RBF.items()))
+    if OPTIONS.get("chart"):
+        from benchmarks.chart import draw
+
+        seconds = [{library: run.fit.seconds for library, run in runs.items()} for runs in results]
+        draw(dict(zip(RBF, seconds, strict=True)), OPTIONS["chart"])
     if OPTIONS["alone"]:
         return
     for step in ("fit", "predict"):

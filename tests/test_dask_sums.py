@@ -96,11 +96,11 @@ def test_float64_goes_on_where_float32_stalls(client, passes, monkeypatch):
     monkeypatch.setattr(choice, "_FEWEST_ROUNDED", 0)
     descend, roundings = primal._descend, []
 
-    def stalling(tasks, census, pose, *arguments):
-        roundings.append(pose(census.sample).design.may_round)
+    def stalling(tasks, census, pose, remote_pose, has_hessian, start, *arguments):
+        roundings.append(pose(census.sample, lambda problem: problem.design.may_round))
         if roundings[-1]:
-            return arguments[2]._replace(status=Status.STALLED)
-        return descend(tasks, census, pose, *arguments)
+            return start._replace(status=Status.STALLED)
+        return descend(tasks, census, pose, remote_pose, has_hessian, start, *arguments)
 
     monkeypatch.setattr(primal, "_descend", stalling)
     assert LandmarkSVC(n_landmarks=5, tol=0.01).fit(chunked(X), Y).fit_status_ == 0 and roundings == [True, False]

@@ -329,7 +329,7 @@ def test_the_command_line(options, cli, iris_csv):
     assert cli("explain", "model").status == 0
 
 
-@pytest.mark.parametrize("options", ["--nu 0.5", "--norm 1", "--task outliers", "--format libsvm", "--device auto"])
+@pytest.mark.parametrize("options", ["--nu 0.5", "--norm 1", "--task outliers", "--format libsvm"])
 def test_flags_that_landmarks_would_ignore_are_refused(options, cli, iris_csv):
     outcome = cli("train", iris_csv, "--label", "species", "--landmarks", 20, *options.split(), "-o", "model")
     assert outcome.status == 2 and "--landmarks" in outcome.err

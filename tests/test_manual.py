@@ -36,7 +36,8 @@ def example(tmp_path, monkeypatch, capsys):
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "(?:python|sh)")], ids=lambda page: page.name)
 @pytest.mark.filterwarnings("ignore:Attribute `prob[AB]_`:FutureWarning")  # which skl2onnx reads
 def test_code_blocks_run(page, cli, example):
-    example("iris_table")
+    for name in {"iris_table", *re.findall(r"^python examples/(\w+)", page.read_text(), re.MULTILINE)}:
+        example(name)
     commands = [line for block in blocks(page, "sh") for line in block.splitlines() if line.startswith("hullgap ")]
     outcomes = [cli(*shlex.split(command, comments=True)[1:]) for command in commands]
     assert [outcome.err for outcome in outcomes if outcome.status] == []

@@ -7,11 +7,28 @@ from typing import Any
 
 
 class HullgapError(Exception):
-    """Base of every error that hullgap raises on purpose."""
+    """Base of every error that hullgap raises on purpose.
+
+    Examples
+    --------
+    >>> import hullgap
+    >>> issubclass(hullgap.InputError, hullgap.HullgapError)
+    True
+    """
 
 
 class InputError(HullgapError, ValueError):
-    """Data, a file or an option cannot be used. The message names the cause and the cure."""
+    """Data, a file or an option cannot be used. The message names the cause and the cure.
+
+    Examples
+    --------
+    >>> import hullgap
+    >>> try:
+    ...     hullgap.check([[0], [1]], ["a", "a"])
+    ... except hullgap.InputError as error:
+    ...     print(str(error).split(".")[0])
+    y has only one class
+    """
 
 
 class OptionError(InputError, TypeError):
@@ -37,10 +54,29 @@ class GpuFull(DeviceError):
 
 
 class HullsMeetError(InputError):
-    """The hulls of two classes meet, so no slab lies between them.
+    """The hulls of two classes meet, as far as float64 can tell, so no slab lies between them.
 
-    ``witness`` has a weight for each training row. Those of either class in ``classes`` sum to 1,
-    and the two weighted means lie within ``distance`` of each other in the kernel's feature space.
+    All but the message are kept as attributes.
+
+    Parameters
+    ----------
+    message : str
+        The cause and the cure.
+    classes : tuple
+        The two labels.
+    witness : array or None
+        A weight for each training row. Those of either class sum to 1.
+    distance : float
+        How near the two weighted means lie, in the kernel's feature space.
+
+    Examples
+    --------
+    >>> import hullgap
+    >>> try:
+    ...     hullgap.SVC(kernel="linear", C=float("inf")).fit([[0], [1], [2]], [0, 1, 0])
+    ... except hullgap.HullsMeetError as error:
+    ...     print(error.witness.round(3).tolist())
+    [0.5, 1.0, 0.5]
     """
 
     def __init__(

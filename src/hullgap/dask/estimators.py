@@ -7,6 +7,7 @@ from hullgap.dask.base import ClassifierOnCluster, OnCluster
 from hullgap.dask.census import Census
 from hullgap.dask.exact import ExactFit
 from hullgap.dask.tasks import Tasks
+from hullgap.docstrings import documented_like_its_base
 from hullgap.errors import OptionError
 from hullgap.estimators import landmark_svc, landmark_svr, linear_svc, linear_svr, outcomes, svc, svr
 from hullgap.estimators.pickling import exported_from
@@ -29,18 +30,57 @@ class _ExactClassifier(ClassifierOnCluster, svc.SupportVectorClassifier):
 
 
 @exported_from("hullgap.dask")
+@documented_like_its_base
 class SVC(_ExactClassifier, svc.SVC):
-    """`hullgap.SVC` on a Dask cluster. ``device`` and ``n_threads`` are each worker's."""
+    """`hullgap.SVC` on a Dask cluster. ``device`` and ``n_threads`` are each worker's.
+
+    Examples
+    --------
+    >>> import hullgap
+    >>> import dask.array as da
+    >>> from dask.distributed import Client
+    >>> X = da.random.default_rng(0).normal(size=(400, 2), chunks=(200, 2))
+    >>> y = X[:, 0] > 0
+    >>> with Client(processes=False, dashboard_address="127.0.0.1:0"):
+    ...     hullgap.dask.SVC().fit(X, y).score(X, y) > 0.9
+    True
+    """
 
 
 @exported_from("hullgap.dask")
+@documented_like_its_base
 class NuSVC(_ExactClassifier, svc.NuSVC):
-    """`hullgap.NuSVC` on a Dask cluster. ``device`` and ``n_threads`` are each worker's."""
+    """`hullgap.NuSVC` on a Dask cluster. ``device`` and ``n_threads`` are each worker's.
+
+    Examples
+    --------
+    >>> import hullgap
+    >>> import dask.array as da
+    >>> from dask.distributed import Client
+    >>> X = da.random.default_rng(0).normal(size=(400, 2), chunks=(200, 2))
+    >>> y = X[:, 0] > 0
+    >>> with Client(processes=False, dashboard_address="127.0.0.1:0"):
+    ...     hullgap.dask.NuSVC().fit(X, y).score(X, y) > 0.9
+    True
+    """
 
 
 @exported_from("hullgap.dask")
+@documented_like_its_base
 class SVR(OnCluster, svr.SVR):
-    """`hullgap.SVR` on a Dask cluster. ``device`` and ``n_threads`` are each worker's."""
+    """`hullgap.SVR` on a Dask cluster. ``device`` and ``n_threads`` are each worker's.
+
+    Examples
+    --------
+    >>> import hullgap
+    >>> import dask.array as da
+    >>> from dask.distributed import Client
+    >>> X = da.random.default_rng(0).normal(size=(400, 2), chunks=(200, 2))
+    >>> y = X[:, 0]
+    >>> with Client(processes=False, dashboard_address="127.0.0.1:0"):
+    ...     hullgap.dask.SVR().fit(X, y).score(X, y) > 0.9
+    True
+    """
 
     _is_exact = True
 
@@ -56,8 +96,21 @@ class SVR(OnCluster, svr.SVR):
 
 
 @exported_from("hullgap.dask")
+@documented_like_its_base
 class LandmarkSVC(ClassifierOnCluster, landmark_svc.LandmarkSVC):
-    """`hullgap.LandmarkSVC` on a Dask cluster, for rows that need not fit in its memory."""
+    """`hullgap.LandmarkSVC` on a Dask cluster, for rows that need not fit in its memory.
+
+    Examples
+    --------
+    >>> import hullgap
+    >>> import dask.array as da
+    >>> from dask.distributed import Client
+    >>> X = da.random.default_rng(0).normal(size=(400, 2), chunks=(200, 2))
+    >>> y = X[:, 0] > 0
+    >>> with Client(processes=False, dashboard_address="127.0.0.1:0"):
+    ...     hullgap.dask.LandmarkSVC().fit(X, y).score(X, y) > 0.9
+    True
+    """
 
     def _fit_census(self, tasks: Tasks, census: Census, settings: Settings) -> None:
         landmarks = primal.choose_landmarks(self, tasks, census, settings)
@@ -68,8 +121,21 @@ class LandmarkSVC(ClassifierOnCluster, landmark_svc.LandmarkSVC):
 
 
 @exported_from("hullgap.dask")
+@documented_like_its_base
 class LandmarkSVR(OnCluster, landmark_svr.LandmarkSVR):
-    """`hullgap.LandmarkSVR` on a Dask cluster, for rows that need not fit in its memory."""
+    """`hullgap.LandmarkSVR` on a Dask cluster, for rows that need not fit in its memory.
+
+    Examples
+    --------
+    >>> import hullgap
+    >>> import dask.array as da
+    >>> from dask.distributed import Client
+    >>> X = da.random.default_rng(0).normal(size=(400, 2), chunks=(200, 2))
+    >>> y = X[:, 0]
+    >>> with Client(processes=False, dashboard_address="127.0.0.1:0"):
+    ...     hullgap.dask.LandmarkSVR().fit(X, y).score(X, y) > 0.9
+    True
+    """
 
     def _fit_census(self, tasks: Tasks, census: Census, settings: Settings) -> None:
         landmarks = primal.choose_landmarks(self, tasks, census, settings)
@@ -81,8 +147,21 @@ class LandmarkSVR(OnCluster, landmark_svr.LandmarkSVR):
 
 
 @exported_from("hullgap.dask")
+@documented_like_its_base
 class LinearSVC(ClassifierOnCluster, linear_svc.LinearSVC):
-    """`hullgap.LinearSVC` on a Dask cluster, for rows that need not fit in its memory."""
+    """`hullgap.LinearSVC` on a Dask cluster, for rows that need not fit in its memory.
+
+    Examples
+    --------
+    >>> import hullgap
+    >>> import dask.array as da
+    >>> from dask.distributed import Client
+    >>> X = da.random.default_rng(0).normal(size=(400, 2), chunks=(200, 2))
+    >>> y = X[:, 0] > 0
+    >>> with Client(processes=False, dashboard_address="127.0.0.1:0"):
+    ...     hullgap.dask.LinearSVC().fit(X, y).score(X, y) > 0.9
+    True
+    """
 
     def _fit_census(self, tasks: Tasks, census: Census, settings: Settings) -> None:
         self.classes_, self._class_factors = census.classes.classes, census.classes.class_weight
@@ -90,8 +169,21 @@ class LinearSVC(ClassifierOnCluster, linear_svc.LinearSVC):
 
 
 @exported_from("hullgap.dask")
+@documented_like_its_base
 class LinearSVR(OnCluster, linear_svr.LinearSVR):
-    """`hullgap.LinearSVR` on a Dask cluster, for rows that need not fit in its memory."""
+    """`hullgap.LinearSVR` on a Dask cluster, for rows that need not fit in its memory.
+
+    Examples
+    --------
+    >>> import hullgap
+    >>> import dask.array as da
+    >>> from dask.distributed import Client
+    >>> X = da.random.default_rng(0).normal(size=(400, 2), chunks=(200, 2))
+    >>> y = X[:, 0]
+    >>> with Client(processes=False, dashboard_address="127.0.0.1:0"):
+    ...     hullgap.dask.LinearSVR().fit(X, y).score(X, y) > 0.9
+    True
+    """
 
     def _fit_census(self, tasks: Tasks, census: Census, settings: Settings) -> None:
         primal.fit_linear(self, tasks, census, settings)

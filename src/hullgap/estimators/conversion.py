@@ -53,6 +53,27 @@ def from_sklearn(model: Any) -> Any:
     """Return hullgap's estimator with the scores of a fitted one of ``sklearn.svm``.
 
     Its ``duality_gap_`` is NaN, since scikit-learn records none. One that is already hullgap's is returned as it is.
+
+    Parameters
+    ----------
+    model : estimator
+        Any of the seven of ``sklearn.svm``, fitted.
+
+    Returns
+    -------
+    estimator
+        hullgap's class of the same name.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import hullgap
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> from sklearn import svm
+    >>> theirs = svm.SVC().fit(X, y)
+    >>> np.allclose(hullgap.from_sklearn(theirs).decision_function(X), theirs.decision_function(X))
+    True
     """
     if isinstance(model, tuple(map(our_class, SHARED))):
         return model

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from hullgap.arrays import dense
+from hullgap.docstrings import documented
 from hullgap.errors import OptionError, require_number
 from hullgap.estimators.svc import SVC, NuSVC
 from hullgap.separability.critical import weighted_sets
@@ -26,12 +27,37 @@ class Equivalents:
     distance: float
 
 
+@documented
 def equivalent_parameters(
     A: Any, B: Any, *, C: float | None = None, nu: float | None = None, mu: float | None = None, kernel: Any = "linear"
 ) -> Equivalents:
     """Return ``C``, ``nu`` and ``mu`` from any one of them. The map depends on the data, so this fits a machine.
 
     Where a whole range gives the same machine, as for the hard margin, one value of it is returned.
+
+    Parameters
+    ----------
+    A, B
+    C : float or None
+        As in `SVC`.
+    nu : float or None
+        As in `NuSVC`.
+    mu : float or None
+        The most weight that a row may have in a point of its reduced hull.
+    kernel : str or Kernel
+        One of `hullgap.kernels`; or "linear", "poly" or "rbf", with scikit-learn's default parameters.
+
+    Returns
+    -------
+    Equivalents
+        ``C``, ``nu`` and ``mu``, and the ``distance`` between the hulls that they reduce.
+
+    Examples
+    --------
+    >>> import hullgap
+    >>> same = hullgap.equivalent_parameters([[1], [5], [6]], [[0], [-1], [-2]], mu=0.75)
+    >>> round(same.nu, 3), round(same.C, 3)
+    (0.444, 0.111)
     """
     if sum(value is not None for value in (C, nu, mu)) != 1:
         raise OptionError("Give exactly one of C, nu and mu.")

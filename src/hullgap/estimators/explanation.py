@@ -160,6 +160,32 @@ def explain(model: Any, *, max_degree: int | None = None, feature_names: Any = N
     """Read a linear, polynomial, series or Gaussian model as ranked, named monomial weights.
 
     The monomials are of the columns that the estimator itself sees, after any scaling.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted kernel machine. It may be inside a pipeline or a search, or be a saved one.
+    max_degree : int or None
+        Where to cut the kernel's series. By default a polynomial is kept whole, and any other is cut where it has a few
+        thousand terms at most.
+    feature_names : list or None
+        Of the columns. By default those that the model knows.
+
+    Returns
+    -------
+    Explanation
+        Print it, or read ``terms(pair, top)``. It has the monomials' ``names`` and ``weights``, the ``intercept``, and
+        its own ``decision_function``. Unless it is ``exact``, ``left_out`` and ``error_bound(X)`` say how far that can
+        be from the model's.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import hullgap
+    >>> X = np.random.default_rng(0).uniform(-1, 1, (200, 2))
+    >>> model = hullgap.SVC(kernel=hullgap.kernels.Polynomial(2)).fit(X, X[:, 0] * X[:, 1] > 0)
+    >>> hullgap.explain(model, feature_names=["age", "dose"]).terms(top=1)[0].name
+    'age dose'
     """
     estimator, names = unwrapped(model)
     fitted: Model = estimator._fitted_model()

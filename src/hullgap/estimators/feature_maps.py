@@ -9,6 +9,7 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, OneToOneFeatureMixin, 
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from hullgap.arrays import Array, Floats, Ints, Matrix, as_matrix, into_ball, slices, squared_lengths
+from hullgap.docstrings import documented
 from hullgap.errors import InputError, OptionError, require_number
 from hullgap.estimators.pickling import Estimator, exported_from
 from hullgap.estimators.sparse_interface import for_the_user
@@ -44,18 +45,40 @@ class _Transformer(TransformerMixin, Estimator):  # type: ignore[misc]
 
 
 @exported_from("hullgap")
+@documented
 class FeatureMap(_Transformer):
     """The explicit features of a series or Gaussian kernel: scaled monomials, with readable names.
 
     An infinite series is cut after ``max_degree``, or at the least degree that keeps every kernel value
     among the fitted rows within ``max_error``. Sparse rows give sparse features.
 
+    Parameters
+    ----------
+    kernel : str or Kernel
+        A Gaussian kernel, or a power series with no negative coefficient.
+    max_degree : int or None
+        The highest degree to keep.
+    max_error : float or None
+        In place of that, the most by which a kernel value among the fitted rows may be missed.
+
     Attributes
     ----------
-    degree_, n_output_features_ : int
+    degree_ : int
+        The highest degree that is kept.
+    n_output_features_ : int
         Known after ``fit``, which allocates no features.
+    powers_ : array
+        The exponent of each column in each feature.
     error_bound_ : float
         The most by which an inner product of two fitted rows' features misses the kernel.
+    n_features_in_
+
+    Examples
+    --------
+    >>> import hullgap
+    >>> features = hullgap.FeatureMap(hullgap.kernels.Polynomial(2)).fit([[1, 2]])
+    >>> features.get_feature_names_out(["a", "b"]).tolist()
+    ['1', 'a', 'b', 'a^2', 'a b', 'b^2']
     """
 
     def __init__(self, kernel: Any, max_degree: int | None = None, *, max_error: float | None = None) -> None:
@@ -138,10 +161,32 @@ class FeatureMap(_Transformer):
 
 
 @exported_from("hullgap")
+@documented
 class MercerMap(ClassNamePrefixFeaturesOutMixin, _Transformer):  # type: ignore[misc]
     """Features of any kernel from the eigenvectors of a sample's Gram matrix (S.mercer).
 
     Their inner products equal the kernel when at least one of the two rows is in the sample.
+
+    Parameters
+    ----------
+    kernel : str, Kernel or callable
+        One of `hullgap.kernels`; "linear", "poly" or "rbf", with scikit-learn's default parameters; or a definite
+        function of two matrices of rows.
+
+    Attributes
+    ----------
+    eigenvalues_ : array
+        Of the sample's Gram matrix, the largest first; one for each feature.
+    n_features_in_
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import hullgap
+    >>> kernel, X = hullgap.kernels.Laplacian(), [[0.0], [1.0], [3.0]]
+    >>> features = hullgap.MercerMap(kernel).fit_transform(X)
+    >>> np.allclose(features @ features.T, kernel(X))
+    True
     """
 
     def __init__(self, kernel: Any) -> None:
@@ -176,10 +221,28 @@ class MercerMap(ClassNamePrefixFeaturesOutMixin, _Transformer):  # type: ignore[
 
 
 @exported_from("hullgap")
+@documented
 class UnitBallScaler(OneToOneFeatureMixin, _Transformer):  # type: ignore[misc]
     """Divide all rows by one number, so that the longest fitted row has length ``radius``.
 
     Later rows that would come more than halfway from there to the sphere are shortened, with a warning.
+
+    Parameters
+    ----------
+    radius : float
+        The length that the longest fitted row gets; below 1.
+
+    Attributes
+    ----------
+    scale_ : float
+        The number by which rows are divided.
+    n_features_in_
+
+    Examples
+    --------
+    >>> import hullgap
+    >>> hullgap.UnitBallScaler(radius=0.5).fit_transform([[3, 4], [0, 1]]).tolist()
+    [[0.3, 0.4], [0.0, 0.1]]
     """
 
     def __init__(self, *, radius: float = 0.9) -> None:

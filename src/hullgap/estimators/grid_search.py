@@ -16,6 +16,7 @@ from sklearn.model_selection import ParameterGrid, check_cv
 from sklearn.utils import indexable
 from sklearn.utils.metadata_routing import process_routing
 
+from hullgap.docstrings import documented
 from hullgap.errors import InputError, OptionError
 from hullgap.estimators.folds import Call, last_step
 from hullgap.estimators.paths import Rules, Trial, is_ours, plan_paths, run_paths
@@ -29,6 +30,7 @@ Keywords = dict[str, Any]
 
 
 @exported_from("hullgap")
+@documented
 class GridSearchCV(model_selection.GridSearchCV):  # type: ignore[misc]
     """A drop-in for ``sklearn.model_selection.GridSearchCV``, with its parameters, methods and attributes.
 
@@ -38,12 +40,38 @@ class GridSearchCV(model_selection.GridSearchCV):  # type: ignore[misc]
 
     Parameters
     ----------
+    estimator : estimator
+        What to tune. Give the whole pipeline, so that no step sees the held-out rows.
+    param_grid : dict or list of dicts
+        The values to try, by each parameter's name.
+    scoring
     n_jobs : int or None
-        How many fits run side by side, on threads. By default as many as the estimator has threads; 1 keeps all the
-        steps and scorers in the calling thread. Inside ``joblib.parallel_config(backend="dask")`` the fits spread
-        over the cluster.
+        How many fits run side by side, on threads. By default as many as the estimator has threads. Use 1 for steps or
+        scorers that are not thread-safe.
+    refit, cv
     verbose : int
-        From 1 it shows the progress, and from 2 each fit's score.
+        1 shows the search's progress, and 2 also lists each fit.
+    pre_dispatch : int or str
+        Bounds the copies of the data where scikit-learn's own code runs the search. hullgap's makes none to bound.
+    error_score : number or "raise"
+        The score of a fit that fails, or that its error should end the search.
+    return_train_score : bool
+        Whether to score the training rows of each fold too.
+
+    Attributes
+    ----------
+    cv_results_, best_params_, best_score_, best_index_, best_estimator_
+
+    Examples
+    --------
+    >>> import hullgap
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> from sklearn.pipeline import make_pipeline
+    >>> from sklearn.preprocessing import StandardScaler
+    >>> pipeline = make_pipeline(StandardScaler(), hullgap.SVC())
+    >>> hullgap.GridSearchCV(pipeline, {"svc__C": [0.01, 1]}).fit(X, y).best_params_
+    {'svc__C': 1}
     """
 
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:

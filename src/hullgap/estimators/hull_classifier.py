@@ -9,6 +9,7 @@ import scipy.sparse as sp
 from sklearn.exceptions import ConvergenceWarning
 
 from hullgap.arrays import Floats, Ints, Matrix, dense
+from hullgap.docstrings import documented
 from hullgap.errors import OptionError, require_choice, require_number
 from hullgap.estimators import outcomes
 from hullgap.estimators.base import StoredShapes, same_kind
@@ -53,29 +54,47 @@ class _Slab(NamedTuple):
 
 
 @exported_from("hullgap")
+@documented
 class HullClassifier(PairwiseClassifier):
     """The plane with the widest margin in the chosen norm, between full or reduced hulls.
 
     Parameters
     ----------
-    norm : number from 1 to infinity, or Norm
-        The norm that measures the margin. Infinity gives a sparse ``coef_``.
+    norm : float or Norm
+        What the margin is measured in: p from 1 to infinity, or a weighted norm. Infinity gives a sparse ``coef_``.
     nu : float or None
-        How far the hulls are reduced, as in `NuSVC`. None takes the hard margin where there is one, and
-        otherwise a nu a little above the critical one.
-    kernel, degree, gamma, coef0, class_weight, max_time, n_threads
-        As in `SVC`. A kernel other than linear needs norm 2, and cannot be precomputed.
+        How far the hulls are reduced, as in `NuSVC`. None takes the hard margin where there is one, and otherwise a nu
+        a little above the critical one.
+    kernel : str, Kernel or callable
+        As in `SVC`. Any but the linear one needs norm 2, and must be definite. It cannot be precomputed.
     threshold : "bisector" or "kkt"
         Halfway between the nearest points, or where `NuSVC` puts it (R3).
+    degree, gamma, coef0, class_weight
     tol : float
         The relative width of the bracket on each distance.
+    max_time, n_threads
 
     Attributes
     ----------
-    margin_, nu_, duality_gap_ : array with an entry for each pair of classes
-        Half the distance between the hulls; the nu used, 0 for a hard margin; the bracket's width.
+    margin_ : array
+        For each pair of classes, half the distance between their hulls.
+    nu_ : array
+        The nu that was used; 0 for a hard margin.
+    duality_gap_ : array
+        The relative width of the bracket on that distance.
     nearest_points_ : array of shape (pairs, 2, columns)
         Of the pair's positive class, then its negative one. Only for the linear kernel.
+    classes_, class_weight_, support_, support_vectors_, n_support_, dual_coef_, coef_, intercept_, fit_status_
+    n_iter_, n_features_in_
+
+    Examples
+    --------
+    >>> import hullgap
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = hullgap.HullClassifier(norm=float("inf")).fit(X[y < 2], y[y < 2])
+    >>> model.margin_.round(2).tolist()
+    [0.55]
     """
 
     def __init__(

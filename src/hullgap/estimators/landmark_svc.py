@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from hullgap.arrays import Floats, Ints
+from hullgap.docstrings import documented
 from hullgap.estimators import outcomes
 from hullgap.estimators.labelled import Labelled, checked_classes
 from hullgap.estimators.landmark import LandmarkMachine, model_on
@@ -25,28 +26,45 @@ from hullgap.solvers.settings import Settings
 
 
 @exported_from("hullgap")
+@documented
 class LandmarkSVC(LandmarkMachine, OneVsOne):
     """The objective of `SVC`, with ``w`` kept in the span of ``n_landmarks`` rows. Its time is linear in the rows.
 
-    The parameters are those of `SVC`. The rows may be sparse, of any numeric type, or memory-mapped.
+    The rows may be sparse, of any numeric type, or memory-mapped.
 
     Parameters
     ----------
-    n_landmarks : int
-        Fewer are used if they already span all the rows.
+    C
+    kernel : str or Kernel
+        "linear", "poly" or "rbf"; or a definite, built-in one of `hullgap.kernels`.
+    degree, gamma, coef0, n_landmarks, probability
     tol : float
         The relative duality gap at which a fit ends.
+    cache_size, class_weight, verbose, max_iter, decision_function_shape, break_ties
     random_state : int, RandomState or None
-        Seeds the choice of landmarks, and the folds of the probabilities. None always gives the same.
+        Seeds the choice of landmarks, and the folds of any probabilities. None always gives the same.
+    device, n_threads, max_time
 
     Attributes
     ----------
-    support_, support_vectors_ : array
-        The landmarks. ``dual_coef_`` has a line of coefficients on them for each pair of classes.
+    classes_
+    support_ : array
+        The positions of the landmarks among the training rows.
+    support_vectors_
+    dual_coef_ : array
+        A line of coefficients on them for each machine.
     duality_gap_ : array
-        For each pair, how far the objective can be above its least value *on that span*, relative to it.
-    missed_share_ : float
-        The share of the rows' variance in the feature space that lies outside the span. A fit warns if it is much.
+        For each machine, how far its objective can be above the least value *on the landmarks' span*, relative to it.
+    missed_share_, intercept_, fit_status_, n_iter_, n_features_in_
+
+    Examples
+    --------
+    >>> import hullgap
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = hullgap.LandmarkSVC(n_landmarks=20).fit(X, y)
+    >>> len(model.support_), model.missed_share_ < 0.01
+    (20, True)
     """
 
     class_weight: Any

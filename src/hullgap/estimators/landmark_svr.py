@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.base import RegressorMixin
 
 from hullgap.arrays import Floats, Ints, as_targets, as_weights, on_host
+from hullgap.docstrings import documented
 from hullgap.errors import require_number
 from hullgap.estimators import outcomes
 from hullgap.estimators.base import MOST_ITERATIONS, StoredShapes, same_kind
@@ -26,10 +27,44 @@ from hullgap.solvers.linear.schedule import LinearSolution
 
 
 @exported_from("hullgap")
+@documented
 class LandmarkSVR(RegressorMixin, LandmarkMachine):  # type: ignore[misc]
     """The objective of `SVR`, with ``w`` kept in the span of ``n_landmarks`` rows. Its time is linear in the rows.
 
-    The parameters are those of `SVR`, with the additions of `LandmarkSVC`, whose attributes it has too.
+    The rows may be sparse, of any numeric type, or memory-mapped.
+
+    Parameters
+    ----------
+    C, epsilon
+    kernel : str or Kernel
+        "linear", "poly" or "rbf"; or a definite, built-in one of `hullgap.kernels`.
+    degree, gamma, coef0, n_landmarks
+    tol : float
+        The relative duality gap at which a fit ends.
+    cache_size, verbose, max_iter
+    random_state : int, RandomState or None
+        Seeds the choice of landmarks, and the folds of any probabilities. None always gives the same.
+    device, n_threads, max_time
+
+    Attributes
+    ----------
+    support_ : array
+        The positions of the landmarks among the training rows.
+    support_vectors_
+    dual_coef_ : array
+        A line of coefficients on them for each machine.
+    duality_gap_ : array
+        For each machine, how far its objective can be above the least value *on the landmarks' span*, relative to it.
+    missed_share_, intercept_, fit_status_, n_iter_, n_features_in_
+
+    Examples
+    --------
+    >>> import hullgap
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = hullgap.LandmarkSVR(n_landmarks=20).fit(X[:, :3], X[:, 3])
+    >>> model.score(X[:, :3], X[:, 3]) > 0.9
+    True
     """
 
     epsilon: float

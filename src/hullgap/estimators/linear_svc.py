@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 
 from hullgap.arrays import Array, Floats, on_host
+from hullgap.docstrings import documented
 from hullgap.errors import require_choice
 from hullgap.estimators.base import same_kind
 from hullgap.estimators.labelled import checked_classes
@@ -20,12 +21,42 @@ from hullgap.solvers.linear.row_loss import PlaneProblem
 
 
 @exported_from("hullgap")
+@documented
 class LinearSVC(ClassifierMixin, LinearMachine):  # type: ignore[misc]
     """A linear classifier with LIBLINEAR's objective, in which the intercept is penalised like any weight.
 
-    A drop-in for ``sklearn.svm.LinearSVC``. A fit ends within the relative duality gap ``tol``, or warns, and
-    ``duality_gap_`` has the gap of each plane. ``dual`` is only a hint for the method, so every loss goes with every
-    penalty. As in scikit-learn, ``multi_class="crammer_singer"`` has a loss and a penalty of its own.
+    A drop-in for ``sklearn.svm.LinearSVC``.
+
+    Parameters
+    ----------
+    penalty : "l2" or "l1"
+        On the weights. "l1" sets many to zero. Each goes with either loss.
+    loss : "squared_hinge" or "hinge"
+        What a row on the wrong side of its margin costs.
+    dual
+    tol : float
+        The relative duality gap at which a fit ends.
+    C
+    multi_class : "ovr" or "crammer_singer"
+        Each class against the rest; or all at once, with a loss and a penalty of its own.
+    fit_intercept, intercept_scaling, class_weight, verbose
+    random_state : int, RandomState or None
+        Seeds the order of coordinate descent. None always gives the same.
+    max_iter : int
+        The most Newton steps and passes over the rows, for each plane.
+    n_threads, max_time, warm_start
+
+    Attributes
+    ----------
+    classes_, coef_, intercept_, duality_gap_, fit_status_, n_iter_, n_features_in_
+
+    Examples
+    --------
+    >>> import hullgap
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> hullgap.LinearSVC().fit(X, y).coef_.shape
+    (3, 4)
     """
 
     penalty: str

@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.base import RegressorMixin
 
 from hullgap.arrays import Floats, as_targets, as_weights, on_host
+from hullgap.docstrings import documented
 from hullgap.errors import require_choice, require_number
 from hullgap.estimators.base import same_kind
 from hullgap.estimators.linear import LinearMachine, LinearRows
@@ -22,11 +23,37 @@ _LOSSES = ("epsilon_insensitive", "squared_epsilon_insensitive")
 
 
 @exported_from("hullgap")
+@documented
 class LinearSVR(RegressorMixin, LinearMachine):  # type: ignore[misc]
     """Linear regression with LIBLINEAR's objective, in which the intercept is penalised like any weight.
 
-    A drop-in for ``sklearn.svm.LinearSVR``. A fit ends within the relative duality gap ``tol``, or warns, and
-    ``duality_gap_`` has the gap. ``dual`` is only a hint for the method.
+    A drop-in for ``sklearn.svm.LinearSVR``.
+
+    Parameters
+    ----------
+    epsilon
+    tol : float
+        The relative duality gap at which a fit ends.
+    C
+    loss : "epsilon_insensitive" or "squared_epsilon_insensitive"
+        Whether an error beyond the tube costs its size, or the square of that.
+    fit_intercept, intercept_scaling, dual, verbose
+    random_state : int, RandomState or None
+        Seeds the order of coordinate descent. None always gives the same.
+    max_iter : int
+        The most Newton steps and passes over the rows, for each plane.
+    n_threads, max_time, warm_start
+
+    Attributes
+    ----------
+    coef_, intercept_, duality_gap_, fit_status_, n_iter_, n_features_in_
+
+    Examples
+    --------
+    >>> import hullgap
+    >>> model = hullgap.LinearSVR(C=100).fit([[0], [1], [2], [3]], [1, 3, 5, 7])
+    >>> model.predict([[10]]).round().tolist()
+    [21.0]
     """
 
     epsilon: float

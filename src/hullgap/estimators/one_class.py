@@ -9,6 +9,7 @@ from sklearn.base import OutlierMixin
 from sklearn.exceptions import ConvergenceWarning
 
 from hullgap.arrays import EPSILON, Array, Floats, as_weights, on_host
+from hullgap.docstrings import documented
 from hullgap.errors import require_number
 from hullgap.estimators import outcomes
 from hullgap.estimators.base import same_kind
@@ -32,11 +33,34 @@ _ENDED_BY_ITSELF = (Status.OPTIMAL, Status.STALLED)
 
 
 @exported_from("hullgap")
+@documented
 class OneClassSVM(OutlierMixin, SingleMachine):  # type: ignore[misc]
     """Outlier detection by the plane that best parts the rows from the origin of the feature space.
 
-    A drop-in for ``sklearn.svm.OneClassSVM``, with the additions of `SVC`. Rows on the boundary are inside, so at most
-    the share ``nu`` of the training rows are outliers.
+    A drop-in for ``sklearn.svm.OneClassSVM``.
+
+    Parameters
+    ----------
+    kernel, degree, gamma, coef0, tol
+    nu : float
+        An upper bound on the share of the training rows that are outliers. Rows on the boundary are inside.
+    shrinking, cache_size, verbose, max_iter, device, n_threads, max_time, warm_start
+
+    Attributes
+    ----------
+    support_, support_vectors_, n_support_, dual_coef_, coef_, intercept_, duality_gap_, fit_status_, n_iter_
+    n_features_in_
+    offset_ : array
+        What ``decision_function`` takes off ``score_samples``.
+
+    Examples
+    --------
+    >>> import hullgap
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = hullgap.OneClassSVM(nu=0.05).fit(X)
+    >>> model.predict([X.mean(axis=0), [9, 9, 9, 9]]).tolist()
+    [1, -1]
     """
 
     nu: float

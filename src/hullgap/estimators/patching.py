@@ -15,6 +15,15 @@ def patch_sklearn() -> None:
 
     Call it before importing the code that is to use them: a name that a module has already imported stays as it is.
     Pickles of scikit-learn's models still load as scikit-learn's.
+
+    Examples
+    --------
+    >>> import hullgap
+    >>> import sklearn.svm
+    >>> hullgap.patch_sklearn()
+    >>> sklearn.svm.SVC is hullgap.SVC
+    True
+    >>> hullgap.unpatch_sklearn()
     """
     for name in SHARED:
         _replaced.setdefault(name, getattr(sklearn.svm, name))
@@ -22,7 +31,17 @@ def patch_sklearn() -> None:
 
 
 def unpatch_sklearn() -> None:
-    """Undo `patch_sklearn`, however often it was called."""
+    """Undo `patch_sklearn`, however often it was called.
+
+    Examples
+    --------
+    >>> import hullgap
+    >>> import sklearn.svm
+    >>> hullgap.patch_sklearn()
+    >>> hullgap.unpatch_sklearn()
+    >>> sklearn.svm.SVC is hullgap.SVC
+    False
+    """
     while _replaced:
         setattr(sklearn.svm, *_replaced.popitem())
 

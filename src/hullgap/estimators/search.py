@@ -10,6 +10,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from hullgap.arrays import Array, Floats, as_weights, on_host
+from hullgap.docstrings import documented
 from hullgap.errors import OptionError, require_choice, require_number
 from hullgap.estimators.grid_search import GridSearchCV
 from hullgap.estimators.labelled import checked_data
@@ -36,6 +37,7 @@ def _delegates(method: str) -> Any:
 
 
 @exported_from("hullgap")
+@documented
 class SVCCV(ClassifierMixin, Estimator):  # type: ignore[misc]
     """`GridSearchCV` of an `SVC` over C and gamma, with a default grid.
 
@@ -44,12 +46,28 @@ class SVCCV(ClassifierMixin, Estimator):  # type: ignore[misc]
     Parameters
     ----------
     Cs : list of numbers
+        The values of C to try.
     gammas : list or None
-        By default five values around ``"scale"``, a factor of 4 apart, if the kernel has a gamma.
-    cv, scoring, refit, verbose
-        As in ``GridSearchCV``; ``refit`` is a truth value or the name of one of several scores.
+        Those of gamma. By default five around ``"scale"``, a factor of 4 apart, if the kernel has a gamma.
+    cv, scoring, refit, kernel, degree, coef0, probability, tol, cache_size, class_weight, random_state, device
+    n_threads
+    max_time : float or None
+        Seconds for each fit, after which its best model so far counts.
+    verbose : int
+        1 shows the search's progress, and 2 also lists each fit.
 
-    The other parameters go to each `SVC`; ``max_time`` is for each fit.
+    Attributes
+    ----------
+    cv_results_, best_params_, best_score_, best_index_, best_estimator_
+
+    Examples
+    --------
+    >>> import hullgap
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> search = hullgap.SVCCV(Cs=[0.01, 1], gammas=[0.5]).fit(X, y)
+    >>> search.best_params_
+    {'C': 1, 'gamma': 0.5}
     """
 
     verbose: bool | int = 0  # also of a pickle that lacks the parameter

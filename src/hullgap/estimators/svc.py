@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from hullgap.arrays import Floats
+from hullgap.docstrings import documented
 from hullgap.errors import require_choice, require_number
 from hullgap.estimators import outcomes
 from hullgap.estimators.labelled import Labelled, checked_data
@@ -129,28 +130,35 @@ def _require_margins(
 
 
 @exported_from("hullgap")
+@documented
 class SVC(SupportVectorClassifier):
     """C-support vector classification: a drop-in for ``sklearn.svm.SVC``.
 
-    The parameters and fitted attributes are scikit-learn's. ``C=inf`` asks for the hard margin, and
-    ``kernel`` may also be one of `hullgap.kernels`. These are added:
+    It finds the widest margin between each pair of classes, at a cost for each row inside it. The pairs then vote.
 
     Parameters
     ----------
-    device : "cpu", "cuda" or "auto"
-        Where kernel sums are computed.
-    n_threads : int or None
-        By default, as many as the CPU affinity, ``OMP_NUM_THREADS`` and joblib allow.
-    max_time : float or None
-        Seconds after which the best model so far is returned, with a warning.
-    warm_start : bool
-        Start from the dual coefficients of the last fit.
+    C : float
+        What an error costs, beside a wide margin. A larger C follows the training rows more closely, and ``inf`` asks
+        for the hard margin.
+    kernel, degree, gamma, coef0, shrinking, probability, tol, cache_size, class_weight, verbose, max_iter
+    decision_function_shape, break_ties, random_state, device, n_threads, max_time, warm_start
 
     Attributes
     ----------
-    duality_gap_ : array
-        For each pair of classes, how far the objective can be above its least value, relative to it.
-        NaN for an indefinite kernel.
+    classes_, class_weight_, support_, support_vectors_, n_support_, dual_coef_, coef_, intercept_, duality_gap_
+    fit_status_, n_iter_, n_features_in_
+
+    Examples
+    --------
+    >>> import hullgap
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = hullgap.SVC(C=10).fit(X, y)
+    >>> model.predict([[5.0, 3.4, 1.5, 0.2]]).tolist()
+    [0]
+    >>> bool(model.duality_gap_.max() < 0.01)
+    True
     """
 
     C: float
@@ -187,22 +195,36 @@ class SVC(SupportVectorClassifier):
 
 
 @exported_from("hullgap")
+@documented
 class NuSVC(SupportVectorClassifier):
     """nu-support vector classification: the widest slab between two reduced hulls.
 
-    A drop-in for ``sklearn.svm.NuSVC``, with the additions of `SVC`. ``nu`` bounds the share of margin
-    errors from above, and that of support vectors from below.
+    A drop-in for ``sklearn.svm.NuSVC``.
 
     Parameters
     ----------
+    nu : float
+        An upper bound on the share of rows that stray into the margin, and a lower one on that of support vectors.
+    kernel, degree, gamma, coef0, shrinking, probability, tol, cache_size, class_weight, verbose, max_iter
+    decision_function_shape, break_ties, random_state, device, n_threads, max_time, warm_start
     if_hulls_meet : "raise" or "widen"
         What to do if ``nu`` is so small that there is no margin: raise `HullsMeetError`, or warn and take a nu just
         above the critical one.
 
     Attributes
     ----------
+    classes_, class_weight_, support_, support_vectors_, n_support_, dual_coef_, coef_, intercept_, duality_gap_
+    fit_status_, n_iter_, n_features_in_
     nu_ : float
         The nu of the fit.
+
+    Examples
+    --------
+    >>> import hullgap
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> round(hullgap.NuSVC(nu=0.2).fit(X, y).score(X, y), 1)
+    1.0
     """
 
     nu: float

@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.base import RegressorMixin
 
 from hullgap.arrays import Floats, as_targets, as_weights, on_host
+from hullgap.docstrings import documented
 from hullgap.errors import require_number
 from hullgap.estimators import outcomes
 from hullgap.estimators.base import StoredShapes, same_kind
@@ -119,11 +120,33 @@ def _solved(matrix: KernelMatrix, problem: Problem, start: Floats | None, settin
 
 
 @exported_from("hullgap")
+@documented
 class SVR(SupportVectorRegressor):
     """Support vector regression: the flattest function that keeps the targets in a tube, at a cost for each miss.
 
-    A drop-in for ``sklearn.svm.SVR``, with the additions of `SVC`. ``tol`` is relative to the size of the targets.
-    ``C=inf`` asks for a tube that holds every target, and is an error if no function of the kernel has one.
+    A drop-in for ``sklearn.svm.SVR``.
+
+    Parameters
+    ----------
+    kernel, degree, gamma, coef0
+    tol : float
+        As in `SVC`, but relative to the size of the targets.
+    C : float
+        What a unit of error costs. ``inf`` asks for a tube that holds every target, and is an error if there is none.
+    epsilon, shrinking, cache_size, verbose, max_iter, device, n_threads, max_time, warm_start
+
+    Attributes
+    ----------
+    support_, support_vectors_, n_support_, dual_coef_, coef_, intercept_, duality_gap_, fit_status_, n_iter_
+    n_features_in_
+
+    Examples
+    --------
+    >>> import hullgap
+    >>> from sklearn.datasets import load_diabetes
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> hullgap.SVR(C=100, epsilon=10).fit(X, y).score(X, y) > 0.6
+    True
     """
 
     nu = 0.0
@@ -161,11 +184,34 @@ class SVR(SupportVectorRegressor):
 
 
 @exported_from("hullgap")
+@documented
 class NuSVR(SupportVectorRegressor):
     """Support vector regression that finds the width of its tube.
 
-    A drop-in for ``sklearn.svm.NuSVR``, with the additions of `SVC`. ``nu`` bounds the share of targets outside the
-    tube from above, and that of support vectors from below. ``tol`` is relative to the size of the targets.
+    A drop-in for ``sklearn.svm.NuSVR``.
+
+    Parameters
+    ----------
+    nu : float
+        An upper bound on the share of targets outside the tube, and a lower one on that of support vectors.
+    C, kernel, degree, gamma, coef0, shrinking
+    tol : float
+        As in `SVC`, but relative to the size of the targets.
+    cache_size, verbose, max_iter, device, n_threads, max_time, warm_start
+
+    Attributes
+    ----------
+    support_, support_vectors_, n_support_, dual_coef_, coef_, intercept_, duality_gap_, fit_status_, n_iter_
+    n_features_in_
+
+    Examples
+    --------
+    >>> import hullgap
+    >>> from sklearn.datasets import load_diabetes
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> model = hullgap.NuSVR(nu=0.3, C=100).fit(X, y)
+    >>> len(model.support_) >= 0.3 * len(y)
+    True
     """
 
     nu: float

@@ -13,7 +13,24 @@ MAX_PROOF_BYTES = 2**29
 
 
 def save(model: Any, path: AnyPath, *, format: str = "hullgap") -> None:
-    """Write a fitted estimator, or a proof, whole or not at all. ``format="libsvm"`` writes LIBSVM's text."""
+    """Write a fitted estimator, or a proof, whole or not at all.
+
+    Parameters
+    ----------
+    model : estimator or proof
+        A search is saved as its best model. A pipeline or a kernel function cannot be: pickle those.
+    path : str or path
+        The file. One that exists is replaced.
+    format : "hullgap" or "libsvm"
+        The latter is the text that ``svm-predict`` reads.
+
+    Examples
+    --------
+    >>> import hullgap
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> hullgap.save(hullgap.SVC().fit(X, y), "iris.model")
+    """
     require_choice("format", format, ("hullgap",) if isinstance(model, Proof) else ("hullgap", "libsvm"))
     if isinstance(model, Proof):
         with replacing(path) as file:
@@ -27,8 +44,26 @@ def save(model: Any, path: AnyPath, *, format: str = "hullgap") -> None:
 def load(path: AnyPath | io.BytesIO) -> Any:
     """Read a model or a proof written by `save`, by the command line, or by LIBSVM.
 
-    A model trained on a table brings its preparation along, and so takes the raw DataFrame.
-    An ``io.BytesIO`` that holds the file can stand in for its path.
+    A model trained on a table brings its preparation along, and so takes the raw DataFrame. No code in the file is run.
+
+    Parameters
+    ----------
+    path : str, path or BytesIO
+        The file.
+
+    Returns
+    -------
+    estimator or proof
+        Whichever the file holds.
+
+    Examples
+    --------
+    >>> import hullgap
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> hullgap.save(hullgap.SVC().fit(X, y), "iris.model")
+    >>> hullgap.load("iris.model").predict(X[:1]).tolist()
+    [0]
     """
     if isinstance(path, io.BytesIO):
         content = path.getvalue()

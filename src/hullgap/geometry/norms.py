@@ -19,9 +19,22 @@ _WEIGHT_RANGE = 1e100  # on either side of 1, which leaves room for the weighted
 
 @dataclass(frozen=True, init=False, repr=False)
 class Norm:
-    """``(sum of |weights_j x_j|^p)^(1/p)`` for ``p`` from 1 to infinity (``float("inf")`` or ``"inf"``).
+    """``(sum of |weights_j x_j|^p)^(1/p)``. Call it on a vector, or on rows. For any other norm, see `Norm.of`.
 
-    A weight is one over its column's unit. Without ``weights`` all are 1. For any other norm, see `Norm.of`.
+    Parameters
+    ----------
+    p : float
+        From 1 to infinity, which is ``float("inf")`` or ``"inf"``.
+    weights : array or None
+        A positive factor for each column: one over its unit. By default all are 1.
+
+    Examples
+    --------
+    >>> from hullgap.geometry import Norm
+    >>> float(Norm(1, weights=[2, 3])([1, -1]))
+    5.0
+    >>> Norm(1).dual
+    Norm(p=inf)
     """
 
     p: float

@@ -14,7 +14,21 @@ _PARALLEL = 1e-14  # between unit normals
 
 @dataclass(frozen=True, init=False, eq=False)
 class Hyperplane:
-    """The points with ``<normal, x> = offset``."""
+    """The points with ``<normal, x> = offset``.
+
+    Parameters
+    ----------
+    normal : array
+        Any vector at right angles to it, other than zero.
+    offset : float
+        The inner product of that with each of its points.
+
+    Examples
+    --------
+    >>> from hullgap.geometry import Hyperplane
+    >>> Hyperplane([3, -4], 2).distance([2, -2])
+    2.4
+    """
 
     normal: Floats
     offset: float

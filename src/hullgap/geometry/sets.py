@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from hullgap.arrays import Floats, as_points, as_vector, as_weights, dense
+from hullgap.docstrings import documented
 from hullgap.errors import InputError, require_number
 from hullgap.geometry.norms import Norm, any_norm
 from hullgap.geometry.planes import Hyperplane
@@ -14,7 +15,26 @@ from hullgap.geometry.reduced import lowest_weights
 
 
 class ConvexSet(ABC):
-    """A closed, bounded convex set. Any object with ``dimension`` and ``support_point`` serves as one."""
+    """A closed, bounded convex set. Any object with ``dimension`` and ``support_point`` serves as one.
+
+    Attributes
+    ----------
+    dimension : int
+        Of the space in which it lies.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import hullgap
+    >>> from hullgap.geometry import ConvexSet
+    >>> class Square(ConvexSet):
+    ...     dimension = 2
+    ...
+    ...     def support_point(self, w):
+    ...         return np.sign(w)
+    >>> round(hullgap.distance(Square(), [[4, 5]]).value, 6)
+    5.0
+    """
 
     dimension: int
 
@@ -38,8 +58,25 @@ class ConvexSet(ABC):
         return as_vector(w, "w", self.dimension)
 
 
+@documented
 class Hull(ConvexSet):
-    """The convex hull of some rows. With ``mu`` it is reduced: no row may carry more than ``mu`` times its weight."""
+    """The convex hull of some rows: all their weighted means. With ``mu`` it is reduced.
+
+    Parameters
+    ----------
+    points : array or sparse matrix
+        The rows.
+    mu : float or None
+        The most that a row of weight 1 may carry. A smaller one shrinks the hull towards the rows' mean.
+    sample_weight
+
+    Examples
+    --------
+    >>> from hullgap.geometry import Hull
+    >>> rows = [[0], [2], [10]]
+    >>> Hull(rows).upper([1]), Hull(rows, mu=0.5).upper([1])
+    (10.0, 6.0)
+    """
 
     def __init__(self, points: Any, *, mu: float | None = None, sample_weight: Any = None) -> None:
         self.points = as_points(points, "The set of points")
@@ -66,14 +103,43 @@ class Hull(ConvexSet):
 
 
 class Point(Hull):
-    """A set of one point."""
+    """A set of one point.
+
+    Parameters
+    ----------
+    coordinates : array
+        Where it lies.
+
+    Examples
+    --------
+    >>> import hullgap
+    >>> from hullgap.geometry import Point
+    >>> round(hullgap.distance(Point([0, 0]), Point([3, 4])).value, 6)
+    5.0
+    """
 
     def __init__(self, coordinates: Any) -> None:
         super().__init__(as_vector(coordinates, "coordinates"))
 
 
 class Ball(ConvexSet):
-    """The points within ``radius`` of ``center``, in any norm."""
+    """The points within ``radius`` of ``center``, in any norm.
+
+    Parameters
+    ----------
+    center : array
+        Its middle.
+    radius : float
+        At least 0.
+    norm : float or Norm
+        What the radius is measured in.
+
+    Examples
+    --------
+    >>> from hullgap.geometry import Ball
+    >>> Ball([0, 0], 2, norm=1).support_point([1, 3]).tolist()
+    [0.0, 2.0]
+    """
 
     def __init__(self, center: Any, radius: float, *, norm: Any = 2) -> None:
         require_number("radius", radius, least=0)
@@ -86,7 +152,21 @@ class Ball(ConvexSet):
 
 
 class Ellipsoid(ConvexSet):
-    """The solid ``{center + matrix @ s : |s| <= 1}``. A flat ``matrix`` gives the semi-axes."""
+    """The solid ``{center + matrix @ s : |s| <= 1}``.
+
+    Parameters
+    ----------
+    center : array
+        Its middle.
+    matrix : array
+        With a row for each coordinate; or flat, with the semi-axes.
+
+    Examples
+    --------
+    >>> from hullgap.geometry import Ellipsoid
+    >>> Ellipsoid([1, 0], [3, 2]).upper([1, 0])
+    4.0
+    """
 
     def __init__(self, center: Any, matrix: Any) -> None:
         self.center, self.matrix = as_vector(center, "center"), dense(as_points(matrix, "matrix")).copy()

@@ -16,6 +16,24 @@ class Kernel(ABC):
     """An inner product in a feature space: ``k(x, z) = <Phi(x), Phi(z)>`` (S.svm).
 
     Calling a kernel evaluates its plain formula, the reference for every back end.
+
+    Attributes
+    ----------
+    domain : str
+        Where it is defined.
+    positive_semidefinite : bool
+        Whether it has a feature space, and so hulls.
+    merges_points : bool
+        Whether two distinct points can have one image.
+    separates_finite_sets : bool
+        Whether it is known to separate any two finite sets with no common point.
+
+    Examples
+    --------
+    >>> import hullgap
+    >>> kernel = hullgap.kernels.Polynomial(2, coef0=0)
+    >>> kernel([[1], [2]]).tolist(), kernel.merges_points
+    ([[1.0, 4.0], [4.0, 16.0]], True)
     """
 
     _name: ClassVar[str]

@@ -61,7 +61,14 @@ class SeriesKernel(DotProductKernel):
 
 @dataclass
 class Linear(SeriesKernel):
-    """``t``: the input space itself."""
+    """``t = <x, z>``: the input space itself.
+
+    Examples
+    --------
+    >>> import hullgap
+    >>> round(hullgap.kernels.Linear()([0.5, 0], [1, 1]), 4)
+    0.5
+    """
 
     _name = "linear"
 
@@ -81,7 +88,23 @@ class Linear(SeriesKernel):
 
 @dataclass
 class Polynomial(SeriesKernel):
-    """``(gamma t + coef0)^degree``; homogeneous when ``coef0`` is 0 (S.k.hom, S.k.poly)."""
+    """``(gamma t + coef0)^degree``; homogeneous when ``coef0`` is 0 (S.k.hom, S.k.poly).
+
+    Parameters
+    ----------
+    degree : int
+        The power.
+    coef0 : float
+        The constant. A negative one makes the kernel indefinite.
+    gamma : float
+        The factor on ``t = <x, z>``.
+
+    Examples
+    --------
+    >>> import hullgap
+    >>> round(hullgap.kernels.Polynomial(2)([0.5, 0], [1, 1]), 4)
+    2.25
+    """
 
     degree: int = 3
     _: KW_ONLY
@@ -135,7 +158,19 @@ class _FiniteSeries(SeriesKernel):
 
 @dataclass
 class Geometric(_FiniteSeries):
-    """``1 + t + ... + t^(m-1)``, under which any ``m`` distinct points are independent (S.k.geom, S2)."""
+    """``1 + t + ... + t^(m-1)``, under which any ``m`` distinct points are independent (S.k.geom, S2).
+
+    Parameters
+    ----------
+    m : int
+        The number of terms.
+
+    Examples
+    --------
+    >>> import hullgap
+    >>> round(hullgap.kernels.Geometric(3)([0.5, 0], [1, 1]), 4)
+    1.75
+    """
 
     m: int = 4
     _name = "geometric"
@@ -153,7 +188,19 @@ class Geometric(_FiniteSeries):
 
 @dataclass
 class Series(_FiniteSeries):
-    """``coefficients[0] + coefficients[1] t + ...``, with no negative coefficient (S1)."""
+    """``coefficients[0] + coefficients[1] t + ...``, with no negative coefficient (S1).
+
+    Parameters
+    ----------
+    coefficients : list of numbers
+        Of the powers of ``t = <x, z>``, the lowest first.
+
+    Examples
+    --------
+    >>> import hullgap
+    >>> round(hullgap.kernels.Series([1, 0, 4])([0.5, 0], [1, 1]), 4)
+    2.0
+    """
 
     coefficients: list[float] | tuple[float, ...] | Floats
     _name = "series"
@@ -175,7 +222,19 @@ class Series(_FiniteSeries):
 
 @dataclass
 class Exponential(SeriesKernel):
-    """``exp(gamma t)``. Every term of its series is positive, and on a sphere it is a Gaussian kernel (S.k.sphere)."""
+    """``exp(gamma t)``. Every term of its series is positive, and on a sphere it is a Gaussian kernel (S.k.sphere).
+
+    Parameters
+    ----------
+    gamma : float
+        The factor on ``t = <x, z>``.
+
+    Examples
+    --------
+    >>> import hullgap
+    >>> round(hullgap.kernels.Exponential(2)([0.5, 0], [1, 1]), 4)
+    2.7183
+    """
 
     gamma: float = 1.0
     _name = "exponential"
@@ -233,7 +292,14 @@ class _OnUnitBall(SeriesKernel):
 
 @dataclass
 class Vovk(_OnUnitBall):
-    """``1 / (1 - t)`` on the open unit ball (S.k.vovk)."""
+    """``1 / (1 - t)`` for ``t = <x, z>``, on the open unit ball (S.k.vovk).
+
+    Examples
+    --------
+    >>> import hullgap
+    >>> round(hullgap.kernels.Vovk()([0.5, 0], [0.5, 0.5]), 4)
+    1.3333
+    """
 
     _name = "vovk"
 
@@ -252,6 +318,17 @@ class InfinitePolynomial(_OnUnitBall):
     """``(1 - t^p) / (1 - t)^p`` on the open unit ball (S.k.inf).
 
     This formula is inferred: Chen, He and Wang (2007) print one that equals 1.
+
+    Parameters
+    ----------
+    p : int
+        The exponent; at least 2.
+
+    Examples
+    --------
+    >>> import hullgap
+    >>> round(hullgap.kernels.InfinitePolynomial(2)([0.5, 0], [0.5, 0.5]), 4)
+    1.6667
     """
 
     p: int = 2
@@ -272,7 +349,21 @@ class InfinitePolynomial(_OnUnitBall):
 
 @dataclass
 class Sigmoid(DotProductKernel):
-    """``tanh(gamma t + coef0)``. It is indefinite: it has no feature space."""
+    """``tanh(gamma t + coef0)``. It is indefinite: it has no feature space.
+
+    Parameters
+    ----------
+    gamma : float
+        The factor on ``t = <x, z>``.
+    coef0 : float
+        The constant.
+
+    Examples
+    --------
+    >>> import hullgap
+    >>> round(hullgap.kernels.Sigmoid(2)([0.5, 0], [1, 1]), 4)
+    0.7616
+    """
 
     gamma: float = 1.0
     _: KW_ONLY

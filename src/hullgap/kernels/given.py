@@ -73,10 +73,27 @@ class FunctionKernel(Kernel):
 
 @dataclass
 class DotProduct(SeriesKernel):
-    """``function(t)``, whose power series has ``coefficient(n)`` before ``t^n``, and converges for ``|t| < radius``.
+    """Any function of the inner product, with its power series.
 
-    ``function`` takes an array. No coefficient may be negative (S1). The first 128 are checked, and their sum is
-    compared with the function wherever it has converged.
+    The first 128 coefficients are checked, and their sum is compared with the function wherever it has converged.
+
+    Parameters
+    ----------
+    function : callable
+        From an array of inner products ``t = <x, z>`` to the kernel's values.
+    coefficient : callable
+        From ``n`` to the factor on ``t^n`` in its series. None may be negative (S1).
+    radius : float
+        The series converges for ``|t|`` below this, so a row's squared length must be less.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import hullgap
+    >>> import math
+    >>> cosh = hullgap.kernels.DotProduct(np.cosh, lambda n: (n % 2 == 0) / math.factorial(n))
+    >>> round(cosh([1], [1]), 4)
+    1.5431
     """
 
     function: Callable[[Floats], Any]

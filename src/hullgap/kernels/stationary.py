@@ -47,7 +47,21 @@ class StationaryKernel(Kernel):
 
 @dataclass(init=False)
 class Gaussian(StationaryKernel):
-    """``exp(-gamma |x - z|^2)``. Give ``gamma``, or ``sigma`` for ``gamma = 1 / (2 sigma^2)`` (S.k.gauss)."""
+    """``exp(-gamma |x - z|^2)``, which scikit-learn calls "rbf" (S.k.gauss).
+
+    Parameters
+    ----------
+    gamma : float or None
+        How fast it falls. By default 1.
+    sigma : float or None
+        In place of that, its width: ``gamma = 1 / (2 sigma^2)``.
+
+    Examples
+    --------
+    >>> import hullgap
+    >>> round(hullgap.kernels.Gaussian(sigma=1)([0], [1]), 4)
+    0.6065
+    """
 
     gamma: float
     _name = "gaussian"
@@ -87,7 +101,19 @@ class Gaussian(StationaryKernel):
 
 @dataclass
 class Laplacian(StationaryKernel):
-    """``exp(-gamma |x - z|_1)``."""
+    """``exp(-gamma |x - z|_1)``.
+
+    Parameters
+    ----------
+    gamma : float
+        How fast it falls.
+
+    Examples
+    --------
+    >>> import hullgap
+    >>> round(hullgap.kernels.Laplacian(0.5)([0, 0], [1, 1]), 4)
+    0.3679
+    """
 
     gamma: float = 1.0
     _name = "laplacian"
@@ -108,7 +134,21 @@ class Laplacian(StationaryKernel):
 
 @dataclass
 class BSpline(StationaryKernel):
-    """The product over columns of the centred B-spline of ``(x - z) / width`` (S.k.bspline)."""
+    """The product over columns of the centred B-spline of ``(x - z) / width`` (S.k.bspline).
+
+    Parameters
+    ----------
+    degree : int
+        An odd number; an even one gives no kernel.
+    width : float
+        Of each piece.
+
+    Examples
+    --------
+    >>> import hullgap
+    >>> round(hullgap.kernels.BSpline(1, width=2)([0], [1]), 4)
+    0.5
+    """
 
     degree: int = 3
     _: KW_ONLY
@@ -148,7 +188,19 @@ def _on_circles(angles: Floats) -> Floats:
 
 @dataclass
 class Dirichlet(StationaryKernel):
-    """The product over columns of ``1 + 2 (cos d + ... + cos(order d))``, ``d = x - z`` (S.k.dirichlet)."""
+    """The product over columns of ``1 + 2 (cos d + ... + cos(order d))``, ``d = x - z`` (S.k.dirichlet).
+
+    Parameters
+    ----------
+    order : int
+        The highest frequency.
+
+    Examples
+    --------
+    >>> import hullgap
+    >>> round(hullgap.kernels.Dirichlet(2)([0], [0]), 4)
+    5.0
+    """
 
     order: int = 3
     _name = "dirichlet"
@@ -172,7 +224,21 @@ class Dirichlet(StationaryKernel):
 
 @dataclass
 class Periodic(StationaryKernel):
-    """``exp(-2 sum of sin^2(pi (x - z) / period) / length^2)`` (S.k.periodic)."""
+    """``exp(-2 sum of sin^2(pi (x - z) / period) / length^2)`` (S.k.periodic).
+
+    Parameters
+    ----------
+    period : float
+        After which it repeats, in each column.
+    length : float
+        A smaller one makes it fall faster within a period.
+
+    Examples
+    --------
+    >>> import hullgap
+    >>> round(hullgap.kernels.Periodic(12)([1], [13]), 4)
+    1.0
+    """
 
     period: float = 1.0
     _: KW_ONLY

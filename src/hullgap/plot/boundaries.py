@@ -10,6 +10,7 @@ from matplotlib.colors import ListedColormap
 from scipy.spatial import KDTree
 
 from hullgap.arrays import Array, Floats, Ints, as_points, dense
+from hullgap.docstrings import documented
 from hullgap.errors import InputError
 from hullgap.kernels import Kernel
 from hullgap.plot.style import (
@@ -32,11 +33,34 @@ _SAME = 1e-9  # of the rows' extent: the rounding of a scaling and its inverse
 _ROOM = 0.06  # around the rows, as a share of their extent
 
 
+@documented
 def boundary(model: Any, X: Any, y: Any = None, *, ax: Axes | None = None) -> Axes:
     """Where a fitted classifier of two columns predicts each class; for two classes, with its margins.
 
     The model may be inside a pipeline or a search, or be a saved one. Rows that are its support vectors are ringed.
     A one-class model needs no ``y``. Its picture shows the region of usual rows, and the outliers.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted classifier or one-class model.
+    X : array or DataFrame
+        The rows, with two columns.
+    y : array or None
+        Each row's class.
+    ax
+
+    Returns
+    -------
+    Axes
+        The picture's.
+
+    Examples
+    --------
+    >>> import hullgap
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> ax = hullgap.plot.boundary(hullgap.SVC().fit(X[:, 2:], y), X[:, 2:], y)
     """
     if hasattr(model, "offset_"):
         return _outlier_boundary(model, X, ax)

@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch, Rectangle
 
+from hullgap.docstrings import documented
 from hullgap.errors import InputError
 from hullgap.estimators.explanation import Explanation, explain
 from hullgap.geometry import Hull
@@ -28,8 +29,30 @@ _SHADES = {
 _STEPS = 24
 
 
+@documented
 def distance_by_nu(X: Any, y: Any, *, norm: Any = 2, kernel: Any = "linear", ax: Axes | None = None) -> Axes:
-    """How the distance between two classes' reduced hulls grows from the critical nu to the largest."""
+    """How the distance between two classes' reduced hulls grows from the critical nu to the largest.
+
+    Parameters
+    ----------
+    X, y, norm
+    kernel : str, Kernel or callable
+        One of `hullgap.kernels`; "linear", "poly" or "rbf", with scikit-learn's default parameters; or a definite
+        function of two matrices of rows.
+    ax
+
+    Returns
+    -------
+    Axes
+        The picture's.
+
+    Examples
+    --------
+    >>> import hullgap
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> ax = hullgap.plot.distance_by_nu(X[y > 0], y[y > 0])
+    """
     classes, ax = classes_of(X, y, two=True), axes(ax)
     sets, count = [classes.X[classes.codes == index] for index in range(2)], len(classes.codes)
     kernel, largest = checked_space(norm, kernel, classes.X)[1], largest_nu(classes.codes > 0, np.ones(count))
@@ -56,10 +79,33 @@ def distance_by_nu(X: Any, y: Any, *, norm: Any = 2, kernel: Any = "linear", ax:
     return ax
 
 
+@documented
 def distance_by_degree(
     X: Any, y: Any, *, kernel: Any = "rbf", degrees: Iterable[int] = range(1, 7), ax: Axes | None = None
 ) -> Axes:
-    """How the distance between two classes grows as a Gaussian or series kernel's map takes in more degrees."""
+    """How the distance between two classes grows as a Gaussian or series kernel's map takes in more degrees.
+
+    Parameters
+    ----------
+    X, y
+    kernel : str or Kernel
+        One of `hullgap.kernels`; or "linear", "poly" or "rbf", with scikit-learn's default parameters.
+    degrees : iterable of int
+        After which the map is cut, in turn.
+    ax
+
+    Returns
+    -------
+    Axes
+        The picture's.
+
+    Examples
+    --------
+    >>> import hullgap
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> ax = hullgap.plot.distance_by_degree(X[y > 0, 2:], y[y > 0], degrees=[1, 2])
+    """
     classes, ax = classes_of(X, y, two=True), axes(ax)
     result = truncated_distances(
         *(classes.X[classes.codes == index] for index in range(2)), kernel=kernel, degrees=degrees
@@ -75,8 +121,28 @@ def distance_by_degree(
     return ax
 
 
+@documented
 def class_pairs(report: Report, *, ax: Axes | None = None) -> Axes:
-    """A matrix of the verdicts from `check`, with each pair's distance or critical nu."""
+    """A matrix of the verdicts from `check`, with each pair's distance or critical nu.
+
+    Parameters
+    ----------
+    report : Report
+        From `hullgap.check`.
+    ax
+
+    Returns
+    -------
+    Axes
+        The picture's.
+
+    Examples
+    --------
+    >>> import hullgap
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> ax = hullgap.plot.class_pairs(hullgap.check(X, y))
+    """
     if not isinstance(report, Report):
         raise InputError(f"class_pairs draws the report from hullgap.check(X, y), not {type(report).__name__}.")
     ax = axes(ax)
@@ -114,10 +180,33 @@ def class_pairs(report: Report, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
+@documented
 def weights(model: Any, *, pair: int = 0, top: int = 15, ax: Axes | None = None) -> Axes:
     """The most important monomials of a fitted model, or of its explanation, signed by the class they favour.
 
     A bar is as long as its weight. The order is that of `Explanation.terms`, which allows for each monomial's spread.
+
+    Parameters
+    ----------
+    model : estimator or Explanation
+        What `hullgap.explain` takes, or what it gives.
+    pair : int
+        Which pair of classes, in the order (0, 1), (0, 2), ..., (1, 2), ...
+    top : int
+        How many monomials.
+    ax
+
+    Returns
+    -------
+    Axes
+        The picture's.
+
+    Examples
+    --------
+    >>> import hullgap
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> ax = hullgap.plot.weights(hullgap.SVC(kernel="linear").fit(X, y), pair=2)
     """
     explanation, ax = model if isinstance(model, Explanation) else explain(model), axes(ax)
     terms = explanation.terms(pair, top=top)[::-1]

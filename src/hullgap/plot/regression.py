@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 from sklearn.base import is_regressor
 
 from hullgap.arrays import Floats, as_points, as_targets, dense
+from hullgap.docstrings import documented
 from hullgap.errors import InputError
 from hullgap.plot.style import INK, Classes, axes, colour, column_labels, label, legend, like_rows_of, scatter
 
@@ -14,8 +15,33 @@ _STEPS = 400
 _ON_EDGE = 0.01  # of the tube's half width or the typical residual, by which a fit may miss
 
 
+@documented
 def tube(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
-    """A fitted regression on one column: its curve, the tube in which errors cost nothing, and the rows outside."""
+    """A fitted regression on one column: its curve, the tube in which errors cost nothing, and the rows outside.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted regression. It may be inside a pipeline or a search.
+    X : array or DataFrame
+        The rows, with one column.
+    y : array
+        Their targets.
+    ax
+
+    Returns
+    -------
+    Axes
+        The picture's.
+
+    Examples
+    --------
+    >>> import hullgap
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> length, width = X[:, [2]], X[:, 3]
+    >>> ax = hullgap.plot.tube(hullgap.SVR().fit(length, width), length, width)
+    """
     points, targets = dense(as_points(X, "X")), as_targets(y).ravel()
     if points.shape[1] != 1:
         raise InputError(
@@ -39,8 +65,29 @@ def tube(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
+@documented
 def predictions(y: Any, predicted: Any, *, ax: Axes | None = None) -> Axes:
-    """A regression's predictions against the actual targets ``y``. Exact ones would lie on the diagonal."""
+    """A regression's predictions against the actual targets ``y``. Exact ones would lie on the diagonal.
+
+    Parameters
+    ----------
+    y : array
+        The actual targets.
+    predicted : array
+        A prediction for each.
+    ax
+
+    Returns
+    -------
+    Axes
+        The picture's.
+
+    Examples
+    --------
+    >>> import hullgap
+    >>> hullgap.plot.predictions([1, 2], [2, 1]).get_title()
+    'Predicted against actual; RMSE 1'
+    """
     rows = _paired(as_targets(y).ravel(), as_targets(predicted).ravel())
     ax = axes(ax)
     ends = [rows.min(), rows.max()]

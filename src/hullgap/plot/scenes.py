@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from hullgap.arrays import Floats, Ints, Matrix, dense, slices
+from hullgap.docstrings import documented
 from hullgap.estimators.hull_classifier import HullClassifier
 from hullgap.geometry import Hull, Hyperplane
 from hullgap.kernels import Linear
@@ -82,11 +83,33 @@ def slab_model(classes: Classes, norm: Any, nu: float | None = None, kernel: Any
         return HullClassifier(norm=norm, nu=nu, kernel=kernel, tol=_TOL).fit(classes.X, classes.codes)
 
 
+@documented
 def hulls(X: Any, y: Any, *, norm: Any = 2, nu: float | None = None, ax: Axes | None = None) -> Axes:
     """Two classes in two columns: their hulls, nearest points and slab, and the norm's ball that touches both.
 
     Classes that touch are shown with their common tangent. Ones that overlap are shown with reduced hulls, by default
     a little past the critical nu.
+
+    Parameters
+    ----------
+    X : array or DataFrame
+        The rows, with two columns.
+    y, norm
+    nu : float or None
+        How far to reduce the hulls. By default not at all, if they are apart.
+    ax
+
+    Returns
+    -------
+    Axes
+        The picture's.
+
+    Examples
+    --------
+    >>> import hullgap
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> ax = hullgap.plot.hulls(X[y < 2, 2:], y[y < 2], norm=1)
     """
     return draw_hulls(Scene.of(classes_of(X, y, two=True, flat=True), norm, nu), ax=axes(ax))
 
@@ -115,6 +138,7 @@ def draw_hulls(scene: Scene, *, ax: Axes) -> Axes:
     return ax
 
 
+@documented
 def direction(
     X: Any,
     y: Any,
@@ -129,6 +153,31 @@ def direction(
 
     Under a ``kernel`` this is a view of the feature space. If there are two columns and no ``ax`` is given, the input
     space is drawn beside it. The rows at the positions ``highlight`` are boxed.
+
+    Parameters
+    ----------
+    X, y, norm
+    nu : float or None
+        How far to reduce the hulls. By default not at all, if they are apart.
+    kernel : str, Kernel or callable
+        One of `hullgap.kernels`; "linear", "poly" or "rbf", with scikit-learn's default parameters; or a definite
+        function of two matrices of rows.
+    highlight : list of int
+        The positions of rows to mark.
+    ax
+
+    Returns
+    -------
+    Axes
+        The picture's.
+
+    Examples
+    --------
+    >>> import hullgap
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> hullgap.plot.direction(X[y < 2], y[y < 2]).get_title()
+    'Hulls 1.64 apart'
     """
     scene = Scene.of(classes_of(X, y, two=True), norm, nu, kernel)
     if ax is None and has_two_views(scene):

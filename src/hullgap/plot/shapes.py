@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from hullgap.arrays import Floats
+from hullgap.docstrings import documented
 from hullgap.errors import InputError
 from hullgap.geometry import Ball, Hyperplane
 from hullgap.geometry.norms import any_norm
@@ -18,8 +19,30 @@ _HIDDEN = 3e-4  # of a body's size, the bulge that an edge may cut off
 _LINE_LENGTH = 4  # in sizes of the picture
 
 
+@documented
 def bodies(A: Any, B: Any, *, norm: Any = 2, ax: Axes | None = None) -> Axes:
-    """Two convex sets in the plane, with their nearest points and the slab between them, or their common tangent."""
+    """Two convex sets in the plane, with their nearest points and the slab between them, or their common tangent.
+
+    Parameters
+    ----------
+    A : array or ConvexSet
+        The first set. Rows stand for their convex hull.
+    B : array or ConvexSet
+        The second.
+    norm, ax
+
+    Returns
+    -------
+    Axes
+        The picture's.
+
+    Examples
+    --------
+    >>> import hullgap
+    >>> from hullgap.geometry import Ball
+    >>> hullgap.plot.bodies(Ball([0, 0], 1), Ball([3, 0], 2)).get_title()
+    'The sets touch'
+    """
     sets = convex_set(A), convex_set(B)
     if any(body.dimension != 2 for body in sets):
         raise InputError(

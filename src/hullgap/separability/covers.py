@@ -53,11 +53,36 @@ def check_covered(
     kernel: Any = "linear",
     max_time: float | None = 120.0,
 ) -> CoverReport:
-    """Whether two sets, finite or not, are separable. Each is a solid convex body, or rows that sample it.
+    """Decide whether two sets, finite or not, are separable (S8, I1).
 
-    Every point of a sampled set must lie within its radius of a row. A radius is one number, or one for each row.
-    It has to be known: no sample can supply it. A body takes none. Its cover is made here, and refined until
-    that decides the question or ``max_time`` seconds have passed.
+    Parameters
+    ----------
+    A : array or ConvexSet
+        Rows that sample the first set, or the set itself as a solid body.
+    B : array or ConvexSet
+        The same for the second.
+    radius_a : float, array or None
+        Every point of the first set lies within this of a row: one number, or one for each row. It has to be known,
+        since no sample can supply it. A body takes none.
+    radius_b : float, array or None
+        The same for the second.
+    kernel : str or Kernel
+        One of `hullgap.kernels`; or "linear", "poly" or "rbf", with scikit-learn's default parameters.
+    max_time : float or None
+        Seconds for which a body's cover may be refined.
+
+    Returns
+    -------
+    CoverReport
+        ``separable`` is True, False, or None for undecided; ``verdict`` and ``reason`` say so in words. The sets'
+        distance lies from ``lower`` to ``upper``.
+
+    Examples
+    --------
+    >>> import hullgap
+    >>> from hullgap.geometry import Ball
+    >>> hullgap.check_covered(Ball([0, 0], 1), [[2, 0], [2, 1]], radius_b=0.5).verdict
+    'separable'
     """
     settings = settings_for(max_time)
     covers = _cover_of(A, radius_a, "A", "radius_a"), _cover_of(B, radius_b, "B", "radius_b")

@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from hullgap.arrays import Floats, Ints, Mask, Matrix, as_points, as_weights
+from hullgap.docstrings import documented
 from hullgap.errors import InputError
 from hullgap.geometry import Hull, Hyperplane
 from hullgap.kernels import Kernel
@@ -70,10 +71,32 @@ def weighted_sets(A: Any, B: Any) -> tuple[Matrix, Mask, Floats]:
     return *joined(parts[0][0], parts[1][0]), np.r_[parts[0][1], parts[1][1]]
 
 
+@documented
 def critical_nu(A: Any, B: Any, *, kernel: Any = "linear", max_time: float | None = None) -> CriticalNu:
     """The nu at and below which the reduced hulls of two sets meet. It depends on no norm and no units.
 
     For weights, pass ``Hull(A, sample_weight=w)``. A search that stalls or runs out of time warns.
+
+    Parameters
+    ----------
+    A, B
+    kernel : str or Kernel
+        One of `hullgap.kernels`; or "linear", "poly" or "rbf", with scikit-learn's default parameters.
+    max_time
+
+    Returns
+    -------
+    CriticalNu
+        A nu gives a margin exactly if it is above ``value`` and at most ``largest``. ``mu`` is the cap that goes with
+        the value, ``coefficients`` and ``plane`` are its witnesses, and ``status`` says how the search ended.
+
+    Examples
+    --------
+    >>> import hullgap
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> round(hullgap.critical_nu(X[y == 1], X[y == 2]).value, 3)
+    0.056
     """
     X, positive, weights = weighted_sets(A, B)
     kept = weights > 0

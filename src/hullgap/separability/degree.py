@@ -9,6 +9,7 @@ import numpy as np
 
 from hullgap.arrays import Floats, Ints, Mask, Matrix, as_points
 from hullgap.columns import Columns
+from hullgap.docstrings import documented
 from hullgap.errors import InputError, require_number
 from hullgap.kernels import Linear
 from hullgap.proofs.bounds import DegreeBounds
@@ -164,10 +165,31 @@ def _point_sets(A: Any, B: Any) -> tuple[Matrix, Mask]:
     return X[weights > 0], positive[weights > 0]
 
 
+@documented
 def least_degree(A: Any, B: Any, *, max_degree: int | None = None, max_time: float | None = 60.0) -> LeastDegree:
     """The least degree of a polynomial that is positive on the rows of A and negative on those of B.
 
     Rows are counted through A and then B. The proof is about those rows, labelled 1 for A and 0 for B.
+
+    Parameters
+    ----------
+    A, B
+    max_degree : int or None
+        The highest to try.
+    max_time : float or None
+        Seconds after which the search ends, with what it has ruled out.
+
+    Returns
+    -------
+    LeastDegree
+        The ``value``, with its ``polynomial``; or None, with a ``reason`` and any ``shared_points``. No degree up to
+        ``above`` separates. It also has a ``proof``, its ``strength``, and the counts of ``monomials`` and ``rows``.
+
+    Examples
+    --------
+    >>> import hullgap
+    >>> hullgap.least_degree([[0, 0], [1, 1]], [[0, 1], [1, 0]]).value
+    2
     """
     if max_degree is not None:
         require_number("max_degree", max_degree, least=1, whole=True)

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.optimize import brentq
 
 from hullgap.arrays import EPSILON
+from hullgap.docstrings import documented
 from hullgap.errors import HullsMeetError, InputError, require_number
 from hullgap.results import Verdict
 from hullgap.separability.cells import BodyCover, Cover, covers_of
@@ -42,10 +43,33 @@ class DiameterTest:
 
 
 def diameter_test(A: Any, B: Any, *, gamma: float | None = None, max_time: float | None = 60.0) -> DiameterTest:
-    """A quick sufficient test of separability under the Gaussian kernel, by default at its best gamma.
+    """A quick sufficient test of separability under the Gaussian kernel (S10).
 
-    The verdict is ``separable`` or ``undecided``: a bound that is not positive proves nothing. Each set is rows, or a
-    solid body. A body's diameter is bounded from above, and its gap from below, for up to ``max_time`` seconds.
+    The verdict is ``separable`` or ``undecided``: a bound that is not positive proves nothing.
+
+    Parameters
+    ----------
+    A : array or ConvexSet
+        The first set: its rows, or a solid body. A `Hull` without ``mu`` stands for its rows.
+    B : array or ConvexSet
+        The second.
+    gamma : float or None
+        Of the kernel. By default the one that makes the bound greatest.
+    max_time : float or None
+        Seconds for which the bounds on a body's diameter may be narrowed.
+
+    Returns
+    -------
+    DiameterTest
+        The ``verdict``, and a ``lower`` bound on the distance at ``gamma``. They come from the sets' ``diameters`` and
+        their ``gap``, by way of ``delta`` and ``delta_finite``. It also has ``best_gamma``, ``best_delta`` and
+        ``needs_no_kernel``.
+
+    Examples
+    --------
+    >>> import hullgap
+    >>> print(hullgap.diameter_test([[0], [1]], [[5], [6]]).verdict)
+    separable
     """
     if gamma is not None:
         require_number("gamma", gamma, above=0)
@@ -125,8 +149,31 @@ class LeaveOneOutBound:
     distance: float
 
 
+@documented
 def leave_one_out_bound(A: Any, B: Any, *, kernel: Any = "linear") -> LeaveOneOutBound:
-    """A bound on the hard-margin machine's leave-one-out errors, from one fit (R6). Rows count through A, then B."""
+    """A bound on the hard-margin machine's leave-one-out errors, from one fit (R6). Rows count through A, then B.
+
+    Parameters
+    ----------
+    A, B
+    kernel : str, Kernel or callable
+        One of `hullgap.kernels`; "linear", "poly" or "rbf", with scikit-learn's default parameters; or a definite
+        function of two matrices of rows.
+
+    Returns
+    -------
+    LeaveOneOutBound
+        At most ``value`` rows are misclassified, and only the ``candidates`` can be. ``geometric`` is the looser bound
+        from the ``diameter`` and the ``distance``.
+
+    Examples
+    --------
+    >>> import hullgap
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> hullgap.leave_one_out_bound(X[y == 0], X[y == 1]).value <= 3
+    True
+    """
     X, positive, weights = weighted_sets(A, B)
     if min(positive.sum(), (~positive).sum()) < 2 or (weights != 1).any():
         raise InputError("The leave-one-out bound needs at least two rows in each set, and no weights.")

@@ -11,6 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from hullgap.arrays import EPSILON, Floats, Mask, column_peaks
 from hullgap.columns import Columns
+from hullgap.docstrings import documented
 from hullgap.errors import InputError, require_number
 from hullgap.geometry import Hull, Hyperplane, Norm
 from hullgap.geometry.norms import BodyNorm, any_norm
@@ -71,6 +72,7 @@ def settings_for(max_time: float | None = None, n_threads: int | None = None, de
     return Settings(deadline=time.monotonic() + (max_time or math.inf), device=device, team=Team.of(n_threads))
 
 
+@documented
 def distance(
     A: Any,
     B: Any,
@@ -82,10 +84,38 @@ def distance(
     device: str = "cpu",
     n_threads: int | None = None,
 ) -> Distance:
-    """The distance between two convex sets, each given as rows of points, as a `ConvexSet` or as a `Hyperplane`.
+    """The distance between two convex sets, as a bracket (G4.1, G4.2).
 
-    The bracket is at most ``tol`` wide relative to the distance, or there is a warning. Sets that meet,
-    as far as float64 can tell, have the value 0; `check` proves such a case.
+    The bracket is as narrow as was asked, or there is a warning. Sets that meet, as far as float64 can tell, have the
+    value 0; `check` proves such a case.
+
+    Parameters
+    ----------
+    A : array, ConvexSet or Hyperplane
+        The first set. Rows stand for their convex hull.
+    B : array, ConvexSet or Hyperplane
+        The second.
+    norm
+    kernel : str, Kernel or callable
+        One of `hullgap.kernels`; "linear", "poly" or "rbf", with scikit-learn's default parameters; or a definite
+        function of two matrices of rows.
+    tol : float
+        The relative width that the bracket may have.
+    max_time, device, n_threads
+
+    Returns
+    -------
+    Distance
+        The ``value`` lies from ``lower`` to ``upper``, and ``status`` says how the search ended. It has the two nearest
+        ``points``, their ``coefficients`` on the rows, the ``direction`` from B to A, and the two ``planes`` that bound
+        the slab.
+
+    Examples
+    --------
+    >>> import hullgap
+    >>> gap = hullgap.distance([[3, 1], [4, 3]], [[0, 0], [1, 2], [1, -1]])
+    >>> round(gap.value, 6), gap.lower <= 2 <= gap.upper
+    (2.0, True)
     """
     require_number("tol", tol, above=0)
     settings, norm = settings_for(max_time, n_threads, device), any_norm(norm)

@@ -9,6 +9,7 @@ import numpy as np
 from flint import fmpz_mat, nmod_mat
 
 from hullgap.arrays import Floats, as_points, dense
+from hullgap.docstrings import documented
 from hullgap.errors import InputError
 from hullgap.kernels import Dirichlet, Gaussian, Kernel, Periodic
 from hullgap.proofs.coordinates import Coordinates, degrees_of
@@ -33,8 +34,29 @@ class GramRank:
     numerical: int | None
 
 
+@documented
 def gram_rank(X: Any, *, kernel: Any) -> GramRank:
-    """The dimension that the images of the rows span."""
+    """The dimension that the images of the rows span.
+
+    Parameters
+    ----------
+    X
+    kernel : str or Kernel
+        One of `hullgap.kernels`; or "linear", "poly" or "rbf", with scikit-learn's default parameters.
+
+    Returns
+    -------
+    GramRank
+        The true ``value``, the ``method`` that found it, and the ``numerical`` rank that floating point would report.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import hullgap
+    >>> rank = hullgap.gram_rank(np.linspace(0, 1, 30)[:, None], kernel=hullgap.kernels.Gaussian())
+    >>> rank.value, rank.numerical < 15
+    (30, True)
+    """
     X = as_points(X, "X")
     _, space = checked_space(2, kernel, X)
     points = np.unique(dense(X) + 0.0, axis=0)

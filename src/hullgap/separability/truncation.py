@@ -45,7 +45,31 @@ def truncated_distances(
 ) -> TruncatedDistances:
     """How the distance grows as a Gaussian or series kernel's map takes in more degrees (S9).
 
-    Each set is rows, or a solid body, whose cover is refined for each degree. A bracket that stays wide warns.
+    Parameters
+    ----------
+    A : array or ConvexSet
+        The first set: its rows, or a solid body. A `Hull` without ``mu`` stands for its rows.
+    B : array or ConvexSet
+        The second.
+    kernel : str or Kernel
+        One of `hullgap.kernels`; or "linear", "poly" or "rbf", with scikit-learn's default parameters.
+    degrees : iterable of int
+        After which the map is cut, in turn.
+    max_time : float or None
+        Seconds for all the degrees. A bracket that stays wide warns.
+
+    Returns
+    -------
+    TruncatedDistances
+        For each of the ``degrees``, the distance lies from ``lower_bounds`` to ``distances``, and that under the whole
+        kernel is at most ``limit_bounds``.
+
+    Examples
+    --------
+    >>> import hullgap
+    >>> A, B, kernel = [[1, 0], [-1, 0]], [[0, 1], [0, -1]], hullgap.kernels.Gaussian(sigma=1)
+    >>> hullgap.truncated_distances(A, B, kernel=kernel, degrees=[1, 2, 4]).distances.round(3).tolist()
+    [0.0, 0.607, 0.631]
     """
     settings, covers = settings_for(max_time), covers_of(A, B)
     X, _ = joined(*(cover.corners if isinstance(cover, BodyCover) else cover.points for cover in covers))

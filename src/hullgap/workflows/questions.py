@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from hullgap.docstrings import documented
 from hullgap.errors import InputError
 from hullgap.proofs.proof import DESIGN_FORMAT, Proof, is_logistic
 from hullgap.proofs.statement import Verification, interaction_notes
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from hullgap.separability.report import Report
 
 
+@documented
 def check(
     X: Any,
     y: Any,
@@ -37,21 +39,40 @@ def check(
     Parameters
     ----------
     X : array, sparse matrix or DataFrame
-        A frame with text, categories or missing cells is prepared as the command line would prepare a file.
-    sample_weight : array or None
-        Counts. A row of weight zero takes no part.
-    interactions : list or None
-        Products of columns to add, each as their names or positions: ``[("a", "b")]`` or ``["a:b"]``.
+        The rows. A frame with text, categories or missing cells is prepared as the command line would prepare a file.
+    y, sample_weight, interactions, norm
+    kernel : str or Kernel
+        One of `hullgap.kernels`; or "linear", "poly" or "rbf", with scikit-learn's default parameters.
     scale : "none" or "standard"
-        Measure linear distances in each column's standard deviations. No verdict depends on it.
+        Whether to measure linear distances in each column's standard deviations. No verdict depends on it.
     against : "each" or "rest"
         Compare each class with each other one, or with all the others together.
     removal : bool
-        Also look for a small set of rows whose removal separates the classes.
+        Whether to look for a small set of rows whose removal separates the classes.
     degree_time : float
         Seconds, shared by all pairs, to look for the least separating degree. 0 skips that.
     max_time : float or None
         Seconds after which whatever is still open is reported as undecided or missing.
+    n_threads
+
+    Returns
+    -------
+    Report
+        Print it. It has the weakest pair's ``verdict``, a ``proof``, and the ``suspects``: rows that seem mislabelled,
+        with their ``suspect_scores`` and ``likelier_labels``. Each of its ``pairs`` has its own ``verdict``,
+        ``strength``, ``distance``, ``plane``, ``reasons``, ``conflicts``, ``critical_nu`` and ``least_degree``.
+        ``shape``, ``kernel``, ``norm``, ``norm_weights``, ``scale`` and ``notes`` say what was checked.
+
+    Examples
+    --------
+    >>> import hullgap
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> report = hullgap.check(X, y)
+    >>> [str(pair.verdict) for pair in report.pairs]
+    ['separable', 'separable', 'overlapping']
+    >>> bool(hullgap.verify(report.proof, X, y))
+    True
     """
     from hullgap.separability.check import Options, report_on
     from hullgap.separability.distance import settings_for
@@ -70,13 +91,37 @@ def check(
     return report
 
 
+@documented
 def check_logistic(
     X: Any, y: Any, *, sample_weight: Any = None, interactions: Any = None, max_time: float | None = 120.0
 ) -> "LogisticReport":
     """Decide whether a logistic regression has a finite maximum-likelihood fit, with a proof either way.
 
     The model has an intercept and no penalty. With more than two classes it is the multinomial one, as a whole. The
-    first class and each factor's first level are the references. The parameters are those of `check`.
+    first class and each factor's first level are the references.
+
+    Parameters
+    ----------
+    X : array, sparse matrix or DataFrame
+        The rows. A frame with text, categories or missing cells is prepared as the command line would prepare a file.
+    y, sample_weight, interactions
+    max_time : float or None
+        Seconds after which whatever is still open is reported as undecided or missing.
+
+    Returns
+    -------
+    LogisticReport
+        Print it. ``finite`` is True, False, or None for undecided, and ``separation`` names the kind. ``infinite`` maps
+        each coefficient with no finite estimate to its limit, or to NaN if either sign will do. It also has a
+        ``proof``, the ``aliased`` columns, the ``separated_rows``, ``reasons``, ``notes``, ``classes`` and ``shape``.
+
+    Examples
+    --------
+    >>> import hullgap
+    >>> import pandas as pd
+    >>> groups = pd.DataFrame({"g": ["ctl", "ctl", "ctl", "trt", "trt"]})
+    >>> hullgap.check_logistic(groups, [0, 1, 0, 1, 1]).infinite
+    {'g=trt': inf}
     """
     from hullgap.separability.distance import settings_for
     from hullgap.separability.logistic import report_on_logistic
@@ -91,6 +136,7 @@ def check_logistic(
     return report
 
 
+@documented
 def verify(proof: Mapping[str, Any], X: Any, y: Any = None) -> Verification:
     """Recheck a proof from `check`, `check_logistic` or ``certify`` against the data, with no solver.
 
@@ -98,14 +144,24 @@ def verify(proof: Mapping[str, Any], X: Any, y: Any = None) -> Verification:
     ----------
     proof : mapping
         A report's ``proof``, a certificate, or one that `load` has read.
-    X, y : array-like
-        The rows that it is about, and their labels or targets. A one-class model's proof needs no ``y``.
+    X
+    y : array or None
+        Their labels or targets. A one-class model's proof needs none.
 
     Returns
     -------
     Verification
-        True if every claim follows from its witnesses. It then states the claims, with their kernel, their
-        metric and the pairs that they cover. Read those: a true proof may answer another question than yours.
+        True if every claim follows from its witnesses; otherwise it has a ``reason``. It states the ``claims``, with
+        their ``kernel``, their ``norm`` and ``scale``, and the ``pairs`` that they cover. Read those: a true proof may
+        answer another question than yours.
+
+    Examples
+    --------
+    >>> import hullgap
+    >>> X, y = [[0], [1], [3]], [0, 0, 1]
+    >>> proof = hullgap.check(X, y).proof
+    >>> hullgap.verify(proof, X, y).holds, hullgap.verify(proof, X, [0, 1, 1]).holds
+    (True, False)
     """
     if not (isinstance(proof, Mapping) and "design" in proof and y is not None):
         names = getattr(X, "columns", None)
