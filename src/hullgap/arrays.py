@@ -21,6 +21,9 @@ EPSILON = float(np.finfo(np.float64).eps)
 
 _LARGEST_TARGET = 1e150
 _ENTRIES_AT_ONCE = 2**19
+_MOSTLY_OFFSET = 0.9  # of a column's mean square, that its mean accounts for
+_LEAST_PEAK = 1e-299  # whose reciprocal is safely finite
+_LEAST_VARIANCE = 1e-14  # relative to the peak's square; less may be rounding alone
 
 
 def is_on_gpu(values: Any) -> bool:
@@ -28,7 +31,7 @@ def is_on_gpu(values: Any) -> bool:
 
 
 def on_host(values: Any) -> Any:
-    """A CuPy array or sparse matrix as NumPy's or SciPy's; anything else as it is."""
+    """Return a CuPy array or sparse matrix as NumPy's or SciPy's, and anything else as it is."""
     return values.get() if is_on_gpu(values) else values
 
 
@@ -124,12 +127,12 @@ def as_targets(y: Any) -> Floats:
 
 
 def entries(X: Matrix) -> Floats:
-    """The stored numbers, as a flat view."""
+    """Return the stored numbers, as a flat view."""
     return np.asarray(X.data if sp.issparse(X) else X.reshape(-1))
 
 
 def read_only(array: Array) -> Array:
-    """A view that compiled code types alike whether or not the user's array is writable."""
+    """Return a view that cannot be written to."""
     view = array.view()
     view.flags.writeable = False
     return view
@@ -140,7 +143,7 @@ def dense(X: Matrix) -> Floats:
 
 
 def entry_rows(X: Matrix) -> Ints:
-    """The row of each stored entry of a sparse matrix."""
+    """Return the row of each stored entry of a sparse matrix."""
     return np.repeat(np.arange(X.shape[0]), np.diff(X.indptr))
 
 
@@ -152,7 +155,7 @@ def squared_lengths(X: Matrix) -> Floats:
 
 
 def column_peaks(X: Matrix) -> Floats:
-    """The largest absolute value in each column."""
+    """Return the largest absolute value in each column."""
     if not sp.issparse(X):
         return np.asarray(np.maximum(X.max(axis=0), -X.min(axis=0)))
     peaks = np.zeros(X.shape[1])
@@ -161,35 +164,42 @@ def column_peaks(X: Matrix) -> Floats:
 
 
 def centre_of(X: Matrix) -> Floats:
-    """A point amid the rows. For sparse rows it is zero wherever moving would only fill a column."""
+    """Return a point amid the rows. For sparse rows it is zero wherever moving would only fill a column."""
     if not sp.issparse(X):
         return np.asarray(X.mean(axis=0))
     count, width = X.shape
     mean = np.bincount(X.indices, X.data, width) / count
     with np.errstate(over="ignore"):
-        is_offset = mean**2 > 0.9 * np.bincount(X.indices, X.data**2, width) / count
+        is_offset = mean**2 > _MOSTLY_OFFSET * np.bincount(X.indices, X.data**2, width) / count
     return np.where(is_offset, mean, 0.0)
 
 
 def standard_spread(X: Matrix) -> Floats:
-    """Each column's standard deviation, or 1 where it is constant."""
+    """Return each column's standard deviation, or 1 where it is constant."""
     moved = translated(X, centre_of(X))
     peaks = column_peaks(moved)
-    peaks[peaks < 1e-299] = 1.0
-    unit = moved @ sp.diags_array(1 / peaks) if sp.issparse(X) else np.divide(moved, peaks, out=moved)
+    peaks[peaks < _LEAST_PEAK] = 1.0
+    unit = divide_columns(moved, peaks)
     means = np.asarray(unit.mean(axis=0))
     squares = (unit * unit).mean(axis=0) if sp.issparse(X) else np.einsum("ij,ij->j", unit, unit) / len(X)
     variances = squares - means * means
-    return np.where(variances > 1e-14, peaks * np.sqrt(np.abs(variances)), 1.0)
+    return np.where(variances > _LEAST_VARIANCE, peaks * np.sqrt(np.abs(variances)), 1.0)
 
 
 def translated(X: Matrix, centre: Floats) -> Matrix:
-    """A copy of the rows with ``centre`` as their origin."""
+    """Return a copy of the rows with ``centre`` as their origin."""
     if not sp.issparse(X):
         return X - centre
     if not centre.any():
         return X.copy()
     return as_matrix(X - sp.csr_array(np.ones((X.shape[0], 1))) @ sp.csr_array(centre[None]))
+
+
+def divide_columns(X: Matrix, divisors: Floats) -> Matrix:
+    """Return the rows with each column divided by its divisor. Dense rows are overwritten."""
+    if sp.issparse(X):
+        return as_matrix(X @ sp.diags_array(1 / divisors))
+    return np.divide(X, divisors, out=X)
 
 
 def into_ball(X: Matrix, radius: float) -> Matrix:
@@ -205,7 +215,7 @@ def into_ball(X: Matrix, radius: float) -> Matrix:
 
 
 def spans(starts: Ints, lengths: Ints) -> Ints:
-    """The ranges ``start, ..., start + length - 1``, one after another."""
+    """Return the ranges ``start, ..., start + length - 1``, one after another."""
     ends = np.cumsum(lengths)
     return np.asarray(np.arange(lengths.sum()) + np.repeat(starts - ends + lengths, lengths))
 
@@ -222,7 +232,7 @@ def chunks_of(X: Matrix, count: int, filled_width: int = 0, most: int = _ENTRIES
 
 
 def stacked(matrices: Sequence[Matrix]) -> Matrix:
-    """The rows of all, which are sparse if any are."""
+    """Return the rows of all, which are sparse if any are."""
     if any(map(sp.issparse, matrices)):
         return as_matrix(sp.vstack([sp.csr_array(matrix) for matrix in matrices], format="csr"))
     return np.concatenate(matrices)

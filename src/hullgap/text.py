@@ -12,7 +12,7 @@ _DIGIT_ROUNDING = 1e-13  # between a number and its last shown digit
 
 
 def plain(value: Any) -> str:
-    """With every control character spelled out, so that none can steer a terminal."""
+    """Return the text with every control character spelled out, so that none can steer a terminal."""
     text = str(value)
     if text.isprintable():
         return text
@@ -20,7 +20,7 @@ def plain(value: Any) -> str:
 
 
 def cell(value: Any) -> str:
-    """For CSV: an apostrophe keeps a spreadsheet from running the text as a formula."""
+    """Return the text for a CSV file. An apostrophe keeps a spreadsheet from running the text as a formula."""
     text = str(value)
     is_formula = len(text) > 1 and text.lstrip()[:1] in ("=", "+", "-", "@") and not _NUMBER.fullmatch(text)
     return plain(f"'{text}" if is_formula else text)
@@ -32,7 +32,9 @@ def some(items: Sequence[Any], most: int, separator: str = ", ") -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 'es' if noun.endswith('s') else 's'}"
+    if count != 1:
+        noun += "es" if noun.endswith("s") else "s"
+    return f"{count:,} {noun}"
 
 
 def aligned(rows: Iterable[tuple[str, str]]) -> list[str]:

@@ -24,6 +24,11 @@ from hullgap.errors import HullgapError
 _STDOUT = 1
 _STDERR = 2
 
+_BAD_INPUT = 2  # as an exit status; the others are those that shells give for the signals
+_INTERRUPTED = 130
+_PIPE_CLOSED = 141
+_TERMINATED = 143
+
 app = typer.Typer(
     add_completion=False,
     no_args_is_help=True,
@@ -59,7 +64,7 @@ def main(arguments: list[str] | None = None) -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
-    previous = signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))  # so that drafts are removed
+    previous = signal.signal(signal.SIGTERM, lambda *_: sys.exit(_TERMINATED))  # so that drafts are removed
     try:
         with warnings.catch_warnings(), checked_output():
             warnings.showwarning = _show_warning
@@ -67,22 +72,24 @@ def main(arguments: list[str] | None = None) -> NoReturn:
                 app(arguments, prog_name="hullgap")
             except SystemExit as ended:
                 if isinstance(ended.__context__, BrokenPipeError):  # Typer would exit with 1, a failed check
-                    _leave(141)
+                    _leave(_PIPE_CLOSED)
                 raise
     except BrokenPipeError:
-        _leave(141)
+        _leave(_PIPE_CLOSED)
     except KeyboardInterrupt:
-        sys.exit(130)
+        sys.exit(_INTERRUPTED)
     except (HullgapError, OSError, MemoryError) as error:
         _report(error)
-        _leave(2) if isinstance(error, OSError) and not error.filename else sys.exit(2)
+        if isinstance(error, OSError) and not error.filename:
+            _leave(_BAD_INPUT)
+        sys.exit(_BAD_INPUT)
     finally:
         signal.signal(signal.SIGTERM, previous)
     sys.exit(0)
 
 
 def _leave(status: int) -> NoReturn:
-    """When standard output itself has failed, Python must not try to flush it again."""
+    """Exit without flushing standard output, which has itself failed."""
     _discard(_STDOUT)
     sys.exit(status)
 

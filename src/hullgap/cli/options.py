@@ -9,7 +9,7 @@ from typer import Argument, Option
 from hullgap.errors import InputError, OptionError
 
 if TYPE_CHECKING:
-    from hullgap.files.delimited import Dialect
+    from hullgap.files.table import Dialect
     from hullgap.workflows.rows import RowOptions
 
 File = Annotated[
@@ -96,7 +96,7 @@ def dialect_of(
     separator: str | None, decimal: str | None, header: bool | None, encoding: str | None, sheet: str | None
 ) -> Dialect:
     """Return the checked options on how a file is read."""
-    from hullgap.files.delimited import Dialect
+    from hullgap.files.table import Dialect
 
     separator = {"tab": "\t", "\\t": "\t", "space": " "}.get(separator or "", separator)
     if separator is not None and (len(separator) != 1 or separator in '"\r\n' or not separator.isascii()):

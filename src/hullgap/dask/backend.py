@@ -38,8 +38,12 @@ class ClusterBackend:
     """
 
     def __init__(self, crew: Crew, transform: RowTransform, problem: Problem, settings: Settings) -> None:
-        self._crew, self._transform, self._problem, self._settings = crew, transform, problem, settings
-        self._block_size, self._groups = block_size(settings), len(problem.totals)
+        self._crew = crew
+        self._transform = transform
+        self._problem = problem
+        self._settings = settings
+        self._block_size = block_size(settings)
+        self._groups = len(problem.totals)
         self._noise = max(facts.noise for facts in crew.facts)
         self._float32_noise = max(facts.float32_noise for facts in crew.facts)
         self._typical_scale = max(facts.typical_scale for facts in crew.facts)
@@ -50,6 +54,7 @@ class ClusterBackend:
         self.in_float64 = not math.isfinite(self._float32_noise)
 
     def listed(self) -> tuple[Ints, Floats]:
+        """Return the ids and values of the variables that are not zero."""
         return np.fromiter(self.dual, np.int64), np.fromiter(self.dual.values(), np.float64)
 
     def adopt(self, ids: Ints, dual: Floats) -> None:
@@ -160,9 +165,11 @@ class ClusterBackend:
 
     def _seeds(self, solved: Ints) -> Change:
         """Return the worst violators that are known before this round's answer: those that its block left out."""
-        (rising, falling), X = self._sides(), self._violators.X
+        rising, falling = self._sides()
+        X = self._violators.X
         assert X is not None
-        rising[:, solved], falling[:, solved] = -np.inf, np.inf
+        rising[:, solved] = -np.inf
+        falling[:, solved] = np.inf
         seeds = seeds_of(rising, falling)
         return Change(X[seeds], np.ones(len(seeds)))
 
@@ -180,12 +187,14 @@ class ClusterBackend:
         return self._survey
 
     def _next_block(self) -> Ints:
+        """Return the places, among the violators that the holders sent, of the next block's variables."""
         ids = self._violators.variables.rows
         if len(ids) <= self._block_size:
             return np.arange(len(ids))
         return select_violators(*self._sides(), self._block_size, np.flatnonzero(np.isin(ids, self._chosen)))
 
     def _sides(self) -> tuple[Floats, Floats]:
+        """Return, for each group, the gradients of the violators that can rise, and of those that can fall."""
         variables, dual, gradient, *_ = self._violators
         member = variables.groups == np.arange(self._groups)[:, None]
         rising = np.where(member & (dual < variables.upper), gradient, -np.inf)

@@ -16,7 +16,7 @@ _MOST_REPAIRS = 20
 
 
 class _WorkerLost(Exception):
-    pass
+    """A holder is gone with its worker, and the work must begin again."""
 
 
 class _Post(NamedTuple):
@@ -33,7 +33,9 @@ class Crew:
     """
 
     def __init__(self, tasks: Tasks, plan: Plan, parts: list[Any], sizes: Sequence[float]) -> None:
-        self._tasks, self._client, self._plan = tasks, tasks.client, plan
+        self._tasks = tasks
+        self._client = tasks.client
+        self._plan = plan
         self._repairs = 0
         self._posts: dict[int, _Post] = {}
         self._shares: list[tuple[str, list[Any]]] = []  # the worker, and the parts
@@ -71,7 +73,7 @@ class Crew:
             return [self._answer(call) for call in calls]
         except (HullgapError, _WorkerLost):
             raise
-        except Exception:
+        except Exception:  # of any kind, if a worker died under the call
             for _ in range(int(_NOTICE / POLL)):
                 self._require_holders()
                 time.sleep(POLL)
@@ -97,7 +99,9 @@ class Crew:
         missing = [index for index in range(len(self)) if index not in self._posts]
         if not missing:
             return
-        workers, lives, futures = self._tasks.workers(), self._tasks.lives(), []
+        workers = self._tasks.workers()
+        lives = self._tasks.lives()
+        futures = []
         busy = [post.worker for post in self._posts.values()]
         for index in missing:
             worker, parts = self._shares[index]
@@ -105,7 +109,8 @@ class Crew:
             busy.append(worker)
             arguments = self._plan, index, len(self), self._plan.threads or workers[worker]
             futures.append(self._tasks.actor(worker, Holder, *arguments, *parts))
-        actors, homes = self._tasks.results(futures), self._client.who_has(futures)
+        actors = self._tasks.results(futures)
+        homes = self._client.who_has(futures)
         for index, future, actor in zip(missing, futures, actors, strict=True):
             home = next(iter(homes.get(future.key, ())), "")
             self._posts[index] = _Post(future, actor, home, lives.get(home))

@@ -39,7 +39,8 @@ class Holder:
         self._index, self._count = index, count
         self._team = Team(threads)
         rows, *columns = zip(*parts, strict=True)
-        X, (y, sample_weight, self._positions) = stacked(rows), map(np.concatenate, columns)
+        X = stacked(rows)
+        y, sample_weight, self._positions = map(np.concatenate, columns)
         values, labels = np.unique(y, return_inverse=True)
         self._merged = merged = Merged.of(X, labels, sample_weight, len(values))
         self._y = y
@@ -51,7 +52,8 @@ class Holder:
             return getattr(self, method)(*arguments)
 
     def facts(self) -> Facts:
-        matrix, checksum = self._matrix, 0
+        matrix = self._matrix
+        checksum = 0
         for array in (entries(matrix.X), self._weights, self._y):
             checksum = zlib.crc32(array.data, checksum)
         return Facts(matrix.typical_scale, matrix.noise, matrix.float32_noise, checksum)
@@ -74,7 +76,8 @@ class Holder:
 
     def load(self, ids: Ints, dual: Floats, in_float64: bool) -> Change:
         """Start afresh from these variables, and return the support. The gradient knows nothing of them yet."""
-        problem, (places, mine) = self._problem, self._mine(ids)
+        problem = self._problem
+        places, mine = self._mine(ids)
         own = np.zeros(problem.size)
         own[places] = dual[mine]
         self._shard = Shard(self._matrix, problem.variables, len(problem.totals), own, in_float64, self._team)
@@ -149,8 +152,10 @@ class Holder:
             self._shards = LocalShards(self._features.coordinates, self._problem.variables, start, self._team)
 
     def along_path(self, method: str, *arguments: Any) -> Any:
-        shards = None if self._features is None else self._shards
-        return shards and getattr(shards, method)(*arguments)
+        """Return this holder's term of a step of the interior path; or None, if it has no row of the machine."""
+        if self._features is None:
+            return None
+        return getattr(self._shards, method)(*arguments)
 
     def end_path(self) -> tuple[Ints, Floats]:
         """Return the ids and values of the variables that the path points to, with as few free as can be."""
@@ -201,7 +206,8 @@ class Holder:
 
         chosen = np.searchsorted(places, self._mine(request.carried)[0])
         if request.seeds is not None:
-            rows, seeds = shard.variables.rows[shard.active], self._expansion(request.seeds)
+            rows = shard.variables.rows[shard.active]
+            seeds = self._expansion(request.seeds)
             chosen = neighbours(shard, rows, rising, falling, seeds, request.neighbours)
         ids = self._ids[places[chosen]]
         if len(places) > request.size + len(chosen):
@@ -209,7 +215,8 @@ class Holder:
         return Reply(*extremes, tally, self._parcel(places, True), ids)
 
     def _parcel(self, places: Ints, with_rows: bool) -> Parcel:
-        shard, variables = self._shard, self._shard.variables.take(places)
+        shard = self._shard
+        variables = shard.variables.take(places)
         X = self._matrix.X[variables.rows] if with_rows else None
         named = variables._replace(rows=self._ids[places])
         scales = self._matrix.scales[variables.rows]

@@ -1,28 +1,39 @@
 """Deciding what each column of a table is for."""
 
-import difflib
 import math
 import re
-from collections.abc import Collection
+from collections import defaultdict
 from dataclasses import dataclass
+from enum import Enum
 from typing import Any
 
 import numpy as np
 
-from hullgap.arrays import Array, Floats, Mask
+from hullgap.arrays import Floats, Mask
 from hullgap.errors import InputError
-from hullgap.files.cells import Cells, key_of, number_in, numbers_of
-from hullgap.files.delimited import Table
+from hullgap.files.cells import FEW_LEVELS, Cells, number_in, numbers_of
+from hullgap.files.names import find_column, listed, quoted
 from hullgap.files.quantities import Quantity, quantity_of, why_not_numbers
+from hullgap.files.table import Table
 from hullgap.files.tasks import Task
 
-MAX_CLASSES = 1000
 MAX_LEVELS = 1000
 
 _ID_NAME = re.compile(
     r"(?i:(?:.*[ _.-])?(?:id|uuid|guid)|id[ _.-].*|index|row(?:[ _.]?(?:names?|number))?|unnamed: 0|#)|.*[a-z](?:Id|ID)"
 )
-_FEW_LEVELS = 20
+_FEWEST_SERIALS = 30  # rows, below which measurements too may happen to look like serial numbers
+_NEARLY_ALL = 0.9
+_LONG_SERIAL = 1e5
+
+_LEVELS_PER_ROW = 0.7  # up to which a few levels are not free text
+_MOST_COMMON_LEVELS = 100
+_ROWS_PER_COMMON_LEVEL = 20
+
+_NUMBERS_PER_SLIP = 9
+_FEW_CODES = 10  # whole numbers, which may be levels like the words among them
+_MATCHES_SHOWN = 3
+_NOTES_SHOWN = 3
 
 
 @dataclass(frozen=True)
@@ -43,6 +54,8 @@ class Choices:
 
 @dataclass(frozen=True)
 class Column:
+    """A column in use, and how its cells become numbers."""
+
     name: str
     levels: dict[str, str] | None = None  # for text: each level's key and spelling
     quantity: Quantity | None = None  # for dates, and amounts with a unit
@@ -52,154 +65,104 @@ class Column:
         return [self.name] if self.levels is None else [f"{self.name}={level}" for level in self.levels.values()]
 
 
-def listed(names: list[str], most: int = 8) -> str:
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(name if len(name) <= 40 else name[:37] + "..." for name in names[:most]) + more
+class _Remark(Enum):
+    """What is said of some columns, in this order."""
 
-
-def _as_words(name: str) -> str:
-    return key_of(name.replace("_", " "))
-
-
-def named_like(wanted: str, names: list[str]) -> str | None:
-    if wanted in names:
-        return wanted
-    for loosened in (key_of, _as_words):
-        if alike := [name for name in names if loosened(name) == loosened(wanted)]:
-            return alike[0] if len(alike) == 1 else None
-    return None
-
-
-def find_column(table: Table, wanted: str, option: str) -> str:
-    """By name in any letter case, or by number from 1."""
-    names = list(table.frame.columns)
-    if name := named_like(wanted, names):
-        return name
-    if re.fullmatch(r"\d{1,9}", wanted.strip(), re.ASCII) and 1 <= int(wanted) <= len(names):
-        return str(names[int(wanted) - 1])
-    close = difflib.get_close_matches(wanted, names, 1)
-    hint = (
-        f"Did you mean {close[0]!r}?"
-        if close
-        else f"Give a number from 1 to {len(names)}, or one of: {listed(names, 20)}."
-    )
-    raise InputError(f"{option}: {table.name} has no column {wanted!r}. {hint}")
-
-
-def label_column(table: Table, wanted: str | None) -> str:
-    if wanted is not None:
-        return find_column(table, wanted, "--label")
-    if table.has_header and not table.ends_in_label:
-        raise InputError(
-            f"{table.name} has a header, so name the column to predict with --label. {likely_labels(table)}"
-        )
-    return str(table.frame.columns[-1])
-
-
-def likely_labels(table: Table) -> str:
-    counts = {name: column.nunique() for name, column in table.frame.iloc[:100_000].items()}
-    likely = sorted((name for name in counts if 2 <= counts[name] <= 30), key=counts.__getitem__)
-    shown = [name if table.has_header else name.removeprefix("x") for name in likely]
-    described = [f"{name} ({counts[column]} values)" for name, column in zip(shown, likely, strict=True)]
-    return f"Likely columns: {listed(described, 10)}." if likely else "No column has only a few values."
-
-
-def read_labels(
-    column: object, decimal: str, exact: bool, kept: Collection[str], notes: list[str]
-) -> tuple[Array, Mask]:
-    """Whole numbers if they all are, otherwise text; and which rows have one. ``kept`` words are never missing."""
-    cells = Cells.of(column)
-    levels, matched = cells.levels(decimal, exact, kept)
-    if matched:
-        notes.append(f"Matched labels: {listed([f'{odd!r} as {usual!r}' for odd, usual in matched])} (--exact-text).")
-    keys = cells.keys(decimal, exact, kept)
-    if words := [
-        repr(text) for text, key in zip(cells.spellings, keys, strict=True) if key is None and text[:1].isalpha()
-    ]:
-        notes.append(
-            f"Taken for no label: {listed(words)}. If that is a class, name it in --classes, or --keep the label."
-        )
-    has_label = np.array([key is not None for key in keys])[cells.codes]
-    if all(re.fullmatch(r"-?(0|[1-9]\d{0,17})", key, re.ASCII) for key in levels):
-        return np.array([int(key) if key in levels else 0 for key in keys])[cells.codes], has_label
-    return np.array([levels.get(key or "", "") for key in keys], object)[cells.codes], has_label
-
-
-def looks_like_measurements(labels: Array) -> bool:
-    distinct = np.unique(labels) if labels.dtype != object else list(dict.fromkeys(labels))
-    if len(distinct) <= _FEW_LEVELS:
-        return False
-    is_fraction = labels.dtype == object and all(
-        number_in(text.replace(",", "."), ".") is not None and not text.isdigit() for text in distinct[:5]
-    )
-    return bool(is_fraction or len(distinct) > min(MAX_CLASSES, 0.6 * len(labels)))
+    ID = "Dropped as ids: {} (--keep)."
+    FREE_TEXT = "Dropped as free text: {} (--categorical)."
+    EMPTY = "Dropped as empty: {}."
+    BRACKETED = "Read numbers in brackets as negative: {}."
+    ENCODED = "One-hot encoded: {} (--drop)."
 
 
 def choose_columns(
     table: Table, label: str | None, choices: Choices, notes: list[str]
 ) -> tuple[list[Column], str | None]:
-    """The columns to use, and the one that identifies a row."""
-    drop, keep, categorical, only = (
-        {find_column(table, name, f"--{option}") for name in getattr(choices, option)}
-        for option in ("drop", "keep", "categorical", "columns")
-    )
-    if label in drop:
-        raise InputError(f"--drop: {label!r} is the label column. Drop another, or choose another label.")
-    weights = None if choices.weights is None else find_column(table, choices.weights, "--weights")
-    if clash := only & {weights, *drop}:
-        raise InputError(f"--columns: {min(clash)!r} is the weights or a dropped column. Leave it out.")
-    keep |= only
-    others = [name for name in table.frame.columns if name not in (label, weights) and name in (only or [name])]
-    columns: list[Column] = []
-    ids, empty, bracketed = [], [], []
-    texts: list[str] = []
-    for name in others:
-        cells = table.frame[name]
-        values, is_text = numbers_of(cells, table.decimal)
-        is_factor = name in categorical or cells.dtype == "category"
-        is_numeric = not (is_text.any() or is_factor)
-        is_wanted = name in keep | categorical or (len(others) == 1 and is_numeric)
-        if not is_wanted and _is_identifier(table, name, values if is_numeric else None):
-            ids.append(name)
-        elif name in drop:
-            continue
-        elif is_numeric and np.isnan(values).all():
-            empty.append(name)
-        elif is_numeric:
-            columns.append(Column(name))
-            if "(" in str(cells.iloc[np.nanargmin(values)]):
-                bracketed.append(name)
-        elif not is_factor and (quantity := quantity_of(cells, table.decimal, choices.dates)):
-            columns.append(Column(name, quantity=quantity))
-        else:
-            levels, matched = Cells.of(cells).levels(table.decimal, choices.exact_text)
-            are_levels = is_wanted or _are_few(len(levels), len(values))
-            if not is_factor:
-                _refuse_unread_numbers(table, name, values, is_text, are_levels and len(levels) <= _FEW_LEVELS)
-            if is_wanted and len(levels) > MAX_LEVELS:
-                raise InputError(f"Column {name!r} has {len(levels):,} levels, above the limit of {MAX_LEVELS:,}.")
-            if not (are_levels and levels):
-                (texts if levels else empty).append(name)
-                continue
-            columns.append(Column(name, _in_order(levels, cells, table.decimal, choices.exact_text)))
-            if matched:
-                pairs = listed([f"{odd!r} as {usual!r}" for odd, usual in matched], 3)
-                notes.append(f"Matched levels of {name}: {pairs} (--exact-text).")
+    """Return the columns to use, and the one that identifies a row."""
+    chooser = _Chooser(table, label, choices, notes)
+    columns = [column for column in map(chooser.column, chooser.candidates) if column]
+
     notes += [f"Read {column.name} {column.quantity} (--drop)." for column in columns if column.quantity]
     if choices.dates and not any(column.quantity and column.quantity.dates == choices.dates for column in columns):
         raise InputError(f"--dates: {table.name} has no column of dates that could be {choices.dates}. Leave it out.")
-    encoded = [f"{column.name} ({len(column.levels)})" for column in columns if column.levels is not None]
-    for names, sentence in (
-        ([name for name in ids if name not in drop], "Dropped as ids: {} (--keep)."),
-        (texts, "Dropped as free text: {} (--categorical)."),
-        (empty, "Dropped as empty: {}."),
-        (bracketed, "Read numbers in brackets as negative: {}."),
-        (encoded, "One-hot encoded: {} (--drop)."),
-    ):
-        notes.extend([sentence.format(listed(names))] if names else [])
+    notes += [remark.value.format(listed(names)) for remark in _Remark if (names := chooser.remarks[remark])]
     if not columns:
-        raise InputError(f"{table.name} has no usable column besides the label. {' '.join(notes[-3:])}".strip())
-    return columns, next(iter(ids + [name for name in texts if table.frame[name].is_unique]), None)
+        reasons = " ".join(notes[-_NOTES_SHOWN:])
+        raise InputError(f"{table.name} has no usable column besides the label. {reasons}".strip())
+
+    distinct_texts = [name for name in chooser.remarks[_Remark.FREE_TEXT] if table.frame[name].is_unique]
+    return columns, next(iter(chooser.ids + distinct_texts), None)
+
+
+class _Chooser:
+    """Judges one column at a time, and collects what is to be said of them all."""
+
+    def __init__(self, table: Table, label: str | None, choices: Choices, notes: list[str]) -> None:
+        self._table = table
+        self._choices = choices
+        self._notes = notes
+        self._drop, keep, self._categorical, only = (
+            {find_column(table, name, f"--{option}") for name in getattr(choices, option)}
+            for option in ("drop", "keep", "categorical", "columns")
+        )
+        if label in self._drop:
+            raise InputError(f"--drop: {label!r} is the label column. Drop another, or choose another label.")
+        weights = None if choices.weights is None else find_column(table, choices.weights, "--weights")
+        if clash := only & {weights, *self._drop}:
+            raise InputError(f"--columns: {min(clash)!r} is the weights or a dropped column. Leave it out.")
+        self._wanted = keep | only | self._categorical
+        others = [name for name in table.frame.columns if name not in (label, weights)]
+        self.candidates = [name for name in others if name in only or not only]
+        self.ids: list[str] = []  # even those that the user dropped
+        self.remarks: dict[_Remark, list[str]] = defaultdict(list)
+
+    def column(self, name: str) -> Column | None:
+        """Return how to read the column, or None if it is not to be used."""
+        table = self._table
+        cells = table.frame[name]
+        values, is_text = numbers_of(cells, table.decimal)
+        is_factor = name in self._categorical or cells.dtype == "category"
+        is_numeric = not (is_text.any() or is_factor)
+        is_wanted = name in self._wanted or (is_numeric and len(self.candidates) == 1)
+
+        is_id = not is_wanted and _is_identifier(table, name, values if is_numeric else None)
+        if is_id:
+            self.ids.append(name)
+        if name in self._drop:
+            return None
+        if is_id:
+            self.remarks[_Remark.ID].append(name)
+            return None
+        if is_numeric:
+            return self._of_numbers(name, values)
+        if not is_factor and (quantity := quantity_of(cells, table.decimal, self._choices.dates)):
+            return Column(name, quantity=quantity)
+
+        levels, matched = Cells.of(cells).levels(table.decimal, self._choices.exact_text)
+        are_levels = is_wanted or _are_few(len(levels), len(values))
+        if not is_factor:
+            _refuse_unread_numbers(table, name, values, is_text, are_levels and len(levels) <= FEW_LEVELS)
+        if are_levels and levels:
+            return self._of_levels(name, levels, matched)
+        self.remarks[_Remark.FREE_TEXT if levels else _Remark.EMPTY].append(name)
+        return None
+
+    def _of_numbers(self, name: str, values: Floats) -> Column | None:
+        if np.isnan(values).all():
+            self.remarks[_Remark.EMPTY].append(name)
+            return None
+        if "(" in str(self._table.frame[name].iloc[np.nanargmin(values)]):
+            self.remarks[_Remark.BRACKETED].append(name)
+        return Column(name)
+
+    def _of_levels(self, name: str, levels: dict[str, str], matched: list[str]) -> Column:
+        if len(levels) > MAX_LEVELS:
+            raise InputError(f"Column {name!r} has {len(levels):,} levels, above the limit of {MAX_LEVELS:,}.")
+        if matched:
+            self._notes.append(f"Matched levels of {name}: {listed(matched, _MATCHES_SHOWN)} (--exact-text).")
+        self.remarks[_Remark.ENCODED].append(f"{name} ({len(levels)})")
+        table = self._table
+        return Column(name, _in_order(levels, table.frame[name], table.decimal, self._choices.exact_text))
 
 
 def _in_order(levels: dict[str, str], cells: Any, decimal: str, exact: bool) -> dict[str, str]:
@@ -216,43 +179,43 @@ def _in_order(levels: dict[str, str], cells: Any, decimal: str, exact: bool) -> 
 
 
 def _are_few(levels: int, rows: int) -> bool:
-    return levels <= 2 or levels <= min(_FEW_LEVELS, 0.7 * rows) or levels <= min(100, rows / 20)
+    """Return whether so many different texts are levels. More of them must each be more common."""
+    few = min(FEW_LEVELS, _LEVELS_PER_ROW * rows)
+    common = min(_MOST_COMMON_LEVELS, rows / _ROWS_PER_COMMON_LEVEL)
+    return levels <= max(2, few, common)
 
 
 def _is_identifier(table: Table, name: str, values: Floats | None) -> bool:
+    """Return whether a column is named like an id, or is the first and has serial numbers. Text has no ``values``."""
     if values is not None and not (values == np.round(values))[~np.isnan(values)].all():
         return False
     if table.has_header and _ID_NAME.fullmatch(name):
-        return bool(table.frame[name].nunique() > min(_FEW_LEVELS, len(table.frame) / 2))
-    if (
-        values is None
-        or name != table.frame.columns[0]
-        or len(values) < 30
-        or len(np.unique(values)) < 0.9 * len(values)
-    ):
+        return bool(table.frame[name].nunique() > min(FEW_LEVELS, len(table.frame) / 2))
+    if values is None or name != table.frame.columns[0] or len(values) < _FEWEST_SERIALS:
         return False
-    counts_up = (
-        np.median(np.abs(np.diff(np.sort(values)))) == 1
-        and values.min() in (0, 1)
-        and len(np.unique(values)) == len(values)
-    )
-    return bool(counts_up or (not table.has_header and values.min() > 0 and np.median(values) >= 1e5))
+    distinct = len(np.unique(values))
+    if distinct == len(values) and values.min() in (0, 1) and np.median(np.diff(np.sort(values))) == 1:
+        return True
+    are_long = values.min() > 0 and np.median(values) >= _LONG_SERIAL
+    return bool(are_long and not table.has_header and distinct >= _NEARLY_ALL * len(values))
 
 
 def _refuse_unread_numbers(table: Table, name: str, values: Floats, is_text: Mask, has_few_levels: bool) -> None:
     """Refuse measurements with bounds or several units. So too a few words among many numbers, which are slips."""
     if not has_few_levels and (flaw := why_not_numbers(table.frame[name], table.decimal)):
-        line = table.lines[(Cells.of(table.frame[name]).texts() == flaw[0]).argmax()]
+        cell, reason = flaw
+        line = table.lines[(Cells.of(table.frame[name]).texts() == cell).argmax()]
         raise InputError(
-            f"{table.name}, line {line}: {flaw[0][:40]!r} in column {name!r} {flaw[1]}; or use --categorical or --drop."
+            f"{table.name}, line {line}: {quoted(cell)} in column {name!r} {reason}; or use --categorical or --drop."
         )
     numbers = values[~np.isnan(values)]
-    if is_text.sum() <= max(len(numbers) / 9, 1) and (len(np.unique(numbers)) > 10 or (numbers % 1 != 0).any()):
+    has_few_words = is_text.sum() <= max(len(numbers) / _NUMBERS_PER_SLIP, 1)
+    if has_few_words and (len(np.unique(numbers)) > _FEW_CODES or (numbers % 1 != 0).any()):
         raise not_a_number(table, name, int(is_text.argmax()), "Mend it, or use --categorical or --drop.")
 
 
 def not_a_number(table: Table, name: str, row: int, cure: str) -> InputError:
-    cell = str(table.frame[name].iloc[row])[:40]
+    cell = quoted(table.frame[name].iloc[row])
     return InputError(
-        f"{table.name}, line {table.lines[row]}: {cell!r} in column {name!r} is not a finite number. {cure}"
+        f"{table.name}, line {table.lines[row]}: {cell} in column {name!r} is not a finite number. {cure}"
     )

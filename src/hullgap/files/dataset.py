@@ -1,6 +1,5 @@
 """From a file to labelled rows, with a note for every decision on the way."""
 
-from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,26 +9,23 @@ import scipy.sparse as sp
 
 from hullgap.arrays import Array, Floats, Ints, Mask, Matrix
 from hullgap.errors import InputError
-from hullgap.files.cells import Cells, numbers_of
-from hullgap.files.columns import (
-    Choices,
-    choose_columns,
-    find_column,
-    label_column,
-    likely_labels,
-    listed,
-    looks_like_measurements,
-    read_labels,
-)
-from hullgap.files.delimited import Table
+from hullgap.files.cells import FEW_LEVELS, Cells, numbers_of
+from hullgap.files.columns import Choices, choose_columns
+from hullgap.files.labels import label_column, label_keys, likely_labels, looks_like_measurements, read_labels
 from hullgap.files.libsvm import IndexedRows
+from hullgap.files.names import LONG_LIST, find_column, listed, quoted
 from hullgap.files.preparation import IndexLayout, TableLayout
-from hullgap.files.tasks import FEW_VALUES, Task, are_measurements, target_values
+from hullgap.files.table import Table
+from hullgap.files.tasks import Task, are_measurements, target_values
 from hullgap.text import counted
+
+_LABELS_LOOKED_AT = 1000
 
 
 @dataclass(frozen=True)
 class Dataset:
+    """Encoded rows, the lines that they came from, and the ``notes`` that tell the user how."""
+
     X: Matrix  # unscaled; NaN where a value is missing
     y: Array  # classes, or the targets of a regression; a search for outliers does not read it
     lines: Ints
@@ -55,7 +51,7 @@ def likely_task(source: Table | IndexedRows, label: str | None, notes: list[str]
     if are_measurements(numbers):
         notes.append(f"The label has {count:,} different numbers, so this is a regression (--task).")
         return Task.REGRESS
-    if count > FEW_VALUES:
+    if count > FEW_LEVELS:
         notes.append(
             f"The label's {count:,} whole numbers are taken for classes. For a regression, add --task regress."
         )
@@ -65,7 +61,7 @@ def likely_task(source: Table | IndexedRows, label: str | None, notes: list[str]
 def labelled_rows(
     source: Table | IndexedRows, choices: Choices, layout: TableLayout | IndexLayout | None = None
 ) -> Dataset:
-    """With a ``layout``, repeat earlier decisions instead of making them."""
+    """Return the rows that take part. With a ``layout``, repeat earlier decisions instead of making them."""
     if layout is not None and isinstance(layout, IndexLayout) != isinstance(source, IndexedRows):
         raise InputError(f"{source.name} is not of the same kind (a table, or LIBSVM) as the original file.")
     if isinstance(source, IndexedRows):
@@ -75,15 +71,8 @@ def labelled_rows(
     if choices.weights is not None:
         source, weights = _weighted(source, choices.weights, notes)
     if isinstance(layout, TableLayout):
-        source, label = layout.aligned(source), layout.label
-        if label is not None and label not in source.frame:
-            raise InputError(f"{source.name} lacks the label column, {label!r}.")
-    elif choices.task == Task.OUTLIERS and choices.label is None:
-        label = None
-    else:
-        label = label_column(source, choices.label)
-        if choices.label is None:
-            notes.append(f"The label is the last column, number {source.frame.shape[1]} (--label).")
+        source = layout.aligned(source)
+    label = _label_of(source, choices, layout, notes)
     if weights is not None and label == find_column(source, choices.weights or "", "--weights"):
         raise InputError(f"--weights: {label!r} is the label column. Name the label with --label.")
     cells = None if label is None else source.frame[label]
@@ -99,6 +88,19 @@ def labelled_rows(
     return Dataset(layout.encode(table, notes), y[rows], table.lines, layout, notes, choices.task, weights)
 
 
+def _label_of(table: Table, choices: Choices, layout: TableLayout | IndexLayout | None, notes: list[str]) -> str | None:
+    if isinstance(layout, TableLayout):
+        if layout.label is not None and layout.label not in table.frame:
+            raise InputError(f"{table.name} lacks the label column, {layout.label!r}.")
+        return layout.label
+    if choices.task == Task.OUTLIERS and choices.label is None:
+        return None
+    label = label_column(table, choices.label)
+    if choices.label is None:
+        notes.append(f"The label is the last column, number {table.frame.shape[1]} (--label).")
+    return label
+
+
 def _weighted(table: Table, wanted: str, notes: list[str]) -> tuple[Table, Floats]:
     """Return the rows whose weight is above zero, and their weights."""
     name = find_column(table, wanted, "--weights")
@@ -106,12 +108,13 @@ def _weighted(table: Table, wanted: str, notes: list[str]) -> tuple[Table, Float
     if (is_bad := ~(np.isfinite(weights) & (weights >= 0))).any():
         row = int(is_bad.argmax())
         raise InputError(
-            f"{table.name}, line {table.lines[row]}: the weight {str(table.frame[name].iloc[row])[:40]!r} in column "
+            f"{table.name}, line {table.lines[row]}: the weight {quoted(table.frame[name].iloc[row])} in column "
             f"{name!r} is not a number from 0 up. Mend the cell; 0 leaves the row out."
         )
     if not weights.any():
         raise InputError(f"--weights: every weight in column {name!r} is zero. Choose another column.")
-    left_out = f", and {counted(int((weights == 0).sum()), 'row')} of weight 0 not at all" * (not weights.all())
+    zeros = np.count_nonzero(weights == 0)
+    left_out = f", and {counted(int(zeros), 'row')} of weight 0 not at all" if zeros else ""
     notes.append(f"Rows count as often as {name} says, {weights.sum():,.10g} in all{left_out}.")
     return table.take(weights > 0), weights[weights > 0]
 
@@ -164,7 +167,7 @@ def _targets(source: Table | IndexedRows, cells: pd.Series, decimal: str) -> Flo
     if (is_bad := is_text | np.isinf(targets)).any():
         row = int(is_bad.argmax())
         raise InputError(
-            f"{source.name}, line {source.lines[row]}: the target {str(cells.iloc[row])[:40]!r} is not a finite "
+            f"{source.name}, line {source.lines[row]}: the target {quoted(cells.iloc[row])} is not a finite "
             "number. Mend the cell; or, if the label holds classes, use --task classify."
         )
     if np.isnan(targets).all():
@@ -180,7 +183,7 @@ def _require_classes(source: Table | IndexedRows, y: Array, label: Any) -> None:
                 f"The label column {label!r} has {len(set(y)):,} different values, which look like "
                 f"measurements or ids, not classes. Choose another with --label. {likely_labels(source)}"
             )
-    elif y.dtype == object and any(several := ["," in text for text in y[:1000]]):
+    elif y.dtype == object and any(several := ["," in text for text in y[:_LABELS_LOOKED_AT]]):
         raise InputError(f"{source.name}, line {source.lines[several.index(True)]}: several labels. Give each row one.")
     elif looks_like_measurements(y):
         raise InputError(
@@ -189,26 +192,21 @@ def _require_classes(source: Table | IndexedRows, y: Array, label: Any) -> None:
 
 
 def _in_chosen_classes(y: Array, has_label: Mask, file: str, choices: Choices) -> Mask:
-    rows, present = has_label, sorted(set(y[has_label].tolist()))
+    """Return which rows have a label that the user has not left out."""
+    rows = has_label
+    present = sorted(set(y[has_label].tolist()))
     if choices.classes:
         keys = label_keys(np.array(present, object), choices.exact_text, kept=choices.classes)
         wanted = label_keys(np.array(choices.classes, object), choices.exact_text, kept=choices.classes)
         if unknown := [name for name, key in zip(choices.classes, wanted, strict=True) if key not in keys]:
-            raise InputError(
-                f"--classes: there is no class {unknown[0]!r}. The classes are {listed(list(map(str, present)), 20)}."
-            )
+            known = listed(list(map(str, present)), LONG_LIST)
+            raise InputError(f"--classes: there is no class {unknown[0]!r}. The classes are {known}.")
         present = [name for name, key in zip(present, keys, strict=True) if key in wanted]
         rows = has_label & pd.Series(y).isin(present).to_numpy()
     if len(present) < 2 and choices.task == Task.CLASSIFY:
         found = f"only one class, {present[0]!r}" if present else "no labelled rows"
         raise InputError(f"{file} has {found}. At least two classes are needed; check --label and --classes.")
     return np.asarray(rows)
-
-
-def label_keys(labels: Any, exact: bool, decimal: str = ".", kept: Collection[str] = ()) -> Array:
-    """What labels from different files are compared by; None where there is no label."""
-    cells = Cells.of(pd.Series(labels, dtype=object))
-    return np.asarray(np.array(cells.keys(decimal, exact, kept), object)[cells.codes])
 
 
 def without_gaps(data: Dataset) -> Dataset:

@@ -6,10 +6,12 @@ import os
 from typing import Any
 
 from hullgap.errors import InputError, require_choice
-from hullgap.files.streams import AnyPath, name_of, read_bytes, replacing
+from hullgap.files.streams import MIB, AnyPath, name_of, read_bytes, replacing
 from hullgap.proofs.proof import Proof
 
-MAX_PROOF_BYTES = 2**29
+MAX_PROOF_BYTES = 512 * MIB
+
+_HEAD = 200  # bytes that tell a file's kind
 
 
 def save(model: Any, path: AnyPath, *, format: str = "hullgap") -> None:
@@ -97,12 +99,12 @@ def is_model_file(path: AnyPath) -> bool:
     if not os.path.isfile(path):
         return False
     with open(path, "rb") as file:
-        head = file.read(64)
+        head = file.read(_HEAD)
     return head.startswith(b"svm_type") or (head.startswith(b"PK") and b"model.json" in head)
 
 
 def _is_json(content: bytes) -> bool:
-    return content[:200].lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n").startswith(b"{")
+    return content[:_HEAD].lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n").startswith(b"{")
 
 
 def _model(content: bytes, name: str) -> Any:
@@ -113,7 +115,7 @@ def _model(content: bytes, name: str) -> Any:
 
 def _proof(content: bytes, name: str) -> Proof:
     if len(content) > MAX_PROOF_BYTES:
-        raise InputError(f"{name} is larger than the limit for a proof, {MAX_PROOF_BYTES // 2**20} MiB.")
+        raise InputError(f"{name} is larger than the limit for a proof, {MAX_PROOF_BYTES // MIB} MiB.")
     if not _is_json(content):
         raise InputError(
             f"{name} is not a proof. Make one with hullgap check --proof, or check the order of the arguments."

@@ -9,20 +9,26 @@ import scipy.sparse as sp
 
 from hullgap.arrays import Floats, Mask, Matrix, as_matrix, dense, into_ball, squared_lengths
 from hullgap.errors import InputError
-from hullgap.files.cells import Cells, key_of, numbers_of
-from hullgap.files.columns import Column, listed, named_like, not_a_number
-from hullgap.files.delimited import Table
+from hullgap.files.cells import Cells, numbers_of
+from hullgap.files.columns import Column, not_a_number
 from hullgap.files.libsvm import IndexedRows
+from hullgap.files.names import listed, named_like
 from hullgap.files.quantities import Quantity
+from hullgap.files.table import Table
 
 SCALES = ("standard", "range", "ball", "none")
 
 _BALL_RADIUS = 0.9
 _DENSE_LIMIT = 2**27  # entries to which sparse rows may be filled out
+_UNSEEN_SHOWN = 5
+_UNSEEN = -1  # in place of a level's position
+_MISSING = -2
 
 
 @dataclass(frozen=True)
 class TableLayout:
+    """Which columns of a table are used, and how. Each gives one feature, or one for each of its levels."""
+
     columns: tuple[Column, ...]
     source: tuple[str, ...]  # every column of the training file
     label: str | None  # None if the model needs none
@@ -45,8 +51,9 @@ class TableLayout:
         return self.decimal != "," and not any(column.quantity for column in self.columns)
 
     def aligned(self, table: Table) -> Table:
-        """With the training file's names: matched by name if both have a header, otherwise by position."""
-        names, needed = list(table.frame.columns), [column.name for column in self.columns]
+        """Return the table under the training file's names. Unless both have a header, positions may match them."""
+        names = list(table.frame.columns)
+        needed = [column.name for column in self.columns]
         found = {name: named_like(name, names) for name in self.source} if table.has_header else {}
         missing = [name for name in needed if not found.get(name)]
         if not missing:
@@ -65,8 +72,9 @@ class TableLayout:
         )
 
     def encode(self, table: Table, notes: list[str]) -> Floats:
-        """An aligned table as numbers. A missing number, or all the columns of a missing level, are NaN."""
-        X, position = np.zeros((len(table.frame), len(self.features))), 0
+        """Return an aligned table as numbers. A missing number, or all the columns of a missing level, are NaN."""
+        X = np.zeros((len(table.frame), len(self.features)))
+        position = 0
         for column in self.columns:
             if column.levels is None:
                 read = numbers_of if column.quantity is None else column.quantity.values
@@ -86,24 +94,22 @@ class TableLayout:
         return [f"{column.name} ({count})" for column, count in zip(self.columns, counts, strict=True) if count]
 
     def _one_hot(self, table: Table, column: Column, notes: list[str]) -> Floats:
-        cells, levels = Cells.of(table.frame[column.name]), list(column.levels or ())
+        cells = Cells.of(table.frame[column.name])
         keys = cells.keys(table.decimal, self.exact_text)
-        places = {key: place for place, key in enumerate(levels)}
+        places = {key: place for place, key in enumerate(column.levels or ())}
         unseen = [
             (text, count)
             for text, key, count in zip(cells.spellings, keys, cells.counts, strict=True)
             if count and key is not None and key not in places
         ]
         if unseen:
-            rows, shown = (
-                sum(count for _, count in unseen),
-                listed([f"{text!r} ({count})" for text, count in unseen], 5),
-            )
+            rows = sum(count for _, count in unseen)
+            shown = listed([f"{text!r} ({count})" for text, count in unseen], _UNSEEN_SHOWN)
             notes.append(
                 f"{rows:,} rows have a level of {column.name} that training never saw: {shown}. It counts as no level."
             )
-        codes = np.array([-2 if key is None else places.get(key, -1) for key in keys])[cells.codes, None]
-        return np.where(codes == -2, np.nan, codes == np.arange(len(levels)))
+        codes = np.array([_MISSING if key is None else places.get(key, _UNSEEN) for key in keys])[cells.codes, None]
+        return np.where(codes == _MISSING, np.nan, codes == np.arange(len(places)))
 
 
 @dataclass(frozen=True)
@@ -123,6 +129,8 @@ class _IndexNames(Sequence[str]):
 
 @dataclass(frozen=True)
 class IndexLayout:
+    """The columns of a LIBSVM file: ``width`` of them, of which the first has the index ``base``."""
+
     width: int
     base: int
 
@@ -135,13 +143,15 @@ class IndexLayout:
         return np.broadcast_to(np.True_, self.width)
 
     def encode(self, rows: IndexedRows, width: int | None = None) -> Matrix:
-        """Columns past ``width`` are cut off."""
+        """Return the rows as a matrix, without any columns past ``width``."""
         if rows.least_index < self.base:
             raise InputError(
                 f"{rows.name} has an index 0, but the training file counted from 1. Use one base for both."
             )
-        X, width = rows.X, width or self.width
-        X = as_matrix(X[:, : width + self.base]) if X.shape[1] > width + self.base else X
+        width = width or self.width
+        X = rows.X
+        if X.shape[1] > width + self.base:
+            X = as_matrix(X[:, : width + self.base])
         return sp.csr_array((X.data, X.indices - self.base, X.indptr), shape=(X.shape[0], width))
 
 
@@ -156,24 +166,20 @@ class Scaling:
 
     @classmethod
     def fitted(cls, X: Matrix, is_numeric: Mask, kind: str) -> "Scaling":
-        """Missing numbers get the median. One-hot columns stay 0 or 1."""
+        """Return the scaling of these rows. Missing numbers get the median, and one-hot columns stay 0 or 1."""
         if kind != "none":
             X = _filled_out(X)
-        width = X.shape[1]
-        fill, centre, spread = np.zeros(width), np.zeros(width), np.ones(width)
+        fill, centre = np.zeros((2, X.shape[1]))
+        spread = np.ones(X.shape[1])
         if sp.issparse(X):
             return cls(kind, fill, centre, spread)
         for column in np.flatnonzero(is_numeric):
-            values, is_missing = X[:, column], np.isnan(X[:, column])
-            fill[column] = 0.0 if is_missing.all() else np.median(values[~is_missing])
-            values = np.where(is_missing, fill[column], values)
-            low, high = values.min(), values.max()
+            values = X[:, column]
+            is_missing = np.isnan(values)
+            if not is_missing.all():
+                fill[column] = np.median(values[~is_missing])
             if kind != "none":
-                centre[column], reach = low / 2 + high / 2, high / 2 - low / 2
-                spread[column] = reach or 1.0
-                if kind != "range" and reach:
-                    unit = (values - centre[column]) / reach  # so that no square overflows
-                    centre[column], spread[column] = centre[column] + reach * unit.mean(), reach * unit.std()
+                centre[column], spread[column] = _centre_and_spread(np.where(is_missing, fill[column], values), kind)
         if kind == "ball":
             longest = np.sqrt(squared_lengths(cls("standard", fill, centre, spread).apply(X)).max())
             spread *= (longest or 1.0) / _BALL_RADIUS
@@ -186,6 +192,16 @@ class Scaling:
         with np.errstate(over="ignore"):
             scaled = (np.where(np.isnan(X), self.fill, X) - self.centre) / self.spread
         return into_ball(scaled, (1 + _BALL_RADIUS) / 2) if self.kind == "ball" else scaled
+
+
+def _centre_and_spread(values: Floats, kind: str) -> tuple[float, float]:
+    """Return the middle of a column's range and half its length, or else its mean and standard deviation."""
+    middle = values.min() / 2 + values.max() / 2
+    reach = values.max() / 2 - values.min() / 2
+    if kind == "range" or not reach:
+        return middle, reach or 1.0
+    unit = (values - middle) / reach  # so that no square overflows
+    return middle + reach * unit.mean(), reach * unit.std()
 
 
 def _filled_out(X: Matrix) -> Floats:
@@ -209,32 +225,37 @@ def layout_to_json(layout: TableLayout | IndexLayout) -> dict[str, Any]:
 
 
 def layout_from_json(fields: Any) -> TableLayout | IndexLayout:
-    """Raises the errors of indexing and conversion if the fields are not those of a layout."""
+    """Return the layout. Fields that are not those of one raise the errors of indexing and conversion."""
     if fields["kind"] == "indexed":
-        if not (fields["base"] in (0, 1) and isinstance(fields["width"], int) and 0 < fields["width"] < 2**31):
+        width = fields["width"]
+        if not (fields["base"] in (0, 1) and isinstance(width, int) and 0 < width <= np.iinfo(np.int32).max):
             raise ValueError("a bad width or index base")
-        return IndexLayout(fields["width"], int(fields["base"]))
-    columns = tuple(
-        Column(column["name"], column["levels"], Quantity(**column["quantity"]) if "quantity" in column else None)
-        for column in fields["columns"]
-    )
-    if fields.get("decimal", ".") not in (".", ",") or any(column.levels and column.quantity for column in columns):
+        return IndexLayout(width, int(fields["base"]))
+    if fields.get("decimal", ".") not in (".", ","):
         raise ValueError("an unknown way to read its numbers")
+    columns = tuple(map(_column_from_json, fields["columns"]))
     source = tuple(fields["source"])
-    for text in (*source, *(text for column in columns for pair in (column.levels or {}).items() for text in pair)):
-        key_of(text)
     names = [column.name for column in columns]
-    if (
-        not names
-        or len(set(source)) < len(source)
-        or not set(names) <= set(source)
-        or fields["label"] not in (None, *source)
-        or len(set(names)) < len(names)
-    ):
+    are_distinct = len(set(source)) == len(source) and len(set(names)) == len(names)
+    are_known = set(names) <= set(source) and fields["label"] in (None, *source)
+    if not (names and _are_texts(source) and are_distinct and are_known):
         raise ValueError("columns that the table did not have")
-    if fields["identifier"] not in (None, *source) or not all(
-        column.levels is None or len(column.levels.keys()) for column in columns
-    ):
-        raise ValueError("a bad id column, or a column without levels")
+    if fields["identifier"] not in (None, *source):
+        raise ValueError("a bad id column")
     flags = bool(fields["has_header"]), bool(fields["exact_text"])
     return TableLayout(columns, source, fields["label"], fields["identifier"], *flags, fields.get("decimal"))
+
+
+def _column_from_json(fields: Any) -> Column:
+    levels = fields["levels"]
+    if levels is None:
+        return Column(fields["name"], quantity=Quantity(**fields["quantity"]) if "quantity" in fields else None)
+    if "quantity" in fields:
+        raise ValueError("an unknown way to read its numbers")
+    if not (levels and _are_texts([*levels.keys(), *levels.values()])):
+        raise ValueError("a column without levels, or with levels that are not text")
+    return Column(fields["name"], levels)
+
+
+def _are_texts(values: Sequence[Any]) -> bool:
+    return all(isinstance(value, str) for value in values)

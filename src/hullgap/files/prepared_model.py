@@ -16,11 +16,12 @@ from hullgap.arrays import Array, Matrix, as_points, dense
 from hullgap.errors import InputError
 from hullgap.estimators.base import KernelEstimator
 from hullgap.files.cells import Cells, numbers_of
-from hullgap.files.columns import Column, named_like
-from hullgap.files.dataset import label_keys
-from hullgap.files.delimited import MAX_COLUMNS, Table, column_names
+from hullgap.files.columns import Column
+from hullgap.files.labels import label_keys
 from hullgap.files.libsvm import IndexedRows
+from hullgap.files.names import named_like
 from hullgap.files.preparation import IndexLayout, Scaling, TableLayout
+from hullgap.files.table import MAX_COLUMNS, Table, column_names
 from hullgap.kernels import Gaussian, Laplacian
 from hullgap.models.widths import widened_model
 
@@ -127,7 +128,8 @@ class PreparedModel:
 
     def _as_table_layout(self, source: Table) -> TableLayout:
         """Return a layout of numeric columns, by name if the model has names. One spare column is the label."""
-        names, has_names = self.layout.features, hasattr(self.estimator_, "feature_names_in_")
+        names = self.layout.features
+        has_names = hasattr(self.estimator_, "feature_names_in_")
         if len(names) > max(MAX_COLUMNS, source.frame.shape[1]):
             raise InputError(
                 f"The model has {len(names):,} columns, and {source.name} only {source.frame.shape[1]:,}. "
@@ -139,12 +141,15 @@ class PreparedModel:
         return TableLayout(tuple(map(Column, names)), (*names, label), label, None, has_names)
 
     def _query_indexed(self, source: IndexedRows) -> Query:
-        layout, estimator, notes = self.layout, _unnamed(self.estimator_), []
+        layout = self.layout
+        estimator = _unnamed(self.estimator_)
+        notes = []
         if isinstance(layout, TableLayout):
             raise InputError(f"The model was trained on a table, but {source.name} is a LIBSVM file. Give a table.")
         takes_any_width = getattr(estimator, "_takes_any_width", False)
         if takes_any_width and source.least_index < layout.base:
-            estimator, layout = _widened(estimator, layout.width + 1, before=1), IndexLayout(layout.width + 1, 0)
+            layout = IndexLayout(layout.width + 1, 0)
+            estimator = _widened(estimator, layout.width, before=1)
         width = source.X.shape[1] - layout.base
         if rows := np.count_nonzero(np.diff(source.X[:, layout.base + layout.width :].indptr)):
             notes.append(
@@ -155,7 +160,8 @@ class PreparedModel:
         if takes_any_width:
             X = layout.encode(source, max(width, layout.width))
         elif rows and self.scaling is None and isinstance(space, Gaussian | Laplacian):
-            estimator, X = _widened(estimator, width), layout.encode(source, width)  # they add to the distance
+            estimator = _widened(estimator, width)  # since the new columns add to the distance
+            X = layout.encode(source, width)
         else:
             X = self._scaled(layout.encode(source))
         return Query(estimator, X, self._labels(pd.Series(source.labels, dtype=object), "."), None, notes, gaps=[])
@@ -181,5 +187,6 @@ def _unnamed(estimator: Any) -> Any:
 
 def _widened(estimator: Any, width: int, before: int = 0) -> Any:
     """Give the estimator more columns, in which its support vectors are zero, and return it."""
-    estimator._model, estimator.n_features_in_ = widened_model(estimator._model, width, before), width
+    estimator._model = widened_model(estimator._model, width, before)
+    estimator.n_features_in_ = width
     return estimator

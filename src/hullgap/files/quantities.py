@@ -19,9 +19,13 @@ _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _PLAIN_DATE = re.compile(
     rf"(?:\d{{4}}([-/.])\d\d?\1\d\d?|\d\d?[ -]{_MONTH},?[ -]\d\d(?:\d\d)?|{_MONTH} \d\d?,? \d{{4}}){_TIME}", re.ASCII
 )
-_YEAR_LAST = re.compile(rf"(\d\d?)([-/.])(\d\d?)\2(\d{{4}}|\d\d)({_TIME})", re.ASCII)
+_YEAR_LAST = re.compile(
+    rf"(?P<first>\d\d?)(?P<mark>[-/.])(?P<second>\d\d?)(?P=mark)(?P<year>\d{{4}}|\d\d)(?P<time>{_TIME})", re.ASCII
+)
 _MOST_UNITS = 3
+_NEARLY_ALL = 0.9
 _MONTHS = 12
+_CENTURY = 100
 _FIRST_SHORT_YEAR = 1969  # of the hundred that two digits stand for, as in POSIX
 _AMOUNT = re.compile(r"([^a-z\u00b0\u03bc]*\d\)?) ?((?:[^\W\d_]|\u00b0)\S{0,11})?")
 _BOUND = re.compile(r"(?:[<>]=?|[\u2264\u2265]) ?(.+)")
@@ -60,7 +64,7 @@ def quantity_of(column: Any, decimal: str, date_order: str | None) -> Quantity |
     """Return how to read a column that is not plain numbers, if nearly all its cells are dates or all are amounts."""
     texts = _present(column)
     keys = list(map(key_of, texts))
-    if 10 * sum(map(_is_date, keys)) > 9 * len(keys):
+    if sum(map(_is_date, keys)) > _NEARLY_ALL * len(keys):
         return Quantity(dates=_order_shown(keys) or date_order or ANY_ORDER)
     units = _units(texts, decimal)
     return Quantity(unit=units[0]) if len(units) == 1 else None
@@ -97,43 +101,47 @@ def _units(texts: list[str], decimal: str) -> list[str]:
         match = _AMOUNT.fullmatch(key_of(text))
         if not match or number_in(match[1], decimal) is None:
             return []
-        bare += not match[2]
-        if match[2]:
-            units.setdefault(match[2], text[-len(match[2]) :])
+        if unit := match[2]:
+            units.setdefault(unit, text[-len(unit) :])
+        else:
+            bare += 1
     # A letter after a few numbers, or many different ones, make slips or codes.
     return list(units.values()) if 2 * bare < len(texts) and len(units) <= _MOST_UNITS else []
 
 
 def _is_date(key: str) -> bool:
     if match := _YEAR_LAST.fullmatch(key):
-        return min(int(match[1]), int(match[3])) in range(1, _MONTHS + 1)
+        return min(int(match["first"]), int(match["second"])) in range(1, _MONTHS + 1)
     return bool(_PLAIN_DATE.fullmatch(key))
 
 
 def _order_shown(keys: list[str]) -> str | None:
     """Return the order that some date shows by a day above 12, or by its points."""
     for match in filter(None, map(_YEAR_LAST.fullmatch, keys)):
-        if int(match[3]) > _MONTHS:
+        if int(match["second"]) > _MONTHS:
             return "month-first"
-        if int(match[1]) > _MONTHS or match[2] == ".":
+        if int(match["first"]) > _MONTHS or match["mark"] == ".":
             return "day-first"
     return None
 
 
 def _days(keys: list[str], order: str | None, name: Any) -> list[float | None]:
+    """Return the days since 1970: NaN for a missing value, and None for other text."""
+
     def with_year_first(key: str) -> str | None:
         if not (match := _YEAR_LAST.fullmatch(key)):
             return key.upper() if _PLAIN_DATE.fullmatch(key) else None
-        first, second, year = int(match[1]), int(match[3]), int(match[4])
+        first, second, year = map(int, match.group("first", "second", "year"))
         if order == ANY_ORDER and first != second:
             raise InputError(
                 f"Column {name!r}: {key!r} may have the day or the month first. Write the dates as 2024-01-31; or say "
                 "which with --dates, in training."
             )
         day, month = (first, second) if order == "day-first" else (second, first)
-        year = year if len(match[4]) > 2 else _FIRST_SHORT_YEAR + (year - _FIRST_SHORT_YEAR) % 100
-        return f"{year:04}-{month:02}-{day:02}{match[5].upper()}" if month <= _MONTHS else None
+        if len(match["year"]) == 2:
+            year = _FIRST_SHORT_YEAR + (year - _FIRST_SHORT_YEAR) % _CENTURY
+        return f"{year:04}-{month:02}-{day:02}{match['time'].upper()}" if month <= _MONTHS else None
 
     times = pd.to_datetime(list(map(with_year_first, keys)), format="mixed", utc=True, errors="coerce")
     days = (times - pd.Timestamp(0, unit="s", tz="UTC")) / pd.Timedelta(days=1)
-    return [day if day == day or _is_gap(key) else None for day, key in zip(days.tolist(), keys, strict=True)]
+    return [None if np.isnan(day) and not _is_gap(key) else day for day, key in zip(days.tolist(), keys, strict=True)]

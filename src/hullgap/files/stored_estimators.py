@@ -17,7 +17,7 @@ from hullgap.estimators.sparse_interface import for_the_user
 from hullgap.files.consistency import parameters_fit_kernel, require_consistent
 from hullgap.files.libsvm import MAX_INDEX
 from hullgap.geometry.norms import Norm
-from hullgap.kernels import Kernel
+from hullgap.kernels import Exponential, Kernel
 from hullgap.kernels.naming import kernel_from_json, kernel_to_json
 from hullgap.models.landmarks import landmark_model
 from hullgap.models.model import Model, Sharing
@@ -48,6 +48,7 @@ _KINDS = {
 }
 _WIDENING_FORMAT = 2  # the first in which a NuSVC has if_hulls_meet and nu_
 _NORM_FORMAT = 2  # the first in which a parameter may be a Norm
+_EXPONENTIAL_FORMAT = 2  # the first that has that kernel
 _SPARSE_PARTS = ("data", "indices", "indptr")
 
 
@@ -87,6 +88,8 @@ def contents_of(estimator: Any, kind: Any) -> tuple[Header, Arrays]:
         header["format"], arrays["nu"] = _WIDENING_FORMAT, np.array(estimator.nu_)
     if isinstance(getattr(estimator, "norm", None), Norm):
         header["format"] = _NORM_FORMAT
+    if has_kernel and any(isinstance(kernel, Exponential) for kernel in (estimator.kernel, estimator._model.space)):
+        header["format"] = _EXPONENTIAL_FORMAT
     if is_classifier(estimator):
         classes = np.asarray(estimator.classes_)
         if classes.dtype == object:

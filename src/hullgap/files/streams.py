@@ -5,6 +5,7 @@ import gzip
 import io
 import lzma
 import os
+import re
 import secrets
 import stat
 import sys
@@ -19,22 +20,26 @@ import chardet
 
 from hullgap.errors import InputError
 
-MAX_BYTES = 4 * 2**30
-MAX_LINE = 64 * 2**20
+MIB = 2**20
+GIB = 2**30
+MAX_BYTES = 4 * GIB
+MAX_LINE = 64 * MIB
 MAX_RATIO = 500  # of unpacked to packed size, for anything above _ALWAYS_ALLOWED
 
-_ALWAYS_ALLOWED = 128 * 2**20
+_ALWAYS_ALLOWED = 128 * MIB
+_PIECE = 4 * MIB
 # What spreadsheets save in. A table has little text, so each rare encoding more would be taken for a common one.
 _ENCODINGS = (
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
     *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp874", "cp932", "cp949"),
     *("gb18030", "big5", "euc-jp", "koi8-r", "iso-8859-2", "mac-roman", "cp850"),
 )
-_OPENERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
-    b"\x1f\x8b": gzip.open,
-    b"BZh": bz2.open,
-    b"\xfd7zXZ\x00": lzma.open,
+_OPENERS: dict[bytes, Callable[[IO[bytes]], Any]] = {  # by the pattern with which a file starts
+    rb"\x1f\x8b": gzip.open,
+    rb"BZh.(?:1AY&SY|\x17rE8P\x90)": bz2.open,
+    rb"\xfd7zXZ\x00": lzma.open,
 }
+_ZSTANDARD = b"\x28\xb5\x2f\xfd"
 DAMAGE = (EOFError, OSError, ValueError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, RuntimeError)
 """What the standard library raises on a damaged archive."""
 
@@ -46,7 +51,7 @@ def name_of(path: AnyPath) -> str:
 
 
 def read_bytes(path: AnyPath) -> bytes:
-    """The content of a file, or of standard input for ``-``, unpacked if it is gzip, bzip2 or xz."""
+    """Return the content of a file, or of standard input for ``-``, unpacked if it is gzip, bzip2 or xz."""
     name = name_of(path)
     try:
         if path == "-":
@@ -58,10 +63,10 @@ def read_bytes(path: AnyPath) -> bytes:
     except OSError as error:
         raise InputError(f"Cannot read {name}: {error.strerror or error}. Check the path.") from None
     for magic, opener in _OPENERS.items():
-        if content.startswith(magic) and (magic != b"BZh" or content[4:10] in (b"1AY&SY", b"\x17rE8P\x90")):
+        if re.match(magic, content):
             with damage_reported(name), opener(io.BytesIO(content)) as stream:
                 return _drain(stream, name, _allowance(len(content)))
-    if content.startswith(b"\x28\xb5\x2f\xfd"):
+    if content.startswith(_ZSTANDARD):
         raise InputError(
             f"{name} is compressed with Zstandard. Unpack it, or pipe it in: zstd -dc FILE | hullgap ... -"
         )
@@ -69,7 +74,7 @@ def read_bytes(path: AnyPath) -> bytes:
 
 
 def open_archive(content: bytes, name: str) -> zipfile.ZipFile:
-    """A zip archive whose members are within the limits. None can yield more than its stated size."""
+    """Return a zip archive whose members are within the limits. None can yield more than its stated size."""
     with damage_reported(name):
         archive = zipfile.ZipFile(io.BytesIO(content))
     _require_size(name, sum(member.file_size for member in archive.infolist()), _allowance(len(content)))
@@ -87,7 +92,7 @@ def damage_reported(name: str) -> Iterator[None]:
 
 
 def decoded(content: bytes, name: str, encoding: str | None = None) -> tuple[str, str]:
-    """The text with its line ends made ``\\n``, and the encoding that was used."""
+    """Return the text with its line ends made ``\\n``, and the encoding that was used."""
     encoding = encoding or chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)["encoding"]
     if encoding is None:
         raise InputError(f"{name} is not a text file. Save the table as CSV, or name its encoding with --encoding.")
@@ -103,6 +108,11 @@ def decoded(content: bytes, name: str, encoding: str | None = None) -> tuple[str
     return text.replace("\r\n", "\n").replace("\r", "\n").lstrip("\ufeff").rstrip("\x1a"), encoding
 
 
+def require_line_length(name: str, length: int) -> None:
+    if length > MAX_LINE:
+        raise InputError(f"{name} has a line longer than the limit of {MAX_LINE // MIB} MiB.")
+
+
 def _allowance(packed: int) -> int:
     return min(max(MAX_RATIO * packed, _ALWAYS_ALLOWED), MAX_BYTES)
 
@@ -110,14 +120,14 @@ def _allowance(packed: int) -> int:
 def _require_size(name: str, size: int, limit: int) -> None:
     if size > limit:
         raise InputError(
-            f"{name} holds more than {limit / 2**20:,.0f} MiB. The limits are {MAX_BYTES // 2**30} GiB, and "
+            f"{name} holds more than {limit / MIB:,.0f} MiB. The limits are {MAX_BYTES // GIB} GiB, and "
             f"{MAX_RATIO} times the packed size. Unpack it first, or load it in Python and pass the arrays."
         )
 
 
 def _drain(stream: IO[bytes], name: str, limit: int) -> bytes:
     buffer = io.BytesIO()
-    while piece := stream.read(2**22):
+    while piece := stream.read(_PIECE):
         buffer.write(piece)
         _require_size(name, buffer.tell(), limit)
     return buffer.getvalue()
@@ -136,7 +146,7 @@ def check_writable(path: AnyPath, *inputs: AnyPath) -> None:
 
 @contextmanager
 def replacing(path: AnyPath) -> Iterator[IO[bytes]]:
-    """A file that takes the place of ``path`` only once it is complete."""
+    """Yield a file that takes the place of ``path`` only once it is complete."""
     check_writable(path)
     if os.path.exists(path) and not os.path.isfile(path):  # a device or pipe cannot be replaced
         with _failure_named(path), open(path, "wb") as file:

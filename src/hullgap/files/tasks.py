@@ -6,9 +6,8 @@ import numpy as np
 import pandas as pd
 
 from hullgap.arrays import Floats
-from hullgap.files.cells import numbers_of
+from hullgap.files.cells import FEW_LEVELS, numbers_of
 
-FEW_VALUES = 20  # which are always taken for classes
 _MOST_CODES = 1000
 _MOST_TEXT = 0.1  # share of the cells in a column of numbers, which are then slips
 _RARE_COUNT = 2  # rows with one value
@@ -35,9 +34,9 @@ def are_measurements(numbers: Floats) -> bool:
     Whole numbers may be either. Codes count up from 0 or 1 without a gap, or else nearly all have several rows.
     """
     values, counts = np.unique(numbers, return_counts=True)
-    if len(values) > max(_ALL_DIFFERENT * len(numbers), FEW_VALUES / 2):
+    if len(values) > max(_ALL_DIFFERENT * len(numbers), FEW_LEVELS / 2):
         return True
-    if len(values) <= FEW_VALUES:
+    if len(values) <= FEW_LEVELS:
         return False
     if (values % 1).any():
         return True

@@ -7,7 +7,7 @@ import numpy as np
 
 from hullgap.arrays import Mask
 from hullgap.files.cells import Cells, key_of, numbers_of, spelling
-from hullgap.files.delimited import Table
+from hullgap.files.table import Table
 
 _WORDS = "(?:sub)?total(?:e|s|es)?|totaal|sum|summe|somme|suma|gesamt(?:ergebnis|summe)?|average|mean|mittelwert"
 _SUMMARY = re.compile(rf"(?:.+ )?(?:{_WORDS}):?")

@@ -72,7 +72,7 @@ class Norm:
         return f"Norm(p={self.p})" if self.weights is None else f"Norm(p={self.p}, weights={list(self.weights)})"
 
     def __call__(self, x: Any) -> Any:
-        """The norm of a vector, or of each row."""
+        """Return the norm of a vector, or of each row."""
         sizes = np.abs(np.asarray(x, np.float64))
         sizes *= self._factors(sizes.shape[-1])
         largest = sizes.max(axis=-1, keepdims=True)
@@ -88,7 +88,7 @@ class Norm:
         return Norm(q, None if self.weights is None else np.reciprocal(self.weights))
 
     def aligned(self, w: Any) -> Floats:
-        """A vector ``x`` of norm 1 with ``<w, x>`` equal to the dual norm of ``w`` (G3.lp); zero for zero."""
+        """Return a vector ``x`` of norm 1 with ``<w, x>`` equal to the dual norm of ``w`` (G3.lp); zero for zero."""
         factors = self._factors(len(w))
         w = np.asarray(w, np.float64) / factors
         if math.isinf(self.p) or not w.any():

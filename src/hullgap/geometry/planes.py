@@ -41,7 +41,7 @@ class Hyperplane:
             raise InputError("The normal of a plane cannot be zero.")
 
     def signed_distance(self, x: Any, *, norm: Any = 2) -> Any:
-        """Of a point, or of each row; positive on the side that the normal points to (G3.1)."""
+        """Return the distance of a point, or of each row; positive on the side that the normal points to (G3.1)."""
         points = as_points(x, "x")
         if points.shape[1] != len(self.normal):
             raise InputError(f"x has {points.shape[1]} coordinates and the plane {len(self.normal)}; they must agree.")
@@ -49,7 +49,7 @@ class Hyperplane:
         return float(distances[0]) if np.ndim(x) == 1 else distances
 
     def distance(self, other: Any, *, norm: Any = 2) -> Any:
-        """To a point, to each row, or to another plane (G3.2). Planes that are not parallel meet."""
+        """Return the distance to a point, to each row, or to another plane (G3.2); 0 if the planes are not parallel."""
         if not isinstance(other, Hyperplane):
             return abs(self.signed_distance(other, norm=norm))
         if not self._is_parallel_to(other):
@@ -58,7 +58,7 @@ class Hyperplane:
         return self.distance(other.normal / length * (other.offset / length), norm=norm)
 
     def nearest_point(self, x: Any, *, norm: Any = 2) -> Floats:
-        """A point of the plane nearest to ``x``, or to each row. In l_1 and l_inf there can be others (G3.r2)."""
+        """Return a point of the plane nearest to ``x``, or to each row. In l_1 and l_inf others tie (G3.r2)."""
         steps = np.multiply.outer(self.signed_distance(x, norm=norm), any_norm(norm).aligned(self.normal))
         return np.asarray(dense(x) - steps)
 

@@ -8,7 +8,7 @@ _FULL = 1 - 1e-13
 
 
 def _cheapest(scores: Floats, caps: Floats) -> tuple[Ints, Floats]:
-    """The lowest scores in order, enough to hold mass 1 and one more; and their running total of caps."""
+    """Return the lowest scores in order, enough to hold mass 1 and one more; and their running total of caps."""
     least = caps.min()
     count = int(1 / least) + 3 if least * len(caps) > 2 else len(caps)
     lowest = np.argpartition(scores, count - 1)[:count] if count < len(caps) else np.arange(len(caps))
@@ -17,7 +17,7 @@ def _cheapest(scores: Floats, caps: Floats) -> tuple[Ints, Floats]:
 
 
 def lowest_weights(scores: Floats, caps: Floats) -> Floats:
-    """The weights within ``caps``, summing to 1, whose weighted score is least."""
+    """Return the weights within ``caps``, summing to 1, whose weighted score is least."""
     order, filled = _cheapest(scores, caps)
     weights = np.zeros(len(scores))
     room = 1 - np.r_[0.0, filled[:-1]]
@@ -26,7 +26,7 @@ def lowest_weights(scores: Floats, caps: Floats) -> Floats:
 
 
 def level(scores: Floats, caps: Floats) -> float:
-    """The score at which the filling stops. If that is an interval, its midpoint, as in LIBSVM (R3)."""
+    """Return the score at which the filling stops. If that is an interval, its midpoint, as in LIBSVM (R3)."""
     order, filled = _cheapest(scores, caps)
     last = min(int(np.searchsorted(filled, _FULL)), len(order) - 1)
     is_interval = filled[last] < 2 - _FULL and last + 1 < len(order)

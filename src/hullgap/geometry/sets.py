@@ -43,15 +43,15 @@ class ConvexSet(ABC):
         """A point of the set at which ``<w, x>`` is greatest."""
 
     def upper(self, w: Any) -> float:
-        """The greatest ``<w, x>`` on the set."""
+        """Return the greatest ``<w, x>`` on the set."""
         return float(self.support_point(w) @ self._direction(w))
 
     def lower(self, w: Any) -> float:
-        """The least ``<w, x>`` on the set."""
+        """Return the least ``<w, x>`` on the set."""
         return -self.upper(-self._direction(w))
 
     def support_plane(self, w: Any) -> Hyperplane:
-        """The plane with normal ``w`` that touches the set and has none of it above."""
+        """Return the plane with normal ``w`` that touches the set and has none of it above."""
         return Hyperplane(w, self.upper(w))
 
     def _direction(self, w: Any) -> Floats:

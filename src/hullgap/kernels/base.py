@@ -40,7 +40,7 @@ class Kernel(ABC):
     _is_compiled: ClassVar[bool] = True  # whether it has a recipe, and a name by which files and proofs can hold it
 
     def __call__(self, X: Any, Z: Any = None) -> Any:
-        """The matrix of values between the rows of X and of Z; a number for two single points."""
+        """Return the matrix of values between the rows of X and of Z; a number for two single points."""
         left = as_points(X, "X")
         right = left if Z is None else as_points(Z, "Z")
         if left.shape[1] != right.shape[1]:
@@ -71,11 +71,11 @@ class Kernel(ABC):
         """Whether any two finite sets with no common point are separable (S4, S5)."""
 
     def series(self, max_degree: int) -> Floats | None:
-        """The coefficients of ``t^0`` to ``t^max_degree`` if the kernel is a power series in ``<x, z>``."""
+        """Return the coefficients of ``t^0`` to ``t^max_degree`` if the kernel is a power series in ``<x, z>``."""
         return None
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """The parameters by name. A kernel holds no estimators, so ``deep`` changes nothing."""
+        """Return the parameters by name. A kernel holds no estimators, so ``deep`` changes nothing."""
         return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
 
     def set_params(self, **params: Any) -> Self:
@@ -100,11 +100,11 @@ class Kernel(ABC):
         return self._diagonal(X)
 
     def _largest(self, X: Matrix) -> float:
-        """A bound on the size of the kernel's values among these rows."""
+        """Return a bound on the size of the kernel's values among these rows."""
         return float(self._sizes(X).max(initial=0.0))
 
     def _embedded(self, X: Matrix) -> Matrix:
-        """The rows that the recipe works on."""
+        """Return the rows that the recipe works on."""
         return X
 
     def _check_domain(self, X: Matrix) -> None:

@@ -407,14 +407,14 @@ def require_no_negative(power: int, coefficient: float) -> None:
 
 
 def finite_map(kernel: Kernel, width: int) -> Monomials | None:
-    """The monomials whose scaled values are the kernel's features, if there are finitely many."""
+    """Return the monomials whose scaled values are the kernel's features, if there are finitely many."""
     if isinstance(kernel, SeriesKernel) and kernel.positive_semidefinite and kernel._degree is not None:
         return Monomials(width, kernel._degree)
     return None
 
 
 def finite_features(kernel: Kernel, X: Matrix) -> Matrix:
-    """The images of the rows, for a kernel that has a `finite_map` (S.map)."""
+    """Return the images of the rows, for a kernel that has a `finite_map` (S.map)."""
     monomials = finite_map(kernel, X.shape[1])
     assert monomials is not None and isinstance(kernel, SeriesKernel)
     return monomials.of(X, monomials.scales(kernel.series(monomials.degree)))

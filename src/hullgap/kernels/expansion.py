@@ -18,6 +18,9 @@ from hullgap.kernels.stationary import Gaussian
 MAX_FEATURES = 5_000_000
 MAX_MAP_ENTRIES = 2**30
 
+_CANCELLATION = 1e-15  # of the whole series, when its first terms are taken from it
+_TINY = 1e-300  # in place of a coefficient of 0, whose monomials are computed all the same
+
 
 def require_expandable(kernel: object) -> None:
     if not (isinstance(kernel, Gaussian) or (isinstance(kernel, SeriesKernel) and kernel.positive_semidefinite)):
@@ -28,7 +31,7 @@ def require_expandable(kernel: object) -> None:
 
 
 def discarded(kernel: Kernel, degree: int, squares: Floats) -> Floats:
-    """The squared length of the features above ``degree``, for rows of these squared lengths."""
+    """Return the squared length of the features above ``degree``, for rows of these squared lengths."""
     if isinstance(kernel, Gaussian):
         return np.asarray(gammainc(degree + 1, 2 * kernel.gamma * squares))
     if isinstance(kernel, Exponential):
@@ -38,11 +41,11 @@ def discarded(kernel: Kernel, degree: int, squares: Floats) -> Floats:
         rest = kernel.series(max(kernel._degree, degree)) * (np.arange(max(kernel._degree, degree) + 1) > degree)
         return np.asarray(np.polyval(rest[::-1], squares))
     whole = kernel._profile(squares)
-    return np.asarray(np.maximum(whole - np.polyval(kernel.series(degree)[::-1], squares), 0) + 1e-15 * whole)
+    return np.asarray(np.maximum(whole - np.polyval(kernel.series(degree)[::-1], squares), 0) + _CANCELLATION * whole)
 
 
 def degree_for(kernel: Kernel, error: float, longest_square: float) -> int:
-    """The least degree at which the kernel's values are off by at most ``error``."""
+    """Return the least degree at which the kernel's values are off by at most ``error``."""
     for degree in range(MAX_TERMS):
         if discarded(kernel, degree, np.array([longest_square]))[0] <= error:
             return degree
@@ -53,6 +56,8 @@ def degree_for(kernel: Kernel, error: float, longest_square: float) -> int:
 
 @dataclass(frozen=True)
 class TruncatedMap:
+    """The kernel's features up to ``degree``, for rows of ``width`` columns."""
+
     kernel: Kernel
     width: int
     degree: int
@@ -84,9 +89,10 @@ class TruncatedMap:
         return self.monomials.scales(self.series)
 
     def envelope(self, X: Matrix) -> Floats:
-        """The factor on all the features of a row."""
-        is_gaussian = isinstance(self.kernel, Gaussian)
-        return np.exp(-getattr(self.kernel, "gamma", 0) * squared_lengths(X)) if is_gaussian else np.ones(X.shape[0])
+        """Return the factor on all the features of a row."""
+        if isinstance(self.kernel, Gaussian):
+            return np.exp(-self.kernel.gamma * squared_lengths(X))
+        return np.ones(X.shape[0])
 
     def __call__(self, X: Matrix) -> Matrix:
         self.kernel._check_domain(X)
@@ -103,7 +109,7 @@ class TruncatedMap:
                 with np.errstate(invalid="ignore"):
                     features *= self.envelope(X)[:, None]
         with np.errstate(over="ignore", invalid="ignore"):
-            if not np.isfinite(np.polyval(self.series[::-1] + 1e-300, squared_lengths(X).max())):
+            if not np.isfinite(np.polyval(self.series[::-1] + _TINY, squared_lengths(X).max())):
                 raise InputError("The monomials of these rows overflow. Scale the columns, or lower max_degree.")
         return features
 

@@ -10,6 +10,9 @@ import scipy.sparse as sp
 from hullgap.arrays import Floats, Ints, Matrix, as_matrix, dense, slices, spans
 from hullgap.caching import cached_property
 
+_ENTRIES_AT_ONCE = 2**17
+_FEWEST_ROWS_AT_ONCE = 16
+
 
 @dataclass(frozen=True)
 class Monomials:
@@ -41,9 +44,10 @@ class Monomials:
         return parent, column, power
 
     def scales(self, series: Floats) -> Floats:
-        """``sqrt(a_N N! / (e_1! ... e_D!))`` for each monomial (S.map)."""
+        """Return ``sqrt(a_N N! / (e_1! ... e_D!))`` for each monomial (S.map)."""
         parent, _, power = self.lineage
-        roots, scales = np.ones(self.count), np.full(self.count, math.sqrt(series[0]))
+        roots = np.ones(self.count)
+        scales = np.full(self.count, math.sqrt(series[0]))
         for degree in range(1, self.degree + 1):
             block = slice(*self.starts[degree : degree + 2])
             roots[block] = roots[parent[block]] * np.sqrt(degree / power[block])
@@ -51,7 +55,7 @@ class Monomials:
         return scales
 
     def factors(self, index: int) -> list[tuple[int, int]]:
-        """The columns of one monomial, each with its power."""
+        """Return the columns of one monomial, each with its power."""
         parent, column, power = self.lineage
         found = []
         while index:
@@ -74,21 +78,22 @@ class Monomials:
         return exponents
 
     def of(self, X: Matrix, scales: Floats) -> Matrix:
-        """The scaled monomials of each row; sparse if the rows are."""
+        """Return the scaled monomials of each row; sparse if the rows are."""
         if sp.issparse(X):
             return self._of_sparse(X, scales)
         out = np.empty((len(X), self.count))
-        rows_at_once = max(2**17 // self.count, 16)
+        rows_at_once = max(_ENTRIES_AT_ONCE // self.count, _FEWEST_ROWS_AT_ONCE)
         with np.errstate(over="ignore", invalid="ignore"):
             for part in slices(len(X), rows_at_once):
                 np.multiply(self.down_columns(X[part]).T, scales, out=out[part])
         return out
 
     def down_columns(self, X: Matrix) -> Any:
-        """The plain monomials, one column for each row of ``X``. They are exact for an object array."""
+        """Return the plain monomials, one column for each row of ``X``. They are exact for an object array."""
         columns = np.ascontiguousarray(dense(X).T)
         values = np.empty((self.count, columns.shape[1]), columns.dtype)
-        values[0], values[1 : self.width + 1] = 1, columns[: self.count - 1]
+        values[0] = 1
+        values[1 : self.width + 1] = columns[: self.count - 1]
         for column, parents, children in self._runs:
             np.multiply(values[parents], columns[column], out=values[children])
         return values

@@ -22,6 +22,10 @@ from hullgap.kernels.stationary import BSpline, Dirichlet, Gaussian, Laplacian, 
 
 NAMES = ("linear", "poly", "rbf", "sigmoid")
 
+_ENTRIES_AT_ONCE = 2**16
+_LEAST_GAMMA, _MOST_GAMMA = 1e-290, 1e290
+_ROUNDED_VARIANCE = 1e-20  # of the squared mean; less may be the rounding of equal entries
+
 _DOT_PRODUCT = (Linear, Polynomial, Geometric, Exponential, Vovk, InfinitePolynomial, Series, Sigmoid)
 KERNELS: dict[str, type[Kernel]] = {
     kind._name: kind for kind in (*_DOT_PRODUCT, Gaussian, Laplacian, BSpline, Dirichlet, Periodic)
@@ -31,7 +35,7 @@ KERNELS: dict[str, type[Kernel]] = {
 def kernel_named(
     kernel: Any, X: Matrix, weights: Floats | None = None, gamma: Any = "scale", degree: int = 3, coef0: float = 0.0
 ) -> Any:
-    """The kernel that scikit-learn's parameters stand for. A function passes through."""
+    """Return the kernel that scikit-learn's parameters stand for. A function passes through."""
     if isinstance(kernel, Kernel):
         return type(kernel)(**kernel.get_params())  # a copy, which a later set_params cannot reach
     if callable(kernel):
@@ -48,31 +52,35 @@ def kernel_named(
 
 
 def entry_moments(X: Matrix, weights: Floats) -> tuple[float, float]:
-    """The mean of all entries, and their variance times the number of columns."""
-    shares, width = weights / weights.sum(), X.shape[1]
+    """Return the mean of all entries, and their variance times the number of columns."""
+    shares = weights / weights.sum()
+    width = X.shape[1]
     with np.errstate(all="ignore"):
         if sp.issparse(X):
-            values, entry_shares = entries(X), shares[entry_rows(X)]
+            values = entries(X)
+            entry_shares = shares[entry_rows(X)]
             mean = dot(entry_shares, values) / width
             spread = dot(entry_shares, (values - mean) ** 2) + dot(shares, width - np.diff(X.indptr)) * mean**2
         else:
-            mean, spread = dot(shares, np.einsum("ij->i", X, dtype=np.float64, casting="same_kind")) / width, 0.0
-            for part in slices(len(X), 2**16 // width):
+            mean = dot(shares, np.einsum("ij->i", X, dtype=np.float64, casting="same_kind")) / width
+            spread = 0.0
+            for part in slices(len(X), _ENTRIES_AT_ONCE // width):
                 spread += dot(shares[part], squared_lengths(np.subtract(X[part], mean, dtype=np.float64)))
     return float(mean), float(spread)
 
 
 def scaled_gamma(X: Matrix, weights: Floats) -> float:
-    """One over the columns times the variance of all entries, a row counting as often as its weight."""
+    """Return one over the columns times the variance of all entries, a row counting as often as its weight."""
     mean, spread = entry_moments(X, weights)
     with np.errstate(all="ignore"):
         gamma = float(1 / np.float64(spread))
-    if 1e-290 < gamma < 1e20 / max(mean * mean, 1e-270):
+    is_in_range = _LEAST_GAMMA < gamma < _MOST_GAMMA
+    if is_in_range and spread > _ROUNDED_VARIANCE * mean * mean:
         return gamma
     values = entries(X)
     if not len(values) or (len(values) == X.shape[0] * X.shape[1] and values.min() == values.max()):
         return 1.0
-    if 1e-290 < gamma < 1e290:
+    if is_in_range:
         return gamma
     raise InputError(
         f"gamma='scale' is out of the range of float64 for values of size {np.abs(values).max():.3g}. "

@@ -47,7 +47,7 @@ def _native_pools() -> Any:
 
 
 def usable_threads() -> int:
-    """The least of: usable cores, ``OMP_NUM_THREADS`` (which joblib sets) and threadpoolctl's limit."""
+    """Return the least of: usable cores, ``OMP_NUM_THREADS`` (which joblib sets) and threadpoolctl's limit."""
     limits = [joblib.cpu_count()]
     limits += [pool["num_threads"] for pool in _native_pools().select(user_api="openmp").info()]
     setting = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
@@ -57,13 +57,13 @@ def usable_threads() -> int:
 
 
 def cluster_is_active() -> bool:
-    """Whether the caller is inside ``joblib.parallel_config(backend="dask")``, and not already on a worker."""
+    """Return whether the caller is inside ``joblib.parallel_config(backend="dask")``, and not already on a worker."""
     backend = joblib.parallel.get_active_backend()[0]
     return type(backend).__name__ == "DaskDistributedBackend" and not getattr(_current, "is_on_worker", False)
 
 
 def on_cluster(function: Callable[..., Any], tasks: Sequence[tuple[Any, ...]]) -> list[Any]:
-    """Each task's result, through joblib."""
+    """Return each task's result, through joblib."""
     return list(joblib.Parallel()(joblib.delayed(_on_worker)(function, *task) for task in tasks))
 
 
@@ -129,15 +129,15 @@ class Team:
         return min(self.size, _MOST_THREADS) if work > costs.LEAST_SHARED_WORK else 1
 
     def part(self, size: int = 1) -> "Team":
-        """A smaller team, for work that is already shared out. It stops when this team does."""
+        """Return a smaller team, for work that is already shared out. It stops when this team does."""
         return Team(size, self._stops, self._deadline)
 
     def child(self, size: int) -> "Team":
-        """The same, except that its own failure does not stop this team."""
+        """Return a team like this one, except that its own failure does not stop this team."""
         return Team(size, (*self._stops, threading.Event()), self._deadline)
 
     def until(self, deadline: float) -> "Team":
-        """The same team, whose work ends with `OutOfTime` once the monotonic clock passes the deadline."""
+        """Return the same team, whose work ends with `OutOfTime` once the monotonic clock passes the deadline."""
         return Team(self._size, self._stops, deadline)
 
     def check(self) -> None:

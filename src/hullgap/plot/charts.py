@@ -12,12 +12,12 @@ from hullgap.errors import InputError
 from hullgap.estimators.explanation import Explanation, explain
 from hullgap.geometry import Hull
 from hullgap.kernels import Linear
-from hullgap.plot.style import INK, axes, classes_of, colour, label
+from hullgap.plot.style import INK, SHORT_LABEL, axes, classes_of, colour, label, legend
 from hullgap.results import Verdict
 from hullgap.separability.critical import critical_nu
 from hullgap.separability.distance import distance
 from hullgap.separability.nearest import checked_space, largest_nu
-from hullgap.separability.report import Report
+from hullgap.separability.report import PairReport, Report
 from hullgap.separability.truncation import truncated_distances
 
 _SHADES = {
@@ -27,6 +27,15 @@ _SHADES = {
     Verdict.UNDECIDED: "#cccccc",
 }
 _STEPS = 24
+_CROWDING = 1.5  # the power that crowds the steps near the critical nu, where the curve bends
+_TOL = 1e-2
+
+_TILE = 0.96  # of a cell's side
+_MOST_WITH_FIGURES = 12  # classes along an axis
+_MOST_WITH_LARGE_FIGURES = 7
+_LEVEL_CHARACTERS = 45  # that fit along an axis without a slant
+_SLANT = 30
+_LONGEST_TERM = 44  # characters
 
 
 @documented
@@ -53,24 +62,24 @@ def distance_by_nu(X: Any, y: Any, *, norm: Any = 2, kernel: Any = "linear", ax:
     >>> X, y = load_iris(return_X_y=True)
     >>> ax = hullgap.plot.distance_by_nu(X[y > 0], y[y > 0])
     """
-    classes, ax = classes_of(X, y, two=True), axes(ax)
-    sets, count = [classes.X[classes.codes == index] for index in range(2)], len(classes.codes)
-    kernel, largest = checked_space(norm, kernel, classes.X)[1], largest_nu(classes.codes > 0, np.ones(count))
+    classes = classes_of(X, y, two=True)
+    sets = [classes.X[classes.codes == index] for index in range(2)]
+    count = len(classes.codes)
+    _, kernel = checked_space(norm, kernel, classes.X)
+    largest = largest_nu(classes.codes > 0, np.ones(count))
     critical = critical_nu(*sets).value if isinstance(kernel, Linear) else 0.0
-    nus, distances = critical + (largest - critical) * np.linspace(0, 1, _STEPS + 1)[1:] ** 1.5, []
+    nus = critical + (largest - critical) * np.linspace(0, 1, _STEPS + 1)[1:] ** _CROWDING
+    distances = []
     for nu in nus:
         first, second = (Hull(rows, mu=2 / (nu * count)) for rows in sets)
-        distances.append(distance(first, second, norm=norm, kernel=kernel, tol=1e-2).value)
+        distances.append(distance(first, second, norm=norm, kernel=kernel, tol=_TOL).value)
+
+    ax = axes(ax)
     if critical:
-        ax.axvspan(
-            0,
-            critical,
-            color=_SHADES[Verdict.OVERLAPPING],
-            alpha=0.35,
-            linewidth=0,
-            label=f"hulls meet up to {critical:.3g}",
-        )
-        nus, distances = np.r_[critical, nus], [0.0, *distances]
+        text = f"hulls meet up to {critical:.3g}"
+        ax.axvspan(0, critical, color=_SHADES[Verdict.OVERLAPPING], alpha=0.35, linewidth=0, label=text)
+        nus = np.r_[critical, nus]
+        distances.insert(0, 0.0)
         ax.legend(frameon=False, loc="upper left")
     ax.plot(nus, distances, "-o", color=colour(0), markersize=3, clip_on=False)
     ax.set(
@@ -106,10 +115,10 @@ def distance_by_degree(
     >>> X, y = load_iris(return_X_y=True)
     >>> ax = hullgap.plot.distance_by_degree(X[y > 0, 2:], y[y > 0], degrees=[1, 2])
     """
-    classes, ax = classes_of(X, y, two=True), axes(ax)
-    result = truncated_distances(
-        *(classes.X[classes.codes == index] for index in range(2)), kernel=kernel, degrees=degrees
-    )
+    classes = classes_of(X, y, two=True)
+    first, second = (classes.X[classes.codes == index] for index in range(2))
+    result = truncated_distances(first, second, kernel=kernel, degrees=degrees)
+    ax = axes(ax)
     ax.plot(result.degrees, result.distances, "-o", color=colour(0), clip_on=False)
     ax.set(
         xticks=result.degrees,
@@ -147,37 +156,32 @@ def class_pairs(report: Report, *, ax: Axes | None = None) -> Axes:
         raise InputError(f"class_pairs draws the report from hullgap.check(X, y), not {type(report).__name__}.")
     ax = axes(ax)
     firsts, seconds = (list(dict.fromkeys(pair.classes[side] for pair in report.pairs)) for side in range(2))
+    size = "small" if len(firsts) <= _MOST_WITH_LARGE_FIGURES else "x-small"
     for pair in report.pairs:
-        place = firsts.index(pair.classes[0]), seconds.index(pair.classes[1])
-        ax.add_patch(
-            Rectangle((place[0] - 0.48, place[1] - 0.48), 0.96, 0.96, color=_SHADES[pair.verdict], linewidth=0)
-        )
-        if pair.verdict == Verdict.SEPARABLE and pair.distance:
-            text = f"gap\n{pair.distance.value:.2g}"
-        else:
-            text = "" if pair.critical_nu is None else f"nu\n{pair.critical_nu:.2g}"
-        if len(firsts) <= 12:
-            ax.text(
-                *place, text, ha="center", va="center", fontsize="small" if len(firsts) < 8 else "x-small", color=INK
-            )
+        across = firsts.index(pair.classes[0])
+        down = seconds.index(pair.classes[1])
+        corner = across - _TILE / 2, down - _TILE / 2
+        ax.add_patch(Rectangle(corner, _TILE, _TILE, color=_SHADES[pair.verdict], linewidth=0))
+        if len(firsts) <= _MOST_WITH_FIGURES:
+            ax.text(across, down, _figure_of(pair), ha="center", va="center", fontsize=size, color=INK)
     ax.set(xlim=(-0.5, len(firsts) - 0.5), ylim=(len(seconds) - 0.5, -0.5), title="Distance, or critical nu")
-    is_long = max(len(str(name)) for name in firsts) * len(firsts) > 45
-    ax.set_xticks(
-        range(len(firsts)),
-        [label(name, 20) for name in firsts],
-        rotation=30 * is_long,
-        ha="right" if is_long else "center",
-    )
-    ax.set_yticks(range(len(seconds)), ["the rest" if name is None else label(name, 20) for name in seconds])
+
+    ax.set_xticks(range(len(firsts)), [label(name, SHORT_LABEL) for name in firsts])
+    if max(len(str(name)) for name in firsts) * len(firsts) > _LEVEL_CHARACTERS:
+        for name in ax.get_xticklabels():
+            name.set(rotation=_SLANT, ha="right")
+    ax.set_yticks(range(len(seconds)), ["the rest" if name is None else label(name, SHORT_LABEL) for name in seconds])
     ax.spines[:].set_visible(False)
     ax.tick_params(length=0)
-    present = [
-        Patch(color=shade, label=verdict)
-        for verdict, shade in _SHADES.items()
-        if any(pair.verdict == verdict for pair in report.pairs)
-    ]
-    ax.legend(handles=present, loc="upper left", bbox_to_anchor=(1.01, 1), frameon=False, fontsize="small")
+    verdicts = {pair.verdict for pair in report.pairs}
+    legend(ax, [Patch(color=shade, label=verdict) for verdict, shade in _SHADES.items() if verdict in verdicts])
     return ax
+
+
+def _figure_of(pair: PairReport) -> str:
+    if pair.verdict == Verdict.SEPARABLE and pair.distance:
+        return f"gap\n{pair.distance.value:.2g}"
+    return "" if pair.critical_nu is None else f"nu\n{pair.critical_nu:.2g}"
 
 
 @documented
@@ -208,19 +212,20 @@ def weights(model: Any, *, pair: int = 0, top: int = 15, ax: Axes | None = None)
     >>> X, y = load_iris(return_X_y=True)
     >>> ax = hullgap.plot.weights(hullgap.SVC(kernel="linear").fit(X, y), pair=2)
     """
-    explanation, ax = model if isinstance(model, Explanation) else explain(model), axes(ax)
+    explanation = model if isinstance(model, Explanation) else explain(model)
     terms = explanation.terms(pair, top=top)[::-1]
     sizes = [term.weight for term in terms]
+    ax = axes(ax)
     bars = ax.barh(range(len(terms)), sizes, color=[colour(size > 0) for size in sizes])
     ax.bar_label(bars, [f"{term.weight:+.3g}" for term in terms], padding=3, fontsize="x-small")
-    ax.set_yticks(range(len(terms)), [label(term.name, 44) for term in terms])
+    ax.set_yticks(range(len(terms)), [label(term.name, _LONGEST_TERM) for term in terms])
     ax.axvline(0, color=INK, linewidth=0.8)
     ax.use_sticky_edges = False
     ax.margins(x=0.18, y=0.02)
-    positive, negative = (label(name, 20) for name in explanation.classes[pair] or ("higher", "lower"))
+    positive, negative = (label(name, SHORT_LABEL) for name in explanation.classes[pair] or ("higher", "lower"))
     extent = "" if explanation.exact else f", to degree {explanation.degree}"
     ax.set(
-        title=f"Monomial weights{extent}\nthe most important first",
+        title=f"Monomial weights{extent}\nordered by weight times spread",
         xlabel=f"\u2190 {negative}      weight      {positive} \u2192",
     )
     return ax

@@ -115,7 +115,8 @@ def hulls(X: Any, y: Any, *, norm: Any = 2, nu: float | None = None, ax: Axes | 
 
 
 def draw_hulls(scene: Scene, *, ax: Axes) -> Axes:
-    classes, model, ax = scene.classes, scene.model, axes(ax)
+    classes, model = scene.classes, scene.model
+    ax = axes(ax)
     points = dense(classes.X)
     mu = 2 / (model.nu_[0] * len(points)) if model is not None and model.nu_[0] else None
     scatter(ax, points, classes, scene.support)
@@ -192,7 +193,7 @@ def has_two_views(scene: Scene) -> bool:
 
 
 def draw_both_spaces(scene: Scene, highlight: Any = (), *, ax: Any) -> Axes:
-    """``ax`` is two axes."""
+    """Draw the input space and the feature space on the two axes in ``ax``."""
     classes = scene.classes
     boundary(scene.model, dense(classes.X), classes.codes, ax=ax[0])
     ax[0].set(xlabel=classes.columns[0], ylabel=classes.columns[1], title="Input space")
@@ -201,7 +202,8 @@ def draw_both_spaces(scene: Scene, highlight: Any = (), *, ax: Any) -> Axes:
 
 
 def draw_direction(scene: Scene, highlight: Any = (), *, ax: Axes) -> Axes:
-    ax, boxed = axes(ax), np.asarray(highlight, np.int64)
+    ax = axes(ax)
+    boxed = np.asarray(highlight, np.int64)
     points = np.column_stack(_across_and_up(scene))
     if scene.margin:
         edge = {"edgecolor": INK, "linestyle": "--", "linewidth": 0.8}
@@ -230,7 +232,8 @@ def _across_and_up(scene: Scene) -> tuple[Floats, Floats]:
     """Return each row's distance from the plane, and its place in the widest direction within that."""
     X, model = scene.classes.X, scene.model
     if scene.tangent is not None:
-        w, across = scene.tangent.normal, scene.tangent.signed_distance(X, norm=scene.norm)
+        w = scene.tangent.normal
+        across = scene.tangent.signed_distance(X, norm=scene.norm)
     else:
         assert model is not None
         across = model.decision_function(X) * scene.margin

@@ -15,6 +15,7 @@ from hullgap.plot.style import INK, axes, colour, legend
 from hullgap.separability.distance import distance
 
 _MOST_CORNERS = 500
+_FIRST_ANGLES = np.arange(5) * np.pi / 2 + 0.1  # once round, and off the axes, where a box has ties
 _HIDDEN = 3e-4  # of a body's size, the bulge that an edge may cut off
 _LINE_LENGTH = 4  # in sizes of the picture
 
@@ -48,7 +49,8 @@ def bodies(A: Any, B: Any, *, norm: Any = 2, ax: Axes | None = None) -> Axes:
         raise InputError(
             f"This picture needs sets in the plane, not in {sets[0].dimension} and {sets[1].dimension} dimensions."
         )
-    gap, ax = distance(*sets, norm=norm), axes(ax)
+    gap = distance(*sets, norm=norm)
+    ax = axes(ax)
     assert gap.points is not None
     for index, (name, body) in enumerate(zip("AB", sets, strict=True)):
         shade = colour(index)
@@ -70,8 +72,9 @@ def bodies(A: Any, B: Any, *, norm: Any = 2, ax: Axes | None = None) -> Axes:
 
 def outline(body: Any) -> Floats:
     """Return a polygon of support points, refined wherever an edge hides another corner."""
-    corners = [support_of(body, np.array([np.cos(angle), np.sin(angle)])) for angle in np.arange(5) * np.pi / 2 + 0.1]
-    size, index = np.ptp(corners, axis=0), 0
+    corners = [support_of(body, np.array([np.cos(angle), np.sin(angle)])) for angle in _FIRST_ANGLES]
+    size = np.ptp(corners, axis=0)
+    index = 0
     while index < len(corners) - 1 and len(corners) < _MOST_CORNERS:
         edge = corners[index + 1] - corners[index]
         outward = np.array([edge[1], -edge[0]])
@@ -85,7 +88,8 @@ def outline(body: Any) -> Floats:
 
 def draw_slab(ax: Axes, nearest: Floats, w: Floats, width: float, norm: Any) -> None:
     """Draw two nearest points, the norm's ball that touches both, and the slab with normal ``w`` between them."""
-    norm, middle = any_norm(norm), nearest.mean(axis=0)
+    norm = any_norm(norm)
+    middle = nearest.mean(axis=0)
     name = "ball of the norm" if np.isnan(norm.p) or norm.weights else f"ball of norm {norm.p:g}"
     ball = outline(Ball(middle, width / 2, norm=norm))
     ax.fill(*ball.T, facecolor="white", edgecolor=INK, linewidth=1, zorder=2, label=name)

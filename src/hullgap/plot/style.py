@@ -15,10 +15,19 @@ COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#8
 MARKERS = "o^sDvP"
 INK = "#222222"
 
+SHORT_LABEL = 20  # characters
+
 _MOST_MARKERS = 4000  # per class
+_MARKERS_AREA = 4000  # square points for all together, within these limits for each
+_SMALLEST_MARKER, _LARGEST_MARKER = 4, 22
+_RING_AREA = 3  # in markers' areas
+_AREA_PER_LINE_WIDTH = 30
+_LEGEND_ROWS = 24
 
 
 class Classes(NamedTuple):
+    """Checked rows, each with its place among the ``names``; and labels for the axes."""
+
     X: Matrix
     names: list[Any]
     codes: Ints
@@ -61,7 +70,7 @@ def axes(ax: Axes | None) -> Axes:
 
 
 def label(value: Any, most: int = 32) -> str:
-    """A user's text, short, and safe from being read as mathematics or as a hidden legend entry."""
+    """Return a user's text, short, and safe from being read as mathematics or as a hidden legend entry."""
     text = plain(value)
     text = text if len(text) <= most else text[: most - 1] + "\u2026"
     return (" " * text.startswith("_") + text).replace("$", r"\$")
@@ -72,7 +81,7 @@ def colour(index: int) -> str:
 
 
 def scatter(ax: Axes, points: Floats, classes: Classes, keep: Any = ()) -> None:
-    """Large classes are thinned out, apart from the rows in ``keep``."""
+    """Draw the points by class. Large classes are thinned out, apart from the rows in ``keep``."""
     size = _marker_size(points)
     for index, name in enumerate(classes.names):
         rows = np.flatnonzero(classes.codes == index)
@@ -96,16 +105,24 @@ def scatter(ax: Axes, points: Floats, classes: Classes, keep: Any = ()) -> None:
 def mark_support(ax: Axes, points: Floats, support: Any, name: str = "support vectors") -> None:
     """Ring the rows at those positions."""
     if len(support):
-        rows, size = points[support[:_MOST_MARKERS]], _marker_size(points)
-        style: dict[str, Any] = {"facecolors": "none", "edgecolors": INK, "linewidths": size / 30, "zorder": 4}
-        ax.scatter(rows[:, 0], rows[:, 1], s=3 * size, label=f"{name} ({len(support):,})", **style)
+        rows = points[support[:_MOST_MARKERS]]
+        size = _marker_size(points)
+        style: dict[str, Any] = {
+            "facecolors": "none",
+            "edgecolors": INK,
+            "linewidths": size / _AREA_PER_LINE_WIDTH,
+            "zorder": 4,
+        }
+        ax.scatter(rows[:, 0], rows[:, 1], s=_RING_AREA * size, label=f"{name} ({len(support):,})", **style)
 
 
 def _marker_size(points: Floats) -> float:
-    return float(np.clip(4000 / len(points), 4, 22))
+    return float(np.clip(_MARKERS_AREA / len(points), _SMALLEST_MARKER, _LARGEST_MARKER))
 
 
-def legend(ax: Axes) -> None:
+def legend(ax: Axes, handles: Any = None) -> None:
+    """Put the legend to the right of the picture."""
+    columns = 1 + len(ax.collections) // _LEGEND_ROWS
     ax.legend(
-        loc="upper left", bbox_to_anchor=(1.01, 1), frameon=False, fontsize="small", ncols=1 + len(ax.collections) // 24
+        handles=handles, loc="upper left", bbox_to_anchor=(1.01, 1), frameon=False, fontsize="small", ncols=columns
     )

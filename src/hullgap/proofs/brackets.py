@@ -16,9 +16,9 @@ from hullgap.arrays import (
     Ints,
     Mask,
     Matrix,
-    as_matrix,
     centre_of,
     column_peaks,
+    divide_columns,
     entry_rows,
     slices,
     translated,
@@ -26,13 +26,15 @@ from hullgap.arrays import (
 from hullgap.geometry.norms import Norm
 from hullgap.geometry.reduced import level
 from hullgap.kernels import Kernel
-from hullgap.proofs.kernel_sums import TINY, UNIT, bounded_sums
+from hullgap.proofs.kernel_sums import SAFETY, TINY, UNIT, bounded_sums, depth_of
 
 CLAIM_CAUTION = 4.0
 NO_CAP = 2.0
 
 _GRID_OFFSET = 4.0  # adding it rounds a term of size at most 1 to a multiple of 4 * UNIT
 _ENTRIES_AT_ONCE = 2**16
+_ENTRIES_SCORED_AT_ONCE = 2**18
+_MOST_IMBALANCE = 1e-6
 
 
 @dataclass(frozen=True)
@@ -57,15 +59,17 @@ class HullPair:
         return self.positive, ~self.positive
 
     def centred(self, spread: Floats | None = None) -> tuple["HullPair", Floats]:
-        """Moved to the origin, with each column divided by its ``spread``; and the centre."""
+        """Return the pair moved to the origin, with each column divided by its ``spread``; and the centre."""
         centre = centre_of(self.X) if not self.slack else np.zeros(self.X.shape[1])
         X = translated(self.X, centre)
         if spread is not None:
-            X = as_matrix(X @ sp.diags_array(1 / spread)) if sp.issparse(X) else np.divide(X, spread, out=X)
+            X = divide_columns(X, spread)
         return HullPair(X, self.positive, self.caps, self.slack + 3 * UNIT), centre
 
 
 class Bracket(NamedTuple):
+    """Two numbers between which a true value lies."""
+
     lower: float
     upper: float
 
@@ -74,21 +78,23 @@ class Bracket(NamedTuple):
 
 
 def bounded_scores(X: Matrix, w: Floats, slack: float) -> tuple[Floats, Floats]:
-    depth = min(int(np.diff(X.indptr).max(initial=0)) if sp.issparse(X) else X.shape[1], np.count_nonzero(w))
+    """Return ``X @ w``, and a bound on each score's error if the entries may be off by ``slack`` of their size."""
+    depth = min(depth_of(X), int(np.count_nonzero(w)))
     with np.errstate(all="ignore"):
-        parts = [slice(None)] if sp.issparse(X) else slices(len(X), 2**18 // max(X.shape[1], 1))
+        parts = [slice(None)] if sp.issparse(X) else slices(len(X), _ENTRIES_SCORED_AT_ONCE // max(X.shape[1], 1))
         sizes = np.concatenate([abs(X[part]) @ np.abs(w) for part in parts])
-        errors = 1.01 * ((depth + 2) * UNIT + slack) * sizes + TINY * (1 + np.abs(w).sum())
+        errors = SAFETY * ((depth + 2) * UNIT + slack) * sizes + TINY * (1 + np.abs(w).sum())
         return X @ w, np.where(np.isfinite(errors), errors, np.inf)
 
 
 def least_gap(pair: HullPair, scores: Floats, errors: Floats, caution: float) -> float:
-    """A lower bound on the lowest score of the first hull less the highest of the second (R2)."""
+    """Return a lower bound on the lowest score of the first hull less the highest of the second (R2)."""
     if not np.isfinite(scores + errors).all():
         return -math.inf
     total = 0.0
     for side, sign in zip(pair.sides, (1, -1), strict=True):
-        worst, caps = sign * scores[side] - caution * (errors[side] + 2 * UNIT * np.abs(scores[side])), pair.caps[side]
+        worst = sign * scores[side] - caution * (errors[side] + 2 * UNIT * np.abs(scores[side]))
+        caps = pair.caps[side]
         cut = level(worst, caps)  # any cut gives a true bound, and this one the best
         shortfall = math.fsum((caps * (cut - worst))[worst < cut])
         total += cut - shortfall - 8 * caution * UNIT * (abs(cut) + shortfall)
@@ -96,12 +102,13 @@ def least_gap(pair: HullPair, scores: Floats, errors: Floats, caution: float) ->
 
 
 def imbalance(pair: HullPair, coefficients: Floats) -> float:
-    """How much weight must move to make each side sum to 1 within its caps; infinite if much."""
+    """Return how much weight must move to make each side sum to 1 within its caps; infinite if much."""
     used = np.flatnonzero(coefficients)
-    weights, caps, positive = coefficients[used], pair.caps[used], pair.positive[used]
-    excess = np.maximum(weights - caps, 0).sum()
+    weights = coefficients[used]
+    positive = pair.positive[used]
+    excess = np.maximum(weights - pair.caps[used], 0).sum()
     missing = sum(abs(math.fsum([*weights[side], -1.0])) for side in (positive, ~positive))
-    is_usable = (weights >= 0).all() and excess + missing < 1e-6
+    is_usable = (weights >= 0).all() and excess + missing < _MOST_IMBALANCE
     return float(2 * excess + missing) if is_usable else math.inf
 
 
@@ -114,7 +121,7 @@ def difference(pair: HullPair, coefficients: Floats) -> tuple[Floats, Floats]:
     with np.errstate(all="ignore"):
         z, sizes = _accurate_sum(pair.X, used, (coefficients * pair.signs)[used])
         rounding = UNIT + 2 * _GRID_OFFSET * (len(used) * UNIT) ** 2 + pair.slack
-        errors = 1.01 * (rounding * sizes + imbalance(pair, coefficients) * column_peaks(pair.X))
+        errors = SAFETY * (rounding * sizes + imbalance(pair, coefficients) * column_peaks(pair.X))
     return z, np.nan_to_num(errors, nan=np.inf, posinf=np.inf)
 
 
@@ -164,26 +171,26 @@ def linear_upper(pair: HullPair, coefficients: Floats, norm: Norm, caution: floa
 
 
 def _norm_error(width: int, caution: float) -> float:
-    """It also covers the rounding of the dual exponent."""
+    """Return a bound on the relative error of a norm. It also covers the rounding of the dual exponent."""
     return caution * (width + 64) * 2 * UNIT
 
 
 def length_bound(signed: Floats, scores: Floats, errors: Floats, caution: float) -> float:
-    """An upper bound on the length of a weighted sum of images, from its inner products with them."""
+    """Return an upper bound on the length of a weighted sum of images, from its inner products with them."""
     if not np.isfinite(scores + errors).all():
         return math.inf
-    square = math.fsum(signed * scores) + 1.01 * caution * np.abs(signed) @ (errors + 4 * UNIT * np.abs(scores))
+    square = math.fsum(signed * scores) + SAFETY * caution * np.abs(signed) @ (errors + 4 * UNIT * np.abs(scores))
     return math.sqrt(max(float(square), 0.0)) * (1 + 4 * caution * UNIT)
 
 
 def bracket_from_scores(
     pair: HullPair, coefficients: Floats, scores: Floats, errors: Floats, reach: float, caution: float = 1.0
 ) -> Bracket:
-    """In a feature space. The scores are against the weighted sum; ``reach`` bounds the images' lengths."""
+    """Return the bracket from the images' scores against their weighted sum. ``reach`` bounds their lengths."""
     length = length_bound(coefficients * pair.signs, scores, errors, caution)
     gap = least_gap(pair, scores, errors, caution)
     lower = gap / length * (1 - 4 * caution * UNIT) if gap > 0 and length > 0 else 0.0
-    return Bracket(lower, length + 1.01 * caution * imbalance(pair, coefficients) * max(reach, TINY))
+    return Bracket(lower, length + SAFETY * caution * imbalance(pair, coefficients) * max(reach, TINY))
 
 
 def kernel_bracket(pair: HullPair, kernel: Kernel, coefficients: Floats, caution: float = 1.0) -> Bracket:

@@ -10,9 +10,9 @@ from hullgap.arrays import (
     Ints,
     Mask,
     Matrix,
-    as_matrix,
     column_peaks,
     dense,
+    divide_columns,
     entries,
     slices,
     translated,
@@ -28,9 +28,14 @@ from hullgap.proofs.numbers import Integers, Numbers
 MAX_MONOMIALS = 20_000
 MAX_ENTRIES = 10**8  # rows times monomials
 
+_FLOATS_AT_ONCE = 2**18
+_INTEGERS_AT_ONCE = 2**16
+_LEAST_FAITHFUL_WEIGHT = 1e-280  # of the largest; a smaller one may lose digits to underflow
+_LEAST_EXPONENT = -900  # binary, of a monomial that is safe from underflow
+
 
 def degrees_of(kernel: Kernel) -> tuple[int, ...] | None:
-    """The degrees, above 0, of a polynomial kernel's features. Their scales change no verdict."""
+    """Return the degrees, above 0, of a polynomial kernel's features. Their scales change no verdict."""
     if (monomials := finite_map(kernel, 1)) is None:
         return None
     series = kernel.series(monomials.degree)
@@ -46,7 +51,9 @@ class Coordinates:
 
     def __init__(self, X: Matrix, degrees: tuple[int, ...] = (1,), numbers: Numbers = Numbers.BINARY) -> None:
         self.numbers = numbers
-        self.X, self.degrees, self.is_linear = X, degrees, degrees == (1,)
+        self.X = X
+        self.degrees = degrees
+        self.is_linear = degrees == (1,)
         self.monomials = Monomials(X.shape[1], max(degrees))
         self.width = sum(math.comb(X.shape[1] + degree - 1, degree) for degree in degrees)
         self.slack = (4 * max(degrees) + 1) * UNIT  # of `floats`
@@ -70,10 +77,9 @@ class Coordinates:
         return np.concatenate([np.arange(*self.monomials.starts[degree : degree + 2]) for degree in self.degrees])
 
     def floats(self, centre: Floats, spread: Floats) -> Matrix:
-        """The monomials of ``(x - centre) / spread``."""
+        """Return the monomials of ``(x - centre) / spread``."""
         with np.errstate(all="ignore"):
-            X = translated(self.X, centre)
-            X = as_matrix(X @ sp.diags_array(1 / spread)) if sp.issparse(X) else np.divide(X, spread, out=X)
+            X = divide_columns(translated(self.X, centre), spread)
             return X if self.is_linear else self._monomials_of(X)
 
     def blur(self, spread: Floats, weights: Floats) -> float:
@@ -105,19 +111,18 @@ class Coordinates:
         if sp.issparse(self.X):
             np.maximum.at(shifts, self.X.indices, self.numbers.places(self.X.data))
             return shifts
-        for part in slices(len(self.X), 2**18 // len(shifts)):
+        for part in slices(len(self.X), _FLOATS_AT_ONCE // len(shifts)):
             shifts = np.maximum(shifts, self.numbers.places(self.X[part]).max(axis=0))
         return shifts
 
     def bit_lengths(self) -> Ints:
-        """About how long each monomial's `integers` can be."""
-        bits = np.maximum(np.frexp(column_peaks(self.X))[1] + self.numbers.bits(self._column_shifts), 1).astype(
-            np.int64
-        )
+        """Return about how long each monomial's `integers` can be."""
+        whole_bits = np.frexp(column_peaks(self.X))[1]
+        bits = np.maximum(whole_bits + self.numbers.bits(self._column_shifts), 1).astype(np.int64)
         return bits if self.is_linear else np.asarray(self.monomials.exponents()[self.kept] @ bits)
 
     def integers(self, rows: Ints, columns: Ints) -> Integers:
-        """Those monomials of those rows, each times its unit."""
+        """Return those monomials of those rows, each times its unit."""
         if self.is_linear:
             return self.numbers.whole(dense(self.X[rows][:, columns]), self.shifts[columns])
         whole = self.numbers.whole(dense(self.X[rows]), self._column_shifts)
@@ -130,11 +135,11 @@ class Coordinates:
         return np.asarray(np.unique(chosen.indices) if sp.issparse(chosen) else np.flatnonzero(chosen.any(axis=0)))
 
     def signed_sums(self, rows: Ints, signs: Floats) -> Integers:
-        """The sum over ``rows`` of each sign times its `integers`, and then of the signs."""
+        """Return the sum over ``rows`` of each sign times its `integers`, and then of the signs."""
         totals = np.zeros(self.width + 1, object)
         totals[-1] = int(signs.sum())
         if not self.is_linear or (self.numbers == Numbers.DECIMAL and not sp.issparse(self.X)):
-            for part in slices(len(rows), 2**16 // self.monomials.count):
+            for part in slices(len(rows), _INTEGERS_AT_ONCE // self.monomials.count):
                 totals[:-1] += signs[part].astype(int).astype(object) @ self.integers(rows[part], np.arange(self.width))
             return totals
         if self.numbers == Numbers.DECIMAL:
@@ -155,39 +160,38 @@ class Coordinates:
         return totals
 
     def estimates(self, rows: Ints, plane: Integers) -> tuple[Floats, Floats]:
-        """The scores under a whole-number plane, up to a common factor, and bounds on their errors."""
+        """Return the scores under a whole-number plane, up to a common factor, and bounds on their errors."""
         scale = 1 << max(abs(weight).bit_length() for weight in plane)
         rounded = np.array([weight / scale for weight in plane])
         matrix = self._plain if len(rows) == self.X.shape[0] else self._plain[rows]
         slack = self.slack * (1 if self.numbers == Numbers.BINARY else 2)  # each decimal is a rounding from its double
         scores, errors = bounded_scores(matrix, rounded[:-1], slack)
         with np.errstate(invalid="ignore"):
-            scores, errors = scores + rounded[-1], errors + 4 * UNIT * (np.abs(scores) + abs(rounded[-1]))
-        is_faithful = self._is_in_range and (np.abs(rounded[plane != 0]) > 1e-280).all()
+            errors = errors + 4 * UNIT * (np.abs(scores) + abs(rounded[-1]))
+            scores = scores + rounded[-1]
+        is_faithful = self._is_in_range and (np.abs(rounded[plane != 0]) > _LEAST_FAITHFUL_WEIGHT).all()
         return np.nan_to_num(scores), np.where(is_faithful & np.isfinite(scores), errors, np.inf)
 
     def exact_scores(self, rows: Ints, plane: Integers) -> Integers:
-        """The scores, times a common power of the base."""
+        """Return the scores, times a common power of the base."""
         columns = np.flatnonzero(plane[:-1] != 0)
         most = int(self.shifts[columns].max(initial=0))
         weights = plane[columns] * self.numbers.powers(most - self.shifts[columns])
         scores = np.full(len(rows), plane[-1] * self.numbers.base**most, object)
         if self.is_linear and sp.issparse(self.X):
             chosen = self.X[rows][:, columns].tocoo()
-            np.add.at(
-                scores,
-                chosen.row,
-                self.numbers.whole(chosen.data, self.shifts[columns][chosen.col]) * weights[chosen.col],
-            )
+            whole = self.numbers.whole(chosen.data, self.shifts[columns][chosen.col])
+            np.add.at(scores, chosen.row, whole * weights[chosen.col])
         elif len(columns):
-            for part in slices(len(rows), 2**16 // len(columns)):
+            for part in slices(len(rows), _INTEGERS_AT_ONCE // len(columns)):
                 scores[part] += self.integers(rows[part], columns) @ weights
         return scores
 
     def sides(self, rows: Ints, plane: Integers) -> Ints:
-        """The exact sign of each row's score. ``rows`` ascend."""
+        """Return the exact sign of each row's score. ``rows`` ascend."""
         scores, errors = self.estimates(rows, plane)
-        sides, doubtful = np.sign(scores).astype(np.int64), np.flatnonzero(~(np.abs(scores) > errors))
+        sides = np.sign(scores).astype(np.int64)
+        doubtful = np.flatnonzero(~(np.abs(scores) > errors))
         exact = self.exact_scores(rows[doubtful], plane)
         sides[doubtful] = (exact > 0).astype(np.int64) - (exact < 0)
         return sides
@@ -203,4 +207,4 @@ class Coordinates:
         if self.is_linear:
             return True
         sizes = np.abs(entries(self.X))
-        return bool(math.log2(sizes[sizes > 0].min(initial=1.0)) * max(self.degrees) > -900)
+        return bool(math.log2(sizes[sizes > 0].min(initial=1.0)) * max(self.degrees) > _LEAST_EXPONENT)

@@ -1,6 +1,7 @@
 """Kernel sums in plain NumPy, each with a bound on its rounding error (F1).
 
-The bounds take ``exp``, ``sin``, ``cos`` and powers to be good to 2 units in the last place.
+The bounds take ``exp``, ``sin``, ``cos`` and powers to be good to 2 units in the last place. A small whole
+number beside `UNIT` counts the roundings of a formula, with some to spare.
 """
 
 import math
@@ -24,11 +25,17 @@ from hullgap.kernels import BSpline, Dirichlet, Exponential, Gaussian, Kernel, L
 from hullgap.kernels.dot_product import SeriesKernel
 from hullgap.proofs.wide import ignores_empty_columns
 
-UNIT = 2.0**-53
+UNIT = 2.0**-53  # the relative error of one rounding
 TINY = 1e-300  # covers underflow
+SAFETY = 1.01  # covers the rounding of a bound itself, and the products of errors
 
 _VALUES_AT_ONCE = 2**18
 _TERMS_AT_ONCE = 256
+
+_GOOD_PRODUCTS = 1e-10  # the error up to which distances are taken from inner products
+_GOOD_SPARSE_PRODUCTS = 1e-3  # since the other way fills the rows out
+_GAMMA_RANGE = 1e250  # beyond which, either way, a distance that overflows or underflows could matter
+_FIRST_ORDER = 0.1  # the relative error up to which those of a product's factors simply add
 
 
 def require_provable(kernel: object) -> Kernel:
@@ -51,7 +58,7 @@ def require_definite(kernel: object) -> Kernel:
 
 
 def bounded_sums(kernel: Kernel, X: Matrix, Z: Matrix, coefficients: Floats) -> tuple[Floats, Floats]:
-    """``K(X, Z) @ coefficients``, and for each entry a bound on its error."""
+    """Return ``K(X, Z) @ coefficients``, and for each entry a bound on its error."""
     sums, errors = np.zeros(X.shape[0]), np.full(X.shape[0], TINY)
     summing = 2 * UNIT * (min(len(coefficients), _TERMS_AT_ONCE) + len(coefficients) / _TERMS_AT_ONCE + 3)
     with np.errstate(all="ignore"):
@@ -62,10 +69,11 @@ def bounded_sums(kernel: Kernel, X: Matrix, Z: Matrix, coefficients: Floats) -> 
                 sums[part] += values @ coefficients[terms]
                 errors[part] += summing * (np.abs(values, out=values) @ sizes)
                 errors[part] += error @ sizes if isinstance(error, np.ndarray) else error * sizes.sum()
-    return sums, np.where(np.isfinite(sums + errors), 1.01 * errors, np.inf)
+    return sums, np.where(np.isfinite(sums + errors), SAFETY * errors, np.inf)
 
 
 def _values(kernel: Kernel, X: Matrix, Z: Matrix) -> tuple[Floats, Floats | float]:
+    """Return the kernel's values, and a bound on the error of each or of all."""
     width = X.shape[1]
     if ignores_empty_columns(kernel):
         columns = Columns.in_use(X, Z)
@@ -74,20 +82,34 @@ def _values(kernel: Kernel, X: Matrix, Z: Matrix) -> tuple[Floats, Floats | floa
     if isinstance(kernel, SeriesKernel):
         return _series_values(kernel, X, Z)
     if isinstance(kernel, Gaussian):
-        centre = centre_of(Z)
-        left, right = translated(X, centre), translated(Z, centre)
-        own, theirs = squared_lengths(left), squared_lengths(right)
-        error = 4 * (_depth(left) + _depth(right) + 8) * UNIT * kernel.gamma * (own.max() + theirs.max())
-        if error < 1e-10 or (sp.issparse(X) and error < 1e-3):  # inner products are accurate enough
-            exponents = kernel.gamma * np.minimum(2 * dense(left @ right.T) - own[:, None] - theirs, 0)
-            return np.exp(exponents, out=exponents), float(error + 8 * UNIT)
-    if isinstance(kernel, Gaussian | Laplacian):
-        from scipy.spatial.distance import cdist
+        return _gaussian_by_products(kernel, X, Z) or _by_differences(kernel.gamma, "sqeuclidean", X, Z, width)
+    if isinstance(kernel, Laplacian):
+        return _by_differences(kernel.gamma, "cityblock", X, Z, width)
+    return _product_values(kernel, X, Z, width)
 
-        metric = "sqeuclidean" if isinstance(kernel, Gaussian) else "cityblock"
-        distances = cdist(dense(X), dense(Z), metric)
-        is_in_range = 1e-250 < kernel.gamma < 1e250 or kernel.gamma == 0
-        return np.exp(-kernel.gamma * distances), (width + 8) * UNIT if is_in_range else math.inf
+
+def _gaussian_by_products(kernel: Gaussian, X: Matrix, Z: Matrix) -> tuple[Floats, float] | None:
+    """Return the values by way of ``|x|^2 + |z|^2 - 2 x.z``, or None if too much would cancel in that."""
+    centre = centre_of(Z)
+    left, right = (translated(rows, centre) for rows in (X, Z))
+    own, theirs = map(squared_lengths, (left, right))
+    error = 4 * (depth_of(left) + depth_of(right) + 8) * UNIT * kernel.gamma * (own.max() + theirs.max())
+    if not error < (_GOOD_SPARSE_PRODUCTS if sp.issparse(X) else _GOOD_PRODUCTS):
+        return None
+    exponents = kernel.gamma * np.minimum(2 * dense(left @ right.T) - own[:, None] - theirs, 0)
+    return np.exp(exponents, out=exponents), float(error + 8 * UNIT)
+
+
+def _by_differences(gamma: float, metric: str, X: Matrix, Z: Matrix, width: int) -> tuple[Floats, float]:
+    from scipy.spatial.distance import cdist
+
+    is_in_range = 1 / _GAMMA_RANGE < gamma < _GAMMA_RANGE or gamma == 0
+    error = (width + 8) * UNIT if is_in_range else math.inf
+    return np.exp(-gamma * cdist(dense(X), dense(Z), metric)), error
+
+
+def _product_values(kernel: Kernel, X: Matrix, Z: Matrix, width: int) -> tuple[Floats, float]:
+    """Return the values of a kernel that has a factor for each column. ``each`` counts the roundings of one."""
     reach = float((column_peaks(X) + column_peaks(Z)).max())
     if isinstance(kernel, BSpline):
         size = sum(abs(weight) * end**kernel.degree for end, weight in enumerate(kernel._pieces(), start=1))
@@ -98,12 +120,12 @@ def _values(kernel: Kernel, X: Matrix, Z: Matrix) -> tuple[Floats, Floats | floa
         assert isinstance(kernel, Periodic)
         each = 8 * math.pi * (reach / kernel.period + 4) / kernel.length**2 + 16
     relative = 2 * width * each * UNIT
-    return kernel._values(X, Z), relative * max(kernel._largest(Z), 1.0) if relative < 0.1 else math.inf
+    return kernel._values(X, Z), relative * max(kernel._largest(Z), 1.0) if relative < _FIRST_ORDER else math.inf
 
 
 def _series_values(kernel: SeriesKernel, X: Matrix, Z: Matrix) -> tuple[Floats, Floats]:
     """No coefficient is negative, so the value at ``|x| |z|`` bounds every term and every slope."""
-    products = 2 * (min(_depth(X), _depth(Z)) + 8) * UNIT
+    products = 2 * (min(depth_of(X), depth_of(Z)) + 8) * UNIT
     reach = np.outer(np.sqrt(squared_lengths(X)), np.sqrt(squared_lengths(Z))) * (1 + (X.shape[1] + 8) * 2 * UNIT)
     if kernel._degree is not None:
         return kernel._values(X, Z), (kernel._degree + 1) * products * kernel._profile(reach) + TINY
@@ -115,5 +137,6 @@ def _series_values(kernel: SeriesKernel, X: Matrix, Z: Matrix) -> tuple[Floats, 
     return kernel._values(X, Z), 4 * power * products / room ** (power + 1)
 
 
-def _depth(X: Matrix) -> int:
-    return int(np.diff(X.indptr).max()) if sp.issparse(X) else int(X.shape[1])
+def depth_of(X: Matrix) -> int:
+    """Return the most terms that an inner product with one of the rows has."""
+    return int(np.diff(X.indptr).max(initial=0)) if sp.issparse(X) else int(X.shape[1])

@@ -6,14 +6,18 @@ Any model gives a value above it, and any feasible coefficients give a dual valu
 import math
 
 import numpy as np
+import scipy.sparse as sp
 
 from hullgap.arrays import Floats, Mask, Matrix, squared_lengths
 from hullgap.geometry.norms import Norm
 from hullgap.kernels import Kernel, Linear
 from hullgap.proofs.brackets import Bracket, HullPair, bounded_scores, length_bound
-from hullgap.proofs.kernel_sums import UNIT, bounded_sums
+from hullgap.proofs.kernel_sums import SAFETY, UNIT, bounded_sums
 
 _SLACK = 16 * UNIT  # covers the few roundings of a sum of terms of one sign
+_NEAR_MARGIN = 0.9, 1 + 1e-9  # the margins of rows that a slightly larger model could clear
+_SCALES_TRIED = 12
+_CLEARANCE = 64 * UNIT
 
 
 class BoundedMachine:
@@ -25,19 +29,21 @@ class BoundedMachine:
     def __init__(
         self, kernel: Kernel, X: Matrix, coefficients: Floats, w: Floats | None, b: float, sums_to_zero: bool = True
     ) -> None:
-        self.coefficients, self.b = coefficients, b
+        self.coefficients = coefficients
+        self.b = b
         used = np.flatnonzero(coefficients)
         self._w = self._summed = None
         if isinstance(kernel, Linear) and w is not None:
-            pair, centre = HullPair.full(X, coefficients > 0), np.zeros(len(w))
+            pair = HullPair.full(X, coefficients > 0)
+            centre = np.zeros(len(w))
             if sums_to_zero:
                 pair, centre = pair.centred()
-            self._w, self._scores, self._errors = w, *bounded_scores(pair.X, w, pair.slack)
+            self._w = w
             self.b = math.fsum([b, *(w * centre)])
+            self._scores, self._errors = bounded_scores(pair.X, w, pair.slack)
             self._errors += 4 * UNIT * (abs(b) + np.abs(w * centre).sum())
-            self._summed = bounded_scores(
-                pair.X[used].T.tocsr() if hasattr(X, "tocsr") else pair.X[used].T, coefficients[used], pair.slack
-            )
+            columns = pair.X[used].T.tocsr() if sp.issparse(X) else pair.X[used].T
+            self._summed = bounded_scores(columns, coefficients[used], pair.slack)
             self._reach = math.sqrt(squared_lengths(pair.X).max())
         else:
             self._scores, self._errors = bounded_sums(kernel, X, X[used], coefficients[used])
@@ -54,12 +60,14 @@ class BoundedMachine:
             own = summed = length_bound(self.coefficients, self._scores, self._errors, caution)
         else:
             grow = 1 + (len(self._w) + 8) * caution * _SLACK
-            own, summed = Norm(2)(self._w) * grow, Norm(2)(np.abs(self._summed[0]) + caution * self._summed[1]) * grow
+            sums, errors = self._summed
+            own = Norm(2)(self._w) * grow
+            summed = Norm(2)(np.abs(sums) + caution * errors) * grow
         return own, summed + moved * self._reach
 
     def imbalance(self, total: float, caution: float) -> float:
         """Return a bound on how far the coefficients' sum lies from the total."""
-        return 1.01 * caution * (abs(math.fsum([*self.coefficients, -total])) + _SLACK * total)
+        return SAFETY * caution * (abs(math.fsum([*self.coefficients, -total])) + _SLACK * total)
 
 
 def tube_bracket(
@@ -106,25 +114,30 @@ class Objective:
     def __init__(
         self, kernel: Kernel, X: Matrix, positive: Mask, caps: Floats, multipliers: Floats, w: Floats | None, b: float
     ) -> None:
-        self._signs, self._caps, self._multipliers = np.where(positive, 1.0, -1.0), caps, multipliers
+        self._signs = np.where(positive, 1.0, -1.0)
+        self._caps = caps
+        self._multipliers = multipliers
         self._machine = BoundedMachine(kernel, X, self._signs * multipliers, w, b)
 
     def bracket(self, scale: float, caution: float = 1.0) -> Bracket:
-        """The dual's value, and the primal's with ``W`` and the intercept multiplied by ``scale``."""
+        """Return the dual's value, and the primal's with ``W`` and the intercept multiplied by ``scale``."""
         slack = caution * _SLACK
         # The multipliers become feasible by taking this much off the heavier class.
         excess = self._machine.imbalance(0.0, caution)
         own, summed = self._machine.lengths(excess, caution)
-        gain, cost = math.fsum(self._multipliers) - excess, summed**2 / 2
+        gain = math.fsum(self._multipliers) - excess
+        cost = summed**2 / 2
         hinges = np.maximum(1 + slack - scale * self._worst_margins(caution), 0)
         upper = ((scale * own) ** 2 / 2 + math.fsum(self._caps * hinges)) * (1 + slack)
         return Bracket(max(float(gain * (1 - slack) - cost * (1 + slack)), 0.0), float(upper))
 
     def best_scale(self, caution: float) -> float:
-        """Of the scales that put one of the rows nearest the margin just clear of it."""
+        """Return the best of 1 and some scales that each put a row near the margin just clear of it."""
         margins = self._worst_margins(caution)
-        near = np.sort(margins[(margins > 0.9) & (margins < 1 + 1e-9)])
-        trials = (1 + 64 * caution * UNIT) / near[np.linspace(0, len(near) - 1, min(len(near), 12)).astype(int)]
+        least, most = _NEAR_MARGIN
+        near = np.sort(margins[(margins > least) & (margins < most)])
+        tried = np.linspace(0, len(near) - 1, min(len(near), _SCALES_TRIED)).astype(int)
+        trials = (1 + caution * _CLEARANCE) / near[tried]
         return min([1.0, *trials.tolist()], key=lambda scale: self.bracket(scale, caution).upper)
 
     def _worst_margins(self, caution: float) -> Floats:

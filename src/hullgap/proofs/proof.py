@@ -10,7 +10,7 @@ import scipy.sparse as sp
 from hullgap.arrays import Array, Floats, Ints, Matrix, on_host, slices
 from hullgap.columns import Columns
 from hullgap.errors import InputError
-from hullgap.kernels import Kernel
+from hullgap.kernels import Exponential, Kernel
 from hullgap.kernels.naming import kernel_to_json
 from hullgap.proofs.claims import Claim
 from hullgap.results import Strength
@@ -19,6 +19,10 @@ FORMAT = 1
 WIDE_FORMAT = 2  # adds the columns in use; it is written only where some are left out
 MACHINE_FORMAT = 3  # a claim about a regression or a one-class model; it too may list the columns in use
 DESIGN_FORMAT = 4  # decimals, rows that take no part, a design, weighted norms, S2, or a claim about a logistic fit
+
+_CLAIMS_SHOWN = 6
+_ENTRIES_AT_ONCE = 2**18
+_HASHED_AS = ("<i8", "<i8", "<f8")  # the count of each row's entries that are not zero, their columns, their values
 
 
 class Proof(dict[str, Any]):
@@ -30,10 +34,10 @@ class Proof(dict[str, Any]):
         return max((Strength(claim["strength"]) for claim in self["claims"]), key=list(Strength).index)
 
     def __repr__(self) -> str:
-        claims = ", ".join(
-            str(claim.get("verdict") or claim.get("separation", "near-optimal")) for claim in self["claims"][:6]
-        )
-        return f"<Proof about {self['data']['rows']:,} rows: {claims}{', ...' * (len(self['claims']) > 6)}>"
+        claims = [claim.get("verdict") or claim.get("separation", "near-optimal") for claim in self["claims"]]
+        if len(claims) > _CLAIMS_SHOWN:
+            claims[_CLAIMS_SHOWN:] = ["..."]
+        return f"<Proof about {self['data']['rows']:,} rows: {', '.join(map(str, claims))}>"
 
 
 def new_proof(data: dict[str, Any], kernel: Kernel, columns: Columns, claims: list[dict[str, Any]]) -> Proof:
@@ -41,6 +45,8 @@ def new_proof(data: dict[str, Any], kernel: Kernel, columns: Columns, claims: li
     proof = Proof(hullgap_proof=FORMAT, data=data, kernel=kernel_to_json(kernel), claims=claims)
     if columns.kept is not None:
         proof.update(hullgap_proof=WIDE_FORMAT, columns_in_use=columns.kept.tolist())
+    if isinstance(kernel, Exponential):  # which an older reader would take for damage
+        proof.update(hullgap_proof=DESIGN_FORMAT)
     return proof
 
 
@@ -61,7 +67,7 @@ def claim_to_json(classes: tuple[Any, Any], claim: Claim, rows: Ints) -> dict[st
 
 
 def encoded_labels(y: Any, count: int) -> tuple[list[Any], Ints]:
-    """The sorted classes, as JSON values, and each row's place among them."""
+    """Return the sorted classes, as JSON values, and each row's place among them."""
     labels: Array = np.asarray(on_host(y))
     labels = labels.ravel() if labels.shape == (count, 1) else labels
     if labels.shape != (count,):
@@ -80,16 +86,16 @@ def encoded_labels(y: Any, count: int) -> tuple[list[Any], Ints]:
 
 
 def fingerprint(X: Matrix, classes: list[Any], codes: Ints) -> dict[str, Any]:
-    """The same for dense and sparse rows, on any machine."""
-    digests = [hashlib.sha256() for _ in range(3)]
-    for part in slices(X.shape[0], 2**18 // (1 if sp.issparse(X) else X.shape[1])):
+    """Return digests of labelled rows. They are the same for dense and sparse rows, on any machine."""
+    digests = [hashlib.sha256() for _ in _HASHED_AS]
+    for part in slices(X.shape[0], _ENTRIES_AT_ONCE // (1 if sp.issparse(X) else X.shape[1])):
         block = X[part]
         if sp.issparse(block):
             pieces = np.diff(block.indptr), block.indices, block.data
         else:
             is_filled = block != 0
             pieces = is_filled.sum(axis=1), np.nonzero(is_filled)[1], block[is_filled]
-        for digest, piece, kind in zip(digests, pieces, ("<i8", "<i8", "<f8"), strict=True):
+        for digest, piece, kind in zip(digests, pieces, _HASHED_AS, strict=True):
             digest.update(piece.astype(kind).tobytes())
     return {
         "rows": X.shape[0],

@@ -57,7 +57,8 @@ class RationalWeights:
     def from_json(cls, fields: Any, rows: Ints) -> Self:
         require_keys(fields, "a list of exact weights", "rows numerators denominator")
         require(len(fields["rows"]) == len(fields["numerators"]) <= MAX_EXACT_ROWS, "its rows and weights do not match")
-        numerators, (denominator,) = _read(fields["numerators"]), _read([fields["denominator"]])
+        numerators = _read(fields["numerators"])
+        (denominator,) = _read([fields["denominator"]])
         require((numerators > 0).all() and denominator > 0, "a weight is not positive")
         return cls(places(fields["rows"], rows), numerators, denominator)
 
@@ -73,7 +74,7 @@ class SharedPoint(RationalWeights):
     """Each class's weights sum to 1 and give the same point, which therefore lies in both hulls (F2)."""
 
     def check(self, X: Matrix, positive: Mask, degrees: tuple[int, ...] | None, reading: Numbers) -> None:
-        """With no ``degrees``, the rows themselves must be identical."""
+        """Check the point in the monomials of those ``degrees``. With none, the rows themselves must be identical."""
         mine = positive[self.rows]
         totals = sum(self.numerators[mine]), sum(self.numerators[~mine])
         require(totals == (self.denominator, self.denominator), "the weights of a class do not sum to 1")
@@ -81,7 +82,8 @@ class SharedPoint(RationalWeights):
         if degrees == () or not dense(abs(chosen - chosen[[0] * len(mine)]).sum()):
             return
         require(degrees is not None, "the rows are not identical")
-        coordinates, every = Coordinates(chosen, degrees or (), reading), np.arange(len(mine))
+        coordinates = Coordinates(chosen, degrees or (), reading)
+        every = np.arange(len(mine))
         require(coordinates.is_affordable, "it has more monomials than the limit")
         residual = self._signed(positive) @ coordinates.integers(every, coordinates.used_columns(every))
         require(not residual.any(), "the two weighted means are not the same point")
@@ -108,7 +110,7 @@ class ExactPlane:
     weights: Integers
 
     def margins(self, coordinates: Coordinates, positive: Mask) -> Ints:
-        """For each row, 1 on its right side, 0 on the plane and -1 on its wrong side."""
+        """Return, for each row, 1 on its right side, 0 on the plane and -1 on its wrong side."""
         require(len(self.weights) == coordinates.width + 1, "the plane has the wrong number of weights")
         return np.asarray(coordinates.sides(np.arange(len(positive)), self.weights) * np.where(positive, 1, -1))
 
@@ -129,7 +131,7 @@ class RoundedPlane:
     spread: Floats
 
     def margins(self, coordinates: Coordinates, positive: Mask, caution: float = 1.0) -> Ints:
-        """For each row, 1 if it is on its right side beyond all rounding, and otherwise -1 (F1)."""
+        """Return, for each row, 1 if it is on its right side beyond all rounding, and otherwise -1 (F1)."""
         require(len(self.weights) == coordinates.width + 1, "the plane has the wrong number of weights")
         require(coordinates.may_centre or not self.centre.any(), "this kernel does not allow a centre")
         require_spread(self.spread)
@@ -146,7 +148,7 @@ class RoundedPlane:
         return {name: values.tolist() for name, values in vars(self).items()}
 
     def rounded(self) -> Floats:
-        """For the rows as they are. Only for a linear plane."""
+        """Return a linear plane's weights for the rows as they are."""
         normal = self.weights[:-1] / self.spread
         return np.asarray(np.r_[normal, self.weights[-1] - math.fsum(normal * self.centre)])
 

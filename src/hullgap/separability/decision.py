@@ -20,6 +20,9 @@ from hullgap.solvers.cones import ExactCone, Guess, is_small
 from hullgap.solvers.settings import Settings
 
 _SLOW_GUESS = 150  # columns, from which the nearest points find a plane sooner than least squares does
+_TALL = 8  # rows for each column, from which that holds
+_ROUGH_TOL = 0.3  # on the distance, since any plane that separates will do
+_LEAST_SPREAD, _MOST_SPREAD = 1e-299, 1e299  # within what a proof may have
 
 
 class Decision(NamedTuple):
@@ -31,12 +34,15 @@ class Decision(NamedTuple):
 
 
 class WeakSeparation(NamedTuple):
+    """The most that a plane can do for classes whose hulls meet, as far as it was found."""
+
     plane: ExactPlane | None  # has no row on its wrong side
     separated: Mask  # the rows strictly on its right side
     balance_of_rest: Balance | None  # shows that no plane separates any of the other rows
 
 
 def shared_row(X: Matrix, positive: Mask) -> SharedPoint | None:
+    """Return a row that both classes have, if there is one, as the point that their hulls share."""
     for group in conflict_groups(X, positive.astype(np.int64))[:1]:
         rows = np.sort([group[positive[group]][0], group[~positive[group]][0]])
         return SharedPoint(rows, np.array([1, 1], object), 1)
@@ -44,14 +50,14 @@ def shared_row(X: Matrix, positive: Mask) -> SharedPoint | None:
 
 
 def unit_frame(coordinates: Coordinates) -> tuple[Floats, Floats]:
-    """A centre and spreads that put the rows in the cube from -1 to 1."""
+    """Return a centre and spreads that put the rows in the cube from -1 to 1."""
     X = coordinates.X
     if not coordinates.may_centre:
         centre = np.zeros(X.shape[1])
     else:
         centre = centre_of(X) if sp.issparse(X) else X.min(axis=0) / 2 + X.max(axis=0) / 2
     peaks = column_peaks(translated(X, centre))
-    return centre, np.where(peaks > 0, peaks.clip(1e-299, 1e299), 1.0)
+    return centre, np.where(peaks > 0, peaks.clip(_LEAST_SPREAD, _MOST_SPREAD), 1.0)
 
 
 def _checked(
@@ -75,16 +81,18 @@ def finds_plane(coordinates: Coordinates, positive: Mask, settings: Settings) ->
 
 
 def decide(coordinates: Coordinates, positive: Mask, settings: Settings) -> Decision:
+    """Return a plane or a shared point. Floating point proposes either, and exact arithmetic follows if it must."""
     frame = unit_frame(coordinates)
     features = coordinates.floats(*frame)
     checked = partial(_checked, coordinates, positive, features, frame)
 
     @cache
     def nearest() -> Gap:
-        return hull_gap(HullPair.full(features, positive), Linear(), Norm(2), 0.3, settings)
+        return hull_gap(HullPair.full(features, positive), Linear(), Norm(2), _ROUGH_TOL, settings)
 
     count, width = features.shape
-    if coordinates.is_linear and count > 8 * width > 8 * _SLOW_GUESS and (plane := checked(nearest().w)):
+    is_guess_slow = coordinates.is_linear and width > _SLOW_GUESS and count > _TALL * width
+    if is_guess_slow and (plane := checked(nearest().w)):
         return Decision(plane=plane)
     if is_small(count, width):
         support, guess = Guess(features, positive).solve(True, settings)
@@ -111,7 +119,7 @@ def decide(coordinates: Coordinates, positive: Mask, settings: Settings) -> Deci
 
 
 def _restricted(coordinates: Coordinates, rows: Ints) -> tuple[Coordinates, Ints]:
-    """To some rows, and the monomials that they use."""
+    """Return the coordinates of some rows in the monomials that they use, and which those are."""
     X = coordinates.X if len(rows) == coordinates.X.shape[0] else coordinates.X[rows]
     if not coordinates.is_linear:
         return Coordinates(X, coordinates.degrees, coordinates.numbers), np.arange(coordinates.width)
@@ -123,8 +131,9 @@ def _restricted(coordinates: Coordinates, rows: Ints) -> tuple[Coordinates, Ints
 
 
 def separate_weakly(coordinates: Coordinates, positive: Mask, settings: Settings) -> WeakSeparation:
-    """For hulls that meet: peel off the rows that some plane gets strictly right, until the rest balance."""
-    found, separated = None, np.zeros(len(positive), bool)
+    """Peel off the rows that some plane gets strictly right, until the rest balance. The hulls must meet."""
+    found = None
+    separated = np.zeros(len(positive), bool)
     while not settings.limit_reached(0):
         rows = np.flatnonzero(~separated)
         part, columns = _restricted(coordinates, rows)
@@ -145,19 +154,20 @@ def separate_weakly(coordinates: Coordinates, positive: Mask, settings: Settings
 
 
 def _by_single_columns(coordinates: Coordinates, positive: Mask) -> Integers | None:
-    """The sum of the planes that a threshold on one column gives. Most real cases are of this kind."""
+    """Return the sum of the planes that a threshold on one column gives. Most real cases are of this kind."""
     if not coordinates.is_linear:
         return None
-    first, second = coordinates.X[positive], coordinates.X[~positive]
-    lows = [dense(side.min(axis=0)).ravel() for side in (first, second)]
-    highs = [dense(side.max(axis=0)).ravel() for side in (first, second)]
+    sides = coordinates.X[positive], coordinates.X[~positive]
+    lows = [dense(side.min(axis=0)).ravel() for side in sides]
+    highs = [dense(side.max(axis=0)).ravel() for side in sides]
     varies = np.minimum(*lows) < np.maximum(*highs)
     signs = (varies & (lows[0] >= highs[1])).astype(int) - (varies & (lows[1] >= highs[0]))
     columns = np.flatnonzero(signs)
     if not len(columns):
         return None
     cuts = [coordinates.numbers.exact(cut).as_integer_ratio() for cut in np.minimum(*highs)[columns].tolist()]
-    common, weights = math.lcm(*(bottom for _, bottom in cuts)), np.zeros(coordinates.width + 1, object)
+    common = math.lcm(*(bottom for _, bottom in cuts))
+    weights = np.zeros(coordinates.width + 1, object)
     weights[columns] = signs[columns].astype(object) * common
     weights[-1] = -sum(
         int(sign) * top * (common // bottom) for sign, (top, bottom) in zip(signs[columns], cuts, strict=True)
@@ -168,14 +178,13 @@ def _by_single_columns(coordinates: Coordinates, positive: Mask) -> Integers | N
 def _outweighed(
     earlier: ExactPlane, step: Integers, coordinates: Coordinates, positive: Mask, separated: Mask
 ) -> ExactPlane:
-    """``step`` plus enough of the earlier plane that its rows stay strictly right."""
-    rows, sizes = (
-        np.flatnonzero(separated),
-        [max(map(abs, weights)).bit_length() for weights in (earlier.weights, step)],
-    )
-    signs, lead = np.where(positive[rows], 1, -1), 0
+    """Return ``step`` plus enough of the earlier plane that its rows stay strictly right."""
+    rows = np.flatnonzero(separated)
+    signs = np.where(positive[rows], 1, -1)
+    earlier_bits, step_bits = (max(map(abs, weights)).bit_length() for weights in (earlier.weights, step))
+    lead = 0  # bits by which the earlier plane is made the longer
     while True:
-        excess = sizes[1] - sizes[0] + lead
+        excess = step_bits - earlier_bits + lead
         weights = (earlier.weights << max(excess, 0)) + (step << max(-excess, 0))
         if (coordinates.sides(rows, weights) * signs).min() > 0:
             return ExactPlane(weights // math.gcd(*weights))

@@ -20,6 +20,9 @@ from hullgap.separability.nearest import checked_space
 
 _GOOD_ENOUGH = 1e-3  # relative width of the bracket on a diameter
 _SPARE_CELLS = 2000  # up to which covers are refined when the verdict is known already
+_PAST_ROOT = 1 + 1e-9  # so that rounding cannot leave the root outside its bracket
+_ROOT_TOLERANCES: dict[str, Any] = {"xtol": 1e-300, "rtol": 1e-14}
+_SOLVER_SLACK = 1e-3  # relative, by which a solved coefficient may fall short of the true one
 
 
 @dataclass(frozen=True)
@@ -73,7 +76,8 @@ def diameter_test(A: Any, B: Any, *, gamma: float | None = None, max_time: float
     """
     if gamma is not None:
         require_number("gamma", gamma, above=0)
-    settings, covers = settings_for(max_time), covers_of(A, B)
+    settings = settings_for(max_time)
+    covers = covers_of(A, B)
     gap = least_distance(*covers, settings)
     least_gap = gap.lower if any(isinstance(cover, BodyCover) for cover in covers) else gap.upper
     while True:
@@ -89,7 +93,7 @@ def diameter_test(A: Any, B: Any, *, gamma: float | None = None, max_time: float
 
 
 def _test(covers: tuple[Cover, Cover], first: float, second: float, gap: float, gamma: float | None) -> DiameterTest:
-    """Return the test for those two diameters and that gap."""
+    """Return the test for those two diameters and that gap. Their squares are ``a``, ``b`` and ``c``."""
     a, b, c = first * first, second * second, gap * gap
     if not math.isfinite(a + b + c):
         raise InputError("The squared distances between these rows overflow. Scale the columns.")
@@ -120,6 +124,7 @@ def _test(covers: tuple[Cover, Cover], first: float, second: float, gap: float, 
 
 
 def _best_gamma(a: float, b: float, c: float) -> float | None:
+    """Return the gamma at which ``exp(-gamma a) + exp(-gamma b) - 2 exp(-gamma c)`` is greatest, if it is above 0."""
     small, large = sorted((a, b))
     if small >= c:
         return None
@@ -131,8 +136,11 @@ def _best_gamma(a: float, b: float, c: float) -> float | None:
         return small * math.exp(rate * (1 - small)) + large * math.exp(rate * (1 - large)) - 2
 
     dip = math.log(large * (large - 1) / (small * (1 - small))) / (large - small) if large > 1 else 0.0
-    left, right = max(dip, 0.0), (1 + 1e-9) * math.log(2 / small) / (1 - small)
-    return float(brentq(slope, left, right, xtol=1e-300, rtol=1e-14) if slope(left) < 0 < slope(right) else right) / c
+    left = max(dip, 0.0)
+    right = _PAST_ROOT * math.log(2 / small) / (1 - small)
+    if not slope(left) < 0 < slope(right):
+        return right / c
+    return float(brentq(slope, left, right, **_ROOT_TOLERANCES)) / c
 
 
 @dataclass(frozen=True)
@@ -186,7 +194,7 @@ def leave_one_out_bound(A: Any, B: Any, *, kernel: Any = "linear") -> LeaveOneOu
         )
     square = squared_extremes(X, X, space)[1]
     coefficients = np.concatenate([side for side in gap.coefficients if side is not None])
-    candidates = np.flatnonzero(coefficients >= (1 - 1e-3) * gap.lower**2 / (2 * square))
+    candidates = np.flatnonzero(coefficients >= (1 - _SOLVER_SLACK) * gap.lower**2 / (2 * square))
     return LeaveOneOutBound(
         len(candidates), candidates.tolist(), 4 * square / gap.lower**2, math.sqrt(square), gap.value
     )

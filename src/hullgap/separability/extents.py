@@ -18,7 +18,7 @@ _TOL = 1e-9
 
 
 def squared_extremes(first: Matrix, second: Matrix, kernel: Kernel | None = None) -> tuple[float, float]:
-    """The least and the largest squared distance between a row of each, a block at a time."""
+    """Return the least and the largest squared distance between a row of each, a block at a time."""
     least, largest = math.inf, 0.0
     for mine in slices(first.shape[0], _BLOCK):
         left = dense(first[mine])

@@ -145,7 +145,7 @@ def _status(bracket: Bracket, tol: float, status: Status) -> Status:
 
 
 def support_levels(pair: HullPair, scores: Floats) -> tuple[float, float]:
-    """The lowest score on the first hull and the highest on the second."""
+    """Return the lowest score on the first hull and the highest on the second."""
     low, high = (
         float(lowest_weights(sign * scores[side], pair.caps[side]) @ scores[side])
         for side, sign in zip(pair.sides, (1, -1), strict=True)

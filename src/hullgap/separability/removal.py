@@ -12,14 +12,16 @@ from hullgap.separability.nearest import conflict_groups
 from hullgap.separability.suspects import Removal
 from hullgap.solvers.settings import Settings
 
+_DROPPED_AT_ONCE = 1 / 4  # of the rows on the wrong side
+_MOST_PUT_BACK = 200  # rows, each of which takes a decision
+
 
 def removal_by_conflicts(X: Matrix, positive: Mask, places: Ints) -> Removal:
-    """For a kernel that separates all distinct points: the minority label of each group of identical rows."""
+    """Return the minority in each group of identical rows, for a kernel that separates all distinct points."""
     rows, witnesses = [], []
     for group in conflict_groups(X, positive.astype(np.int64)):
-        fewer, more = sorted(
-            (places[group[positive[group]]].tolist(), places[group[~positive[group]]].tolist()), key=len
-        )
+        sides = [places[group[positive[group] == side]].tolist() for side in (True, False)]
+        fewer, more = sorted(sides, key=len)
         rows += fewer
         witnesses += [sorted(both) for both in zip(fewer, more, strict=False)]
     return Removal(sorted(rows), len(witnesses), witnesses)
@@ -33,17 +35,20 @@ def removal_by_planes(coordinates: Coordinates, positive: Mask, places: Ints, se
             return True
         return decide(coordinates.on_rows(kept), positive[kept], settings).plane is not None
 
-    features, signs = coordinates.floats(*unit_frame(coordinates)), np.where(positive, 1.0, -1.0)
-    kept, margins = np.ones(len(positive), bool), np.ones(len(positive))
+    features = coordinates.floats(*unit_frame(coordinates))
+    signs = np.where(positive, 1.0, -1.0)
+    kept = np.ones(len(positive), bool)
+    margins = np.ones(len(positive))
     while not separates(kept):
         if settings.limit_reached(0):
             return None
         multipliers, plane, _ = least_hinge(features[kept], positive[kept], np.ones(kept.sum()), settings)
         margins = signs * (features @ plane[:-1] + plane[-1])
         wrong = np.count_nonzero(margins[kept] <= 0)
-        kept[np.flatnonzero(kept)[np.lexsort((-multipliers, margins[kept]))[: math.ceil(wrong / 4) or 1]]] = False
+        worst_first = np.flatnonzero(kept)[np.lexsort((-multipliers, margins[kept]))]
+        kept[worst_first[: math.ceil(_DROPPED_AT_ONCE * wrong) or 1]] = False
     dropped = np.flatnonzero(~kept)
-    for row in dropped[np.argsort(-margins[dropped])][:200]:
+    for row in dropped[np.argsort(-margins[dropped])][:_MOST_PUT_BACK]:
         kept[row] = True
         kept[row] = not settings.limit_reached(0) and separates(kept)
     witnesses = _disjoint_witnesses(coordinates, positive, ~kept, settings)
@@ -51,8 +56,9 @@ def removal_by_planes(coordinates: Coordinates, positive: Mask, places: Ints, se
 
 
 def _disjoint_witnesses(coordinates: Coordinates, positive: Mask, dropped: Mask, settings: Settings) -> list[Ints]:
-    """Each is sought with one dropped row at a time, so that it uses up no more of them than it must."""
-    available, witnesses = ~dropped, []
+    """Return sets of rows whose hulls meet. The dropped rows come in one by one, so that no set uses up many."""
+    available = ~dropped
+    witnesses = []
     for row in np.flatnonzero(dropped):
         available[row] = True
         rows = np.flatnonzero(available)

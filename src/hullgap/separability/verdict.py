@@ -22,6 +22,8 @@ from hullgap.separability.nearest import Gap, conflict_groups, has_few_features,
 from hullgap.solvers.settings import Settings
 
 _DISTANCE_TOL = 1e-6
+_KERNEL_DISTANCE_TOL = 1e-3
+_WIDE_BRACKET = 1e-2  # relative, from which a note says so
 _MOST_REREAD = 200_000  # entries
 _KERNEL_SECONDS = 10.0  # for a margin, when a theorem has already given the verdict
 
@@ -80,7 +82,8 @@ def verdict_of_decimals(finding: Finding, settings: Settings) -> Verdict:
 
 def decide_on(finding: Finding, kernel: Kernel, settings: Settings) -> None:
     """Give the finding the verdict that a plane, a shared point or a theorem shows, if any."""
-    X, positive, degrees = finding.X, finding.positive, degrees_of(kernel)
+    X, positive = finding.X, finding.positive
+    degrees = degrees_of(kernel)
     coordinates = None
     if degrees and Coordinates(X, degrees).is_affordable:
         coordinates = Coordinates(X, degrees, finding.numbers)
@@ -112,9 +115,9 @@ def _when_hulls_meet(
     coefficients = np.zeros(len(finding.rows))
     coefficients[point.rows] = [numerator / point.denominator for numerator in point.numerators]
     finding.gap = Gap(coefficients, None, np.zeros(len(coefficients)), Bracket(0.0, 0.0), Status.HULLS_MEET, 0)
-    separated, is_complete = np.zeros(len(coefficients), bool), degrees_of(kernel) == ()
+    separated = np.full(len(coefficients), kernel.separates_finite_sets)
+    is_complete = kernel.separates_finite_sets or degrees_of(kernel) == ()
     if kernel.separates_finite_sets:
-        separated, is_complete = ~separated, True
         separated[np.concatenate(conflict_groups(finding.X, finding.positive.astype(np.int64)))] = False
     elif coordinates:
         plane, separated, balance = separate_weakly(coordinates, finding.positive, settings)
@@ -141,7 +144,7 @@ def _measure(finding: Finding, kernel: Kernel, norm: Norm, spread: Floats | None
     elif has_few_features(kernel, pair.X):
         gap = hull_gap(in_features(pair, kernel), Linear(), norm, _DISTANCE_TOL, settings)._replace(w=None)
     else:
-        gap = hull_gap(pair, kernel, norm, 1e-3, settings)
+        gap = hull_gap(pair, kernel, norm, _KERNEL_DISTANCE_TOL, settings)
     distance = DistanceBounds.shown_by(pair, kernel, norm, gap.coefficients, gap.w, spread, finding.numbers)
     if distance is None:
         finding.notes.append("The distance overflows float64. Scale the columns.")
@@ -152,7 +155,7 @@ def _measure(finding: Finding, kernel: Kernel, norm: Norm, spread: Floats | None
         finding.conclude(Verdict.SEPARABLE, Strength.ROUNDING_BOUNDED)
     status = gap.status
     seems_to_meet = finding.verdict == Verdict.UNDECIDED and status == Status.HULLS_MEET
-    if finding.verdict == Verdict.SEPARABLE and (status == Status.HULLS_MEET or not bracket.is_within(1e-2)):
+    if finding.verdict == Verdict.SEPARABLE and (status == Status.HULLS_MEET or not bracket.is_within(_WIDE_BRACKET)):
         status = settings.limit_reached(0) or Status.STALLED
         cause = "the time ran out" if status == Status.OUT_OF_TIME else "the gap is too thin for float64"
         finding.notes.append(f"The distance is only bracketed: {cause}.")

@@ -9,8 +9,8 @@ from hullgap.arrays import dense
 from hullgap.errors import MissingExtraError
 from hullgap.files.cells import spelling
 from hullgap.files.dataset import Dataset
-from hullgap.files.delimited import Table
 from hullgap.files.libsvm import IndexedRows
+from hullgap.files.table import Table
 from hullgap.results import Verdict
 from hullgap.separability.report import Report
 from hullgap.text import plain

@@ -137,14 +137,14 @@ def _title(pair: PairReport, source: Source) -> str:
 def overall_facts(report: Report, source: Source) -> list[tuple[str, str]]:
     """Return the name and the text of each figure that is about all the classes."""
     found = []
-    lowers = [pair.distance.lower if pair.distance else 0.0 for pair in report.pairs]
-    if report.norm_weights and math.isinf(report.norm) and report.verdict == Verdict.SEPARABLE and min(lowers):
-        room = rounded_down(min(lowers) / 2, _ROOM_DIGITS)
-        found.append(("Room for error", f"the classes stay separable if each value is off by less than {room} units"))
     if report.suspects and report.suspect_scores and report.likelier_labels:
         ranked = zip(source.rows(report.suspects), report.likelier_labels, report.suspect_scores, strict=True)
         texts = [f"{row} as {label} ({score:.2f})" for row, label, score in ranked]
         found.append(("Likelier labels", f"{source.row_noun} {some(texts, _RELABELLED_SHOWN)}"))
+    lowers = [pair.distance.lower if pair.distance else 0.0 for pair in report.pairs]
+    if report.norm_weights and math.isinf(report.norm) and report.verdict == Verdict.SEPARABLE and min(lowers):
+        room = rounded_down(min(lowers) / 2, _ROOM_DIGITS)
+        found.append(("Room for error", f"the classes stay separable if each value is off by less than {room} units"))
     return found + [("Note", plain(note)) for note in report.notes]
 
 

@@ -11,11 +11,11 @@ from hullgap.arrays import Array
 from hullgap.errors import InputError, OptionError
 from hullgap.files.cells import Cells
 from hullgap.files.dataset import Dataset
-from hullgap.files.delimited import Dialect, Table
 from hullgap.files.designs import design_of
 from hullgap.files.libsvm import IndexedRows
 from hullgap.files.preparation import IndexLayout, Scaling
 from hullgap.files.reading import read_rows
+from hullgap.files.table import Dialect, Table
 from hullgap.kernels import Linear
 from hullgap.kernels.naming import kernel_named
 from hullgap.proofs.numbers import Numbers

@@ -79,7 +79,7 @@ def _needs_preparing(frame: Any, y: Any) -> bool:
 
 
 def _table_of(frame: Any) -> Any:
-    from hullgap.files.delimited import Table, column_names
+    from hullgap.files.table import Table, column_names
 
     names = column_names(list(map(str, frame.columns)), frame.shape[1])
     return Table("X", frame.set_axis(names, axis=1), np.arange(len(frame)), True)

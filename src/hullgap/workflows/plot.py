@@ -16,12 +16,13 @@ from hullgap.errors import InputError, OptionError
 from hullgap.estimators.explanation import explain
 from hullgap.files.cells import key_of
 from hullgap.files.dataset import Dataset
-from hullgap.files.delimited import AS_CUSTOMARY, Dialect
+from hullgap.files.decimals import AS_CUSTOMARY
 from hullgap.files.designs import design_of
 from hullgap.files.documents import load_model
 from hullgap.files.preparation import IndexLayout, Scaling
 from hullgap.files.prepared_model import PreparedModel
 from hullgap.files.reading import read_rows
+from hullgap.files.table import Dialect
 from hullgap.files.tasks import Task
 from hullgap.kernels.naming import kernel_named
 from hullgap.plot.scenes import Scene, draw_both_spaces, draw_direction, has_two_views

@@ -7,11 +7,12 @@ from sklearn.base import is_outlier_detector, is_regressor
 
 from hullgap.arrays import Array, Matrix
 from hullgap.errors import InputError, OptionError
-from hullgap.files.columns import listed
-from hullgap.files.delimited import AS_CUSTOMARY, Dialect
+from hullgap.files.decimals import AS_CUSTOMARY
 from hullgap.files.documents import load_model
+from hullgap.files.names import listed
 from hullgap.files.prepared_model import PreparedModel, Query
 from hullgap.files.reading import read_rows
+from hullgap.files.table import Dialect
 from hullgap.text import counted, some
 from hullgap.workflows.rows import Note
 from hullgap.workflows.scores import Figures, auc, class_figures, never_predicted_note, places_among, regression_errors

@@ -16,10 +16,10 @@ from hullgap.errors import InputError
 from hullgap.files.cells import is_missing
 from hullgap.files.columns import Choices
 from hullgap.files.dataset import Dataset, labelled_rows, without_gaps
-from hullgap.files.delimited import Dialect, Table
 from hullgap.files.documents import DamagedProofError
 from hullgap.files.libsvm import IndexedRows
 from hullgap.files.preparation import SCALES, IndexLayout, Scaling, TableLayout, layout_from_json, layout_to_json
+from hullgap.files.table import Dialect, Table
 from hullgap.proofs.statement import SCALES as SCALE_WORDS
 from hullgap.separability.design import Interactions
 from hullgap.text import counted

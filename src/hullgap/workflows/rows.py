@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from hullgap.files.columns import Choices
 from hullgap.files.dataset import Dataset, labelled_rows, likely_task, note_gaps, without_gaps
-from hullgap.files.delimited import Table
 from hullgap.files.libsvm import IndexedRows
+from hullgap.files.table import Table
 from hullgap.files.tasks import Task
 
 Note = Callable[..., None]

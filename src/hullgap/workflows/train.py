@@ -10,11 +10,11 @@ import pandas as pd
 
 from hullgap.arrays import Array
 from hullgap.files.dataset import Dataset
-from hullgap.files.delimited import Dialect
 from hullgap.files.designs import design_of
 from hullgap.files.preparation import IndexLayout, Scaling
 from hullgap.files.prepared_model import PreparedModel
 from hullgap.files.reading import read_rows
+from hullgap.files.table import Dialect
 from hullgap.files.tasks import Task
 from hullgap.geometry import Norm
 from hullgap.kernels.naming import kernel_to_json

@@ -8,11 +8,12 @@ import numpy as np
 from hullgap.errors import InputError, OptionError
 from hullgap.files.columns import Choices
 from hullgap.files.dataset import Dataset, labelled_rows
-from hullgap.files.delimited import AS_CUSTOMARY, Dialect, Table
+from hullgap.files.decimals import AS_CUSTOMARY
 from hullgap.files.designs import design_of
 from hullgap.files.documents import DamagedProofError, load_proof
 from hullgap.files.libsvm import IndexedRows
 from hullgap.files.reading import read_rows
+from hullgap.files.table import Dialect, Table
 from hullgap.files.tasks import Task
 from hullgap.kernels import Linear
 from hullgap.proofs.machine_claim import ONE_CLASS, machine_kind

@@ -1,0 +1,72 @@
+"""Reading a sheet of an xlsx file. It goes through the text reader, so that titles and headers are found alike."""
+
+import csv
+import io
+import warnings
+from dataclasses import replace
+from typing import Any
+
+from hullgap.errors import InputError, MissingExtraError
+from hullgap.files.cells import key_of, spelling
+from hullgap.files.decimals import decimal_mark
+from hullgap.files.delimited import read_delimited
+from hullgap.files.streams import MAX_BYTES
+from hullgap.files.table import Dialect, Table
+
+_SAMPLED_ROWS = 1000
+_CELL_BYTES = 16  # that even an empty cell takes on its way
+
+
+def read_workbook(content: bytes, name: str, dialect: Dialect, usual_decimal: str | None) -> Table:
+    """Return the sheet's table. Only its text cells can tell of a decimal mark; its numbers are written with that."""
+    notes: list[str] = []
+    rows = _cells(content, name, dialect.sheet, notes)
+    width = max(map(len, rows), default=0)
+    if width * len(rows) * _CELL_BYTES > MAX_BYTES:
+        raise InputError(f"{name} spans {len(rows):,} rows and {width:,} columns. Clear the cells outside the table.")
+    rows = [row + [None] * (width - len(row)) for row in rows]
+
+    texts = [[cell for cell in column if isinstance(cell, str)] for column in zip(*rows[:_SAMPLED_ROWS], strict=True)]
+    decimal = dialect.decimal or decimal_mark(texts, "\t", name, usual_decimal, [])
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows([_cell_text(cell, decimal) for cell in row] for row in rows)
+    table = read_delimited(text.getvalue(), name, replace(dialect, separator=",", decimal=decimal))
+    return replace(table, notes=notes + table.notes, long_numbers=[])
+
+
+def _cells(content: bytes, name: str, wanted: str | None, notes: list[str]) -> list[list[Any]]:
+    try:
+        import openpyxl
+    except ImportError:
+        raise MissingExtraError("Reading xlsx", "excel") from None
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # about styles and other parts that are not read
+            sheets = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True).worksheets
+            sheet = _chosen_sheet(sheets, wanted, name)
+            sheet.reset_dimensions()
+            rows = list(map(list, sheet.values))
+    except InputError:
+        raise
+    except Exception as error:  # openpyxl lets whatever its XML parser raises through
+        raise InputError(f"{name} is not a whole xlsx file ({error}). Save it again.") from None
+    if len(sheets) > 1 and not wanted:
+        notes.append(f"Read the sheet {sheet.title!r}, of {len(sheets)} (--sheet).")
+    return rows
+
+
+def _chosen_sheet(sheets: list[Any], wanted: str | None, name: str) -> Any:
+    """Return the sheet of that title or number; by default the first that may hold a table."""
+    if wanted is None:
+        return next((sheet for sheet in sheets if 1 not in (sheet.max_row, sheet.max_column)), sheets[0])
+    for number, sheet in enumerate(sheets, start=1):
+        if key_of(wanted) in (key_of(sheet.title), str(number)):
+            return sheet
+    raise InputError(f"{name} has no sheet {wanted!r}. Its sheets are {[sheet.title for sheet in sheets]}.")
+
+
+def _cell_text(cell: Any, decimal: str) -> str:
+    if cell is None:
+        return ""
+    text = " ".join(spelling(cell).splitlines())
+    return text.replace(".", decimal) if isinstance(cell, float) else text
