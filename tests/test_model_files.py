@@ -79,11 +79,36 @@ def test_files_of_format_2_and_proofs_of_format_3_still_open(cli):
         assert hullgap.verify(hullgap.load(FORMATS / f"{name}-3.json"), X, y)
 
 
+def test_norms_dates_units_and_decimal_commas_of_format_2_still_open(cli):
+    expected = json.loads((FORMATS / "scores-2.json").read_text())
+    X = pd.read_csv(FORMATS / "table.csv")[["length", "width"]].dropna().to_numpy()
+    for name in ("weighted-norm", "widening", "exponential"):
+        assert_allclose(hullgap.load(FORMATS / f"{name}-2.model").decision_function(X), expected[name], atol=1e-9)
+    assert (
+        cli("predict", FORMATS / "quantities-2.model", FORMATS / "quantities.csv", "--scores", "-o", "out.csv").status
+        == 0
+    )
+    assert_allclose(pd.read_csv("out.csv").iloc[:, -1], expected["quantities"], atol=1e-9)
+
+
 def test_proofs_of_format_4_still_verify(cli):
+    for name in ("quantities-4.json", "units-4.json"):
+        assert cli("verify", FORMATS / name, FORMATS / "quantities.csv").status == 0
+    assert hullgap.verify(hullgap.load(FORMATS / "degree-4.json"), [[0], [1], [2], [3]], [0, 1, 0, 1])
     table = pd.read_csv(FORMATS / "table.csv")
     for name in ("check-4.json", "logistic-4.json"):
         assert cli("verify", FORMATS / name, FORMATS / "table.csv").status == 0
     assert hullgap.verify(hullgap.load(FORMATS / "frame-4.json"), table.drop(columns="kind"), table.kind)
+
+
+def test_a_kernel_that_the_first_formats_lack_takes_a_later_one(tmp_path):
+    X, y = np.array([[0.0], [1.0], [2.0], [3.0]]), [0, 1, 1, 0]
+    model = hullgap.SVC(kernel=hullgap.kernels.Exponential(0.5)).fit(X, y)
+    hullgap.save(model, tmp_path / "model")
+    with zipfile.ZipFile(tmp_path / "model") as archive:
+        assert json.loads(archive.read("model.json"))["format"] == 2
+    for proof in (model.certify(X, y), hullgap.check(X, y, kernel=model.kernel).proof):
+        assert proof["hullgap_proof"] == 4 and hullgap.verify(proof, X, y)
 
 
 def test_assigned_planes_are_saved_if_they_fit(tmp_path):

@@ -69,6 +69,7 @@ def globals_in(content):
 def is_allowed(module, name):
     if module.startswith("hullgap"):
         public = {"hullgap": hullgap, "hullgap.kernels": kernels, "hullgap.dask": hullgap.dask}
+        public["hullgap.geometry"] = hullgap.geometry
         return module in public and name in public[module].__all__
     return name in {*ARRAY_PARTS, "csr_array", "BytesIO", *GIVEN_BY_THE_USER}
 

@@ -20,6 +20,7 @@ from sklearn.preprocessing import StandardScaler
 
 import hullgap
 from hullgap import SVC, SVCCV, HullClassifier, NuSVC, kernels
+from hullgap.geometry import Norm
 
 HERE = Path(__file__).parent
 TABLE = pd.read_csv(HERE / "table.csv")
@@ -77,6 +78,10 @@ def classifiers():
     yield "SVC-in-features", SVC(kernel="poly", degree=2, coef0=1, C=1e9).fit(X, np.arange(len(X)) % 2)
     yield "HullClassifier", HullClassifier(norm=1).fit(X, Y)
     yield "HullClassifier-in-features", HullClassifier(kernel="poly", degree=2).fit(X, Y)
+    yield "HullClassifier-weighted", HullClassifier(norm=Norm(1, weights=[2, 3])).fit(X, Y)
+    yield "NuSVC-may-widen", NuSVC(if_hulls_meet="widen").fit(X, Y)
+    yield "SVC-exponential", SVC(kernel=kernels.Exponential(0.05)).fit(X, Y)
+    yield "GridSearchCV", hullgap.GridSearchCV(SVC(), {"C": [1, 10]}, cv=2).fit(X, Y)
     yield "SVCCV", SVCCV(Cs=[1, 10], gammas=[0.1, 1], cv=2).fit(X, Y)
     yield "Pipeline", make_pipeline(StandardScaler(), hullgap.UnitBallScaler(), SVC(kernel=kernels.Vovk())).fit(X, Y)
     used = SVC().fit(X, Y)
@@ -126,7 +131,7 @@ def from_cluster():
 def others():
     arguments = {"Series": ([1, 2, 3],)}
     for name in kernels.__all__:
-        if name != "Kernel":
+        if name not in ("Kernel", "DotProduct"):
             yield f"kernel-in-ball-{name}", getattr(kernels, name)(*arguments.get(name, ()))
     model = SVC(kernel="poly", degree=2).fit(X, Y)
     yield "as_function", model.as_function(1)
