@@ -124,6 +124,14 @@ def test_the_true_rank_is_not_the_numerical_one():
     assert (rank.value, rank.method) == (30, "theorem") and rank.numerical < 13
 
 
+@pytest.mark.parametrize(
+    "kernel", [lambda X, Z: (X @ Z.T + 1) ** 2, kernels.DotProduct(lambda t: 1 + t, lambda n: float(n < 2))]
+)
+def test_no_true_rank_is_claimed_for_a_function(kernel):
+    with pytest.raises(ValueError, match="cannot be proved"):
+        hullgap.gram_rank(X[:10], kernel=kernel)
+
+
 @pytest.mark.parametrize("seed", range(12))
 def test_the_diameter_bound_never_exceeds_the_distance(seed):
     random = np.random.default_rng(seed)

@@ -117,6 +117,7 @@ def test_the_page_in_a_browser(cli, iris_table, tmp_path):
     options += ["--no-sandbox"] if os.geteuid() == 0 else []  # Chromium does not start as root otherwise
     page = subprocess.run([BROWSER, *options, (tmp_path / "page.html").as_uri()], capture_output=True, text=True).stdout
     assert "&lt;b id=planted&gt;" in page and '<b id="planted"' not in page and "<td>135</td>" in page
+    assert "Likelier labels" in page
     is_marker_blue = np.abs(plt.imread("page.png")[..., :3] - [0.25, 0.585, 0.773]).max(axis=2) < 0.03
     assert is_marker_blue.sum() > 300  # the pictures were drawn
 

@@ -16,6 +16,7 @@ from hullgap.dask.summed import Pose, SummedProblem
 from hullgap.dask.tasks import Tasks, combined, task
 from hullgap.estimators.landmark import LandmarkMachine
 from hullgap.estimators.linear import LinearMachine, LinearRows
+from hullgap.estimators.options import seed_of
 from hullgap.estimators.span_posing import Posing, SpanRows, solve_each, values_of_a_fit
 from hullgap.native.threads import OutOfTime, Team, single_threaded_blas
 from hullgap.results import Status
@@ -47,7 +48,8 @@ def fit_linear(machine: LinearMachine, tasks: Tasks, census: Census, settings: S
 
 def choose_landmarks(machine: LandmarkMachine, tasks: Tasks, census: Census, settings: Settings) -> Landmarks:
     """Return the landmarks that one process would choose."""
-    seed, size = machine._seed(), pool_size(machine.n_landmarks)
+    seed = seed_of(machine.random_state)
+    size = pool_size(machine.n_landmarks)
     pools = [task(_pool, part, seed, size) for part in census.parts]
     pool = tasks.computed([combined(partial(Pool.joined, size=size), pools)])[0]
     return machine._landmarks_from(census.kernel_of(machine), pool, census.row_count, seed, settings)

@@ -11,11 +11,12 @@ from hullgap.columns import Columns
 from hullgap.errors import InputError
 from hullgap.estimators.posing import Margin
 from hullgap.geometry.norms import Norm
+from hullgap.geometry.reduced import NO_CAP
 from hullgap.kernels import Linear
 from hullgap.models.model import Model
 from hullgap.models.pairs import pairs_of
 from hullgap.proofs.bounds import DistanceBounds, ObjectiveBounds
-from hullgap.proofs.brackets import CLAIM_CAUTION, NO_CAP, Bracket, HullPair
+from hullgap.proofs.brackets import CLAIM_CAUTION, Bracket, HullPair
 from hullgap.proofs.claims import Claim, MarginClaim, ObjectiveClaim
 from hullgap.proofs.kernel_sums import require_provable
 from hullgap.proofs.objective import Objective

@@ -6,13 +6,12 @@ from dataclasses import replace
 from typing import Any, NoReturn
 
 import numpy as np
-from sklearn.utils import check_random_state
 
 from hullgap.arrays import Floats, Ints, Matrix, as_matrix
 from hullgap.errors import InputError, OptionError, require_number
 from hullgap.estimators import outcomes
 from hullgap.estimators.base import MEGABYTE, KernelEstimator, StoredShapes
-from hullgap.estimators.options import check_random_state_option, solver_settings
+from hullgap.estimators.options import check_random_state_option, seed_of, solver_settings
 from hullgap.estimators.rows import TrainingRows
 from hullgap.estimators.spaces import check_kernel_options
 from hullgap.kernels import Kernel
@@ -34,7 +33,6 @@ from hullgap.solvers.settings import Settings
 _MOST_MISSED = 0.3  # share of the kernel
 _MOST_DENIED = 0.25  # units by which a row at its cap could move its own score, through what is missed
 
-_SEEDS = 2**31 - 1
 _CHOOSING_TIME = 1 / 2  # of max_time, at most
 
 
@@ -88,10 +86,6 @@ class LandmarkMachine(KernelEstimator):
         check_device(self.device)
         return replace(solver_settings(self), memory=self.cache_size * MEGABYTE, device=self.device)
 
-    def _seed(self) -> int:
-        """Return the seed of one fit. With no ``random_state`` it is always the same."""
-        return int(check_random_state(0 if self.random_state is None else self.random_state).randint(_SEEDS))
-
     def _kernel_and_rows(self, X: Matrix, labels: Ints, weights: Floats, label_count: int) -> tuple[Kernel, Merged]:
         """If the rows are few, identical ones of a label merge, so that a weight acts exactly as copies do."""
         if X.shape[0] > FEW_ROWS:
@@ -103,7 +97,7 @@ class LandmarkMachine(KernelEstimator):
 
     def _landmarks_among(self, kernel: Kernel, X: Matrix, rows: Ints, labels: Ints, settings: Settings) -> Landmarks:
         """Return landmarks that are chosen among those rows, each of which has a label."""
-        seed = self._seed()
+        seed = seed_of(self.random_state)
         pool = Pool.drawn(X, rows, labels, seed, pool_size(self.n_landmarks))
         return self._landmarks_from(kernel, pool, len(rows), seed, settings)
 

@@ -12,7 +12,7 @@ from hullgap.estimators import outcomes
 from hullgap.estimators.labelled import Labelled, checked_classes
 from hullgap.estimators.landmark import LandmarkMachine, model_on
 from hullgap.estimators.one_vs_one import OneVsOne
-from hullgap.estimators.options import fitting
+from hullgap.estimators.options import fitting, seed_of
 from hullgap.estimators.pickling import exported_from
 from hullgap.estimators.posing import Machines
 from hullgap.estimators.rows import checked_rows_and_y
@@ -151,7 +151,8 @@ class LandmarkSVC(LandmarkMachine, OneVsOne):
                 scores[is_own] = design.times(planes[own_pairs].T)
             return -scores if len(data.classes) == 2 else scores
 
-        self._sigmoids = cross_validated_sigmoids(data.merged, check_random_state(self._seed()), held_out_scores)
+        random = check_random_state(seed_of(self.random_state))
+        self._sigmoids = cross_validated_sigmoids(data.merged, random, held_out_scores)
 
     def _has_its_machines(self, model: Model) -> bool:
         return is_on_landmarks(model, pair_count(len(self.classes_)))

@@ -6,14 +6,13 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import scipy.sparse as sp
 from sklearn.exceptions import NotFittedError
-from sklearn.utils import check_random_state
 
 from hullgap.arrays import Floats, Ints, Matrix, dense
 from hullgap.columns import Columns
 from hullgap.errors import InputError, require_choice, require_number
 from hullgap.estimators import outcomes
 from hullgap.estimators.intercepts import warn_if_intercept_spoils
-from hullgap.estimators.options import YES_OR_NO, check_random_state_option, solver_settings
+from hullgap.estimators.options import YES_OR_NO, check_random_state_option, seed_of, solver_settings
 from hullgap.estimators.pickling import Estimator
 from hullgap.estimators.rows import checked_rows
 from hullgap.estimators.sparse_interface import for_the_user
@@ -29,8 +28,6 @@ from hullgap.solvers.linear.schedule import (
     solve_linear,
 )
 from hullgap.solvers.settings import Settings
-
-_SEEDS = 2**31 - 1
 
 
 class LinearRows(NamedTuple):
@@ -151,7 +148,7 @@ class LinearMachine(Estimator):
         self._keep(rows, self._solve(rows, preferences, settings, self._warm_starts(rows)), preferences, settings)
 
     def _preferences(self) -> Preferences:
-        seed = int(check_random_state(0 if self.random_state is None else self.random_state).randint(_SEEDS))
+        seed = seed_of(self.random_state)
         return Preferences(None if self.dual == "auto" else bool(self.dual), seed, FORCED_LINEAR_METHOD.get())
 
     @property

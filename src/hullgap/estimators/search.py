@@ -93,7 +93,7 @@ class SVCCV(ClassifierMixin, Estimator):  # type: ignore[misc]
         max_time: float | None = None,
         verbose: bool | int = 0,
     ) -> None:
-        self.__dict__.update({name: value for name, value in locals().items() if name != "self"})
+        self._set_parameters(locals())
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Score every pair of C and gamma on every fold, then train the best on all the rows."""

@@ -4,7 +4,9 @@ import numpy as np
 
 from hullgap.arrays import Floats, Ints
 
-_FULL = 1 - 1e-13
+NO_CAP = 2.0  # no weight exceeds 1, so this cap never binds; and unlike infinity it can be summed
+
+_FULL = 1 - 1e-13  # a total weight of 1, but for rounding
 
 
 def _cheapest(scores: Floats, caps: Floats) -> tuple[Ints, Floats]:
@@ -13,7 +15,7 @@ def _cheapest(scores: Floats, caps: Floats) -> tuple[Ints, Floats]:
     count = int(1 / least) + 3 if least * len(caps) > 2 else len(caps)
     lowest = np.argpartition(scores, count - 1)[:count] if count < len(caps) else np.arange(len(caps))
     order = lowest[np.argsort(scores[lowest], kind="stable")]
-    return order, np.cumsum(np.minimum(caps[order], 2.0))
+    return order, np.cumsum(np.minimum(caps[order], NO_CAP))
 
 
 def lowest_weights(scores: Floats, caps: Floats) -> Floats:

@@ -11,7 +11,9 @@ from hullgap.docstrings import documented
 from hullgap.errors import InputError, require_number
 from hullgap.geometry.norms import Norm, any_norm
 from hullgap.geometry.planes import Hyperplane
-from hullgap.geometry.reduced import lowest_weights
+from hullgap.geometry.reduced import NO_CAP, lowest_weights
+
+_LEAST_TOTAL_CAP = 1 - 1e-12  # so that mu = 1 / n passes, however it was rounded
 
 
 class ConvexSet(ABC):
@@ -84,7 +86,7 @@ class Hull(ConvexSet):
         self.dimension, self.mu = self.points.shape[1], mu
         if mu is not None:
             require_number("mu", mu, infinite=True)
-            if mu * self.sample_weight.sum() < 1 - 1e-12:
+            if mu * self.sample_weight.sum() < _LEAST_TOTAL_CAP:
                 raise InputError(
                     f"mu={mu:g} leaves the reduced hull empty. The least feasible cap is "
                     f"{1 / self.sample_weight.sum():.6g}, one over the total weight."
@@ -95,8 +97,7 @@ class Hull(ConvexSet):
 
     @property
     def _caps(self) -> Floats:
-        """2 stands for no cap."""
-        return np.minimum(np.where(self.sample_weight > 0, self.mu or math.inf, 0) * self.sample_weight, 2.0)
+        return np.minimum(np.where(self.sample_weight > 0, self.mu or math.inf, 0) * self.sample_weight, NO_CAP)
 
     def _support_weights(self, w: Floats) -> Floats:
         return lowest_weights(-(self.points @ w), self._caps)

@@ -24,12 +24,11 @@ from hullgap.arrays import (
     translated,
 )
 from hullgap.geometry.norms import Norm
-from hullgap.geometry.reduced import level
+from hullgap.geometry.reduced import NO_CAP, level
 from hullgap.kernels import Kernel
 from hullgap.proofs.kernel_sums import SAFETY, TINY, UNIT, bounded_sums, depth_of
 
 CLAIM_CAUTION = 4.0
-NO_CAP = 2.0
 
 _GRID_OFFSET = 4.0  # adding it rounds a term of size at most 1 to a multiple of 4 * UNIT
 _ENTRIES_AT_ONCE = 2**16

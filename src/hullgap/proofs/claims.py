@@ -9,8 +9,9 @@ from typing import Any, Self
 import numpy as np
 
 from hullgap.arrays import Ints, Mask
+from hullgap.geometry.reduced import NO_CAP
 from hullgap.proofs.bounds import DegreeBounds, DistanceBounds, ObjectiveBounds
-from hullgap.proofs.brackets import NO_CAP, Bracket, HullPair
+from hullgap.proofs.brackets import Bracket, HullPair
 from hullgap.proofs.coordinates import degrees_of
 from hullgap.proofs.reading import Refuted, number, places, require, require_keys
 from hullgap.proofs.statement import Conclusion

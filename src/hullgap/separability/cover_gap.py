@@ -11,9 +11,10 @@ from scipy.optimize import brentq
 from hullgap.arrays import EPSILON, Floats, Mask, Matrix, squared_lengths
 from hullgap.errors import InputError
 from hullgap.geometry.norms import Norm
+from hullgap.geometry.reduced import NO_CAP
 from hullgap.kernels import Exponential, Gaussian, Kernel, Laplacian, Linear
 from hullgap.kernels.dot_product import SeriesKernel
-from hullgap.proofs.brackets import NO_CAP, Bracket, HullPair, bounded_scores, least_gap, length_bound
+from hullgap.proofs.brackets import Bracket, HullPair, bounded_scores, least_gap, length_bound
 from hullgap.proofs.kernel_sums import bounded_sums
 from hullgap.separability.cells import Cover
 from hullgap.separability.nearest import hull_gap, joined, matrix_of

@@ -5,12 +5,11 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
 
-from hullgap.arrays import Floats, Ints, Mask, Matrix, as_matrix, dense
+from hullgap.arrays import Floats, Ints, Mask, Matrix, dense, stacked
 from hullgap.errors import InputError, OptionError
 from hullgap.geometry.norms import Norm
-from hullgap.geometry.reduced import lowest_weights
+from hullgap.geometry.reduced import NO_CAP, lowest_weights
 from hullgap.kernels import Kernel, Linear
 from hullgap.kernels.dot_product import finite_features, finite_map
 from hullgap.kernels.given import INDEFINITE_FUNCTION, FunctionKernel
@@ -20,7 +19,7 @@ from hullgap.matrices.devices import matrix_on
 from hullgap.matrices.duplicates import sort_identical
 from hullgap.matrices.given import matrix_of_function
 from hullgap.matrices.merging import Merged
-from hullgap.proofs.brackets import NO_CAP, Bracket, HullPair, bracket_from_scores, linear_lower, linear_upper
+from hullgap.proofs.brackets import Bracket, HullPair, bracket_from_scores, linear_lower, linear_upper
 from hullgap.proofs.kernel_sums import UNIT, require_definite
 from hullgap.proofs.theorems import parts_distinct_rows
 from hullgap.results import Status
@@ -216,8 +215,7 @@ def joined(first: Matrix, second: Matrix) -> tuple[Matrix, Mask]:
     """Return the rows of two sets in one matrix, and which came from the first."""
     if first.shape[1] != second.shape[1]:
         raise InputError(f"The sets have {first.shape[1]} and {second.shape[1]} dimensions; they must agree.")
-    is_sparse = sp.issparse(first) or sp.issparse(second)
-    X = as_matrix(sp.vstack([sp.csr_array(first), sp.csr_array(second)])) if is_sparse else np.vstack([first, second])
+    X = stacked([first, second])
     return X, np.arange(X.shape[0]) < first.shape[0]
 
 

@@ -10,7 +10,7 @@ from flint import fmpz_mat, nmod_mat
 
 from hullgap.arrays import Floats, as_points, dense
 from hullgap.docstrings import documented
-from hullgap.errors import InputError
+from hullgap.errors import InputError, OptionError
 from hullgap.kernels import Dirichlet, Gaussian, Kernel, Periodic
 from hullgap.proofs.coordinates import Coordinates, degrees_of
 from hullgap.separability.nearest import checked_space
@@ -18,7 +18,9 @@ from hullgap.separability.nearest import checked_space
 MAX_NUMERICAL_ROWS = 3000
 MAX_MODULAR_ROWS = 1000
 
+# Past these the Gram matrix's integers grow too long, and its rank is taken modulo a prime.
 _MAX_EXACT_ROWS = 120
+_MAX_EXACT_DEGREE = 40
 _PRIME = 2**61 - 1
 
 
@@ -60,8 +62,9 @@ def gram_rank(X: Any, *, kernel: Any) -> GramRank:
     X = as_points(X, "X")
     _, space = checked_space(2, kernel, X)
     points = np.unique(dense(X) + 0.0, axis=0)
+    value, method = _true_rank(points, space)
     numerical = int(np.linalg.matrix_rank(space(points), hermitian=True)) if len(points) <= MAX_NUMERICAL_ROWS else None
-    return GramRank(*_true_rank(points, space), numerical)
+    return GramRank(value, method, numerical)
 
 
 def _true_rank(points: Floats, kernel: Kernel) -> tuple[int, str]:
@@ -71,10 +74,15 @@ def _true_rank(points: Floats, kernel: Kernel) -> tuple[int, str]:
     if isinstance(kernel, Gaussian):
         return 1, "theorem"
     if isinstance(kernel, Periodic):
-        return len(
-            {tuple(Fraction(x) % Fraction(kernel.period) for x in point) for point in points.tolist()}
-        ), "theorem"
+        period = Fraction(kernel.period)
+        phases = {tuple(Fraction(x) % period for x in point) for point in points.tolist()}
+        return len(phases), "theorem"
     degrees = degrees_of(kernel)
+    if degrees is None and not isinstance(kernel, Dirichlet):
+        raise OptionError(
+            "The true rank cannot be proved from a function's rounded values. Use a kernel of hullgap.kernels, such as "
+            "Series for a list of coefficients; or numpy.linalg.matrix_rank for what floating point sees."
+        )
     has_constant = bool(kernel(np.zeros(width), np.zeros(width)))
     if degrees == ():
         return int(has_constant), "theorem"
@@ -95,7 +103,7 @@ def _true_rank(points: Floats, kernel: Kernel) -> tuple[int, str]:
         assert degrees
         products = np.array((fmpz_mat(whole.tolist()) * fmpz_mat(whole.T.tolist())).tolist(), object).astype(object)
         products = np.vectorize(int, [object])(products)
-        is_exact = count <= _MAX_EXACT_ROWS and max(degrees) <= 40
+        is_exact = count <= _MAX_EXACT_ROWS and max(degrees) <= _MAX_EXACT_DEGREE
         gram, power = np.full((count, count), int(has_constant), object), 1
         for degree in range(1, max(degrees) + 1):  # the rank does not depend on the positive coefficients
             power = power * products if is_exact else power * products % _PRIME

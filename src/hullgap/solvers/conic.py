@@ -12,8 +12,8 @@ import scipy.sparse as sp
 
 from hullgap.arrays import Floats, Ints, Mask, Matrix, column_peaks
 from hullgap.geometry.norms import Norm
-from hullgap.geometry.reduced import level
-from hullgap.proofs.brackets import NO_CAP, Bracket, HullPair, linear_lower, linear_upper
+from hullgap.geometry.reduced import NO_CAP, level
+from hullgap.proofs.brackets import Bracket, HullPair, linear_lower, linear_upper
 from hullgap.solvers.conic_programmes import solve_programme
 from hullgap.solvers.settings import Settings
 

@@ -1,1 +1,1 @@
-"""Results as JSON, CSV and HTML."""
+"""Results as text, JSON, tables and HTML."""

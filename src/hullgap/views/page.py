@@ -14,7 +14,7 @@ from hullgap.files.table import Table
 from hullgap.results import Verdict
 from hullgap.separability.report import Report
 from hullgap.text import plain
-from hullgap.views.wording import Source, basis, facts, heading, pair_name
+from hullgap.views.wording import Source, basis, facts, heading, overall_facts, pair_name
 
 try:
     import jinja2
@@ -27,7 +27,9 @@ _MEANINGS = {
     Verdict.OVERLAPPING: "A point lies in the hulls of two classes, so no plane separates them.",
     Verdict.UNDECIDED: "Neither a margin nor a shared point was proved.",
 }
-_MOST_ROWS, _MOST_COLUMNS = 8, 30
+_MOST_ROWS = 8
+_MOST_COLUMNS = 30
+_LONGEST_CELL = 60
 
 
 def report_page(
@@ -38,6 +40,8 @@ def report_page(
     matrix: bytes | None,
     pictures: dict[int, bytes],
 ) -> str:
+    """Return the page, with the PNG pictures of the verdicts' ``matrix`` and of some pairs inside it."""
+
     def encoded(picture: bytes | None) -> str:
         return base64.b64encode(picture or b"").decode()
 
@@ -46,7 +50,7 @@ def report_page(
             values = file.frame.iloc[int(np.searchsorted(file.lines, data.lines[row])), :_MOST_COLUMNS].tolist()
         else:
             values = [data.y[row], *dense(data.X[[row]][:, :_MOST_COLUMNS])[0]]
-        return [str(data.lines[row]), *(plain(spelling(value))[:60] for value in values)]
+        return [str(data.lines[row]), *(plain(spelling(value))[:_LONGEST_CELL] for value in values)]
 
     pairs = [
         {
@@ -74,6 +78,7 @@ def report_page(
         meanings=_MEANINGS,
         matrix=encoded(matrix),
         pairs=pairs,
+        overall=overall_facts(report, source),
         columns=["line", *map(plain, columns)],
-        notes=list(map(plain, [*data.notes, *report.notes])),
+        notes=list(map(plain, data.notes)),
     )

@@ -46,9 +46,8 @@ def compiler_fault(gpu: int) -> str | None:
     with working_on(gpu):
         try:
             cp.RawModule(code='extern "C" __global__ void probe() {}').get_function("probe")
-        except (
-            Exception
-        ) as error:  # a missing library, a refused option and an old driver each have a class of their own
+        # A missing library, a refused option and an old driver each have a class of their own.
+        except Exception as error:
             reason = " ".join(str(error).split())[:_LONGEST_REASON]
             if "out of memory" in reason:
                 raise GpuFull(_FULL.format(reason)) from None
