@@ -84,10 +84,8 @@ def test_norms_dates_units_and_decimal_commas_of_format_2_still_open(cli):
     X = pd.read_csv(FORMATS / "table.csv")[["length", "width"]].dropna().to_numpy()
     for name in ("weighted-norm", "widening", "exponential"):
         assert_allclose(hullgap.load(FORMATS / f"{name}-2.model").decision_function(X), expected[name], atol=1e-9)
-    assert (
-        cli("predict", FORMATS / "quantities-2.model", FORMATS / "quantities.csv", "--scores", "-o", "out.csv").status
-        == 0
-    )
+    outcome = cli("predict", FORMATS / "quantities-2.model", FORMATS / "quantities.csv", "--scores", "-o", "out.csv")
+    assert outcome.status == 0
     assert_allclose(pd.read_csv("out.csv").iloc[:, -1], expected["quantities"], atol=1e-9)
 
 

@@ -12,6 +12,7 @@ import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
+from sklearn.neighbors import KNeighborsClassifier
 
 import hullgap
 from hullgap import SVC, kernels
@@ -90,6 +91,17 @@ def test_a_new_pickle_holds_only_public_classes_and_arrays(name):
     content = pickle.dumps(used)
     assert [each for each in globals_in(content) if not is_allowed(*each)] == []
     assert_gives(expected if "unfitted" in name else results_of(name, used), name, pickle.loads(content), 1)
+
+
+@pytest.mark.parametrize("estimator", [SVC(), KNeighborsClassifier(1, algorithm="brute")])
+@pytest.mark.parametrize("scoring", [None, "neg_mean_absolute_error", ["accuracy", "neg_mean_absolute_error"]])
+def test_a_pickled_search_scores_as_it_was_fitted_to(estimator, scoring):
+    labels = np.arange(len(X)) % 2
+    refit = scoring[1] if isinstance(scoring, list) else True
+    search = hullgap.GridSearchCV(estimator, {}, scoring=scoring, refit=refit, cv=2).fit(X, labels)
+    content = pickle.dumps(search.set_params(scoring="f1"))
+    assert not any(module.startswith("sklearn.metrics") for module, _ in globals_in(content))
+    assert pickle.loads(content).score(X + 1, labels) == search.score(X + 1, labels)
 
 
 @pytest.mark.parametrize("name", ESTIMATORS)

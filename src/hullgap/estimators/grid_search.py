@@ -20,7 +20,7 @@ from hullgap.docstrings import documented
 from hullgap.errors import InputError, OptionError
 from hullgap.estimators.folds import Call, last_step
 from hullgap.estimators.paths import Rules, Trial, is_ours, plan_paths, run_paths
-from hullgap.estimators.pickling import exported_from
+from hullgap.estimators.pickling import Estimator, exported_from
 from hullgap.estimators.progress import DISPLAY, verbose_display
 from hullgap.estimators.search_results import ONLY_METRIC, metrics_of, tabulated, warn_of_trouble
 from hullgap.native.threads import Team
@@ -31,7 +31,7 @@ Keywords = dict[str, Any]
 
 @exported_from("hullgap")
 @documented
-class GridSearchCV(model_selection.GridSearchCV):  # type: ignore[misc]
+class GridSearchCV(Estimator, model_selection.GridSearchCV):  # type: ignore[misc]
     """A drop-in for ``sklearn.model_selection.GridSearchCV``, with its parameters, methods and attributes.
 
     For one of hullgap's estimators, or a ``Pipeline`` that ends in one, it fits the earlier steps once for each fold
@@ -81,7 +81,9 @@ class GridSearchCV(model_selection.GridSearchCV):  # type: ignore[misc]
         candidates = [self._configured(point) for point in grid]
         are_ours = [is_ours(last_step(candidate)[1]) for candidate in candidates]
         if not any(are_ours) or getattr(self, "_skl_callbacks", None):  # which only its own loop can call
-            return super().fit(X, y, **params)  # type: ignore[no-any-return]
+            super().fit(X, y, **params)
+            self._scored_by = self.scoring
+            return self
 
         X, y = indexable(X, y)
         scorer, own_scorers = self._scorers()
@@ -102,7 +104,17 @@ class GridSearchCV(model_selection.GridSearchCV):  # type: ignore[misc]
             if self.refit:
                 fitted |= self._refitted(fitted["best_params_"], Call(X, y, fit_keywords))
         self.__dict__ = {name: value for name, value in vars(self).items() if not name.endswith("_")} | fitted
+        self._scored_by = self.scoring
         return self
+
+    def _store(self, state: dict[str, Any]) -> None:
+        if "scorer_" in state:  # the scorers' classes are private to scikit-learn
+            state["scorer_"] = None
+
+    def _restore(self, version: int) -> None:
+        if "scorer_" in vars(self):
+            scoring = self._scored_by
+            self.scorer_ = self._listed_scorers(scoring) or check_scoring(self.estimator, scoring)
 
     def _configured(self, point: Keywords) -> Any:
         return clone(self.estimator).set_params(**clone(point, safe=False))
@@ -110,11 +122,16 @@ class GridSearchCV(model_selection.GridSearchCV):  # type: ignore[misc]
     def _scorers(self) -> tuple[Any, dict[str, Any]]:
         """Return the scorer, and each metric's own if ``scoring`` lists several."""
         scorer = check_scoring(self.estimator, self.scoring, raise_exc=self.error_score == "raise")
-        if not isinstance(self.scoring, list | tuple | dict):
-            return scorer, {}
-        listed = self.scoring if isinstance(self.scoring, dict) else {name: name for name in self.scoring}
-        self._deciding_metric(list(listed))
-        return scorer, {name: check_scoring(self.estimator, scoring) for name, scoring in listed.items()}
+        own_scorers = self._listed_scorers(self.scoring)
+        if own_scorers:
+            self._deciding_metric(list(own_scorers))
+        return scorer, own_scorers
+
+    def _listed_scorers(self, scoring: Any) -> dict[str, Any]:
+        if not isinstance(scoring, list | tuple | dict):
+            return {}
+        listed = scoring if isinstance(scoring, dict) else {name: name for name in scoring}
+        return {name: check_scoring(self.estimator, each) for name, each in listed.items()}
 
     def _routed(self, params: Keywords, own_scorers: dict[str, Any]) -> tuple[Keywords, Keywords, Keywords]:
         """Return the keywords of the fits, the splitter and the scorer."""
