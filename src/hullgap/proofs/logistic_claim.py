@@ -69,9 +69,7 @@ class Comparisons:
         design = np.column_stack([np.ones(len(codes)), dense(X)])
         dependencies = null_space(Coordinates(design, numbers=numbers), np.arange(len(codes)))
         self.aliased = sorted(int(np.flatnonzero(vector != 0)[-1]) for vector in dependencies)
-        self.columns = np.delete(
-            np.arange(design.shape[1]), self.aliased
-        )  # of the design, whose first is the intercept
+        self.columns = np.delete(np.arange(design.shape[1]), self.aliased)  # column 0 is the intercept
         self.class_count = int(codes.max()) + 1
         self.rows, self.rivals = np.nonzero(codes[:, None] != np.arange(self.class_count))
         self.count = len(self.rows)

@@ -111,9 +111,8 @@ class Batch:
             return self, slice(None)
         places = spans(self.starts[chosen], self.sizes[chosen])
         starts = np.r_[0, np.cumsum(self.sizes[chosen])]
-        return Batch(
-            self.variables.take(places), starts, self.totals[chosen], self.form, self.constants[chosen]
-        ), places
+        batch = Batch(self.variables.take(places), starts, self.totals[chosen], self.form, self.constants[chosen])
+        return batch, places
 
     def for_each_variable(self, values: Floats) -> Floats:
         """Return each problem's value once for each of its variables."""

@@ -34,8 +34,8 @@ struct Rows {
     double scale;  // of coordinate differences
     const double* parameters;
     Index parameter_count;
-    double
-        unit;  // above 0 for indicators: any two values in a column, here or in the rows they meet, multiply to unit^2
+    // Above 0 for indicators: any two values in a column, here or in the rows they meet, multiply to unit^2.
+    double unit;
 };
 
 // Source j of segment s adds `coefficients[line, j] * k` to the output `outputs[s, line]`.
