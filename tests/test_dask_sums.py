@@ -6,6 +6,7 @@ import time
 import dask
 import dask.array as da
 import dask.dataframe as dd
+import distributed
 import numpy as np
 import pandas as pd
 import pytest
@@ -195,6 +196,43 @@ def test_workers_that_stay_paused_end_the_fit(doomed, monkeypatch):
         time.sleep(0.05)
     with pytest.raises(hullgap.HullgapError, match="memory is nearly full"):
         LinearSVC().fit(chunked(X), Y)
+
+
+def stuck_on_a_paused_worker(client):
+    """Returns the future of a task that one worker was given just before it paused. The other worker is idle."""
+
+    def fill_memory(started):
+        worker = distributed.get_worker()
+        started.set()
+        while not worker.state.ready:
+            time.sleep(0.05)
+        worker.memory_manager.memory_pause_fraction = 1e-9
+        while worker.status.name != "paused":
+            time.sleep(0.05)
+
+    started = distributed.Event()
+    filling = client.submit(fill_memory, started, workers=["first"])
+    started.wait()
+    stuck = client.submit(abs, -1, workers=["first"])
+    filling.result()
+    return stuck
+
+
+def test_a_task_that_stays_on_one_paused_worker_ends_the_wait(doomed, monkeypatch):
+    monkeypatch.setattr(hullgap.dask.tasks, "_WAIT_FOR_WORKERS", 0.5)
+    stuck = stuck_on_a_paused_worker(doomed[0])
+    with Tasks() as tasks, pytest.raises(hullgap.HullgapError, match="memory is nearly full"):
+        tasks.results([stuck])
+
+
+def test_a_paused_worker_is_asked_to_release_arrows_memory(doomed, monkeypatch):
+    def release(dask_worker):
+        dask_worker.memory_manager.memory_pause_fraction = 1e9
+
+    monkeypatch.setattr(hullgap.dask.tasks, "release_arrow_memory", release)
+    stuck = stuck_on_a_paused_worker(doomed[0])
+    with Tasks() as tasks:
+        assert tasks.results([stuck]) == [1]
 
 
 def test_an_interrupt_leaves_nothing(client, passes):

@@ -1,6 +1,5 @@
 """From Dask collections to *parts*: blocks of checked rows, each with its own labels and weights."""
 
-import sys
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -9,7 +8,7 @@ import numpy as np
 from sklearn.utils.validation import check_array, column_or_1d
 
 from hullgap.arrays import Array, Floats, Ints, Matrix, as_matrix, entries, on_host
-from hullgap.dask.tasks import CHANGED_ROWS, Tasks, task
+from hullgap.dask.tasks import CHANGED_ROWS, Tasks, release_arrow_memory, task
 from hullgap.errors import DeviceError, InputError
 
 _INPUTS = ("X", "y", "sample_weight")
@@ -116,7 +115,5 @@ def _part(X: Matrix, labels: Sequence[_Stretch], weights: Sequence[_Stretch], fi
     )
     if not X.shape[0] == len(y) == len(sample_weight) == end - first:
         raise DeviceError(CHANGED_ROWS)
-    # Arrow keeps the memory of the files that it has read. A worker that pauses for that would never give it back.
-    if arrow := sys.modules.get("pyarrow"):
-        arrow.default_memory_pool().release_unused()
+    release_arrow_memory()
     return Part(X, y, sample_weight, np.arange(first, end))

@@ -1,6 +1,7 @@
 """Ordinary tasks on the current client. If a worker dies, the scheduler runs its tasks again."""
 
 import math
+import sys
 import time
 import uuid
 from collections.abc import Callable, Sequence
@@ -23,9 +24,9 @@ _WAIT_FOR_WORKERS = 60.0
 _FAN_IN = 4  # results that one task combines
 _ANY_GRAPH = {"distributed.admin.large-graph-warning-threshold": 2**62}
 _NO_WORKER = "The cluster has had no worker for {:.0f} s. Start one: dask worker"
-_ALL_PAUSED = (
-    "Every worker has been paused for {:.0f} s, since its memory is nearly full. Raise their memory_limit, or cut the "
-    "rows into smaller partitions."
+_PAUSED = (
+    "The fit has waited {:.0f} s for a worker that is paused, since its memory is nearly full. Raise the workers' "
+    "memory_limit, or cut the rows into smaller partitions."
 )
 _GONE = (
     "Part of the data was lost with a worker, and cannot be computed again. Build X and y from files or functions, "
@@ -44,6 +45,12 @@ def combined(combine: Callable[[list[Any]], Any], values: list[Any]) -> Any:
     while len(values) > 1:
         values = [task(combine, values[group]) for group in slices(len(values), _FAN_IN)]
     return values[0]
+
+
+def release_arrow_memory() -> None:
+    """Arrow keeps the memory of the files that it has read. A worker that pauses for that would never give it back."""
+    if arrow := sys.modules.get("pyarrow"):
+        arrow.default_memory_pool().release_unused()
 
 
 class Tasks:
@@ -106,12 +113,17 @@ class Tasks:
 
     def results(self, futures: list[Any], deadline: float = math.inf) -> list[Any]:
         """Wait for the futures' values."""
+        last_at_work = time.monotonic()
         while time.monotonic() < deadline:
             try:
                 distributed.wait(futures, timeout=POLL)
                 return list(self.client.gather(futures))
             except TimeoutError:
-                self.workers()
+                has_paused = bool(_paused(self._working()))
+                if not (has_paused and self.client.run_on_scheduler(_waits_for_the_paused)):
+                    last_at_work = time.monotonic()
+                elif time.monotonic() > last_at_work + _WAIT_FOR_WORKERS:
+                    raise DeviceError(_PAUSED.format(_WAIT_FOR_WORKERS)) from None
             except (CancelledError, distributed.KilledWorker) as error:
                 raise DeviceError(_GONE) from error
         raise OutOfTime
@@ -133,16 +145,28 @@ class Tasks:
         deadline = time.monotonic() + _WAIT_FOR_WORKERS
         while True:
             workers = self.client.scheduler_info(n_workers=-1)["workers"]
-            if any(worker["status"] != "paused" for worker in workers.values()):
+            if paused := _paused(workers):
+                self.client.run(release_arrow_memory, workers=paused, on_error="ignore")
+            if len(paused) < len(workers):
                 return dict(workers)
             if time.monotonic() > deadline:
-                trouble = _ALL_PAUSED if workers else _NO_WORKER
+                trouble = _PAUSED if workers else _NO_WORKER
                 raise DeviceError(trouble.format(_WAIT_FOR_WORKERS))
             time.sleep(POLL)
 
 
 def _constant(value: Any) -> Any:
     return value
+
+
+def _paused(workers: dict[str, Any]) -> list[str]:
+    return [address for address, worker in workers.items() if worker["status"] == "paused"]
+
+
+def _waits_for_the_paused(dask_scheduler: Any) -> bool:
+    """Return whether only paused workers have tasks, and run none. Dask does not hand those to the others."""
+    holders = [worker for worker in dask_scheduler.workers.values() if worker.processing]
+    return bool(holders) and all(worker.status.name == "paused" and not worker.executing for worker in holders)
 
 
 def _lives(dask_scheduler: Any) -> dict[str, str]:
