@@ -39,5 +39,5 @@ $(VENV)/.core: $(BUILT_FROM) | $(BIN)/pip
 	touch $@
 
 $(VENV)/.test $(VENV)/.bench: $(VENV)/.%: $(BUILT_FROM) | $(BIN)/pip
-	$(BIN)/pip install --quiet -e '.[$*]'
+	$(BIN)/pip install --quiet --no-compile -e '.[$*]'
 	touch $@ $(VENV)/.core

@@ -1,3 +1,4 @@
+import gc
 import importlib
 import io
 import json
@@ -14,6 +15,10 @@ from hullgap.matrices import devices
 from hullgap.native.library import library
 
 os.environ["MPLBACKEND"] = "agg"
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection would walk through every test and its parameters
 
 
 @pytest.fixture(scope="session")

@@ -3,14 +3,16 @@
 ``traffic`` lists all that would cross the bus or start on the GPU: ("up", bytes), ("down", bytes) or ("launch", name).
 """
 
+import atexit
 import ctypes
 import operator
 import re
+import shutil
 import subprocess
 import tempfile
 import threading
 from contextlib import nullcontext
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -22,6 +24,7 @@ compiler_error = None
 traffic = []
 gpus_in_use = set()
 _thread = threading.local()
+_COMPILER = "g++", "-fPIC", "-fno-gnu-unique", "-U_FORTIFY_SOURCE", "-O1"
 
 
 class OutOfMemoryError(MemoryError):
@@ -136,6 +139,16 @@ cuda = SimpleNamespace(
 )
 
 
+@cache
+def _precompiled_prelude():
+    """Its standard headers take longer to compile than any kernel."""
+    folder = tempfile.mkdtemp()
+    atexit.register(shutil.rmtree, folder)
+    prelude = shutil.copy(Path(__file__).with_name("prelude.h"), folder)
+    subprocess.run([*_COMPILER, "--std=c++17", "-xc++-header", prelude], check=True)
+    return prelude
+
+
 class RawModule:
     _lock = threading.Lock()
 
@@ -156,11 +169,9 @@ class RawModule:
     @cached_property
     def _library(self):
         with tempfile.TemporaryDirectory() as folder:
-            prelude, built = Path(__file__).with_name("prelude.h"), f"{folder}/kernel.so"
-            flags = "-shared", "-fPIC", "-fno-gnu-unique", "-U_FORTIFY_SOURCE", "-include", prelude, "-O1"
-            subprocess.run(
-                ["g++", *flags, *self._options, "-o", built, "-xc++", "-"], input=self._source.encode(), check=True
-            )
+            built = f"{folder}/kernel.so"
+            command = [*_COMPILER, "-shared", "-include", _precompiled_prelude(), *self._options, "-o", built]
+            subprocess.run([*command, "-xc++", "-"], input=self._source.encode(), check=True)
             return ctypes.CDLL(built)
 
     def _launch(self, name, grid, block, arguments):
