@@ -35,6 +35,7 @@ SUITES = {
     "outliers": single_machines.outliers,
     "liblinear": linear_machines.linear_machines,
     "landmarks": landmarks.landmarks,
+    "nearness": landmarks.nearness,
     "covtype": landmarks.exact_covtype,
     "parquet": landmarks.parquet,
     "search": training.search,
@@ -50,7 +51,7 @@ SUITES = {
     "suspects": suspects.suspects,
     "dask": cluster.dask,
 }
-NEWER_THAN_THE_RELEASE = ("profile", "svr", "outliers", "liblinear", "landmarks", "parquet")
+NEWER_THAN_THE_RELEASE = ("profile", "svr", "outliers", "liblinear", "landmarks", "nearness", "parquet")
 
 
 def main():

@@ -2,6 +2,7 @@
 
 import runpy
 import tempfile
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,15 @@ _LANDMARKS = 1024
 _BY_HAND_SECONDS = 330
 _WORKER_MEMORY = 600 * 10**6  # bytes, for each of two
 _FILE_ROWS, _FILE_COLUMNS = 50_000, 50
+_NEARNESS_ROWS = 40_000  # at most
+_NEARNESS_CASES = [
+    ("letter", 10, "scale"),
+    ("a9a", 1, 0.05),
+    ("usps", 10, "scale"),
+    ("covtype", 32, 2),
+    ("letter", 16, 4),
+    ("covtype", 32, 32),
+]
 
 
 def landmarks():
@@ -37,6 +47,22 @@ def landmarks():
     few, many = (apart(_seeded, rows)[0] for rows in (500_000, 5_000_000))
     for rows, timing in ((500_000, few), (5_000_000, many)):
         row(f"{rows:,}", timing, timing.over(few), f"{rows * 20 * 8 / 2**20:.0f}", f"{timing.megabytes:.0f}")
+
+
+def nearness():
+    """The accuracy that landmarks lose, beside the share that they miss and whether the fit warns."""
+    import hullgap
+
+    heading("data (C, gamma)", "missed", "warns", "landmarks", "exact")
+    for name, C, gamma in _NEARNESS_CASES:
+        X, y, queries, answers = data.load(name)
+        X, y = X[:_NEARNESS_ROWS], y[:_NEARNESS_ROWS]
+        with warnings.catch_warnings(record=True) as said:
+            warnings.simplefilter("always")
+            near = hullgap.LandmarkSVC(C=C, gamma=gamma).fit(X, y)
+        exact = hullgap.SVC(C=C, gamma=gamma).fit(X, y)
+        accuracies = (f"{model.score(queries, answers):.3f}" for model in (near, exact))
+        row(f"{name} ({C}, {gamma})", f"{near.missed_share_:.1%}", "yes" if said else "no", *accuracies)
 
 
 def exact_covtype():
