@@ -8,13 +8,14 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.exceptions import NotFittedError
 
-from hullgap.arrays import Array, Floats, Matrix, as_points, dense, is_on_gpu, on_host, read_only
+from hullgap.arrays import Array, Floats, Matrix, as_matrix, as_points, dense, is_on_gpu, on_host, read_only
 from hullgap.errors import InputError, require_number
 from hullgap.estimators.pickling import Estimator
 from hullgap.estimators.rows import checked_rows
 from hullgap.estimators.sparse_interface import for_the_user
 from hullgap.geometry.norms import Norm
 from hullgap.kernels import Kernel, Linear
+from hullgap.kernels.dot_product import DotProductKernel
 from hullgap.matrices.devices import has_gpu
 from hullgap.models.model import Model, Settling
 from hullgap.models.spaces import is_precomputed
@@ -119,6 +120,11 @@ class KernelEstimator(Estimator):
         """The kernel's gamma. It is private in scikit-learn too, but widely read."""
         return float(getattr(self._fitted_model().space, "gamma", 0.0))
 
+    @property
+    def _is_imported(self) -> bool:
+        """Whether LIBSVM or scikit-learn fitted the model. Neither records the caps."""
+        return bool(np.isnan(self._unit_caps).all())
+
     def __sklearn_is_fitted__(self) -> bool:
         return "_model" in self.__dict__
 
@@ -152,6 +158,8 @@ class KernelEstimator(Estimator):
         model = self._fitted_model()
         if self._takes_any_width:
             rows = as_points(X, "X")
+            if isinstance(model.space, DotProductKernel) and rows.shape[1] > self.n_features_in_:
+                rows = as_matrix(rows[:, : self.n_features_in_])  # the other columns add nothing to an inner product
             width = max(rows.shape[1], self.n_features_in_)
             model = model if width == self.n_features_in_ else widened_model(model, width)
             rows = rows if width == rows.shape[1] else with_columns(rows, width)

@@ -11,7 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from hullgap.arrays import EPSILON, Array, Floats, as_weights, on_host
 from hullgap.docstrings import documented
 from hullgap.errors import require_number
-from hullgap.estimators import outcomes
+from hullgap.estimators import boundary_room, outcomes
 from hullgap.estimators.base import same_kind
 from hullgap.estimators.options import fitting
 from hullgap.estimators.pickling import exported_from
@@ -107,7 +107,9 @@ class OneClassSVM(OutlierMixin, SingleMachine):  # type: ignore[misc]
     @same_kind
     def predict(self, X: Any) -> Array:
         """Return -1 for an outlier, and 1 for any other row."""
-        return np.where(self._scores(X) >= 0, 1, -1).astype(np.intp)
+        scores = self._scores(X)
+        is_inside = scores > 0 if self._is_imported else scores >= 0  # LIBSVM puts its boundary outside
+        return np.where(is_inside, 1, -1).astype(np.intp)
 
     def certify(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
         """Return a proof, which `verify` accepts, of how near the model is to the optimum on its training rows."""
@@ -133,7 +135,7 @@ class OneClassSVM(OutlierMixin, SingleMachine):  # type: ignore[misc]
         """Solve, keep the model, and return its coefficients on the merged rows."""
         machine = self._machine(prepared.data, prepared.matrix, settings, start)
         self._set_fitted(prepared, machine)
-        self._keep_boundary_inside(prepared.matrix, machine.total)
+        self._keep_boundary_inside(prepared.matrix, machine)
         self._warn_if_unfinished(prepared.matrix, machine)
         outcomes.print_summary(self, [machine.solution.status])
         return machine.dual_coef
@@ -147,12 +149,15 @@ class OneClassSVM(OutlierMixin, SingleMachine):  # type: ignore[misc]
         solution = solve_problem(matrix, problem, settings, start)
         return Machine(solution, solution.dual, float(solution.biases[0]), total, 1.0)
 
-    def _keep_boundary_inside(self, matrix: KernelMatrix, total: float) -> None:
-        """Allow for the rounding of a prediction, which adds back whatever shift the solver's matrix had."""
+    def _keep_boundary_inside(self, matrix: KernelMatrix, machine: Machine) -> None:
+        """Allow for the rounding of a prediction, which adds back the matrix's shift; and for that of float32."""
         model = self._model
-        room = _ROUNDINGS * (abs(model.intercept[0]) + total * matrix.constant_shift)
-        self._model = replace(model, intercept=model.intercept + room)
-        self.duality_gap_ = self.duality_gap_ + 2 * room / max(abs(model.intercept[0]), room, np.finfo(float).tiny)
+        room = _ROUNDINGS * (abs(model.intercept[0]) + machine.total * matrix.constant_shift)
+        gap = self.duality_gap_[0] + 2 * room / max(abs(model.intercept[0]), room, np.finfo(float).tiny)
+        mean_score = boundary_room.mean_score_of(matrix, machine.dual_coef, machine.solution.squared_norm)
+        float32_room = boundary_room.fitted_room(model, mean_score, self.tol, gap)
+        self._model = replace(model, intercept=model.intercept + room + float32_room)
+        self.duality_gap_ = np.array([boundary_room.gap_with_room(gap, float32_room, mean_score)])
 
     def _warn_if_unfinished(self, matrix: KernelMatrix, machine: Machine) -> None:
         """Warn of a fit that ended early, or of rows that no plane parts from the origin."""
