@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -128,11 +129,14 @@ class MachineSolver:
             if solution.status == Status.HULLS_MEET:
                 return solution
             backend.begin(w)
-            assessment = assess(self.problem, backend.plane_snapshot(w), True, PlaneFigures.of(w, summed), is_last=True)
-            assessment = with_meeting(assessment, False)
+            assessed = partial(assess, self.problem, backend.plane_snapshot(w), True, PlaneFigures.of(w, summed))
+            assessment = with_meeting(assessed(), False)
             status = assessment.verdict(settings.tol) or settings.limit_reached(backend.steps)
             if status or solution.status != Status.OPTIMAL:
                 break
+        # Only an unfinished model may be scaled towards w = 0. If that is the optimum, rounding alone would do it.
+        if status != Status.OPTIMAL:
+            assessment = assessed(is_last=True)
         return assessment.solution(solution.dual, 0, status or Status.STALLED, w)
 
     def _on_driver(self, parcel: Parcel, w: Floats | None = None) -> Solution:
