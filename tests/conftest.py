@@ -129,9 +129,9 @@ def gpu(monkeypatch):
 
 @pytest.fixture(scope="module")
 def cluster():
-    from tests.clusters import two_workers
+    from tests.clusters import worker_processes
 
-    with two_workers() as (client, _):
+    with worker_processes("first", "second") as (client, _):
         yield client
 
 
@@ -146,7 +146,7 @@ def client(cluster):
 @pytest.fixture
 def doomed():
     """A cluster for one test alone, and a function that kills its first worker."""
-    from tests.clusters import in_use, two_workers
+    from tests.clusters import in_use, worker_processes
 
-    with two_workers() as (client, processes), in_use(client):
-        yield client, processes["first"].kill
+    with worker_processes("first", "second") as (client, workers), in_use(client):
+        yield client, workers.kill

@@ -1,9 +1,5 @@
 """The exact estimators on a cluster."""
 
-import subprocess
-import time
-from contextlib import ExitStack
-
 import dask.array as da
 import dask.dataframe as dd
 import joblib
@@ -20,7 +16,7 @@ from hullgap.dask import SVC, SVR, NuSVC
 from hullgap.dask.crew import Crew
 from hullgap.matrices import devices
 from hullgap.solvers.settings import Method
-from tests.clusters import chunked, in_use, leftovers, two_workers
+from tests.clusters import chunked, in_use, leftovers, wait_until, worker_processes
 from tests.judging import dirty_rows, forcing, judge_machine, judge_pair
 from tests.support import blobs, wave
 
@@ -165,6 +161,32 @@ def test_a_regression_of_constant_targets(kernel, client):
         assert_allclose(model.predict(X[:5]), 3)
 
 
+@pytest.mark.parametrize(("seed", "rare"), [(6, 3), (7, 10), (10, 10), (12, 3), (14, 3)])
+@pytest.mark.parametrize("kernel", ["linear", "poly"])
+@pytest.mark.parametrize("weights", [np.ones(600), 1.0 + np.arange(600) % 3], ids=["plain", "weighted"])
+def test_a_fit_whose_optimum_is_no_plane(seed, rare, kernel, weights, client):
+    """A rare class inside the other has the optimum w = 0, at the cost 2 C for each rare row. The dual reaches that."""
+    rows, labels = np.roll(np.random.default_rng(seed).normal(size=(600, 4)), -rare, 0), np.arange(600) >= 600 - rare
+    model = SVC(kernel=kernel, degree=1).fit(chunked(rows, 200), labels, weights)
+    assert model.fit_status_ == 0 and model.duality_gap_[0] <= 10 * model.tol
+    assert np.abs(model.dual_coef_).sum() == pytest.approx(2 * weights[labels].sum(), rel=0.01)
+    assert_allclose(model.decision_function(rows), -1, atol=0.01)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_regressions_and_many_classes_whose_optimum_is_no_plane(seed, client):
+    random = np.random.default_rng(seed)
+    rows, labels = random.normal(size=(600, 3)), np.repeat([0, 1, 2, 3], [570, 10, 10, 10])
+    rows[labels > 0] /= 3
+    targets = (labels > 0) * random.normal(size=600)
+    regression = SVR(kernel="linear", C=10, epsilon=0).fit(chunked(rows, 200), targets)
+    assert regression.fit_status_ == 0 and np.abs(regression.predict(rows)).max() < 1e-6
+    assert regression.dual_coef_[0] @ targets[regression.support_] == pytest.approx(10 * np.abs(targets).sum())
+    assert_matches_one_machine(
+        SVC(kernel="linear", tol=1e-6, decision_function_shape="ovo").fit(chunked(rows, 200), labels), rows, labels
+    )
+
+
 def test_hard_margins(client):
     rows = X + np.outer(Y, [9, 0, 0, 0, 0, 0])
     assert_matches_one_machine(SVC(kernel="linear", C=np.inf).fit(chunked(rows), Y), rows)
@@ -190,16 +212,13 @@ def test_a_worker_killed_in_mid_fit(kernel, method, doomed, calls):
 
 
 def test_a_worker_that_restarts_on_its_port(calls):
-    with two_workers() as (client, processes), in_use(client), ExitStack() as stack:
-        address = next(key for key, worker in client.scheduler_info()["workers"].items() if worker["name"] == "first")
+    with worker_processes("first", "second") as (client, workers), in_use(client):
+        address = workers.addresses()["first"]
 
         def restart():
-            processes["first"].kill()
-            while address in client.nthreads():
-                time.sleep(0.05)
-            process = subprocess.Popen([*processes["first"].args, f"--worker-port={address.rpartition(':')[2]}"])
-            stack.callback(stack.enter_context(process).kill)
-            client.wait_for_workers(2, timeout=120)
+            workers.kill("first")
+            wait_until(lambda: address not in client.nthreads())
+            workers.start("first", port=address.rpartition(":")[2])
             assert address in client.nthreads()
 
         calls.before = lambda: calls[-1] == "advance" and calls.count("advance") == 4 and restart()
@@ -216,13 +235,19 @@ def test_a_fit_that_is_a_task_on_the_only_thread(kind):
         assert client.submit(fit).result(timeout=120).score(X, Y) > 0.85
 
 
-def test_data_that_cannot_be_recomputed(doomed, calls):
-    client, kill = doomed
-    blocks = [da.from_delayed(future, (1000, 6), float) for future in client.scatter(np.split(X, 6), workers=["first"])]
-    calls.before = lambda: calls.count("advance") == 2 and calls[-1] == "advance" and kill()
-    with pytest.raises(hullgap.HullgapError, match="cannot be computed again"):
-        SVC().fit(da.concatenate(blocks), Y)
-    assert not leftovers(client)
+def test_data_that_cannot_be_recomputed(calls):
+    """The second worker joins only when the first is about to die, so that no row can have been copied to it."""
+    with worker_processes("first") as (client, workers), in_use(client):
+
+        def replace_the_worker():
+            workers.start("second")
+            workers.kill("first")
+
+        blocks = [da.from_delayed(future, (1000, 6), float) for future in client.scatter(np.split(X, 6))]
+        calls.before = lambda: calls.count("advance") == 2 and calls[-1] == "advance" and replace_the_worker()
+        with pytest.raises(hullgap.HullgapError, match="cannot be computed again"):
+            SVC().fit(da.concatenate(blocks), Y)
+        assert not leftovers(client)
 
 
 def test_an_interrupt_leaves_only_the_users_data(client, calls):

@@ -21,7 +21,7 @@ from hullgap.dask.tasks import Tasks
 from hullgap.native.threads import OutOfTime
 from hullgap.results import Status
 from hullgap.solvers.landmarks import choice
-from tests.clusters import chunked, leftovers
+from tests.clusters import chunked, leftovers, wait_until
 from tests.judging import span_objectives
 from tests.support import blobs, scores_of, wave
 from tests.test_linear_machines import PROBLEMS, least_objective, objective_of, rows_for
@@ -150,6 +150,27 @@ def test_rows_that_change_between_passes_are_named(client, passes, monkeypatch, 
         LinearSVC().fit(da.from_delayed(dask.delayed(np.load)(path), X.shape, float), Y)
 
 
+@pytest.mark.parametrize(
+    ("error", "raised"), [(TimeoutError, TimeoutError), (np.linalg.LinAlgError, hullgap.HullgapError)]
+)
+def test_a_partition_that_fails_in_a_later_pass_ends_the_fit(error, raised, client, passes, monkeypatch, tmp_path):
+    def read():
+        if (tmp_path / "broken").exists():
+            raise error("the partition's own words")
+        return X
+
+    def break_for_one_pass():
+        (tmp_path / "broken").unlink(missing_ok=True)
+        if len(passes) == 3:
+            (tmp_path / "broken").touch()
+
+    monkeypatch.setattr(Tasks, "memory", lambda _: 0)
+    passes.before = break_for_one_pass
+    with pytest.raises(raised, match="own words"):
+        LinearSVC().fit(da.from_delayed(dask.delayed(read)(), X.shape, float), Y)
+    assert not leftovers(client)
+
+
 @pytest.mark.parametrize("model", [LandmarkSVC(n_landmarks=15, tol=0.01), LinearSVC()], ids=str)
 def test_a_lost_worker_changes_nothing(model, doomed, passes):
     client, kill = doomed
@@ -157,7 +178,8 @@ def test_a_lost_worker_changes_nothing(model, doomed, passes):
     passes.clear()
     passes.before = lambda: len(passes) == 4 and kill()
     assert_array_equal(scores_of(model.fit(chunked(X, 150), Y), X), expected)
-    assert len(client.nthreads()) == 1
+    assert len(passes) > 4
+    wait_until(lambda: len(client.nthreads()) == 1)
 
 
 @pytest.mark.parametrize("max_iter", [1, 6])
@@ -182,8 +204,10 @@ def test_when_the_time_is_up_the_best_so_far_stands(count, client, passes, monke
 
 
 def test_a_pass_is_left_at_the_deadline(client):
+    may_end = distributed.Event()
     with Tasks() as tasks, pytest.raises(OutOfTime):
-        tasks.computed([dask.delayed(time.sleep)(0.5)], time.monotonic())
+        tasks.computed([dask.delayed(may_end.wait)()], time.monotonic() + 0.01)
+    may_end.set()
 
 
 def test_workers_that_stay_paused_end_the_fit(doomed, monkeypatch):
@@ -192,8 +216,7 @@ def test_workers_that_stay_paused_end_the_fit(doomed, monkeypatch):
 
     monkeypatch.setattr(hullgap.dask.tasks, "_WAIT_FOR_WORKERS", 0.5)
     doomed[0].run(pause)
-    while any(worker["status"] != "paused" for worker in doomed[0].scheduler_info()["workers"].values()):
-        time.sleep(0.05)
+    wait_until(lambda: all(worker["status"] == "paused" for worker in doomed[0].scheduler_info()["workers"].values()))
     with pytest.raises(hullgap.HullgapError, match="memory is nearly full"):
         LinearSVC().fit(chunked(X), Y)
 

@@ -5,14 +5,18 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from hullgap.dask.holder import Holder
-from hullgap.dask.messages import Facts, Plan
+from hullgap.dask.messages import Facts, Failure, Plan
 from hullgap.dask.tasks import CHANGED_ROWS, POLL, Tasks
-from hullgap.errors import DeviceError, HullgapError
+from hullgap.errors import DeviceError
 
 Result = TypeVar("Result")
 
-_NOTICE = 3.0  # seconds that the scheduler may take to learn of a death
+_NOTICE = 60.0  # seconds that the scheduler may take to learn of a death
 _MOST_REPAIRS = 20
+_UNREACHABLE = (
+    "A worker does not answer, though the scheduler still lists it. Look at its log; if the client cannot reach the "
+    "workers, leave out direct_to_workers=True."
+)
 
 
 class _WorkerLost(Exception):
@@ -70,14 +74,18 @@ class Crew:
         """Make one round trip, and return every holder's answer."""
         try:
             calls = [self._posts[index].actor.do(method, arguments) for index in range(len(self))]
-            return [self._answer(call) for call in calls]
-        except (HullgapError, _WorkerLost):
+            answers = [self._answer(call) for call in calls]
+        except _WorkerLost:
             raise
-        except Exception:  # of any kind, if a worker died under the call
+        except Exception as error:  # of any kind, if a worker died under the call
             for _ in range(int(_NOTICE / POLL)):
                 self._require_holders()
                 time.sleep(POLL)
-            raise
+            raise DeviceError(_UNREACHABLE) from error
+        for answer in answers:
+            if isinstance(answer, Failure):
+                raise answer.error
+        return answers
 
     def _answer(self, call: Any) -> Any:
         """Wait for the answer while watching the workers, since a call to a dead actor never returns."""

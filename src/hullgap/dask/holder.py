@@ -9,7 +9,7 @@ import numpy as np
 
 from hullgap.arrays import Floats, Ints, Matrix, entries, stacked
 from hullgap.dask.census import class_places
-from hullgap.dask.messages import Change, Facts, Parcel, Plan, Posing, Reply, Request, Tally
+from hullgap.dask.messages import Change, Facts, Failure, Parcel, Plan, Posing, Reply, Request, Tally
 from hullgap.dask.partitions import Part
 from hullgap.estimators.labelled import Labelled
 from hullgap.estimators.pairwise import shared_out
@@ -48,8 +48,12 @@ class Holder:
         self._matrix = matrix_on(plan.device, plan.transform.kernel, X[merged.rows], plan.transform)
 
     def do(self, method: str, arguments: tuple[Any, ...]) -> Any:
-        with single_threaded_blas():
-            return getattr(self, method)(*arguments)
+        """Return the method's result, or its `Failure`."""
+        try:
+            with single_threaded_blas():
+                return getattr(self, method)(*arguments)
+        except Exception as error:
+            return Failure(error)
 
     def facts(self) -> Facts:
         matrix = self._matrix

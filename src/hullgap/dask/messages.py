@@ -1,6 +1,7 @@
 """What travels between the driver and the workers. A variable's *id* tells its holder, its row there and its sign."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -56,6 +57,13 @@ class Facts(NamedTuple):
     noise: float
     float32_noise: float
     checksum: int
+
+
+@dataclass(frozen=True)
+class Failure:
+    """A holder's own error. It travels as an answer, so that it cannot be taken for a timeout or a broken link."""
+
+    error: Exception
 
 
 class Change(NamedTuple):

@@ -15,6 +15,7 @@ import numpy as np
 from hullgap.arrays import Floats
 from hullgap.dask.partitions import Part
 from hullgap.dask.tasks import Tasks, combined, task
+from hullgap.errors import DeviceError
 from hullgap.native.threads import single_threaded_blas
 from hullgap.solvers.linear.penalties import Penalty
 from hullgap.solvers.linear.problem import LinearProblem, Objective, SmoothedLoss
@@ -81,7 +82,10 @@ class SummedProblem(Objective):
         """Make one pass over the rows."""
         of_part = partial(_terms_of_part, terms_of, weights, history)
         total = combined(_added, [task(of_part, self.pose, part) for part in self.parts])
-        terms: Terms = self.tasks.computed([total], self.deadline)[0]
+        try:
+            terms: Terms = self.tasks.computed([total], self.deadline)[0]
+        except np.linalg.LinAlgError as error:  # Newton's method would take it for its own, and report a stall
+            raise DeviceError(f"A partition could not be computed again: {error!r}") from error
         return terms
 
     def remember(self, weights: Floats, history: Floats, tally: _Tally) -> None:

@@ -1,11 +1,12 @@
 """Ordinary tasks on the current client. If a worker dies, the scheduler runs its tasks again."""
 
+import asyncio
 import math
 import sys
 import time
 import uuid
 from collections.abc import Callable, Sequence
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, wait
 from contextlib import ExitStack, suppress
 from functools import partial
 from typing import Any, Self
@@ -14,6 +15,7 @@ import dask
 import distributed
 
 from hullgap.arrays import slices
+from hullgap.dask.adaptive import KEY_PREFIX, workers_kept
 from hullgap.errors import DeviceError
 from hullgap.native.threads import OutOfTime
 
@@ -21,9 +23,11 @@ POLL = 0.25  # seconds between looks at the workers, while an answer is awaited
 CHANGED_ROWS = "Some rows came out differently when they were computed again. Seed or store them."
 
 _WAIT_FOR_WORKERS = 60.0
+_WAIT_FOR_REQUESTED_WORKERS = 3600.0  # which may stand in a job queue, or boot in a cloud
 _FAN_IN = 4  # results that one task combines
 _ANY_GRAPH = {"distributed.admin.large-graph-warning-threshold": 2**62}
 _NO_WORKER = "The cluster has had no worker for {:.0f} s. Start one: dask worker"
+_NONE_ARRIVED = "The cluster has asked for workers, but none has come in {:.0f} s. Look at their logs or their queue."
 _PAUSED = (
     "The fit has waited {:.0f} s for a worker that is paused, since its memory is nearly full. Raise the workers' "
     "memory_limit, or cut the rows into smaller partitions."
@@ -37,7 +41,7 @@ _GONE = (
 def task(function: Callable[..., Any], *arguments: Any) -> Any:
     """Return a delayed call with a key of its own, so that ending it cannot touch the user's data."""
     name = getattr(function, "func", function).__name__.strip("_")
-    return dask.delayed(function)(*arguments, dask_key_name=f"hullgap-{name}-{uuid.uuid4().hex}")
+    return dask.delayed(function)(*arguments, dask_key_name=f"{KEY_PREFIX}{name}-{uuid.uuid4().hex}")
 
 
 def combined(combine: Callable[[list[Any]], Any], values: list[Any]) -> Any:
@@ -69,18 +73,21 @@ class Tasks:
         self._exits = ExitStack()
 
     def __enter__(self) -> Self:
-        # A fit that is itself a task gives up its thread, which the tasks that it waits for may need.
-        with suppress(ValueError):
-            distributed.get_worker()
-            self._exits.enter_context(distributed.worker_client())
+        with ExitStack() as exits:
+            # A fit that is itself a task gives up its thread, which the tasks that it waits for may need.
+            with suppress(ValueError):
+                distributed.get_worker()
+                exits.enter_context(distributed.worker_client())
+            exits.enter_context(workers_kept(self.client))
+            self._exits = exits.pop_all()
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self.client.status == "running":
-            self.client.cancel(self._actors)  # whose handles a traceback may still hold
-        for future in self._futures:
-            future.release()  # cancelling one with unnamed dependents breaks the scheduler's link to the client
-        self._exits.close()
+        with self._exits:
+            if self.client.status == "running":
+                self.client.cancel(self._actors)  # whose handles a traceback may still hold
+            for future in self._futures:
+                future.release()  # cancelling one with unnamed dependents breaks the scheduler's link to the client
 
     def held(self, values: Sequence[Any]) -> list[Any]:
         """Start computing the delayed values, and return futures that keep them on the workers until the fit ends."""
@@ -91,7 +98,7 @@ class Tasks:
 
     def actor(self, worker: str, kind: type, *arguments: Any) -> Any:
         """Return the future of an actor that lives until the fit ends, on that worker if it is still there."""
-        key = f"hullgap-{kind.__name__.lower()}-{uuid.uuid4().hex}"
+        key = f"{KEY_PREFIX}{kind.__name__.lower()}-{uuid.uuid4().hex}"
         place = {"workers": [worker], "allow_other_workers": True}
         self._actors.append(self.client.submit(kind, *arguments, actor=True, key=key, **place))
         return self._actors[-1]
@@ -112,20 +119,21 @@ class Tasks:
                 future.release()
 
     def results(self, futures: list[Any], deadline: float = math.inf) -> list[Any]:
-        """Wait for the futures' values."""
+        """Wait for the futures' values, and raise the error of the first task that fails.
+
+        This wait raises nothing of its own when it pauses to look at the workers, so no task's error can be taken for
+        that. It lasts until the values have arrived, since their worker may die after it has computed them.
+        """
+        gathering = asyncio.run_coroutine_threadsafe(_gathered(self.client, futures), self.client.loop.asyncio_loop)
         last_at_work = time.monotonic()
         while time.monotonic() < deadline:
-            try:
-                distributed.wait(futures, timeout=POLL)
-                return list(self.client.gather(futures))
-            except TimeoutError:
-                has_paused = bool(_paused(self._working()))
-                if not (has_paused and self.client.run_on_scheduler(_waits_for_the_paused)):
-                    last_at_work = time.monotonic()
-                elif time.monotonic() > last_at_work + _WAIT_FOR_WORKERS:
-                    raise DeviceError(_PAUSED.format(_WAIT_FOR_WORKERS)) from None
-            except (CancelledError, distributed.KilledWorker) as error:
-                raise DeviceError(_GONE) from error
+            if wait([gathering], timeout=POLL).done:
+                return _values_of(gathering.result(), futures)
+            has_paused = bool(_paused(self._working()))
+            if not (has_paused and self.client.run_on_scheduler(_waits_for_the_paused)):
+                last_at_work = time.monotonic()
+            elif time.monotonic() > last_at_work + _WAIT_FOR_WORKERS:
+                raise DeviceError(_PAUSED.format(_WAIT_FOR_WORKERS))
         raise OutOfTime
 
     def workers(self) -> dict[str, int]:
@@ -142,17 +150,47 @@ class Tasks:
 
     def _working(self) -> dict[str, Any]:
         """Return the scheduler's record of each worker, once any is at work. Dask itself would wait for ever."""
-        deadline = time.monotonic() + _WAIT_FOR_WORKERS
+        began = time.monotonic()
+        demand = None
         while True:
             workers = self.client.scheduler_info(n_workers=-1)["workers"]
             if paused := _paused(workers):
                 self.client.run(release_arrow_memory, workers=paused, on_error="ignore")
             if len(paused) < len(workers):
                 return dict(workers)
-            if time.monotonic() > deadline:
-                trouble = _PAUSED if workers else _NO_WORKER
-                raise DeviceError(trouble.format(_WAIT_FOR_WORKERS))
+            if not workers and demand is None:  # an adaptive cluster starts a worker only for a task that waits
+                demand = self.client.compute(task(_constant, None))
+                self._futures.append(demand)
+            patience, trouble = self._patience(has_workers=bool(workers))
+            if time.monotonic() > began + patience:
+                raise DeviceError(trouble.format(patience))
             time.sleep(POLL)
+
+    def _patience(self, has_workers: bool) -> tuple[float, str]:
+        """Return how many seconds to wait while no worker is at work, and what to say after that."""
+        if has_workers:
+            return _WAIT_FOR_WORKERS, _PAUSED
+        if getattr(self.client.cluster, "requested", None):  # a client that was given an address has no cluster
+            return _WAIT_FOR_REQUESTED_WORKERS, _NONE_ARRIVED
+        return _WAIT_FOR_WORKERS, _NO_WORKER
+
+
+async def _gathered(client: Any, futures: list[Any]) -> list[Any] | BaseException:
+    """Return the values or the error. If it were raised, asyncio would take some kinds of error for its own."""
+    try:
+        return list(await client.gather(futures, asynchronous=True))
+    except BaseException as error:
+        return error
+
+
+def _values_of(outcome: list[Any] | BaseException, futures: list[Any]) -> list[Any]:
+    """Return what was gathered, or raise its error. A task's own ``CancelledError`` cancels no future."""
+    if not isinstance(outcome, BaseException):
+        return outcome
+    is_cancelled = isinstance(outcome, CancelledError) and any(future.cancelled() for future in futures)
+    if is_cancelled or isinstance(outcome, distributed.KilledWorker):
+        raise DeviceError(_GONE) from outcome
+    raise outcome
 
 
 def _constant(value: Any) -> Any:
