@@ -1,10 +1,12 @@
 import gc
 import importlib
 import io
+import itertools
 import json
 import os
 import shutil
 import sys
+import time
 from pathlib import Path
 from typing import NamedTuple
 
@@ -26,6 +28,31 @@ def data():
     if "HULLGAP_DATA" not in os.environ:
         pytest.skip("HULLGAP_DATA does not name the folder of real data")
     return Path(os.environ["HULLGAP_DATA"]).resolve()
+
+
+@pytest.fixture(autouse=True, scope="session")
+def unhurried_explanations():
+    """Reasons and hints get two seconds, which a busy machine can spend on an import. Tests look at what they find."""
+    budgets = {
+        "separability.check": "_REASON_SECONDS",
+        "separability.logistic": "_REASON_SECONDS",
+        "estimators.outcomes": "_CRITICAL_NU_SECONDS",
+    }
+    with pytest.MonkeyPatch.context() as patch:
+        for module, name in budgets.items():
+            patch.setattr(importlib.import_module(f"hullgap.{module}"), name, 60.0)
+        yield
+
+
+@pytest.fixture
+def ticking_clock(monkeypatch):
+    """Starts a clock that moves by so many seconds at each look and at no other time, so a time limit counts looks."""
+
+    def start(seconds):
+        looks = itertools.count()
+        monkeypatch.setattr(time, "monotonic", lambda: seconds * next(looks))
+
+    return start
 
 
 @pytest.fixture

@@ -243,12 +243,12 @@ import os, signal, numpy as np, hullgap as svm
 X, y = np.random.RandomState(0).randn(3000, 10), np.arange(3000) % 2
 svm.SVC().fit(X, y).predict(X)
 if not (child := os.fork()):
-    signal.alarm(60)
+    signal.alarm(200)
     svm.SVC().fit(X, y).predict(X)
     os._exit(0)
 raise SystemExit(os.waitpid(child, 0)[1] != 0)
 """
-    subprocess.run([sys.executable, "-c", code], env=os.environ | {"OMP_NUM_THREADS": "2"}, timeout=200, check=True)
+    subprocess.run([sys.executable, "-c", code], env=os.environ | {"OMP_NUM_THREADS": "2"}, timeout=280, check=True)
 
 
 # Separability

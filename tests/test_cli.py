@@ -144,7 +144,9 @@ def test_a_terminal_shows_the_remaining_gap(tmp_path):
     X, y = blobs(20_000, 10)
     np.savez(tmp_path / "rows.npz", X=X, y=y)
     ours, theirs = os.openpty()
-    command = [sys.executable, "-m", "hullgap", "train", tmp_path / "rows.npz", "-C", "1e4"]
+    # A second passes at each look at the clock, so an update is due however fast the machine is.
+    program = "import itertools, time, hullgap.cli; time.monotonic = itertools.count(0.0).__next__; hullgap.cli.main()"
+    command = [sys.executable, "-c", program, "train", tmp_path / "rows.npz", "-C", "1e4"]
     with (
         subprocess.Popen(command, stderr=theirs, env=os.environ | {"TERM": "xterm"}) as child,
         open(ours, "rb", 0) as terminal,

@@ -56,7 +56,8 @@ def test_verbose_says_first_that_a_fit_will_be_long(model, way_out, slow_machine
     assert "This exact fit may take" in said.splitlines()[0] and way_out in said and said.count("may take") == 1
 
 
-def test_a_short_fit_is_no_news(capsys, request):
+def test_a_short_fit_is_no_news(capsys, request, ticking_clock):
+    ticking_clock(0.0)
     SVC(verbose=True).fit(*blobs(9000, 4))
     request.getfixturevalue("slow_machine")
     SVC(verbose=True, max_time=progress.LONG_FIT - 1).fit(*blobs(9000, 4))

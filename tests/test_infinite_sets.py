@@ -42,12 +42,13 @@ def test_bodies_that_are_apart(kernel):
 
 
 @pytest.mark.parametrize("kernel", ["linear", kernels.Gaussian(1.0), kernels.Polynomial(2)], ids=repr)
-def test_bodies_that_meet(kernel):
+def test_bodies_that_meet(kernel, ticking_clock):
     square = np.array([[0, 0], [0, 1], [1, 0], [1, 1]])
     assert check_covered(Ball([0, 0], 1), Ball([1.2, 1.5], 1), kernel=kernel).separable is False
     assert check_covered(Hull(square), Hull(square + np.array([1, 0.5])), kernel=kernel).separable is False
     assert check_covered([[9, 9], [0.7, 0.7]], Ball([0, 0], 1), radius_a=0, kernel=kernel).separable is False
-    touching = check_covered(Ellipsoid([81, 12], [85, 17]), Ellipsoid([0, 0], [10, 5]), kernel=kernel, max_time=0.5)
+    ticking_clock(1.0)
+    touching = check_covered(Ellipsoid([81, 12], [85, 17]), Ellipsoid([0, 0], [10, 5]), kernel=kernel, max_time=300)
     assert touching.verdict == "undecided"
 
 
@@ -62,8 +63,9 @@ def test_bodies_that_an_even_kernel_merges():
     assert check_covered(Ball([2, 0], 1), Ball([-2, 0.5], 1), kernel=kernels.Polynomial(2, coef0=0)).separable is False
 
 
-def test_many_dimensions_are_left_to_the_theorem():
-    report = check_covered(Ball(np.zeros(12), 1), Ball(np.ones(12), 1), kernel=kernels.Gaussian(1.0), max_time=2)
+def test_many_dimensions_are_left_to_the_theorem(ticking_clock):
+    ticking_clock(1.0)
+    report = check_covered(Ball(np.zeros(12), 1), Ball(np.ones(12), 1), kernel=kernels.Gaussian(1.0), max_time=100)
     assert report.separable and "no margin is proved" in report.reason
 
 

@@ -35,7 +35,9 @@ def example(tmp_path, monkeypatch, capsys):
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "(?:python|sh)")], ids=lambda page: page.name)
 @pytest.mark.filterwarnings("ignore:Attribute `prob[AB]_`:FutureWarning")  # which skl2onnx reads
-def test_code_blocks_run(page, cli, example):
+def test_code_blocks_run(page, cli, example, ticking_clock):
+    if any("least degree" in block.lower() for block in blocks(page, "text")):
+        ticking_clock(1e-4)  # what a check finds in its one second must not depend on the machine
     for name in {"iris_table", *re.findall(r"^python examples/(\w+)", page.read_text(), re.MULTILINE)}:
         example(name)
     commands = [line for block in blocks(page, "sh") for line in block.splitlines() if line.startswith("hullgap ")]

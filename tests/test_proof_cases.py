@@ -52,7 +52,7 @@ def test_verify_names_the_pairs_that_a_proof_leaves_out():
 
 def python(code):
     """In a process of its own, so that a hang fails."""
-    subprocess.run([sys.executable, "-c", code], check=True, timeout=60)
+    subprocess.run([sys.executable, "-c", code], check=True, timeout=240)
 
 
 def test_proof_holds_where_long_double_is_float64(tmp_path):

@@ -34,7 +34,8 @@ def python(code, **environment):
 
 @pytest.mark.parametrize("kernel", ["rbf", "linear"])
 @pytest.mark.parametrize(("limit", "cure"), [({"max_iter": 3}, "max_iter"), ({"max_time": 1e-6}, "max_time")])
-def test_a_limit_gives_a_model_a_gap_and_a_cure(kernel, limit, cure):
+def test_a_limit_gives_a_model_a_gap_and_a_cure(kernel, limit, cure, ticking_clock):
+    ticking_clock(2e-6)
     with pytest.warns(ConvergenceWarning, match=f"duality gap is .*Raise {cure}"):
         model = SVC(kernel=kernel, C=100, **limit).fit(*LARGE)
     assert model.fit_status_ == 1 and model.duality_gap_[0] > 1e-2

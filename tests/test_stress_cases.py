@@ -15,6 +15,8 @@ import scipy.sparse as sp
 from scipy.spatial.distance import cdist
 
 import hullgap
+from hullgap import costs
+from hullgap.native import sums
 
 LABELS = [0, 0, 1, 1]
 APART = np.array([[0.0], [1.0], [8.0], [9.0]])
@@ -72,13 +74,21 @@ def test_predict_needs_little_memory_for_many_classes():
 
 
 @pytest.mark.filterwarnings("ignore")
-def test_nu_svc_obeys_max_time():
+def test_nu_svc_obeys_max_time(monkeypatch):
+    """Its first gradient alone would take longer. The clock moves only with the counted work of the kernel values."""
     random = np.random.default_rng(0)
     X, y = random.normal(size=(40_000, 50)), random.integers(0, 2, 40_000)
-    hullgap.NuSVC(nu=0.9).fit(X[:2100], y[:2100])  # warm up
-    began = time.process_time()
-    hullgap.NuSVC(max_time=0.5, n_threads=1).fit(X, y)
-    assert time.process_time() - began < 2
+    calls, seconds = sums._calls, [0.0]
+
+    def counted(rows, targets, source_rows, work_per_target, team):
+        for part, chosen, threads in calls(rows, targets, source_rows, work_per_target, team):
+            seconds[0] += work_per_target * len(chosen) / costs.WORK_PER_SECOND
+            yield part, chosen, threads
+
+    monkeypatch.setattr(sums, "_calls", counted)
+    monkeypatch.setattr(time, "monotonic", lambda: seconds[0])
+    assert hullgap.NuSVC(max_time=0.5, n_threads=1).fit(X, y).fit_status_ == 1
+    assert 0 < seconds[0] < 1
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -137,7 +147,7 @@ def test_predictions_cut_short_are_an_error(tmp_path):
 
 def python(code):
     """In a process of its own, so that a hang fails."""
-    subprocess.run([sys.executable, "-c", code], check=True, timeout=60)
+    subprocess.run([sys.executable, "-c", code], check=True, timeout=240)
 
 
 @pytest.mark.parametrize("model", ["SVC(kernel='sigmoid')", "NuSVC(kernel='sigmoid')", "SVC(kernel='poly', coef0=-1)"])

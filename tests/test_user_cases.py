@@ -128,8 +128,9 @@ def test_papers_gaussian_hulls_of_distinct_points_never_meet():
         assert hullgap.distance(X[y == 0], X[y == 1], kernel=kernels.Gaussian(1.0)).status != "hulls meet"
 
 
-def test_papers_geometric_kernel_separates_as_many_points_as_it_has_terms():
-    assert hullgap.check(*alternating(36), kernel=kernels.Geometric(36), max_time=20).verdict == "separable"
+def test_papers_geometric_kernel_separates_as_many_points_as_it_has_terms(ticking_clock):
+    ticking_clock(1.0)
+    assert hullgap.check(*alternating(36), kernel=kernels.Geometric(36), max_time=2000).verdict == "separable"
 
 
 def test_papers_touching_hulls_have_a_common_tangent():

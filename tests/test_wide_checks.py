@@ -81,7 +81,7 @@ def test_a_proof_holds_for_the_sparse_and_the_dense_rows(verdict, options):
 def test_planes_and_points_are_in_the_columns_as_given():
     X, y = rows_that_are("separable")
     wide = spread_out(X, WIDE)
-    pair = hullgap.check(wide, y).pairs[0]
+    pair = hullgap.check(wide, y, degree_time=60).pairs[0]
     expected = hullgap.distance(X[y == 0], X[y == 1])
     for found in (pair.distance, hullgap.distance(wide[y == 0], wide[y == 1])):
         assert_array_equal(np.flatnonzero(found.direction), places(WIDE))
