@@ -23,7 +23,7 @@ from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 import hullgap
 from hullgap import SVC, GridSearchCV
-from hullgap.estimators import paths, spaces
+from hullgap.estimators import evaluation, paths, spaces
 from hullgap.native.threads import Team
 from tests.support import blobs, wave
 
@@ -190,10 +190,10 @@ def test_a_subclass_or_another_estimator_is_searched_by_scikit_learn(spy):
     class Own(SVC):
         pass
 
-    fits = spy(model_selection.GridSearchCV, "fit")
+    our_runs = spy(evaluation, "run_paths")
     for estimator in (Own(), svm.SVC(), SVC()):
         assert GridSearchCV(estimator, {"C": CS}).fit(X, Y).best_score_ > 0.7
-    assert len(fits) == 2
+        assert len(our_runs) == (type(estimator) is SVC)
 
 
 @pytest.mark.parametrize(("n_jobs", "threads"), [(None, 1), (1, 4), (2, 2)])
@@ -245,6 +245,7 @@ def test_unfinished_fits_give_one_warning():
         ({"C": [1]}, {"scoring": ["f1", "recall"]}, "refit must be one of"),
         ({"C": [1]}, {"scoring": lambda *_: [1, 2]}, "must return a number"),
         ({"C": [1]}, {"cv": []}, "no splits"),
+        ({"C": [1]}, {"return_train_score": "yes"}, "'return_train_score' parameter"),
         ({"kernel": ["precomputed"]}, {}, "square"),
     ],
 )

@@ -12,6 +12,7 @@ from sklearn.utils import _safe_indexing, get_tags  # both are in scikit-learn's
 
 from hullgap.arrays import Ints
 from hullgap.errors import InputError
+from hullgap.estimators.copies import copied
 from hullgap.kernels.given import row_count
 
 
@@ -24,6 +25,10 @@ class Call(NamedTuple):
 
     def __call__(self, function: Any, *first: Any) -> Any:
         return function(*first, self.X, *([] if self.y is None else [self.y]), **self.keywords)
+
+    def copy(self) -> "Call":
+        """Return the same arguments, for a function that may write to them."""
+        return Call(*map(copied, self))
 
     def on_rows(self, rows: Ints, columns: Ints | None) -> "Call":
         """Return those rows of all that has an entry for each. A precomputed kernel keeps only some columns."""
@@ -71,7 +76,10 @@ class Fold:
                 began, recorder = time.perf_counter(), _Recorder(last_step(self._estimator)[1])
                 try:
                     pipeline = with_last_step(clone(self._estimator), recorder)
-                    self.part_of(training, self.train)(pipeline.fit)
+                    rows = self.part_of(training, self.train)
+                    if pipeline is not recorder:  # a slice is a view, and a list's rows are still the user's own
+                        rows = rows.copy()
+                    rows(pipeline.fit)
                     self._entrance = Entrance(pipeline, recorder.call_, time.perf_counter() - began)
                 except Exception as error:
                     self._entrance = error

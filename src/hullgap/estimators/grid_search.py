@@ -1,6 +1,5 @@
 """`GridSearchCV`: scikit-learn's, with fits that share their work."""
 
-import math
 import time
 import warnings
 from contextlib import nullcontext
@@ -8,25 +7,33 @@ from inspect import signature
 from numbers import Integral
 from typing import Any, Self
 
-import joblib
 from sklearn import get_config, model_selection
-from sklearn.base import clone, is_classifier
-from sklearn.metrics import check_scoring, get_scorer
-from sklearn.model_selection import ParameterGrid, check_cv
+from sklearn.metrics import check_scoring
+from sklearn.model_selection import ParameterGrid
 from sklearn.utils import indexable
 from sklearn.utils.metadata_routing import process_routing
 
 from hullgap.docstrings import documented
 from hullgap.errors import InputError, OptionError
+from hullgap.estimators.evaluation import Evaluator, configured
 from hullgap.estimators.folds import Call, last_step
-from hullgap.estimators.paths import Rules, Trial, is_ours, plan_paths, run_paths
+from hullgap.estimators.paths import Rules, is_ours
 from hullgap.estimators.pickling import Estimator, exported_from
-from hullgap.estimators.progress import DISPLAY, verbose_display
-from hullgap.estimators.search_results import ONLY_METRIC, metrics_of, tabulated, warn_of_trouble
-from hullgap.native.threads import Team
-from hullgap.solvers.settings import Progress
+from hullgap.estimators.progress import verbose_display
+from hullgap.estimators.search_results import ONLY_METRIC, metrics_of, warn_of_trouble
+from hullgap.estimators.search_scoring import Scoring, takes_weights
 
 Keywords = dict[str, Any]
+
+_ONLY_SOMETIMES_SET = (
+    "best_index_",
+    "best_params_",
+    "best_score_",
+    "best_estimator_",
+    "refit_time_",
+    "feature_names_in_",
+)
+_HOOKS_OF_THEIR_LOOP = ("_select_best_index", "_format_results")  # private, but overridden by some subclasses
 
 
 @exported_from("hullgap")
@@ -36,7 +43,8 @@ class GridSearchCV(Estimator, model_selection.GridSearchCV):  # type: ignore[mis
 
     For one of hullgap's estimators, or a ``Pipeline`` that ends in one, it fits the earlier steps once for each fold
     and each of their settings. Fits that differ only in C, nu or epsilon share their prepared rows, and each starts
-    from the one at the C before. Any other estimator is searched by scikit-learn's own code.
+    from the one at the C before where that leads to the same model. Any other estimator is searched by scikit-learn's
+    own code. A subclass may choose the candidates in ``_run_search``, as it may there.
 
     Parameters
     ----------
@@ -52,7 +60,8 @@ class GridSearchCV(Estimator, model_selection.GridSearchCV):  # type: ignore[mis
     verbose : int
         1 shows the search's progress, and 2 also lists each fit.
     pre_dispatch : int or str
-        Bounds the copies of the data where scikit-learn's own code runs the search. hullgap's makes none to bound.
+        Bounds the copies of the data where scikit-learn's own code runs the search.
+        hullgap's copies rows only for the fits that are running.
     error_score : number or "raise"
         The score of a fit that fails, or that its error should end the search.
     return_train_score : bool
@@ -74,38 +83,54 @@ class GridSearchCV(Estimator, model_selection.GridSearchCV):  # type: ignore[mis
     {'svc__C': 1}
     """
 
+    _parameter_constraints = model_selection.GridSearchCV._parameter_constraints  # which `Estimator` would hide
+
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
         """Score every candidate on every fold, then train the best on all the rows."""
         self._validate_params()
-        grid = list(ParameterGrid(self.param_grid))
-        candidates = [self._configured(point) for point in grid]
-        are_ours = [is_ours(last_step(candidate)[1]) for candidate in candidates]
-        if not any(are_ours) or getattr(self, "_skl_callbacks", None):  # which only its own loop can call
-            super().fit(X, y, **params)
+        with self._all_or_nothing():
+            for name in _ONLY_SOMETIMES_SET:
+                self.__dict__.pop(name, None)
             self._scored_by = self.scoring
-            return self
+            if self._needs_their_loop():
+                super().fit(X, y, **params)
+                return self
 
-        X, y = indexable(X, y)
-        scorer, own_scorers = self._scorers()
-        fit_keywords, split_keywords, score_keywords = self._routed(params, own_scorers)
-        splits = list(check_cv(self.cv, y, classifier=is_classifier(self.estimator)).split(X, y, **split_keywords))
-        if not splits:
-            raise InputError("cv gave no splits. If it is a generator, it has been used up; pass a list.")
-        raises = self.error_score == "raise"
-        rules = Rules(fit_keywords, scorer, score_keywords, self.return_train_score, raises, get_config())
-        team = Team.of(getattr(last_step(candidates[are_ours.index(True)])[1], "n_threads", None))
-        at_once = team.size if self.n_jobs is None and all(are_ours) else joblib.effective_n_jobs(self.n_jobs)
-
-        with verbose_display(self) if self.verbose else nullcontext():
-            trials = _Tally(grid, len(splits), self.verbose)
-            run_paths(plan_paths(grid, candidates, splits), X, y, rules, team, at_once, trials.add)
-            fitted: Keywords = {"n_splits_": len(splits), "scorer_": own_scorers or scorer}
-            fitted |= self._judged(grid, trials.all)
-            if self.refit:
-                fitted |= self._refitted(fitted["best_params_"], Call(X, y, fit_keywords))
-        self.__dict__ = {name: value for name, value in vars(self).items() if not name.endswith("_")} | fitted
-        self._scored_by = self.scoring
+            X, y = indexable(X, y)
+            scoring = self._scoring()
+            fit_keywords, split_keywords, score_keywords = self._routed(params, scoring.metrics)
+            rules = Rules(fit_keywords, scoring, score_keywords, self.return_train_score, get_config())
+            evaluator = Evaluator(self, Call(X, y, split_keywords), rules)
+            self.n_splits_ = evaluator.split_count
+            self._checked_cv_orig = evaluator.splitter  # which scikit-learn promises to `_run_search`
+            with verbose_display(self) if self.verbose else nullcontext():
+                self._run_search(evaluator)
+                self.__dict__.update(self._judged(evaluator), scorer_=scoring.metrics or scoring.scorer)
+                if self.refit:
+                    self.__dict__.update(self._refitted(self.best_params_, Call(X, y, fit_keywords)))
+            del self._checked_cv_orig
         return self
+
+    def _run_search(self, evaluate_candidates: Any, *, callback_ctx: Any = None) -> None:
+        """Evaluate the whole grid. A subclass may call ``evaluate_candidates`` as often as it likes."""
+        if callback_ctx is None:
+            evaluate_candidates(ParameterGrid(self.param_grid))
+        else:
+            super()._run_search(evaluate_candidates, callback_ctx=callback_ctx)
+
+    def _needs_their_loop(self) -> bool:
+        """Return whether scikit-learn's own ``fit`` must run: ours has nothing to share, or would leave someone out."""
+        theirs = model_selection.GridSearchCV
+        is_watched = "fit" in vars(theirs)  # it inherits its own, so this is a wrapper, such as mlflow's autolog
+        has_other_hooks = any(
+            getattr(type(self), name, None) is not getattr(theirs, name, None) for name in _HOOKS_OF_THEIR_LOOP
+        )
+        if is_watched or has_other_hooks or getattr(self, "_skl_callbacks", None):
+            return True
+        if type(self)._run_search is GridSearchCV._run_search:
+            candidates = (configured(self.estimator, point) for point in ParameterGrid(self.param_grid))
+            return not any(is_ours(last_step(candidate)[1]) for candidate in candidates)
+        return "callback_ctx" in signature(self._run_search).parameters or not is_ours(last_step(self.estimator)[1])
 
     def _store(self, state: dict[str, Any]) -> None:
         if "scorer_" in state:  # the scorers' classes are private to scikit-learn
@@ -116,16 +141,13 @@ class GridSearchCV(Estimator, model_selection.GridSearchCV):  # type: ignore[mis
             scoring = self._scored_by
             self.scorer_ = self._listed_scorers(scoring) or check_scoring(self.estimator, scoring)
 
-    def _configured(self, point: Keywords) -> Any:
-        return clone(self.estimator).set_params(**clone(point, safe=False))
-
-    def _scorers(self) -> tuple[Any, dict[str, Any]]:
-        """Return the scorer, and each metric's own if ``scoring`` lists several."""
-        scorer = check_scoring(self.estimator, self.scoring, raise_exc=self.error_score == "raise")
+    def _scoring(self) -> Scoring:
+        raises = self.error_score == "raise"
+        scorer = check_scoring(self.estimator, self.scoring, raise_exc=raises)
         own_scorers = self._listed_scorers(self.scoring)
         if own_scorers:
             self._deciding_metric(list(own_scorers))
-        return scorer, own_scorers
+        return Scoring(scorer, own_scorers, raises)
 
     def _listed_scorers(self, scoring: Any) -> dict[str, Any]:
         if not isinstance(scoring, list | tuple | dict):
@@ -143,7 +165,7 @@ class GridSearchCV(Estimator, model_selection.GridSearchCV):  # type: ignore[mis
         if params.get("sample_weight") is None:
             return for_fit, for_split, {}
         scorers = list(own_scorers.values()) or [check_scoring(self.estimator, self.scoring)]
-        unweighted = [scorer for scorer in scorers if not _takes_weights(scorer)]
+        unweighted = [scorer for scorer in scorers if not takes_weights(scorer)]
         for scorer in unweighted:
             warnings.warn(
                 f"The scoring {scorer} does not support sample_weight, so it weighs all rows alike.", stacklevel=3
@@ -163,11 +185,13 @@ class GridSearchCV(Estimator, model_selection.GridSearchCV):  # type: ignore[mis
             )
         return str(self.refit)
 
-    def _judged(self, grid: list[Keywords], trials: list[Trial]) -> Keywords:
+    def _judged(self, evaluator: Evaluator) -> Keywords:
         """Return the attributes that describe the trials and the best candidate."""
-        warn_of_trouble(trials, self.error_score)
-        metrics = metrics_of(trials)
-        results = tabulated(grid, trials, ("test", "train")[: 1 + self.return_train_score], self.error_score)
+        trials, results = evaluator.trials, evaluator.results
+        if not trials:
+            raise InputError("No fits were performed. _run_search must call evaluate_candidates at least once.")
+        warn_of_trouble(trials, results, self.error_score)
+        grid, metrics = results["params"], metrics_of(trials)
         fitted: Keywords = {"cv_results_": results, "multimetric_": metrics is not None}
         metric = self._deciding_metric(metrics)
         if callable(self.refit):
@@ -184,42 +208,9 @@ class GridSearchCV(Estimator, model_selection.GridSearchCV):  # type: ignore[mis
         return fitted | {"best_index_": best, "best_params_": grid[best]}
 
     def _refitted(self, point: Keywords, training: Call) -> Keywords:
-        estimator, began = self._configured(point), time.perf_counter()
+        estimator, began = configured(self.estimator, point), time.perf_counter()
         training(estimator.fit)
         fitted = {"best_estimator_": estimator, "refit_time_": time.perf_counter() - began}
         if hasattr(estimator, "feature_names_in_"):
             fitted["feature_names_in_"] = estimator.feature_names_in_
         return fitted
-
-
-class _Tally:
-    """Collects the trials, from any thread, and tells the display of them."""
-
-    def __init__(self, grid: list[Keywords], split_count: int, verbose: int) -> None:
-        self.all: list[Trial] = []
-        self._grid, self._count, self._verbose, self._display = grid, len(grid) * split_count, verbose, DISPLAY.get()
-        if verbose and self._display:
-            self._display.say(f"{self._count:,} fits: {len(grid):,} candidates on {split_count:,} folds")
-
-    def add(self, trial: Trial) -> None:
-        self.all.append(trial)
-        if self._display is None:
-            return
-        self._display.watch(Progress(len(self.all), math.nan, len(self.all) / self._count))
-        if self._verbose > 1:
-            point = ", ".join(f"{name}={value}" for name, value in self._grid[trial.candidate].items())
-            outcome = "failed" if trial.failure or isinstance(trial.test, str) else f"score {trial.test}"
-            self._display.say(f"fold {trial.split + 1}, {point}: {outcome}, {trial.fit_time:.2g} s")
-
-
-def _takes_weights(scorer: Any) -> bool:
-    """A version of scikit-learn whose scorers do not list their keywords gets the benefit of the doubt."""
-    if not hasattr(scorer, "get_metadata_routing"):
-        return "sample_weight" in signature(scorer).parameters
-    return _lists_weights(scorer) or not _lists_weights(get_scorer("accuracy"))
-
-
-def _lists_weights(scorer: Any) -> bool:
-    """The scorer of a pipeline's own score has no list of its own."""
-    requests = getattr(scorer.get_metadata_routing(), "score", None)
-    return requests is None or "sample_weight" in requests.requests

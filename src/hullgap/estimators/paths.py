@@ -5,27 +5,33 @@ import time
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextvars import copy_context
+from dataclasses import dataclass
+from functools import partial
 from numbers import Number, Real
 from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn import config_context
 from sklearn.base import clone
+from sklearn.model_selection import GridSearchCV
 
 from hullgap.arrays import Floats
 from hullgap.estimators import outcomes
+from hullgap.estimators.deferred_sigmoids import DeferredSigmoids
 from hullgap.estimators.folds import Call, Fold, last_step, with_last_step
+from hullgap.estimators.one_vs_one import OneVsOne
 from hullgap.estimators.options import fitting
 from hullgap.estimators.progress import DISPLAY, Display
+from hullgap.estimators.search_scoring import Scores, Scoring
 from hullgap.estimators.spaces import Prepared
+from hullgap.kernels import Kernel
 from hullgap.matrices.devices import keeping_the_gpu
 from hullgap.native.threads import Team, cluster_is_active, on_cluster
 
-Scores = dict[str, Any] | float | str
-"""A score, or one for each metric. The traceback of a failure stands in place of any."""
-
 _ALONG_PATH = ("nu", "epsilon", "C")  # in the order by which a path is sorted
 _MOSTLY_AT_CAPS = 0.5  # share of the coefficients' total size
+_LOOSEST_WARM_TOL = 1e-3  # the default; above it, where a fit starts shows in where it ends
+_CLEAR_OF_BOUNDS = 1e-6  # share of its cap by which a coefficient is free, and not just by rounding
 
 
 class Path(NamedTuple):
@@ -34,15 +40,16 @@ class Path(NamedTuple):
     last_steps: dict[int, Any]  # by their candidates' places in the grid, in the order of fitting
 
 
-class Rules(NamedTuple):
+@dataclass
+class Rules:
     """What all the fits of a search share, besides the data."""
 
     fit_keywords: dict[str, Any]
-    scorer: Any
+    scoring: Scoring
     score_keywords: dict[str, Any]
     scores_training: bool
-    raises: bool  # or else a failure is recorded
     config: dict[str, Any]  # scikit-learn's, which each thread has for itself
+    reads_probabilities: bool = False  # set once the scorer has, so that later fits do not put them off
 
 
 class Trial(NamedTuple):
@@ -130,63 +137,115 @@ def _trials(path: Path, X: Any, y: Any, rules: Rules, new_team: Callable[[], Tea
         parts = [fold.part_of(scoring, rows) for rows in (fold.test, fold.train)[: 1 + rules.scores_training]]
     for candidate, template in path.last_steps.items():
         with config_context(**rules.config), new_team().lent():
-            began, last = time.perf_counter(), clone(template)
+            began = time.perf_counter()
             try:
                 entrance = fold.entrance(Call(X, y, rules.fit_keywords))
                 began = time.perf_counter()
-                walk.fit(last, entrance.call)
+                last = walk.fitted(template, entrance.call, rules.reads_probabilities)
             except Exception:
-                if rules.raises:
+                if rules.scoring.raises:
                     raise
                 trial = Trial(candidate, path.split, time.perf_counter() - began, failure=traceback.format_exc())
             else:
-                fitted = time.perf_counter()
-                estimator = with_last_step(entrance.pipeline, last)
-                test = _scores(estimator, parts[0], rules)
-                seconds = entrance.seconds + fitted - began, time.perf_counter() - fitted
-                train = _scores(estimator, parts[1], rules) if rules.scores_training else math.nan
-                is_finished = not (is_ours(last) and getattr(last, "fit_status_", False))
-                trial = Trial(candidate, path.split, *seconds, test, train, is_finished)
+                trial = Trial(candidate, path.split, entrance.seconds + time.perf_counter() - began)
+                trial = _scored(trial, with_last_step(entrance.pipeline, last), parts, rules)
         yield trial
 
 
-def _scores(estimator: Any, part: Call, rules: Rules) -> Scores:
-    try:
-        scores: Scores = part(rules.scorer, estimator)
-    except Exception:
-        if rules.raises:
-            raise
-        return traceback.format_exc()
-    return scores
+def _scored(trial: Trial, estimator: Any, parts: list[Call], rules: Rules) -> Trial:
+    """Return the trial of a fit with its scores on the held-out rows, and on the training rows if they follow."""
+    last, began = last_step(estimator)[1], time.perf_counter()
+    sigmoids = getattr(last, "_sigmoids", None)
+    test = rules.scoring.scores(estimator, parts[0])
+    fit_time, score_time = trial.fit_time, time.perf_counter() - began
+    if isinstance(sigmoids, DeferredSigmoids) and sigmoids.twin is not None:
+        rules.reads_probabilities, last = True, sigmoids.twin
+        fit_time, score_time = fit_time + sigmoids.seconds, score_time - sigmoids.seconds
+    train = rules.scoring.scores(estimator, parts[1]) if rules.scores_training else math.nan
+    is_finished = not (is_ours(last) and getattr(last, "fit_status_", False))
+    return Trial(trial.candidate, trial.split, fit_time, score_time, test, train, is_finished)
+
+
+class _Finished(NamedTuple):
+    """A fit from which the next may start."""
+
+    C: float
+    nu_and_epsilon: tuple[float, float]
+    dual_coef: Floats  # on the merged rows
 
 
 class _Walk:
-    """Fits a path's last steps in turn. Kernel machines share their matrix, and start from the fit at the last C."""
+    """Fits a path's last steps in turn. Kernel machines share their matrix, and may start from the last C's fit."""
 
     def __init__(self) -> None:
         self._prepared: Prepared | None = None
         self._columns: dict[str, Any] = {}
-        self._last: tuple[Any, Floats] | None = None  # a finished fit, and its coefficients on the merged rows
+        self._last: _Finished | None = None
 
-    def fit(self, estimator: Any, call: Call) -> None:
-        if not (is_ours(estimator) and hasattr(estimator, "_prepared")):
+    def fitted(self, template: Any, call: Call, reads_probabilities: bool) -> Any:
+        """Return a fitted clone. Unless the scorer is known to read probabilities, they are fitted when it does."""
+        estimator, before = clone(template), self._last
+        if not is_ours(estimator) or isinstance(estimator, GridSearchCV):  # which refits the user's own steps
+            call.copy()(estimator.fit)
+            return estimator
+        if reads_probabilities or not (isinstance(estimator, OneVsOne) and hasattr(estimator, "predict_proba")):
+            self._last = self._fit(estimator, call, before)
+            return estimator
+        estimator._check_decision_options()
+        estimator.probability = False
+        self._last = self._fit(estimator, call, before)
+        estimator.probability = template.probability
+        estimator._sigmoids = DeferredSigmoids(partial(self._twin, template, call, before))  # type: ignore[assignment]
+        return estimator
+
+    def _twin(self, template: Any, call: Call, before: _Finished | None) -> Any:
+        """Return what the fit would have been with probabilities."""
+        twin = clone(template)
+        self._fit(twin, call, before)
+        return twin
+
+    def _fit(self, estimator: Any, call: Call, before: _Finished | None) -> _Finished | None:
+        """Fit one of our estimators, none of which writes to its input."""
+        if not hasattr(estimator, "_prepared"):
             call(estimator.fit)
-            return
+            return None
         with fitting(estimator) as settings:
             if self._prepared is None:
                 self._prepared = estimator._prepared(settings, call.X, call.y, **call.keywords)
                 self._columns = {name: value for name, value in vars(estimator).items() if name.endswith("_in_")}
             vars(estimator).update(self._columns)
-            dual_coef = estimator._fit_prepared(self._prepared, settings, self._start(estimator, self._prepared))
-        self._last = None if estimator.fit_status_ else (estimator, dual_coef)
+            start = _start(estimator, self._prepared, before)
+            dual_coef = estimator._fit_prepared(self._prepared, settings, start)
+            if start is not None and not _is_only_optimum(estimator, dual_coef, self._prepared.data.sample_weight):
+                dual_coef = estimator._fit_prepared(self._prepared, settings, None)
+        return None if estimator.fit_status_ else _Finished(estimator.C, (estimator.nu, estimator.epsilon), dual_coef)
 
-    def _start(self, estimator: Any, prepared: Prepared) -> Floats | None:
-        if self._last is None:
-            return None
-        last, dual_coef = self._last
-        if (last.nu, last.epsilon) != (estimator.nu, estimator.epsilon) or not 0 < estimator.C < math.inf:
-            return None
-        return _carried_over(dual_coef, prepared.data.sample_weight, last.C, estimator.C)
+
+def _start(estimator: Any, prepared: Prepared, before: _Finished | None) -> Floats | None:
+    """Return a start from the fit before, unless that could lead to another model than a plain fit gives."""
+    if before is None or before.nu_and_epsilon != (estimator.nu, estimator.epsilon) or not 0 < estimator.C < math.inf:
+        return None
+    # An indefinite kernel has many local optima. A user's matrix or function is only ever judged by a sample.
+    is_convex = isinstance(prepared.space, Kernel) and prepared.space.positive_semidefinite and prepared.matrix.definite
+    is_limited = estimator.max_iter != -1 or estimator.max_time not in (None, math.inf)
+    if not is_convex or is_limited or estimator.tol > _LOOSEST_WARM_TOL:
+        return None
+    return _carried_over(before.dual_coef, prepared.data.sample_weight, before.C, estimator.C)
+
+
+def _is_only_optimum(estimator: Any, dual_coef: Floats, sample_weight: Floats) -> bool:
+    """Return whether a fit from any start would have ended at this model.
+
+    It takes a free coefficient of each sign to fix the edges of nu-SVR's tube. Without one, the intercept may lie
+    anywhere in an interval, and the rounding of the start decides where.
+    """
+    if estimator.fit_status_:
+        return False
+    if not estimator.nu:
+        return True
+    shares = np.abs(dual_coef) / (estimator.C * sample_weight)
+    free = dual_coef[(shares > _CLEAR_OF_BOUNDS) & (shares < 1 - _CLEAR_OF_BOUNDS)]
+    return bool((free > 0).any() and (free < 0).any())
 
 
 def _carried_over(dual_coef: Floats, sample_weight: Floats, old_C: float, new_C: float) -> Floats:

@@ -3,6 +3,7 @@
 import warnings
 from collections import Counter
 from collections.abc import Sequence
+from itertools import product
 from numbers import Real
 from typing import Any
 
@@ -12,19 +13,24 @@ from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
 
 from hullgap.arrays import Array, Floats
 from hullgap.errors import InputError
-from hullgap.estimators.paths import Scores, Trial
+from hullgap.estimators.paths import Trial
+from hullgap.estimators.search_scoring import Scores
 
 ONLY_METRIC = "score"
 
 _STACK_LEVEL = 4  # of the call of fit
 
 
-def warn_of_trouble(trials: Sequence[Trial], error_score: Any) -> None:
-    """Warn of the fits that failed or were unfinished, and of scores that failed. If all the fits failed, raise."""
+def require_a_fit(trials: Sequence[Trial]) -> None:
+    """Raise if all the fits failed."""
     failures = [trial.failure for trial in trials if trial.failure]
     if len(failures) == len(trials):
         raise InputError(f"All the {len(trials)} fits failed. {_listed(failures)}")
-    if failures:
+
+
+def warn_of_trouble(trials: Sequence[Trial], results: dict[str, Any], error_score: Any) -> None:
+    """Warn of the fits that failed or were unfinished, and of scores that failed or are not finite."""
+    if failures := [trial.failure for trial in trials if trial.failure]:
         summary = f"{len(failures)} fits failed out of a total of {len(trials)}, and are scored as {error_score}."
         warnings.warn(f"{summary} {_listed(failures)}", FitFailedWarning, _STACK_LEVEL)
     scores = [score for trial in trials for part in (trial.test, trial.train) for score in _by_metric(part).values()]
@@ -38,6 +44,9 @@ def warn_of_trouble(trials: Sequence[Trial], error_score: Any) -> None:
             ConvergenceWarning,
             _STACK_LEVEL,
         )
+    for part, metric in product(("test", "train"), metrics_of(trials) or [ONLY_METRIC]):
+        if not np.isfinite(means := results.get(f"mean_{part}_{metric}", [])).all():
+            warnings.warn(f"One or more of the {part} scores are non-finite: {means}", UserWarning, _STACK_LEVEL)
 
 
 def metrics_of(trials: Sequence[Trial]) -> list[str] | None:
@@ -68,8 +77,6 @@ def tabulated(
     for metric in metrics_of(trials) or [ONLY_METRIC]:
         for part in parts:
             means = enter(f"{part}_{metric}", [_score(trial, part, metric, error_score) for trial in trials])
-            if not np.isfinite(means).all():
-                warnings.warn(f"One or more of the {part} scores are non-finite: {means}", UserWarning, _STACK_LEVEL)
             if part == "test":
                 ranks = rankdata(-np.where(np.isnan(means), -np.inf, means), method="min")
                 results[f"rank_test_{metric}"] = ranks.astype(np.int32)
