@@ -1,8 +1,8 @@
 """`LinearSVC` and `LinearSVR`: every problem by every method, judged by a conic solver."""
 
+import pickle
 import tracemalloc
 import warnings
-from contextlib import contextmanager
 from functools import cache
 
 import numpy as np
@@ -11,25 +11,19 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import svm
 from sklearn.base import clone
+from sklearn.ensemble import AdaBoostClassifier, BaggingClassifier
 from sklearn.exceptions import ConvergenceWarning
 
 import hullgap
 from hullgap import LinearSVC, LinearSVR
 from hullgap.solvers.linear import directions, newton, schedule
 from hullgap.solvers.linear.problem import LinearProblem
-from hullgap.solvers.linear.schedule import FORCED_LINEAR_METHOD, LinearMethod
+from hullgap.solvers.linear.schedule import LinearMethod
 from tests.judging import DIRT, dirty_rows
-from tests.support import blobs, conic_minimum, dense, scores_of, wave
+from tests.linear_judging import PROBLEMS, forcing, least_objective, objective_of
+from tests.random_linear_fits import random_linear_fit
+from tests.support import blobs, scores_of, wave
 
-PROBLEMS = {
-    "hinge": LinearSVC(loss="hinge"),
-    "squared hinge": LinearSVC(),
-    "l1, squared hinge": LinearSVC(penalty="l1"),
-    "l1, hinge": LinearSVC(penalty="l1", loss="hinge"),
-    "crammer-singer": LinearSVC(multi_class="crammer_singer"),
-    "tube": LinearSVR(epsilon=0.1),
-    "squared tube": LinearSVR(epsilon=0.1, loss="squared_epsilon_insensitive"),
-}
 ENTRANCES = {
     LinearMethod.COORDINATES: "descend_by_coordinates",
     LinearMethod.NEWTON: "factored_direction",
@@ -39,64 +33,10 @@ OFFERED = [(each, name) for each in LinearMethod for name in PROBLEMS]
 OFFERED.remove((LinearMethod.COORDINATES, "l1, hinge"))
 
 
-@contextmanager
-def forcing(method):
-    token = FORCED_LINEAR_METHOD.set(method)
-    try:
-        yield
-    finally:
-        FORCED_LINEAR_METHOD.reset(token)
-
-
 def rows_for(problem, dirt, count=90, width=4, seed=3, density=1.0):
     random = np.random.default_rng(seed)
     X, y, weights = dirty_rows(dirt, count, width, random, 1.5, 3 if problem == "crammer-singer" else 2, density)
     return X, np.tanh(X[:, 0]) + random.normal(size=count) / 3 if "tube" in problem else y, weights
-
-
-def pieces_of(model, X, y):
-    """Each row's loss is the largest of zero and of its ``limits + normals @ weights``, or the square of that."""
-    rows = np.column_stack([dense(X), np.full(len(y), model.intercept_scaling * model.fit_intercept)])
-    if isinstance(model, LinearSVR):
-        return np.stack([-rows, rows]), np.stack([y, -y]) - model.epsilon
-    if model.multi_class == "ovr":
-        return -((2 * y - 1)[:, None] * rows)[None], np.ones((1, len(y)))
-    own = np.eye(y.max() + 1)[y]
-    normals = [((other - own)[:, :, None] * rows[:, None]).reshape(len(y), -1) for other in np.eye(own.shape[1])]
-    return np.stack(normals), 1 - own.T
-
-
-def traits_of(model):
-    """Whether the penalty is the 1-norm, and whether the loss is squared."""
-    if getattr(model, "multi_class", "ovr") != "ovr":
-        return False, False
-    return getattr(model, "penalty", "l2") == "l1", model.loss.startswith("squared")
-
-
-def objective_at(model, weights, X, y, sample_weight):
-    (normals, limits), (is_l1, is_squared) = pieces_of(model, X, y), traits_of(model)
-    losses = np.maximum((limits + normals @ weights).max(axis=0), 0) ** (1 + is_squared)
-    return (np.abs(weights).sum() if is_l1 else weights @ weights / 2) + model.C * sample_weight @ losses
-
-
-def objective_of(model, *data):
-    planes = np.atleast_2d(model.coef_)
-    intercepts = np.broadcast_to(model.intercept_, len(planes)) / model.intercept_scaling
-    return objective_at(model, np.column_stack([planes, intercepts]).ravel(), *data)
-
-
-def least_objective(model, X, y, sample_weight):
-    """The objective at Clarabel's minimiser. Its variables are the weights, their sizes, and the rows' losses."""
-    (normals, limits), (is_l1, is_squared) = pieces_of(model, X, y), traits_of(model)
-    size, count, caps = normals.shape[2], len(y), model.C * sample_weight
-    blank, unit = np.zeros((count, size)), np.eye(size)
-    inequalities = [np.hstack([each, blank, -np.eye(count)]) for each in (*normals, blank)]
-    inequalities += [np.hstack([sign * unit, -unit, blank.T]) for sign in (1, -1)]
-    square = np.diag(np.r_[np.full(size, 1.0 - is_l1), np.zeros(size), 2 * caps * is_squared])
-    cost = np.r_[np.zeros(size), np.full(size, 1.0 * is_l1), caps * (not is_squared)]
-    bounds = np.r_[-limits.ravel(), np.zeros(count + 2 * size)]
-    best = conic_minimum(square, cost, np.zeros((0, len(cost))), [], np.vstack(inequalities), bounds)
-    return objective_at(model, best[:size], X, y, sample_weight)
 
 
 def judged(model, X, y, weights, least=None):
@@ -147,6 +87,22 @@ def test_random_fits_reach_the_optimum(seed):
     assert judged(
         clone(PROBLEMS[problem]).set_params(intercept_scaling=random.choice([1, 30]), **options), X, y, weights
     )
+
+
+@pytest.mark.parametrize("seed", range(28))
+def test_random_fits_of_far_targets_offsets_and_whole_weights_say_what_they_reached(seed):
+    description, ending = random_linear_fit(seed, large_share=0)
+    assert ending == "optimal" or "max_iter=2" in description or "LinearMethod" in description
+
+
+def test_the_random_fits_catch_weights_that_are_not_copies(monkeypatch):
+    fit = LinearSVC.fit
+    monkeypatch.setattr(
+        LinearSVC, "fit", lambda self, X, y, weights: fit(self, X, y, None if weights is None else weights**2)
+    )
+    with pytest.raises(AssertionError):
+        for seed in range(28):
+            random_linear_fit(seed, large_share=0)
 
 
 def test_the_judge_catches_a_gap_of_zero(monkeypatch):
@@ -261,6 +217,28 @@ def test_a_warm_start_is_quicker_and_no_other(problem):
     assert_allclose(scores_of(model.fit(X[:30, :2], y[:30]).fit(X[:99], y[:99]).fit(X, y), X), expected, atol=1e-4)
 
 
+@pytest.mark.parametrize("container", [np.asarray, sp.csr_array])
+@pytest.mark.parametrize("code", [9999, -1e9, 1e15, 9.97e36])
+def test_how_far_a_few_targets_lie_changes_nothing(code, container):
+    X, y = wave(3000, 20)
+    is_coded = np.arange(3000) % 100 == 0
+    near, far = (LinearSVR().fit(container(X), np.where(is_coded, each, y)) for each in (30 * np.sign(code), code))
+    assert near.score(X[~is_coded], y[~is_coded]) > 0.2 and far.duality_gap_[0] <= far.tol
+    assert_allclose(far.predict(X), near.predict(X), atol=0.02)
+
+
+def test_a_far_target_that_the_model_can_reach_is_met():
+    X = np.r_[np.random.default_rng(0).normal(size=(50, 1)), [[1e7]]]
+    assert_allclose(LinearSVR().fit(X, 2 * X[:, 0]).coef_, 2, rtol=1e-4)
+
+
+@pytest.mark.parametrize("limit", [{"max_iter": 1}, {"max_time": 1e-9}], ids=str)
+def test_far_targets_do_not_hide_a_cut_fit(limit):
+    X, y = wave(300, 5)
+    y[0] = 1e20
+    assert not judged(LinearSVR(**limit), X, y, np.ones(300), least=1e20)
+
+
 def test_with_no_time_there_is_still_a_model():
     with pytest.warns(ConvergenceWarning, match="class 0 against the rest.*Raise max_time"):
         model = LinearSVC(max_time=1e-9).fit(*blobs(300, 3, 2.0, 3))
@@ -274,6 +252,96 @@ def test_a_spoiling_intercept_is_named_and_its_cures_work():
     assert (
         LinearSVC(intercept_scaling=1e4).fit(X + 2000, y).score(X + 2000, y) == LinearSVC().fit(X, y).score(X, y) == 1
     )
+
+
+def peak_bytes(call):
+    call()
+    tracemalloc.start()
+    try:
+        call()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+def saved_and_loaded(model, path, format="hullgap"):
+    hullgap.save(model, path, format=format)
+    return hullgap.load(path)
+
+
+def with_coef(model, change):
+    model.coef_ = change(model.coef_)
+    return model
+
+
+WAYS_TO_A_MODEL = {
+    "fitted": lambda X, y, path: LinearSVC().fit(X, y),
+    "loaded": lambda X, y, path: saved_and_loaded(LinearSVC().fit(X, y), path),
+    "unpickled": lambda X, y, path: pickle.loads(pickle.dumps(LinearSVC().fit(X, y))),
+    "converted": lambda X, y, path: hullgap.from_sklearn(svm.LinearSVC().fit(X, y)),
+    "float32": lambda X, y, path: with_coef(LinearSVC().fit(X, y), np.float32),
+    "sparsified": lambda X, y, path: with_coef(LinearSVC().fit(X, y), lambda coef: coef + 1).sparsify(),
+    "regression": lambda X, y, path: LinearSVR().fit(X, y - 10),
+    "regression in float32": lambda X, y, path: with_coef(LinearSVR().fit(X, y - 10), np.float32),
+    "kernel": lambda X, y, path: hullgap.SVC(kernel="linear").fit(X, y),
+    "kernel, loaded": lambda X, y, path: saved_and_loaded(hullgap.SVC(kernel="linear").fit(X, y), path),
+    "LIBSVM's, narrower": lambda X, y, path: saved_and_loaded(
+        hullgap.SVC(kernel="linear").fit(X[:, :-9], y), path, "libsvm"
+    ),
+}
+
+
+@pytest.mark.parametrize("way", WAYS_TO_A_MODEL)
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_one_sparse_row_does_not_copy_the_weights(way, tmp_path):
+    X, y = text(600, 50_000, 20)
+    X = sp.csr_array((X.data, X.indices.astype(np.int32), X.indptr.astype(np.int32)), X.shape)  # for scikit-learn
+    X.sum_duplicates()
+    model, row = WAYS_TO_A_MODEL[way](X, y, tmp_path / "model"), X[:1]
+    weights = model.coef_.data if sp.issparse(model.coef_) else model.coef_
+    assert peak_bytes(lambda: model.predict(row)) < weights.nbytes / 10
+    for rows in (row, 0 * row):
+        assert_allclose(scores_of(model, rows), scores_of(model, rows.toarray()), atol=1e-12)
+
+
+def test_weights_that_are_changed_in_place_count_at_once():
+    X, y = text(50, 500, 3)
+    model = LinearSVC(fit_intercept=False).fit(X, y)
+    before = model.decision_function(X[:1])
+    model.coef_ *= 2
+    for count in (1, 50):  # with fewer entries than columns, and with more
+        assert_allclose(model.decision_function(X[:count])[:1], 2 * before)
+
+
+@pytest.mark.parametrize("options", [{}, {"multi_class": "crammer_singer"}, {"fit_intercept": False}], ids=str)
+@pytest.mark.parametrize(("classes", "kept"), [(2, 0), (2, 1), (3, 1)])
+def test_the_only_class_with_weight_is_always_predicted(classes, kept, options, tmp_path):
+    X, y = blobs(30, 2, 3.0, classes)
+    by_class = LinearSVC(class_weight={label: 1 * (label == kept) for label in range(classes)}, **options)
+    for model in (LinearSVC(**options).fit(X, y, 1 * (y == kept)), by_class.fit(X, y)):
+        assert np.isnan(model.duality_gap_).all() and len(model.classes_) == classes
+        for each in (
+            saved_and_loaded(model, tmp_path / "model"),
+            pickle.loads(pickle.dumps(model)),
+            model.to_sklearn(),
+        ):
+            assert (each.predict(np.vstack([100 * X, -100 * X])) == kept).all()
+    with pytest.raises(hullgap.InputError, match="greater than one"):
+        LinearSVC().fit(X, 0 * y)
+
+
+@pytest.mark.parametrize("ensemble", [BaggingClassifier, AdaBoostClassifier])
+@pytest.mark.parametrize(("classes", "rare"), [(2, 0), (2, 1), (3, 0)])
+@pytest.mark.filterwarnings("ignore:The intercept")
+def test_ensembles_take_a_rare_class(ensemble, classes, rare):
+    y = np.r_[np.resize(np.delete(np.arange(classes), rare), 60), rare, rare]
+    X = np.random.default_rng(0).normal(size=(62, classes)) + 6 * np.eye(classes)[y]
+    model = ensemble(LinearSVC(), n_estimators=15, random_state=0).fit(X, y)
+    assert_array_equal(model.predict(X), y)
+    if ensemble is BaggingClassifier:
+        assert any(rare not in y[drawn] for drawn in model.estimators_samples_)
+    if classes == 2:
+        assert_array_equal(model.decision_function(X) > 0, y)
 
 
 def test_sparse_weights_predict_the_same():

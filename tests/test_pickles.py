@@ -17,6 +17,7 @@ from sklearn.neighbors import KNeighborsClassifier
 import hullgap
 from hullgap import SVC, kernels
 from tests.formats.write_pickles import HERE, X, Y, results_of, rows_for
+from tests.support import blobs
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 
@@ -182,3 +183,57 @@ def test_a_damaged_model_is_refused(name, field, change):
 def test_attributes_that_do_not_fit_the_model_are_refused(change):
     with pytest.raises(hullgap.InputError, match="damaged"):
         restored(SVC().fit(X, Y), lambda state: state.update(change))
+
+
+@pytest.mark.parametrize(
+    ("name", "attribute", "change"),
+    [
+        ("LinearSVC", "coef_", lambda coef: coef[:, 1:]),
+        ("LinearSVC", "coef_", lambda coef: coef[1:]),
+        ("LinearSVC", "coef_", lambda coef: coef[None]),
+        ("LinearSVC", "coef_", lambda coef: coef * np.nan),
+        ("LinearSVC", "coef_", lambda coef: coef.astype(str)),
+        ("LinearSVC", "coef_", lambda coef: None),
+        ("LinearSVC", "coef_", lambda coef: with_column_out_of_range(sp.csr_array(coef))),
+        ("LinearSVC", "intercept_", lambda intercept: intercept[:1]),
+        ("LinearSVC", "intercept_", lambda intercept: intercept[:, None]),
+        ("LinearSVC", "intercept_", lambda intercept: intercept * [1, np.nan, 1]),
+        ("LinearSVC", "classes_", lambda classes: classes[:2]),
+        ("LinearSVC", "classes_", lambda classes: classes[[0, 1, 1]]),
+        ("LinearSVC", "duality_gap_", lambda gap: gap.astype(str)),
+        ("LinearSVR", "coef_", lambda coef: np.stack([coef, coef])),
+        ("LinearSVR", "coef_", lambda coef: coef[1:]),
+        ("LinearSVR", "intercept_", lambda intercept: intercept.repeat(2)),
+        ("LinearSVR", "intercept_", lambda intercept: intercept - np.inf),
+    ],
+)
+def test_misshapen_planes_are_refused(name, attribute, change):
+    model = getattr(hullgap, name)().fit(*blobs(60, 4, 1.0, 3))
+    with pytest.raises(hullgap.InputError, match="damaged"):
+        restored(model, lambda state: state.update({attribute: change(state[attribute])}))
+    with pytest.raises(hullgap.InputError, match="has no intercept_"):
+        restored(model, lambda state: state.pop("intercept_"))
+
+
+@pytest.mark.parametrize("is_fitted", [False, True])
+@pytest.mark.parametrize(
+    ("classes", "coef", "intercept"),
+    [
+        (2, [2, 0], -1),
+        (2, np.float32([[2, 1]]), [0.5]),
+        (2, sp.coo_array([2.0, 1.0]), 0.0),
+        (2, [[1, 0], [0, 1]], [0, 1]),
+        (3, sp.csc_matrix([[1.0, 0], [0, 1], [-1, -1]]), 0.0),
+        (3, sp.lil_array([[1.0, 0], [0, 1], [-1, -1]]), [0, -np.inf, 0]),
+    ],
+)
+def test_assigned_planes_are_pickled_as_they_are(classes, coef, intercept, is_fitted):
+    rows, labels = blobs(30, 2, 1.0, classes)
+    model = hullgap.LinearSVC().fit(rows, labels) if is_fitted else hullgap.LinearSVC()
+    model.coef_ = coef
+    if not is_fitted:
+        model = pickle.loads(pickle.dumps(model))  # half put together
+    model.intercept_, model.classes_ = intercept, list("abc")[:classes]
+    loaded = pickle.loads(pickle.dumps(model))
+    assert type(loaded.coef_) is type(coef)
+    assert_array_equal(loaded.predict(rows), model.predict(rows))

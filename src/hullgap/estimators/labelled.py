@@ -29,6 +29,12 @@ class Labelled(TrainingRows):
     labels: Ints  # each of the user's rows' place in the classes
     class_weight: Floats
 
+    @classmethod
+    def of_classes(cls, X: Any, kernel: Any, classes: Classes) -> "Labelled":
+        """Return checked rows, with the identical ones of each class merged."""
+        rows = TrainingRows.of(X, kernel, classes.labels, classes.sample_weight, len(classes.names))
+        return cls(X, rows.merged, rows.columns, classes.names, classes.labels, classes.class_weight)
+
     @cached_property
     def merged_labels(self) -> Ints:
         """Each merged row's place in the classes. They ascend."""
@@ -52,15 +58,16 @@ class Labelled(TrainingRows):
 def checked_data(estimator: Any, X: Any, y: Any, sample_weight: Any, class_weight: Any) -> Labelled:
     """Return the arguments of ``fit`` as training data, and record the columns on the estimator."""
     X, y = checked_rows_and_y(estimator, X, y)
-    classes = checked_classes(y, sample_weight, class_weight)
-    rows = TrainingRows.of(X, estimator.kernel, classes.labels, classes.sample_weight, len(classes.names))
-    return Labelled(X, rows.merged, rows.columns, classes.names, classes.labels, classes.class_weight)
+    return Labelled.of_classes(X, estimator.kernel, checked_classes(y, sample_weight, class_weight))
 
 
 def checked_classes(y: Array, sample_weight: Any, class_weight: Any) -> Classes:
     """Return the classes of a flat ``y``, with the user's weights checked."""
-    names, labels = encoded_classes(y)
-    sample_weight = as_weights(sample_weight, len(y), "sample_weight")
+    return weighted_classes(*encoded_classes(y), as_weights(sample_weight, len(y), "sample_weight"), class_weight)
+
+
+def weighted_classes(names: Array, labels: Ints, sample_weight: Floats, class_weight: Any) -> Classes:
+    """Return those of the encoded classes that have weight, which must be two or more."""
     present, factors = present_classes(class_weight, names, np.bincount(labels, sample_weight, len(names)))
     if not present.all():
         sample_weight = sample_weight * present[labels]
@@ -83,6 +90,13 @@ def encoded_classes(y: Array) -> tuple[Array, Ints]:
             raise InputError("Input y contains NaN or infinity. Drop the rows that have no label.")
         check_classification_targets(y)
     return classes, labels.astype(np.int64, copy=False)
+
+
+def lone_class(names: Array, labels: Ints, sample_weight: Floats, class_weight: Any) -> int | None:
+    """Return the place of the only one of several classes that has weight; or None, if it is not so."""
+    totals = np.asarray(np.bincount(labels, sample_weight, len(names)), np.float64)
+    present = np.flatnonzero((totals > 0) & (_class_factors(class_weight, names, totals) > 0))
+    return int(present[0]) if len(present) == 1 < len(names) else None
 
 
 def present_classes(class_weight: Any, classes: Array, totals: Array) -> tuple[Mask, Floats]:

@@ -4,13 +4,14 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-import scipy.sparse as sp
+from sklearn.base import ClassifierMixin
 from sklearn.exceptions import NotFittedError
 
 from hullgap.arrays import Floats, Ints, Matrix, dense
 from hullgap.columns import Columns
-from hullgap.errors import InputError, require_choice, require_number
+from hullgap.errors import require_choice, require_number
 from hullgap.estimators import outcomes
+from hullgap.estimators.assigned_planes import plane_scores, require_sound_planes
 from hullgap.estimators.intercepts import warn_if_intercept_spoils
 from hullgap.estimators.options import YES_OR_NO, check_random_state_option, seed_of, solver_settings
 from hullgap.estimators.pickling import Estimator
@@ -104,6 +105,12 @@ class LinearMachine(Estimator):
         """Return one of those."""
         raise NotImplementedError
 
+    def _solved(
+        self, problem: LinearProblem, start: Point | None, preferences: Preferences, settings: Settings
+    ) -> LinearSolution:
+        """Return the solution of one."""
+        return solve_linear(problem, start, preferences, settings)
+
     def _set_planes(self, coef: Floats, intercept: Floats) -> None:
         """Keep the planes of all the problems, given with a row for each."""
         raise NotImplementedError
@@ -137,11 +144,7 @@ class LinearMachine(Estimator):
     def _scores(self, X: Any) -> Floats:
         """Return each row's scores, with a column for each plane."""
         self._require_fitted()
-        rows = checked_rows(self, X)
-        coef = self.coef_ if sp.issparse(self.coef_) else np.atleast_2d(self.coef_)
-        if coef.shape[1] != rows.shape[1]:
-            raise InputError(f"X has {rows.shape[1]} columns, but coef_ has {coef.shape[1]}.")
-        return np.asarray(dense(rows @ coef.T) + self.intercept_)
+        return np.asarray(plane_scores(checked_rows(self, X), self.coef_) + self.intercept_)
 
     def _fit(self, rows: LinearRows, settings: Settings) -> None:
         preferences = self._preferences()
@@ -181,14 +184,17 @@ class LinearMachine(Estimator):
         settings: Settings,
         start_of: Callable[[int, LinearProblem], Point | None] = lambda *_: None,
     ) -> list[LinearSolution]:
-        """Return each problem's solution. Its shares, one for each row, are kept only for a warm start."""
-        solutions = {}
+        """Return each problem's solution. Its shares, one for each row, are kept only if it may go on."""
+        solutions: dict[int, LinearSolution] = {}
 
-        def solve_one(index: int, design: Design, settings: Settings) -> None:
-            problem = self._problem(index, design, rows)
-            solution = solve_linear(problem, start_of(index, problem), preferences, settings)
-            shares = solution.point.shares if self.warm_start else np.zeros(0)
+        def solve_one(index: int, design: Design, settings: Settings) -> Status:
+            problem, earlier = self._problem(index, design, rows), solutions.get(index)
+            start = start_of(index, problem) if earlier is None else earlier.point
+            solution = self._solved(problem, start, preferences, settings).or_better(earlier)
+            may_go_on = self.warm_start or solution.status == Status.OUT_OF_TIME
+            shares = solution.point.shares if may_go_on else np.zeros(0)
             solutions[index] = solution._replace(point=Point(solution.point.weights, shares))
+            return solution.status
 
         side_by_side(solve_one, self._problem_count(), Design(rows.X, self._constant, settings.team), settings)
         return [solutions[index] for index in sorted(solutions)]
@@ -217,3 +223,6 @@ class LinearMachine(Estimator):
 
     def _store(self, state: dict[str, Any]) -> None:
         state.pop("_last_shares", None)
+
+    def _restore(self, version: int) -> None:
+        require_sound_planes(self.__dict__, isinstance(self, ClassifierMixin))

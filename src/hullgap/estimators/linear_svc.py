@@ -5,11 +5,11 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import ClassifierMixin
 
-from hullgap.arrays import Array, Floats, on_host
+from hullgap.arrays import Array, Floats, as_weights, on_host
 from hullgap.docstrings import documented
 from hullgap.errors import require_choice
 from hullgap.estimators.base import same_kind
-from hullgap.estimators.labelled import checked_classes
+from hullgap.estimators.labelled import encoded_classes, lone_class, weighted_classes
 from hullgap.estimators.linear import LinearMachine, LinearRows
 from hullgap.estimators.options import fitting
 from hullgap.estimators.pickling import exported_from
@@ -89,7 +89,12 @@ class LinearSVC(ClassifierMixin, LinearMachine):  # type: ignore[misc]
         """Train on the rows of ``X``. A weight acts as that many copies of its row."""
         with fitting(self) as settings:
             X, y = checked_rows_and_y(self, X, y)
-            classes = checked_classes(y, sample_weight, self.class_weight)
+            names, labels = encoded_classes(y)
+            sample_weight = as_weights(sample_weight, len(y), "sample_weight")
+            if (place := lone_class(names, labels, sample_weight, self.class_weight)) is not None:
+                self._set_constant(names, place)
+                return self
+            classes = weighted_classes(names, labels, sample_weight, self.class_weight)
             self.classes_ = classes.names
             self._class_factors = classes.class_weight
             self._fit(LinearRows.of(X, classes.labels, classes.sample_weight), settings)
@@ -143,6 +148,16 @@ class LinearSVC(ClassifierMixin, LinearMachine):  # type: ignore[misc]
             coef, intercept = np.diff(coef, axis=0), np.diff(intercept)
         self.coef_ = coef
         self.intercept_ = intercept if self.fit_intercept else 0.0
+
+    def _set_constant(self, classes: Array, place: int) -> None:
+        """Always predict that class. Bagging asks for this whenever its draw misses a rare one of two classes."""
+        signs = np.where(np.arange(len(classes)) == place, 1.0, -1.0)
+        self.classes_ = classes
+        self.intercept_ = signs[1:] if len(classes) == 2 else signs
+        self.coef_ = np.zeros((len(self.intercept_), self.n_features_in_))
+        self.duality_gap_ = np.full(self._problem_count(), np.nan)
+        self.n_iter_ = self.fit_status_ = 0
+        self._last_shares = []
 
     def _name_of(self, index: int) -> str:
         if self._problem_count() == 1:

@@ -11,13 +11,17 @@ from hullgap.docstrings import documented
 from hullgap.errors import require_choice, require_number
 from hullgap.estimators.base import same_kind
 from hullgap.estimators.linear import LinearMachine, LinearRows
+from hullgap.estimators.nearly_constant import warn_if_nearly_constant
 from hullgap.estimators.options import fitting
 from hullgap.estimators.pickling import exported_from
 from hullgap.estimators.rows import checked_rows_and_y
 from hullgap.estimators.targets import middle_of, unit_of, warn_if_inside_tube
 from hullgap.solvers.linear.design import Design
-from hullgap.solvers.linear.problem import LinearProblem
+from hullgap.solvers.linear.moved_targets import solve_with_targets_in_reach
+from hullgap.solvers.linear.problem import LinearProblem, Point
 from hullgap.solvers.linear.row_loss import PlaneProblem
+from hullgap.solvers.linear.schedule import LinearSolution, Preferences
+from hullgap.solvers.settings import Settings
 
 _LOSSES = ("epsilon_insensitive", "squared_epsilon_insensitive")
 
@@ -82,9 +86,13 @@ class LinearSVR(RegressorMixin, LinearMachine):  # type: ignore[misc]
         """Train on the rows of ``X``. A weight acts as that many copies of its row."""
         with fitting(self) as settings:
             X, y = checked_rows_and_y(self, X, y)
-            rows = LinearRows.of(X, as_targets(y), as_weights(sample_weight, len(y), "sample_weight"))
+            sample_weight = as_weights(sample_weight, len(y), "sample_weight")
+            rows = LinearRows.of(X, as_targets(y), sample_weight)
             self._fit(rows, settings)
             warn_if_inside_tube(rows.y, self.epsilon)
+            if not self.fit_status_:
+                kept = np.flatnonzero(sample_weight)
+                warn_if_nearly_constant(self, X, kept, rows.y, rows.sample_weight.mean())
         return self
 
     @same_kind
@@ -111,6 +119,12 @@ class LinearSVR(RegressorMixin, LinearMachine):  # type: ignore[misc]
             epsilon=float(self.epsilon),
             is_squared=self.loss == "squared_epsilon_insensitive",
         )
+
+    def _solved(
+        self, problem: LinearProblem, start: Point | None, preferences: Preferences, settings: Settings
+    ) -> LinearSolution:
+        assert isinstance(problem, PlaneProblem)
+        return solve_with_targets_in_reach(problem, start, preferences, settings)
 
     def _set_planes(self, coef: Floats, intercept: Floats) -> None:
         self.coef_ = coef[0]
