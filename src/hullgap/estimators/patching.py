@@ -1,11 +1,20 @@
 """Putting our classes in place of those of ``sklearn.svm``, and finding scikit-learn's own whether or not they are."""
 
+import sys
+from collections.abc import Sequence
 from importlib import import_module
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from types import ModuleType
 from typing import Any
 
 import sklearn.svm
 
+from hullgap.estimators.onnx_names import add_twins
+
 SHARED = ("SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM", "LinearSVC", "LinearSVR")
+
+# These do not fit models with the classes that they import. They subclass them, or list them as the types they know.
+_NEED_THE_ORIGINALS = ("skl2onnx", "sklearnex", "skops")
 
 _replaced: dict[str, Any] = {}
 
@@ -14,7 +23,8 @@ def patch_sklearn() -> None:
     """Make the seven estimators of ``sklearn.svm`` hullgap's, in this process.
 
     Call it before importing the code that is to use them: a name that a module has already imported stays as it is.
-    Pickles of scikit-learn's models still load as scikit-learn's.
+    Pickles of scikit-learn's models still load as scikit-learn's, and skl2onnx, skops and scikit-learn-intelex still
+    find scikit-learn's classes.
 
     Examples
     --------
@@ -28,6 +38,9 @@ def patch_sklearn() -> None:
     for name in SHARED:
         _replaced.setdefault(name, getattr(sklearn.svm, name))
         setattr(sklearn.svm, name, our_class(name))
+    if _FINDER not in sys.meta_path:
+        sys.meta_path.insert(0, _FINDER)
+    _introduce_to_skl2onnx()
 
 
 def unpatch_sklearn() -> None:
@@ -44,6 +57,8 @@ def unpatch_sklearn() -> None:
     """
     while _replaced:
         setattr(sklearn.svm, *_replaced.popitem())
+    if _FINDER in sys.meta_path:
+        sys.meta_path.remove(_FINDER)
 
 
 def our_class(name: str) -> Any:
@@ -51,4 +66,39 @@ def our_class(name: str) -> Any:
 
 
 def their_class(name: str) -> Any:
-    return _replaced.get(name) or getattr(sklearn.svm, name)
+    """Return the class from the module that scikit-learn's pickles name, which no library's patch touches."""
+    return getattr(import_module("sklearn.svm._classes"), name)
+
+
+def _introduce_to_skl2onnx() -> None:
+    add_twins({their_class(name): our_class(name) for name in SHARED})
+
+
+class _UnpatchedLoader(SourceFileLoader):
+    """Runs a module with scikit-learn's own classes in ``sklearn.svm``."""
+
+    def exec_module(self, module: ModuleType) -> None:
+        before = {name: getattr(sklearn.svm, name) for name in SHARED}
+        vars(sklearn.svm).update({name: their_class(name) for name in SHARED})
+        try:
+            super().exec_module(module)
+        finally:
+            vars(sklearn.svm).update(before)
+        if module.__name__ == "skl2onnx":
+            _introduce_to_skl2onnx()
+
+
+class _Finder:
+    """Gives that loader to the modules of the libraries that need it, and leaves every other import alone."""
+
+    def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
+        if name.partition(".")[0] not in _NEED_THE_ORIGINALS:
+            return None
+        spec = PathFinder.find_spec(name, path, target)
+        if spec is None or not isinstance(spec.loader, SourceFileLoader):
+            return None
+        spec.loader = _UnpatchedLoader(name, spec.loader.path)
+        return spec
+
+
+_FINDER = _Finder()

@@ -5,7 +5,7 @@ Format 0 is a pickle without the number. It holds an estimator's attributes as t
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, Self, TypeVar
+from typing import Any, ClassVar, Self, TypeVar
 
 from sklearn.base import BaseEstimator
 
@@ -31,6 +31,9 @@ def exported_from(package: str) -> Callable[[Exported], Exported]:
 
 class Estimator(BaseEstimator):  # type: ignore[misc]
     """The base of all our estimators. One that holds an internal object overrides `_store` and `_restore`."""
+
+    # A subclass written for scikit-learn's class may extend this. Our own parameters are checked by `fit`.
+    _parameter_constraints: ClassVar[dict[str, Any]] = {}
 
     def __getstate__(self) -> dict[str, Any]:
         state = {**super().__getstate__(), _FORMAT_KEY: PICKLE_FORMAT}
