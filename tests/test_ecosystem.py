@@ -1,5 +1,6 @@
 """Standing in for ``sklearn.svm``, and models on their way to and from it, to ONNX and to skops."""
 
+import copy
 import pickle
 import warnings
 
@@ -122,6 +123,46 @@ def test_kernel_functions_and_precomputed_kernels(name):
 def test_so_do_the_other_models_that_it_can_express(model, classes, container):
     ours, X = fitted(clone(model), classes, CONTAINERS[container])
     assert_same_results(ours.to_sklearn(), ours, X)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("container", ["dense", "sparse"])
+@pytest.mark.parametrize("name", SHARED)
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_an_older_pickle_converts_whenever_scikit_learn_predicts_with_it(name, container, classes, tmp_path):
+    """Attributes and parameters are taken away in turn, for as long as scikit-learn's predictions stand."""
+    old, X = fitted(getattr(sklearn.svm, name)(), classes, CONTAINERS[container])
+    expected, whole = old.predict(X), set(vars(old))
+    for attribute in sorted(whole):
+        older = copy.copy(old)
+        delattr(older, attribute)
+        try:
+            older.predict(X)
+        except (AttributeError, TypeError):
+            continue
+        old = older
+        hullgap.save(ours := hullgap.from_sklearn(old), tmp_path / "model")
+        for model in (hullgap.load(tmp_path / "model"), pickle.loads(pickle.dumps(ours)), ours.to_sklearn()):
+            assert model.predict(X).tolist() == pytest.approx(expected.tolist())
+    assert {"n_iter_", "n_features_in_", "max_iter"} <= whole - set(vars(old))
+
+
+def test_older_names_and_defaults_convert(tmp_path):
+    old, X = fitted(sklearn.svm.LinearSVC())
+    hullgap.save(hullgap.from_sklearn(old.set_params(dual="warn")), tmp_path / "model")
+    assert_same_results(hullgap.load(tmp_path / "model"), old, X)
+    old, X = fitted(sklearn.svm.SVC(probability=True))
+    expected = old.predict_proba(X)
+    vars(old).update(probA_=vars(old).pop("_probA"), probB_=vars(old).pop("_probB"))
+    assert_allclose(hullgap.from_sklearn(old).predict_proba(X), expected, atol=5e-3)
+
+
+@pytest.mark.parametrize("name", ["SVC", "LinearSVC"])
+def test_a_model_with_fewer_machines_than_classes_is_refused(name):
+    theirs, _ = fitted(getattr(sklearn.svm, name)())
+    theirs.classes_ = np.array(list("abcd"))
+    with pytest.raises(hullgap.InputError, match="a class had no weight"):
+        hullgap.from_sklearn(theirs)
 
 
 def test_it_is_the_fitted_kernel_that_is_converted_and_nothing_is_shared():

@@ -1,15 +1,13 @@
-"""Model files whose parts contradict one another, and LIBSVM files that would predict otherwise."""
+"""Model files whose parts contradict one another."""
 
 import io
 import json
 import re
-import warnings
 import zipfile
 
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
-from scipy.spatial.distance import cdist
 
 import hullgap
 from hullgap import SVC, HullClassifier, NuSVC, kernels
@@ -111,40 +109,6 @@ def test_a_libsvm_model_that_contradicts_itself_is_refused(pattern, replacement,
     path.write_text(re.sub(pattern, replacement, path.read_text()))
     with pytest.raises(hullgap.InputError, match=words):
         hullgap.load(path)
-
-
-def scores_as_in_libsvm(model, rows):
-    vectors = model.support_vectors_
-    if model.kernel == "rbf":
-        values = np.exp(-model._gamma * cdist(rows, vectors, "sqeuclidean"))
-    elif model.kernel == "poly":
-        values = (model._gamma * (rows @ vectors.T)) ** model.degree
-    else:
-        values = rows @ vectors.T
-    return values @ model.dual_coef_[0] + model.intercept_[0]
-
-
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
-@pytest.mark.parametrize("offset", [0, 10, 1e4, 1e6, 1e9])
-@pytest.mark.parametrize("kernel", ["linear", "poly", "rbf"])
-def test_an_export_warns_when_its_scores_would_differ(kernel, offset, path):
-    rows, labels = blobs(200, 4, 2.0)
-    rows += offset
-    model = SVC(kernel=kernel, degree=2, max_iter=10**5).fit(rows, labels)
-    with warnings.catch_warnings(record=True) as said:
-        warnings.simplefilter("always")
-        hullgap.save(model, path, format="libsvm")
-    if offset <= 10 or kernel == "rbf":
-        assert not said
-    assert said or np.abs(scores_as_in_libsvm(model, rows) - model.decision_function(rows)).max() < 1e-2
-
-
-def test_an_export_warns_when_ties_would_fall_otherwise(path):
-    with pytest.warns(UserWarning, match="tied vote"):
-        hullgap.save(SVC(break_ties=True).fit(X, Y), path, format="libsvm")
-    path.write_text(path.read_text().replace("label 0 1 2", "label 2 0 1"))
-    with pytest.warns(UserWarning, match="tied vote"):
-        hullgap.save(hullgap.load(path), path, format="libsvm")
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")

@@ -24,6 +24,7 @@ _SHARE_OF_SPARE_GAP = 1 / 8  # a room adds about twice its relative size to the 
 _MAX_EXPORTED_ROOM = 1e-3  # of the scores' range
 
 _PROBES = 64  # the support vectors nearest to the boundary, at which the rounding is estimated
+_ROUNDINGS_IN_A_FORMULA = 4
 _SAFETY = 3  # on the worst error that is seen there
 _VALUES_AT_ONCE = 2**22
 _SCORING_BYTES = 2**26
@@ -68,7 +69,9 @@ def exported_model(detector: Any) -> Model:
     lowest_inside = scores[scores >= 0].min(initial=np.inf)
     held = min(fitted_room(model, mean_score, detector.tol, detector.duality_gap_[0]), lowest_inside)
     halfway_to_outlier = -scores[scores < 0].max(initial=-np.inf) / 2
-    score_range = max(_spread(model, mean_score), np.abs(scores).max())
+    score_range = abs(model.intercept[0])
+    if len(scores) > 1:  # under a nearly flat kernel all the scores lie far nearer together
+        score_range = min(score_range, max(_spread(model, mean_score), np.abs(scores).max()))
     lacking = _float32_error(model, scores) - held
     room = min(lacking, halfway_to_outlier, _MAX_EXPORTED_ROOM * score_range)
     return replace(model, intercept=model.intercept + room) if room > 0 else model
@@ -91,5 +94,6 @@ def _float32_error(model: Model, scores: Floats) -> float:
         values = model.space._values(vectors, vectors[probes])
         from_rows = np.abs(dual_coef @ (model.space._values(rounded, rounded[probes]) - values)).max()
         term_count = len(scores) + vectors.size / len(scores)  # in the score, and in one kernel value
-        from_sums = _FLOAT32_ROUNDING * math.sqrt(term_count) * (dual_coef @ np.abs(values)).max()
+        roundings = _ROUNDINGS_IN_A_FORMULA + math.sqrt(term_count)
+        from_sums = _FLOAT32_ROUNDING * roundings * (dual_coef @ np.abs(values)).max()
         return float(np.nan_to_num(_SAFETY * (from_rows + from_sums), nan=np.inf))

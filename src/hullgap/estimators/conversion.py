@@ -9,6 +9,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from hullgap.arrays import Floats, Ints, Matrix, as_matrix, dense
 from hullgap.errors import InputError
+from hullgap.estimators.assigned_planes import require_sound_planes
+from hullgap.estimators.boundary_room import exported_model
 from hullgap.estimators.patching import SHARED, our_class, their_class
 from hullgap.estimators.sparse_interface import for_the_user
 from hullgap.kernels import Gaussian, Kernel, Linear, Polynomial, Sigmoid
@@ -19,12 +21,16 @@ from hullgap.models.model import Model, Sharing
 from hullgap.models.pairs import is_pairwise, pairs_of, pairwise_sharing
 from hullgap.models.planes import linear_planes
 from hullgap.models.spaces import PRECOMPUTED, is_function, is_precomputed, take
+from hullgap.models.validation import MALFORMED
 from hullgap.native.threads import Team
 
 _KERNEL_NAMES: dict[type, str] = {Linear: "linear", Polynomial: "poly", Gaussian: "rbf", Sigmoid: "sigmoid"}
 _COLUMN_ATTRIBUTES = ("n_features_in_", "feature_names_in_")
 _PLANE_ATTRIBUTES = ("coef_", "intercept_", "classes_", "n_iter_", *_COLUMN_ATTRIBUTES)
+_SIGMOID_PARTS = ("probA", "probB")  # private attributes, or public ones in the oldest pickles
 _TRAINING_ROWS = "_BaseLibSVM__Xfit"  # which a kernel function is given
+# Each library, and each version of scikit-learn, has its own words for these defaults.
+_MEANING_THE_DEFAULT = {"probability": (False, "deprecated"), "dual": ("warn",)}
 _INDEX_LIMIT = np.iinfo(np.int32).max
 
 _COMPARED_ROWS = 256
@@ -85,21 +91,23 @@ def from_sklearn(model: Any) -> Any:
         )
     check_is_fitted(model)
     ours = _with_parameters_of(model, our_class(name)())
-    if name.startswith("Linear"):
-        ours.duality_gap_ = np.full(1 if np.ndim(model.coef_) == 1 else model.coef_.shape[0], np.nan)
-        ours.fit_status_ = int(model.n_iter_ >= model.max_iter)
-        return _with_attributes_of(model, ours, _PLANE_ATTRIBUTES)
-    _with_attributes_of(model, ours, ("classes_", "shape_fit_", *_COLUMN_ATTRIBUTES))
-    ours._set_stored(_model_of(model), _stored_attributes_of(model).__getitem__)
+    try:
+        (_take_planes if name.startswith("Linear") else _take_machines)(ours, model)
+    except MALFORMED as error:
+        raise InputError(
+            f"The parts of this {name} do not fit one another ({type(error).__name__}: {error}). scikit-learn leaves "
+            "a model so if a class had no weight. Fit it again with hullgap."
+        ) from None
     return ours
 
 
 def _with_parameters_of(source: Any, target: Any) -> Any:
-    """Give the target the parameters that both have. Each library says "no probabilities" by its own default."""
-    shared = target.get_params(deep=False).keys() & source.get_params(deep=False).keys()
+    """Give the target the parameters that both have. One that an older pickle lacks keeps its default."""
+    shared = target.get_params(deep=False).keys() & vars(source).keys()
     parameters = {name: getattr(source, name) for name in shared}
-    if parameters.get("probability") in (False, "deprecated"):
-        del parameters["probability"]
+    for name, values in _MEANING_THE_DEFAULT.items():
+        if parameters.get(name, ...) in values:
+            del parameters[name]
     return target.set_params(**clone(parameters, safe=False))
 
 
@@ -132,6 +140,7 @@ def _give_machines(theirs: Any, ours: Any) -> None:
     model: Model = ours._model
     places, lengths, dual_coef = _in_their_layout(ours)
     sign = -1 if len(getattr(ours, "classes_", ())) == 2 else 1  # LIBSVM's own, which the private attributes have
+    intercept = _their_intercept(ours)
     theirs._sparse = isinstance(model.space, Kernel) and sp.issparse(model.vectors)
     theirs._gamma = ours._gamma
     theirs.support_ = model.support[places].astype(np.int32)
@@ -144,7 +153,7 @@ def _give_machines(theirs: Any, ours: Any) -> None:
         theirs.support_, theirs.shape_fit_ = places.astype(np.int32), (len(places),)
     theirs._n_support = lengths.astype(np.int32)
     theirs.dual_coef_, theirs._dual_coef_ = (_their_lines(factor * dual_coef, theirs._sparse) for factor in (1, sign))
-    theirs.intercept_, theirs._intercept_ = model.intercept.copy(), sign * model.intercept
+    theirs.intercept_, theirs._intercept_ = intercept.copy(), sign * intercept
     theirs.fit_status_, theirs.n_iter_ = ours.fit_status_, clone(ours.n_iter_, safe=False)
     theirs._num_iter = np.array(ours.n_iter_, np.int32, ndmin=1)
     theirs._probA, theirs._probB = (np.array(getattr(ours, name, ()), np.float64) for name in ("probA_", "probB_"))
@@ -153,7 +162,16 @@ def _give_machines(theirs: Any, ours: Any) -> None:
         _require_their_options(theirs, ours)
         _with_attributes_of(ours, theirs, ("classes_", "class_weight_"))
     elif not is_regressor(ours):
-        theirs.offset_ = ours.offset_
+        theirs.offset_ = -intercept
+
+
+def _their_intercept(ours: Any) -> Floats:
+    """Return the intercepts with which scikit-learn gives a row on a boundary the label that we do."""
+    if not (is_classifier(ours) or is_regressor(ours)):
+        return exported_model(ours).intercept
+    intercept: Floats = ours._model.intercept
+    gives_zero_to_first = is_classifier(ours) and ours._tie_ranks.tolist() == [1, 0]
+    return np.nextafter(intercept, -np.inf) if gives_zero_to_first else intercept
 
 
 def _in_their_layout(ours: Any) -> tuple[Ints, Ints, Floats]:
@@ -210,7 +228,7 @@ def _require_same_scores(theirs: Any, ours: Any) -> None:
     expected = model.evaluate(rows, lambda scores, _: scores, Team(), "cpu", _COMPARING_BYTES)
     found = theirs._decision_function(_their_rows(rows.copy())).reshape(expected.shape)
     unit = 1.0 if is_classifier(ours) else np.abs(expected - model.intercept).max()
-    error = np.abs(found - expected)
+    error = np.abs(found - (theirs.intercept_ - model.intercept) - expected)  # less any room for float32
     if not (error <= _MOST_ERROR * np.maximum(np.abs(expected), unit)).all():
         is_euclidean = getattr(ours, "norm", 2) == 2
         cure = "Centre and scale the columns, or lower C." if is_euclidean else "Only the norm 2 gives such a plane."
@@ -223,8 +241,31 @@ def _require_same_scores(theirs: Any, ours: Any) -> None:
 # From scikit-learn
 
 
+def _take_planes(ours: Any, theirs: Any) -> None:
+    _with_attributes_of(theirs, ours, _PLANE_ATTRIBUTES)
+    shape = np.shape(ours.coef_)
+    vars(ours).setdefault("n_features_in_", shape[-1])
+    ours.n_iter_ = int(getattr(theirs, "n_iter_", 0))
+    ours.duality_gap_ = np.full(1 if len(shape) == 1 else shape[0], np.nan)
+    ours.fit_status_ = int(ours.n_iter_ >= ours.max_iter)
+    require_sound_planes(vars(ours), is_classifier(ours))
+
+
+def _take_machines(ours: Any, theirs: Any) -> None:
+    """Read what scikit-learn predicts from. An older pickle may lack any other attribute."""
+    model = _model_of(theirs)
+    _with_attributes_of(theirs, ours, ("classes_", "shape_fit_", *_COLUMN_ATTRIBUTES))
+    if isinstance(model.space, Kernel):
+        vars(ours).setdefault("shape_fit_", (int(model.support.max(initial=0)) + 1, model.vectors.shape[1]))
+    if not is_function(model.space):
+        vars(ours).setdefault("n_features_in_", ours.shape_fit_[1])
+    ours._set_stored(model, _stored_attributes_of(theirs).__getitem__)
+
+
 def _model_of(theirs: Any) -> Model:
-    support = theirs.support_.astype(np.int64)
+    has_classes = is_classifier(theirs)
+    lengths = theirs._n_support.astype(np.int64)
+    support = np.array(getattr(theirs, "support_", range(theirs._dual_coef_.shape[1])), np.int64)
     space, vectors = theirs.kernel, None
     if is_function(space):
         vectors = take(getattr(theirs, _TRAINING_ROWS), support)
@@ -233,20 +274,29 @@ def _model_of(theirs: Any) -> Model:
     else:
         space = kernel_named(space, None, None, theirs._gamma, theirs.degree, theirs.coef0)
         vectors = as_matrix(theirs.support_vectors_.copy())
-    lengths = theirs.n_support_.astype(np.int64)
-    sharing = pairwise_sharing(lengths) if is_classifier(theirs) else Sharing.of_one(len(support))
-    dual_coef = np.array(dense(theirs.dual_coef_)).reshape(sharing.machines.shape[1], len(support))
-    totals = np.zeros(len(theirs.intercept_)) if is_classifier(theirs) or is_regressor(theirs) else dual_coef.sum(1)
+    sharing = pairwise_sharing(lengths) if has_classes else Sharing.of_one(len(support))
+    sign = -1.0 if has_classes and len(lengths) == 2 else 1.0  # the private attributes have LIBSVM's own
+    dual_coef = sign * dense(theirs._dual_coef_).reshape(sharing.machines.shape[1], len(support))
+    intercept = sign * theirs._intercept_
+    totals = np.zeros(len(intercept)) if has_classes or is_regressor(theirs) else dual_coef.sum(1)
     coef = linear_planes(space, sharing.by_machine(dual_coef), vectors)
-    return Model(space, support, vectors, dual_coef, theirs.intercept_.copy(), *sharing, totals, coef)
+    return Model(space, support, vectors, dual_coef, intercept, *sharing, totals, coef)
 
 
 def _stored_attributes_of(theirs: Any) -> dict[str, Any]:
-    unknown = np.full(len(theirs.intercept_), np.nan)
-    attributes = {"duality_gap_": unknown, "_unit_caps": unknown, "fit_status_": theirs.fit_status_}
-    attributes |= {"n_iter_": theirs.n_iter_, "_half_width": float(theirs.epsilon)}
+    unknown = np.full(len(theirs._intercept_), np.nan)
+    no_steps = np.zeros(len(unknown), np.int32) if is_classifier(theirs) else 0
+    attributes = {
+        "duality_gap_": unknown,
+        "_unit_caps": unknown,
+        "fit_status_": getattr(theirs, "fit_status_", 0),
+        "n_iter_": getattr(theirs, "n_iter_", no_steps),
+        "_half_width": float(getattr(theirs, "epsilon", 0.0)),
+    }
     if is_classifier(theirs):
-        sigmoids = (theirs._probA, theirs._probB) if len(getattr(theirs, "_probA", ())) else (unknown, unknown)
-        attributes |= {"class_weight_": theirs.class_weight_, "_sigmoids": np.column_stack(sigmoids)}
-        attributes["_tie_ranks"] = np.arange(len(theirs.classes_))
+        class_count = len(theirs.classes_)
+        slopes, offsets = (vars(theirs).get(f"_{name}", vars(theirs).get(f"{name}_", ())) for name in _SIGMOID_PARTS)
+        attributes["_sigmoids"] = np.column_stack((slopes, offsets) if len(slopes) else (unknown, unknown))
+        attributes["class_weight_"] = getattr(theirs, "class_weight_", np.ones(class_count))
+        attributes["_tie_ranks"] = np.arange(class_count)
     return attributes

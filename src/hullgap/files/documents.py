@@ -24,7 +24,7 @@ def save(model: Any, path: AnyPath, *, format: str = "hullgap") -> None:
     path : str or path
         The file. One that exists is replaced.
     format : "hullgap" or "libsvm"
-        The latter is the text that ``svm-predict`` reads.
+        The latter is the text that ``svm-predict`` reads. A model that it would predict otherwise is refused.
 
     Examples
     --------

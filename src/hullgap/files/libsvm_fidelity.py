@@ -4,64 +4,87 @@ It sums float64 kernel values over the support vectors, where they stand. A mode
 planes, or centre its rows, and so stay accurate where that sum cancels.
 """
 
-import warnings
 from typing import Any
 
 import numpy as np
-from sklearn.base import is_classifier
+from sklearn.base import is_classifier, is_regressor
 
-from hullgap.arrays import EPSILON, Floats, Matrix
+from hullgap.arrays import EPSILON, Array, Floats, Matrix
 from hullgap.columns import Columns
+from hullgap.errors import InputError
 from hullgap.kernels import Gaussian
-from hullgap.models.model import Model
+from hullgap.models.model import Model, Reduction
 from hullgap.native.threads import Team
 
-_TOLERANCE = 1e-3  # on a score, in units of the margin
+_MAX_ERROR = 1e-3  # of a score, in margins or in the scores' range
+_NEGLIGIBLE_ERROR = 1e-6  # of a margin; a row so near a boundary is a tie for any solver
 _MOST_PROBES = 200  # support vectors at which the scores are compared
 _FEWEST_PROBES = 4
 _VALUES_AT_ONCE = 2**22
 
 
-def warn_if_predictions_differ(estimator: Any) -> None:
-    """Warn of each way in which the model's LIBSVM file would predict otherwise than the model."""
-    reasons = []
-    if not (error := _score_error(estimator)) <= _TOLERANCE:
-        unit = "the margin" if is_classifier(estimator) else "their size"
-        reasons.append(
-            f"its scores are sums over the support vectors, which here can be off by {error:.2g} of {unit} "
-            "(centre and scale the columns, or lower C)"
-        )
-    has_votes = len(getattr(estimator, "classes_", ())) > 2
-    if has_votes and (estimator.break_ties or (np.diff(estimator._tie_ranks) < 0).any()):
-        reasons.append("it gives a tied vote to the lowest label")
-    for reason in reasons:
-        warnings.warn(
-            f"The LIBSVM file can predict otherwise than this model: {reason}. The default format keeps the model.",
-            stacklevel=5,
-        )
+def require_same_predictions(estimator: Any, model: Model) -> None:
+    """Refuse an estimator if the LIBSVM file of its model would predict otherwise."""
+    if len(getattr(estimator, "classes_", ())) > 2 and estimator.break_ties:
+        raise _refusal("it gives a tied vote to the first label, and not to the best score", "Set break_ties=False")
+    if not len(model.support):
+        return
+    errors, scores = _errors_and_scores(model)
+    units = _units(estimator, model, scores)
+    error = float(np.nan_to_num(errors / units, nan=np.inf).max())
+    if error > _MAX_ERROR or _could_change_a_label(estimator, model, errors, error):
+        unit = "the margin" if is_classifier(estimator) else "their range"
+        cause = f"its scores are sums over the support vectors, which here can be off by {error:.2g} of {unit}"
+        has_c = is_classifier(estimator) or is_regressor(estimator)
+        raise _refusal(cause, "Centre and scale the columns, or lower C" if has_c else "Use the rbf kernel")
 
 
-def _score_error(estimator: Any) -> float:
-    """Estimate how far LIBSVM's scores can lie from the model's, in the scores' size or, if less, in margins."""
-    model = estimator._model
+def _refusal(cause: str, cure: str) -> InputError:
+    return InputError(
+        f"A LIBSVM file would predict otherwise than this model, so none was written: {cause}. "
+        f"{cure}; or use the default format, which keeps the model as it is."
+    )
+
+
+def _errors_and_scores(model: Model) -> tuple[Floats, Floats]:
+    """Return how far each machine's score in LIBSVM can lie from its own; and its own, at some support vectors."""
     dual_coef = model.dual_coef_by_machine
-    has_margin = is_classifier(estimator)
     count = dual_coef.shape[1]
-    if isinstance(model.space, Gaussian) or not count:  # LIBSVM subtracts the rows first, so offsets do no harm
-        return float(EPSILON * abs(dual_coef).sum(axis=1).max()) if has_margin else 0.0
     most = max(min(_VALUES_AT_ONCE // max(dual_coef.shape), _MOST_PROBES), _FEWEST_PROBES)
     probes = np.linspace(0, count - 1, min(count, most)).astype(np.int64)
+    ours = _own_scores(model, model.vectors[probes], lambda scores, _: scores).T
+    if isinstance(model.space, Gaussian):  # LIBSVM subtracts the rows first, so offsets do no harm
+        return EPSILON * np.asarray(abs(dual_coef).sum(axis=1)), ours
     vectors = Columns.in_use(model.vectors).narrowed(model.vectors)
     with np.errstate(all="ignore"):
-        values = model.space._values(vectors, vectors[probes])
-        theirs = dual_coef @ values + model.intercept[:, None]
+        values = model.space._values(vectors, vectors[probes])  # type: ignore[union-attr]
         errors = EPSILON * (abs(dual_coef) @ np.abs(values))  # the order of the sum decides this much
-        ours = theirs if model.coef is None else _own_scores(model, model.vectors[probes])
-        errors += np.abs(theirs - ours)
-        units = np.abs(ours).max(axis=1).clip(np.finfo(np.float64).tiny, 1.0 if has_margin else np.inf)
-        return float(np.nan_to_num(errors.max(axis=1) / units, nan=np.inf).max())
+        errors += np.abs(dual_coef @ values + model.intercept[:, None] - ours)
+    return errors.max(axis=1), ours
 
 
-def _own_scores(model: Model, X: Matrix) -> Floats:
-    """Return the model's own scores, with a row for each machine."""
-    return model.evaluate(X, lambda scores, _: scores, Team.of(None), "cpu", _VALUES_AT_ONCE).T
+def _units(estimator: Any, model: Model, scores: Floats) -> Floats:
+    """Return the size against which each machine's error counts. A constant added to the targets does not raise it."""
+    if is_classifier(estimator):
+        units = np.abs(scores).max(axis=1).clip(max=1.0)
+    elif is_regressor(estimator):
+        units = np.ptp(scores, axis=1)
+    else:  # all its support vectors may lie on the boundary, and the origin's score is the intercept
+        units = np.maximum(np.abs(scores).max(axis=1), np.abs(model.intercept))
+    rounding = EPSILON * abs(model.dual_coef_by_machine).sum(axis=1)
+    is_constant = units <= rounding  # as where identical rows have different labels
+    return np.where(is_constant, np.maximum(np.abs(model.intercept), 1.0), units)
+
+
+def _could_change_a_label(estimator: Any, model: Model, errors: Floats, relative_error: float) -> bool:
+    """Return whether a support vector lies within the error of a boundary. No other training row lies nearer."""
+    if is_regressor(estimator) or (estimator._is_imported and not is_classifier(estimator)):
+        return False
+    if is_classifier(estimator) and relative_error <= _NEGLIGIBLE_ERROR:
+        return False
+    is_near = _own_scores(model, model.vectors, lambda scores, _: np.asarray((np.abs(scores) < errors).any(axis=1)))
+    return bool(is_near.any())
+
+
+def _own_scores(model: Model, X: Matrix, reduction: Reduction) -> Array:
+    return model.evaluate(X, reduction, Team.of(None), "cpu", _VALUES_AT_ONCE)

@@ -6,15 +6,16 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.base import is_classifier, is_regressor
 
-from hullgap.arrays import Floats, Ints, Matrix
+from hullgap.arrays import Array, Floats, Ints, Matrix
 from hullgap.errors import InputError, OptionError
+from hullgap.estimators.boundary_room import exported_model
 from hullgap.estimators.one_class import OneClassSVM
 from hullgap.estimators.svc import SVC, NuSVC
 from hullgap.estimators.svr import SVR, NuSVR
 from hullgap.files.consistency import require_consistent
 from hullgap.files.libsvm import read_libsvm
-from hullgap.files.libsvm_fidelity import warn_if_predictions_differ
-from hullgap.files.libsvm_pairs import our_dual_coef, our_pairs, score_sign
+from hullgap.files.libsvm_fidelity import require_same_predictions
+from hullgap.files.libsvm_pairs import reordered_dual_coef, reordered_pairs, score_sign
 from hullgap.files.preparation import IndexLayout, Scaling, TableLayout
 from hullgap.files.streams import decoded
 from hullgap.kernels import Gaussian, Kernel, Linear, Polynomial, Sigmoid
@@ -53,28 +54,24 @@ def libsvm_text(estimator: Any, layout: TableLayout | IndexLayout | None, scalin
             "LIBSVM's format holds only SVC and NuSVC, SVR and NuSVR, and OneClassSVM, with a linear, poly, rbf or "
             "sigmoid kernel. Use the default format."
         )
-    class_fields = _class_fields(estimator) if is_classifier(estimator) else {}
+    if is_classifier(estimator):
+        _require_whole_labels(estimator.classes_)
     if (scaling is not None and scaling.kind != "none") or (
         isinstance(layout, TableLayout) and not layout.is_numeric.all()
     ):
         raise InputError(
             "LIBSVM's format cannot hold scaling or text columns. Use --scale none and --drop, or the default format."
         )
-    warn_if_predictions_differ(estimator)
-    model = estimator._model
-    sign = score_sign(len(estimator.classes_)) if class_fields else 1
+    model = exported_model(estimator) if isinstance(estimator, OneClassSVM) else estimator._model
+    require_same_predictions(estimator, model)
+    rows, dual_coefs, machine_fields = _pairs(estimator) if is_classifier(estimator) else _one_machine(model)
     base = getattr(layout, "base", getattr(estimator, "_index_base", 1))
     fields: Fields = {"svm_type": [svm_type], "kernel_type": [_KERNEL_TYPES[type(model.space)]]}
-    fields |= {name: [value] for name, value in model.space.get_params().items()}
-    fields |= {
-        "nr_class": [len(model.dual_coef) + 1],
-        "total_sv": [len(model.support)],
-        "rho": (-sign * model.intercept).tolist(),
-    }
-    fields |= class_fields
+    fields |= {name: [value] for name, value in estimator._model.space.get_params().items()}
+    fields |= {"nr_class": [len(model.dual_coef) + 1], "total_sv": [len(model.support)]} | machine_fields
     lines = [" ".join(map(str, [name, *values])) for name, values in fields.items()] + ["SV"]
-    vectors = sp.csr_array(model.vectors)
-    for row, dual_coef in enumerate((sign * model.dual_coef.T).tolist()):
+    vectors = sp.csr_array(model.vectors[rows])
+    for row, dual_coef in enumerate(dual_coefs.T.tolist()):
         span = slice(*vectors.indptr[row : row + 2])
         entries = list(zip((vectors.indices[span] + base).tolist(), vectors.data[span].tolist(), strict=True))
         if row == 0:  # zeros that record the first index and the last, if no support vector has them
@@ -84,15 +81,30 @@ def libsvm_text(estimator: Any, layout: TableLayout | IndexLayout | None, scalin
     return "\n".join(lines) + "\n"
 
 
-def _class_fields(estimator: Any) -> Fields:
-    """Return the fields of the header that only a classifier has."""
-    classes = estimator.classes_
+def _require_whole_labels(classes: Array) -> None:
     if classes.dtype.kind not in "iuf" or (np.abs(classes) >= _LABEL_LIMIT).any():
         raise InputError(f"LIBSVM's format holds only whole numbers as labels, not {classes.tolist()[0]!r}.")
-    fields: Fields = {"label": classes.astype(int).tolist()}
+
+
+def _one_machine(model: Model) -> tuple[Ints, Floats, Fields]:
+    """Return the order of the support vectors in the file, their lines of coefficients, and the header's last part."""
+    return np.arange(len(model.support)), model.dual_coef, {"rho": (-model.intercept).tolist()}
+
+
+def _pairs(estimator: Any) -> tuple[Ints, Floats, Fields]:
+    """Return the same for a classifier. Its labels are listed by rank, so that LIBSVM settles ties as it does."""
+    model: Model = estimator._model
+    order = np.argsort(estimator._tie_ranks)
+    rows, dual_coef = reordered_dual_coef(model.dual_coef.T, model.lengths, order)
+    places, signs = reordered_pairs(order)
+    fields: Fields = {
+        "rho": (-model.intercept[places] * signs * score_sign(len(order))).tolist(),
+        "label": estimator.classes_[order].astype(int).tolist(),
+    }
     if len(estimator.probA_):
-        fields["probA"], fields["probB"] = estimator._sigmoids.T.tolist()
-    return fields | {"nr_sv": estimator._model.lengths.tolist()}
+        fields["probA"] = estimator._sigmoids[places, 0].tolist()
+        fields["probB"] = (estimator._sigmoids[places, 1] * signs).tolist()
+    return rows, dual_coef, fields | {"nr_sv": model.lengths[order].tolist()}
 
 
 def from_libsvm_text(content: bytes, name: str) -> Any:
@@ -103,6 +115,11 @@ def from_libsvm_text(content: bytes, name: str) -> Any:
     for field, allowed in (("svm_type", list(_SVM_TYPES)), ("kernel_type", list(_KERNEL_TYPES.values()))):
         if " ".join(fields.get(field, ())) not in allowed:
             raise InputError(f"{name} has a {field} that hullgap cannot use. It reads: {', '.join(allowed)}.")
+    if fields.get("nr_class") == ["1"] and len(fields.get("label", ())) == 1 and fields.get("total_sv") == ["0"]:
+        raise InputError(
+            f"{name} was trained on rows of one label, so it tells no classes apart. Train on rows of at least two; "
+            "or, to find outliers, use svm-train -s 2 or hullgap train --task outliers."
+        )
     try:
         has_lines = fields.get("total_sv") != ["0"]
         if has_lines and not body.rstrip(" \t").endswith("\n"):  # a cut number would still be a number
@@ -208,9 +225,9 @@ def _classifier(fields: Fields, lines: list[str], name: str, first_line: int) ->
 
     order = np.argsort(labels)
     lengths = their_lengths[order]
-    rows, dual_coef = our_dual_coef(their_dual_coef, their_lengths, order)
+    rows, dual_coef = reordered_dual_coef(their_dual_coef, their_lengths, order)
     vectors = vectors[rows]
-    places, signs = our_pairs(order)
+    places, signs = reordered_pairs(order)
     intercept = -rho[places] * signs * score_sign(len(labels))
 
     estimator, kernel = _unfitted(fields)

@@ -1,6 +1,7 @@
 """Between LIBSVM's order and signs for pairs of classes, and ours.
 
-There a positive score always means the first of a pair, and the classes may come in any order.
+There a positive score always means the first of a pair, and the classes may come in any order. The change of
+layout is the same in both directions, so each function serves reading and writing alike.
 """
 
 import numpy as np
@@ -13,10 +14,10 @@ def score_sign(class_count: int) -> int:
     return -1 if class_count == 2 else 1
 
 
-def our_pairs(order: Ints) -> tuple[Ints, Floats]:
-    """Return each of our pairs' place among the file's, and -1 where the file has its classes the other way round.
+def reordered_pairs(order: Ints) -> tuple[Ints, Floats]:
+    """Return each new pair's place among the old ones, and -1 where the old has its classes the other way round.
 
-    ``order`` has each of our classes' place in the file.
+    ``order`` has each new class's place among the old ones.
     """
     first, second = order[np.array(np.triu_indices(len(order), 1))]
     low = np.minimum(first, second)
@@ -25,13 +26,13 @@ def our_pairs(order: Ints) -> tuple[Ints, Floats]:
     return pairs_before_low + high - low - 1, np.where(first < second, 1.0, -1.0)
 
 
-def our_dual_coef(theirs: Floats, lengths: Ints, order: Ints) -> tuple[Ints, Floats]:
-    """Return the file's support vectors in the order of our classes, and their coefficients in our lines and signs."""
+def reordered_dual_coef(old: Floats, lengths: Ints, order: Ints) -> tuple[Ints, Floats]:
+    """Return the support vectors in the new order of the classes, and their coefficients in the new lines and signs."""
     labels = np.repeat(np.argsort(order), lengths)
     rows = np.argsort(labels, kind="stable")
     own = labels[rows]
     lines = np.arange(len(order) - 1)[:, None]
     other = lines + (lines >= own)  # the class that each line is against
-    their_lines = order[other] - (order[other] > order[own])
+    old_lines = order[other] - (order[other] > order[own])
     flips = np.where((order[own] < order[other]) == (own < other), 1.0, -1.0)
-    return rows, np.ascontiguousarray(theirs[rows, their_lines] * flips * score_sign(len(order)))
+    return rows, np.ascontiguousarray(old[rows, old_lines] * flips * score_sign(len(order)))

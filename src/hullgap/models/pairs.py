@@ -70,10 +70,16 @@ def is_pairwise(model: Model, class_count: int) -> bool:
 
 
 def winners(scores: Floats, tie_ranks: Ints) -> Array:
-    """Return, for each row, the class that wins most pairs. Of equals, the one of the lowest rank wins."""
+    """Return, for each row, the class that wins most pairs. Of equals, the one of the lowest rank wins.
+
+    As in LIBSVM, a score of exactly zero is a vote for the class of the higher rank.
+    """
     class_count = len(tie_ranks)
     if class_count == 2:
-        return scores[:, 0] >= 0
+        return scores[:, 0] >= 0 if tie_ranks[0] < tie_ranks[1] else scores[:, 0] > 0
+    if (tie_ranks[1:] < tie_ranks[:-1]).any():
+        positive, negative = tie_ranks[pairs_of(class_count).sides.T]
+        scores = np.where(scores == 0, positive - negative, scores)
     return np.asarray((votes(scores, class_count) - tie_ranks / class_count).argmax(axis=1))
 
 
