@@ -48,6 +48,11 @@ class Census(NamedTuple):
         return len(self.sample.y) == self.row_count
 
     @property
+    def sample_by_class(self) -> Merged:
+        """The sample's rows, class by class."""
+        return Merged.of(None, class_places(self.sample.y), self.sample.weights, len(self.classes.classes))
+
+    @property
     def mean_weight(self) -> float:
         """That of a row, with that of its class."""
         return float(self.classes.class_totals.sum() / self.row_count)

@@ -17,6 +17,8 @@ from hullgap.geometry.norms import Norm
 from hullgap.kernels import Kernel, Linear
 from hullgap.kernels.dot_product import DotProductKernel
 from hullgap.matrices.devices import has_gpu
+from hullgap.matrices.merging import Merged
+from hullgap.models.background import Background
 from hullgap.models.model import Model, Settling
 from hullgap.models.spaces import is_precomputed
 from hullgap.models.validation import checked_array
@@ -61,6 +63,7 @@ class KernelEstimator(Estimator):
     kernel: Any
     n_threads: int | None
     _model: Model
+    _background: Background | None = None  # a model that was fitted elsewhere has none
     _takes_any_width = False  # as a model from LIBSVM does, whose file has no count of columns
 
     def as_function(self, pair: int = 0) -> "KernelFunction":
@@ -175,6 +178,15 @@ class KernelEstimator(Estimator):
         self.shape_fit_ = tuple(X.shape) if hasattr(X, "shape") else (0 if X is None else len(X),)
         self._model = model
         self._unit_caps = unit_caps
+        self._background = None
+
+    def _keep_background(self, X: Any, merged: Merged, has_support: bool = True) -> None:
+        """Keep what `explain` needs of the rows of the fit. Unless ``has_support``, they are only a sample of those."""
+        support = self._model.support if has_support else np.zeros(0, np.int64)
+        self._background = Background.of(self._model, X, merged, hasattr(self, "classes_"), support)
+
+    def _set_stored_background(self, fields: dict[str, Any]) -> None:
+        self._background = Background.from_fields(fields, self._model, len(getattr(self, "classes_", [0])))
 
     def _stored_shapes(self) -> StoredShapes:
         """Return the type and shape of each fitted attribute that is stored, besides the model and any classes."""
@@ -200,8 +212,12 @@ class KernelEstimator(Estimator):
     def _store(self, state: dict[str, Any]) -> None:
         if "_model" in state:
             state["_model"] = self._model.as_fields()
+        if self._background is not None:
+            state["_background"] = self._background._asdict()
 
     def _restore(self, version: int) -> None:
         fields = self.__dict__.pop("_scorer" if version == 0 else "_model", None)
         if fields is not None:
             self._set_stored(Model.from_fields(fields), vars(self).__getitem__)
+        if (background := self.__dict__.pop("_background", None)) is not None:
+            self._set_stored_background(background)

@@ -5,9 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
 
-from hullgap.arrays import Floats, Matrix, as_points, centre_of, dense, slices, translated
+from hullgap.arrays import Floats, Matrix, as_points, centre_of, translated
 from hullgap.errors import InputError, require_number
 from hullgap.estimators.base import KernelEstimator
 from hullgap.kernels import Gaussian, Kernel
@@ -15,20 +14,24 @@ from hullgap.kernels.dot_product import finite_map
 from hullgap.kernels.expansion import TruncatedMap, require_expandable
 from hullgap.models.model import Model
 from hullgap.models.pairs import pairs_of
+from hullgap.models.terms import blocks_of, coef_of, spreads_of
 from hullgap.text import plain
 
 # What an infinite series is cut to, at most.
 _DEFAULT_MONOMIALS = 5000
 _DEFAULT_DEGREE = 8
 
-_ENTRIES_AT_ONCE = 2**20
 _MAX_WEIGHTS = 10**8
 _PAIRS_SHOWN = 45
 _TERMS_SHOWN = 10
+_UNRANKED = (
+    "The model does not record how its training rows vary, so the terms are not ranked. They come by the size of\n"
+    "their weights, which depends on the columns' units. Train it again with hullgap to rank them."
+)
 
 
 class Term(NamedTuple):
-    """One weighted monomial. ``importance`` is its standard deviation over the support vectors."""
+    """One weighted monomial. ``importance`` is its standard deviation over its pair's training rows, or NaN."""
 
     name: str
     weight: float
@@ -54,8 +57,9 @@ class Explanation:
     center: Floats
     left_out: Floats
     _lengths: Floats = field(repr=False)
-    _spreads: Floats = field(repr=False)
+    _spreads: Floats = field(repr=False)  # like the weights, or one line for all pairs; NaN where unknown
     _columns: list[str] = field(repr=False)
+    _has_sampled_spreads: bool = field(default=False, repr=False)
 
     @property
     def names(self) -> list[str]:
@@ -64,15 +68,22 @@ class Explanation:
         return [monomials.name(index, self._columns) for index in range(monomials.count)]
 
     def terms(self, pair: int = 0, *, top: int | None = None) -> list[Term]:
-        """Return one pair's terms, the most important first."""
+        """Return one pair's terms, the most important first.
+
+        A model that keeps no record of its training rows has no ranking. Each importance is then NaN, and the
+        largest weight comes first.
+        """
         require_number("pair", pair, least=0, most=len(self.classes) - 1, whole=True)
         if top is not None:
             require_number("top", top, least=1, whole=True)
         weights = self.weights[pair]
         monomials = self._map.monomials
-        importance = np.abs(weights) * self._spreads
         used = np.flatnonzero(weights)
-        order = used[np.argsort(-importance[used], kind="stable")][:top].tolist()
+        sizes, importance = np.abs(weights), np.full(len(weights), np.nan)
+        if self._is_ranked(pair):
+            sizes[used] *= self._spreads_of(pair)[used]
+            importance = sizes
+        order = used[np.argsort(-sizes[used], kind="stable")][:top].tolist()
         return [
             Term(monomials.name(index, self._columns), float(weights[index]), float(importance[index]))
             for index in order
@@ -83,7 +94,7 @@ class Explanation:
         X = self._centred(X)
         cut = self._map
         ones = np.ones(cut.monomials.count)
-        sums = [cut.monomials.of(X[part], ones) @ self.weights.T for part in _blocks(X, cut)]
+        sums = [cut.monomials.of(X[part], ones) @ self.weights.T for part in blocks_of(X, cut)]
         return self._shaped(np.vstack(sums) * cut.envelope(X)[:, None] + self.intercept)
 
     def error_bound(self, X: Any) -> Floats:
@@ -96,6 +107,12 @@ class Explanation:
     @property
     def _map(self) -> TruncatedMap:
         return TruncatedMap(self.kernel, len(self.center), self.degree)
+
+    def _spreads_of(self, pair: int) -> Floats:
+        return np.asarray(np.broadcast_to(self._spreads, self.weights.shape)[pair])
+
+    def _is_ranked(self, pair: int) -> bool:
+        return not np.isnan(self._spreads_of(pair)[self.weights[pair] != 0]).any()
 
     def _centred(self, X: Any) -> Matrix:
         """Return a user's rows, checked and moved to the centre."""
@@ -116,18 +133,24 @@ def explanation_text(explanation: Explanation, top: int = _TERMS_SHOWN) -> str:
     lines = [f"{explanation.kernel!r}: {explanation.weights.shape[1]:,} monomials, {extent}"]
     if isinstance(explanation.kernel, Gaussian):
         lines.append("The monomials are of x - center, and their sum is multiplied by exp(-gamma |x - center|^2).")
-    for pair, classes in enumerate(explanation.classes[:_PAIRS_SHOWN]):
+    shown = explanation.classes[:_PAIRS_SHOWN]
+    if not all(map(explanation._is_ranked, range(len(shown)))):
+        lines.append(_UNRANKED)
+    elif explanation._has_sampled_spreads:
+        lines.append("Importance is estimated from a sample of the training rows, so close terms may change places.")
+    for pair, classes in enumerate(shown):
         lines.append("")
         if classes:
             lines.append(f"{plain(classes[0])} (+) against {plain(classes[1])} (-)")
         lines.append(f"{'weight':>12}{'importance':>12}  term")
-        lines += [
-            f"{term.weight:>+12.4g}{term.importance:>12.3g}  {plain(term.name)}"
-            for term in explanation.terms(pair, top=top)
-        ]
+        is_ranked = explanation._is_ranked(pair)
+        for term in explanation.terms(pair, top=top):
+            importance = f"{term.importance:.3g}" if is_ranked else "unknown"
+            lines.append(f"{term.weight:>+12.4g}{importance:>12}  {plain(term.name)}")
         lines.append(f"{explanation.intercept[pair]:>+12.4g}{'':>12}  (intercept)")
         if (hidden := int((explanation.weights[pair] != 0).sum()) - top) > 0:
-            lines.append(f"{hidden:,} less important terms are not shown.")
+            others = "less important terms" if is_ranked else "terms of smaller weight"
+            lines.append(f"{hidden:,} {others} are not shown.")
         if not explanation.exact:
             lines.append(f"Higher degrees hold {explanation.left_out[pair]:.1%} of the weight vector's length.")
     if len(explanation.classes) > _PAIRS_SHOWN:
@@ -159,7 +182,9 @@ def unwrapped(model: Any) -> tuple[Any, Any]:
 def explain(model: Any, *, max_degree: int | None = None, feature_names: Any = None) -> Explanation:
     """Read a linear, polynomial, series or Gaussian model as ranked, named monomial weights.
 
-    The monomials are of the columns that the estimator itself sees, after any scaling.
+    The monomials are of the columns that the estimator itself sees, after any scaling. A term's importance is its
+    standard deviation over the training rows. It is NaN for a model that does not record how those vary, such as one
+    from LIBSVM or scikit-learn.
 
     Parameters
     ----------
@@ -204,7 +229,7 @@ def explain(model: Any, *, max_degree: int | None = None, feature_names: Any = N
         )
 
     centre = centre_of(fitted.vectors) if is_gaussian and len(fitted.support) else np.zeros(width)
-    coef, spreads = _coef_and_spreads(fitted, cut, centre)
+    coef = coef_of(fitted, cut, centre)
     is_exact = cut.degree == highest_degree
     kept_squares = np.square(coef).sum(axis=1)
     whole_squares = kept_squares
@@ -219,11 +244,26 @@ def explain(model: Any, *, max_degree: int | None = None, feature_names: Any = N
         intercept = intercept + weights[:, 0]
         weights[:, 0] = 0.0
     classes: list[tuple[Any, ...]] = [()]
+    sides = np.zeros((1, 1), np.int64)
     if hasattr(estimator, "classes_"):
-        classes = [tuple(pair) for pair in estimator.classes_[pairs_of(len(estimator.classes_)).sides].tolist()]
-    lengths = np.sqrt(whole_squares)
+        sides = pairs_of(len(estimator.classes_)).sides
+        classes = [tuple(pair) for pair in estimator.classes_[sides].tolist()]
+    background, lengths = estimator._background, np.sqrt(whole_squares)
+    spreads = spreads_of(fitted, background, cut, centre, sides)
+    is_sampled = background is not None and background.is_sample
     return Explanation(
-        kernel, cut.degree, is_exact, classes, weights, intercept, centre, left_out, lengths, spreads, columns
+        kernel,
+        cut.degree,
+        is_exact,
+        classes,
+        weights,
+        intercept,
+        centre,
+        left_out,
+        lengths,
+        spreads,
+        columns,
+        is_sampled,
     )
 
 
@@ -248,34 +288,3 @@ def _degree(width: int, wanted: int | None, highest: int | None) -> int:
         return highest
     affordable = (n for n in range(_DEFAULT_DEGREE, 1, -1) if math.comb(width + n, n) <= _DEFAULT_MONOMIALS)
     return next(affordable, 1)
-
-
-def _blocks(X: Matrix, cut: TruncatedMap) -> list[slice]:
-    """Return blocks of rows whose monomials take little memory."""
-    filled = int(np.diff(X.indptr).max(initial=0)) if sp.issparse(X) else cut.width
-    return slices(X.shape[0], _ENTRIES_AT_ONCE // math.comb(filled + cut.degree, cut.degree))
-
-
-def _coef_and_spreads(model: Model, cut: TruncatedMap, centre: Floats) -> tuple[Floats, Floats]:
-    """Return each machine's ``w`` in the map's features, and each monomial's deviation over the support vectors."""
-    vectors = translated(model.vectors, centre)
-    count = cut.monomials.count
-    coef = np.zeros((model.machine_count, count))
-    sums = np.zeros(count)
-    squares = np.zeros(count)
-    for part in _blocks(vectors, cut):
-        values = sp.diags_array(cut.envelope(vectors[part])) @ cut.monomials.of(vectors[part], np.ones(count))
-        coef += dense(model.dual_coef_by_machine[:, part] @ values)
-        sums += values.sum(axis=0)
-        squares += (values * values).sum(axis=0)
-    rows = max(vectors.shape[0], 1)
-    spreads = np.sqrt(np.maximum(squares / rows - (sums / rows) ** 2, 0))
-
-    if model.coef is not None:  # the model's own is more accurate than a sum over its support vectors
-        own = dense(model.coef)
-        if own.shape[1] == cut.width:  # a linear model's has no constant monomial
-            own = np.column_stack([np.zeros(len(own)), own])
-        return own[:, :count], spreads
-    if not isinstance(cut.kernel, Gaussian):
-        coef[:, 0] = model.totals  # which the sum has only up to rounding
-    return coef * cut.scales, spreads

@@ -69,6 +69,8 @@ class PairwiseClassifier(ClassifierMixin, KernelEstimator):  # type: ignore[misc
         self.class_weight_ = data.class_weight
         self.n_iter_ = np.minimum(machines.steps, MOST_ITERATIONS).astype(np.int32)
         self._tie_ranks = np.arange(len(data.classes))
+        if data.X is not None:  # or else the rows are on a cluster
+            self._keep_background(data.X, data.merged)
 
     def _stored_shapes(self) -> StoredShapes:
         per_class = (len(self.classes_),)

@@ -22,8 +22,12 @@ _CANCELLATION = 1e-15  # of the whole series, when its first terms are taken fro
 _TINY = 1e-300  # in place of a coefficient of 0, whose monomials are computed all the same
 
 
+def is_expandable(kernel: object) -> bool:
+    return isinstance(kernel, Gaussian) or (isinstance(kernel, SeriesKernel) and kernel.positive_semidefinite)
+
+
 def require_expandable(kernel: object) -> None:
-    if not (isinstance(kernel, Gaussian) or (isinstance(kernel, SeriesKernel) and kernel.positive_semidefinite)):
+    if not is_expandable(kernel):
         raise InputError(
             f"{kernel!r} has no map into monomials. That needs a Gaussian, or a power series with no negative "
             "coefficient. hullgap.MercerMap serves any kernel."

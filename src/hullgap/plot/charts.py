@@ -188,7 +188,8 @@ def _figure_of(pair: PairReport) -> str:
 def weights(model: Any, *, pair: int = 0, top: int = 15, ax: Axes | None = None) -> Axes:
     """The most important monomials of a fitted model, or of its explanation, signed by the class they favour.
 
-    A bar is as long as its weight. The order is that of `Explanation.terms`, which allows for each monomial's spread.
+    A bar is as long as its weight. The order is that of `Explanation.terms`, which allows for each monomial's spread
+    over the training rows if the model records it.
 
     Parameters
     ----------
@@ -224,8 +225,9 @@ def weights(model: Any, *, pair: int = 0, top: int = 15, ax: Axes | None = None)
     ax.margins(x=0.18, y=0.02)
     positive, negative = (label(name, SHORT_LABEL) for name in explanation.classes[pair] or ("higher", "lower"))
     extent = "" if explanation.exact else f", to degree {explanation.degree}"
+    order = "ordered by weight times spread" if explanation._is_ranked(pair) else "by size; importance is unknown"
     ax.set(
-        title=f"Monomial weights{extent}\nordered by weight times spread",
+        title=f"Monomial weights{extent}\n{order}",
         xlabel=f"\u2190 {negative}      weight      {positive} \u2192",
     )
     return ax
