@@ -123,7 +123,7 @@ class Spoiler(TransformerMixin, BaseEstimator):
     ("last", "keywords"), [(Ridge(copy_X=False), {}), (Spoiler(), {"model__sample_weight": 1.0 + Y})], ids=["X", "all"]
 )
 def test_a_last_step_that_writes(last, keywords):
-    grid = [{"model__C": [1]}, {"model": [last], "model__alpha": [0.01, 0.1, 1]}]
+    grid = [{"model__C": [100]}, {"model": [last], "model__alpha": [0.01, 0.1, 1]}]
     ours, theirs = (
         kind(Pipeline([("model", hullgap.SVR())]), grid, cv=3, refit=False).fit(X, X @ [1, 2, 3], **keywords)
         for kind in (GridSearchCV, model_selection.GridSearchCV)

@@ -16,6 +16,7 @@ from sklearn.preprocessing import StandardScaler
 import hullgap
 from hullgap import SVC, SVCCV, SVR, GridSearchCV, LandmarkSVC, NuSVC, NuSVR
 from hullgap.estimators import paths
+from hullgap.estimators.one_vs_one import OneVsOne
 from tests.support import blobs, wave
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -97,8 +98,8 @@ def test_a_warm_fit_that_does_not_finish_is_made_again(monkeypatch):
 @pytest.fixture
 def calibrations(spy):
     """Returns a function that counts the fits of probabilities so far."""
-    calls = [spy(kind, "_calibrate") for kind in (SVC, NuSVC, LandmarkSVC)]
-    return lambda: sum(map(len, calls))
+    calls = spy(OneVsOne, "_fit_sigmoids")
+    return lambda: len(calls)
 
 
 @pytest.mark.parametrize("scoring", [None, "roc_auc", mean_output, ["accuracy", "f1"]])
