@@ -36,6 +36,7 @@ SUITES = {
     "liblinear": linear_machines.linear_machines,
     "landmarks": landmarks.landmarks,
     "nearness": landmarks.nearness,
+    "automatic": landmarks.automatic,
     "covtype": landmarks.exact_covtype,
     "parquet": landmarks.parquet,
     "search": training.search,
@@ -51,7 +52,7 @@ SUITES = {
     "suspects": suspects.suspects,
     "dask": cluster.dask,
 }
-NEWER_THAN_THE_RELEASE = ("profile", "svr", "outliers", "liblinear", "landmarks", "nearness", "parquet")
+NEWER_THAN_THE_RELEASE = ("profile", "svr", "outliers", "liblinear", "landmarks", "nearness", "automatic", "parquet")
 
 
 def main():

@@ -14,6 +14,7 @@ _LANDMARKS = 1024
 _BY_HAND_SECONDS = 330
 _WORKER_MEMORY = 600 * 10**6  # bytes, for each of two
 _FILE_ROWS, _FILE_COLUMNS = 50_000, 50
+_AUTOMATIC_CASES = [("cod-rna", 10, "scale"), ("a9a", 1, 0.05), ("letter", 16, 4), ("covtype", 1, "scale")]
 _NEARNESS_ROWS = 40_000  # at most
 _NEARNESS_CASES = [
     ("letter", 10, "scale"),
@@ -59,10 +60,29 @@ def nearness():
         X, y = X[:_NEARNESS_ROWS], y[:_NEARNESS_ROWS]
         with warnings.catch_warnings(record=True) as said:
             warnings.simplefilter("always")
-            near = hullgap.LandmarkSVC(C=C, gamma=gamma).fit(X, y)
+            near = hullgap.LandmarkSVC(C=C, gamma=gamma, n_landmarks=_LANDMARKS).fit(X, y)
         exact = hullgap.SVC(C=C, gamma=gamma).fit(X, y)
         accuracies = (f"{model.score(queries, answers):.3f}" for model in (near, exact))
         row(f"{name} ({C}, {gamma})", f"{near.missed_share_:.1%}", "yes" if said else "no", *accuracies)
+
+
+def automatic():
+    """What ``n_landmarks="auto"`` chooses, beside the exact fit."""
+    heading("data (C, gamma)", "`SVC` s", "its accuracy", "`LandmarkSVC` s", "its accuracy", "it takes")
+    for name, C, gamma in _AUTOMATIC_CASES:
+        (exact, found), (auto, own) = (apart(_default, name, kind, C, gamma) for kind in ("SVC", "LandmarkSVC"))
+        row(f"{name} ({C}, {gamma})", exact, found[0], auto, *own)
+
+
+def _default(name, kind, C, gamma):
+    import hullgap
+
+    X, y, queries, answers = data.load(name)
+    model = getattr(hullgap, kind)(C=C, gamma=gamma).fit(X[:: len(y) // 2000], y[:: len(y) // 2000])
+    yield "warm"
+    yield timed(lambda: model.fit(X, y))[1]
+    yield f"{model.score(queries, answers):.4f}"
+    yield f"{len(model.support_):,} landmarks" if getattr(model, "missed_share_", 0) else "the exact fit"
 
 
 def exact_covtype():
@@ -88,7 +108,8 @@ def _ours(name, kind, C):
     import hullgap
 
     X, y, queries, answers = data.load(name)
-    model = getattr(hullgap, kind)(C=C).fit(X[:: len(y) // 2000], y[:: len(y) // 2000])
+    options = {"n_landmarks": _LANDMARKS} if kind == "LandmarkSVC" else {}
+    model = getattr(hullgap, kind)(C=C, **options).fit(X[:: len(y) // 2000], y[:: len(y) // 2000])
     yield "warm"
     yield timed(lambda: model.fit(X, y))[1]
     loss = np.maximum(1 - np.where(y == y.max(), 1, -1) * model.decision_function(X), 0).sum()
@@ -132,7 +153,7 @@ def _seeded(count):
     import hullgap
 
     X, y = _noisy_rows(count, 20)
-    model = hullgap.LandmarkSVC(gamma=0.01).fit(X[:2000], y[:2000])
+    model = hullgap.LandmarkSVC(gamma=0.01, n_landmarks=_LANDMARKS).fit(X[:2000], y[:2000])
     yield "warm"
     yield timed(lambda: model.fit(X, y))[1]
 

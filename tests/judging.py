@@ -15,6 +15,7 @@ from tests.support import conic_minimum, dense, scores_of
 
 DIRT = ("clean", "code", "huge code", "far row", "many codes", "heavy tails", "duplicated", "weighted")
 ROUNDING = 2.0**-52
+ADVICE = "The model is nearly constant|predict counts these training rows|The targets have a standard deviation"
 
 
 @contextmanager
@@ -135,6 +136,7 @@ def judged_fit(model, kernel, X, y, weights, given=None):
     """Fit on ``given`` (by default ``X``), and hold the model to all that it says. Return how the fit ended."""
     with warnings.catch_warnings(record=True) as said:
         warnings.simplefilter("always", ConvergenceWarning)
+        warnings.filterwarnings("ignore", ADVICE)
         try:
             model.fit(X if given is None else given, y, weights)
         except HullsMeetError as error:
@@ -190,6 +192,7 @@ def judged_machine(model, kernel, X, y, weights, given=None):
     """As `judged_fit`, for a regression or a one-class model."""
     with warnings.catch_warnings(record=True) as said:
         warnings.simplefilter("always", ConvergenceWarning)
+        warnings.filterwarnings("ignore", ADVICE)
         model.fit(X if given is None else given, y, weights)
     assert bool(said) == bool(model.fit_status_)
     (gap, rounding), reported = judge_machine(model, kernel, X, y, weights), model.duality_gap_[0]

@@ -75,6 +75,7 @@ def test_extreme_costs(kind, C, path):
     assert_is_optimal(kind(C=C, n_landmarks=15, tol=1e-5).fit(X, y), X, y)
 
 
+@pytest.mark.filterwarnings("ignore:The model is nearly constant")
 @pytest.mark.parametrize("seed", range(12))
 def test_random_problems(seed, path):
     random = np.random.default_rng(seed)
@@ -116,14 +117,16 @@ def test_float64_finishes_what_float32_cannot(monkeypatch):
 @pytest.mark.parametrize(("kind", "theirs"), [(LandmarkSVC, svm.SVC), (LandmarkSVR, svm.SVR)])
 def test_more_landmarks_than_distinct_rows_give_the_exact_model(kind, theirs, path):
     X, y = (np.concatenate([values] * 3) for values in data_for(kind, 40, 6))
-    model = kind(tol=1e-9).fit(X, y)
+    model = kind(n_landmarks=1024, tol=1e-9).fit(X, y)
     assert len(model.support_) == 40 and model.missed_share_ == 0
     assert_allclose(scores_of(model, X + 0.1), scores_of(theirs(tol=1e-9).fit(X, y), X + 0.1), atol=1e-4)
 
 
 def test_a_finite_feature_space_needs_only_its_dimension():
     X, y = blobs(300, 3)
-    model, exact = (kind(kernel="linear", tol=1e-9).fit(X, y) for kind in (LandmarkSVC, svm.SVC))
+    model, exact = LandmarkSVC(kernel="linear", n_landmarks=9, tol=1e-9).fit(X, y), svm.SVC(kernel="linear", tol=1e-9)
+    exact.fit(X, y)
+    assert_allclose(model.dual_coef_ @ model.support_vectors_, model.coef_, atol=1e-9)
     assert len(model.support_) == 3
     assert_allclose(model.coef_, exact.coef_, atol=1e-4)
 
@@ -131,7 +134,8 @@ def test_a_finite_feature_space_needs_only_its_dimension():
 def test_several_classes_share_the_landmarks_and_match_scikit_learn(path):
     X, y = blobs(80, 6, 1.5, 4)
     options = {"class_weight": {"b": 3}, "decision_function_shape": "ovo", "tol": 1e-9}
-    model, exact = (kind(**options).fit(X, np.array(list("dbac"))[y]) for kind in (LandmarkSVC, svm.SVC))
+    models = LandmarkSVC(n_landmarks=1024, **options), svm.SVC(**options)
+    model, exact = (each.fit(X, np.array(list("dbac"))[y]) for each in models)
     assert model.dual_coef_.shape == (6, 80)
     assert_allclose(model.decision_function(X), exact.decision_function(X), atol=1e-4)
     assert_array_equal(model.predict(X), exact.predict(X))
@@ -166,7 +170,7 @@ def test_wide_sparse_rows(kind, path):
     wide = sp.csr_array(X)
     wide = sp.csr_array((wide.data, wide.indices * 10**6, wide.indptr), (200, 10**8))
     model = kind(gamma=0.2, n_landmarks=10).fit(wide, y)
-    narrow = kind(gamma=0.2, tol=1e-9).fit(X[model.support_], y[model.support_])
+    narrow = kind(gamma=0.2, n_landmarks=10, tol=1e-9).fit(X[model.support_], y[model.support_])
     values = kernels.Gaussian(0.2)(X, narrow.support_vectors_[np.argsort(narrow.support_)])
     assert_allclose(scores_of(model, wide), values @ dense(model.dual_coef_)[0] + model.intercept_, atol=1e-9)
     assert model.fit_status_ == 0
@@ -234,7 +238,7 @@ def test_probabilities_are_as_good_as_the_exact_ones(classes, path):
 def test_probabilities_with_a_class_of_one_row():
     X, y = blobs(61, 2, 4.0)
     y[0] = 2
-    assert_allclose(LandmarkSVC(probability=True).fit(X, y).predict_proba(X).sum(axis=1), 1)
+    assert_allclose(LandmarkSVC(n_landmarks=20, probability=True).fit(X, y).predict_proba(X).sum(axis=1), 1)
 
 
 @pytest.mark.parametrize(("model", "classes"), [(LandmarkSVC, 2), (LandmarkSVC, 3), (LandmarkSVR, 2)])
@@ -248,13 +252,14 @@ def test_explain_and_as_function_give_the_scores(model, classes, kernel):
     assert_allclose(function(X) + function.intercept, scores.reshape(200, -1)[:, 0], atol=1e-8)
 
 
-def test_constant_targets_and_rows():
+@pytest.mark.parametrize("count", ["auto", 1024])
+def test_constant_targets_and_rows(count):
     X, y = wave(50, 2)
-    assert_allclose(LandmarkSVR().fit(X, 0 * y + 7).predict(X), 7)
+    assert_allclose(LandmarkSVR(n_landmarks=count).fit(X, 0 * y + 7).predict(X), 7)
     with pytest.warns(UserWarning, match="Lower epsilon"):
-        assert np.ptp(LandmarkSVR(epsilon=9).fit(X, y).predict(X)) == 0
+        assert np.ptp(LandmarkSVR(n_landmarks=count, epsilon=9).fit(X, y).predict(X)) == 0
     for kernel in ("rbf", "linear"):
-        assert LandmarkSVC(kernel=kernel).fit(0 * X, np.arange(50) > 9).predict(X[:1] * 0)
+        assert LandmarkSVC(n_landmarks=count, kernel=kernel).fit(0 * X, np.arange(50) > 9).predict(X[:1] * 0)
 
 
 @KINDS
@@ -299,6 +304,7 @@ def test_an_interrupt_leaves_the_earlier_model(monkeypatch):
         ({"kernel": lambda A, B: A @ B.T}, "formula"),
         ({"kernel": kernels.Vovk()}, "unit ball"),
         ({"n_landmarks": 0}, "n_landmarks"),
+        ({"n_landmarks": "all"}, "n_landmarks"),
         ({"C": np.inf}, "'C'"),
     ],
 )

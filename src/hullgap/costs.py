@@ -59,6 +59,7 @@ _DESIGN_SPARSE_WORK = 1.0
 # Landmarks, and forecasts
 _LANDMARK_PASSES = 20  # over the rows and the landmarks, in float32's terms
 _LANDMARK_ROWS_PER_SQUARE = 4  # of which one enters a Hessian
+_ROUGH_FITS = 3  # that a fit to the default tolerance costs
 TYPICAL_PASSES = 4  # of an exact solve, over the rows and the support vectors
 WORK_PER_SECOND = 1e9  # of one core
 
@@ -111,9 +112,19 @@ def design_pass_work(count: int, entries: int, is_sparse: bool) -> float:
     return count * _DESIGN_ROW_WORK + entries * (_DESIGN_SPARSE_WORK if is_sparse else _DESIGN_DENSE_WORK)
 
 
-def landmark_work(count: int, rank: int, value_work: float) -> float:
+def landmark_work(count: float, rank: int, value_work: float) -> float:
     """Return the work of a rough fit of that many rows on the span of so many landmarks."""
     return count * rank * (_LANDMARK_PASSES * value_work + 2 * rank / FLOPS / _LANDMARK_ROWS_PER_SQUARE)
+
+
+def landmark_fit_work(count: float, rank: int, value_work: float) -> float:
+    """Return the work of a fit to the default tolerance."""
+    return _ROUGH_FITS * landmark_work(count, rank, value_work) + NEWTON_STEPS * normal_equations_work(rank)
+
+
+def choosing_work(pool_size: int, rank: int) -> float:
+    """Return the work of choosing so many landmarks from a pool of rows."""
+    return 2 * pool_size * rank**2 / FLOPS
 
 
 def affordable_rank(size: int, work: float) -> float:

@@ -18,7 +18,9 @@ def predict(
         str | None,
         Option("--output", "-o", metavar="OUT", help="Where to write the predictions.  [default: standard output]"),
     ] = None,
-    scores: Annotated[bool, Option("--scores", help="Add the decision function.")] = False,
+    scores: Annotated[
+        bool, Option("--scores", help="Add the decision function, and for outliers the p-value.")
+    ] = False,
     probabilities: Annotated[bool, Option("--probabilities", help="Add each class's probability.")] = False,
     separator: shared.Separator = None,
     decimal: shared.Decimal = None,

@@ -28,7 +28,7 @@ class ModelOptions:
     probabilities: bool = False
     device: str | None = None
     tuning_folds: int | None = None
-    landmarks: int | None = None
+    landmarks: int | str | None = None
     scoring: str | None = None
 
     def task_of(self, named: str | None, classes: Any) -> Task | None:

@@ -28,8 +28,8 @@ def train(
     norm: shared.NormName = None,
     units: shared.Units = None,
     landmarks: Annotated[
-        int | None,
-        Option(metavar="N", min=1, help="For very many rows: keep the model in the span of N of them, such as 1024."),
+        str | None,
+        Option(metavar="N", help="For very many rows: keep the model in the span of N of them, or 'auto'."),
     ] = None,
     kernel: shared.KernelName = None,
     gamma: shared.Gamma = None,
@@ -88,7 +88,17 @@ def train(
     folds = folds or _DEFAULT_FOLDS
     tuning_folds = folds if tune else None
     model = ModelOptions(
-        parameters, C, nu, epsilon, norm, balanced, probabilities, device, tuning_folds, landmarks, scoring
+        parameters,
+        C,
+        nu,
+        epsilon,
+        norm,
+        balanced,
+        probabilities,
+        device,
+        tuning_folds,
+        _landmark_count(landmarks),
+        scoring,
     )
     known_task = model.task_of(task, classes)
     model.check_early(known_task)
@@ -117,7 +127,7 @@ def train(
         validates=cv,
         note=note,
         progress=partial(
-            progress_bar, "Training", tol or _DEFAULT_TOL, None if known_task == Task.OUTLIERS else "--landmarks 1024"
+            progress_bar, "Training", tol or _DEFAULT_TOL, None if known_task == Task.OUTLIERS else "--landmarks auto"
         ),
     )
     if output is None:
@@ -129,3 +139,11 @@ def train(
         show_json(figures)
     else:
         print(training_text(figures))
+
+
+def _landmark_count(text: str | None) -> int | str | None:
+    if text is None or text == "auto":
+        return text
+    if not (text.isdecimal() and int(text) > 0):
+        raise OptionError(f"--landmarks must be 'auto' or a whole number above zero, such as 1024. Got {text!r}.")
+    return int(text)

@@ -13,6 +13,7 @@ from hullgap.dask.census import Census, take_census
 from hullgap.dask.partitions import table_of
 from hullgap.dask.tasks import Tasks
 from hullgap.errors import InputError, OptionError
+from hullgap.estimators.nearly_constant import warn_if_nearly_constant
 from hullgap.estimators.options import fitting
 from hullgap.estimators.pickling import Estimator
 from hullgap.matrices.transform import SAMPLE_ROWS
@@ -50,6 +51,10 @@ class OnCluster(Estimator):
             self._fit_census(tasks, census, settings)
             if hasattr(self, "shape_fit_"):
                 self.shape_fit_ = census.shape
+                self._keep_background(census.sample.X, census.sample_by_class, has_support=False)
+                if not self.fit_status_:
+                    sample = census.sample
+                    warn_if_nearly_constant(self, sample.X, np.arange(len(sample.y)), sample.y, census.mean_weight)
         return self
 
     def predict(self, X: Any) -> Any:

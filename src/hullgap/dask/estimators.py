@@ -138,12 +138,12 @@ class LandmarkSVR(OnCluster, landmark_svr.LandmarkSVR):
     """
 
     def _fit_census(self, tasks: Tasks, census: Census, settings: Settings) -> None:
-        landmarks = primal.choose_landmarks(self, tasks, census, settings)
         posing = self._posing(census.typical_targets)
-        solutions = primal.span_solutions([posing], landmarks, self.n_threads, tasks, census, settings)
-        self._keep(None, landmarks, posing, solutions[0])
+        landmarks = primal.choose_landmarks(self, tasks, census, settings, posing.unit)
+        solution = primal.tube_solution(posing, landmarks, self.n_threads, tasks, census, settings)
+        self._keep(None, landmarks, posing, solution)
         warn_if_inside_tube(census.typical_targets, self.epsilon)
-        self._report(landmarks, solutions, census.mean_weight, posing.unit)
+        self._report(landmarks, [solution], census.mean_weight, posing.unit)
 
 
 @exported_from("hullgap.dask")

@@ -20,6 +20,7 @@ from hullgap.models.model import Model, Sharing
 from hullgap.models.pairs import pairs_of
 from hullgap.results import Status
 from hullgap.solvers.settings import Settings
+from hullgap.solvers.sharing import solve_in_turns
 from hullgap.solvers.solution import Solution, Solutions
 
 
@@ -42,16 +43,21 @@ class ExactFit:
         count = len(classes.classes)
         pairs, machines = pairs_of(count), Machines.empty(count, 0)
         masses = margin.masses(classes.sample_weight)
-        solved = []
-        for index, sides in enumerate(pairs.sides):
+        solved: dict[int, tuple[Ints, Ints, Floats]] = {}
+
+        def solve(index: int, settings: Settings) -> Status:
             pair = np.array([index])
             formulation = formulation_for(masses, pair)
-            solution, ids, dual = self._solved(PairPosing(sides, margin.cap, formulation))
-            definite = self._kernel.positive_semidefinite
-            scales = machines.record(pair, Solutions.of(solution), margin, formulation, definite)
-            solved.append((ids, np.where(dual > 0, *pairs.lines[index]), dual * scales[0]))
+            solution, ids, dual = self._solved(PairPosing(pairs.sides[index], margin.cap, formulation), settings)
+            if index not in solved or solution.status != Status.OUT_OF_TIME or solution.gap < machines.gap[index]:
+                definite = self._kernel.positive_semidefinite
+                machines.coefs.pop(index, None)
+                scales = machines.record(pair, Solutions.of(solution), margin, formulation, definite)
+                solved[index] = ids, np.where(dual > 0, *pairs.lines[index]), dual * scales[0]
+            return solution.status
 
-        listed = map(np.concatenate, zip(*solved, strict=True))
+        solve_in_turns(solve, dict.fromkeys(range(len(pairs.sides)), 1.0), self._settings)
+        listed = map(np.concatenate, zip(*solved.values(), strict=True))
         positions, labels, dual_coef, rows = self._collected("support_of_pairs", *listed, machines.unit_caps)
         order = np.lexsort((positions, labels))
         lengths = np.bincount(labels, minlength=count)
@@ -71,7 +77,9 @@ class ExactFit:
         middle = middle_of(targets)
         reach = C * (self._census.mean_weight * self._matrix.typical_scale**2 or 1.0)
         if np.ptp(targets) > 2 * epsilon:
-            solution, ids, dual = self._solved(TubePosing(C, epsilon, middle, unit_of(targets - middle, reach)))
+            solution, ids, dual = self._solved(
+                TubePosing(C, epsilon, middle, unit_of(targets - middle, reach)), self._settings
+            )
         else:  # a constant has an objective of zero, to which no gap could be relative
             middle = targets.min() + np.ptp(targets) / 2
             ids, dual = np.zeros(0, np.int64), np.zeros(0)
@@ -90,9 +98,9 @@ class ExactFit:
             coefs={} if solution.coef is None else {0: solution.coef},
         )
 
-    def _solved(self, posing: Posing) -> tuple[Solution, Ints, Floats]:
+    def _solved(self, posing: Posing, settings: Settings) -> tuple[Solution, Ints, Floats]:
         """Return a machine's solution, and the ids and values of its variables that are not zero."""
-        solver = MachineSolver(self._crew, self._transform, self._census.shape[1], posing, self._settings)
+        solver = MachineSolver(self._crew, self._transform, self._census.shape[1], posing, settings)
         return self._crew.retrying(solver.solve), *solver.backend.listed()
 
     def _collected(self, method: str, *arguments: Any) -> list[Any]:

@@ -14,10 +14,11 @@ from hullgap.dask.census import Census, class_places
 from hullgap.dask.partitions import Part
 from hullgap.dask.summed import Pose, SummedProblem
 from hullgap.dask.tasks import Tasks, combined, task
+from hullgap.estimators.far_targets import reached, solve_with_far_targets
 from hullgap.estimators.landmark import LandmarkMachine
 from hullgap.estimators.linear import LinearMachine, LinearRows
 from hullgap.estimators.options import seed_of
-from hullgap.estimators.span_posing import Posing, SpanRows, solve_each, values_of_a_fit
+from hullgap.estimators.span_posing import Posing, SpanRows, TubePosing, solve_each, values_of_a_fit
 from hullgap.native.threads import OutOfTime, Team, single_threaded_blas
 from hullgap.results import Status
 from hullgap.solvers.landmarks.choice import Landmarks, pool_size
@@ -46,13 +47,18 @@ def fit_linear(machine: LinearMachine, tasks: Tasks, census: Census, settings: S
     machine._keep(sample, solutions, preferences, settings)
 
 
-def choose_landmarks(machine: LandmarkMachine, tasks: Tasks, census: Census, settings: Settings) -> Landmarks:
-    """Return the landmarks that one process would choose."""
+def choose_landmarks(
+    machine: LandmarkMachine, tasks: Tasks, census: Census, settings: Settings, unit: float = 1.0
+) -> Landmarks:
+    """Return the landmarks that one process would choose, for scores of that size."""
     seed = seed_of(machine.random_state)
-    size = pool_size(machine.n_landmarks)
+    size = pool_size(machine._most_landmarks)
     pools = [task(_pool, part, seed, size) for part in census.parts]
     pool = tasks.computed([combined(partial(Pool.joined, size=size), pools)])[0]
-    return machine._landmarks_from(census.kernel_of(machine), pool, census.row_count, seed, settings)
+    goal = machine._goal(census.mean_weight, unit)
+    return machine._landmarks_from(
+        census.kernel_of(machine), pool, census.row_count, seed, goal, settings, machine._most_landmarks
+    )
 
 
 def span_solutions(
@@ -86,6 +92,22 @@ def span_solutions(
             solution = descend(posing, False, solution, WARM_WIDTH)
         solutions.append(solution)
     return solutions
+
+
+def tube_solution(
+    posing: TubePosing, landmarks: Landmarks, threads: int | None, tasks: Tasks, census: Census, settings: Settings
+) -> LinearSolution:
+    """Return the solution of a regression on the span."""
+
+    def solve(posing: TubePosing, settings: Settings) -> LinearSolution:
+        return span_solutions([posing], landmarks, threads, tasks, census, settings)[0]
+
+    def count_reached(posing: TubePosing, weights: Floats) -> int:
+        pose = _span_pose(posing, False, census.classes.class_weight, threads or 1, settings.memory, "cpu", landmarks)
+        count_in, shared_pose = partial(_reached_in, posing, weights), tasks.shared(pose)
+        return int(tasks.computed([combined(sum, [task(count_in, shared_pose, part) for part in census.parts])])[0])
+
+    return solve_with_far_targets(posing, census.typical_targets, solve, count_reached, settings)
 
 
 def _for_sample(census: Census, settings: Settings) -> Settings:
@@ -141,9 +163,16 @@ def _pool(part: Part, seed: int, size: int) -> Pool:
     return pool._replace(positions=part.positions[pool.positions])
 
 
+def _reached_in(posing: TubePosing, weights: Floats, pose: Pose, part: Part) -> int:
+    def count(problem: Any) -> int:
+        return reached(posing, problem.targets, problem.residuals(weights)) if problem.design.count else 0
+
+    return int(pose(part, count))
+
+
 def _span_rows(landmarks: Landmarks, class_weight: Floats, part: Part) -> SpanRows:
     weights = part.weights * class_weight[class_places(part.y)]
-    return SpanRows.of(landmarks.span.kernel, part.X, np.arange(len(part.y)), part.y, weights)
+    return SpanRows.of(landmarks.span, part.X, np.arange(len(part.y)), part.y, weights)
 
 
 def _span_pose(

@@ -41,6 +41,7 @@ from hullgap.separability.nearest import (
     support_levels,
 )
 from hullgap.solvers.settings import Settings
+from hullgap.solvers.sharing import solve_in_turns
 
 _ABOVE_CRITICAL = (0.05, 0.15, 0.4, 1.0)  # shares of the way from the critical nu to the largest
 
@@ -195,16 +196,21 @@ class HullClassifier(PairwiseClassifier):
         self.margin_ = np.zeros(len(pairs.sides))
         self.nu_ = np.zeros(len(pairs.sides))
 
-        for pair, (first, second) in enumerate(pairs.sides):
+        def solve(pair: int, own_settings: Settings) -> Status:
+            first, second = pairs.sides[pair]
             rows = np.flatnonzero((labels == first) | (labels == second))
             hulls = replace(HullPair.full(points.X[rows], labels[rows] == first), slack=points.slack)
-            slab = self._widest(hulls, data.sample_weight[rows], solved_in, norm, settings)
+            slab = self._widest(hulls, data.sample_weight[rows], solved_in, norm, own_settings)
+            if slab.gap.status == Status.OUT_OF_TIME and machines.statuses[pair]:  # the first attempt stands
+                return slab.gap.status
             scale = self._record(machines, pair, slab, data, rows)
             if slab.gap.status == Status.HULLS_MEET:
                 self._without_margin(data, machines, pair, space, settings)
             elif has_coef and slab.gap.w is not None:
                 coef_rows[pair] = as_row(slab.gap.w[None] * scale)
+            return slab.gap.status
 
+        solve_in_turns(solve, dict.fromkeys(range(len(pairs.sides)), 1.0), settings)
         coef = _stacked(coef_rows, data) if has_coef else None
         support, lengths, dual_coef = shared_out(data, machines)
         model = pairwise_model(space, support, lengths, take(data.X, support), dual_coef, machines.intercept, coef)

@@ -8,9 +8,10 @@ from typing import Any, NoReturn
 import numpy as np
 
 from hullgap.arrays import Floats, Ints, Matrix, as_matrix
-from hullgap.errors import InputError, OptionError, require_number
+from hullgap.errors import InputError, OptionError, require_choice, require_number
 from hullgap.estimators import outcomes
 from hullgap.estimators.base import MEGABYTE, KernelEstimator, StoredShapes
+from hullgap.estimators.exact_or_landmarks import AUTO, BUDGET, goal_for, may_be_copied
 from hullgap.estimators.options import check_random_state_option, seed_of, solver_settings
 from hullgap.estimators.rows import TrainingRows
 from hullgap.estimators.spaces import check_kernel_options
@@ -23,7 +24,8 @@ from hullgap.models.model import Model
 from hullgap.models.planes import linear_planes
 from hullgap.models.spaces import lacks_formula
 from hullgap.native.threads import single_threaded_blas
-from hullgap.solvers.landmarks.choice import Landmarks, choose_landmarks, pool_size
+from hullgap.solvers.landmarks.choice import Goal, Landmarks, choose_landmarks, pool_size
+from hullgap.solvers.landmarks.feature_span import FeatureSpan
 from hullgap.solvers.landmarks.pool import Pool
 from hullgap.solvers.landmarks.schedule import FEW_ROWS
 from hullgap.solvers.linear.schedule import LinearSolution
@@ -43,7 +45,7 @@ class LandmarkMachine(KernelEstimator):
     degree: int
     gamma: float | str
     coef0: float
-    n_landmarks: int
+    n_landmarks: int | str
     tol: float
     cache_size: float
     device: str = "cpu"
@@ -55,7 +57,7 @@ class LandmarkMachine(KernelEstimator):
     def certify(self, X: Any, y: Any, sample_weight: Any = None) -> NoReturn:
         """Refuse: a proof is about the exact problem, which this model does not solve."""
         raise InputError(
-            f"A proof bounds the distance to the exact optimum, which a {type(self).__name__} does not seek. "
+            f"A proof bounds the distance to the exact optimum, which a {type(self).__name__} need not seek. "
             "Read its duality_gap_ and missed_share_, or certify an exact fit."
         )
 
@@ -67,7 +69,10 @@ class LandmarkMachine(KernelEstimator):
         """Return the solver's settings, after checking every parameter. The clock of ``max_time`` starts here."""
         self._check_own_parameters()
         require_number("C", self.C, above=0)
-        require_number("n_landmarks", self.n_landmarks, least=1, whole=True)
+        if isinstance(self.n_landmarks, str):
+            require_choice("n_landmarks", self.n_landmarks, (AUTO,))
+        else:
+            require_number("n_landmarks", self.n_landmarks, least=1, whole=True)
         require_number("cache_size", self.cache_size, above=0)
         check_random_state_option(self.random_state)
         check_kernel_options(self.kernel, self.gamma, self.degree, self.coef0)
@@ -95,17 +100,34 @@ class LandmarkMachine(KernelEstimator):
             merged, X, weights = data.merged, data.full_rows, data.merged.weights
         return kernel_named(self.kernel, X, weights, self.gamma, self.degree, self.coef0), merged
 
-    def _landmarks_among(self, kernel: Kernel, X: Matrix, rows: Ints, labels: Ints, settings: Settings) -> Landmarks:
-        """Return landmarks that are chosen among those rows, each of which has a label."""
-        seed = seed_of(self.random_state)
-        pool = Pool.drawn(X, rows, labels, seed, pool_size(self.n_landmarks))
-        return self._landmarks_from(kernel, pool, len(rows), seed, settings)
+    @property
+    def _most_landmarks(self) -> int:
+        return BUDGET if self.n_landmarks == AUTO else int(self.n_landmarks)
 
-    def _landmarks_from(self, kernel: Kernel, pool: Pool, row_count: int, seed: int, settings: Settings) -> Landmarks:
-        """Return landmarks that are chosen from the pool of so many rows."""
-        own_settings = settings.within(_CHOOSING_TIME * settings.seconds_left())
+    def _may_be_exact(self, X: Matrix) -> bool:
+        return self.n_landmarks == AUTO and may_be_copied(X)
+
+    def _goal(self, mean_weight: float, unit: float = 1.0) -> Goal:
+        """Return when landmarks are enough, for rows of that weight and scores of that size."""
+        return goal_for(self.C * mean_weight, unit)
+
+    def _landmarks_among(
+        self, kernel: Kernel, X: Matrix, rows: Ints, labels: Ints, goal: Goal, settings: Settings, most: int
+    ) -> Landmarks:
+        """Return at most so many landmarks from those rows, each of which has a label."""
+        seed = seed_of(self.random_state)
+        pool = Pool.drawn(X, rows, labels, seed, pool_size(most))
+        return self._landmarks_from(kernel, pool, len(rows), seed, goal, settings, most)
+
+    def _landmarks_from(
+        self, kernel: Kernel, pool: Pool, row_count: int, seed: int, goal: Goal, settings: Settings, most: int
+    ) -> Landmarks:
+        """Return landmarks from the pool of so many rows. The goal counts only if their number is free."""
+        own_goal = goal if self.n_landmarks == AUTO else None
+        own_settings = settings.with_share_of_time(_CHOOSING_TIME)
+        kernel._check_domain(pool.X)
         with single_threaded_blas():
-            landmarks = choose_landmarks(kernel, pool, int(self.n_landmarks), row_count, seed, own_settings)
+            landmarks = choose_landmarks(kernel, pool, most, row_count, seed, own_settings, own_goal)
         self.missed_share_ = landmarks.missed_share
         return landmarks
 
@@ -116,6 +138,12 @@ class LandmarkMachine(KernelEstimator):
         count = f"{landmarks.span.rank:,}"
         if landmarks.is_cut_short:
             warnings.warn(f"There was time to choose only {count} landmarks. Raise max_time.", stacklevel=3)
+        if landmarks.loses_columns:
+            warnings.warn(
+                "Some columns are so much larger than the others that the kernel's values have no digits left for the "
+                "small ones, which the model may ignore. Standardise the columns.",
+                stacklevel=3,
+            )
         is_narrow = self.missed_share_ > _MOST_MISSED
         if is_narrow or self.C * mean_weight * landmarks.missed > _MOST_DENIED * unit:
             cause, cure = ("", "") if is_narrow else (f", which is much at C={self.C:g}", "lower C, ")
@@ -140,7 +168,13 @@ def model_on(landmarks: Landmarks, solutions: Sequence[LinearSolution], offset: 
     """Return the model that has a machine for each solution, and ``offset`` added to its scores."""
     planes: Floats = np.array([solution.point.weights for solution in solutions])
     span, order = landmarks.span, np.argsort(landmarks.positions)
-    dual_coef = span.dual_coef(planes[:, :-1])[:, order]
-    vectors = span.landmarks[order]
-    coef = linear_planes(span.kernel, dual_coef, vectors)
-    return landmark_model(span.kernel, landmarks.positions[order], vectors, dual_coef, planes[:, -1] + offset, coef)
+    vectors, intercept = span.landmarks[order], planes[:, -1] + offset
+    coef: Matrix
+    if isinstance(span, FeatureSpan):
+        coef = span.dual_coef(planes[:, :-1])
+        dual_coef = span.landmark_coef(coef)[:, order]
+        intercept -= coef @ span.centre
+    else:
+        dual_coef = span.dual_coef(planes[:, :-1])[:, order]
+        coef = linear_planes(span.kernel, dual_coef, vectors)
+    return landmark_model(span.kernel, landmarks.positions[order], vectors, dual_coef, intercept, coef)

@@ -2,28 +2,39 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import RegressorMixin
 
-from hullgap.arrays import Floats, Ints, as_targets, as_weights, on_host
+from hullgap.arrays import Floats, Ints, Matrix, as_targets, as_weights, on_host
 from hullgap.docstrings import documented
 from hullgap.errors import require_number
 from hullgap.estimators import outcomes
 from hullgap.estimators.base import MOST_ITERATIONS, StoredShapes, same_kind
+from hullgap.estimators.exact_or_landmarks import Choose, ExactOffer, finer, needs_features
+from hullgap.estimators.far_targets import reached, solve_with_far_targets
 from hullgap.estimators.landmark import LandmarkMachine, model_on
+from hullgap.estimators.nearly_constant import warn_if_nearly_constant
 from hullgap.estimators.options import fitting
 from hullgap.estimators.pickling import exported_from
 from hullgap.estimators.rows import checked_rows_and_y
+from hullgap.estimators.single import model_of_machine
 from hullgap.estimators.span_posing import SpanRows, TubePosing, solve_each
+from hullgap.estimators.svr import SVR
 from hullgap.estimators.targets import middle_of, unit_of, warn_if_inside_tube
 from hullgap.models.landmarks import is_on_landmarks
 from hullgap.models.model import Model
 from hullgap.results import Status
-from hullgap.solvers.landmarks.choice import Landmarks
+from hullgap.solvers.formulations import tube
+from hullgap.solvers.landmarks.choice import Goal, Landmarks
 from hullgap.solvers.landmarks.schedule import FEW_ROWS
 from hullgap.solvers.linear.schedule import LinearSolution
+from hullgap.solvers.settings import Settings
+
+_SHARED_WITH_SVR = ("C", "epsilon", "kernel", "degree", "gamma", "coef0")
 
 
 @exported_from("hullgap")
@@ -49,7 +60,7 @@ class LandmarkSVR(RegressorMixin, LandmarkMachine):  # type: ignore[misc]
     Attributes
     ----------
     support_ : array
-        The positions of the landmarks among the training rows.
+        The positions of the landmarks among the training rows; after an exact fit, those of its support vectors.
     support_vectors_
     dual_coef_ : array
         A line of coefficients on them for each machine.
@@ -78,7 +89,7 @@ class LandmarkSVR(RegressorMixin, LandmarkMachine):  # type: ignore[misc]
         degree: int = 3,
         gamma: float | str = "scale",
         coef0: float = 0.0,
-        n_landmarks: int = 1024,
+        n_landmarks: int | str = "auto",
         tol: float = 1e-3,
         cache_size: float = 200,
         verbose: bool | int = False,
@@ -97,13 +108,21 @@ class LandmarkSVR(RegressorMixin, LandmarkMachine):  # type: ignore[misc]
             targets, sample_weight = as_targets(y), as_weights(sample_weight, len(y), "sample_weight")
             labels = _labels_of(targets)
             kernel, merged = self._kernel_and_rows(X, labels, sample_weight, labels.max() + 1)
-            rows = SpanRows.of(kernel, X, merged.rows, targets[merged.rows], merged.weights)
-            landmarks = self._landmarks_among(kernel, X, rows.rows, np.zeros(len(rows.y), np.int64), settings)
-            posing = self._posing(rows.y)
-            solutions = solve_each([posing], landmarks, rows, settings)
-            self._keep(X, landmarks, posing, solutions[0])
-            warn_if_inside_tube(rows.y, self.epsilon)
-            self._report(landmarks, solutions, rows.weights.mean(), posing.unit)
+            own_targets, mean_weight = targets[merged.rows], merged.weights.mean()
+            posing = self._posing(own_targets)
+            goal, one_label = self._goal(mean_weight, posing.unit), np.zeros(len(own_targets), np.int64)
+            choose = partial(self._landmarks_among, kernel, X, merged.rows, one_label, goal, settings)
+            if self._may_be_exact(X):
+                landmarks = self._fit_exactly_if_cheaper(X, targets, sample_weight, choose, goal, settings)
+            else:
+                landmarks = choose(self._most_landmarks)
+            if landmarks is not None:
+                rows = SpanRows.of(landmarks.span, X, merged.rows, own_targets, merged.weights)
+                self._fit_on(landmarks, rows, posing, settings)
+            self._keep_background(X, merged)
+            warn_if_inside_tube(own_targets, self.epsilon)
+            if not self.fit_status_:
+                warn_if_nearly_constant(self, X, merged.rows, own_targets, mean_weight)
         return self
 
     @same_kind
@@ -127,15 +146,63 @@ class LandmarkSVR(RegressorMixin, LandmarkMachine):  # type: ignore[misc]
         middle = float(targets.min() + np.ptp(targets) / 2) if fits_in_tube else middle_of(targets)
         return TubePosing(float(self.C), float(self.epsilon), middle, unit_of(targets, math.inf))
 
+    def _fit_exactly_if_cheaper(
+        self,
+        X: Matrix,
+        targets: Floats,
+        sample_weight: Floats,
+        choose: Choose,
+        goal: Goal,
+        settings: Settings,
+    ) -> Landmarks | None:
+        """Fit the exact model; or if the landmarks that ``choose`` gives are forecast to be cheaper, return those."""
+        exact = SVR(**{name: getattr(self, name) for name in _SHARED_WITH_SVR})
+        prepared = exact._prepared(settings, X, targets, sample_weight)
+        posing, weights = self._posing(prepared.targets), prepared.data.merged.weights
+        problem = tube(prepared.targets - posing.middle, posing.C * weights, posing.epsilon, posing.unit)
+        offer = ExactOffer(prepared.matrix, problem, np.array([len(weights)]))
+        if (landmarks := offer.landmarks_instead(choose, goal, settings)) is not None:
+            return landmarks
+
+        settings = replace(settings, forewarn=None)
+        machine = exact._machine(prepared, settings, None)
+        steps, status = machine.solution.steps, machine.solution.status
+        if status == Status.OPTIMAL and machine.solution.gap > self.tol:
+            machine = exact._machine(prepared, finer(settings), machine.dual_coef)
+            steps += machine.solution.steps
+            status = Status.OPTIMAL if machine.solution.gap <= self.tol else machine.solution.status
+        if needs_features(prepared, [status]):
+            return choose(self._most_landmarks)
+        self.missed_share_ = 0.0
+        self._keep_model(X, model_of_machine(prepared, machine), machine.solution.gap, steps, status)
+        outcomes.print_summary(self, [status])
+        return None
+
+    def _fit_on(self, landmarks: Landmarks, rows: SpanRows, posing: TubePosing, settings: Settings) -> None:
+        def solve(posing: TubePosing, settings: Settings) -> LinearSolution:
+            return solve_each([posing], landmarks, rows, settings)[0]
+
+        def count_reached(posing: TubePosing, weights: Floats) -> int:
+            problem = posing(landmarks, rows, replace(settings, deadline=math.inf))
+            return reached(posing, problem.targets, problem.residuals(weights))
+
+        solution = solve_with_far_targets(posing, rows.y, solve, count_reached, settings)
+        self._keep(rows.X, landmarks, posing, solution)
+        self._report(landmarks, [solution], rows.weights.mean(), posing.unit)
+
     def _keep(self, X: Any, landmarks: Landmarks, posing: TubePosing, solution: LinearSolution) -> None:
-        """Keep the model of a fit on ``X``, and warn if it is unfinished."""
+        """Keep the model of a fit on the landmarks' span."""
         model = model_on(landmarks, [solution], posing.middle)
-        self._set_model(X, model, np.array([solution.gap]), np.array([posing.C]))
-        self._half_width = posing.epsilon
-        self.n_iter_ = min(solution.steps, MOST_ITERATIONS)
-        self.fit_status_ = int(solution.status != Status.OPTIMAL)
+        self._keep_model(X, model, solution.gap, solution.steps, solution.status)
+
+    def _keep_model(self, X: Any, model: Model, gap: float, steps: int, status: Status) -> None:
+        """Keep the model of a fit on ``X``, and warn if it is unfinished."""
+        self._set_model(X, model, np.array([gap]), np.array([float(self.C)]))
+        self._half_width = float(self.epsilon)
+        self.n_iter_ = min(steps, MOST_ITERATIONS)
+        self.fit_status_ = int(status != Status.OPTIMAL)
         if self.fit_status_:
-            outcomes.warn_of_ending("The fit", solution.status, solution.gap, self.tol, "lower C")
+            outcomes.warn_of_ending("The fit", status, gap, self.tol, "lower C")
 
     def _stored_shapes(self) -> StoredShapes:
         return super()._stored_shapes() | {"n_iter_": (int, ()), "_half_width": (float, ())}

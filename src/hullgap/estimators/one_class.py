@@ -10,17 +10,20 @@ from sklearn.exceptions import ConvergenceWarning
 
 from hullgap.arrays import EPSILON, Array, Floats, as_weights, on_host
 from hullgap.docstrings import documented
-from hullgap.errors import require_number
+from hullgap.errors import InputError, require_number
 from hullgap.estimators import boundary_room, outcomes
 from hullgap.estimators.base import same_kind
 from hullgap.estimators.options import fitting
+from hullgap.estimators.own_help import OwnHelp, warn_of_self_support
 from hullgap.estimators.pickling import exported_from
 from hullgap.estimators.rows import TrainingRows, checked_rows
 from hullgap.estimators.single import Machine, SingleMachine
 from hullgap.estimators.spaces import Prepared, prepare
+from hullgap.kernels import Kernel
 from hullgap.kernels.given import row_count
 from hullgap.matrices.base import KernelMatrix
 from hullgap.matrices.typical import typical_size
+from hullgap.models.p_values import LeftOutScores, equal_rows
 from hullgap.results import Status
 from hullgap.solvers import formulations
 from hullgap.solvers.dispatch import solve_problem
@@ -30,6 +33,10 @@ _ROUNDINGS = 32 * EPSILON  # of the offset, by which it is lowered so that rows 
 _NO_MARGIN = 0.99  # a relative gap that shows no margin
 _AT_ORIGIN = 1e-9  # an offset, over the score that a typical row would have against itself
 _ENDED_BY_ITSELF = (Status.OPTIMAL, Status.STALLED)
+_NO_P_VALUES = (
+    "This model has no p-values, since it comes from LIBSVM, scikit-learn or a file that holds no scores of its "
+    "training rows. Fit it again."
+)
 
 
 @exported_from("hullgap")
@@ -52,6 +59,9 @@ class OneClassSVM(OutlierMixin, SingleMachine):  # type: ignore[misc]
     n_features_in_
     offset_ : array
         What ``decision_function`` takes off ``score_samples``.
+    training_p_values_ : array
+        For each training row, the share of them that score as low without their own help. A far row can hold itself
+        on the boundary, so this, and not ``predict``, finds the outliers among the training rows.
 
     Examples
     --------
@@ -66,6 +76,7 @@ class OneClassSVM(OutlierMixin, SingleMachine):  # type: ignore[misc]
     nu: float
     C = 0.0
     epsilon = 0.0
+    _own_help: OwnHelp | LeftOutScores | None = None
 
     def __init__(
         self,
@@ -111,6 +122,26 @@ class OneClassSVM(OutlierMixin, SingleMachine):  # type: ignore[misc]
         is_inside = scores > 0 if self._is_imported else scores >= 0  # LIBSVM puts its boundary outside
         return np.where(is_inside, 1, -1).astype(np.intp)
 
+    @same_kind
+    def p_values(self, X: Any) -> Floats:
+        """Return the share of usual rows that would score as low as each row. About ``nu`` of them get at most ``nu``.
+
+        A row that equals a support vector is judged without that vector's help, as in ``training_p_values_``.
+        """
+        left_out, model = self._left_out(), self._model
+        p_values = left_out.of_new_rows(self._scores(X))
+        if isinstance(model.space, Kernel):
+            rows, vectors = equal_rows(checked_rows(self, X), model.vectors)
+            p_values[rows] = left_out.of_training_rows(model.support[vectors])
+        return p_values
+
+    @property
+    def training_p_values_(self) -> Floats:
+        """The p-value of each training row, judged without its own help."""
+        if self.__sklearn_is_fitted__() and self._own_help is None:
+            raise AttributeError(_NO_P_VALUES)
+        return self._left_out().of_training_rows()
+
     def certify(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
         """Return a proof, which `verify` accepts, of how near the model is to the optimum on its training rows."""
         from hullgap.estimators.single_certificate import one_class_certificate
@@ -121,6 +152,22 @@ class OneClassSVM(OutlierMixin, SingleMachine):  # type: ignore[misc]
     def offset_(self) -> Floats:
         """The score of the boundary."""
         return -self.intercept_
+
+    def _left_out(self) -> LeftOutScores:
+        self._fitted_model()
+        if self._own_help is None:
+            raise InputError(_NO_P_VALUES)
+        return self._own_help.left_out if isinstance(self._own_help, OwnHelp) else self._own_help
+
+    def _store(self, state: dict[str, Any]) -> None:
+        super()._store(state)
+        if self._own_help is not None:
+            state["_own_help"] = self._left_out().scores, self._left_out().weights
+
+    def _restore(self, version: int) -> None:
+        super()._restore(version)
+        if (stored := vars(self).get("_own_help")) is not None:
+            self._own_help = LeftOutScores.checked(stored[0], stored[1], self._model.support)
 
     def _check_own_parameters(self) -> None:
         require_number("nu", self.nu, above=0, most=1)
@@ -137,6 +184,9 @@ class OneClassSVM(OutlierMixin, SingleMachine):  # type: ignore[misc]
         self._set_fitted(prepared, machine)
         self._keep_boundary_inside(prepared.matrix, machine)
         self._warn_if_unfinished(prepared.matrix, machine)
+        self._own_help = OwnHelp(prepared, self._model, machine.dual_coef, self.tol, self.n_threads)
+        if not self.fit_status_:
+            warn_of_self_support(prepared, machine.dual_coef, float(self.offset_[0]))
         outcomes.print_summary(self, [machine.solution.status])
         return machine.dual_coef
 

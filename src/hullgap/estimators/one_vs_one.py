@@ -1,6 +1,7 @@
 """scikit-learn's options on how the pairs of classes decide: the shape of the scores, ties and probabilities."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from sklearn.exceptions import NotFittedError
@@ -14,6 +15,12 @@ from hullgap.estimators.options import YES_OR_NO
 from hullgap.estimators.pairwise import PairwiseClassifier
 from hullgap.estimators.posing import Machines
 from hullgap.models.model import Model
+from hullgap.solvers.settings import Settings
+
+if TYPE_CHECKING:
+    from hullgap.estimators.probability import FoldFit
+
+_MODEL_TIME = 1 / 2  # of max_time, that the model itself may take if it needs probabilities
 
 
 def _has_probabilities(estimator: Any) -> bool:
@@ -29,6 +36,7 @@ class OneVsOne(PairwiseClassifier):
     probability: bool | str
     decision_function_shape: str
     break_ties: bool
+    tol: float
     _sigmoids: Floats  # each pair's (A, B); NaN without probabilities
 
     @same_kind
@@ -83,6 +91,24 @@ class OneVsOne(PairwiseClassifier):
         class_count = len(self.classes_)
         for_first_class = -scores if class_count == 2 else scores
         return class_probabilities(for_first_class, self._sigmoids, class_count)
+
+    def _model_settings(self, settings: Settings) -> Settings:
+        """Return the settings of the fit on all the rows, which leave time for any probabilities."""
+        return settings.with_share_of_time(_MODEL_TIME) if hasattr(self, "predict_proba") else settings
+
+    def _fit_sigmoids(
+        self,
+        data: Labelled,
+        random: np.random.RandomState,
+        fit_fold: Callable[[Floats, Settings], "FoldFit"],
+        settings: Settings,
+    ) -> None:
+        """Give the fitted model its probabilities, from the folds that ``fit_fold`` trains."""
+        from hullgap.estimators.probability import calibrate
+
+        calibration = calibrate(data, random, fit_fold, settings)
+        self._sigmoids = calibration.sigmoids
+        self.fit_status_ |= calibration.warn_if_unfinished(data, self.tol, not self.fit_status_)
 
     def _stored_shapes(self) -> StoredShapes:
         return super()._stored_shapes() | {"_sigmoids": (float, (self._model.machine_count, 2))}

@@ -15,6 +15,7 @@ from hullgap.models.spaces import Space
 from hullgap.results import Status
 from hullgap.solvers.dispatch import solve
 from hullgap.solvers.formulations import Formulation, Hulls, Sides, SoftMargin
+from hullgap.solvers.problem import Problem
 from hullgap.solvers.settings import Settings
 from hullgap.solvers.solution import Solutions
 
@@ -147,17 +148,30 @@ def fit_machines(
     masses = margin.masses(np.bincount(labels, sample_weight, class_count))
 
     machines = Machines.empty(class_count, len(labels))
-    for chosen in _batches(lengths[pairs.sides].sum(axis=1)):
+    sizes = lengths[pairs.sides].sum(axis=1)
+    costs = np.square(sizes, dtype=np.float64)
+    for chosen in _batches(sizes):
         sides = pairs.sides[chosen]
         formulation = formulation_for(masses, chosen)
         batch = formulation.pose(Sides(rows, firsts[sides], lengths[sides]), caps)
         lines = np.repeat(pairs.lines[chosen].ravel(), lengths[sides].ravel())
         places = lines, batch.variables.rows
         first_dual = None if start is None else formulation.start_from(batch, start[places])
-        solutions = solve(matrix, batch, settings, first_dual)
+        own_settings = settings.with_share_of_time(costs[chosen].sum() / costs[chosen[0] :].sum())
+        solutions = solve(matrix, batch, own_settings, first_dual)
         scales = machines.record(chosen, solutions, margin, formulation, matrix.definite)
         machines.dual_coef[places] = solutions.dual * np.repeat(scales, batch.sizes)
     return machines
+
+
+def largest_pair(labels: Ints, caps: Floats) -> tuple[Problem, Ints]:
+    """Return the soft-margin problem of the two largest classes, and the number of rows in each pair."""
+    lengths = np.bincount(labels)
+    sides = pairs_of(len(lengths)).sides
+    sizes = lengths[sides].sum(axis=1)
+    largest = sides[[sizes.argmax()]]
+    rows = Sides(np.arange(len(labels)), (np.cumsum(lengths) - lengths)[largest], lengths[largest])
+    return SoftMargin().pose(rows, caps)[0], sizes
 
 
 def formulation_for(masses: Floats | None, chosen: Ints) -> Formulation:

@@ -1,69 +1,104 @@
-"""Fitting the sigmoid that turns each pair's score into a probability (Platt 1999)."""
+"""Probabilities from held-out scores: the folds, and the sigmoid of each pair of classes (Platt 1999)."""
 
+import warnings
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit
+from sklearn.exceptions import ConvergenceWarning
 
 from hullgap.arrays import Floats, Ints
-from hullgap.matrices.merging import Merged
+from hullgap.estimators import outcomes
+from hullgap.estimators.labelled import Labelled
+from hullgap.estimators.posing import Machines
+from hullgap.estimators.repeats import Repeats
+from hullgap.estimators.sigmoids import fitted_sigmoids, uncalibrated_sigmoids
+from hullgap.native.threads import OutOfTime
+from hullgap.results import Status
+from hullgap.solvers.settings import Settings
 
 FOLDS = 5
 
-_MOST_COUNTED = 2**52  # total weight, up to which float64 counts copies exactly
-_NEWTON_STEPS = 100
-_RIDGE = 1e-12  # on the Hessian, for each copy of a row
-_CONVERGED = 1e-12  # Newton decrement, relative to the loss
-_STEP_LENGTHS = 0.5 ** np.arange(40)  # that the line search tries
-_LEAST_SLOPE = 1e-3  # of the logit, in scores divided by the largest
+_SOLVING_TIME = 3 / 4  # of the time left, that a fold may take before it scores its held-out rows
 
 
-class _HeldOut(NamedTuple):
-    """One class's held-out scores in one pair, and how many copies of a row each stands for."""
+class FoldFit(NamedTuple):
+    """A fold's machines, and the function that scores some merged rows with them.
 
-    scores: Floats
-    counts: Floats
-
-
-def cross_validated_sigmoids(
-    merged: Merged, random: np.random.RandomState, held_out_scores: Callable[[Floats, Ints], Floats]
-) -> Floats:
-    """Return each pair's ``(A, B)``, for which its first class has probability ``1 / (1 + exp(A s + B))``.
-
-    ``held_out_scores(shares, rows)`` trains on those shares of the merged rows' weights. It returns
-    the scores ``s`` of ``rows``, positive for the first class, against each of the other classes.
+    It gives each row's score against each of the other classes, positive for the first class of the pair.
     """
-    labels = merged.labels
-    sample_weight = merged.weights
-    is_counted = (sample_weight == np.round(sample_weight)).all() and sample_weight.sum() < _MOST_COUNTED
-    copies = sample_weight if is_counted else np.bincount(merged.owners).astype(np.float64)
-    folds = []
-    for held in _fold_counts(labels, copies, random):
-        if held.any():
-            shares = 1 - held / copies
-            shares[(np.bincount(labels, shares) == 0)[labels]] = 1.0  # a class of one row cannot be held out
-            rows = np.flatnonzero(held)
-            folds.append((labels[rows], held_out_scores(shares, rows), (held * sample_weight / copies)[rows]))
-    held_labels, scores, counts = map(np.concatenate, zip(*folds, strict=True))
-    counts *= copies.sum() / sample_weight.sum()
 
-    class_count = len(merged.lengths)
-    class_scores = [scores[held_labels == label] for label in range(class_count)]
-    class_counts = [counts[held_labels == label] for label in range(class_count)]
-    sigmoids = []
-    for first, second in zip(*np.triu_indices(class_count, 1), strict=True):
-        positives = _HeldOut(class_scores[first][:, second - 1], class_counts[first])
-        negatives = _HeldOut(class_scores[second][:, first], class_counts[second])
-        sigmoids.append(_sigmoid(positives, negatives))
-    return np.array(sigmoids)
+    machines: Machines
+    scores_of: Callable[[Ints, Settings], Floats]
 
 
-def _fold_counts(labels: Ints, copies: Floats, random: np.random.RandomState) -> Floats:
-    """Return how many copies of each row each fold holds out.
+class Calibration(NamedTuple):
+    """Each pair's ``(A, B)``, for which its first class has probability ``1 / (1 + exp(A s + B))`` at the score s."""
 
-    Each class's copies are dealt out to the folds like cards, so that a weight acts as repeated rows.
+    sigmoids: Floats
+    fold_count: int  # that there was time for
+    is_cut_short: bool
+    unfinished: Machines | None  # those of a fold that stopped short of the optimum
+
+    def warn_if_unfinished(self, data: Labelled, tol: float, is_model_finished: bool) -> bool:
+        """Warn of what the folds left undone, and return whether there was any. An unfinished model has said enough."""
+        if not self.fold_count:
+            _warn("No time was left to calibrate the probabilities, so they only rank the rows. Raise max_time.")
+        elif self.unfinished is not None and is_model_finished:
+            outcomes.warn_if_unfinished(data, self.unfinished, tol, "A probability fold")
+        elif self.is_cut_short and is_model_finished:
+            _warn(f"There was time for only {self.fold_count} of the probabilities' {FOLDS} folds. Raise max_time.")
+        return self.is_cut_short or self.unfinished is not None
+
+
+def calibrate(
+    data: Labelled, random: np.random.RandomState, fit_fold: Callable[[Floats, Settings], FoldFit], settings: Settings
+) -> Calibration:
+    """Fit the sigmoids on as many folds as there is time for.
+
+    ``fit_fold(shares, settings)`` trains on those shares of the merged rows' weights.
     """
+    merged, labels = data.merged, data.merged_labels
+    repeats = Repeats.of(data.X, merged.rows, labels, merged.weights, np.bincount(merged.owners))
+    evidence = _evidence(repeats, merged.weights)
+    folds = [held for held in _held_shares(repeats, labels, random) if held.any()]
+    strict = replace(settings, team=settings.team.until(settings.deadline + settings.grace() / 2))
+    done: list[tuple[Ints, Floats, Floats]] = []
+    unfinished = None
+    for held in folds:
+        if settings.limit_reached(0) == Status.OUT_OF_TIME:
+            break
+        shares, rows = 1 - held, np.flatnonzero(held)
+        shares[(np.bincount(labels, shares) == 0)[labels]] = 1.0  # a class of one row cannot be held out
+        try:
+            fold = fit_fold(shares, strict.with_share_of_time(_SOLVING_TIME))
+            is_late = Status.OUT_OF_TIME in fold.machines.statuses
+            if is_late and done:  # its scores would only blur those of the finished folds
+                break
+            done.append((labels[rows], fold.scores_of(rows, strict), (held * evidence)[rows]))
+        except OutOfTime:
+            break
+        if unfinished is None and not fold.machines.are_optimal:
+            unfinished = fold.machines
+        if is_late:
+            break
+    if not done:
+        return Calibration(uncalibrated_sigmoids(len(data.classes)), 0, True, None)
+    sigmoids = fitted_sigmoids(*map(np.concatenate, zip(*done, strict=True)))
+    return Calibration(sigmoids, len(done), len(done) < len(folds), unfinished)
+
+
+def _held_shares(repeats: Repeats, labels: Ints, random: np.random.RandomState) -> Floats:
+    """Return the share of each row that each fold holds out. Each class is dealt out to the folds like cards."""
+    if repeats.are_counts:
+        return _dealt(labels, repeats.copies, random) / repeats.copies
+    first_rows = np.unique(repeats.points, return_index=True)[1]
+    return _dealt(labels[first_rows], np.ones(len(first_rows)), random)[:, repeats.points]
+
+
+def _dealt(labels: Ints, copies: Floats, random: np.random.RandomState) -> Floats:
+    """Return how many copies of each row each fold gets."""
     order = np.lexsort((random.random_sample(len(labels)), labels))
     ends = np.empty(len(labels))
     ends[order] = np.cumsum(copies[order])
@@ -71,35 +106,16 @@ def _fold_counts(labels: Ints, copies: Floats, random: np.random.RandomState) ->
     return np.asarray((ends + folds) // FOLDS - (ends - copies + folds) // FOLDS)
 
 
-def _sigmoid(positives: _HeldOut, negatives: _HeldOut) -> Floats:
-    """Return ``(A, B)`` by Newton's method on Platt's smoothed likelihood. The slope may flatten, but not reverse."""
-    scores = np.concatenate([positives.scores, negatives.scores])
-    counts = np.concatenate([positives.counts, negatives.counts])
-    positive_target = (positives.counts.sum() + 1) / (positives.counts.sum() + 2)
-    negative_target = 1 / (negatives.counts.sum() + 2)
-    targets = np.repeat([positive_target, negative_target], [len(positives.scores), len(negatives.scores)])
-    largest_score = float(np.abs(scores).max()) or 1.0
-    design = np.array([scores / largest_score, np.ones(len(scores))])
-    ridge = _RIDGE * counts.sum() * np.eye(2)
+def _evidence(repeats: Repeats, weights: Floats) -> Floats:
+    """Return how many observations each row counts for in a sigmoid.
 
-    def loss(parameters: Floats) -> float:
-        logits = parameters @ design
-        return float(counts @ (np.logaddexp(0, logits) - targets * logits))
+    A copy adds no evidence. So unless the rows are counts, each point counts once, and its labels share that by weight.
+    """
+    if repeats.are_counts:
+        return np.asarray(weights * (repeats.copies.sum() / weights.sum()))
+    return np.asarray(weights / np.bincount(repeats.points, weights)[repeats.points])
 
-    prior = counts @ targets / counts.sum()
-    prior_logit = np.log(prior / (1 - prior))
-    parameters = np.array([0.0, prior_logit])  # the logit's slope and offset
-    for _ in range(_NEWTON_STEPS):
-        fitted = expit(parameters @ design)
-        gradient = design @ (counts * (fitted - targets))
-        hessian = (design * (counts * fitted * (1 - fitted))) @ design.T + ridge
-        step = np.linalg.solve(hessian, gradient)
-        current = loss(parameters)
-        if step @ gradient < _CONVERGED * current:
-            break
-        length = next((length for length in _STEP_LENGTHS if loss(parameters - length * step) < current), 0.0)
-        parameters = parameters - length * step
-    if parameters[0] < _LEAST_SLOPE:
-        parameters = np.array([_LEAST_SLOPE, prior_logit])
-    slope, offset = parameters
-    return np.array([-slope / largest_score, -offset])
+
+def _warn(message: str) -> None:
+    if not outcomes.ENDINGS_ARE_COUNTED.get():
+        warnings.warn(message, ConvergenceWarning, stacklevel=6)

@@ -28,6 +28,26 @@ class Machine(NamedTuple):
     unit_cap: float  # on a row of weight 1
 
 
+def model_of_machine(prepared: Prepared, machine: Machine) -> Model:
+    """Return the model of a machine that was solved on those rows."""
+    data, space, matrix, _ = prepared
+    rows, dual_coef = data.merged.share_out(machine.dual_coef[None], machine.unit_cap * data.merged.weights[None])
+    order = np.argsort(rows)
+    support = rows[order]
+    return Model.solved_on(
+        matrix,
+        space=space,
+        support=support,
+        vectors=None if is_precomputed(space) else take(data.X, support),
+        dual_coef=dual_coef[:, order],
+        sharing=Sharing.of_one(len(support)),
+        biases=np.array([machine.bias]),
+        totals=np.array([machine.total]),
+        coefs={} if machine.solution.coef is None else {0: machine.solution.coef},
+        columns=data.columns,
+    )
+
+
 class SingleMachine(KernelEstimator):
     """An estimator with one machine."""
 
@@ -67,24 +87,8 @@ class SingleMachine(KernelEstimator):
 
     def _set_fitted(self, prepared: Prepared, machine: Machine) -> None:
         """Keep the model of a machine that was solved on those rows."""
-        data, space, matrix, _ = prepared
-        solution = machine.solution
-        rows, dual_coef = data.merged.share_out(machine.dual_coef[None], machine.unit_cap * data.merged.weights[None])
-        order = np.argsort(rows)
-        support = rows[order]
-        model = Model.solved_on(
-            matrix,
-            space=space,
-            support=support,
-            vectors=None if is_precomputed(space) else take(data.X, support),
-            dual_coef=dual_coef[:, order],
-            sharing=Sharing.of_one(len(support)),
-            biases=np.array([machine.bias]),
-            totals=np.array([machine.total]),
-            coefs={} if solution.coef is None else {0: solution.coef},
-            columns=data.columns,
-        )
-        self._set_machine(data.X, model, solution, machine.unit_cap)
+        self._set_machine(prepared.data.X, model_of_machine(prepared, machine), machine.solution, machine.unit_cap)
+        self._keep_background(prepared.data.X, prepared.data.merged)
 
     def _set_machine(self, X: Any, model: Model, solution: Solution, unit_cap: float) -> None:
         self._set_model(X, model, np.array([solution.gap]), np.array([unit_cap]))

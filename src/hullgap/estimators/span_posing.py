@@ -1,5 +1,6 @@
 """From weighted rows to problems on the span of some landmarks, and their solutions."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar
@@ -7,21 +8,25 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from hullgap.arrays import Floats, Ints, Matrix, as_matrix, chunks_of
-from hullgap.kernels import Kernel
 from hullgap.matrices.devices import on_either, uses_gpu
 from hullgap.matrices.transform import require_no_overflow
 from hullgap.native.threads import single_threaded_blas
+from hullgap.results import Status
 from hullgap.solvers.landmarks.choice import Landmarks
 from hullgap.solvers.landmarks.design import SpanDesign
+from hullgap.solvers.landmarks.feature_span import FeatureSpan
 from hullgap.solvers.landmarks.problem import SpanProblem
-from hullgap.solvers.landmarks.schedule import solve_on_span
+from hullgap.solvers.landmarks.schedule import FEW_ROWS, solve_on_span
+from hullgap.solvers.landmarks.span import Span
 from hullgap.solvers.linear.schedule import LinearSolution
 from hullgap.solvers.settings import Settings
+from hullgap.solvers.sharing import problems_at_once, side_by_side, solve_in_turns
 
 Result = TypeVar("Result")
 
 _PASSES = 50  # over all the rows, with the Hessians counted as the passes that they cost
-_PROBLEMS_PER_THREAD = 2  # from which each thread takes whole problems
+_SQUARES = 5  # of the landmarks' order, that one problem holds: Hessians and their factors
+_BYTES = 8
 
 
 def values_of_a_fit(row_count: int, landmarks: Landmarks) -> float:
@@ -40,15 +45,16 @@ class SpanRows(NamedTuple):
     sent: Any = None  # all of X on a GPU, if the passes are to run there
 
     @classmethod
-    def of(cls, kernel: Kernel, X: Matrix, rows: Ints, y: Any, weights: Floats) -> "SpanRows":
+    def of(cls, span: Span | FeatureSpan, X: Matrix, rows: Ints, y: Any, weights: Floats) -> "SpanRows":
         """Return the rows, after refusing any on which the kernel is not defined."""
-        diagonal = np.empty(len(rows))
-        for chunk in chunks_of(X, len(rows)):
+        squares = np.empty(len(rows))
+        for chunk in chunks_of(X, len(rows), span.filled_width):
             some = as_matrix(X[rows[chunk]])
-            kernel._check_domain(some)
-            diagonal[chunk] = kernel._diagonal(some)
-        require_no_overflow(kernel, diagonal)
-        return cls(X, rows, y, weights, np.sqrt(diagonal, out=diagonal))
+            span.kernel._check_domain(some)
+            with np.errstate(over="ignore", invalid="ignore"):
+                squares[chunk] = span.squared_lengths(some)
+        require_no_overflow(span.kernel, squares)
+        return cls(X, rows, y, weights, np.sqrt(squares, out=squares))
 
     def take(self, places: Ints | slice) -> "SpanRows":
         return self._replace(**{name: getattr(self, name)[places] for name in ("rows", "y", "weights", "lengths")})
@@ -66,7 +72,7 @@ class SpanRows(NamedTuple):
         """Return the work's result on these rows, which are sent to a GPU if that device calls for one."""
 
         def attempt(on_gpu: bool) -> Result:
-            if not on_gpu:
+            if not (on_gpu and isinstance(landmarks.span, Span)):  # explicit features need no kernel values
                 return work(self)
             from hullgap.solvers.landmarks.cuda import SentRows
 
@@ -88,17 +94,22 @@ class PairPosing(NamedTuple):
         signs = np.where(own.y == self.positive, 1.0, -1.0)
         return SpanProblem.of(own.design(landmarks, settings), own.lengths, self.C * own.weights, signs, signs)
 
+    def row_count(self, class_sizes: Ints) -> int:
+        return int(class_sizes[self.positive] + class_sizes[self.negative])
+
 
 class TubePosing(NamedTuple):
-    """The problem of a regression, on targets less their ``middle``."""
+    """The problem of a regression, on targets less their ``middle`` and at most ``reach`` from it."""
 
     C: float
     epsilon: float
     middle: float
     unit: float
+    reach: float = math.inf
 
     def __call__(self, landmarks: Landmarks, rows: SpanRows, settings: Settings) -> SpanProblem:
-        design, caps, targets = rows.design(landmarks, settings), self.C * rows.weights, rows.y - self.middle
+        design, caps = rows.design(landmarks, settings), self.C * rows.weights
+        targets = np.clip(rows.y - self.middle, -self.reach, self.reach)
         return SpanProblem.of(design, rows.lengths, caps, targets, np.zeros(design.count), self.epsilon, self.unit)
 
 
@@ -120,15 +131,19 @@ def solve_each(
 def _solve_each(
     posings: Sequence[Posing], landmarks: Landmarks, rows: SpanRows, settings: Settings
 ) -> list[LinearSolution]:
-    team, own_settings = settings.team.part(), settings
-    if len(posings) >= _PROBLEMS_PER_THREAD * settings.team.size:
-        team, own_settings = settings.team, replace(settings, team=team)
-    solutions = {}
+    class_sizes = np.bincount(rows.y) if isinstance(posings[0], PairPosing) else np.zeros(0, np.int64)
+    counts = [posing.row_count(class_sizes) if isinstance(posing, PairPosing) else len(rows.y) for posing in posings]
+    rank = landmarks.span.rank
+    memory_of_one = _BYTES * rank * (_SQUARES * rank + 2 * min(max(counts), FEW_ROWS))
+    at_once = problems_at_once(len(posings), settings, memory_of_one)
+    solutions: dict[int, LinearSolution] = {}
 
-    def solve(index: int) -> None:
-        solution = solve_on_span(posings[index](landmarks, rows, own_settings), own_settings)
-        solutions[index] = solution._replace(point=solution.point._replace(shares=np.zeros(0)))
+    def solve(index: int, own: Settings) -> Status:
+        earlier = solutions.get(index)
+        solution = solve_on_span(posings[index](landmarks, rows, own), own, earlier)
+        solutions[index] = solution._replace(point=solution.point._replace(shares=np.zeros(0))).or_better(earlier)
+        return solution.status
 
     with single_threaded_blas():
-        team.run(solve, range(len(posings)))
+        solve_in_turns(solve, dict(enumerate(counts)), side_by_side(settings, at_once), at_once)
     return [solutions[index] for index in range(len(posings))]

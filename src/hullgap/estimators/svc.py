@@ -12,6 +12,7 @@ from hullgap.docstrings import documented
 from hullgap.errors import require_choice, require_number
 from hullgap.estimators import outcomes
 from hullgap.estimators.labelled import Labelled, checked_data
+from hullgap.estimators.nearly_constant import warn_if_nearly_constant
 from hullgap.estimators.one_vs_one import OneVsOne
 from hullgap.estimators.options import check_random_state_option, fitting, kernel_settings
 from hullgap.estimators.pairwise import model_of
@@ -77,11 +78,13 @@ class SupportVectorClassifier(OneVsOne):
     def _fit_prepared(self, prepared: Prepared, settings: Settings, start: Floats | None) -> Floats:
         """Solve every pair, keep the model, and return its coefficients on the merged rows."""
         data, space, matrix, _ = prepared
-        machines = self._machines(prepared, settings, start)
+        machines = self._machines(prepared, self._model_settings(settings), start)
         self._set_fitted(data, model_of(data, space, matrix, machines), machines)
         outcomes.warn_if_unfinished(data, machines, self.tol)
         if hasattr(self, "predict_proba"):
             self._calibrate(prepared, settings, machines)
+        if machines.are_optimal:
+            warn_if_nearly_constant(self, data.X, data.merged.rows, data.merged_labels)
         outcomes.print_summary(self, machines.statuses)
         return machines.dual_coef
 
@@ -107,13 +110,10 @@ class SupportVectorClassifier(OneVsOne):
 
     def _calibrate(self, prepared: Prepared, settings: Settings, whole: Machines) -> None:
         """Fit the sigmoids of `predict_proba`. ``whole`` is the fit on all the rows."""
-        from hullgap.estimators.calibration import calibrate
+        from hullgap.estimators.calibration import folds_of
 
-        data, space, matrix, _ = prepared
-        random, margin = check_random_state(self.random_state), self._fitted_margin()
-        self._sigmoids, unfinished = calibrate(data, space, matrix, margin, settings, whole.dual_coef, random)
-        if unfinished and not self.fit_status_:
-            self.fit_status_ = int(outcomes.warn_if_unfinished(data, unfinished[0], self.tol, "A probability fold"))
+        fit_fold = folds_of(prepared, self._fitted_margin(), whole)
+        self._fit_sigmoids(prepared.data, check_random_state(self.random_state), fit_fold, settings)
 
 
 def _solved(prepared: Prepared, margin: Margin, settings: Settings, start: Floats | None = None) -> Machines:

@@ -12,6 +12,7 @@ from hullgap.errors import require_number
 from hullgap.estimators import outcomes
 from hullgap.estimators.base import StoredShapes, same_kind
 from hullgap.estimators.hard_tube import require_consistent_copies, solve_hard_tube
+from hullgap.estimators.nearly_constant import warn_if_nearly_constant
 from hullgap.estimators.options import fitting
 from hullgap.estimators.pickling import exported_from
 from hullgap.estimators.rows import TrainingRows, checked_rows_and_y
@@ -77,6 +78,9 @@ class SupportVectorRegressor(RegressorMixin, SingleMachine):  # type: ignore[mis
         machine = self._machine(prepared, settings, start)
         self._set_fitted(prepared, machine)
         self._keep_tube(machine.solution, prepared.targets)
+        if not self.fit_status_:
+            merged = prepared.data.merged
+            warn_if_nearly_constant(self, prepared.data.X, merged.rows, prepared.targets, merged.weights.mean())
         return machine.dual_coef
 
     def _keep_tube(self, solution: Solution, targets: Floats) -> None:

@@ -5,9 +5,12 @@ import warnings
 import numpy as np
 
 from hullgap.arrays import Floats
+from hullgap.estimators.outcomes import ENDINGS_ARE_COUNTED
 from hullgap.matrices.typical import typical_size
 
 _LEAST_UNIT = 1e-6  # of the targets' spread, below which their own rounding would show
+_WIDE_TUBE = 1.5  # epsilon over the targets' deviation; such a tube holds 87% of normal targets
+_FAR_SHARE = 0.02  # of the targets at each end, which do not count in that deviation
 
 
 def middle_of(targets: Floats) -> float:
@@ -26,11 +29,20 @@ def unit_of(targets: Floats, reach: float) -> float:
 
 
 def warn_if_inside_tube(targets: Floats, epsilon: float) -> None:
-    """Warn if the tube is so wide that a constant is the best model."""
-    extent = np.ptp(targets)
+    """Warn if the tube is about as wide as the targets, so that the best model is a constant or nearly so."""
+    if not epsilon or ENDINGS_ARE_COUNTED.get():
+        return
+    ordered, cut = np.sort(targets), int(_FAR_SHARE * len(targets))
+    deviation = ordered[cut : len(ordered) - cut].std()
+    extent = ordered[-1] - ordered[0]
     if 0 < extent <= 2 * epsilon:
-        warnings.warn(
-            f"The targets span only {extent:.3g}, so all of them lie within epsilon={epsilon:g} of one value, and the "
-            "model predicts a constant or nearly so. Lower epsilon, or standardise the targets.",
-            stacklevel=3,
-        )
+        cause = f"The targets span only {extent:.3g}, so all of them"
+    elif 0 < _WIDE_TUBE * deviation <= epsilon:
+        cause = f"The targets have a standard deviation of only {deviation:.3g}, so most of them"
+    else:
+        return
+    warnings.warn(
+        f"{cause} lie within epsilon={epsilon:g} of one value, and the model predicts a constant or nearly so. "
+        "Lower epsilon, or standardise the targets.",
+        stacklevel=3,
+    )

@@ -32,6 +32,7 @@ _TAKE_ROWS = (
     "predict_log_proba",
     "boundary_distance",
     "score_samples",
+    "p_values",
 )
 
 

@@ -21,6 +21,7 @@ from hullgap.kernels import Exponential, Kernel
 from hullgap.kernels.naming import kernel_from_json, kernel_to_json
 from hullgap.models.landmarks import landmark_model
 from hullgap.models.model import Model, Sharing
+from hullgap.models.p_values import LeftOutScores
 from hullgap.models.pairs import pairwise_model
 from hullgap.models.spaces import is_function, is_precomputed
 from hullgap.models.validation import MALFORMED, checked_array, checked_matrix, checked_sparse
@@ -133,6 +134,13 @@ def _kernel_contents(estimator: Any) -> tuple[Header, Arrays]:
     if not is_classifier(estimator):
         arrays["totals"] = model.totals
     arrays |= {name.strip("_"): getattr(estimator, name) for name in estimator._stored_shapes()}
+    if (background := estimator._background) is not None:
+        arrays |= _parts_of("background", background.rows)
+        arrays |= {"background_weights": background.weights, "background_labels": background.labels}
+        header["background_rows"] = background.rows.shape[0]
+    if getattr(estimator, "_own_help", None) is not None:
+        left_out = estimator._left_out()
+        arrays |= {"left_out_scores": left_out.scores, "left_out_weights": left_out.weights}
     return header, arrays | _parts_of("vectors", model.vectors) | _parts_of("weights", model.coef)
 
 
@@ -217,7 +225,7 @@ def _set_kernel_machines(estimator: Any, header: Header, arrays: Arrays) -> None
     vectors = _matrix(arrays, "vectors", (len(support), width))
     coef = _matrix(arrays, "weights", (len(intercept), width))
     space = _from_json(header["kernel"])
-    if isinstance(estimator, LandmarkMachine):
+    if isinstance(estimator, LandmarkMachine) and len(lengths) == 1:  # an exact fit has a length for each class
         model = landmark_model(space, support, vectors, dual_coef, intercept, coef)
     elif is_classifier(estimator):
         model = pairwise_model(space, support, lengths, vectors, dual_coef, intercept, coef)
@@ -234,6 +242,12 @@ def _set_kernel_machines(estimator: Any, header: Header, arrays: Arrays) -> None
     if header.get("takes_any_width") is True and isinstance(model.space, Kernel):
         estimator._takes_any_width = True
     estimator._set_stored(model, lambda name: arrays[name.strip("_")])
+    if "left_out_scores" in arrays:
+        estimator._own_help = LeftOutScores.checked(arrays["left_out_scores"], arrays["left_out_weights"], support)
+    if "background_rows" in header:
+        rows = _matrix(arrays, "background", (header["background_rows"], width))
+        weights, labels = arrays["background_weights"], arrays["background_labels"]
+        estimator._set_stored_background({"rows": rows, "weights": weights, "labels": labels})
 
 
 def _check_parameters(estimator: Any, header: Header, name: str) -> None:

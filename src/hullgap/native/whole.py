@@ -49,6 +49,10 @@ class StoredSquares:
         per_row = [pointer(array, np.int64, rows.count) for array in (self._of_row, self._offsets)]
         self.struct = CStoredSquares(*per_row, pointer(self._values, np.float32, start))
 
+    @property
+    def byte_count(self) -> int:
+        return self._values.nbytes
+
     @staticmethod
     def entries_of(stretch: range) -> int:
         return len(stretch) * -(-len(stretch) // _LANES) * _LANES

@@ -15,15 +15,16 @@ from hullgap.matrices.devices import LARGE, is_worth_a_gpu, matrix_on
 from hullgap.matrices.formula import FormulaMatrix
 from hullgap.matrices.transform import RowTransform
 from hullgap.native.threads import cluster_is_active, on_cluster, single_threaded_blas
+from hullgap.results import Status
+from hullgap.solvers.pace import start_hastily
 from hullgap.solvers.problem import Batch, Problem
 from hullgap.solvers.schedule import likely_seconds, solve_one
 from hullgap.solvers.settings import Settings
+from hullgap.solvers.sharing import problems_at_once, side_by_side, solve_in_turns
 from hullgap.solvers.solution import Solution, Solutions
 from hullgap.solvers.whole import solve_small
 
 _STREAMS = 8  # problems side by side on a GPU, where the SMO of each keeps only one multiprocessor busy
-_PROBLEMS_PER_THREAD = 2  # from which it pays to give each thread whole problems
-_MOST_MEMORY_SHARES = 4
 
 
 def solve(matrix: KernelMatrix, batch: Batch, settings: Settings, start: Floats | None = None) -> Solutions:
@@ -33,13 +34,18 @@ def solve(matrix: KernelMatrix, batch: Batch, settings: Settings, start: Floats 
         batch = batch.shifted(0.0 if shifts is None else shifts[batch.variables.rows], matrix.constant_shift)
     solutions = Solutions.unsolved(batch, batch.feasible(start))
     spent = solve_small(matrix, batch, settings, solutions)
+    # Small problems that have used up their share of the time may go on with what the others leave.
+    has_time = settings.limit_reached(0) != Status.OUT_OF_TIME
     left = [index for index, status in enumerate(solutions.statuses) if status is None]
+    late = [index for index, status in enumerate(solutions.statuses) if status == Status.OUT_OF_TIME and has_time]
     if left and settings.forewarn and start is None:
         settings.forewarn(likely_seconds(matrix, batch, settings))
     if len(left) > 1 and matrix.has_formula and cluster_is_active():
         _solve_on_cluster(matrix, batch, left, settings, solutions)  # type: ignore[arg-type]
     elif left:
         _solve_here(matrix, batch, left, settings, solutions, spent, is_cold=start is None)
+    if late:
+        _solve_here(matrix, batch, late, settings, solutions, spent, is_cold=False)
     return solutions
 
 
@@ -58,22 +64,31 @@ def _solve_here(
     is_cold: bool,
 ) -> None:
     """Solve the problems that are left: in turn with all the threads, or side by side if there are many."""
-    team, own_settings = settings.team.part(), settings
     if matrix.is_on_gpu:
-        team = settings.team.part(_STREAMS)
-    elif len(left) >= _PROBLEMS_PER_THREAD * settings.team.size and matrix.smo() is not None:
-        team = settings.team
-        own_settings = replace(settings, team=team.part(), memory=settings.memory / min(team.size, _MOST_MEMORY_SHARES))
+        at_once, each = _STREAMS, settings
+    else:
+        at_once = 1 if matrix.smo() is None else problems_at_once(len(left), settings)
+        each = side_by_side(settings, at_once)
 
-    def finish(index: int) -> None:
+    def finish(index: int, own: Settings) -> Status | None:
         span, steps = batch.span(index), int(out.steps[index])
-        start, is_fresh = out.dual[span], is_cold and not steps
-        solved = partial(solve_one, matrix, batch[index], own_settings.after(steps), start, spent[index], is_fresh)
-        out.put(index, span, _on_any_device(matrix, solved))
+        is_resumed = out.statuses[index] is not None
+        if is_resumed and own.limit_reached(steps):
+            return out.statuses[index]
+        start = batch[index].feasible(out.dual[span] / (out.factor[index] or 1.0)) if is_resumed else out.dual[span]
+        is_fresh = is_cold and not steps
+        solved = partial(solve_one, matrix, batch[index], own.after(steps), start, spent[index], is_fresh)
+        solution = _on_any_device(matrix, solved)
+        if solution.status == Status.OUT_OF_TIME and not solution.dual.any() and len(batch) > 1:
+            start_hastily(batch, np.array([index]), out.dual)  # so that the pair's vote is no constant
+            solution = _on_any_device(matrix, partial(solve_one, matrix, batch[index], own, out.dual[span]))
+        if not (is_resumed and solution.status == Status.OUT_OF_TIME and solution.gap > out.gap[index]):
+            out.put(index, span, solution)
+        return solution.status
 
-    sizes = batch.sizes
+    costs = {index: float(batch.sizes[index]) ** 2 for index in sorted(left, key=lambda index: -batch.sizes[index])}
     with single_threaded_blas():
-        team.run(finish, sorted(left, key=lambda index: -sizes[index]))
+        solve_in_turns(finish, costs, each, at_once)
 
 
 def _on_any_device(matrix: KernelMatrix, solved: Callable[[], Solution]) -> Solution:

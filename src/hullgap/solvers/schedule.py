@@ -11,7 +11,7 @@ from functools import partial
 import numpy as np
 
 from hullgap import costs
-from hullgap.arrays import Floats
+from hullgap.arrays import Floats, Ints
 from hullgap.matrices.base import Expansion, KernelMatrix
 from hullgap.matrices.typical import spread_sample
 from hullgap.native.threads import OutOfTime, single_threaded_blas
@@ -33,9 +33,6 @@ SLOW = 10  # steps for each variable, beyond which a block solve is going badly
 FINAL = (Status.OPTIMAL, Status.OUT_OF_ITERATIONS, Status.OUT_OF_TIME)
 """The endings of a block solve that no other method can improve on."""
 
-# Assessing a solve that has run out of time may take this share of the time allowed, or this many seconds.
-_GRACE = 0.25
-_LEAST_GRACE = 0.25
 _BIAS_ROWS = 64  # of each group, from which the biases are estimated when there is no time for more
 
 _SAMPLE_TOL = 0.05
@@ -47,8 +44,7 @@ def solve_one(
     matrix: KernelMatrix, problem: Problem, settings: Settings, start: Floats, spent: float = 0.0, is_cold: bool = False
 ) -> Solution:
     """Solve from the feasible ``start``, into which the work ``spent`` has gone. A cold start tells nothing."""
-    grace = max(_LEAST_GRACE, _GRACE * settings.seconds_left())
-    strict = replace(settings, team=settings.team.until(settings.deadline + grace))
+    strict = replace(settings, team=settings.team.until(settings.deadline + settings.grace()))
     schedule = _Schedule(matrix, problem, strict, start, spent)
     try:
         solution = schedule.run(is_cold)
@@ -60,12 +56,17 @@ def solve_one(
 
 
 def likely_seconds(matrix: KernelMatrix, batch: Batch, settings: Settings) -> float:
-    """Return about how long the batch will take, judging by its largest problem; zero if that is only seconds."""
-    sizes = batch.sizes / batch.sizes.max()
-    seconds_per_work = _seconds(costs.TYPICAL_PASSES * float(sizes @ sizes), matrix, settings)
-    problem, solve_sample = batch[int(sizes.argmax())], partial(_solve_sample, matrix, settings)
+    """Return about how long the batch will take; zero if that is only seconds."""
+    seconds_per_work = _seconds(1.0, matrix, settings)
+    largest = batch[int(batch.sizes.argmax())]
+    return seconds_per_work * likely_work(matrix, largest, batch.sizes, _FEW_SECONDS / seconds_per_work, settings)
+
+
+def likely_work(matrix: KernelMatrix, largest: Problem, sizes: Ints, least: float, settings: Settings) -> float:
+    """Return the likely work of problems of those sizes, judging by the largest; zero if it is far below ``least``."""
+    passes = costs.TYPICAL_PASSES * float(np.square(sizes / sizes.max()).sum())
     with single_threaded_blas():
-        return seconds_per_work * pass_work(matrix, problem, solve_sample, _FEW_SECONDS / seconds_per_work, settings)
+        return passes * pass_work(matrix, largest, partial(_solve_sample, matrix, settings), least / passes, settings)
 
 
 def _seconds(work: float, matrix: KernelMatrix, settings: Settings) -> float:

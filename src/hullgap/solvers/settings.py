@@ -17,6 +17,10 @@ DEFAULT_MEMORY = 200 * 2**20
 
 _LEAST_SECONDS = 0.01  # that are left to a library which takes zero to mean no limit
 
+# Assessing a solve that has run out of time may take this share of the time allowed, or this many seconds.
+_GRACE = 0.25
+_LEAST_GRACE = 0.25
+
 
 class Method(Enum):
     """The ways to solve a problem. The last two improve the variables of a block solve, which then goes on."""
@@ -61,6 +65,16 @@ class Settings:
     def within(self, seconds: float) -> "Settings":
         """Return the settings with at most that long to go."""
         return replace(self, deadline=min(self.deadline, time.monotonic() + seconds))
+
+    def with_share_of_time(self, share: float) -> "Settings":
+        """Return the settings with that share of the time left."""
+        if math.isinf(self.deadline) or share >= 1:
+            return self
+        return self.within(share * max(self.deadline - time.monotonic(), 0.0))
+
+    def grace(self) -> float:
+        """Return the seconds past the deadline that may go into assessing an unfinished model."""
+        return max(_LEAST_GRACE, _GRACE * self.seconds_left())
 
     def allows(self, method: Method) -> bool:
         """Return whether no other method is forced."""

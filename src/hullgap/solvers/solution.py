@@ -72,6 +72,7 @@ class Solutions:
         self.steps[index] += solution.steps
         self.factor[index] = solution.factor
         self.statuses[index] = solution.status
+        self.coefs.pop(index, None)
         if solution.coef is not None:
             self.coefs[index] = solution.coef
 

@@ -14,6 +14,7 @@ from hullgap.results import Status
 from hullgap.solvers.direct import least_direct_work
 from hullgap.solvers.drafts import MANY, draft_for, has_dear_values, squares_for
 from hullgap.solvers.optimality import Snapshot, assess_batch
+from hullgap.solvers.pace import run_paced
 from hullgap.solvers.problem import Batch
 from hullgap.solvers.settings import Method, Settings
 from hullgap.solvers.solution import Solutions
@@ -33,7 +34,10 @@ _RETRIES = 3  # at a tighter tolerance, when the violation is small enough and t
 _TIGHTER = 1 / 8
 _QUICK_SIZE = 256  # variables whose first gradient is worth computing even when the time is up
 _PILOTS = 8  # problems that are solved first, to see what sharing would save the others
+_PILOT_TIME = 4  # times their share, since the others will go faster
 _BYTES = 8  # of a kernel value
+_FLOAT32_BYTES = 4
+_ALWAYS_SIDE_BY_SIDE = 2  # drafts, since few of them ever fill their room
 
 
 def solve_small(matrix: KernelMatrix, batch: Batch, settings: Settings, out: Solutions) -> Floats:
@@ -48,9 +52,10 @@ def solve_small(matrix: KernelMatrix, batch: Batch, settings: Settings, out: Sol
     if is_small.any():
         largest = int(sizes[is_small].max())
         spent[is_small] = work = min(least_direct_work(matrix, largest, settings), costs.LONGEST_CALL)
-        _solve(
-            matrix, smo, batch, np.flatnonzero(is_small), StopRule(0.0, max_rows=largest, max_work=work), settings, out
-        )
+        squares = np.square(sizes, dtype=np.float64)
+        own_settings = settings.with_share_of_time(squares[is_small].sum() / squares.sum())
+        limits = StopRule(0.0, max_rows=largest, max_work=work)
+        _solve(matrix, smo, batch, np.flatnonzero(is_small), limits, own_settings, out)
 
     if is_small.all():
         return spent
@@ -107,7 +112,10 @@ def _run_sharing(
     """Do as `_run`, after a few pilots have shown which kernel values are worth storing for the others."""
     pilots = spread_sample(chosen, _PILOTS).copy()
     others = np.setdiff1d(chosen, pilots)
-    pilots = _run(smo, batch, pilots, rule, settings, state, draft)
+    pilot_settings = settings.with_share_of_time(_PILOT_TIME * len(pilots) / len(chosen))
+    pilots = _run(smo, batch, pilots, rule, pilot_settings, state, draft)
+    if pilot_settings.limit_reached(0) == Status.OUT_OF_TIME:  # then there is no time for squares
+        return _run(smo, batch, chosen, rule, settings, state, None)
     draft = draft._replace(squares=squares_for(draft, batch, pilots, others, state.dual, settings))
     return np.union1d(pilots, _run(smo, batch, others, rule, settings, state, draft))
 
@@ -123,16 +131,28 @@ def _run(
     if len(chosen) == 1:
         threads = min(threads, smo.row_threads(largest, settings.team))
     else:
-        threads = min(threads, max(int(settings.memory / (_BYTES * min(values, SMALL**2))), 1))
+        threads = min(threads, _problems_in_memory(values, draft, settings))
 
     problems, waiting = Problems(smo, batch.checked, state), chosen
+    if math.isfinite(settings.deadline) and len(chosen) > 1:
+        waiting = run_paced(problems, batch, chosen, rule, draft, state, threads, settings)
     while len(waiting):
+        settings.team.check_time()
         if settings.limit_reached(0) == Status.OUT_OF_TIME:
             if batch.form.scale_free and largest > _QUICK_SIZE:
                 return np.setdiff1d(chosen, waiting)
             rule, draft = rule._replace(max_steps=0), None
         waiting = problems.solve_some(waiting, rule, draft, threads)
     return chosen
+
+
+def _problems_in_memory(values: int, draft: Draft | None, settings: Settings) -> int:
+    """Return how many problems have room at once, if each may compute that many kernel values."""
+    if draft is None:
+        return max(int(settings.memory / (_BYTES * min(values, SMALL**2))), 1)
+    room = settings.memory - (draft.squares.byte_count if draft.squares else 0)
+    each = _FLOAT32_BYTES * values + _BYTES * min(values, SMALL**2)
+    return max(int(room / each), min(_ALWAYS_SIDE_BY_SIDE, _problems_in_memory(values, None, settings)))
 
 
 def _conclude(

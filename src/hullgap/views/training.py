@@ -48,12 +48,12 @@ def _task_row(figures: dict[str, Any]) -> tuple[str, str]:
         return "Classes", some(figures["classes"], _CLASSES_SHOWN)
     if "target_deviation" in figures:
         return "Task", f"regression; the target's standard deviation is {_brief(figures['target_deviation'])}"
-    return "Task", f"outliers; at most {100 * figures['nu']:.4g}% of these rows (--nu)"
+    return "Task", f"outliers; about {100 * figures['nu']:.4g}% of usual rows are marked (--nu)"
 
 
 def _support_row(figures: dict[str, Any]) -> tuple[str, str]:
     count = f"{sum(figures['n_support']):,}"
-    if "missed_share" in figures:
+    if figures.get("missed_share"):
         return "Landmarks", f"{count}, which miss {100 * figures['missed_share']:.3g}% of the kernel"
     return "Support vectors", count
 
@@ -70,7 +70,7 @@ def _gap_text(figures: dict[str, Any]) -> str:
     """Return the largest duality gap, and whether the fit stopped short."""
     gap = max(figures["duality_gap"])
     text = "none (indefinite kernel)" if math.isnan(gap) else f"{gap:.1e}"
-    if "missed_share" in figures:
+    if figures.get("missed_share"):
         text += " on the span of the landmarks"
     return f"{text}, unfinished" if figures["fit_status"] else text
 

@@ -14,6 +14,7 @@ from hullgap.files.prepared_model import PreparedModel, Query
 from hullgap.files.reading import read_rows
 from hullgap.files.table import Dialect
 from hullgap.text import counted, some
+from hullgap.workflows.recipes import outlier_marks
 from hullgap.workflows.rows import Note
 from hullgap.workflows.scores import Figures, auc, class_figures, never_predicted_note, places_among, regression_errors
 
@@ -55,12 +56,17 @@ def predict_file(
     if query.gaps:
         note(f"Filled missing values with the training median, or with no level: {listed(query.gaps)}.")
 
-    predicted = query.estimator.predict(query.X)
+    p_values = query.estimator.p_values(query.X) if hasattr(query.estimator, "training_p_values_") else None
+    predicted = query.estimator.predict(query.X) if p_values is None else outlier_marks(p_values, query.estimator.nu)
+    if p_values is None and is_outlier_detector(query.estimator):
+        note("This model has no p-values, so a far row that it was trained on may pass for usual. Train it again.")
     columns = [("prediction", predicted)]
     if query.identifiers is not None:
         columns.insert(0, (getattr(model.layout, "identifier", "id"), query.identifiers))
     if scores:
         columns += _score_columns(query.estimator, query.X)
+    if scores and p_values is not None:
+        columns.append(("p-value", p_values))
     if probabilities:
         columns += _for_each_class("probability", query.estimator, query.estimator.predict_proba(query.X))
     wants_header = getattr(source, "has_header", False) or scores or probabilities

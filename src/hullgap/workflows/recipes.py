@@ -3,6 +3,7 @@
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from contextvars import copy_context
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,10 +15,13 @@ from sklearn.model_selection import KFold, StratifiedKFold
 from hullgap.arrays import Array, Floats, Matrix, as_targets
 from hullgap.errors import InputError
 from hullgap.estimators.grid_search import GridSearchCV
+from hullgap.estimators.own_help import P_VALUES_DECIDE
 from hullgap.estimators.search import default_gammas, gamma_parameter
 from hullgap.workflows.scores import Figures, Scoring, auc, class_figures, places_among, regression_errors
 
 DEFAULT_EPSILON = 0.1  # in standard deviations of the targets
+
+_ROUNDING = 1e-12  # of a p-value, which is a sum of weights
 
 # Files often come sorted by class or by time, so folds are shuffled, always in the same way.
 _SHUFFLED = {"shuffle": True, "random_state": 0}
@@ -56,6 +60,10 @@ class Recipe(ABC):
     def fold_scores(self, fitted: Any, X: Matrix, y: Array, weights: Floats | None) -> dict[str, float]:
         """Return the figures of one fold's held-out rows that are averaged over the folds."""
         return {} if self.scoring is None else {"cv_score": self.scoring(fitted, X, y, weights)}
+
+    def predictions(self, fitted: Any, X: Matrix) -> Array:
+        """Return what the command line predicts for those rows."""
+        return np.asarray(fitted.predict(X))
 
     def figures(self, fitted: Any, y: Array) -> Figures:
         """Return what only this task has to say of a fit."""
@@ -156,10 +164,20 @@ class OutlierSearch(Recipe):
     estimator: Any
 
     def fitted(self, X: Matrix, y: Array, weights: Floats | None) -> Any:
-        return clone(self.estimator).fit(X, sample_weight=weights)
+        context = copy_context()
+        context.run(P_VALUES_DECIDE.set, True)
+        return context.run(clone(self.estimator).fit, X, sample_weight=weights)
+
+    def predictions(self, fitted: Any, X: Matrix) -> Array:
+        return outlier_marks(fitted.p_values(X), fitted.nu)
 
     def validation(self, predicted: Array, y: Array, weights: Floats | None) -> Figures:
         return {"cv_outlier_share": float(np.average(predicted < 0, weights=weights))}
+
+
+def outlier_marks(p_values: Floats, nu: float) -> Array:
+    """Return -1 for each row whose p-value is at most nu, and 1 for the others."""
+    return np.where(p_values <= nu * (1 + _ROUNDING), -1, 1)
 
 
 def _deviation(targets: Floats) -> float:

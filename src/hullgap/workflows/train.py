@@ -73,6 +73,8 @@ def train_on_file(
         figures |= {"norm": norm.p, "norm_weights": norm.weights}
     if recipe.scoring is not None:
         figures["scoring"] = recipe.scoring.name
+    if data.task == Task.OUTLIERS and (least := model.estimator_.training_p_values_.min()) > model.estimator_.nu:
+        note(f"warning: no row can be marked, since the least p-value here is {least:.3g}. Raise --nu above that.")
     if validation.get("cv_never_predicted"):
         note(never_predicted_note(validation["cv_never_predicted"]))
     return Training(model, figures, validation)
@@ -90,7 +92,7 @@ def cross_validated(recipe: Recipe, data: Dataset, scale: str, folds: int) -> tu
         is_held = np.isin(np.arange(count), test)
         model, held = _trained(recipe, data.take(~is_held), scale), data.take(is_held)
         X = model.scaling.apply(held.X) if model.scaling else held.X
-        predicted[is_held] = model.estimator_.predict(X)
+        predicted[is_held] = recipe.predictions(model.estimator_, X)
         scores.append(recipe.fold_scores(model.estimator_, X, held.y, held.weights))
     return predicted, pd.DataFrame(scores).mean().to_dict()
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from hullgap.arrays import Array, Floats, Ints, Matrix, chunks_of, slices
 from hullgap.native.threads import Team
+from hullgap.solvers.landmarks.feature_span import FeatureSpan
 from hullgap.solvers.landmarks.span import Span
 from hullgap.solvers.linear.design import Products
 
@@ -21,7 +22,7 @@ _BYTES = 8
 class SpanDesign(Products):
     """Some ``rows`` of ``X``, which may be of any numeric type and may lie on disk. No result depends on the team."""
 
-    span: Span
+    span: Span | FeatureSpan
     X: Matrix
     rows: Ints
     team: Team
@@ -45,7 +46,7 @@ class SpanDesign(Products):
     def summed(self, factors: Floats) -> Floats:
         used = np.flatnonzero(factors)
         chunks = self._chunks(len(used))
-        sums = np.zeros((len(chunks), self.span.rank))
+        sums = np.zeros((len(chunks), self.span.whitening.shape[1]))
 
         def add(index: int) -> None:
             places = used[chunks[index]]

@@ -7,6 +7,7 @@ import numpy as np
 
 from hullgap.arrays import Floats, Ints
 from hullgap.solvers.landmarks.design import SpanDesign
+from hullgap.solvers.linear.penalties import Penalty, RidgeOfNormal
 from hullgap.solvers.linear.row_loss import PlaneProblem
 
 
@@ -42,6 +43,9 @@ class SpanProblem(PlaneProblem):
             pull = super().pull(shares)
         self._last_pull[:] = shares.copy(), pull
         return pull
+
+    def penalty(self, weights: Floats, width: float) -> Penalty:
+        return RidgeOfNormal(weights, self.unit, float(self.caps.min()), max(float(self.lengths.mean()), 1.0))
 
     def masses(self, shares: Floats) -> Floats:
         sizes = self.caps * np.abs(shares)

@@ -1,18 +1,22 @@
 """Which method a problem on a span gets. With few rows for its landmarks, the dual problem is the smaller one."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
 
 from hullgap.arrays import Floats
 from hullgap.matrices.formula import LinearMatrix
+from hullgap.matrices.typical import spread_sample
 from hullgap.native.threads import OutOfTime
+from hullgap.results import Status
 from hullgap.solvers import formulations
 from hullgap.solvers.dispatch import solve_problem
 from hullgap.solvers.landmarks.descent import descend_on_span, finish_on_span
+from hullgap.solvers.landmarks.feature_span import FeatureSpan
 from hullgap.solvers.landmarks.problem import SpanProblem
 from hullgap.solvers.linear.problem import Point, Record
-from hullgap.solvers.linear.schedule import LinearSolution
+from hullgap.solvers.linear.schedule import WARM_WIDTH, LinearSolution
 from hullgap.solvers.optimality import GAP_PER_TOL
 from hullgap.solvers.problem import Problem
 from hullgap.solvers.settings import Settings
@@ -20,12 +24,52 @@ from hullgap.solvers.settings import Settings
 # The coordinates of so few rows take no more memory than choosing the landmarks did.
 FEW_ROWS = 4096
 _FEW_PER_LANDMARK = 4
+_BYTES = 8
+_HASTY_ROWS = 24
 
 
-def solve_on_span(problem: SpanProblem, settings: Settings) -> LinearSolution:
-    """Solve to the relative duality gap ``tol``."""
+def solve_on_span(problem: SpanProblem, settings: Settings, earlier: LinearSolution | None = None) -> LinearSolution:
+    """Solve to the relative duality gap ``tol``, going on from any ``earlier`` solution whose time ran out."""
+    solution = _solved(problem, settings, earlier)
+    if solution.status == Status.OUT_OF_TIME and not solution.point.weights.any() and problem.signs.any():
+        return solution.or_else(_hasty_plane(problem))
+    return solution
+
+
+def _hasty_plane(problem: SpanProblem) -> Floats:
+    """Return the plane midway between the means of a few rows of each class, so that the pair's vote is no constant."""
+    design = replace(problem.design, team=problem.design.team.until(math.inf))
+    sides = (spread_sample(np.flatnonzero(problem.signs == sign), _HASTY_ROWS) for sign in (1, -1))
+    positive, negative = (design.on_rows(rows).coordinates().mean(axis=0) for rows in sides)
+    normal = 2 * (positive - negative) / (np.square(positive - negative).sum() or 1.0)
+    return np.append(normal, -normal @ (positive + negative) / 2)
+
+
+def _solved(problem: SpanProblem, settings: Settings, earlier: LinearSolution | None) -> LinearSolution:
+    if earlier is not None and earlier.steps:
+        weights = earlier.point.weights
+        try:
+            shares = problem.shares_for(problem.residuals(weights), WARM_WIDTH * problem.unit)
+        except OutOfTime:
+            return earlier
+        return finish_on_span(problem, Point(weights, shares), earlier.steps, settings)
     if problem.design.count > max(FEW_ROWS, _FEW_PER_LANDMARK * problem.design.span.rank):
-        return descend_on_span(problem, settings)
+        solution = descend_on_span(problem, settings)
+        if solution.status != Status.STALLED or not _has_room_for_features(problem, settings):
+            return solution
+        # Features of very different sizes defeat Newton's method sooner than they do the interior-point method.
+        other = _solve_by_the_dual(problem, settings.after(solution.steps))
+        is_better = other.status == Status.OPTIMAL or other.objective < solution.objective
+        return (other if is_better else solution)._replace(steps=solution.steps + other.steps)
+    return _solve_by_the_dual(problem, settings)
+
+
+def _has_room_for_features(problem: SpanProblem, settings: Settings) -> bool:
+    design = problem.design
+    return isinstance(design.span, FeatureSpan) and _BYTES * design.count * design.width <= settings.memory
+
+
+def _solve_by_the_dual(problem: SpanProblem, settings: Settings) -> LinearSolution:
     record = Record(problem)
     if record.gap == 0:
         return LinearSolution.of(record, settings)

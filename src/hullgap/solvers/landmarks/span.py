@@ -60,6 +60,10 @@ class Span:
         """Return the landmarks' coefficients in each of these vectors, which are given by their coordinates."""
         return np.asarray(normals @ self.whitening)
 
+    def squared_lengths(self, X: Matrix) -> Floats:
+        """Return those of the rows' images."""
+        return self.kernel._diagonal(as_matrix(X))
+
     def scores(self, X: Matrix, dual_coef: Floats, team: Team, float32: bool = False) -> Floats:
         """Return each row's kernel sum with each line of coefficients on the landmarks."""
         rows, factors = self.prepared(X, float32)

@@ -75,11 +75,12 @@ class Ridge(Penalty):
 class RidgeOfNormal(Penalty):
     """Half the squared length of all weights but the last, a free intercept.
 
-    ``unit`` is the size of a residual, and ``least_cap`` the least that one costs for each unit.
+    ``unit`` is the size of a residual, and ``least_cap`` the least that one costs for each unit. ``length`` is that
+    of a typical row, by which balancing the shares moves their pull.
     """
 
-    def __init__(self, weights: Floats, unit: float, least_cap: float) -> None:
-        self._unit = unit
+    def __init__(self, weights: Floats, unit: float, least_cap: float, length: float) -> None:
+        self._unit, self._length = unit, length
         self.curvature = np.append(np.ones(len(weights) - 1), _DAMPING * least_cap / unit)
         self.move_to(weights)
 
@@ -89,7 +90,7 @@ class RidgeOfNormal(Penalty):
 
     def excess(self, gradient: Floats) -> float:
         imbalance = abs(float(gradient[-1]))
-        return (float(np.linalg.norm(gradient[:-1])) + imbalance) ** 2 / 2 + imbalance * self._unit
+        return (float(np.linalg.norm(gradient[:-1])) + imbalance * self._length) ** 2 / 2 + imbalance * self._unit
 
     def slope_at(self, direction: Floats, step: float) -> tuple[float, float]:
         squared_length = float(direction[:-1] @ direction[:-1])

@@ -14,7 +14,7 @@ import numpy as np
 
 from hullgap.arrays import EPSILON, Floats, Ints
 from hullgap.solvers.linear.design import Design, Products
-from hullgap.solvers.linear.penalties import Lasso, Penalty, Ridge, RidgeOfNormal
+from hullgap.solvers.linear.penalties import Lasso, Penalty, Ridge
 
 EDGE = 1e-3
 """The width, in units, over which shares are guessed from weights alone."""
@@ -196,8 +196,6 @@ class LinearProblem(Objective):
         return [self.residuals(row) for row in weights]
 
     def penalty(self, weights: Floats, width: float) -> Penalty:
-        if self.has_free_intercept:
-            return RidgeOfNormal(weights, self.unit, float(self.caps.min()))
         if self.is_l1:
             return Lasso(self.design.squares_summed(self.caps) / self.caps.sum(), weights, width)
         return Ridge(weights)

@@ -20,6 +20,7 @@ from hullgap.solvers.linear.newton import Newton
 from hullgap.solvers.linear.problem import LinearProblem, Point, Record
 from hullgap.solvers.linear.reduction import has_row_basis, solve_in_row_basis, solve_on_columns
 from hullgap.solvers.settings import NO_STEP_LIMIT, Settings
+from hullgap.solvers.sharing import solve_in_turns
 
 _WIDEST_FACTORED = 4096  # weights
 _ITERATED_PASSES = 1000  # over the rows, that conjugate gradients may need in place of one factorisation
@@ -76,16 +77,31 @@ class LinearSolution(NamedTuple):
             return self
         return self._replace(point=self.point._replace(weights=rough_weights), gap=1.0)
 
+    def or_better(self, earlier: "LinearSolution | None") -> "LinearSolution":
+        """Return this, unless it went on from an earlier solution and the time ran out before it was as good."""
+        if earlier is None or self.status != Status.OUT_OF_TIME or self.objective < earlier.objective:
+            return self
+        return earlier
 
-def side_by_side(work: Callable[[int, Design, Settings], None], count: int, design: Design, settings: Settings) -> None:
-    """Call ``work`` for each of ``count`` machines, with a design and settings that hold its part of the threads."""
+
+def side_by_side(
+    work: Callable[[int, Design, Settings], Status], count: int, design: Design, settings: Settings
+) -> None:
+    """Call ``work`` for each of ``count`` machines, with a design and settings that hold its threads and its time.
+
+    It is called again for a machine that ran out of its time, if the others have left some.
+    """
     team = settings.team
     least_work = costs.SWEEP_PASSES * _FEWEST_SWEEPS * design.pass_work
     is_shared = count > 1 and least_work > _CHEAP_WORK  # smaller fits are mostly Python, which takes turns
-    own_team = (team.part(max(team.size // count, 1)) if is_shared else team).until(settings.deadline)
-    own_design, own_settings = design.with_team(own_team), replace(settings, team=own_team)
+    each = replace(settings, team=team.part(max(team.size // count, 1))) if is_shared else settings
+
+    def work_on(index: int, own: Settings) -> Status:
+        own = replace(own, team=own.team.until(own.deadline))
+        return work(index, design.with_team(own.team), own)
+
     with single_threaded_blas():
-        (team if is_shared else team.part()).run(lambda index: work(index, own_design, own_settings), range(count))
+        solve_in_turns(work_on, dict.fromkeys(range(count), 1.0), each, min(team.size, count) if is_shared else 1)
 
 
 def solve_linear(

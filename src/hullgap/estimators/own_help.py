@@ -1,0 +1,189 @@
+"""What a training row does for its own score in a one-class model, and what it would score without that.
+
+A support vector raises the model around itself, so far that a lone row can hold itself on the boundary. Were it left
+out, the free support vectors would take over its coefficient. Its decision function would then fall by that
+coefficient times its *span*: the squared distance from its image to their affine hull (Vapnik and Chapelle 2000).
+That is an estimate, and too large where support vectors are few, since other rows step in. There each is really left
+out in turn.
+"""
+
+import warnings
+from contextvars import ContextVar
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from hullgap.arrays import Floats, Ints, Mask, slices
+from hullgap.caching import cached_property
+from hullgap.estimators.outcomes import ENDINGS_ARE_COUNTED
+from hullgap.estimators.repeats import Repeats
+from hullgap.estimators.spaces import Prepared
+from hullgap.kernels import Kernel
+from hullgap.kernels.given import row_count
+from hullgap.matrices.base import Expansion, KernelMatrix
+from hullgap.matrices.columns import columns_to_keep
+from hullgap.matrices.formula import cpu_matrix
+from hullgap.matrices.merging import Merged
+from hullgap.matrices.typical import spread_sample, typical_size
+from hullgap.models.model import Model
+from hullgap.models.p_values import LeftOutScores
+from hullgap.models.spaces import is_compiled, take
+from hullgap.native.threads import Team, single_threaded_blas
+from hullgap.solvers import formulations
+from hullgap.solvers.dispatch import solve_problem
+from hullgap.solvers.settings import DEFAULT_MEMORY, Settings
+from hullgap.text import some
+
+P_VALUES_DECIDE: ContextVar[bool] = ContextVar("p_values_decide", default=False)
+"""Whether outliers will be told by their p-values in this context, so that what `predict` gives needs no warning."""
+
+_MOSTLY_OWN = 0.9  # of a row's score
+_ROWS_NAMED = 5
+_AT_CAP = 1 - 1e-9
+_MOST_REFITS = 64
+_MOST_REFITTED_ROWS = 2**17  # over all the refits
+_MOST_STEPS = 10_000  # of a refit, which starts near its optimum
+_MOST_FREE = 1024  # support vectors in the affine hull; with only some of them, the p-values of new rows err upwards
+_RIDGE = 1e-8  # of a typical kernel value, so that free support vectors that nearly coincide stay apart
+_ROWS_AT_ONCE = 2048
+
+
+class OwnHelp:
+    """Computes the `LeftOutScores` of a fit when they are first needed, since that takes about as long as the fit.
+
+    Until then it holds a copy of the distinct training rows.
+    """
+
+    def __init__(self, prepared: Prepared, model: Model, dual_coef: Floats, tol: float, n_threads: int | None) -> None:
+        data = prepared.data
+        self._model, self._merged, self._dual_coef = model, data.merged, dual_coef
+        self._tol, self._n_threads, self._count = tol, n_threads, row_count(data.X)
+        self._unweighted = np.setdiff1d(np.arange(self._count), data.merged.members, assume_unique=True)
+        self._rows: Any = (data.full_rows, data.X[self._unweighted]) if is_compiled(model.space) else None
+        if self._rows is None:  # a user's matrix or function may have changed by then
+            vars(self)["left_out"] = self._of_given_kernel(prepared)
+
+    @cached_property
+    def left_out(self) -> LeftOutScores:
+        if (held := self._rows) is None:  # another thread has just finished
+            return self.left_out
+        (rows, unweighted), kernel = held, self._model.space
+        assert isinstance(kernel, Kernel)
+        used = np.arange(rows.shape[0]) if self._refits() else np.flatnonzero(self._dual_coef)
+        some = rows[used]
+        matrix = cpu_matrix(kernel, columns_to_keep(some, kernel).narrowed(some), offers_features=False)
+        repeats = _repeats_of(rows, np.arange(rows.shape[0]), self._merged)
+        scores = self._without_own_help(self._scores(rows), matrix, np.flatnonzero(self._dual_coef[used]), repeats)
+        vars(self)["left_out"] = left_out = self._for_each_row(scores, self._scores(unweighted), repeats)
+        self._rows = None
+        return left_out
+
+    def _of_given_kernel(self, prepared: Prepared) -> LeftOutScores:
+        X, matrix = prepared.data.X, prepared.matrix
+        scores = matrix.times(np.arange(len(self._dual_coef)), self._dual_coef, self._team()) + self._model.intercept
+        repeats = Repeats(np.arange(len(scores)), np.ones(len(scores)), are_counts=False)
+        scores = self._without_own_help(scores, matrix, np.flatnonzero(self._dual_coef), repeats)
+        return self._for_each_row(scores, self._scores(take(X, self._unweighted)), repeats)
+
+    def _team(self) -> Team:
+        return Team.of(self._n_threads)
+
+    def _scores(self, X: Any) -> Floats:
+        if not row_count(X):
+            return np.zeros(0)
+        return self._model.evaluate(X, lambda scores, _: scores[:, 0], self._team(), "cpu", DEFAULT_MEMORY)
+
+    def _without_own_help(self, scores: Floats, matrix: KernelMatrix, places: Ints, repeats: Repeats) -> Floats:
+        """Return the merged rows' scores, corrected. The support vectors have those ``places`` in the matrix."""
+        support = np.flatnonzero(self._dual_coef)
+        dual_coef, caps = self._dual_coef[support], self._merged.weights[support]
+        unit = min(typical_size(caps), dual_coef.sum()) * (matrix.typical_scale**2 or 1.0)
+        own_parts = _own_part(dual_coef, caps, repeats, support)
+        if self._refits():
+            for row in support[own_parts > 0].tolist():
+                scores[row] = self._refitted_score(row, matrix, repeats, unit)
+        else:
+            is_free = dual_coef < _AT_CAP * caps
+            is_free[scores[support].argmax()] = True  # if all are at their caps, this one would be the first to move
+            with single_threaded_blas():
+                scores[support] -= own_parts * _spans(matrix, places, is_free, self._team())
+        # Rows on the boundary differ only by what the solver left undone, which must not rank them.
+        return np.where(np.abs(scores) <= self._tol * unit, 0.0, scores) if repeats.are_counts else scores
+
+    def _refits(self) -> bool:
+        """Return whether the support vectors are so few that the model is fitted again without each."""
+        count, support_count = len(self._dual_coef), np.count_nonzero(self._dual_coef)
+        return bool(count > 1 and support_count <= _MOST_REFITS and count * support_count <= _MOST_REFITTED_ROWS)
+
+    def _refitted_score(self, row: int, matrix: KernelMatrix, repeats: Repeats, unit: float) -> float:
+        """Return a merged row's decision function under the fit without it; of counts, without one of its copies."""
+        caps = self._merged.weights.copy()
+        nu = min(self._dual_coef.sum() / caps.sum(), 1.0)
+        caps[row] *= 1 - 1 / repeats.copies[row] if repeats.are_counts else 0.0
+        kept = np.flatnonzero(caps)
+        problem = formulations.one_class(caps[kept], nu, unit)
+        problem = replace(problem, variables=problem.variables._replace(rows=kept))
+        settings = Settings(self._tol, _MOST_STEPS, team=Team(1))
+        solution = solve_problem(matrix, problem, settings, self._dual_coef[kept])
+        shifts = matrix.shifts()
+        shift = 0.0 if shifts is None else problem.totals[0] * shifts[row]
+        own_sum = matrix.sums(np.array([row]), Expansion.of(matrix, kept, solution.dual), settings.team)[0]
+        return float(own_sum + shift + solution.biases[0])
+
+    def _for_each_row(self, scores: Floats, of_unweighted: Floats, repeats: Repeats) -> LeftOutScores:
+        merged, (row_scores, weights) = self._merged, np.zeros((2, self._count))
+        row_scores[merged.members], row_scores[self._unweighted] = scores[merged.owners], of_unweighted
+        observations = repeats.copies.sum() if repeats.are_counts else len(scores)
+        weights[merged.members] = merged.member_weights * (observations / merged.weights.sum())
+        return LeftOutScores(row_scores, weights)
+
+
+def warn_of_self_support(prepared: Prepared, dual_coef: Floats, offset: float) -> None:
+    """Warn of rows that are inside the boundary, whose score is ``offset``, almost by their own term alone."""
+    data, _, matrix, _ = prepared
+    if P_VALUES_DECIDE.get() or ENDINGS_ARE_COUNTED.get() or (matrix.has_formula and not matrix.is_local):
+        return
+    caps, own_values = data.merged.weights, matrix.diagonal + matrix.constant_shift
+    rows = np.flatnonzero((dual_coef < _AT_CAP * caps) & (dual_coef * own_values >= _MOSTLY_OWN * offset))
+    if len(rows) and matrix.has_formula:
+        repeats = _repeats_of(data.X, data.merged.rows, data.merged)
+        rows = rows[_own_part(dual_coef[rows], caps[rows], repeats, rows) * own_values[rows] >= _MOSTLY_OWN * offset]
+    if len(rows) and offset > 0 and len(caps) > 1:
+        positions = sorted(data.merged.rows[rows].tolist())
+        warnings.warn(
+            f"predict counts these training rows as inside, though they are far from all others and nearly all of "
+            f"their score is their own term: {some(positions, _ROWS_NAMED)}. To find outliers among the training "
+            "rows, use training_p_values_ <= nu, which leaves a row's own help out.",
+            stacklevel=4,
+        )
+
+
+def _repeats_of(X: Any, rows: Ints, merged: Merged) -> Repeats:
+    return Repeats.of(X, rows, np.zeros(len(rows), np.int64), merged.weights, np.bincount(merged.owners))
+
+
+def _own_part(dual_coef: Floats, caps: Floats, repeats: Repeats, rows: Ints) -> Floats:
+    """Return what others must take over of each coefficient. Of counts, one is left out and its copies go first."""
+    if not repeats.are_counts:
+        return dual_coef
+    return np.maximum(dual_coef - caps * (1 - 1 / repeats.copies[rows]), 0.0)
+
+
+def _spans(matrix: KernelMatrix, rows: Ints, is_free: Mask, team: Team) -> Floats:
+    """Return the squared distance from each row's image to the affine hull of the free ones other than itself."""
+    free = spread_sample(np.flatnonzero(is_free), _MOST_FREE)
+    count, size = len(free), matrix.typical_scale**2 or 1.0
+    bordered = np.ones((count + 1, count + 1))  # the last line makes a combination affine
+    bordered[:count, :count] = matrix.block(rows[free], rows[free], team) / size + _RIDGE * np.eye(count)
+    bordered[count, count] = 0.0
+    inverse = np.linalg.inv(bordered)
+    spans = matrix.diagonal[rows] / size
+    for part in slices(len(rows), _ROWS_AT_ONCE):
+        values = np.ones((part.stop - part.start, count + 1))
+        values[:, :count] = matrix.block(rows[part], rows[free], team) / size
+        spans[part] -= np.einsum("ij,ij->i", values @ inverse, values)
+    # A lone free row would hand its coefficient to the nearest of the others.
+    others = np.delete(spans, free)
+    spans[free] = 1 / np.diagonal(inverse)[:count] if count > 1 else others.min() if len(others) else 0.0
+    return np.asarray(np.maximum(spans, 0.0) * size)
