@@ -1,7 +1,9 @@
 """`hullgap.GridSearchCV` beside scikit-learn's, on scikit-learn's estimators."""
 
+import itertools
 import pickle
 import threading
+import time
 import warnings
 
 import numpy as np
@@ -257,14 +259,17 @@ def test_mistakes_are_named_and_leave_the_search_as_it_was(grid, options, words)
 
 
 def test_an_interrupt_ends_every_thread():
-    scored = []
+    counter, scored = itertools.count(1), []
 
     def interrupt(*_):
-        scored.append(1)
-        if len(scored) == 3:
+        scored.append(number := next(counter))
+        if number == 3:
             raise KeyboardInterrupt
+        while number > 3:  # until the team has heard, however late the other thread gets to tell it
+            Team.of(None).check()
+            time.sleep(0.01)
         return 0.0
 
     with pytest.raises(KeyboardInterrupt):
         GridSearchCV(SVC(), {"C": np.arange(1, 200)}, scoring=interrupt, n_jobs=2).fit(X, Y)
-    assert len(scored) < 199
+    assert len(scored) <= 4

@@ -117,7 +117,7 @@ def test_far_rows_and_columns_that_go_together():
     X, y = load_breast_cancer(return_X_y=True)
     X = StandardScaler().fit_transform(X[:, 8:20])
     model = SVC(kernel="poly", C=10).fit(X, y)
-    assert model._background.is_sample
+    assert model._background.is_estimate(model._model)
     assert_leaders_are_near(importances(model), true_importances(model, X), 0.02)
 
 
@@ -159,14 +159,29 @@ def saved(model, tmp_path):
 def test_files_and_pickles_keep_the_ranking(kernel, form, count, tmp_path):
     X, y = blobs(count, 3, 4.0)
     model = SVC(kernel=kernel).fit(form(X), y)
-    for other in (hullgap.load(saved(model, tmp_path)), pickle.loads(pickle.dumps(model)), copy.deepcopy(model)):
-        assert importances(other) == importances(model)
-    assert np.isfinite(list(importances(model).values())).all()
+    loaded = hullgap.load(saved(model, tmp_path))
+    assert_leaders_are_near(importances(loaded), importances(model), 1e-12 if kernel == "linear" else 0.1)
+    for other in (pickle.loads(pickle.dumps(model)), copy.deepcopy(model), hullgap.load(saved(loaded, tmp_path))):
+        assert importances(other) == importances(loaded)
+    assert ("estimated" in repr(hullgap.explain(loaded))) == (kernel == "rbf")
 
 
-def test_a_kept_file_still_gives_its_ranking():
-    model, rows = hullgap.load(ROOT / "tests/formats/background.model"), np.sin(np.arange(60.0).reshape(30, 2) ** 2)
-    assert len(model.support_) < 30 and importances(model) == pytest.approx(true_importances(model, rows))
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array], ids=["dense", "sparse"])
+@pytest.mark.parametrize("count", [16, 100, 900])
+def test_files_and_pickles_hold_no_row_but_the_support_vectors(form, count, tmp_path):
+    X, y = blobs(count, 8, 8.0)
+    model = SVC(gamma=0.01, C=10).fit(form(X), y)
+    assert model._background.rows.shape[0] > 5
+    for other in (hullgap.load(saved(model, tmp_path)), pickle.loads(pickle.dumps(model))):
+        stored = sp.csr_array(other._background.rows).toarray()
+        assert not (stored[:, None] == X).all(axis=2).any()
+
+
+def test_a_stored_model_still_knows_which_columns_go_together(tmp_path):
+    X, y = load_breast_cancer(return_X_y=True)
+    X = StandardScaler().fit_transform(X[:, :6])
+    model = hullgap.load(saved(SVC(kernel="poly", degree=2, coef0=1).fit(X, y), tmp_path))
+    assert_leaders_are_near(importances(model), true_importances(model, X), 0.2)
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,7 @@ from sklearn.datasets import dump_svmlight_file
 
 import hullgap
 from hullgap import SVC, SVR, HullClassifier, LinearSVC, LinearSVR, NuSVC, NuSVR, OneClassSVM, kernels
+from tests.formats.write_pickles import results_of
 from tests.support import ROOT, blobs, dense, scores_of, wave
 
 FORMATS = ROOT / "tests/formats"
@@ -89,6 +90,14 @@ def test_norms_dates_units_and_decimal_commas_of_format_2_still_open(cli):
     assert_allclose(pd.read_csv("out.csv").iloc[:, -1], expected["quantities"], atol=1e-9)
 
 
+def test_files_of_format_3_still_open():
+    for name, expected in json.loads((FORMATS / "results-3.json").read_text()).items():
+        found = results_of(name, hullgap.load(FORMATS / f"{name}-3.model"))
+        assert found.keys() == expected.keys()
+        for key, values in expected.items():
+            assert found[key] == values or np.allclose(found[key], values, rtol=0, atol=1e-9), (name, key)
+
+
 def test_proofs_of_format_4_still_verify(cli):
     for name in ("quantities-4.json", "units-4.json"):
         assert cli("verify", FORMATS / name, FORMATS / "quantities.csv").status == 0
@@ -99,12 +108,12 @@ def test_proofs_of_format_4_still_verify(cli):
     assert hullgap.verify(hullgap.load(FORMATS / "frame-4.json"), table.drop(columns="kind"), table.kind)
 
 
-def test_a_kernel_that_the_first_formats_lack_takes_a_later_one(tmp_path):
+def test_a_kernel_that_the_first_formats_lack_is_stored(tmp_path):
     X, y = np.array([[0.0], [1.0], [2.0], [3.0]]), [0, 1, 1, 0]
     model = hullgap.SVC(kernel=hullgap.kernels.Exponential(0.5)).fit(X, y)
     hullgap.save(model, tmp_path / "model")
     with zipfile.ZipFile(tmp_path / "model") as archive:
-        assert json.loads(archive.read("model.json"))["format"] == 2
+        assert json.loads(archive.read("model.json"))["format"] == 3
     for proof in (model.certify(X, y), hullgap.check(X, y, kernel=model.kernel).proof):
         assert proof["hullgap_proof"] == 4 and hullgap.verify(proof, X, y)
 
@@ -145,7 +154,7 @@ def test_parts_that_contradict_each_other_are_refused(model, part, change, tmp_p
 
 def test_newer_cut_and_missing_files_are_named(tmp_path):
     with zipfile.ZipFile(tmp_path / "newer", "w") as archive:
-        archive.writestr("model.json", '{"format": 3}')
+        archive.writestr("model.json", '{"format": 4}')
     (tmp_path / "cut").write_bytes((FORMATS / "nu-1.model").read_bytes()[:-40])
     for name, words in (("newer", "Upgrade hullgap"), ("cut", "cut short"), ("missing", "Check the path")):
         with pytest.raises(hullgap.InputError, match=words):

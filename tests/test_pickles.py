@@ -36,8 +36,8 @@ def kept(version):
     return found
 
 
-KEPT = {version: kept(version) for version in (0, 1)}
-OLDEST = KEPT[1] | KEPT[0]
+KEPT = {version: kept(version) for version in (0, 1, 2)}
+OLDEST = KEPT[2] | KEPT[1] | KEPT[0]
 ESTIMATORS = [name for name in OLDEST if name not in RESULTS]
 
 
@@ -140,7 +140,7 @@ def restored(estimator, change):
 @pytest.mark.parametrize("name", ["SVC-dense", "HullClassifier", "SVCCV", "FeatureMap", "MercerMap", "UnitBallScaler"])
 def test_a_newer_pickle_is_refused(name):
     with pytest.raises(hullgap.InputError, match="Upgrade hullgap"):
-        restored(pickle.loads(KEPT[0][name][0]), lambda state: state.update(_hullgap_format=2))
+        restored(pickle.loads(KEPT[0][name][0]), lambda state: state.update(_hullgap_format=3))
 
 
 def with_column_out_of_range(vectors):

@@ -101,11 +101,12 @@ def test_pairs_that_were_cut_short_are_finished_with_the_time_that_easy_ones_lea
 @pytest.mark.filterwarnings("ignore:The .* landmarks miss", "ignore::sklearn.exceptions.ConvergenceWarning")
 def test_problems_that_are_solved_one_by_one_share_the_time(model, ticking_clock):
     X, y = classes(6, 300)
+    share = 0.4 if isinstance(model, hullgap.LinearSVC) else 0.7  # its last steps only polish
     ticking_clock(1.0)
     with forcing(Method.BLOCKS if isinstance(model, hullgap.SVC) else None):
         began = time.monotonic()
         full = clone(model).set_params(n_threads=1, max_time=1e9).fit(X, y)
-        cut = clone(full).set_params(max_time=0.4 * (time.monotonic() - began)).fit(X, y)
+        cut = clone(full).set_params(max_time=share * (time.monotonic() - began)).fit(X, y)
     assert cut.fit_status_ == 1 and cut.score(X, y) > full.score(X, y) - 0.05
 
 

@@ -190,7 +190,7 @@ def test_the_model_keeps_how_it_read_and_so_does_a_proof(cli, write):
     assert "read in kg" in cli("predict", "model", write("day,mass\n2024-01-01,5 lb\n", "new")).err
     assert hullgap.load("model").predict(table.assign(day=days)).tolist()[::119] == ["early", "late"]
     with zipfile.ZipFile("model") as archive:
-        assert json.loads(archive.read("model.json"))["format"] == 2
+        assert json.loads(archive.read("model.json"))["format"] == 3
     assert "day alone separates" in cli("check", path, "--label", "y", "--proof", "proof").out
     assert "Read day as days since 1970, day-first." in cli("verify", "proof", path).out
 

@@ -1,8 +1,6 @@
 """`NuSVC(if_hulls_meet="widen")`."""
 
-import json
 import pickle
-import zipfile
 
 import numpy as np
 import pytest
@@ -54,10 +52,8 @@ def test_a_nu_that_works_is_kept_and_hopeless_classes_still_raise():
         NuSVC(if_hulls_meet="ignore").fit(X, Y)
 
 
-def test_it_is_stored_and_only_then_needs_the_newer_format(tmp_path):
-    for model, version in ((widened(kernel="linear"), 2), (NuSVC().fit(X, Y), 1)):
+def test_it_is_stored(tmp_path):
+    for model in (widened(kernel="linear"), NuSVC().fit(X, Y)):
         hullgap.save(model, path := tmp_path / "model")
-        with zipfile.ZipFile(path) as archive:
-            assert json.loads(archive.read("model.json"))["format"] == version
         for other in (hullgap.load(path), pickle.loads(pickle.dumps(model))):
             assert (other.nu_, other.get_params()) == (model.nu_, model.get_params())

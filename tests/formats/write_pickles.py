@@ -4,6 +4,7 @@ Run it with the release whose pickles are to be kept: ``python tests/formats/wri
 It uses only public names. A subset of the pickles can be named after the archive.
 """
 
+import copy
 import json
 import pickle
 import sys
@@ -44,6 +45,10 @@ def results_of(name, kept):
     results = {method: getattr(kept, method)(rows) for method in METHODS if hasattr(kept, method)}
     if name == "HullClassifier":
         results["boundary_distance"] = kept.boundary_distance(rows)
+    if name == "detector":
+        results |= {"p_values": kept.p_values(rows), "training_p_values_": kept.training_p_values_}
+    if name == "ranked":
+        results["importances"] = [term.importance for term in hullgap.explain(kept).terms()]
     if callable(kept):
         results["call"] = kept(rows[:4])
     for attribute in ("support_", "n_support_", "intercept_", "classes_", "duality_gap_", "powers_", "verdict"):
@@ -97,6 +102,9 @@ def machines():
     yield "LinearSVR", hullgap.LinearSVR().fit(X, X[:, 0])
     yield "LandmarkSVC", hullgap.LandmarkSVC(gamma=0.05, n_landmarks=8, probability=True).fit(X, Y)
     yield "LandmarkSVR", hullgap.LandmarkSVR(gamma=0.05, n_landmarks=8).fit(X, X[:, 0])
+    yield "detector", hullgap.OneClassSVM(nu=0.3, gamma=0.05).fit(X)
+    yield "landmarks-exact", hullgap.LandmarkSVC(gamma=0.05, probability=True).fit(X, Y)
+    yield "ranked", copy.deepcopy(hullgap.SVR(kernel="poly", degree=2, epsilon=0.5).fit(X, X[:, 0]))
     yield "loaded-table-regression", hullgap.load(HERE / "regress-2.model")
 
 

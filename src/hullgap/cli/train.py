@@ -134,6 +134,8 @@ def train(
         note("The model was not saved. Add -o MODEL to keep it.")
     else:
         save(training.model, output, format=format)
+        if format == "libsvm" and training.figures["task"] == Task.OUTLIERS:
+            note("LIBSVM's format holds no p-values, so this file marks the rows outside the boundary instead.")
     figures = training.figures | {"model": output} | training.validation
     if json:
         show_json(figures)

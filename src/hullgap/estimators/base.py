@@ -213,7 +213,7 @@ class KernelEstimator(Estimator):
         if "_model" in state:
             state["_model"] = self._model.as_fields()
         if self._background is not None:
-            state["_background"] = self._background._asdict()
+            state["_background"] = self._background.as_fields()
 
     def _restore(self, version: int) -> None:
         fields = self.__dict__.pop("_scorer" if version == 0 else "_model", None)

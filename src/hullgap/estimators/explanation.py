@@ -250,7 +250,7 @@ def explain(model: Any, *, max_degree: int | None = None, feature_names: Any = N
         classes = [tuple(pair) for pair in estimator.classes_[sides].tolist()]
     background, lengths = estimator._background, np.sqrt(whole_squares)
     spreads = spreads_of(fitted, background, cut, centre, sides)
-    is_sampled = background is not None and background.is_sample
+    is_sampled = background is not None and background.is_estimate(fitted)
     return Explanation(
         kernel,
         cut.degree,

@@ -12,7 +12,7 @@ from sklearn.base import BaseEstimator
 from hullgap.errors import InputError
 from hullgap.models.validation import MALFORMED
 
-PICKLE_FORMAT = 1
+PICKLE_FORMAT = 2
 
 _FORMAT_KEY = "_hullgap_format"
 

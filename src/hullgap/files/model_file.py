@@ -12,7 +12,7 @@ from hullgap.files.stored_estimators import Arrays, Header, contents_of, estimat
 from hullgap.files.streams import AnyPath, damage_reported, open_archive, replacing
 from hullgap.models.validation import MALFORMED, checked_array
 
-FORMAT = 2
+FORMAT = 3
 
 _SCALING_PARTS = ("fill", "centre", "spread")
 
@@ -34,12 +34,11 @@ def write_model(saved: Any, path: AnyPath, format: str) -> None:
 def write_archive(saved: Any, file: IO[bytes]) -> None:
     """Write the model file to a stream."""
     header, arrays = contents_of(*estimator_in(saved))
+    header = {"format": FORMAT} | header
     if hasattr(saved, "layout"):
         from hullgap.files.preparation import layout_to_json
 
         header["layout"] = layout_to_json(saved.layout)
-        if not getattr(saved.layout, "is_plain", True):
-            header["format"] = FORMAT
         if saved.scaling is not None:
             header["scale"] = saved.scaling.kind
             arrays |= {name: getattr(saved.scaling, name) for name in _SCALING_PARTS}

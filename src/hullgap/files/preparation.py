@@ -45,11 +45,6 @@ class TableLayout:
     def is_numeric(self) -> Mask:
         return np.array([column.levels is None for column in self.columns for _ in column.features])
 
-    @property
-    def is_plain(self) -> bool:
-        """Whether a release that knows of no quantity and no recorded mark would read files alike."""
-        return self.decimal != "," and not any(column.quantity for column in self.columns)
-
     def aligned(self, table: Table) -> Table:
         """Return the table under the training file's names. Unless both have a header, positions may match them."""
         names = list(table.frame.columns)

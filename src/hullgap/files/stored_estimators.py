@@ -17,7 +17,7 @@ from hullgap.estimators.sparse_interface import for_the_user
 from hullgap.files.consistency import parameters_fit_kernel, require_consistent
 from hullgap.files.libsvm import MAX_INDEX
 from hullgap.geometry.norms import Norm
-from hullgap.kernels import Exponential, Kernel
+from hullgap.kernels import Kernel
 from hullgap.kernels.naming import kernel_from_json, kernel_to_json
 from hullgap.models.landmarks import landmark_model
 from hullgap.models.model import Model, Sharing
@@ -32,7 +32,7 @@ Arrays = dict[str, Array]
 
 class _Kind(NamedTuple):
     module: str  # in hullgap.estimators
-    format: int  # the first that could hold it, and the one in which it is written
+    format: int  # the first that could hold it
 
 
 _KINDS = {
@@ -47,9 +47,6 @@ _KINDS = {
     "LandmarkSVC": _Kind("landmark_svc", 2),
     "LandmarkSVR": _Kind("landmark_svr", 2),
 }
-_WIDENING_FORMAT = 2  # the first in which a NuSVC has if_hulls_meet and nu_
-_NORM_FORMAT = 2  # the first in which a parameter may be a Norm
-_EXPONENTIAL_FORMAT = 2  # the first that has that kernel
 _SPARSE_PARTS = ("data", "indices", "indptr")
 
 
@@ -75,7 +72,6 @@ def contents_of(estimator: Any, kind: Any) -> tuple[Header, Arrays]:
     has_kernel = isinstance(estimator, KernelEstimator)
     own_header, arrays = _kernel_contents(estimator) if has_kernel else _linear_contents(estimator)
     header = {
-        "format": _KINDS[kind.__name__].format,
         "estimator": kind.__name__,
         "parameters": {name: _to_json(getattr(estimator, name)) for name in kind().get_params(deep=False)},
         **own_header,
@@ -83,14 +79,8 @@ def contents_of(estimator: Any, kind: Any) -> tuple[Header, Arrays]:
         "feature_names": list(estimator.feature_names_in_) if hasattr(estimator, "feature_names_in_") else None,
         "index_base": getattr(estimator, "_index_base", None),
     }
-    if kind.__name__ == "NuSVC" and (estimator.if_hulls_meet, estimator.nu_) == ("raise", estimator.nu):
-        del header["parameters"]["if_hulls_meet"]
-    elif kind.__name__ == "NuSVC":
-        header["format"], arrays["nu"] = _WIDENING_FORMAT, np.array(estimator.nu_)
-    if isinstance(getattr(estimator, "norm", None), Norm):
-        header["format"] = _NORM_FORMAT
-    if has_kernel and any(isinstance(kernel, Exponential) for kernel in (estimator.kernel, estimator._model.space)):
-        header["format"] = _EXPONENTIAL_FORMAT
+    if kind.__name__ == "NuSVC":
+        arrays["nu"] = np.array(estimator.nu_)
     if is_classifier(estimator):
         classes = np.asarray(estimator.classes_)
         if classes.dtype == object:
@@ -134,10 +124,11 @@ def _kernel_contents(estimator: Any) -> tuple[Header, Arrays]:
     if not is_classifier(estimator):
         arrays["totals"] = model.totals
     arrays |= {name.strip("_"): getattr(estimator, name) for name in estimator._stored_shapes()}
-    if (background := estimator._background) is not None:
-        arrays |= _parts_of("background", background.rows)
-        arrays |= {"background_weights": background.weights, "background_labels": background.labels}
-        header["background_rows"] = background.rows.shape[0]
+    if estimator._background is not None:
+        background = estimator._background.as_fields()
+        arrays |= _parts_of("background", background["rows"])
+        arrays |= {"background_weights": background["weights"], "background_labels": background["labels"]}
+        header["background_rows"] = background["rows"].shape[0]
     if getattr(estimator, "_own_help", None) is not None:
         left_out = estimator._left_out()
         arrays |= {"left_out_scores": left_out.scores, "left_out_weights": left_out.weights}

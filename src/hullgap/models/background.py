@@ -14,12 +14,14 @@ from hullgap.kernels.dot_product import SeriesKernel
 from hullgap.kernels.expansion import MAX_FEATURES, is_expandable
 from hullgap.matrices.merging import Merged
 from hullgap.matrices.moments import Moments
+from hullgap.models.made_up_rows import made_up_rows
 from hullgap.models.model import Model
 from hullgap.models.validation import checked_array, checked_matrix
 
 _SAMPLE_ROWS = 256
 _SAMPLE_ROWS_OF_A_CLASS = 32  # where that comes to more
 _POOL_ENTRIES = 2**17  # of the rows that are searched for far ones, so that a fit hardly pays for it
+_FEWEST_DISGUISED = 5  # rows of a class; made-up ones would give fewer away, so those are left out
 _LEAST_POOL = 2  # times the size of the sample
 
 
@@ -29,11 +31,13 @@ class Background(NamedTuple):
     A linear model's terms need only each column's mean and variance in each class. It keeps two made-up rows for
     each class, which have those. The spread of a product depends on how its columns go together, so any other model
     keeps a sample of real rows. Its support vectors then stand for themselves, and their weights and labels come first.
+    The sample is never stored: a file or a pickle gets made-up rows in its place.
     """
 
     rows: Matrix
     weights: Floats
     labels: Ints  # places among the classes; 0 if there are none
+    are_real: bool = False
 
     @classmethod
     def of(cls, model: Model, X: Any, merged: Merged, has_classes: bool, support: Ints) -> "Background | None":
@@ -42,7 +46,7 @@ class Background(NamedTuple):
             return None
         labels = merged.labels if has_classes else np.zeros(len(merged.rows), np.int64)
         with np.errstate(all="ignore"):
-            if isinstance(model.space, SeriesKernel) and model.space._degree in (0, 1):
+            if _is_linear(model):
                 return _with_the_moments_of(X, merged, labels)
             return _sampled(X, merged, labels, support)
 
@@ -57,20 +61,39 @@ class Background(NamedTuple):
         labels = checked_array("background_labels", stored["labels"], "i", len(weights))
         if len(weights) - count not in (0, len(model.support)) or not (weights > 0).all():
             raise ValueError("its background does not have a positive weight for each row")
-        if not (labels.min() >= 0 and labels.max() < class_count):
+        if not (labels.min(initial=0) >= 0 and labels.max(initial=0) < class_count):
             raise ValueError("its background has labels out of range")
         return cls(rows, weights, labels)
 
-    @property
-    def is_sample(self) -> bool:
-        """Whether some training rows may have been left out."""
-        return bool(self.rows.shape[0] >= _sample_size(self.labels))
+    def as_fields(self) -> dict[str, Any]:
+        """Return what is stored, which holds no training row."""
+        if not self.are_real:
+            return {"rows": self.rows, "weights": self.weights, "labels": self.labels}
+        first = len(self.weights) - self.rows.shape[0]
+        rows, weights, labels = [self.rows[:0]], [self.weights[:first]], [self.labels[:first]]
+        for label in np.unique(self.labels[first:]):
+            own = np.flatnonzero(self.labels[first:] == label)
+            if len(own) >= _FEWEST_DISGUISED:
+                rows.append(made_up_rows(self.rows[own], self.weights[first + own]))
+                weights.append(np.full(len(own), self.weights[first + own].mean()))
+                labels.append(np.full(len(own), label))
+        return {"rows": stacked(rows), "weights": np.concatenate(weights), "labels": np.concatenate(labels)}
+
+    def is_estimate(self, model: Model) -> bool:
+        """Return whether the spreads of the model's terms may differ from those over all the training rows."""
+        if _is_linear(model):
+            return False
+        return not self.are_real or self.rows.shape[0] >= _sample_size(self.labels)
 
     def parts(self, model: Model) -> list["Background"]:
         """Return the rows, and the model's support vectors if they count, each with their own weights and labels."""
         first = len(self.weights) - self.rows.shape[0]
         own = Background(self.rows, self.weights[first:], self.labels[first:])
         return [own, Background(model.vectors, self.weights[:first], self.labels[:first])] if first else [own]
+
+
+def _is_linear(model: Model) -> bool:
+    return isinstance(model.space, SeriesKernel) and model.space._degree in (0, 1)
 
 
 def _with_the_moments_of(X: Matrix, merged: Merged, labels: Ints) -> Background | None:
@@ -122,7 +145,7 @@ def _sampled(X: Matrix, merged: Merged, labels: Ints, support: Ints) -> Backgrou
         far_shares = _shares_of_fourth_moments(as_matrix(X[merged.rows[others]]), weights)
         others, weights = _drawn(others, weights, _shares_by_class(weights, labels[others]) + far_shares, size)
     weights = np.concatenate([merged.weights[kept] / copies[kept], weights])
-    return Background(as_matrix(X[merged.rows[others]]), weights, labels[np.concatenate([kept, others])])
+    return Background(as_matrix(X[merged.rows[others]]), weights, labels[np.concatenate([kept, others])], True)
 
 
 def _shares_by_class(weights: Floats, labels: Ints) -> Floats:
