@@ -15,7 +15,7 @@ from tests.support import conic_minimum, dense, scores_of
 
 DIRT = ("clean", "code", "huge code", "far row", "many codes", "heavy tails", "duplicated", "weighted")
 ROUNDING = 2.0**-52
-ADVICE = "The model is nearly constant|predict counts these training rows|The targets have a standard deviation"
+ADVICE = "The model has learned little|predict counts these training rows|The targets have a standard deviation"
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """``n_landmarks="auto"``: the exact fit where that is cheaper, and otherwise as many landmarks as are needed."""
 
 import pickle
+import time
 
 import numpy as np
 import pytest
@@ -85,6 +86,16 @@ def test_a_budget_that_is_not_enough_is_taken_only_if_the_exact_fit_is_far_deare
     model = LandmarkSVC(gamma=1).fit(*blobs(1000, 10))
     assert (model.missed_share_ == 0) == is_exact == (len(model.support_) > 300)
     assert any("landmarks miss" in str(each.message) for each in recwarn) != is_exact
+
+
+@pytest.mark.parametrize(("max_time", "is_exact"), [(100, True), (10, False)])
+@pytest.mark.filterwarnings("ignore:The .* landmarks miss")
+def test_an_exact_fit_that_max_time_does_not_allow_gives_way_to_landmarks(max_time, is_exact, exact_work, monkeypatch):
+    monkeypatch.setattr(time, "monotonic", lambda: 0.0)
+    monkeypatch.setattr(exact_or_landmarks.ExactOffer, "_landmark_work", lambda _, rank: 1e8 * rank)
+    exact_work(2e10)
+    model = LandmarkSVC(gamma=1, max_time=max_time, n_threads=1).fit(*blobs(1000, 10))
+    assert (model.missed_share_ == 0) == is_exact and (is_exact or len(model.support_) == 50)
 
 
 @KINDS

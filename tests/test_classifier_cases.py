@@ -220,7 +220,7 @@ def test_model_loaded_read_only(tmp_path):
     assert_array_equal(joblib.load(tmp_path / "model", mmap_mode="r").predict(X), model.predict(X))
 
 
-@pytest.mark.filterwarnings("ignore:The model is nearly constant")
+@pytest.mark.filterwarnings("ignore:The model has learned little")
 def test_predict_memory_with_many_classes():
     """The answer is 2,100 labels. The bound is the default cache_size."""
     X, y = blobs(300, 4, classes=150)

@@ -14,6 +14,7 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 
 import hullgap
+from tests.judging import ADVICE
 from tests.support import blobs, dense, scores_of
 
 STEPS = 10**6  # as max_iter, so that a fit which would never end fails instead
@@ -146,6 +147,7 @@ def test_support_indexes_the_original_rows_with_zero_weights(name):
 
 
 @pytest.mark.parametrize("nu, gamma", [(0.001, 0.5), (0.05, 0.5), (0.1, 20.0)])
+@pytest.mark.filterwarnings(f"ignore:{ADVICE}")
 def test_nu_bounds_the_share_of_training_outliers(nu, gamma):
     """Only rows at their cap can be outside. Rows on the boundary, which are many, are inside."""
     X = cloud(100)

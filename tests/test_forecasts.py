@@ -72,4 +72,4 @@ def test_a_fit_that_goes_badly_says_so_later(slow_machine, capsys):
 def test_the_command_line_names_its_flag(slow_machine, cli):
     X, y = blobs(9000, 4)
     np.savez("rows.npz", X=X, y=y)
-    assert "--landmarks 1024 takes time in proportion" in cli("train", "rows.npz").err
+    assert "--landmarks auto takes time in proportion" in cli("train", "rows.npz").err

@@ -75,7 +75,7 @@ def test_extreme_costs(kind, C, path):
     assert_is_optimal(kind(C=C, n_landmarks=15, tol=1e-5).fit(X, y), X, y)
 
 
-@pytest.mark.filterwarnings("ignore:The model is nearly constant")
+@pytest.mark.filterwarnings("ignore:The model has learned little")
 @pytest.mark.parametrize("seed", range(12))
 def test_random_problems(seed, path):
     random = np.random.default_rng(seed)

@@ -284,8 +284,8 @@ def test_a_users_kernel(form, dirt, kernel, spy):
 @pytest.mark.parametrize("model", [SVC(C=100), NuSVC(), NuSVC(kernel="sigmoid")], ids=str)
 @pytest.mark.parametrize("classes", [2, 4])
 def test_with_no_time_at_all_there_is_still_a_model(model, classes, monkeypatch):
-    monkeypatch.setattr(schedule, "_LEAST_GRACE", -1.0)
-    monkeypatch.setattr(schedule, "_GRACE", -1.0)
+    monkeypatch.setattr("hullgap.solvers.settings._LEAST_GRACE", -1.0)
+    monkeypatch.setattr("hullgap.solvers.settings._GRACE", -1.0)
     X, y = blobs(3000, 5, 3.0, classes)
     with pytest.warns(ConvergenceWarning) as said:
         model.set_params(max_time=1e-9).fit(X, y)

@@ -8,6 +8,7 @@ import pytest
 from sklearn.exceptions import ConvergenceWarning
 
 from hullgap import SVC, kernels
+from tests.judging import ADVICE
 from tests.support import blobs, conic_minimum
 
 exactly = np.vectorize(Fraction, [object])
@@ -63,6 +64,7 @@ def test_no_plane_beats_the_linear_fit_by_more_than_its_gap(seed):
 
 
 @pytest.mark.parametrize("seed", range(200, 280))
+@pytest.mark.filterwarnings(f"ignore:{ADVICE}")
 def test_no_multipliers_beat_the_kernel_fit_by_more_than_its_gap(seed):
     X, y, C, tol = awkward_problem(seed)
     model, signs = fitted(SVC(C=C, tol=tol), X, y), 2.0 * y - 1

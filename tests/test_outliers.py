@@ -70,8 +70,8 @@ def test_about_the_share_nu_of_usual_new_rows_are_false_alarms(count, width, opt
 def test_the_scores_are_those_of_scikit_learn_without_each_row(options, method):
     X, options = 3 + usual(80, 6), options | {"nu": 0.2, "tol": 1e-9}
     expected = np.array(
-        [svm.OneClassSVM(**options).fit(np.delete(X, row, 0)).decision_function(X[[row]])[0] for row in range(80)]
-    )
+        [svm.OneClassSVM(**options).fit(np.delete(X, row, 0)).score_samples(X[[row]])[0] for row in range(80)]
+    ) * (80 / 79)
     model = OneClassSVM(**options).fit(X)
     scores, support = model._left_out().scores, model.support_
     if method == "refits":
@@ -120,6 +120,24 @@ def test_a_weight_is_so_many_copies_which_do_not_help_each_other(method):
     assert_allclose(weighted.training_p_values_[copies == 0], repeated.p_values(X[copies == 0]))
     assert_allclose(weighted.p_values(new), repeated.p_values(new))
     assert copies[7] == 2 and weighted.training_p_values_[7] <= 0.05
+
+
+@pytest.mark.filterwarnings(SELF_SUPPORT)
+@pytest.mark.parametrize(("width", "gamma"), [(10, 1.0), (10, 2.0), (20, 0.5)])
+def test_a_narrow_kernel_still_ranks_a_far_row_last(width, gamma):
+    model = OneClassSVM(nu=0.05, gamma=gamma).fit(usual(200, width))
+    assert model.p_values(np.full((1, width), 1e6)) == 1 / 201
+    assert 0.02 < (model.p_values(usual(1000, width, 1)) <= 0.05).mean() < 0.08
+
+
+@pytest.mark.filterwarnings(SELF_SUPPORT)
+@pytest.mark.parametrize("form", [np.float32, lambda X: X.round(6), lambda X: sp.csr_array(X.astype(np.float32))])
+def test_a_rounded_training_row_is_known_and_its_neighbour_is_not(form):
+    X = usual(150, 6)
+    X[0] += 50
+    model = OneClassSVM(nu=0.05, gamma=0.2).fit(X)
+    assert_array_equal(model.p_values(form(X))[model.support_], model.training_p_values_[model.support_])
+    assert model.training_p_values_[0] == 1 / 150 < model.p_values(form(X[:1] + 0.01))
 
 
 def test_among_counts_the_rare_and_the_unseen_category_are_outliers(method):

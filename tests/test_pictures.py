@@ -18,6 +18,7 @@ from hullgap import plot
 from hullgap.geometry import Ball, Ellipsoid, Norm
 from hullgap.plot.images import pair_drawing
 from hullgap.separability.design import Design
+from tests.judging import ADVICE
 from tests.support import blobs, wave
 
 BROWSER = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
@@ -184,6 +185,7 @@ def test_a_touching_report_is_drawn_with_its_own_plane(ax):
         assert_allclose(drawn(ax, str(index)).get_offsets()[:, 0], (2 - X[y == index, 1]) / X[:, 1].std(), atol=1e-9)
 
 
+@pytest.mark.filterwarnings(f"ignore:{ADVICE}")
 def test_bars_are_as_long_as_their_labels_say(ax):
     X, y = blobs()
     plot.weights(hullgap.SVC(kernel="poly", degree=2, coef0=1).fit(X * [1, 9], y), ax=ax)

@@ -58,7 +58,8 @@ def test_copies_of_a_row_are_held_out_together_whatever_the_kernel(form):
 @pytest.mark.parametrize("is_discrete", [False, True])
 def test_a_weight_gives_the_probabilities_of_so_many_copies(is_discrete):
     (X, y), copies = blobs(150, 2, 1.5, 3), 1 + np.arange(150) % 4
-    X = X.round().clip(0, 2) if is_discrete else X
+    if is_discrete:  # a table of counts
+        X, y, copies = np.tile(grid(3, 3), (2, 1)), np.arange(54) // 27, 1 + np.arange(54) ** 2 % 7
     weighted = SVC(probability=True, random_state=0, tol=1e-8).fit(X, y, copies)
     repeated = SVC(probability=True, random_state=0, tol=1e-8).fit(X.repeat(copies, axis=0), y.repeat(copies))
     assert_allclose(weighted.predict_proba(X), repeated.predict_proba(X), atol=1e-5)
@@ -89,24 +90,56 @@ def grid(levels, columns):
     return np.indices([levels] * columns).reshape(columns, -1).T * 1.0
 
 
+SPARSE_GRID = grid(2, 12)[np.random.default_rng(0).permutation(4096)[:100]]
+
+
+def uneven(count):
+    return 2 + np.arange(count) % 3
+
+
 @pytest.mark.parametrize(
-    ("X", "copies", "is_mixed", "are_counts"),
+    ("X", "multiples", "counts"),
     [
-        (grid(2, 5), 2, False, True),
-        (grid(2, 5), 1, False, False),
-        (grid(2, 6), 19, False, False),
-        (grid(2, 6), 20, False, True),
-        (grid(16, 1), 50, False, True),
-        (grid(17, 1), 50, False, False),
-        (grid(2, 12)[np.random.default_rng(0).permutation(4096)[:100]], 50, False, False),
-        (grid(2, 12)[np.random.default_rng(0).permutation(4096)[:100]], 50, True, True),
+        (grid(2, 4), np.full(16, 2), 16),
+        (grid(17, 1), np.full(17, 2), 0),
+        (grid(17, 1), uneven(17), 17),
+        (grid(2, 6)[np.random.default_rng(0).permutation(64)[:20]], uneven(20), 20),
+        (SPARSE_GRID, uneven(100), 0),
+        (SPARSE_GRID, np.r_[8, np.ones(99, int)], 1),
+        (SPARSE_GRID, np.r_[7, np.ones(99, int)], 0),
+        (SPARSE_GRID, np.r_[12, uneven(99)], 1),
+        (SPARSE_GRID, np.r_[11, uneven(99)], 0),
     ],
 )
 @pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
-def test_repeats_are_counts_only_where_chance_explains_them(X, copies, is_mixed, are_counts, form):
-    rows = np.tile(np.arange(len(X)), 1 + is_mixed)
-    repeats = Repeats.of(form(X), rows, np.arange(len(rows)) // len(X), np.full(len(rows), 1.0 * copies))
-    assert repeats.are_counts == are_counts and (repeats.points == rows).all()
+def test_repeats_are_counts_only_where_chance_explains_them(X, multiples, counts, form):
+    rows = np.arange(len(X))
+    repeats = Repeats.of(form(X), rows, 0 * rows, 1.0 * multiples, multiples)
+    assert repeats.is_count.sum() == counts and (repeats.points == rows).all()
+
+
+@pytest.mark.parametrize(("mixed", "scale", "is_table"), [(40, 1, True), (30, 1, False), (40, 0.3, False)])
+def test_weights_are_counts_only_in_a_table_of_counts(mixed, scale, is_table):
+    rows = np.r_[np.arange(100), np.arange(mixed)]
+    weights = scale * uneven(len(rows))
+    repeats = Repeats.of(SPARSE_GRID, rows, np.arange(len(rows)) // 100, 1.0 * weights, np.ones(len(rows), int))
+    assert_allclose(repeats.observations, weights if is_table else 1)
+
+
+def test_rows_of_zeros_count_as_often_as_they_occur():
+    random = np.random.default_rng(0)
+    X = random.exponential(size=(3000, 3)) * (random.random((3000, 1)) < 0.2)
+    y = random.random(3000) < np.where(X[:, 0] == 0, 0.05, 0.6)
+    models = (kind(probability=True, random_state=0).fit(X[:1500], y[:1500]) for kind in (SVC, svm.SVC))
+    ours, theirs = (log_loss(y[1500:], model.predict_proba(X[1500:])) for model in models)
+    assert ours < theirs + 0.01
+
+
+@pytest.mark.parametrize("weights", [np.full(40, 25), np.random.default_rng(1).integers(20, 60, 40)])
+def test_weights_on_a_few_coarse_rows_make_no_coin_toss_sure(weights):
+    random = np.random.default_rng(0)
+    X, y = random.integers(1, 6, (40, 3)), random.integers(2, size=40)
+    assert SVC(C=10, gamma=1, probability=True, random_state=0).fit(X, y, weights).predict_proba(X).max() < 0.9
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -80,6 +80,19 @@ def test_a_limit_that_is_not_near_changes_nothing(model, steps_clock):
     assert_array_equal(limited.probA_, model.probA_)
 
 
+def test_the_overhead_of_the_first_calls_limits_nothing(steps_clock, monkeypatch):
+    X, y = classes(30, 20)
+    model, solve_some = hullgap.SVC(n_threads=1), Problems.solve_some
+
+    def with_overhead(*arguments):
+        steps_clock.now += 200
+        return solve_some(*arguments)
+
+    limit = 2 * seconds_of(model, X, y, steps_clock)
+    monkeypatch.setattr(Problems, "solve_some", with_overhead)
+    assert_array_equal(clone(model).set_params(max_time=limit).fit(X, y).dual_coef_, model.dual_coef_)
+
+
 def test_pairs_that_were_cut_short_are_finished_with_the_time_that_easy_ones_leave(steps_clock):
     X, y = classes(12, 60)
     X[y >= 2] += 50 * np.eye(10)[y[y >= 2] - 2]
@@ -145,6 +158,14 @@ def test_the_memory_of_problems_side_by_side_sums_to_cache_size(spy):
         hullgap.SVC(n_threads=64, cache_size=100).fit(*classes(17, 10))
     at_once = teams[0][3]
     assert at_once > 1 and all(at_once * call[2].memory <= 100 * 2**20 for call in solves)
+
+
+@pytest.mark.parametrize(("n_jobs", "share"), [(None, 1 / 6), (2, 1)])
+def test_the_fits_of_a_search_share_cache_size_unless_n_jobs_is_given(n_jobs, share, spy):
+    solves = spy(dispatch, "solve_small")
+    grid = {"gamma": [0.1, 0.2, 0.3]}
+    hullgap.GridSearchCV(hullgap.SVC(n_threads=64, cache_size=100), grid, n_jobs=n_jobs).fit(*classes(2, 20))
+    assert [call[2].memory / 2**20 for call in solves] == pytest.approx([100 * share] * 15 + [100])
 
 
 @pytest.mark.filterwarnings("ignore:The .* landmarks miss")

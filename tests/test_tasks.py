@@ -113,7 +113,7 @@ def test_outliers_need_no_label(cli, houses):
     houses.to_csv("odd.csv", index=False)
     assert "marked -1" in cli("predict", "model", "odd.csv", "--scores", "-o", "out.csv").out
     written = pd.read_csv("out.csv")
-    assert written.score.idxmin() == 3 and (written.prediction == np.where(written.score < 0, -1, 1)).all()
+    assert written.score.idxmin() == 3 and (written.prediction == np.where(written["p-value"] <= 0.1, -1, 1)).all()
     assert_array_equal(hullgap.load("model").predict(houses), written.prediction)
 
 

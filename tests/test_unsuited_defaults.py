@@ -39,6 +39,13 @@ def test_a_C_far_too_small_for_the_targets_units(kind):
 
 
 @REGRESSORS
+def test_weights_that_sum_to_one_make_C_as_small(kind):
+    X, y = line()
+    with pytest.warns(UserWarning, match="times weights of about"):
+        kind().fit(X, y, np.full(len(y), 0.01 / len(y)))
+
+
+@REGRESSORS
 def test_no_warning_of_a_small_C_that_was_chosen_or_of_large_targets_that_are_fitted(kind):
     X, y = line(3000, 1)
     assert kind(C=1e-5).fit(X, y).score(X, y) < 0.1 < 0.8 < kind().fit(X, 30 * y).score(X, 30 * y)

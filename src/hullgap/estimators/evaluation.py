@@ -3,6 +3,8 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import replace
+from numbers import Real
 from typing import Any
 
 import joblib
@@ -11,12 +13,14 @@ from sklearn.base import clone, is_classifier
 from sklearn.model_selection import check_cv
 
 from hullgap.errors import InputError
+from hullgap.estimators.base import MEGABYTE
 from hullgap.estimators.folds import Call, last_step
 from hullgap.estimators.paths import Rules, Trial, is_ours, plan_paths, run_paths
 from hullgap.estimators.progress import DISPLAY
 from hullgap.estimators.search_results import require_a_fit, tabulated
 from hullgap.native.threads import Team
-from hullgap.solvers.settings import Progress
+from hullgap.solvers.settings import DEFAULT_MEMORY, Progress
+from hullgap.solvers.sharing import most_in_memory
 
 Point = dict[str, Any]
 """A candidate's parameters."""
@@ -94,11 +98,23 @@ class Evaluator:
         ours = [last for _, last in map(last_step, candidates) if is_ours(last)]
         team = Team.of(getattr(ours[0], "n_threads", None) if ours else None)
         is_thread_for_each = search.n_jobs is None and len(ours) == len(candidates)
-        at_once = team.size if is_thread_for_each else joblib.effective_n_jobs(search.n_jobs)
+        paths = plan_paths(points, candidates, splits)
+        if is_thread_for_each:
+            at_once = min(team.size, len(paths), most_in_memory(_least_memory(ours)))
+        else:
+            at_once = joblib.effective_n_jobs(search.n_jobs)
+        rules = replace(self._rules, memory_share=1 / at_once if is_thread_for_each else 1.0)
         tally = _Tally(points, len(splits), search.verbose)
         X, y, _ = self._splitting
-        run_paths(plan_paths(points, candidates, splits), X, y, self._rules, team, at_once, tally.add)
+        run_paths(paths, X, y, rules, team, at_once, tally.add)
         return tally.all
+
+
+def _least_memory(estimators: list[Any]) -> float:
+    """Return the bytes of the least ``cache_size``. One that is no number is left for its fit to refuse."""
+    sizes = [getattr(estimator, "cache_size", None) for estimator in estimators]
+    valid = [float(size) * MEGABYTE for size in sizes if isinstance(size, Real) and math.isfinite(size)]
+    return min(valid, default=DEFAULT_MEMORY)
 
 
 class _Tally:

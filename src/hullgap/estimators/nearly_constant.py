@@ -39,19 +39,21 @@ def warn_if_nearly_constant(estimator: Any, X: Any, rows: Ints, y: Array, mean_w
         return
     cause = _cause_in_gamma(estimator, X, rows) if hasattr(estimator, "kernel") else None
     if cause is None and not is_classifier(estimator):
-        cause = _cause_in_C(estimator.C * mean_weight, estimator.C, y)
+        cause = _cause_in_C(estimator.C, mean_weight, y)
     if cause is not None and _has_learned_little(estimator, X, rows, y):
-        warnings.warn(f"The model is nearly constant. {cause}", stacklevel=4)
+        warnings.warn(f"The model has learned little, and may be nearly constant. {cause}", stacklevel=4)
 
 
-def _cause_in_C(cap: float, C: float, targets: Floats) -> str | None:
+def _cause_in_C(C: float, mean_weight: float, targets: Floats) -> str | None:
     """Return the words for a cap on a typical row's coefficient that is far too small for targets like these."""
     spread = _spread_of(spread_sample(targets, _SAMPLE_ROWS))
-    if spread < _LARGE_UNIT * max(cap, 1.0):
+    if spread < _LARGE_UNIT * max(C * mean_weight, min(mean_weight, 1.0)):
         return None
+    weighted = "" if mean_weight == 1 else f", times weights of about {mean_weight:.2g},"
     return (
-        f"C={C:g} is far too small for targets that typically lie {spread:.3g} from their median, since C is in their "
-        f"units. Standardise the targets, as TransformedTargetRegressor does, or try C={spread * C / cap:.1g} and more."
+        f"C={C:g}{weighted} is far too small for targets that typically lie {spread:.3g} from their median, since C is "
+        "in their units. Standardise the targets, as TransformedTargetRegressor does, or try "
+        f"C={spread / mean_weight:.1g} and more."
     )
 
 

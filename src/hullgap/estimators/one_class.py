@@ -14,7 +14,7 @@ from hullgap.errors import InputError, require_number
 from hullgap.estimators import boundary_room, outcomes
 from hullgap.estimators.base import same_kind
 from hullgap.estimators.options import fitting
-from hullgap.estimators.own_help import OwnHelp, warn_of_self_support
+from hullgap.estimators.own_help import OwnHelp, kernel_sums_of, warn_of_self_support
 from hullgap.estimators.pickling import exported_from
 from hullgap.estimators.rows import TrainingRows, checked_rows
 from hullgap.estimators.single import Machine, SingleMachine
@@ -23,7 +23,8 @@ from hullgap.kernels import Kernel
 from hullgap.kernels.given import row_count
 from hullgap.matrices.base import KernelMatrix
 from hullgap.matrices.typical import typical_size
-from hullgap.models.p_values import LeftOutScores, equal_rows
+from hullgap.models.p_values import LeftOutScores, same_rows
+from hullgap.native.threads import Team
 from hullgap.results import Status
 from hullgap.solvers import formulations
 from hullgap.solvers.dispatch import solve_problem
@@ -126,12 +127,13 @@ class OneClassSVM(OutlierMixin, SingleMachine):  # type: ignore[misc]
     def p_values(self, X: Any) -> Floats:
         """Return the share of usual rows that would score as low as each row. About ``nu`` of them get at most ``nu``.
 
-        A row that equals a support vector is judged without that vector's help, as in ``training_p_values_``.
+        A support vector, rounded or not, is judged without its own help, as in ``training_p_values_``.
         """
         left_out, model = self._left_out(), self._model
-        p_values = left_out.of_new_rows(self._scores(X))
+        X = checked_rows(self, X)
+        p_values = left_out.of_new_rows(kernel_sums_of(model, X, Team.of(self.n_threads), self.device))
         if isinstance(model.space, Kernel):
-            rows, vectors = equal_rows(checked_rows(self, X), model.vectors)
+            rows, vectors = same_rows(X, model.vectors)
             p_values[rows] = left_out.of_training_rows(model.support[vectors])
         return p_values
 

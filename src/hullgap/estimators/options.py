@@ -18,6 +18,7 @@ from hullgap.estimators.spaces import check_kernel_options
 from hullgap.matrices.devices import check_device, keeping_the_gpu
 from hullgap.native.threads import Team
 from hullgap.solvers.settings import NO_STEP_LIMIT, Settings
+from hullgap.solvers.sharing import MEMORY_SHARE
 
 YES_OR_NO = (True, False)
 
@@ -71,6 +72,7 @@ def kernel_settings(estimator: Any) -> Settings:
 def fitting(estimator: Any) -> Iterator[Settings]:
     """Check the parameters, and yield the settings of a fit that shows its progress and is all or nothing."""
     settings = estimator._settings()
+    settings = replace(settings, memory=MEMORY_SHARE.get() * settings.memory)
     own_display: AbstractContextManager[Any] = nullcontext()
     if getattr(estimator, "verbose", False):
         way_out = "LandmarkSVC" if is_classifier(estimator) else "LandmarkSVR" if is_regressor(estimator) else None

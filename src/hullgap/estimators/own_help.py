@@ -1,10 +1,11 @@
 """What a training row does for its own score in a one-class model, and what it would score without that.
 
 A support vector raises the model around itself, so far that a lone row can hold itself on the boundary. Were it left
-out, the free support vectors would take over its coefficient. Its decision function would then fall by that
-coefficient times its *span*: the squared distance from its image to their affine hull (Vapnik and Chapelle 2000).
-That is an estimate, and too large where support vectors are few, since other rows step in. There each is really left
-out in turn.
+out, the free support vectors would take over its coefficient, in the shares that give the point of their affine hull
+nearest to its image (Vapnik and Chapelle 2000). That is an estimate, and too harsh where support vectors are few, since
+other rows step in. There each is really left out in turn.
+
+A score here is the kernel sum alone. Under a narrow kernel it is tiny, and an intercept would round it away.
 """
 
 import warnings
@@ -17,7 +18,7 @@ import numpy as np
 from hullgap.arrays import Floats, Ints, Mask, slices
 from hullgap.caching import cached_property
 from hullgap.estimators.outcomes import ENDINGS_ARE_COUNTED
-from hullgap.estimators.repeats import Repeats
+from hullgap.estimators.repeats import Repeats, are_whole
 from hullgap.estimators.spaces import Prepared
 from hullgap.kernels import Kernel
 from hullgap.kernels.given import row_count
@@ -46,7 +47,9 @@ _MOST_REFITTED_ROWS = 2**17  # over all the refits
 _MOST_STEPS = 10_000  # of a refit, which starts near its optimum
 _MOST_FREE = 1024  # support vectors in the affine hull; with only some of them, the p-values of new rows err upwards
 _RIDGE = 1e-8  # of a typical kernel value, so that free support vectors that nearly coincide stay apart
+_ALL_BUT_ROUNDING = 1e-6  # of a score; if a row's own term leaves less, the others are summed afresh
 _ROWS_AT_ONCE = 2048
+_VALUES_AT_ONCE = 2**22
 
 
 class OwnHelp:
@@ -81,8 +84,8 @@ class OwnHelp:
 
     def _of_given_kernel(self, prepared: Prepared) -> LeftOutScores:
         X, matrix = prepared.data.X, prepared.matrix
-        scores = matrix.times(np.arange(len(self._dual_coef)), self._dual_coef, self._team()) + self._model.intercept
-        repeats = Repeats(np.arange(len(scores)), np.ones(len(scores)), are_counts=False)
+        scores = matrix.times(np.arange(len(self._dual_coef)), self._dual_coef, self._team())
+        repeats = Repeats.none(len(scores))
         scores = self._without_own_help(scores, matrix, np.flatnonzero(self._dual_coef), repeats)
         return self._for_each_row(scores, self._scores(take(X, self._unweighted)), repeats)
 
@@ -90,9 +93,7 @@ class OwnHelp:
         return Team.of(self._n_threads)
 
     def _scores(self, X: Any) -> Floats:
-        if not row_count(X):
-            return np.zeros(0)
-        return self._model.evaluate(X, lambda scores, _: scores[:, 0], self._team(), "cpu", DEFAULT_MEMORY)
+        return kernel_sums_of(self._model, X, self._team(), "cpu") if row_count(X) else np.zeros(0)
 
     def _without_own_help(self, scores: Floats, matrix: KernelMatrix, places: Ints, repeats: Repeats) -> Floats:
         """Return the merged rows' scores, corrected. The support vectors have those ``places`` in the matrix."""
@@ -100,6 +101,10 @@ class OwnHelp:
         dual_coef, caps = self._dual_coef[support], self._merged.weights[support]
         unit = min(typical_size(caps), dual_coef.sum()) * (matrix.typical_scale**2 or 1.0)
         own_parts = _own_part(dual_coef, caps, repeats, support)
+        # Counts on the boundary differ only by what the solver left undone, which must not rank them.
+        offset = -float(self._model.intercept[0])
+        is_tied = repeats.is_count & (np.abs(scores - offset) <= self._tol * unit)
+        is_tied[support[own_parts > 0]] = False
         if self._refits():
             for row in support[own_parts > 0].tolist():
                 scores[row] = self._refitted_score(row, matrix, repeats, unit)
@@ -107,9 +112,9 @@ class OwnHelp:
             is_free = dual_coef < _AT_CAP * caps
             is_free[scores[support].argmax()] = True  # if all are at their caps, this one would be the first to move
             with single_threaded_blas():
-                scores[support] -= own_parts * _spans(matrix, places, is_free, self._team())
-        # Rows on the boundary differ only by what the solver left undone, which must not rank them.
-        return np.where(np.abs(scores) <= self._tol * unit, 0.0, scores) if repeats.are_counts else scores
+                others = _less_own_terms(matrix, places, dual_coef, own_parts, scores[support], self._team())
+                scores[support] = others + own_parts * _taken_over(matrix, places, is_free, self._team())
+        return np.where(is_tied, offset, scores)
 
     def _refits(self) -> bool:
         """Return whether the support vectors are so few that the model is fitted again without each."""
@@ -117,26 +122,32 @@ class OwnHelp:
         return bool(count > 1 and support_count <= _MOST_REFITS and count * support_count <= _MOST_REFITTED_ROWS)
 
     def _refitted_score(self, row: int, matrix: KernelMatrix, repeats: Repeats, unit: float) -> float:
-        """Return a merged row's decision function under the fit without it; of counts, without one of its copies."""
+        """Return a merged row's score under the fit without it; of counts, without one of its copies."""
         caps = self._merged.weights.copy()
         nu = min(self._dual_coef.sum() / caps.sum(), 1.0)
-        caps[row] *= 1 - 1 / repeats.copies[row] if repeats.are_counts else 0.0
+        caps[row] *= 1 - 1 / repeats.observations[row]
         kept = np.flatnonzero(caps)
         problem = formulations.one_class(caps[kept], nu, unit)
         problem = replace(problem, variables=problem.variables._replace(rows=kept))
         settings = Settings(self._tol, _MOST_STEPS, team=Team(1))
         solution = solve_problem(matrix, problem, settings, self._dual_coef[kept])
-        shifts = matrix.shifts()
-        shift = 0.0 if shifts is None else problem.totals[0] * shifts[row]
-        own_sum = matrix.sums(np.array([row]), Expansion.of(matrix, kept, solution.dual), settings.team)[0]
-        return float(own_sum + shift + solution.biases[0])
+        shares = solution.dual / problem.totals[0]
+        mean = matrix.sums(np.array([row]), Expansion.of(matrix, kept, shares), settings.team)[0]
+        if (shifts := matrix.shifts()) is not None:
+            mean += shifts[row] + shares @ shifts[kept]
+        return float(self._dual_coef.sum() * (mean + matrix.constant_shift))
 
     def _for_each_row(self, scores: Floats, of_unweighted: Floats, repeats: Repeats) -> LeftOutScores:
         merged, (row_scores, weights) = self._merged, np.zeros((2, self._count))
         row_scores[merged.members], row_scores[self._unweighted] = scores[merged.owners], of_unweighted
-        observations = repeats.copies.sum() if repeats.are_counts else len(scores)
-        weights[merged.members] = merged.member_weights * (observations / merged.weights.sum())
+        weights[merged.members] = merged.member_weights * (repeats.observations.sum() / merged.weights.sum())
         return LeftOutScores(row_scores, weights)
+
+
+def kernel_sums_of(model: Model, X: Any, team: Team, device: str) -> Floats:
+    """Return the scores of some checked rows, with no intercept to round them."""
+    plain = replace(model, intercept=np.zeros(1))
+    return plain.evaluate(X, lambda scores, _: scores[:, 0], team, device, DEFAULT_MEMORY)
 
 
 def warn_of_self_support(prepared: Prepared, dual_coef: Floats, offset: float) -> None:
@@ -160,30 +171,47 @@ def warn_of_self_support(prepared: Prepared, dual_coef: Floats, offset: float) -
 
 
 def _repeats_of(X: Any, rows: Ints, merged: Merged) -> Repeats:
-    return Repeats.of(X, rows, np.zeros(len(rows), np.int64), merged.weights, np.bincount(merged.owners))
+    """Return the repeats. With no labels to tell otherwise, a whole-number weight is so many copies."""
+    multiples = merged.weights.astype(np.int64) if are_whole(merged.weights) else np.bincount(merged.owners)
+    return Repeats.of(X, rows, np.zeros(len(rows), np.int64), merged.weights, multiples)
 
 
 def _own_part(dual_coef: Floats, caps: Floats, repeats: Repeats, rows: Ints) -> Floats:
-    """Return what others must take over of each coefficient. Of counts, one is left out and its copies go first."""
-    if not repeats.are_counts:
-        return dual_coef
-    return np.maximum(dual_coef - caps * (1 - 1 / repeats.copies[rows]), 0.0)
+    """Return what others must take over of each coefficient. Of a count, one is left out and its repeats go first."""
+    return np.maximum(dual_coef - caps * (1 - 1 / repeats.observations[rows]), 0.0)
 
 
-def _spans(matrix: KernelMatrix, rows: Ints, is_free: Mask, team: Team) -> Floats:
-    """Return the squared distance from each row's image to the affine hull of the free ones other than itself."""
+def _less_own_terms(
+    matrix: KernelMatrix, rows: Ints, dual_coef: Floats, own_parts: Floats, scores: Floats, team: Team
+) -> Floats:
+    """Return the support vectors' scores less those parts of their own terms, as the matrix has them."""
+    others = scores - own_parts * matrix.diagonal[rows]
+    if matrix.shifts() is None and not matrix.constant_shift:
+        lost = np.flatnonzero(np.abs(others) < _ALL_BUT_ROUNDING * scores)
+        for part in slices(len(lost), max(_VALUES_AT_ONCE // len(rows), 1)):
+            values = matrix.block(rows[lost[part]], rows, team)
+            values[np.arange(len(values)), lost[part]] = 0.0
+            others[lost[part]] = values @ dual_coef
+    return np.asarray(others)
+
+
+def _taken_over(matrix: KernelMatrix, rows: Ints, is_free: Mask, team: Team) -> Floats:
+    """Return each row's mean kernel value with the free ones other than itself, by the shares that they take of it."""
     free = spread_sample(np.flatnonzero(is_free), _MOST_FREE)
     count, size = len(free), matrix.typical_scale**2 or 1.0
+    shifts = np.zeros(len(rows)) if (all_shifts := matrix.shifts()) is None else all_shifts[rows]
     bordered = np.ones((count + 1, count + 1))  # the last line makes a combination affine
     bordered[:count, :count] = matrix.block(rows[free], rows[free], team) / size + _RIDGE * np.eye(count)
     bordered[count, count] = 0.0
     inverse = np.linalg.inv(bordered)
-    spans = matrix.diagonal[rows] / size
+    means = np.empty(len(rows))
     for part in slices(len(rows), _ROWS_AT_ONCE):
-        values = np.ones((part.stop - part.start, count + 1))
-        values[:, :count] = matrix.block(rows[part], rows[free], team) / size
-        spans[part] -= np.einsum("ij,ij->i", values @ inverse, values)
-    # A lone free row would hand its coefficient to the nearest of the others.
-    others = np.delete(spans, free)
-    spans[free] = 1 / np.diagonal(inverse)[:count] if count > 1 else others.min() if len(others) else 0.0
-    return np.asarray(np.maximum(spans, 0.0) * size)
+        values = matrix.block(rows[part], rows[free], team)
+        shares = values @ inverse[:count, :count] / size + inverse[count, :count]
+        means[part] = np.einsum("ij,ij->i", shares, values + shifts[free])
+    if count > 1:
+        shares = np.eye(count) - inverse[:count, :count] / np.diagonal(inverse)[:count, None]
+        means[free] = np.einsum("ij,ij->i", shares, matrix.block(rows[free], rows[free], team) + shifts[free])
+    elif len(rows) > 1:  # a lone free row would hand its coefficient to the one that is most like it
+        means[free] = np.delete(matrix.block(rows[free], rows, team)[0] + shifts, free).max()
+    return means - shifts

@@ -27,6 +27,7 @@ from hullgap.estimators.spaces import Prepared
 from hullgap.kernels import Kernel
 from hullgap.matrices.devices import keeping_the_gpu
 from hullgap.native.threads import Team, cluster_is_active, on_cluster
+from hullgap.solvers.sharing import MEMORY_SHARE
 
 _ALONG_PATH = ("nu", "epsilon", "C")  # in the order by which a path is sorted
 _MOSTLY_AT_CAPS = 0.5  # share of the coefficients' total size
@@ -49,6 +50,7 @@ class Rules:
     score_keywords: dict[str, Any]
     scores_training: bool
     config: dict[str, Any]  # scikit-learn's, which each thread has for itself
+    memory_share: float = 1.0  # of cache_size, for each of the fits that run at once
     reads_probabilities: bool = False  # set once the scorer has, so that later fits do not put them off
 
 
@@ -105,6 +107,7 @@ def run_paths(
     paths.clear()
 
     def run(index: int) -> None:
+        MEMORY_SHARE.set(rules.memory_share)
         for trial in _trials(waiting.pop(index), X, y, rules, lambda: runners.child(threads)):
             report(trial)
 

@@ -61,7 +61,7 @@ def calibrate(
     """
     merged, labels = data.merged, data.merged_labels
     repeats = Repeats.of(data.X, merged.rows, labels, merged.weights, np.bincount(merged.owners))
-    evidence = _evidence(repeats, merged.weights)
+    evidence = repeats.evidence(merged.weights)
     folds = [held for held in _held_shares(repeats, labels, random) if held.any()]
     strict = replace(settings, team=settings.team.until(settings.deadline + settings.grace() / 2))
     done: list[tuple[Ints, Floats, Floats]] = []
@@ -91,10 +91,11 @@ def calibrate(
 
 def _held_shares(repeats: Repeats, labels: Ints, random: np.random.RandomState) -> Floats:
     """Return the share of each row that each fold holds out. Each class is dealt out to the folds like cards."""
-    if repeats.are_counts:
-        return _dealt(labels, repeats.copies, random) / repeats.copies
-    first_rows = np.unique(repeats.points, return_index=True)[1]
-    return _dealt(labels[first_rows], np.ones(len(first_rows)), random)[:, repeats.points]
+    # A count's observations are cards of their own; any other point is one card, dealt with the class of its first row.
+    first_rows = np.unique(repeats.points, return_index=True)[1][repeats.points]
+    cards, card_of_row = np.unique(np.where(repeats.is_count, np.arange(len(labels)), first_rows), return_inverse=True)
+    copies = repeats.observations[cards]
+    return np.asarray((_dealt(labels[cards], copies, random) / copies)[:, card_of_row])
 
 
 def _dealt(labels: Ints, copies: Floats, random: np.random.RandomState) -> Floats:
@@ -104,16 +105,6 @@ def _dealt(labels: Ints, copies: Floats, random: np.random.RandomState) -> Float
     ends[order] = np.cumsum(copies[order])
     folds = np.arange(FOLDS)[:, None]
     return np.asarray((ends + folds) // FOLDS - (ends - copies + folds) // FOLDS)
-
-
-def _evidence(repeats: Repeats, weights: Floats) -> Floats:
-    """Return how many observations each row counts for in a sigmoid.
-
-    A copy adds no evidence. So unless the rows are counts, each point counts once, and its labels share that by weight.
-    """
-    if repeats.are_counts:
-        return np.asarray(weights * (repeats.copies.sum() / weights.sum()))
-    return np.asarray(weights / np.bincount(repeats.points, weights)[repeats.points])
 
 
 def _warn(message: str) -> None:

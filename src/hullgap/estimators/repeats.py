@@ -1,8 +1,8 @@
 """Identical rows: which they are, and whether they are copies of one observation or separate observations.
 
 A row must be held out together with its copies, or a model that has learned it by heart would look sure of it. But
-where columns have few values, rows are identical by chance, and new rows will repeat them too. Such rows are
-*counts*, and are held out one observation at a time.
+some rows are identical by nature, as where columns have few values or are mostly zero, and new rows will repeat them
+too. Such rows are *counts*, and are held out one observation at a time.
 """
 
 from typing import Any, NamedTuple
@@ -10,37 +10,60 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from hullgap.arrays import Floats, Ints, Matrix, as_matrix, chunks_of, dense, slices
+from hullgap.arrays import Floats, Ints, Mask, Matrix, as_matrix, chunks_of, dense, slices
 from hullgap.native.rows import RowData
 
-_MOST_LEVELS = 16  # of a column of counts; one with more values holds measurements
 _MOST_CELLS_PER_POINT = 4  # combinations that the columns allow, for each that occurs
-_FEW_POINTS = 32  # of which none could be held out whole without hiding much of the table
-_LEAST_COPIES = 20  # of the mean point, if there are more points than that
+_FEW_POINTS = 16  # whose numbers of repeats may well have a common factor by chance
+_LEAST_COMMON = 8  # repeats of a row that is common by nature
+_TIMES_USUAL = 4  # and how many times the median of its class that is
 _MOST_COUNTED = 2**52  # total weight, up to which float64 counts copies exactly
 _COLUMNS_AT_ONCE = 64
 
 
 class Repeats(NamedTuple):
-    """For each of some rows: its *point*, which identical rows share whatever their labels, and its copies."""
+    """What is known of each of some rows. Identical rows share a *point*, whatever their labels."""
 
     points: Ints  # numbered in the order of their first rows
-    copies: Floats
-    are_counts: bool
+    observations: Floats  # that the row stands for; 1 unless it is a count
+    is_count: Mask  # the same for all the rows of a point
 
     @classmethod
-    def of(cls, X: Any, rows: Ints, labels: Ints, weights: Floats, multiples: Ints | None = None) -> "Repeats":
-        """Find the repeats among those rows of ``X``, each of which has a label and a weight above zero.
+    def none(cls, count: int) -> "Repeats":
+        return cls(np.arange(count), np.ones(count), np.zeros(count, bool))
 
-        Whole-number weights are numbers of copies. Otherwise ``multiples`` are, and by default each row is one.
+    @classmethod
+    def of(cls, X: Any, rows: Ints, labels: Ints, weights: Floats, multiples: Ints) -> "Repeats":
+        """Find the repeats among those rows of ``X``, no two of which are the same in both values and label.
+
+        Each was given ``multiples`` times, with that total weight. Weights count observations only in a table of
+        counts, which lists a row once for each of its labels.
         """
-        is_whole = (weights == np.round(weights)).all() and weights.sum() < _MOST_COUNTED
-        copies = weights if is_whole else np.ones(len(rows)) if multiples is None else multiples.astype(np.float64)
         if not _is_numeric(X):  # what a kernel function takes may be anything
-            return cls(np.arange(len(rows)), copies, False)
-        X = X if sp.issparse(X) else np.asarray(X)
-        firsts, points = _points_of(sp.csr_array(X) if sp.issparse(X) else X, rows)
-        return cls(points, copies, _are_counts(X, rows[firsts], points, labels, copies))
+            return cls.none(len(rows))
+        X = sp.csr_array(X) if sp.issparse(X) else np.asarray(X)
+        firsts, points = _points_of(X, rows)
+        is_mixed = np.bincount(points)[points] > 1
+        is_table = (multiples == 1).all() and are_whole(weights) and weights[is_mixed].sum() > weights.sum() / 2
+        observations = weights.astype(np.int64) if is_table else multiples
+        if len(firsts) > _FEW_POINTS:
+            observations = _without_common_factors(observations, labels)
+        is_natural = is_mixed | _are_common(observations, labels)  # mere copies would not differ in their labels
+        if observations.max() > 1 and (
+            observations[is_mixed].sum() > observations.sum() / 2 or _is_crowded(X[rows[firsts]])
+        ):
+            is_natural[:] = True
+        is_count = (np.bincount(points, is_natural & (observations > 1)) > 0)[points]
+        return cls(points, np.where(is_count, observations, 1.0), is_count)
+
+    def evidence(self, weights: Floats) -> Floats:
+        """Return how many observations each row is worth. A copy adds none, and a point's labels share by weight."""
+        of_point = np.where(self.is_count, np.bincount(self.points, self.observations)[self.points], 1.0)
+        return np.asarray(of_point * weights / np.bincount(self.points, weights)[self.points])
+
+
+def are_whole(weights: Floats) -> bool:
+    return bool((weights == np.round(weights)).all() and weights.sum() < _MOST_COUNTED)
 
 
 def _is_numeric(X: Any) -> bool:
@@ -56,37 +79,35 @@ def _points_of(X: Matrix, rows: Ints) -> tuple[Ints, Ints]:
     return np.sort(firsts), np.argsort(np.argsort(firsts))[by_key]
 
 
-def _are_counts(X: Matrix, first_rows: Ints, points: Ints, labels: Ints, copies: Floats) -> bool:
-    """Return whether chance explains the repeats.
-
-    It does if every column has few values, and either most of their combinations occur or identical rows differ in
-    their labels, which mere copies would not.
-    """
-    point_count, total = len(first_rows), copies.sum()
-    if total == point_count or (point_count > _FEW_POINTS and total < _LEAST_COPIES * point_count):
-        return False
-    entropy = _entropy_of_columns(sp.csr_array(X)[first_rows] if sp.issparse(X) else X[first_rows])
-    if entropy is None:
-        return False
-    some_label = np.empty(point_count, labels.dtype)
-    some_label[points] = labels
-    is_mixed = np.bincount(points, labels != some_label[points]) > 0
-    return bool(entropy <= np.log(_MOST_CELLS_PER_POINT * point_count) or copies[is_mixed[points]].sum() > total / 2)
+def _without_common_factors(repeats: Ints, labels: Ints) -> Ints:
+    """Return the numbers of repeats as they were before any whole class was copied."""
+    factors = np.zeros(labels.max() + 1, np.int64)
+    np.gcd.at(factors, labels, repeats)
+    return np.asarray(repeats // factors[labels])
 
 
-def _entropy_of_columns(X: Matrix) -> float | None:
-    """Return the sum of the columns' entropies, or None if a column has many values.
+def _are_common(repeats: Ints, labels: Ints) -> Mask:
+    """Return which rows repeat far more often than is usual in their class, as oversampling would not make them."""
+    is_common = repeats >= _LEAST_COMMON
+    for label in np.unique(labels[is_common]):
+        is_own = labels == label
+        is_common[is_own] &= repeats[is_own] >= _TIMES_USUAL * np.median(repeats[is_own])
+    return is_common
 
-    Its exponential is the number of combinations that independent columns would usually give.
+
+def _is_crowded(X: Matrix) -> bool:
+    """Return whether these distinct rows are much of what their columns' values can combine to.
+
+    Independent columns usually give as many combinations as the exponential of their summed entropies.
     """
     if sp.issparse(X):
         used, columns = np.unique(X.indices, return_inverse=True)
         X = sp.csr_array((X.data, columns, X.indptr), (X.shape[0], max(len(used), 1))).tocsc()
-    entropy = 0.0
+    room = np.log(_MOST_CELLS_PER_POINT * X.shape[0])
     for part in slices(X.shape[1], _COLUMNS_AT_ONCE):
         for column in dense(X[:, part]).T:
             shares = np.unique(column, return_counts=True)[1] / len(column)
-            if len(shares) > _MOST_LEVELS:
-                return None
-            entropy -= float(shares @ np.log(shares))
-    return entropy
+            room += shares @ np.log(shares)
+            if room < 0:
+                return False
+    return True

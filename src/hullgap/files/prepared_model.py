@@ -23,6 +23,7 @@ from hullgap.files.names import named_like
 from hullgap.files.preparation import IndexLayout, Scaling, TableLayout
 from hullgap.files.table import MAX_COLUMNS, Table, column_names
 from hullgap.kernels import Gaussian, Laplacian
+from hullgap.models.p_values import outlier_marks
 from hullgap.models.widths import widened_model
 
 _TAKE_ROWS = (
@@ -66,6 +67,8 @@ class PreparedModel:
         if name.startswith("_") or name == "estimator_":
             raise AttributeError(name)
         member = getattr(self.estimator_, name)
+        if name == "predict" and hasattr(self.estimator_, "training_p_values_"):  # as the command line marks rows
+            return lambda X: outlier_marks(self.p_values(X), self.estimator_.nu)
         if name in _TAKE_ROWS:
             return lambda X: member(self.transform(X))
         if not name.endswith("_"):

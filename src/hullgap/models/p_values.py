@@ -3,16 +3,23 @@
 from dataclasses import dataclass
 
 import numpy as np
+import scipy.sparse as sp
 
-from hullgap.arrays import Floats, Ints, Matrix
+from hullgap.arrays import Array, Floats, Ints, Matrix, chunks_of, squared_lengths
 from hullgap.caching import cached_property
+from hullgap.matrices.typical import typical_size
 from hullgap.models.validation import checked_array
-from hullgap.native.rows import RowData
+
+# Rows this near are the same row, but for rounding: a share of the row's length, and of the vectors' spread.
+_ROUNDING = 1e-5
+_MOST_OF_SPREAD = 1e-3
+
+_NU_ROUNDING = 1e-12  # of a p-value, which is a sum of weights
 
 
 @dataclass(frozen=True, eq=False)
 class LeftOutScores:
-    """For each training row: its decision function under a fit without it, and how many new rows it counts for."""
+    """For each training row: its kernel sum under a fit without it, and how many new rows it counts for."""
 
     scores: Floats
     weights: Floats
@@ -49,10 +56,21 @@ class LeftOutScores:
         return self.scores[order], np.append(0.0, np.cumsum(self.weights[order]))
 
 
-def equal_rows(X: Matrix, vectors: Matrix) -> tuple[Ints, Ints]:
-    """Return the rows of ``X`` that equal one of the vectors, and the place of that vector."""
-    keys, own_keys = (RowData.of(rows).hashes(np.arange(rows.shape[0])) for rows in (X, vectors))
+def outlier_marks(p_values: Floats, nu: float) -> Array:
+    """Return -1 for each row whose p-value is at most nu, and 1 for the others."""
+    return np.where(p_values <= nu * (1 + _NU_ROUNDING), -1, 1)
+
+
+def same_rows(X: Matrix, vectors: Matrix) -> tuple[Ints, Ints]:
+    """Return the rows of ``X`` that are one of the vectors but for rounding, and the place of that vector."""
+    direction = np.random.default_rng(0).normal(size=X.shape[1])
+    keys, own_keys = X @ direction, vectors @ direction
     order = np.argsort(own_keys)
-    places = order[np.minimum(np.searchsorted(own_keys, keys, sorter=order), len(order) - 1)]
-    rows = np.flatnonzero(own_keys[places] == keys)
-    return rows, places[rows]
+    places = order[np.searchsorted((own_keys[order][1:] + own_keys[order][:-1]) / 2, keys)]
+    spread = typical_size(np.abs(own_keys - np.median(own_keys)))
+    reach = np.minimum(_ROUNDING * np.sqrt(squared_lengths(vectors)), _MOST_OF_SPREAD * spread)[places]
+    form = sp.csr_array if sp.issparse(X) or sp.issparse(vectors) else np.asarray
+    is_same = np.empty(len(places), bool)
+    for chunk in chunks_of(X, len(places)):
+        is_same[chunk] = squared_lengths(form(X[chunk]) - form(vectors[places[chunk]])) <= reach[chunk] ** 2
+    return np.flatnonzero(is_same), places[is_same]

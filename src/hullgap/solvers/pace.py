@@ -13,6 +13,7 @@ from hullgap.solvers.settings import Settings
 
 _SLICES = 24  # in which the problems are solved; the pace is corrected after each
 _SOLVING_SHARE = 0.9  # of the time left; the rest is for judging the results
+_LEAST_MEASURED = 0.05  # of the time allowed, from which a pace is believed; the first calls are mostly overhead
 _HASTY_ROWS = 24  # of each side; together they fill one tile
 
 
@@ -40,9 +41,9 @@ def run_paced(
             left = problems.solve_some(some, rule._replace(max_steps=int(pace.most_steps)), None, threads)
         else:
             left = problems.solve_some(some, rule, draft, threads)
-        solved = np.setdiff1d(some, left)
+        solved = np.setdiff1d(some, left, assume_unique=True)
         cut = np.append(cut, solved[state.steps[solved] >= pace.most_steps])
-        waiting = np.setdiff1d(waiting, solved)
+        waiting = np.append(left, waiting[len(some) :])
         pace.record(solved, state.steps[solved], waiting)
     while len(cut) and not settings.limit_reached(0):
         cut = np.append(problems.solve_some(cut[:threads], rule, None, threads), cut[threads:])
@@ -56,16 +57,13 @@ def start_hastily(batch: Batch, chosen: Ints, dual: Floats) -> None:
     """
     if batch.parts is None:
         return
-    variables = batch.variables
-    for index in chosen.tolist():
-        if dual[batch.span(index)].any():
-            continue
-        first, (positives, negatives) = batch.starts[index], batch.parts[index]
-        count = min(_HASTY_ROWS, positives, negatives)
-        rising = first + np.arange(count) * positives // count
-        falling = first + positives + np.arange(count) * negatives // count
-        sizes = np.minimum(variables.upper[rising], -variables.lower[falling])
-        dual[rising], dual[falling] = sizes, -sizes
+    chosen = chosen[[not dual[batch.span(index)].any() for index in chosen.tolist()]]
+    firsts, (positives, negatives) = batch.starts[chosen, None], batch.parts[chosen].T[:, :, None]
+    counts, places = np.minimum(_HASTY_ROWS, np.minimum(positives, negatives)), np.arange(_HASTY_ROWS)
+    rising = (firsts + places * positives // counts)[places < counts]
+    falling = (firsts + positives + places * negatives // counts)[places < counts]
+    sizes = np.minimum(batch.variables.upper[rising], -batch.variables.lower[falling])
+    dual[rising], dual[falling] = sizes, -sizes
 
 
 class _Pace:
@@ -77,6 +75,7 @@ class _Pace:
         self._slice, self._largest_slice = threads, max(count // _SLICES, threads)
         self._seconds = self._variables = self._steps = self._problems = 0.0  # under the present limit
         self._began = time.monotonic()
+        self._least_measured = _LEAST_MEASURED * (self._deadline - self._began)
         self.most_steps = math.inf if self._began < self._deadline else 0
 
     def is_over(self) -> bool:
@@ -98,7 +97,8 @@ class _Pace:
         self._began = now
         needed = self._seconds * self._sizes[waiting].sum() / self._variables
         allowed = _SOLVING_SHARE * max(self._deadline - now, 0.0)
-        if not needed or (needed <= allowed and math.isinf(self.most_steps)):
+        can_finish = math.isinf(self.most_steps) and now + needed <= self._last_moment
+        if can_finish or not needed or self._seconds < self._least_measured:
             return
         self.most_steps = math.floor(max(self._steps / self._problems, 1.0) * allowed / needed)
         self._seconds = self._variables = self._steps = self._problems = 0.0

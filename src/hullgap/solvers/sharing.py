@@ -4,6 +4,7 @@ import math
 import threading
 import time
 from collections.abc import Callable, Mapping
+from contextvars import ContextVar
 from dataclasses import replace
 
 from hullgap.results import Status
@@ -13,12 +14,20 @@ _PROBLEMS_PER_THREAD = 2  # from which it pays to give each thread whole problem
 _LEAST_MEMORY = 16 * 2**20  # bytes that one problem needs to go at full speed
 _ALWAYS_SIDE_BY_SIDE = 4  # problems, however little memory each then has
 
+MEMORY_SHARE: ContextVar[float] = ContextVar("memory_share", default=1.0)
+"""The share of its ``cache_size`` that a fit in this context may use, since a search runs others beside it."""
+
 
 def problems_at_once(count: int, settings: Settings, least_memory: float = _LEAST_MEMORY) -> int:
     """Return how many of so many problems should be solved side by side, if each needs that much memory."""
     if count < _PROBLEMS_PER_THREAD * settings.team.size:
         return 1
-    return min(settings.team.size, max(int(settings.memory // least_memory), _ALWAYS_SIDE_BY_SIDE))
+    return min(settings.team.size, most_in_memory(settings.memory, least_memory))
+
+
+def most_in_memory(memory: float, least_memory: float = _LEAST_MEMORY) -> int:
+    """Return how many problems may share that much memory."""
+    return max(int(memory // least_memory), _ALWAYS_SIDE_BY_SIDE)
 
 
 def side_by_side(settings: Settings, at_once: int) -> Settings:

@@ -13,8 +13,8 @@ from hullgap.files.names import listed
 from hullgap.files.prepared_model import PreparedModel, Query
 from hullgap.files.reading import read_rows
 from hullgap.files.table import Dialect
+from hullgap.models.p_values import outlier_marks
 from hullgap.text import counted, some
-from hullgap.workflows.recipes import outlier_marks
 from hullgap.workflows.rows import Note
 from hullgap.workflows.scores import Figures, auc, class_figures, never_predicted_note, places_among, regression_errors
 

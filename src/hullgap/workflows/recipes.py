@@ -17,11 +17,11 @@ from hullgap.errors import InputError
 from hullgap.estimators.grid_search import GridSearchCV
 from hullgap.estimators.own_help import P_VALUES_DECIDE
 from hullgap.estimators.search import default_gammas, gamma_parameter
+from hullgap.models.p_values import outlier_marks
 from hullgap.workflows.scores import Figures, Scoring, auc, class_figures, places_among, regression_errors
 
 DEFAULT_EPSILON = 0.1  # in standard deviations of the targets
 
-_ROUNDING = 1e-12  # of a p-value, which is a sum of weights
 
 # Files often come sorted by class or by time, so folds are shuffled, always in the same way.
 _SHUFFLED = {"shuffle": True, "random_state": 0}
@@ -173,11 +173,6 @@ class OutlierSearch(Recipe):
 
     def validation(self, predicted: Array, y: Array, weights: Floats | None) -> Figures:
         return {"cv_outlier_share": float(np.average(predicted < 0, weights=weights))}
-
-
-def outlier_marks(p_values: Floats, nu: float) -> Array:
-    """Return -1 for each row whose p-value is at most nu, and 1 for the others."""
-    return np.where(p_values <= nu * (1 + _ROUNDING), -1, 1)
 
 
 def _deviation(targets: Floats) -> float:

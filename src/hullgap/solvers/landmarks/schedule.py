@@ -25,24 +25,37 @@ from hullgap.solvers.settings import Settings
 FEW_ROWS = 4096
 _FEW_PER_LANDMARK = 4
 _BYTES = 8
-_HASTY_ROWS = 24
+_HASTY_ROWS = 24  # of each class
+_ROUGH_GAP = 0.1  # from which an unfinished plane may be worse than a hasty one
 
 
 def solve_on_span(problem: SpanProblem, settings: Settings, earlier: LinearSolution | None = None) -> LinearSolution:
     """Solve to the relative duality gap ``tol``, going on from any ``earlier`` solution whose time ran out."""
     solution = _solved(problem, settings, earlier)
-    if solution.status == Status.OUT_OF_TIME and not solution.point.weights.any() and problem.signs.any():
-        return solution.or_else(_hasty_plane(problem))
-    return solution
+    if solution.status != Status.OUT_OF_TIME or not problem.signs.any() or solution.gap < _ROUGH_GAP:
+        return solution
+    return _or_hasty_plane(problem, solution)
 
 
-def _hasty_plane(problem: SpanProblem) -> Floats:
-    """Return the plane midway between the means of a few rows of each class, so that the pair's vote is no constant."""
+def _or_hasty_plane(problem: SpanProblem, solution: LinearSolution) -> LinearSolution:
+    """Return the plane midway between the means of a few rows of each class, if it tells some others apart better.
+
+    Newton's first steps may give every row the same vote.
+    """
     design = replace(problem.design, team=problem.design.team.until(math.inf))
-    sides = (spread_sample(np.flatnonzero(problem.signs == sign), _HASTY_ROWS) for sign in (1, -1))
-    positive, negative = (design.on_rows(rows).coordinates().mean(axis=0) for rows in sides)
+    sides = (spread_sample(np.flatnonzero(problem.signs == sign), 2 * _HASTY_ROWS) for sign in (1, -1))
+    positives, negatives = (design.on_rows(rows).coordinates() for rows in sides)
+    positive, negative = positives[::2].mean(axis=0), negatives[::2].mean(axis=0)
     normal = 2 * (positive - negative) / (np.square(positive - negative).sum() or 1.0)
-    return np.append(normal, -normal @ (positive + negative) / 2)
+    hasty = np.append(normal, -normal @ (positive + negative) / 2)
+
+    def count_right(weights: Floats) -> int:
+        above, below = (rows[1::2] @ weights[:-1] + weights[-1] for rows in (positives, negatives))
+        return int(np.count_nonzero(above > 0) + np.count_nonzero(below < 0))
+
+    if solution.point.weights.any() and count_right(solution.point.weights) >= count_right(hasty):
+        return solution
+    return solution._replace(point=solution.point._replace(weights=hasty), gap=1.0)
 
 
 def _solved(problem: SpanProblem, settings: Settings, earlier: LinearSolution | None) -> LinearSolution:
