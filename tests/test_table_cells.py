@@ -303,5 +303,6 @@ def test_weights_count_as_rows(options, cli):
     figures = cli(*arguments, "-o", "model", "--cv", "--folds", 2, "--json").json
     model = hullgap.load("model")
     repeated = type(model.estimator_)(**model.estimator_.get_params()).fit(X.repeat(table.n, 0), y.repeat(table.n))
-    assert_allclose(model.predict(table), repeated.predict(X), atol=1e-6)
+    method = "p_values" if "outliers" in options else "predict"
+    assert_allclose(getattr(model, method)(table), getattr(repeated, method)(X), atol=1e-6)
     assert sum(figures.get("cv_class_counts", [60])) == 60 and figures["shape"] == [40, 2]
