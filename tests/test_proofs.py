@@ -105,4 +105,4 @@ def test_a_certificate_confirms_the_duality_gap(model):
 
 def test_a_newer_format_asks_for_an_upgrade():
     proof, data = proof_of("separable")
-    assert "upgrade" in verify(proof | {"hullgap_proof": 5}, *data).reason
+    assert "upgrade" in verify(proof | {"hullgap_proof": 6}, *data).reason

@@ -71,12 +71,13 @@ def test_totals_are_skipped_and_a_class_of_that_name_is_not(rows, kept, write):
     assert len(table.lines) == kept and ("Skipped as totals" in str(table.notes)) == (kept < len(rows.split()))
 
 
-@pytest.mark.parametrize("option", ["--keep region", "--classes NA,EU,APAC"])
-def test_a_label_that_looks_missing_can_be_kept(option, cli):
-    arguments = TABLES / "na_label.csv", "--label", "region"
+@pytest.mark.parametrize("option", ["--keep region", "--classes NA,EU,Asia"])
+def test_a_label_that_looks_missing_can_be_kept(option, cli, write):
+    assert cli("train", TABLES / "na_label.csv", "--label", "region", "--json").json["classes"] == ["APAC", "EU", "NA"]
+    arguments = write((TABLES / "na_label.csv").read_text().replace("APAC", "Asia")), "--label", "region"
     assert "Taken for no label: 'NA'" in cli("train", *arguments).err
     assert cli("train", *arguments, *option.split(), "-C", 99, "-o", "m", "--json").json["classes"] == [
-        "APAC",
+        "Asia",
         "EU",
         "NA",
     ]

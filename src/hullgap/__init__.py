@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from hullgap.estimators.svc import SVC, NuSVC
     from hullgap.estimators.svr import SVR, NuSVR
     from hullgap.files.documents import load, save
+    from hullgap.files.encoder import TableEncoder
     from hullgap.results import Status, Strength, Verdict
     from hullgap.separability.covers import check_covered
     from hullgap.separability.critical import critical_nu
@@ -57,6 +58,7 @@ __all__ = [
     "OneClassSVM",
     "Status",
     "Strength",
+    "TableEncoder",
     "UnitBallScaler",
     "Verdict",
     "check",
@@ -97,6 +99,7 @@ _HOMES = {
     "estimators.svc": ("SVC", "NuSVC"),
     "estimators.svr": ("SVR", "NuSVR"),
     "files.documents": ("load", "save"),
+    "files.encoder": ("TableEncoder",),
     "results": ("Status", "Strength", "Verdict"),
     "separability.covers": ("check_covered",),
     "separability.critical": ("critical_nu",),

@@ -23,7 +23,9 @@ Device = Annotated[str | None, Option(metavar="NAME", help="cpu, cuda or auto.  
 
 Label = Annotated[str | None, Option(metavar="COLUMN", help="The column to predict: a name, or a number from 1.")]
 Drop = Annotated[list[str] | None, Option(metavar="A,B", help="Columns to leave out.")]
-Keep = Annotated[list[str] | None, Option(metavar="A,B", help="Columns to use although they look like ids.")]
+Keep = Annotated[
+    list[str] | None, Option(metavar="A,B", help="Columns to use as they are: ids, or with NA as a level.")
+]
 Categorical = Annotated[list[str] | None, Option(metavar="A,B", help="Columns to one-hot encode.")]
 Weights = Annotated[str | None, Option(metavar="COLUMN", help="The column that says how often each row counts.")]
 Classes = Annotated[list[str] | None, Option(metavar="A,B", help="Use only the rows of these classes.")]
@@ -31,6 +33,10 @@ ExactText = Annotated[
     bool, Option("--exact-text", help="Keep apart labels and levels that differ only in case or inner spaces.")
 ]
 Dates = Annotated[str | None, Option(metavar="ORDER", help="day-first or month-first, if the dates do not show it.")]
+Na = Annotated[
+    list[str] | None,
+    Option(metavar="A,B", help="Further words and numbers that mean a missing value, as in --na=-999."),
+]
 Missing = Annotated[str | None, Option(metavar="HOW", help="For missing values: impute or drop.")]
 Scale = Annotated[
     str | None, Option(metavar="HOW", help="standard, range, ball or none.  [default: standard; none for LIBSVM]")
@@ -107,8 +113,8 @@ def dialect_of(
 
 def row_options(missing: str, scale: str | None, **columns: Any) -> RowOptions:
     """Return the checked options on rows. ``columns`` are the other fields of `RowOptions`."""
-    from hullgap.files.preparation import SCALES
     from hullgap.files.quantities import DATE_ORDERS
+    from hullgap.files.scaling import SCALES
     from hullgap.workflows.rows import RowOptions
 
     one_of("--missing", missing, ("impute", "drop"))

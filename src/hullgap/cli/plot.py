@@ -55,6 +55,7 @@ def plot(
     classes: shared.Classes = None,
     exact_text: shared.ExactText = False,
     missing: shared.Missing = None,
+    na: shared.Na = None,
     dates: shared.Dates = None,
     scale: shared.Scale = None,
     separator: shared.Separator = None,
@@ -97,6 +98,7 @@ def plot(
         "keep": keep,
         "categorical": categorical,
         "exact_text": exact_text,
+        "na": na,
         "dates": dates,
     }
     of_rows = {"columns": columns, "missing": missing, "scale": scale, "task": task}

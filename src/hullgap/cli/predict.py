@@ -22,6 +22,7 @@ def predict(
         bool, Option("--scores", help="Add the decision function, and for outliers the p-value.")
     ] = False,
     probabilities: Annotated[bool, Option("--probabilities", help="Add each class's probability.")] = False,
+    na: shared.Na = None,
     separator: shared.Separator = None,
     decimal: shared.Decimal = None,
     header: shared.Header = None,
@@ -43,7 +44,15 @@ def predict(
         check_format(output)
     dialect = shared.dialect_of(separator, decimal, header, encoding, sheet)
     result = predict_file(
-        model, file, dialect, scores=scores, probabilities=probabilities, device=device, threads=threads, note=note
+        model,
+        file,
+        dialect,
+        na=na,
+        scores=scores,
+        probabilities=probabilities,
+        device=device,
+        threads=threads,
+        note=note,
     )
 
     if output is not None:
@@ -52,11 +61,11 @@ def predict(
         sys.stdout.buffer.write(delimited(result.columns, result.wants_header))
         sys.stdout.flush()  # so that no summary follows a failed write
 
-    fields = {"rows": result.row_count, "output": output} | result.figures
+    fields = {"rows": len(result.lines), "output": output} | result.figures
     if json and output:
         show_json(fields)
     elif json:
-        show_json(fields | {"predictions": dict(result.columns)})
+        show_json(fields | {"predictions": {"line": result.lines} | dict(result.columns)})
     elif output:
         print(*_summary(fields), sep="\n")
     else:

@@ -54,6 +54,7 @@ def train(
     classes: shared.Classes = None,
     exact_text: shared.ExactText = False,
     missing: shared.Missing = "impute",
+    na: shared.Na = None,
     dates: shared.Dates = None,
     scale: shared.Scale = None,
     separator: shared.Separator = None,
@@ -114,6 +115,7 @@ def train(
         exact_text=exact_text,
         task=known_task,
         weights=weights,
+        na=na,
         dates=dates,
         units=units,
     )

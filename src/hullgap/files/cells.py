@@ -3,7 +3,6 @@
 import math
 import re
 import unicodedata
-from collections.abc import Collection
 from decimal import Decimal
 from itertools import islice
 from typing import Any, NamedTuple
@@ -16,7 +15,7 @@ from hullgap.arrays import Array, Floats, Ints, Mask
 FEW_LEVELS = 20  # different values, which may always be classes or levels
 
 _MISSING = frozenset({"", "na", "n/a", "#n/a", "#na", "<na>", "nan", "-nan", "null", "?", "\\n", "nat"})
-_MISSING_NUMBER = _MISSING | {"none", "nil", "missing", "unknown", "n.a.", "-", "--", "\u2013", "\u2014", "."}
+_MISSING_NUMBER = _MISSING | {"missing", "unknown", "n.a.", "-", "--", "\u2013", "\u2014", "."}
 _MISSING_NUMBER |= {"#div/0!", "#null!", "#num!", "#value!", "#ref!"}
 
 _SURE_DIGITS = 15  # that any double keeps
@@ -24,6 +23,10 @@ _LONG_LOOKED_AT = 200
 _LONGEST_WHOLE = 1e16  # from which Python writes a float with an exponent
 
 _UNIT = re.compile(r"^([+-]?) ?[$\u20ac\u00a3\u00a5] ?| ?[%$\u20ac\u00a3\u00a5]$")
+_SIGN = re.compile(r"[%$\u20ac\u00a3\u00a5]")
+_TRAILING_MINUS = re.compile(r"[^-+]*\d ?-")
+_ZERO_PADDED = re.compile(r"0\d+", re.ASCII)
+_TRUTHS = {"true": 1.0, "false": 0.0}
 _WORD_UNIT = re.compile(r"(?<=\d) ?(?:[^\W\d_]|\u00b0)[^\s\d]*$")
 _BRACKETED = re.compile(r"([$\u20ac\u00a3\u00a5]?) ?\( ?([^()+-]+?) ?\)")
 _NUMBER = {
@@ -31,7 +34,7 @@ _NUMBER = {
     ",": re.compile(r"[+-]?(?:(?:[1-9]\d{0,2}(?:[. '\u2019]\d{3})+|\d+)(?:,\d*)?|,\d+)(?:e[+-]?\d+)?", re.ASCII),
 }
 _INFINITY = re.compile(r"[+-]?inf(?:inity)?")
-_CODE = re.compile(r"0\d|[+-]?\d{16}|.*\(")  # starts like a number, but its spelling matters
+_CODE = re.compile(r"0\d|[+-]?\d{16}|.*\(|.*-$")  # starts like a number, but its spelling matters
 _NARROW = {code + 0xFEE0: code for code in range(0x21, 0x7F)}  # NFKC would also turn powers into digits
 _PLAIN = {".": str.maketrans("", "", ", '\u2019"), ",": str.maketrans(",", ".", ". '\u2019")}
 
@@ -46,11 +49,16 @@ def spelling(cell: Any) -> str:
     return str(cell).strip()
 
 
-def key_of(text: str) -> str:
-    """Return what is the same for spellings that differ only in case, spaces, or how the same letters are encoded."""
+def tidied(text: str) -> str:
+    """Return what is the same for spellings that differ only in spaces, or in how the same letters are encoded."""
     if not text.isascii():
         text = unicodedata.normalize("NFC", text).translate(_NARROW)
-    return " ".join(text.split()).casefold()
+    return " ".join(text.split())
+
+
+def key_of(text: str) -> str:
+    """Return what is also the same for spellings that differ in case."""
+    return tidied(text).casefold()
 
 
 def is_missing(text: str) -> bool:
@@ -64,10 +72,31 @@ def number_in(text: str, decimal: str) -> float | None:
         return np.nan
     if bracketed := _BRACKETED.fullmatch(key):  # an accountant's negative
         key = f"-{bracketed[1]}{bracketed[2]}"
-    key = _UNIT.sub(r"\1", key)
-    if _NUMBER[decimal].fullmatch(key):
-        return float(key.translate(_PLAIN[decimal]))
-    return float(key) if _INFINITY.fullmatch(key) else None
+    elif _TRAILING_MINUS.fullmatch(key):
+        key = f"-{key[:-1].strip()}"
+    digits = _UNIT.sub(r"\1", key)
+    if not _NUMBER[decimal].fullmatch(digits):
+        return float(digits) if _INFINITY.fullmatch(digits) else None
+    digits = digits.translate(_PLAIN[decimal])
+    if key.endswith("%") and "e" not in digits:
+        return float(f"{digits}e-2")  # the very double of the fraction, which a division could miss
+    return float(digits) / 100 if key.endswith("%") else float(digits)
+
+
+def number_key(text: str, decimal: str) -> str | None:
+    """Return the shortest spelling of a plain number; None for any other text, and for a code such as 007."""
+    number = None if _CODE.match(text) or sign_of(text) else number_in(text, decimal)
+    return spelling(number) if number is not None and math.isfinite(number) else None
+
+
+def sign_of(text: str) -> str:
+    """Return the percent or currency sign in the text, if it has one."""
+    match = _SIGN.search(text)
+    return match[0] if match else ""
+
+
+def is_zero_padded(text: str) -> bool:
+    return bool(_ZERO_PADDED.fullmatch(text))
 
 
 def is_number(text: str) -> bool:
@@ -100,7 +129,9 @@ class Cells(NamedTuple):
             codes, distinct = pd.factorize(column)
         except TypeError:  # lists in cells
             codes, distinct = pd.factorize(column.astype(str))
-        return cls([*map(spelling, distinct), ""], np.asarray(codes % (len(distinct) + 1), np.int64))
+        # Cells that differ only in stray spaces have one spelling.
+        places, spellings = pd.factorize(np.array([*map(spelling, distinct), ""], object))
+        return cls(spellings.tolist(), np.asarray(places[codes], np.int64))
 
     @property
     def counts(self) -> Ints:
@@ -109,42 +140,16 @@ class Cells(NamedTuple):
     def texts(self) -> Array:
         return np.asarray(np.array(self.spellings, object)[self.codes])
 
-    def keys(self, decimal: str, exact: bool, kept: Collection[str] = ()) -> list[str | None]:
-        """Return what each spelling is matched by, so that 1.0 is 1; or None if it is missing and not ``kept``."""
-        kept_keys = {key_of(text) for text in kept} - {""}
-
-        def key(text: str) -> str | None:
-            if not (_CODE.match(text) or _UNIT.search(text)):
-                number = number_in(text, decimal)
-                if number is not None and math.isfinite(number):
-                    return spelling(number)
-            if is_missing(text) and key_of(text) not in kept_keys:
-                return None
-            return text if exact else key_of(text)
-
-        return [key(text) for text in self.spellings]
-
-    def levels(self, decimal: str, exact: bool, kept: Collection[str] = ()) -> tuple[dict[str, str], list[str]]:
-        """Return each key's commonest spelling, and a phrase for each other spelling that was matched with one."""
-        keys = self.keys(decimal, exact, kept)
-        counts = self.counts
-        levels: dict[str, str] = {}
-        matched = []
-        for code in sorted(np.flatnonzero(counts), key=lambda code: (-counts[code], self.spellings[code])):
-            if (key := keys[code]) is None:
-                continue
-            text = self.spellings[code]
-            usual = levels.setdefault(key, text)
-            if text != usual and key_of(text) == key_of(usual):
-                matched.append(f"{text!r} as {usual!r}")
-        return levels, matched
-
 
 def numbers_of(column: Any, decimal: str) -> tuple[Floats, Mask]:
     """Return the values, NaN where there is none, and which cells hold text instead."""
     if pd.api.types.is_numeric_dtype(column) and not pd.api.types.is_complex_dtype(column):
         return column.to_numpy(np.float64, na_value=np.nan), np.zeros(len(column), bool)
+    if column.dtype.kind == "m":
+        return (column / pd.Timedelta(days=1)).to_numpy(np.float64, na_value=np.nan), np.zeros(len(column), bool)
     cells = Cells.of(column)
     numbers = [number_in(text, decimal) for text in cells.spellings]
+    if all(key_of(text) in _TRUTHS or is_missing(text) for text in cells.spellings):  # as a typed file would have them
+        numbers = [_TRUTHS.get(key_of(text), np.nan) for text in cells.spellings]
     is_text = np.array([number is None for number in numbers])
     return np.array(numbers, np.float64)[cells.codes], is_text[cells.codes]

@@ -1,39 +1,46 @@
-"""Deciding what each column of a table is for."""
+"""Deciding what each column of a table is for.
 
-import math
+What the file declares is so. Any other column is used if it can be, and stops the job if it could be read in several
+ways. Only a column that names its rows is left out, and then it is listed.
+"""
+
 import re
 from collections import defaultdict
 from dataclasses import dataclass
-from enum import Enum
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from hullgap.arrays import Floats, Mask
 from hullgap.errors import InputError
-from hullgap.files.cells import FEW_LEVELS, Cells, number_in, numbers_of
+from hullgap.files.cells import FEW_LEVELS, Cells, is_zero_padded, numbers_of, sign_of
+from hullgap.files.identifiers import is_identifier, is_named_as_id
+from hullgap.files.levels import Levels, levels_of
 from hullgap.files.names import find_column, listed, quoted
-from hullgap.files.quantities import Quantity, quantity_of, why_not_numbers
+from hullgap.files.quantities import Quantity, mixed_signs, quantity_of, why_not_numbers
 from hullgap.files.table import Table
 from hullgap.files.tasks import Task
 
 MAX_LEVELS = 1000
 
-_ID_NAME = re.compile(
-    r"(?i:(?:.*[ _.-])?(?:id|uuid|guid)|id[ _.-].*|index|row(?:[ _.]?(?:names?|number))?|unnamed: 0|#)|.*[a-z](?:Id|ID)"
-)
-_FEWEST_SERIALS = 30  # rows, below which measurements too may happen to look like serial numbers
-_NEARLY_ALL = 0.9
-_LONG_SERIAL = 1e5
+DROPPED, ID, FREE_TEXT, EMPTY = "dropped by the user", "an id", "nearly every cell differs", "empty"
 
-_LEVELS_PER_ROW = 0.7  # up to which a few levels are not free text
-_MOST_COMMON_LEVELS = 100
-_ROWS_PER_COMMON_LEVEL = 20
-
+_MOSTLY_DISTINCT = 0.6  # levels for each filled cell, beyond which the cells name their rows
+_FEW_PER_ROW = 0.7  # up to which a few levels are levels even so
+_FEW_CODES = 10  # numbers, which may be levels like the words among them
+_FEW_WORDS = 5  # different ones among many numbers, which then stand for values
 _NUMBERS_PER_SLIP = 9
-_FEW_CODES = 10  # whole numbers, which may be levels like the words among them
-_MATCHES_SHOWN = 3
-_NOTES_SHOWN = 3
+_NO_LETTERS = re.compile(r"[\W\d_]*\d[\W\d_]*")
+_SHOWN = 3  # matches, or notes
+
+_REMARKS = {
+    ID: "Dropped as ids: {} (--keep).",
+    FREE_TEXT: "Dropped as free text, in which nearly every cell differs: {} (--categorical).",
+    EMPTY: "Dropped as empty: {}.",
+    "brackets": "Read numbers in brackets as negative: {}.",
+    "percent": "Read percentages as fractions, so that 40% is 0.4: {}.",
+    "levels": "One-hot encoded: {} (--drop).",
+}
 
 
 @dataclass(frozen=True)
@@ -50,6 +57,9 @@ class Choices:
     columns: tuple[str, ...] = ()  # the only ones to use, if any are named
     weights: str | None = None
     dates: str | None = None  # their order, if they do not show it
+    na: tuple[str, ...] = ()  # further words and numbers that stand for a missing value
+    groups: str | None = None
+    time: str | None = None
 
 
 @dataclass(frozen=True)
@@ -59,49 +69,44 @@ class Column:
     name: str
     levels: dict[str, str] | None = None  # for text: each level's key and spelling
     quantity: Quantity | None = None  # for dates, and amounts with a unit
+    extent: tuple[float, float] | None = None  # for any but text: the least and the greatest value in training
 
     @property
     def features(self) -> list[str]:
         return [self.name] if self.levels is None else [f"{self.name}={level}" for level in self.levels.values()]
 
 
-class _Remark(Enum):
-    """What is said of some columns, in this order."""
-
-    ID = "Dropped as ids: {} (--keep)."
-    FREE_TEXT = "Dropped as free text: {} (--categorical)."
-    EMPTY = "Dropped as empty: {}."
-    BRACKETED = "Read numbers in brackets as negative: {}."
-    ENCODED = "One-hot encoded: {} (--drop)."
+class ChosenColumns(NamedTuple):
+    used: list[Column]
+    left_out: dict[str, str]  # the reason for each
+    identifier: str | None  # the column by which predictions are known
+    ids: list[str]  # all that look like ids and that the user has not asked to keep, used or not
 
 
-def choose_columns(
-    table: Table, label: str | None, choices: Choices, notes: list[str]
-) -> tuple[list[Column], str | None]:
-    """Return the columns to use, and the one that identifies a row."""
+def choose_columns(table: Table, label: str | None, choices: Choices, notes: list[str]) -> ChosenColumns:
+    """Return the columns to use, and the reasons for leaving out the others."""
     chooser = _Chooser(table, label, choices, notes)
     columns = [column for column in map(chooser.column, chooser.candidates) if column]
 
     notes += [f"Read {column.name} {column.quantity} (--drop)." for column in columns if column.quantity]
     if choices.dates and not any(column.quantity and column.quantity.dates == choices.dates for column in columns):
         raise InputError(f"--dates: {table.name} has no column of dates that could be {choices.dates}. Leave it out.")
-    notes += [remark.value.format(listed(names)) for remark in _Remark if (names := chooser.remarks[remark])]
+    notes += [remark.format(listed(names)) for kind, remark in _REMARKS.items() if (names := chooser.remarks[kind])]
     if not columns:
-        reasons = " ".join(notes[-_NOTES_SHOWN:])
-        raise InputError(f"{table.name} has no usable column besides the label. {reasons}".strip())
+        raise InputError(f"{table.name} has no usable column besides the label. {' '.join(notes[-_SHOWN:])}".strip())
 
-    distinct_texts = [name for name in chooser.remarks[_Remark.FREE_TEXT] if table.frame[name].is_unique]
-    return columns, next(iter(chooser.ids + distinct_texts), None)
+    naming = [name for name in chooser.ids if name in chooser.left_out] + chooser.remarks[FREE_TEXT]
+    unique = [name for name in naming if table.frame[name].is_unique]
+    identifier = next(iter(unique + [name for name in naming if name in chooser.ids]), None)
+    return ChosenColumns(columns, chooser.left_out, identifier, chooser.ids)
 
 
 class _Chooser:
     """Judges one column at a time, and collects what is to be said of them all."""
 
     def __init__(self, table: Table, label: str | None, choices: Choices, notes: list[str]) -> None:
-        self._table = table
-        self._choices = choices
-        self._notes = notes
-        self._drop, keep, self._categorical, only = (
+        self._table, self._choices, self._notes = table, choices, notes
+        self._drop, self._keep, self._categorical, only = (
             {find_column(table, name, f"--{option}") for name in getattr(choices, option)}
             for option in ("drop", "keep", "categorical", "columns")
         )
@@ -110,108 +115,123 @@ class _Chooser:
         weights = None if choices.weights is None else find_column(table, choices.weights, "--weights")
         if clash := only & {weights, *self._drop}:
             raise InputError(f"--columns: {min(clash)!r} is the weights or a dropped column. Leave it out.")
-        self._wanted = keep | only | self._categorical
-        others = [name for name in table.frame.columns if name not in (label, weights)]
+        self._wanted = self._keep | only | self._categorical
+        self.left_out: dict[str, str] = {}
+        if (
+            choices.groups is not None
+            and (groups := find_column(table, choices.groups, "--groups")) not in self._wanted
+        ):
+            self.left_out[groups] = "the groups"
+        others = [name for name in table.frame.columns if name not in (label, weights, *self.left_out)]
         self.candidates = [name for name in others if name in only or not only]
-        self.ids: list[str] = []  # even those that the user dropped
-        self.remarks: dict[_Remark, list[str]] = defaultdict(list)
+        self.left_out |= {name: "not among the chosen columns" for name in others if only and name not in only}
+        self.ids: list[str] = []
+        self.remarks: dict[str, list[str]] = defaultdict(list)
 
     def column(self, name: str) -> Column | None:
         """Return how to read the column, or None if it is not to be used."""
-        table = self._table
-        cells = table.frame[name]
-        values, is_text = numbers_of(cells, table.decimal)
-        is_factor = name in self._categorical or cells.dtype == "category"
-        is_numeric = not (is_text.any() or is_factor)
-        is_wanted = name in self._wanted or (is_numeric and len(self.candidates) == 1)
-
-        is_id = not is_wanted and _is_identifier(table, name, values if is_numeric else None)
-        if is_id:
+        table, cells = self._table, self._table.frame[name]
+        values, is_word = numbers_of(cells, table.decimal)
+        is_declared_factor = cells.dtype == "category"
+        is_wanted = name in self._wanted or (len(self.candidates) == 1 and not is_word.any())
+        is_id = not (is_wanted or is_declared_factor) and is_identifier(table, name, None if is_word.any() else values)
+        if is_id or (not is_wanted and is_named_as_id(table, name, values)):
             self.ids.append(name)
-        if name in self._drop:
-            return None
-        if is_id:
-            self.remarks[_Remark.ID].append(name)
-            return None
-        if is_numeric:
-            return self._of_numbers(name, values)
-        if not is_factor and (quantity := quantity_of(cells, table.decimal, self._choices.dates)):
+        if name in self._drop or is_id:
+            return self._leave_out(name, DROPPED if name in self._drop else ID)
+        if is_declared_factor or name in self._categorical:
+            return self._of_levels(name, self._levels(name))
+        if not is_word.any():
+            return self._of_numerals(name, values)
+        if quantity := quantity_of(cells, table.decimal, self._choices.dates):
             return Column(name, quantity=quantity)
 
-        levels, matched = Cells.of(cells).levels(table.decimal, self._choices.exact_text)
-        are_levels = is_wanted or _are_few(len(levels), len(values))
-        if not is_factor:
-            _refuse_unread_numbers(table, name, values, is_text, are_levels and len(levels) <= FEW_LEVELS)
-        if are_levels and levels:
-            return self._of_levels(name, levels, matched)
-        self.remarks[_Remark.FREE_TEXT if levels else _Remark.EMPTY].append(name)
+        levels = self._levels(name)
+        _refuse_unread_numbers(table, name, values, is_word, len(levels.spellings))
+        if is_wanted or not _names_its_rows(levels, cells):
+            return self._of_levels(name, levels)
+        if 2 * sum(map(bool, map(_NO_LETTERS.fullmatch, Cells.of(cells).texts()[is_word]))) > len(cells):
+            raise not_a_number(table, name, int(is_word.argmax()), "Convert the column, or use --drop.")
+        return self._leave_out(name, FREE_TEXT)
+
+    def _leave_out(self, name: str, reason: str) -> Column | None:
+        self.left_out[name] = reason
+        self.remarks[reason].append(name)
         return None
 
-    def _of_numbers(self, name: str, values: Floats) -> Column | None:
-        if np.isnan(values).all():
-            self.remarks[_Remark.EMPTY].append(name)
-            return None
-        if "(" in str(self._table.frame[name].iloc[np.nanargmin(values)]):
-            self.remarks[_Remark.BRACKETED].append(name)
+    def _levels(self, name: str) -> Levels:
+        table = self._table
+        kept = None if table.has_nulls or name in self._keep else ()
+        is_text = name in table.text_columns
+        return levels_of(table.frame[name], table.decimal, self._choices.exact_text, is_text=is_text, kept=kept)
+
+    def _of_numerals(self, name: str, values: Floats) -> Column | None:
+        """Return a column whose every cell is a number or missing. Text, and leading zeros, make codes of them."""
+        table, cells = self._table, self._table.frame[name]
+        if np.isnan(values).all() and not (table.has_nulls and cells.notna().any() and name in table.text_columns):
+            return self._leave_out(name, EMPTY)
+        if cells.dtype.kind != "O":
+            return Column(name)
+        texts = [text for text in Cells.of(cells).spellings if text]
+        is_text = name in table.text_columns and not any(map(sign_of, texts))
+        if (is_text or any(map(is_zero_padded, texts))) and name not in self._keep:
+            if not _names_its_rows(levels := self._levels(name), cells):
+                return self._of_levels(name, levels)
+            raise InputError(
+                f"{table.name}: column {name!r} holds numerals {'as text' if is_text else 'with leading zeros'}, which "
+                "may be numbers or codes. Say which with --keep or --categorical, or use --drop."
+            )
+        if flaw := mixed_signs(texts, table.decimal):
+            raise _unreadable(table, name, *flaw)
+        self.remarks["brackets"] += [name] * any("(" in text for text in texts)
+        self.remarks["percent"] += [name] * any("%" in text for text in texts)
         return Column(name)
 
-    def _of_levels(self, name: str, levels: dict[str, str], matched: list[str]) -> Column:
-        if len(levels) > MAX_LEVELS:
-            raise InputError(f"Column {name!r} has {len(levels):,} levels, above the limit of {MAX_LEVELS:,}.")
-        if matched:
-            self._notes.append(f"Matched levels of {name}: {listed(matched, _MATCHES_SHOWN)} (--exact-text).")
-        self.remarks[_Remark.ENCODED].append(f"{name} ({len(levels)})")
-        table = self._table
-        return Column(name, _in_order(levels, table.frame[name], table.decimal, self._choices.exact_text))
+    def _of_levels(self, name: str, levels: Levels) -> Column | None:
+        if not levels.spellings:
+            return self._leave_out(name, EMPTY)
+        if len(levels.spellings) > MAX_LEVELS:
+            raise InputError(
+                f"Column {name!r} has {len(levels.spellings):,} levels, above the limit of {MAX_LEVELS:,}. Merge its "
+                "rare levels, or use --drop."
+            )
+        if levels.matched:
+            self._notes.append(f"Matched levels of {name}: {listed(levels.matched, _SHOWN)} (--exact-text).")
+        if levels.kept_apart:
+            self._notes.append(f"Kept apart in {name}, as codes: {listed(levels.kept_apart, _SHOWN)}.")
+        if levels.missing_words:
+            self._notes.append(
+                f"Taken for missing in {name}: {listed(list(map(repr, levels.missing_words)))} (--keep)."
+            )
+        self.remarks["levels"].append(f"{name} ({len(levels.spellings)})")
+        return Column(name, levels.spellings)
 
 
-def _in_order(levels: dict[str, str], cells: Any, decimal: str, exact: bool) -> dict[str, str]:
-    """Return the levels in the order of a column's categories; or else numbers by their values, and then text."""
-    if cells.dtype == "category":
-        categories = Cells.of(cells.cat.categories)
-        return {key: levels[key] for key in categories.keys(decimal, exact) if key in levels}
-
-    def rank(key: str) -> tuple[float, str]:
-        number = number_in(key, ".")
-        return math.inf if number is None or math.isnan(number) else number, key
-
-    return {key: levels[key] for key in sorted(levels, key=rank)}
+def _names_its_rows(levels: Levels, cells: object) -> bool:
+    """Return whether so few cells repeat that a level could say nothing of another row."""
+    column = Cells.of(cells)
+    filled = sum(count for key, count in zip(levels.keys, column.counts, strict=True) if key is not None)
+    return len(levels.spellings) > max(_MOSTLY_DISTINCT * filled, min(FEW_LEVELS, _FEW_PER_ROW * len(column.codes)), 2)
 
 
-def _are_few(levels: int, rows: int) -> bool:
-    """Return whether so many different texts are levels. More of them must each be more common."""
-    few = min(FEW_LEVELS, _LEVELS_PER_ROW * rows)
-    common = min(_MOST_COMMON_LEVELS, rows / _ROWS_PER_COMMON_LEVEL)
-    return levels <= max(2, few, common)
+def _refuse_unread_numbers(table: Table, name: str, values: Floats, is_word: Mask, level_count: int) -> None:
+    """Refuse measurements among which stand bounds, several units, slips or words for values."""
+    cells = table.frame[name]
+    if level_count > FEW_LEVELS and (flaw := why_not_numbers(cells, table.decimal)):
+        raise _unreadable(table, name, *flaw)
+    numbers, words = values[~np.isnan(values)], set(Cells.of(cells).texts()[is_word])
+    are_slips = is_word.sum() <= max(len(numbers) / _NUMBERS_PER_SLIP, 1)
+    are_many = len(np.unique(numbers)) > _FEW_CODES
+    if (are_many and (are_slips or len(words) <= _FEW_WORDS)) or (are_slips and (numbers % 1 != 0).any()):
+        cure = "Mend it; name it in --na if it means a missing value; or use --categorical or --drop."
+        raise not_a_number(table, name, int(is_word.argmax()), cure)
 
 
-def _is_identifier(table: Table, name: str, values: Floats | None) -> bool:
-    """Return whether a column is named like an id, or is the first and has serial numbers. Text has no ``values``."""
-    if values is not None and not (values == np.round(values))[~np.isnan(values)].all():
-        return False
-    if table.has_header and _ID_NAME.fullmatch(name):
-        return bool(table.frame[name].nunique() > min(FEW_LEVELS, len(table.frame) / 2))
-    if values is None or name != table.frame.columns[0] or len(values) < _FEWEST_SERIALS:
-        return False
-    distinct = len(np.unique(values))
-    if distinct == len(values) and values.min() in (0, 1) and np.median(np.diff(np.sort(values))) == 1:
-        return True
-    are_long = values.min() > 0 and np.median(values) >= _LONG_SERIAL
-    return bool(are_long and not table.has_header and distinct >= _NEARLY_ALL * len(values))
-
-
-def _refuse_unread_numbers(table: Table, name: str, values: Floats, is_text: Mask, has_few_levels: bool) -> None:
-    """Refuse measurements with bounds or several units. So too a few words among many numbers, which are slips."""
-    if not has_few_levels and (flaw := why_not_numbers(table.frame[name], table.decimal)):
-        cell, reason = flaw
-        line = table.lines[(Cells.of(table.frame[name]).texts() == cell).argmax()]
-        raise InputError(
-            f"{table.name}, line {line}: {quoted(cell)} in column {name!r} {reason}; or use --categorical or --drop."
-        )
-    numbers = values[~np.isnan(values)]
-    has_few_words = is_text.sum() <= max(len(numbers) / _NUMBERS_PER_SLIP, 1)
-    if has_few_words and (len(np.unique(numbers)) > _FEW_CODES or (numbers % 1 != 0).any()):
-        raise not_a_number(table, name, int(is_text.argmax()), "Mend it, or use --categorical or --drop.")
+def _unreadable(table: Table, name: str, cell: str, reason: str) -> InputError:
+    line = table.lines[(Cells.of(table.frame[name]).texts() == cell).argmax()]
+    return InputError(
+        f"{table.name}, line {line}: {quoted(cell)} in column {name!r} {reason}; or use --categorical or --drop."
+    )
 
 
 def not_a_number(table: Table, name: str, row: int, cure: str) -> InputError:

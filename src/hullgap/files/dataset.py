@@ -1,6 +1,6 @@
-"""From a file to labelled rows, with a note for every decision on the way."""
+"""From a file to labelled rows, with a note for every decision on the way and an account of all that is left out."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -9,17 +9,27 @@ import scipy.sparse as sp
 
 from hullgap.arrays import Array, Floats, Ints, Mask, Matrix
 from hullgap.errors import InputError
-from hullgap.files.cells import FEW_LEVELS, Cells, numbers_of
+from hullgap.files.account import Account
+from hullgap.files.cells import numbers_of
 from hullgap.files.columns import Choices, choose_columns
-from hullgap.files.labels import label_column, label_keys, likely_labels, looks_like_measurements, read_labels
+from hullgap.files.former_reading import with_former_labels
+from hullgap.files.gaps import code_note, without_words
+from hullgap.files.identifiers import groups_in, likely_groups, times_in
+from hullgap.files.index_layout import IndexLayout
+from hullgap.files.labels import label_column
+from hullgap.files.levels import MISSING_LEVEL
 from hullgap.files.libsvm import IndexedRows
-from hullgap.files.names import LONG_LIST, find_column, listed, quoted
-from hullgap.files.preparation import IndexLayout, TableLayout
+from hullgap.files.names import find_column, listed, quoted
+from hullgap.files.outcomes import Outcomes, outcomes_of
+from hullgap.files.preparation import EDITION, TableLayout
 from hullgap.files.table import Table
-from hullgap.files.tasks import Task, are_measurements, target_values
+from hullgap.files.tasks import Task
 from hullgap.text import counted
 
-_LABELS_LOOKED_AT = 1000
+_FOR_TABLES = ("label", "drop", "keep", "categorical", "columns", "weights", "dates", "na", "groups", "time")
+_PER_ROW = ("X", "y", "lines", "weights", "groups", "times")
+_MOSTLY_EMPTY = 0.5  # share of a column's cells
+_MISSING_SPELLING = "(missing)"
 
 
 @dataclass(frozen=True)
@@ -33,29 +43,25 @@ class Dataset:
     notes: list[str]
     task: Task = Task.CLASSIFY
     weights: Floats | None = None  # all above zero
+    account: Account = field(default_factory=Account)
+    group_column: str | None = None  # that the user named, or else an id that repeats
+    groups: Ints | None = None
+    times: Floats | None = None
+    class_order: list[Any] | None = None  # if the file declares one
 
     def take(self, rows: Mask) -> "Dataset":
         if rows.all():
             return self
-        weights = None if self.weights is None else self.weights[rows]
-        return replace(self, X=self.X[rows], y=self.y[rows], lines=self.lines[rows], weights=weights)
+        return replace(self, **{name: own[rows] for name in _PER_ROW if (own := getattr(self, name)) is not None})
 
+    def without(self, rows: Mask, reason: str) -> "Dataset":
+        """Return the other rows, with those entered in the account."""
+        return replace(self.take(~rows), account=self.account.without_rows(self.lines[rows], reason))
 
-def likely_task(source: Table | IndexedRows, label: str | None, notes: list[str]) -> Task:
-    """Return whether the label holds classes or the targets of a regression."""
-    if isinstance(source, Table):
-        numbers = target_values(source.frame[label_column(source, label)], source.decimal)
-    else:
-        numbers = target_values(pd.Series(source.labels, dtype=object), ".")
-    count = len(np.unique(numbers))
-    if are_measurements(numbers):
-        notes.append(f"The label has {count:,} different numbers, so this is a regression (--task).")
-        return Task.REGRESS
-    if count > FEW_LEVELS:
-        notes.append(
-            f"The label's {count:,} whole numbers are taken for classes. For a regression, add --task regress."
-        )
-    return Task.CLASSIFY
+    def reading_json(self) -> dict[str, Any]:
+        """Return how the file was read: what takes part, what does not and why, and the notes."""
+        columns = [column.name for column in self.layout.columns] if isinstance(self.layout, TableLayout) else None
+        return {"rows": len(self.lines), "columns": columns} | self.account.as_json() | {"notes": self.notes}
 
 
 def labelled_rows(
@@ -66,30 +72,91 @@ def labelled_rows(
         raise InputError(f"{source.name} is not of the same kind (a table, or LIBSVM) as the original file.")
     if isinstance(source, IndexedRows):
         return _from_indexed(source, choices, layout if isinstance(layout, IndexLayout) else None)
-    notes = list(source.notes)
+    return _from_table(source, choices, layout if isinstance(layout, TableLayout) else None)
+
+
+def account_of(table: Table) -> Account:
+    """Return what the reader itself has left out."""
+    return Account(other_lines=table.skipped).without_rows(np.array(table.totals), "a total or another summary")
+
+
+def emptied(table: Table, words: tuple[str, ...], notes: list[str]) -> Table:
+    """Return the table without the values that the user has named as missing."""
+    table, count = without_words(table, words)
+    if words:
+        notes.append(f"Took {counted(count, 'cell')} for missing: {listed(list(map(repr, words)))} (--na).")
+    return table
+
+
+def encoded(table: Table, label: str | None, choices: Choices, notes: list[str]) -> Dataset:
+    """Decide on the columns of a table, and return its rows, as yet with no outcomes."""
+    chosen = choose_columns(table, label, choices, notes)
+    layout = TableLayout.of(table, chosen, label, choices)
+    X = layout.encode(table, notes)
+    for column, first in zip(layout.columns, layout.firsts, strict=True):
+        notes += code_note(column.name, X[:, first]) if column.levels is None else []
+    named = None if choices.groups is None else find_column(table, choices.groups, "--groups")
+    group_column = named or likely_groups(table, chosen.ids)
+    return Dataset(
+        X,
+        np.zeros(len(X)),
+        table.lines,
+        layout.with_extents(X),
+        notes,
+        account=Account(columns=chosen.left_out),
+        group_column=group_column,
+        groups=None if group_column is None else groups_in(table, group_column),
+        times=None
+        if choices.time is None
+        else times_in(table, find_column(table, choices.time, "--time"), choices.dates),
+    )
+
+
+def _from_table(source: Table, choices: Choices, layout: TableLayout | None) -> Dataset:
+    notes, account = list(source.notes), account_of(source)
+    source = emptied(source, choices.na, notes)
     weights = None
     if choices.weights is not None:
-        source, weights = _weighted(source, choices.weights, notes)
-    if isinstance(layout, TableLayout):
-        source = layout.aligned(source)
+        weights = _weights_in(source, choices.weights, notes)
+        account = account.without_rows(source.lines[weights == 0], "a weight of 0")
+        source, weights = source.take(weights > 0), weights[weights > 0]
+    if layout is not None:
+        source = _as_recorded(source, layout, choices)
     label = _label_of(source, choices, layout, notes)
-    if weights is not None and label == find_column(source, choices.weights or "", "--weights"):
-        raise InputError(f"--weights: {label!r} is the label column. Name the label with --label.")
-    cells = None if label is None else source.frame[label]
-    y, rows = _outcomes(source, cells, source.decimal, choices, notes)
+    for option in ("weights", "groups", "time") if layout is None else ():
+        if (wanted := getattr(choices, option)) is not None and label == find_column(source, wanted, f"--{option}"):
+            raise InputError(f"--{option}: {label!r} is the label column. Name the label with --label.")
+    outcomes = outcomes_of(source, None if label is None else source.frame[label], source.decimal, choices, notes)
+    rows = outcomes.has_label & outcomes.is_chosen
     table = source.take(rows)
-    if not isinstance(layout, TableLayout):
-        columns, identifier = choose_columns(table, label, choices, notes)
-        names = tuple(table.frame.columns)
-        layout = TableLayout(
-            tuple(columns), names, label, identifier, table.has_header, choices.exact_text, table.decimal
-        )
-    weights = None if weights is None else weights[rows]
-    return Dataset(layout.encode(table, notes), y[rows], table.lines, layout, notes, choices.task, weights)
+    if layout is None:
+        data = encoded(table, label, choices, notes)
+    else:
+        data = Dataset(layout.encode(table, notes), outcomes.y[rows], table.lines, layout, notes)
+    return replace(
+        data,
+        y=outcomes.y[rows],
+        task=choices.task,
+        weights=None if weights is None else weights[rows],
+        account=_without_outcome(account, source.lines, outcomes).without_columns(data.account.columns),
+        class_order=outcomes.class_order,
+    )
 
 
-def _label_of(table: Table, choices: Choices, layout: TableLayout | IndexLayout | None, notes: list[str]) -> str | None:
-    if isinstance(layout, TableLayout):
+def _without_outcome(account: Account, lines: Ints, outcomes: Outcomes) -> Account:
+    account = account.without_rows(lines[~outcomes.has_label], "no label")
+    return account.without_rows(lines[outcomes.has_label & ~outcomes.is_chosen], "of a class that was not chosen")
+
+
+def _as_recorded(source: Table, layout: TableLayout, choices: Choices) -> Table:
+    source = layout.cleaned(layout.aligned(source), has_target=choices.task == Task.REGRESS)
+    if layout.edition != EDITION and choices.task == Task.CLASSIFY and layout.label in source.frame:
+        return with_former_labels(source, str(layout.label), choices.exact_text, choices.classes)
+    return source
+
+
+def _label_of(table: Table, choices: Choices, layout: TableLayout | None, notes: list[str]) -> str | None:
+    if layout is not None:
         if layout.label is not None and layout.label not in table.frame:
             raise InputError(f"{table.name} lacks the label column, {layout.label!r}.")
         return layout.label
@@ -101,8 +168,7 @@ def _label_of(table: Table, choices: Choices, layout: TableLayout | IndexLayout 
     return label
 
 
-def _weighted(table: Table, wanted: str, notes: list[str]) -> tuple[Table, Floats]:
-    """Return the rows whose weight is above zero, and their weights."""
+def _weights_in(table: Table, wanted: str, notes: list[str]) -> Floats:
     name = find_column(table, wanted, "--weights")
     weights, _ = numbers_of(table.frame[name], table.decimal)
     if (is_bad := ~(np.isfinite(weights) & (weights >= 0))).any():
@@ -116,97 +182,21 @@ def _weighted(table: Table, wanted: str, notes: list[str]) -> tuple[Table, Float
     zeros = np.count_nonzero(weights == 0)
     left_out = f", and {counted(int(zeros), 'row')} of weight 0 not at all" if zeros else ""
     notes.append(f"Rows count as often as {name} says, {weights.sum():,.10g} in all{left_out}.")
-    return table.take(weights > 0), weights[weights > 0]
+    return weights
 
 
 def _from_indexed(source: IndexedRows, choices: Choices, layout: IndexLayout | None) -> Dataset:
-    for option in ("label", "drop", "keep", "categorical", "columns", "weights", "dates"):
+    for option in _FOR_TABLES:
         if getattr(choices, option):
             raise InputError(f"--{option} is for tables, and {source.name} is a LIBSVM file. Leave it out.")
     notes = ["Indices count from 0."] if source.least_index == 0 else []
-    y, rows = _outcomes(source, pd.Series(source.labels, dtype=object), ".", choices, notes)
+    outcomes = outcomes_of(source, pd.Series(source.labels, dtype=object), ".", choices, notes)
     base = min(source.least_index, 1)
     if layout is None or source.X.shape[1] > layout.width + layout.base:
         layout = IndexLayout(max(source.X.shape[1] - base, 1), base)
-    return Dataset(layout.encode(source), y, source.lines, layout, notes, choices.task).take(rows)
-
-
-def _outcomes(
-    source: Table | IndexedRows, cells: pd.Series | None, decimal: str, choices: Choices, notes: list[str]
-) -> tuple[Array, Mask]:
-    """Return what the task is to learn of each row from the label's cells, and which rows take part."""
-    count = len(source.lines)
-    if choices.task == Task.OUTLIERS and not choices.classes:
-        return np.zeros(count), np.ones(count, bool)
-    if cells is None:
-        raise InputError(f"No column of {source.name} is named as its label. Name the column of classes with --label.")
-    if choices.task == Task.REGRESS:
-        targets = _targets(source, cells, decimal)
-        return targets, _labelled(source, ~np.isnan(targets), notes)
-    is_kept = isinstance(source, Table) and cells.name in [find_column(source, name, "--keep") for name in choices.keep]
-    kept = Cells.of(cells).spellings if is_kept else choices.classes
-    y, has_label = read_labels(cells, decimal, choices.exact_text, kept, notes)
-    rows = _labelled(source, has_label, notes)
-    _require_classes(source, y[rows], cells.name)
-    return y, _in_chosen_classes(y, rows, source.name, choices)
-
-
-def _labelled(source: Table | IndexedRows, has_label: Mask, notes: list[str]) -> Mask:
-    """Return the rows that have a label, after saying so if some have none. In a LIBSVM file all must."""
-    if not has_label.all():
-        line = source.lines[has_label.argmin()]
-        if isinstance(source, IndexedRows):
-            raise InputError(f"{source.name}, line {line}: the label is missing. Put it first.")
-        notes.append(f"Dropped {np.count_nonzero(~has_label):,} rows with no label, from line {line}.")
-    return has_label
-
-
-def _targets(source: Table | IndexedRows, cells: pd.Series, decimal: str) -> Floats:
-    """Return the targets of a regression, with NaN where there is none."""
-    targets, is_text = numbers_of(cells, decimal)
-    if (is_bad := is_text | np.isinf(targets)).any():
-        row = int(is_bad.argmax())
-        raise InputError(
-            f"{source.name}, line {source.lines[row]}: the target {quoted(cells.iloc[row])} is not a finite "
-            "number. Mend the cell; or, if the label holds classes, use --task classify."
-        )
-    if np.isnan(targets).all():
-        raise InputError(f"{source.name} has no row with a target. Check --label.")
-    return targets
-
-
-def _require_classes(source: Table | IndexedRows, y: Array, label: Any) -> None:
-    """Refuse labels that cannot be meant as classes."""
-    if isinstance(source, Table):
-        if looks_like_measurements(y):
-            raise InputError(
-                f"The label column {label!r} has {len(set(y)):,} different values, which look like "
-                f"measurements or ids, not classes. Choose another with --label. {likely_labels(source)}"
-            )
-    elif y.dtype == object and any(several := ["," in text for text in y[:_LABELS_LOOKED_AT]]):
-        raise InputError(f"{source.name}, line {source.lines[several.index(True)]}: several labels. Give each row one.")
-    elif looks_like_measurements(y):
-        raise InputError(
-            f"{source.name} has {len(set(y)):,} different labels, which look like measurements, not classes."
-        )
-
-
-def _in_chosen_classes(y: Array, has_label: Mask, file: str, choices: Choices) -> Mask:
-    """Return which rows have a label that the user has not left out."""
-    rows = has_label
-    present = sorted(set(y[has_label].tolist()))
-    if choices.classes:
-        keys = label_keys(np.array(present, object), choices.exact_text, kept=choices.classes)
-        wanted = label_keys(np.array(choices.classes, object), choices.exact_text, kept=choices.classes)
-        if unknown := [name for name, key in zip(choices.classes, wanted, strict=True) if key not in keys]:
-            known = listed(list(map(str, present)), LONG_LIST)
-            raise InputError(f"--classes: there is no class {unknown[0]!r}. The classes are {known}.")
-        present = [name for name, key in zip(present, keys, strict=True) if key in wanted]
-        rows = has_label & pd.Series(y).isin(present).to_numpy()
-    if len(present) < 2 and choices.task == Task.CLASSIFY:
-        found = f"only one class, {present[0]!r}" if present else "no labelled rows"
-        raise InputError(f"{file} has {found}. At least two classes are needed; check --label and --classes.")
-    return np.asarray(rows)
+    account = _without_outcome(Account(), source.lines, outcomes)
+    data = Dataset(layout.encode(source), outcomes.y, source.lines, layout, notes, choices.task, account=account)
+    return data.take(outcomes.has_label & outcomes.is_chosen)
 
 
 def without_gaps(data: Dataset) -> Dataset:
@@ -214,15 +204,18 @@ def without_gaps(data: Dataset) -> Dataset:
     if sp.issparse(data.X) or not isinstance(data.layout, TableLayout):
         return data
     columns = data.layout.columns
-    firsts = np.cumsum([0] + [len(column.features) for column in columns])
-    is_kept = np.isnan(data.X[:, firsts[:-1]]).mean(axis=0) <= 0.5
+    is_kept = np.isnan(data.X[:, data.layout.firsts]).mean(axis=0) <= _MOSTLY_EMPTY
     if not is_kept.all():
         dropped = [column.name for column, kept in zip(columns, is_kept, strict=True) if not kept]
         if not is_kept.any():
             raise InputError("Every column is mostly empty. Use --missing impute.")
         data.notes.append(f"Dropped as mostly empty: {listed(dropped)} (--missing impute).")
-        layout = replace(data.layout, columns=tuple(column for column in columns if column.name not in dropped))
-        data = replace(data, X=data.X[:, np.repeat(is_kept, np.diff(firsts))], layout=layout)
+        data = replace(
+            data,
+            X=data.X[:, np.repeat(is_kept, [len(column.features) for column in columns])],
+            layout=replace(data.layout, columns=tuple(column for column in columns if column.name not in dropped)),
+            account=data.account.without_columns(dict.fromkeys(dropped, "mostly empty")),
+        )
     is_complete = ~np.isnan(data.X).any(axis=1)
     if not is_complete.all():
         data.notes.append(
@@ -232,7 +225,21 @@ def without_gaps(data: Dataset) -> Dataset:
         raise InputError("No row is complete. Use --missing impute, or --drop a column.")
     if data.task == Task.CLASSIFY and len(set(data.y[is_complete].tolist())) < 2:
         raise InputError("The complete rows have fewer than two classes. Use --missing impute, or --drop a column.")
-    return data.take(is_complete)
+    return data.without(~is_complete, "incomplete")
+
+
+def with_missing_levels(data: Dataset) -> Dataset:
+    """Give the missing cells of each factor a level of their own, so that they are not taken for its reference."""
+    if not isinstance(data.layout, TableLayout):
+        return data
+    blocks, columns = [], []
+    for column, block in zip(data.layout.columns, np.split(data.X, data.layout.firsts[1:], axis=1), strict=True):
+        if column.levels is not None and (is_missing := np.isnan(block[:, 0])).any():
+            column = replace(column, levels=column.levels | {MISSING_LEVEL: _MISSING_SPELLING})
+            block = np.column_stack([np.nan_to_num(block), is_missing])
+        blocks.append(block)
+        columns.append(column)
+    return replace(data, X=np.hstack(blocks), layout=replace(data.layout, columns=tuple(columns)))
 
 
 def note_gaps(data: Dataset) -> None:

@@ -1,7 +1,8 @@
 """From a table's prepared rows to a design."""
 
 from hullgap.arrays import Matrix
-from hullgap.files.preparation import IndexLayout, TableLayout
+from hullgap.files.index_layout import IndexLayout
+from hullgap.files.preparation import TableLayout
 from hullgap.proofs.numbers import Numbers
 from hullgap.separability.design import Design, Term
 

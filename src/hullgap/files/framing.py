@@ -7,8 +7,14 @@ from statistics import median
 
 from hullgap.errors import InputError
 from hullgap.files.cells import is_missing, is_number, key_of, number_in
+from hullgap.files.names import named_like
 from hullgap.files.records import Record
+from hullgap.files.table import Known
 
+TITLE, COMMENT, FOOTNOTE = "above the table", "a comment or a repeated header", "below the table"
+
+_NOTE = re.compile(r"\s*\*|[^:]+: \S")
+_MOST_FIRST_CELLS = 1000
 _NUMERAL = re.compile(r"[-+\d.,eE]+")
 _TITLE_REACH = 8  # records below a short line, within which a header shows it to be a title
 _FOOTNOTE_LINES = 10
@@ -36,16 +42,19 @@ def title_length(sample: list[Record], width: int) -> int:
     return 0
 
 
-def starts_with_header(sample: list[Record], width: int) -> bool:
+def starts_with_header(sample: list[Record], width: int, known: Known) -> bool:
     """Return whether the first record names the columns. Each column votes, by how its first cell suits the others."""
     first = [cell.strip() for cell in sample[0].cells]
     rest = [record.cells for record in sample[1 : 1 + _ROWS_BELOW]]
+    if known.names and all(named_like(name, first) for name in known.names):
+        return True
+    has_known_level = any(key_of(cell) in known.levels and not named_like(cell, list(known.names)) for cell in first)
     if not rest:
-        return _is_wordy(sample[0])
+        return _is_wordy(sample[0]) and not has_known_level
     if width > 2 and _counts_columns(first, width):
         return True
 
-    for_header = against = 0
+    for_header, against = 0, int(has_known_level)
     starts_with_numbers = False
     for position, cell in enumerate(first[: min(width, _COLUMNS_COMPARED)]):
         below = [row[position] for row in rest if position < len(row) and not is_missing(row[position])]
@@ -57,7 +66,8 @@ def starts_with_header(sample: list[Record], width: int) -> bool:
             if is_number(cell):
                 starts_with_numbers = True
             else:
-                for_header += _STRONG_VOTE
+                # A word above nothing but numbers outweighs a column that is named like one of its levels.
+                for_header += _STRONG_VOTE + (all(map(is_number, below)) and not known.is_former)
         elif key_of(cell) in levels:
             against += _STRONG_VOTE
         elif key_of(cell) in _LABEL_NAMES or min(levels.values()) >= _COMMON_LEVEL:  # a lone level among common ones
@@ -78,34 +88,48 @@ def fitted_heading(heading: list[str], rows: list[Record], width: int, name: str
 
 
 def row_spans(
-    records: Iterator[Record], width: int, heading: list[str] | None, name: str, notes: list[str]
-) -> list[tuple[int, int]]:
-    """Return the first line and the end of each row. Refuse any other record that is no comment or footnote."""
-    spans = []
-    footnote = None  # which is a broken row after all, if rows follow it
+    records: Iterator[Record], width: int, heading: list[str] | None, name: str, known: Known
+) -> tuple[list[tuple[int, int]], dict[str, list[int]]]:
+    """Return the first line and the end of each row, and the lines of comments and footnotes. Refuse any other."""
+    spans: list[tuple[int, int]] = []
+    comments: list[int] = []
+    firsts: set[str] = set()  # the first cells of the rows
+    below: list[Record] = []  # lone texts, which are footnotes unless rows follow them
     for record in records:
         cells = record.cells
-        is_lone_text = width > 2 and _are_blank(cells[1:]) and not is_number(cells[0])
-        is_comment = record.starts_with_hash and (len(cells) != width or is_lone_text)
         is_row = len(cells) == width or (len(cells) > width and _are_blank(cells[width:]))
-        may_be_footnote = footnote is None or record.first < footnote.first + _FOOTNOTE_LINES
-        if is_comment or cells == heading:
-            notes.append(f"Skipped line {record.first + 1}, a comment or a repeated header.")
-        elif is_row and footnote is None:
-            spans.append((record.first, record.end))
-        elif is_lone_text and len(cells) < width and may_be_footnote:
-            footnote = footnote or record
+        is_lone_text = (width > 2 or (width == 2 and is_row)) and _are_blank(cells[1:]) and not is_number(cells[0])
+        if (record.starts_with_hash and (len(cells) != width or (is_lone_text and width > 2))) or cells == heading:
+            comments.append(record.first + 1)
+        elif (
+            is_lone_text
+            and len(below) < _FOOTNOTE_LINES
+            and (below or not is_row or _is_note(record, spans, firsts, known))
+        ):
+            below.append(record)
         else:
-            broken = footnote or record
-            raise InputError(
-                f"{name}, line {broken.first + 1}: {len(broken.cells)} cells, where the other rows have {width}. "
-                "Mend or remove the line; a cell that contains the separator needs quotes."
-            )
-    if footnote:
-        notes.append(f"Skipped the text below the table, from line {footnote.first + 1}.")
+            for each in [*below, record]:
+                if len(each.cells) < width or not _are_blank(each.cells[width:]):
+                    raise InputError(
+                        f"{name}, line {each.first + 1}: {len(each.cells)} cells, where the other rows have {width}. "
+                        "Mend or remove the line; a cell that contains the separator needs quotes."
+                    )
+                spans.append((each.first, each.end))
+                if len(firsts) < _MOST_FIRST_CELLS:
+                    firsts.add(each.cells[0])
+            below.clear()
     if not spans:
         raise InputError(f"{name} has a header but no rows.")
-    return spans
+    skipped = {COMMENT: comments, FOOTNOTE: [record.first + 1 for record in below]}
+    return spans, {reason: lines for reason, lines in skipped.items() if lines}
+
+
+def _is_note(record: Record, spans: list[tuple[int, int]], firsts: set[str], known: Known) -> bool:
+    """Return whether a lone text that a spreadsheet has padded is set off from the rows, or reads like a footnote."""
+    text = record.cells[0]
+    if known.is_former or not spans or text in firsts or key_of(text) in known.levels or is_missing(text):
+        return False
+    return record.first > spans[-1][1] or bool(_NOTE.match(text)) or all(map(is_number, firsts))
 
 
 def _counts_columns(cells: list[str], width: int) -> bool:

@@ -1,7 +1,7 @@
 """The label column: which it is, and the classes that it holds."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,8 @@ import pandas as pd
 
 from hullgap.arrays import Array, Mask
 from hullgap.errors import InputError
-from hullgap.files.cells import FEW_LEVELS, Cells, number_in
+from hullgap.files.cells import FEW_LEVELS, Cells, number_in, spelling
+from hullgap.files.levels import MISSING, UNSEEN, Matcher, levels_of
 from hullgap.files.names import find_column, listed
 from hullgap.files.table import Table
 
@@ -45,24 +46,25 @@ def likely_labels(table: Table) -> str:
     return f"Likely columns: {listed(described, _MOST_SUGGESTED)}."
 
 
-def read_labels(column: Any, decimal: str, exact: bool, kept: Collection[str], notes: list[str]) -> tuple[Array, Mask]:
-    """Return the labels, as whole numbers if all are, and which rows have one. ``kept`` words are never missing."""
-    cells = Cells.of(column)
-    levels, matched = cells.levels(decimal, exact, kept)
-    if matched:
-        notes.append(f"Matched labels: {listed(matched)} (--exact-text).")
-    keys = cells.keys(decimal, exact, kept)
-    missing = [text for text, key in zip(cells.spellings, keys, strict=True) if key is None]
-    if words := [repr(text) for text in missing if text[:1].isalpha()]:
+def read_labels(
+    column: Any, decimal: str, exact: bool, kept: Collection[str] | None, notes: list[str]
+) -> tuple[Array, Mask]:
+    """Return the labels, as whole numbers if all are, and which rows have one. ``kept`` is that of `levels_of`."""
+    levels = levels_of(column, decimal, exact, kept=kept)
+    if levels.matched:
+        notes.append(f"Matched labels: {listed(levels.matched)} (--exact-text).")
+    if levels.kept_apart:
+        notes.append(f"Kept apart in the label, as codes: {listed(levels.kept_apart)}.")
+    if words := [repr(text) for text in levels.missing_words if text[:1].isalpha()]:
         notes.append(
             f"Taken for no label: {listed(words)}. If that is a class, name it in --classes, or --keep the label."
         )
-    has_label = np.array([key is not None for key in keys])
-    if all(map(_WHOLE.fullmatch, levels)):
-        labels = np.array([int(key) if key in levels else 0 for key in keys])
+    if all(map(_WHOLE.fullmatch, levels.spellings)):
+        labels = np.array([int(key or 0) for key in levels.keys])
     else:
-        labels = np.array([levels.get(key or "", "") for key in keys], object)
-    return labels[cells.codes], has_label[cells.codes]
+        labels = np.array([levels.spellings.get(key or "", "") for key in levels.keys], object)
+    codes = Cells.of(column).codes
+    return labels[codes], np.array([key is not None for key in levels.keys])[codes]
 
 
 def looks_like_measurements(labels: Array) -> bool:
@@ -74,10 +76,16 @@ def looks_like_measurements(labels: Array) -> bool:
     return bool(are_fractions or len(distinct) > min(MAX_CLASSES, _MOSTLY_DISTINCT * len(labels)))
 
 
-def label_keys(labels: Any, exact: bool, decimal: str = ".", kept: Collection[str] = ()) -> Array:
-    """Return what labels from different files are compared by, with None where there is no label."""
-    cells = Cells.of(pd.Series(labels, dtype=object))
-    return np.asarray(np.array(cells.keys(decimal, exact, kept), object)[cells.codes])
+def label_keys(labels: Any, classes: Sequence[Any], exact: bool, decimal: str = ".") -> Array:
+    """Return the text of the class that each label stands for; its own if it is of none, and None if it is missing."""
+    cells, names = Cells.of(pd.Series(labels, dtype=object)), list(map(spelling, classes))
+    matcher = Matcher(names, exact)
+    places = [matcher.place_of(text, decimal) for text in cells.spellings]
+    keys = [
+        None if place == MISSING else text if place == UNSEEN else names[place]
+        for text, place in zip(cells.spellings, places, strict=True)
+    ]
+    return np.asarray(np.array(keys, object)[cells.codes])
 
 
 def _is_fraction(text: str) -> bool:

@@ -13,10 +13,12 @@ from hullgap.estimators.one_class import OneClassSVM
 from hullgap.estimators.svc import SVC, NuSVC
 from hullgap.estimators.svr import SVR, NuSVR
 from hullgap.files.consistency import require_consistent
+from hullgap.files.index_layout import IndexLayout
 from hullgap.files.libsvm import read_libsvm
 from hullgap.files.libsvm_fidelity import require_same_predictions
 from hullgap.files.libsvm_pairs import reordered_dual_coef, reordered_pairs, score_sign
-from hullgap.files.preparation import IndexLayout, Scaling, TableLayout
+from hullgap.files.preparation import TableLayout
+from hullgap.files.scaling import Scaling
 from hullgap.files.streams import decoded
 from hullgap.kernels import Gaussian, Kernel, Linear, Polynomial, Sigmoid
 from hullgap.kernels.naming import kernel_named

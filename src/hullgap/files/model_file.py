@@ -84,8 +84,10 @@ def _with_preparation(estimator: Any, header: Header, arrays: Arrays) -> Any:
     """Return the estimator inside the file's preparation, or alone if the rows need none."""
     if "layout" not in header:
         return estimator
-    from hullgap.files.preparation import SCALES, IndexLayout, Scaling, layout_from_json
+    from hullgap.files.index_layout import IndexLayout
+    from hullgap.files.preparation import layout_from_json
     from hullgap.files.prepared_model import PreparedModel
+    from hullgap.files.scaling import SCALES, Scaling
 
     layout = layout_from_json(header["layout"])
     width = estimator.n_features_in_

@@ -2,27 +2,29 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
-from hullgap.arrays import Floats, Mask, Matrix, as_matrix, dense, into_ball, squared_lengths
+from hullgap.arrays import Floats, Ints, Mask, Matrix
 from hullgap.errors import InputError
-from hullgap.files.cells import Cells, numbers_of
-from hullgap.files.columns import Column, not_a_number
-from hullgap.files.libsvm import IndexedRows
+from hullgap.files.cells import Cells, key_of, numbers_of
+from hullgap.files.columns import Choices, ChosenColumns, Column, not_a_number
+from hullgap.files.former_reading import with_former_numbers
+from hullgap.files.gaps import without_words
+from hullgap.files.index_layout import IndexLayout, index_layout_from_json, index_layout_to_json
+from hullgap.files.levels import MISSING, UNSEEN, Matcher
 from hullgap.files.names import listed, named_like
 from hullgap.files.quantities import Quantity
-from hullgap.files.table import Table
+from hullgap.files.scaling import Scaling as Scaling  # a pickle of format 0 looks for it here
+from hullgap.files.table import Known, Table
 
-SCALES = ("standard", "range", "ball", "none")
+EDITION = 2
+"""Of the rules by which cells are read. A layout that records none follows `hullgap.files.former_reading`."""
 
-_BALL_RADIUS = 0.9
-_DENSE_LIMIT = 2**27  # entries to which sparse rows may be filled out
 _UNSEEN_SHOWN = 5
-_UNSEEN = -1  # in place of a level's position
-_MISSING = -2
+_FAR = 1.0  # beyond the training values, over their range
 
 
 @dataclass(frozen=True)
@@ -36,10 +38,35 @@ class TableLayout:
     has_header: bool
     exact_text: bool = False
     decimal: str | None = None  # the training file's mark, if it is recorded
+    encoding: str | None = None  # the training file's, if it was text
+    na: tuple[str, ...] = ()  # what the user named as missing
+    edition: int = 1
+
+    @classmethod
+    def of(cls, table: Table, chosen: ChosenColumns, label: str | None, choices: Choices) -> "TableLayout":
+        """Return the layout of a training table."""
+        names, reading = tuple(table.frame.columns), (table.decimal, table.encoding, choices.na, EDITION)
+        return cls(tuple(chosen.used), names, label, chosen.identifier, table.has_header, choices.exact_text, *reading)
+
+    @property
+    def known(self) -> Known:
+        """What the reader of a later file need not guess."""
+        factors = [column for column in self.columns if column.levels is not None]
+        levels = frozenset(key_of(level) for column in factors for level in (column.levels or {}).values())
+        if not self.has_header:
+            texts = tuple(str(self.source.index(column.name) + 1) for column in factors)
+            return Known((), texts, levels, self.encoding)
+        texts = (*(column.name for column in factors), *filter(None, [self.identifier]))
+        return Known(tuple(column.name for column in self.columns), texts, levels, self.encoding)
 
     @property
     def features(self) -> list[str]:
         return [feature for column in self.columns for feature in column.features]
+
+    @property
+    def firsts(self) -> list[int]:
+        """The position of each column's first feature."""
+        return list(accumulate((len(column.features) for column in self.columns[:-1]), initial=0))
 
     @property
     def is_numeric(self) -> Mask:
@@ -66,6 +93,42 @@ class TableLayout:
             "without names on both sides they are matched by position."
         )
 
+    def cleaned(self, table: Table, has_target: bool = False) -> Table:
+        """Return an aligned table whose cells mean what they did in training. A target is a label of numbers."""
+        if self.edition == EDITION:
+            return without_words(table, self.na)[0]
+        texts = {column.name for column in self.columns if column.levels is not None} | {self.identifier}
+        return with_former_numbers(table, set(self.source) - texts - (set() if has_target else {self.label}))
+
+    def read(self, table: Table, notes: list[str], has_target: bool = False) -> tuple[Table, Floats]:
+        """Return a later table under the training file's names, and its encoded rows."""
+        table = self.cleaned(self.aligned(table), has_target)
+        return table, self.encode(table, notes)
+
+    def for_a_proof(self) -> "TableLayout":
+        """Return the layout without what only later files need."""
+        return replace(self, columns=tuple(replace(column, extent=None) for column in self.columns), decimal=None)
+
+    def with_extents(self, X: Floats) -> "TableLayout":
+        """Return the layout with the range that each column of numbers has in these encoded rows."""
+        columns = [
+            replace(column, extent=(float(np.nanmin(values)), float(np.nanmax(values))))
+            if column.levels is None and not np.isnan(values := X[:, first]).all()
+            else column
+            for column, first in zip(self.columns, self.firsts, strict=True)
+        ]
+        return replace(self, columns=tuple(columns))
+
+    def far_values(self, X: Floats) -> dict[str, Ints]:
+        """Return, by column, the encoded rows whose value is further from the training values than those spread."""
+        found = {}
+        for column, first in zip(self.columns, self.firsts, strict=True):
+            if column.extent is not None:
+                low, high = column.extent
+                reach = _FAR * (high - low)
+                found[column.name] = np.flatnonzero((X[:, first] < low - reach) | (X[:, first] > high + reach))
+        return {name: rows for name, rows in found.items() if len(rows)}
+
     def encode(self, table: Table, notes: list[str]) -> Floats:
         """Return an aligned table as numbers. A missing number, or all the columns of a missing level, are NaN."""
         X = np.zeros((len(table.frame), len(self.features)))
@@ -76,7 +139,9 @@ class TableLayout:
                 X[:, position], is_text = read(table.frame[column.name], table.decimal)
                 if (bad := is_text | np.isinf(X[:, position])).any():
                     how = f"The column is read {column.quantity}. " if column.quantity else ""
-                    raise not_a_number(table, column.name, int(bad.argmax()), f"{how}Mend the cell, or leave it empty.")
+                    raise not_a_number(
+                        table, column.name, int(bad.argmax()), f"{how}Mend the cell, or name it in --na."
+                    )
             else:
                 X[:, position : position + len(column.levels)] = self._one_hot(table, column, notes)
             position += len(column.features)
@@ -84,148 +149,62 @@ class TableLayout:
 
     def gaps(self, X: Matrix) -> list[str]:
         """Name each column that has missing values in these encoded rows, with their count."""
-        firsts = np.cumsum([0] + [len(column.features) for column in self.columns[:-1]])
-        counts = np.isnan(X[:, firsts]).sum(axis=0)
+        counts = np.isnan(X[:, self.firsts]).sum(axis=0)
         return [f"{column.name} ({count})" for column, count in zip(self.columns, counts, strict=True) if count]
 
     def _one_hot(self, table: Table, column: Column, notes: list[str]) -> Floats:
         cells = Cells.of(table.frame[column.name])
-        keys = cells.keys(table.decimal, self.exact_text)
-        places = {key: place for place, key in enumerate(column.levels or ())}
-        unseen = [
-            (text, count)
-            for text, key, count in zip(cells.spellings, keys, cells.counts, strict=True)
-            if count and key is not None and key not in places
-        ]
-        if unseen:
-            rows = sum(count for _, count in unseen)
-            shown = listed([f"{text!r} ({count})" for text, count in unseen], _UNSEEN_SHOWN)
+        matcher = Matcher(column.levels or (), self.exact_text)
+        places = [matcher.place_of(text, table.decimal, table.has_nulls) for text in cells.spellings]
+        listing = zip(cells.spellings, places, cells.counts, strict=True)
+        if unseen := {text: count for text, place, count in listing if count and place == UNSEEN}:
+            self._require_same_encoding(table, column, list(unseen))
+            shown = listed([f"{text!r} ({count})" for text, count in unseen.items()], _UNSEEN_SHOWN)
             notes.append(
-                f"{rows:,} rows have a level of {column.name} that training never saw: {shown}. It counts as no level."
+                f"{sum(unseen.values()):,} rows have a level of {column.name} that training never saw: {shown}. "
+                "It counts as no level."
             )
-        codes = np.array([_MISSING if key is None else places.get(key, _UNSEEN) for key in keys])[cells.codes, None]
-        return np.where(codes == _MISSING, np.nan, codes == np.arange(len(places)))
+        codes = np.array(places)[cells.codes, None]
+        return np.where(codes == MISSING, np.nan, codes == np.arange(len(column.features)))
 
-
-@dataclass(frozen=True)
-class _IndexNames(Sequence[str]):
-    """The names of numbered columns, each made when it is asked for, since there can be many millions."""
-
-    indices: range
-
-    def __len__(self) -> int:
-        return len(self.indices)
-
-    def __getitem__(self, place: Any) -> Any:
-        if isinstance(place, slice):
-            return [f"x{index}" for index in self.indices[place]]
-        return f"x{self.indices[place]}"
-
-
-@dataclass(frozen=True)
-class IndexLayout:
-    """The columns of a LIBSVM file: ``width`` of them, of which the first has the index ``base``."""
-
-    width: int
-    base: int
-
-    @property
-    def features(self) -> Sequence[str]:
-        return _IndexNames(range(self.base, self.base + self.width))
-
-    @property
-    def is_numeric(self) -> Mask:
-        return np.broadcast_to(np.True_, self.width)
-
-    def encode(self, rows: IndexedRows, width: int | None = None) -> Matrix:
-        """Return the rows as a matrix, without any columns past ``width``."""
-        if rows.least_index < self.base:
+    def _require_same_encoding(self, table: Table, column: Column, unseen: list[str]) -> None:
+        """Refuse unknown levels that may only be known ones in a wrongly guessed encoding."""
+        is_guessed = table.is_encoding_guessed and table.encoding != self.encoding
+        has_accents = not all(map(str.isascii, column.levels or ()))
+        if is_guessed and has_accents and (odd := [text for text in unseen if not text.isascii()]):
             raise InputError(
-                f"{rows.name} has an index 0, but the training file counted from 1. Use one base for both."
+                f"{table.name} is not in the training file's encoding. Read as {table.encoding}, column "
+                f"{column.name!r} has {odd[0]!r}, which training never saw. Name the encoding with --encoding."
             )
-        width = width or self.width
-        X = rows.X
-        if X.shape[1] > width + self.base:
-            X = as_matrix(X[:, : width + self.base])
-        return sp.csr_array((X.data, X.indices - self.base, X.indptr), shape=(X.shape[0], width))
-
-
-@dataclass(frozen=True)
-class Scaling:
-    """``(x - centre) / spread``, after missing values are filled in."""
-
-    kind: str
-    fill: Floats
-    centre: Floats
-    spread: Floats
-
-    @classmethod
-    def fitted(cls, X: Matrix, is_numeric: Mask, kind: str) -> "Scaling":
-        """Return the scaling of these rows. Missing numbers get the median, and one-hot columns stay 0 or 1."""
-        if kind != "none":
-            X = _filled_out(X)
-        fill, centre = np.zeros((2, X.shape[1]))
-        spread = np.ones(X.shape[1])
-        if sp.issparse(X):
-            return cls(kind, fill, centre, spread)
-        for column in np.flatnonzero(is_numeric):
-            values = X[:, column]
-            is_missing = np.isnan(values)
-            if not is_missing.all():
-                fill[column] = np.median(values[~is_missing])
-            if kind != "none":
-                centre[column], spread[column] = _centre_and_spread(np.where(is_missing, fill[column], values), kind)
-        if kind == "ball":
-            longest = np.sqrt(squared_lengths(cls("standard", fill, centre, spread).apply(X)).max())
-            spread *= (longest or 1.0) / _BALL_RADIUS
-        return cls(kind, fill, centre, spread)
-
-    def apply(self, X: Matrix) -> Matrix:
-        if sp.issparse(X) and self.kind == "none":
-            return X
-        X = _filled_out(X)
-        with np.errstate(over="ignore"):
-            scaled = (np.where(np.isnan(X), self.fill, X) - self.centre) / self.spread
-        return into_ball(scaled, (1 + _BALL_RADIUS) / 2) if self.kind == "ball" else scaled
-
-
-def _centre_and_spread(values: Floats, kind: str) -> tuple[float, float]:
-    """Return the middle of a column's range and half its length, or else its mean and standard deviation."""
-    middle = values.min() / 2 + values.max() / 2
-    reach = values.max() / 2 - values.min() / 2
-    if kind == "range" or not reach:
-        return middle, reach or 1.0
-    unit = (values - middle) / reach  # so that no square overflows
-    return middle + reach * unit.mean(), reach * unit.std()
-
-
-def _filled_out(X: Matrix) -> Floats:
-    if sp.issparse(X) and X.shape[0] * X.shape[1] > _DENSE_LIMIT:
-        raise InputError(
-            f"Scaling would make these {X.shape[0]:,} x {X.shape[1]:,} sparse rows dense. Use --scale none."
-        )
-    return dense(X)
 
 
 def layout_to_json(layout: TableLayout | IndexLayout) -> dict[str, Any]:
+    """Return the layout's fields, without those that a later edition added and that have no value."""
     if isinstance(layout, IndexLayout):
-        return {"kind": "indexed", "width": layout.width, "base": layout.base}
-    columns = [
-        {"name": column.name, "levels": column.levels}
-        | ({"quantity": vars(column.quantity)} if column.quantity else {})
-        for column in layout.columns
-    ]
-    fields = {"kind": "table", **vars(layout), "columns": columns, "source": list(layout.source)}
-    return {key: value for key, value in fields.items() if key != "decimal" or value is not None}
+        return index_layout_to_json(layout)
+    fields = {
+        "kind": "table",
+        "columns": list(map(_column_to_json, layout.columns)),
+        "source": list(layout.source),
+        **{name: getattr(layout, name) for name in ("label", "identifier", "has_header", "exact_text")},
+    }
+    edition = layout.edition if layout.edition == EDITION else None
+    optional = {"decimal": layout.decimal, "encoding": layout.encoding, "na": list(layout.na), "edition": edition}
+    return fields | {name: value for name, value in optional.items() if value}
+
+
+def _column_to_json(column: Column) -> dict[str, Any]:
+    fields: dict[str, Any] = {"name": column.name, "levels": column.levels}
+    if quantity := column.quantity:
+        century = {} if quantity.first_year is None else {"first_year": quantity.first_year}
+        fields["quantity"] = {"dates": quantity.dates, "unit": quantity.unit} | century
+    return fields if column.extent is None else fields | {"extent": list(column.extent)}
 
 
 def layout_from_json(fields: Any) -> TableLayout | IndexLayout:
     """Return the layout. Fields that are not those of one raise the errors of indexing and conversion."""
     if fields["kind"] == "indexed":
-        width = fields["width"]
-        if not (fields["base"] in (0, 1) and isinstance(width, int) and 0 < width <= np.iinfo(np.int32).max):
-            raise ValueError("a bad width or index base")
-        return IndexLayout(width, int(fields["base"]))
+        return index_layout_from_json(fields)
     if fields.get("decimal", ".") not in (".", ","):
         raise ValueError("an unknown way to read its numbers")
     columns = tuple(map(_column_from_json, fields["columns"]))
@@ -237,14 +216,20 @@ def layout_from_json(fields: Any) -> TableLayout | IndexLayout:
         raise ValueError("columns that the table did not have")
     if fields["identifier"] not in (None, *source):
         raise ValueError("a bad id column")
-    flags = bool(fields["has_header"]), bool(fields["exact_text"])
-    return TableLayout(columns, source, fields["label"], fields["identifier"], *flags, fields.get("decimal"))
+    has_header, exact_text = bool(fields["has_header"]), bool(fields["exact_text"])
+    encoding, na, edition = fields.get("encoding"), tuple(fields.get("na", ())), fields.get("edition", 1)
+    if not (_are_texts([encoding or "", *na]) and edition in (1, EDITION)):
+        raise ValueError("an unknown way to read its cells")
+    reading = fields.get("decimal"), encoding, na, edition
+    return TableLayout(columns, source, fields["label"], fields["identifier"], has_header, exact_text, *reading)
 
 
 def _column_from_json(fields: Any) -> Column:
     levels = fields["levels"]
     if levels is None:
-        return Column(fields["name"], quantity=Quantity(**fields["quantity"]) if "quantity" in fields else None)
+        quantity = Quantity(**fields["quantity"]) if "quantity" in fields else None
+        low, high = map(float, fields.get("extent", (0, 0)))
+        return Column(fields["name"], None, quantity, (low, high) if "extent" in fields else None)
     if "quantity" in fields:
         raise ValueError("an unknown way to read its numbers")
     if not (levels and _are_texts([*levels.keys(), *levels.values()])):

@@ -4,24 +4,30 @@ import copy
 import io
 import warnings
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from functools import wraps
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 import pandas as pd
-import scipy.sparse as sp
 from sklearn.base import is_classifier, is_regressor
 from sklearn.metrics import r2_score
+from sklearn.utils import get_tags
 
-from hullgap.arrays import Array, Matrix, as_points, dense
+from hullgap.arrays import Array, Ints, Matrix, as_points
 from hullgap.errors import InputError
 from hullgap.estimators.base import KernelEstimator
 from hullgap.files.cells import Cells, numbers_of
 from hullgap.files.columns import Column
+from hullgap.files.decimals import AS_CUSTOMARY
+from hullgap.files.frames import python_errors, table_of, with_parameters
+from hullgap.files.index_layout import IndexLayout
 from hullgap.files.labels import label_keys
 from hullgap.files.libsvm import IndexedRows
 from hullgap.files.names import named_like
-from hullgap.files.preparation import IndexLayout, Scaling, TableLayout
-from hullgap.files.table import MAX_COLUMNS, Table, column_names
+from hullgap.files.preparation import EDITION, TableLayout
+from hullgap.files.reading import read_rows
+from hullgap.files.scaling import Scaling
+from hullgap.files.table import MAX_COLUMNS, Dialect, Known, Table
 from hullgap.kernels import Gaussian, Laplacian
 from hullgap.models.p_values import outlier_marks
 from hullgap.models.widths import widened_model
@@ -46,6 +52,7 @@ class Query(NamedTuple):
     identifiers: Array | None
     notes: list[str]
     gaps: list[str]  # the columns in which missing values were filled
+    far_values: dict[str, Ints]  # by column, the rows that lie far outside the training rows
 
 
 @dataclass(frozen=True)
@@ -67,10 +74,10 @@ class PreparedModel:
         if name.startswith("_") or name == "estimator_":
             raise AttributeError(name)
         member = getattr(self.estimator_, name)
-        if name == "predict" and hasattr(self.estimator_, "training_p_values_"):  # as the command line marks rows
-            return lambda X: outlier_marks(self.p_values(X), self.estimator_.nu)
         if name in _TAKE_ROWS:
-            return lambda X: member(self.transform(X))
+            if name == "predict" and hasattr(self.estimator_, "training_p_values_"):  # as the command line marks rows
+                member = wraps(member)(lambda X: outlier_marks(self.estimator_.p_values(X), self.estimator_.nu))
+            return wraps(member)(lambda X: member(self.transform(X)))
         if not name.endswith("_"):
             raise AttributeError(f"A model with a stored preparation has no {name!r}. Its estimator is estimator_.")
         return member
@@ -87,6 +94,21 @@ class PreparedModel:
     def __copy__(self) -> "PreparedModel":
         return replace(self)
 
+    def __sklearn_tags__(self) -> Any:
+        tags = get_tags(self.estimator_)
+        tags.input_tags.allow_nan = tags.input_tags.string = isinstance(self.layout, TableLayout)
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return True
+
+    def fit(self, X: Any, y: Any = None, **parameters: Any) -> NoReturn:
+        """Refuse. scikit-learn's tools ask for this method even where they only predict."""
+        raise InputError(
+            "A model from hullgap train cannot be fitted again. Fit make_pipeline(hullgap.TableEncoder(), "
+            "clone(model.estimator_)) instead."
+        )
+
     def get_feature_names_out(self) -> Array:
         """Return the names of the prepared columns."""
         return np.array(self.layout.features, object)
@@ -95,12 +117,10 @@ class PreparedModel:
         """Return raw rows as the estimator sees them."""
         if isinstance(self.layout, IndexLayout):
             return self._scaled(as_points(X, "X"))
-        frame = pd.DataFrame(dense(X) if sp.issparse(X) else X)
-        has_header = all(isinstance(name, str) for name in frame.columns)
-        frame = frame.set_axis(column_names(list(frame.columns) if has_header else None, frame.shape[1]), axis=1)
-        query = self.query(Table("X", frame, np.arange(len(frame)), has_header, self.layout.decimal or "."))
+        with python_errors():
+            query = self.query(replace(table_of(X), decimal=self.layout.decimal or "."))
         for note in query.notes:
-            warnings.warn(note, stacklevel=3)
+            warnings.warn(with_parameters(note), stacklevel=3)
         return query.X
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
@@ -111,8 +131,17 @@ class PreparedModel:
 
     def keys_of(self, labels: Any, decimal: str = ".") -> Array:
         """Return the labels in the form in which they are compared."""
-        kept = list(map(str, self.estimator_.classes_))
-        return label_keys(np.asarray(labels, object), getattr(self.layout, "exact_text", False), decimal, kept)
+        exact_text = getattr(self.layout, "exact_text", False)
+        return label_keys(np.asarray(labels, object), self.estimator_.classes_.tolist(), exact_text, decimal)
+
+    def read(self, file: str, dialect: Dialect) -> Table | IndexedRows:
+        """Return a file's rows, read with what the model knows of them."""
+        if isinstance(self.layout, TableLayout):
+            known = self.layout.known
+        else:
+            known = Known(tuple(getattr(self.estimator_, "feature_names_in_", ())))
+        decimal = getattr(self.layout, "decimal", None) or AS_CUSTOMARY
+        return read_rows(file, dialect, decimal, replace(known, wants_every_row=True))
 
     def query(self, source: Table | IndexedRows) -> Query:
         """Return a file's rows, ready to be predicted."""
@@ -120,15 +149,15 @@ class PreparedModel:
             return self._query_indexed(source)
         notes: list[str] = []
         layout = self.layout if isinstance(self.layout, TableLayout) else self._as_table_layout(source)
-        table = layout.aligned(source)
-        X = layout.encode(table, notes)
+        table, X = layout.read(source, notes, has_target=is_regressor(self.estimator_))
         if self.scaling is None and np.isnan(X).any():
             line = table.lines[np.isnan(X).any(axis=1).argmax()]
             raise InputError(f"{table.name}, line {line}: a value is missing, and this model has none to put there.")
         labels = self._labels(table.frame[layout.label], table.decimal) if layout.label in table.frame else None
         identifiers = Cells.of(table.frame[layout.identifier]).texts() if layout.identifier in table.frame else None
-        gaps = layout.gaps(X)
-        return Query(_unnamed(self.estimator_), self._scaled(X), labels, identifiers, notes, gaps)
+        return Query(
+            _unnamed(self.estimator_), self._scaled(X), labels, identifiers, notes, layout.gaps(X), layout.far_values(X)
+        )
 
     def _as_table_layout(self, source: Table) -> TableLayout:
         """Return a layout of numeric columns, by name if the model has names. One spare column is the label."""
@@ -142,7 +171,7 @@ class PreparedModel:
         names = list(self.estimator_.feature_names_in_) if has_names else list(names)
         spare = [name for name in source.frame.columns if not named_like(name, names)]
         label = spare[0] if has_names and len(spare) == 1 else "\0label"
-        return TableLayout(tuple(map(Column, names)), (*names, label), label, None, has_names)
+        return TableLayout(tuple(map(Column, names)), (*names, label), label, None, has_names, edition=EDITION)
 
     def _query_indexed(self, source: IndexedRows) -> Query:
         layout = self.layout
@@ -168,7 +197,8 @@ class PreparedModel:
             X = layout.encode(source, width)
         else:
             X = self._scaled(layout.encode(source))
-        return Query(estimator, X, self._labels(pd.Series(source.labels, dtype=object), "."), None, notes, gaps=[])
+        labels = self._labels(pd.Series(source.labels, dtype=object), ".")
+        return Query(estimator, X, labels, None, notes, gaps=[], far_values={})
 
     def _labels(self, cells: pd.Series, decimal: str) -> Array | None:
         """Return what the predictions are to be compared with."""

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from datetime import date
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import pandas as pd
 
 from hullgap.arrays import Floats, Mask
 from hullgap.errors import InputError
-from hullgap.files.cells import Cells, key_of, number_in
+from hullgap.files.cells import Cells, key_of, number_in, sign_of
 
 DATE_ORDERS = ("day-first", "month-first")
 ANY_ORDER = "unambiguous"
@@ -22,11 +23,15 @@ _PLAIN_DATE = re.compile(
 _YEAR_LAST = re.compile(
     rf"(?P<first>\d\d?)(?P<mark>[-/.])(?P<second>\d\d?)(?P=mark)(?P<year>\d{{4}}|\d\d)(?P<time>{_TIME})", re.ASCII
 )
+_SHORT_YEAR = re.compile(rf"\d\d?(?:[-/.]\d\d?[-/.]|[ -]{_MONTH},?[ -])(?P<year>\d\d){_TIME}", re.ASCII)
+_YEAR = re.compile(r"\d{4}")
+_LEAST_GAP = 10  # years in a century that no date has, so that its first year is clear
+_YEARS_AHEAD = 15  # of today, up to which the middle of some dates may lie
 _MOST_UNITS = 3
 _NEARLY_ALL = 0.9
 _MONTHS = 12
 _CENTURY = 100
-_FIRST_SHORT_YEAR = 1969  # of the hundred that two digits stand for, as in POSIX
+_FIRST_SHORT_YEAR = 1969  # of the hundred that two digits stand for if training saw none, as in POSIX
 _AMOUNT = re.compile(r"([^a-z\u00b0\u03bc]*\d\)?) ?((?:[^\W\d_]|\u00b0)\S{0,11})?")
 _BOUND = re.compile(r"(?:[<>]=?|[\u2264\u2265]) ?(.+)")
 
@@ -37,8 +42,11 @@ class Quantity:
 
     dates: str | None = None
     unit: str | None = None
+    first_year: int | None = None  # of the hundred that two digits stand for, if training saw such years
 
     def __post_init__(self) -> None:
+        if not isinstance(self.first_year, int | None):
+            raise ValueError("an unknown century")
         is_of_dates = self.unit is None and self.dates in (*DATE_ORDERS, ANY_ORDER)
         if not (is_of_dates or (self.dates is None and isinstance(self.unit, str))):
             raise ValueError("an unknown way to read a column")
@@ -46,14 +54,17 @@ class Quantity:
     def __str__(self) -> str:
         if self.unit is not None:
             return f"in {self.unit}"
-        return "as days since 1970" + ("" if self.dates == ANY_ORDER else f", {self.dates}")
+        order = "" if self.dates == ANY_ORDER else f", {self.dates}"
+        if self.first_year is None:
+            return f"as days since 1970{order}"
+        return f"as days since 1970{order}, with two-digit years from {self.first_year} to {self.first_year + 99}"
 
     def values(self, column: Any, decimal: str) -> tuple[Floats, Mask]:
         """Return the values, NaN where there is none, and which cells hold other text instead."""
         cells = Cells.of(column)
         keys = list(map(key_of, cells.spellings))
         if self.unit is None:
-            numbers = _days(keys, _order_shown(keys) or self.dates, column.name)
+            numbers = _days(keys, _order_shown(keys) or self.dates, self.first_year or _FIRST_SHORT_YEAR, column.name)
         else:
             numbers = [number_in(key.removesuffix(key_of(self.unit)), decimal) for key in keys]
         is_text = np.array([number is None for number in numbers])
@@ -65,7 +76,7 @@ def quantity_of(column: Any, decimal: str, date_order: str | None) -> Quantity |
     texts = _present(column)
     keys = list(map(key_of, texts))
     if sum(map(_is_date, keys)) > _NEARLY_ALL * len(keys):
-        return Quantity(dates=_order_shown(keys) or date_order or ANY_ORDER)
+        return Quantity(dates=_order_shown(keys) or date_order or ANY_ORDER, first_year=_first_year(keys, column.name))
     units = _units(texts, decimal)
     return Quantity(unit=units[0]) if len(units) == 1 else None
 
@@ -81,6 +92,19 @@ def why_not_numbers(column: Any, decimal: str) -> tuple[str, str] | None:
         cell = next(text for text in others if _units([text], decimal) == units[1:2])
         return cell, f"is in another unit than {units[0]!r}. Convert the column to one unit"
     return None
+
+
+def mixed_signs(texts: list[str], decimal: str) -> tuple[str, str] | None:
+    """Do as `why_not_numbers`, for numbers in several currencies, or of which only some are percentages."""
+    cells = {
+        sign_of(text): text for text in reversed(texts) if (number := number_in(text, decimal)) and number == number
+    }
+    if "%" not in cells:
+        cells.pop("", None)  # a bare amount is in the currency of the others
+    if len(cells) < 2:
+        return None
+    first, second = list(cells.values())[:2]
+    return second, f"is in another unit than {first!r}. Convert the column to one unit"
 
 
 def _present(column: Any) -> list[str]:
@@ -125,10 +149,34 @@ def _order_shown(keys: list[str]) -> str | None:
     return None
 
 
-def _days(keys: list[str], order: str | None, name: Any) -> list[float | None]:
+def _first_year(keys: list[str], name: Any) -> int | None:
+    """Return the first of the hundred years that the column's two-digit years stand for, or None if it has none.
+
+    They are taken to lie as close together as they can, and not mostly in the future.
+    """
+    short = sorted({int(match["year"]) for match in map(_SHORT_YEAR.fullmatch, keys) if match})
+    if not short:
+        return None
+    if whole := [int(match[0]) for key in keys if not _SHORT_YEAR.fullmatch(key) and (match := _YEAR.search(key))]:
+        return int(np.median(whole)) - _CENTURY // 2
+    gaps = np.diff([*short, short[0] + _CENTURY])
+    if gaps.max() < _LEAST_GAP:
+        raise InputError(
+            f"Column {name!r} has two-digit years from all over a century, so their order is unknown. Write the years "
+            "with four digits, or use --drop."
+        )
+    middle = short[int(gaps.argmax())] + (int(gaps.max()) + _CENTURY) // 2
+    latest_middle = date.today().year + _YEARS_AHEAD
+    return latest_middle - (latest_middle - middle) % _CENTURY - _CENTURY // 2
+
+
+def _days(keys: list[str], order: str | None, first_year: int, name: Any) -> list[float | None]:
     """Return the days since 1970: NaN for a missing value, and None for other text."""
 
     def with_year_first(key: str) -> str | None:
+        if short := _SHORT_YEAR.fullmatch(key):
+            year = first_year + (int(short["year"]) - first_year) % _CENTURY
+            key = f"{key[: short.start('year')]}{year}{key[short.end('year') :]}"
         if not (match := _YEAR_LAST.fullmatch(key)):
             return key.upper() if _PLAIN_DATE.fullmatch(key) else None
         first, second, year = map(int, match.group("first", "second", "year"))
@@ -138,8 +186,6 @@ def _days(keys: list[str], order: str | None, name: Any) -> list[float | None]:
                 "which with --dates, in training."
             )
         day, month = (first, second) if order == "day-first" else (second, first)
-        if len(match["year"]) == 2:
-            year = _FIRST_SHORT_YEAR + (year - _FIRST_SHORT_YEAR) % _CENTURY
         return f"{year:04}-{month:02}-{day:02}{match['time'].upper()}" if month <= _MONTHS else None
 
     times = pd.to_datetime(list(map(with_year_first, keys)), format="mixed", utc=True, errors="coerce")

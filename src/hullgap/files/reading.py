@@ -6,9 +6,19 @@ from dataclasses import replace
 from hullgap.errors import InputError
 from hullgap.files.cells import long_numbers
 from hullgap.files.delimited import read_delimited
+from hullgap.files.former_reading import without_former_totals
 from hullgap.files.libsvm import IndexedRows, looks_like_libsvm, read_libsvm
-from hullgap.files.streams import AnyPath, damage_reported, decoded, name_of, open_archive, read_bytes
-from hullgap.files.table import Dialect, Table
+from hullgap.files.streams import (
+    AnyPath,
+    damage_reported,
+    decoded,
+    detected_encoding,
+    is_unicode,
+    name_of,
+    open_archive,
+    read_bytes,
+)
+from hullgap.files.table import Dialect, Known, Table
 from hullgap.files.totals import without_totals
 from hullgap.files.typed_tables import read_arff, read_arrays, read_parquet
 from hullgap.files.workbook import read_workbook
@@ -28,44 +38,55 @@ _ARFF = re.compile(r"(?:[ \t]*(?:%.*)?\n)*[ \t]*@relation\b", re.IGNORECASE)
 _HEAD = 2**18  # characters by which a text's format is judged
 
 
-def read_rows(path: AnyPath, dialect: Dialect | None = None, usual_decimal: str | None = None) -> Table | IndexedRows:
+def read_rows(
+    path: AnyPath, dialect: Dialect | None = None, usual_decimal: str | None = None, known: Known | None = None
+) -> Table | IndexedRows:
     """Return a file's rows. ``usual_decimal`` is the mark to take if a table's numbers can be read with either."""
-    rows = _from_bytes(read_bytes(path), name_of(path), dialect or Dialect(), usual_decimal)
-    if isinstance(rows, Table) and rows.long_numbers is not None:  # only text and sheets have rows of totals
-        return without_totals(rows)
-    return rows
+    known = known or Known()
+    rows = _from_bytes(read_bytes(path), name_of(path), dialect or Dialect(), usual_decimal, known)
+    if not isinstance(rows, Table) or rows.long_numbers is None:  # only text and sheets have rows of totals
+        return rows
+    if known.is_former:
+        return without_former_totals(rows)
+    return rows if rows.has_nulls else without_totals(rows, known)
 
 
-def _from_bytes(content: bytes, name: str, dialect: Dialect, usual_decimal: str | None) -> Table | IndexedRows:
+def _from_bytes(
+    content: bytes, name: str, dialect: Dialect, usual_decimal: str | None, known: Known
+) -> Table | IndexedRows:
     if content.startswith(_ZIP):
-        return _from_archive(content, name, dialect, usual_decimal)
+        return _from_archive(content, name, dialect, usual_decimal, known)
     if content.startswith(b"PAR1") and b"\0" in content:
         _refuse_options(name, dialect)
         return read_parquet(content, name)
     for magic, what in _NOT_TABLES.items():
         if content[: len(magic)].lower() == magic.lower():
             raise InputError(f"{name} is {what}.")
-    return _from_text(content, name, dialect, usual_decimal)
+    return _from_text(content, name, dialect, usual_decimal, known)
 
 
-def _from_text(content: bytes, name: str, dialect: Dialect, usual_decimal: str | None) -> Table | IndexedRows:
+def _from_text(
+    content: bytes, name: str, dialect: Dialect, usual_decimal: str | None, known: Known
+) -> Table | IndexedRows:
     # A large LIBSVM file is scanned as the bytes that it is, with no copy of it as text.
     is_plain = content.isascii() and b"\r" not in content and b"\0" not in content and not dialect.encoding
     if is_plain and _is_libsvm(content[:_HEAD].decode(), name, dialect):
         return _from_libsvm(content, name, dialect)
 
-    text, encoding = decoded(content, name, "ascii" if is_plain else dialect.encoding)
+    named = "ascii" if is_plain else dialect.encoding or (detected_encoding(content) if known.is_former else None)
+    text, encoding = decoded(content, name, named, known.encoding)
     head = text[:_HEAD]
     if _ARFF.match(head):
         _refuse_options(name, dialect, "encoding")
-        return replace(read_arff(text, name), long_numbers=long_numbers(head, "."))
+        return replace(read_arff(text, name), long_numbers=long_numbers(head, "."), encoding=encoding)
     if _is_libsvm(head, name, dialect):
         return _from_libsvm(text.encode(errors="replace"), name, dialect)
     _refuse_options(name, dialect, "separator", "decimal", "header", "encoding")
-    table = read_delimited(text, name, dialect, usual_decimal)
-    if not (encoding.lower().startswith(("ascii", "utf")) or dialect.encoding):
+    table = read_delimited(text, name, dialect, usual_decimal, known)
+    if not (is_unicode(encoding) or dialect.encoding):
         table.notes.insert(0, f"Not UTF-8, so read as {encoding} (--encoding).")
-    return replace(table, long_numbers=long_numbers(head, table.decimal))
+        table = replace(table, is_encoding_guessed=True)
+    return replace(table, long_numbers=long_numbers(head, table.decimal), encoding=encoding)
 
 
 def _is_libsvm(head: str, name: str, dialect: Dialect) -> bool:
@@ -80,12 +101,14 @@ def _from_libsvm(content: bytes, name: str, dialect: Dialect) -> IndexedRows:
     return replace(read_libsvm(content, name), long_numbers=long_numbers(head, "."))
 
 
-def _from_archive(content: bytes, name: str, dialect: Dialect, usual_decimal: str | None) -> Table | IndexedRows:
+def _from_archive(
+    content: bytes, name: str, dialect: Dialect, usual_decimal: str | None, known: Known
+) -> Table | IndexedRows:
     archive = open_archive(content, name)
     members = [member for member in archive.namelist() if not member.endswith("/") and "__MACOSX" not in member]
     if "xl/workbook.xml" in members:
         _refuse_options(name, dialect, "sheet", "header", "decimal")
-        return read_workbook(content, name, dialect, usual_decimal)
+        return read_workbook(content, name, dialect, usual_decimal, known)
     if "model.json" in members:
         raise InputError(f"{name} is a model, not data. Check the order of the arguments.")
     if members and all(member.endswith(".npy") for member in members):
@@ -97,7 +120,7 @@ def _from_archive(content: bytes, name: str, dialect: Dialect, usual_decimal: st
         inner = archive.read(members[0])
     if inner.startswith(_ZIP):
         raise InputError(f"{name} holds another archive. Unpack it first.")
-    return _from_bytes(inner, name, dialect, usual_decimal)
+    return _from_bytes(inner, name, dialect, usual_decimal, known)
 
 
 def _refuse_options(name: str, dialect: Dialect, *usable: str) -> None:

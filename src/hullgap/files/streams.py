@@ -1,6 +1,7 @@
 """Bytes in and out: unpacked within limits, and written whole or not at all."""
 
 import bz2
+import codecs
 import gzip
 import io
 import lzma
@@ -28,9 +29,11 @@ MAX_RATIO = 500  # of unpacked to packed size, for anything above _ALWAYS_ALLOWE
 
 _ALWAYS_ALLOWED = 128 * MIB
 _PIECE = 4 * MIB
+_UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
+_CELL_ENDS = re.compile(rb'[,;\t"]')
 # What spreadsheets save in. A table has little text, so each rare encoding more would be taken for a common one.
 _ENCODINGS = (
-    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *_UNICODE,
     *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp874", "cp932", "cp949"),
     *("gb18030", "big5", "euc-jp", "koi8-r", "iso-8859-2", "mac-roman", "cp850"),
 )
@@ -91,9 +94,12 @@ def damage_reported(name: str) -> Iterator[None]:
         raise InputError(f"{name} is damaged or cut short ({error}). Get a whole copy of it.") from None
 
 
-def decoded(content: bytes, name: str, encoding: str | None = None) -> tuple[str, str]:
-    """Return the text with its line ends made ``\\n``, and the encoding that was used."""
-    encoding = encoding or chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)["encoding"]
+def decoded(content: bytes, name: str, encoding: str | None = None, usual: str | None = None) -> tuple[str, str]:
+    """Return the text with its line ends made ``\\n``, and the encoding that was used.
+
+    If an older encoding is ``usual``, the text is in that or in Unicode.
+    """
+    encoding = encoding or detected_encoding(_telling_part(content), usual)
     if encoding is None:
         raise InputError(f"{name} is not a text file. Save the table as CSV, or name its encoding with --encoding.")
     try:
@@ -106,6 +112,24 @@ def decoded(content: bytes, name: str, encoding: str | None = None) -> tuple[str
         line = text.count("\n", 0, text.index("\0")) + 1
         raise InputError(f"{name}, line {line}: a zero byte; this is not a text file. Save the table as CSV.")
     return text.replace("\r\n", "\n").replace("\r", "\n").lstrip("\ufeff").rstrip("\x1a"), encoding
+
+
+def detected_encoding(content: bytes, usual: str | None = None) -> str | None:
+    allowed = _ENCODINGS if usual is None or is_unicode(usual) else (*_UNICODE, usual)
+    return chardet.detect(content, max_bytes=len(content) + 1, include_encodings=allowed)["encoding"]
+
+
+def is_unicode(encoding: str) -> bool:
+    return encoding.lower().startswith(("ascii", "utf"))
+
+
+def _telling_part(content: bytes) -> bytes:
+    """Return the different cells that are not ASCII, since numbers and English would drown their few words."""
+    if b"\0" in content or content.startswith(codecs.BOM_UTF8):  # such text tells its encoding by its whole shape
+        return content
+    lines = (line for line in content.splitlines() if not line.isascii())
+    cells = dict.fromkeys(cell for line in lines for cell in _CELL_ENDS.split(line) if not cell.isascii())
+    return b" ".join(cells) + b"\n"
 
 
 def require_line_length(name: str, length: int) -> None:

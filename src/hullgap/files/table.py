@@ -1,7 +1,10 @@
-"""A table as every reader hands it over, and what a user can say about how to read one."""
+"""A table as every reader hands it over, and what may be known of a file before it is read."""
 
 from dataclasses import dataclass, field, replace
 from typing import Any
+
+import numpy as np
+import pandas as pd
 
 from hullgap.arrays import Ints
 
@@ -20,20 +23,54 @@ class Dialect:
 
 
 @dataclass(frozen=True)
+class Known:
+    """What a model, a proof or the user's options tell of a file, so that the reader need not guess it."""
+
+    names: tuple[str, ...] = ()  # of columns that it must have, if it has a header
+    texts: tuple[str, ...] = ()  # columns whose spellings matter, by name or by number
+    levels: frozenset[str] = frozenset()  # the keys of cells that are data, whatever they say
+    encoding: str | None = None  # of the training file
+    wants_every_row: bool = False  # so that a row which may be a total is kept, and not asked about
+    is_former: bool = False  # whether it must be read as for a proof that records no edition
+
+
+@dataclass(frozen=True)
 class Table:
     """The cells of a file, under distinct column names. It has at least one row, and knows the line of each."""
 
     name: str
-    frame: Any  # columns of text, or of floats where that is beyond doubt
+    frame: Any  # columns of text, or of their types where the file declares those or they are beyond doubt
     lines: Ints
     has_header: bool
     decimal: str = "."
     notes: list[str] = field(default_factory=list)
     long_numbers: list[str] | None = None  # a few with more digits than a double keeps; None unless it was text
     ends_in_label: bool = False  # by the custom of its format
+    text_columns: frozenset[str] = frozenset()  # that the file declares to be text, even if they hold numerals
+    has_nulls: bool = False  # whether the format marks missing cells itself, so that no word stands for one
+    encoding: str | None = None
+    is_encoding_guessed: bool = False  # as one of the older ones
+    skipped: dict[str, list[int]] = field(default_factory=dict)  # lines that hold something but no row, by the reason
+    totals: tuple[int, ...] = ()  # the lines of rows that were taken for summaries of the others
+
+    @classmethod
+    def of_frame(cls, frame: Any, name: str, heading: list[str] | None, first_line: int = 1) -> "Table":
+        """Return the table of a frame, whose types are taken as declared."""
+        frame = frame.set_axis(column_names(heading, frame.shape[1]), axis=1)
+        is_text = [kind != "category" and not pd.api.types.is_numeric_dtype(kind) for kind in frame.dtypes]
+        texts = frozenset(name for name in frame.columns[is_text] if pd.api.types.infer_dtype(frame[name]) == "string")
+        lines = np.arange(first_line, first_line + len(frame))
+        return cls(name, frame, lines, heading is not None, text_columns=texts, has_nulls=True)
 
     def take(self, rows: Any) -> "Table":
         return replace(self, frame=self.frame.iloc[rows], lines=self.lines[rows])
+
+    def with_columns(self, columns: dict[str, Any]) -> "Table":
+        """Return the table with other cells in those columns."""
+        frame = self.frame.copy(deep=False)
+        for name, cells in columns.items():
+            frame[name] = cells
+        return replace(self, frame=frame)
 
 
 def column_names(heading: list[str] | None, width: int) -> list[str]:

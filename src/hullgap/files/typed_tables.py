@@ -12,7 +12,7 @@ from hullgap.arrays import Array
 from hullgap.errors import InputError, MissingExtraError
 from hullgap.files.npy import read_array
 from hullgap.files.streams import GIB, MAX_BYTES
-from hullgap.files.table import MAX_COLUMNS, Table, column_names
+from hullgap.files.table import MAX_COLUMNS, Table
 
 _NUMBERS = "biuf"  # as kinds of dtype
 _ENTRY_BYTES = 8
@@ -34,7 +34,9 @@ def read_parquet(content: bytes, name: str) -> Table:
         raise InputError(f"{name} is not a whole Parquet file ({error}). Get a whole copy of it.") from None
     if frame is None:
         raise InputError(f"{name} unpacks to more than the limit of {MAX_BYTES // GIB} GiB. Load it in Python.")
-    frame = frame.reset_index(drop=frame.index.names == [None], allow_duplicates=True)
+    named = [level for level, level_name in enumerate(frame.index.names) if level_name is not None]
+    frame = frame.reset_index(named, allow_duplicates=True) if named else frame
+    frame = frame.reset_index(drop=True)
     if frame.shape[1]:
         frame = pd.concat([_unnested(cells) for _, cells in frame.items()], axis=1)
     return _table(frame, name, [str(column) for column in frame.columns])
@@ -106,5 +108,4 @@ def _preferring(usual: tuple[str, ...], keys: list[str]) -> list[str]:
 def _table(frame: Any, name: str, heading: list[str] | None) -> Table:
     if 0 in frame.shape:
         raise InputError(f"{name} has no rows.")
-    frame = frame.set_axis(column_names(heading, frame.shape[1]), axis=1)
-    return Table(name, frame, np.arange(1, len(frame) + 1), heading is not None)
+    return Table.of_frame(frame, name, heading)

@@ -10,17 +10,19 @@ from hullgap.errors import InputError, MissingExtraError
 from hullgap.files.cells import key_of, spelling
 from hullgap.files.decimals import decimal_mark
 from hullgap.files.delimited import read_delimited
+from hullgap.files.names import named_like
 from hullgap.files.streams import MAX_BYTES
-from hullgap.files.table import Dialect, Table
+from hullgap.files.table import Dialect, Known, Table
 
 _SAMPLED_ROWS = 1000
+_TITLE_ROWS = 20
 _CELL_BYTES = 16  # that even an empty cell takes on its way
 
 
-def read_workbook(content: bytes, name: str, dialect: Dialect, usual_decimal: str | None) -> Table:
+def read_workbook(content: bytes, name: str, dialect: Dialect, usual_decimal: str | None, known: Known) -> Table:
     """Return the sheet's table. Only its text cells can tell of a decimal mark; its numbers are written with that."""
     notes: list[str] = []
-    rows = _cells(content, name, dialect.sheet, notes)
+    rows = _cells(content, name, dialect.sheet, known, notes)
     width = max(map(len, rows), default=0)
     if width * len(rows) * _CELL_BYTES > MAX_BYTES:
         raise InputError(f"{name} spans {len(rows):,} rows and {width:,} columns. Clear the cells outside the table.")
@@ -30,11 +32,21 @@ def read_workbook(content: bytes, name: str, dialect: Dialect, usual_decimal: st
     decimal = dialect.decimal or decimal_mark(texts, "\t", name, usual_decimal, [])
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows([_cell_text(cell, decimal) for cell in row] for row in rows)
-    table = read_delimited(text.getvalue(), name, replace(dialect, separator=",", decimal=decimal))
-    return replace(table, notes=notes + table.notes, long_numbers=[])
+    table = read_delimited(text.getvalue(), name, replace(dialect, separator=",", decimal=decimal), None, known)
+    return replace(table, notes=notes + table.notes, long_numbers=[], text_columns=_text_columns(table, rows))
 
 
-def _cells(content: bytes, name: str, wanted: str | None, notes: list[str]) -> list[list[Any]]:
+def _text_columns(table: Table, rows: list[list[Any]]) -> frozenset[str]:
+    """Return the columns in whose rows every cell is text. Each row of the sheet is one line of the table."""
+    header = rows[table.lines[0] - 2 :: -1] if table.has_header else []
+    heading = next((row for row in header if any(_cell_text(cell, ".") for cell in row)), [None] * len(rows[0]))
+    columns = zip(heading, *(rows[line - 1] for line in table.lines), strict=True)
+    filled = [cells for first, *cells in columns if any(_cell_text(cell, ".") for cell in (first, *cells))]
+    are_text = [all(isinstance(cell, str | None) for cell in cells) for cells in filled]
+    return frozenset(name for name, is_text in zip(table.frame.columns, are_text, strict=False) if is_text)
+
+
+def _cells(content: bytes, name: str, wanted: str | None, known: Known, notes: list[str]) -> list[list[Any]]:
     try:
         import openpyxl
     except ImportError:
@@ -43,7 +55,7 @@ def _cells(content: bytes, name: str, wanted: str | None, notes: list[str]) -> l
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # about styles and other parts that are not read
             sheets = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True).worksheets
-            sheet = _chosen_sheet(sheets, wanted, name)
+            sheet = _chosen_sheet(sheets, wanted, name, known)
             sheet.reset_dimensions()
             rows = list(map(list, sheet.values))
     except InputError:
@@ -55,14 +67,27 @@ def _cells(content: bytes, name: str, wanted: str | None, notes: list[str]) -> l
     return rows
 
 
-def _chosen_sheet(sheets: list[Any], wanted: str | None, name: str) -> Any:
-    """Return the sheet of that title or number; by default the first that may hold a table."""
+def _chosen_sheet(sheets: list[Any], wanted: str | None, name: str, known: Known) -> Any:
+    """Return the sheet of that title or number. By default it is the first that has the known columns, or any table."""
     if wanted is None:
-        return next((sheet for sheet in sheets if 1 not in (sheet.max_row, sheet.max_column)), sheets[0])
+        tables = [sheet for sheet in sheets if 1 not in (sheet.max_row, sheet.max_column)] or sheets
+        if len(tables) == 1 or not known.names or known.is_former:
+            return tables[0]
+        return next((sheet for sheet in tables if _has_heading(sheet, known.names)), tables[0])
     for number, sheet in enumerate(sheets, start=1):
         if key_of(wanted) in (key_of(sheet.title), str(number)):
             return sheet
     raise InputError(f"{name} has no sheet {wanted!r}. Its sheets are {[sheet.title for sheet in sheets]}.")
+
+
+def _has_heading(sheet: Any, names: tuple[str, ...]) -> bool:
+    """Return whether the sheet's first row of several cells has those names. A codebook has them further down."""
+    rows = (
+        [spelling(cell) for cell in row if cell is not None]
+        for row in sheet.iter_rows(1, _TITLE_ROWS, values_only=True)
+    )
+    heading = next((row for row in rows if len(row) > 1), [])
+    return all(named_like(name, heading) for name in names)
 
 
 def _cell_text(cell: Any, decimal: str) -> str:

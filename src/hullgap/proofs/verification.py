@@ -23,6 +23,7 @@ from hullgap.proofs.proof import (
     DESIGN_FORMAT,
     FORMAT,
     MACHINE_FORMAT,
+    TABLE_FORMAT,
     WIDE_FORMAT,
     encoded_labels,
     fingerprint,
@@ -88,7 +89,7 @@ def _verified(
         )
     if is_logistic(proof):
         is_plain = isinstance(kernel, Linear) and len(proof["claims"]) == 1 and "columns_in_use" not in proof
-        require(is_plain and proof["hullgap_proof"] == DESIGN_FORMAT, "a claim about a logistic fit stands alone")
+        require(is_plain and proof["hullgap_proof"] >= DESIGN_FORMAT, "a claim about a logistic fit stands alone")
         strength, words = checked_words(proof["claims"][0], X, codes, weights, reading, classes, columns)
         proved = ProvedPair((), int(np.count_nonzero(weights)), None, strength, None, None, None, None)
         return Verification(True, "", words, [proved], 1, shape, kernel, None, "none", setting_notes)
@@ -102,7 +103,7 @@ def _verified(
             subject = replace(subject, numbers=reading)
             claim = claim_from_json(fields, subject)
             if isinstance(claim, VerdictClaim):
-                require("weights" not in proof or proof["hullgap_proof"] == DESIGN_FORMAT, "a verdict takes no weights")
+                require("weights" not in proof or proof["hullgap_proof"] >= DESIGN_FORMAT, "a verdict takes no weights")
             else:
                 require(reading == Numbers.BINARY, "a certificate is about doubles")
             shown = claim.check(subject)
@@ -125,7 +126,7 @@ def _verified(
     total, notes = coverage(pairs, classes)
     notes += setting_notes
     if norm is not None and norm.weights is not None:
-        require(proof["hullgap_proof"] == DESIGN_FORMAT, "its format has no weighted norms")
+        require(proof["hullgap_proof"] >= DESIGN_FORMAT, "its format has no weighted norms")
         notes.append(f"The norm multiplies the columns by: {some([f'{each:.6g}' for each in norm.weights], _SHOWN)}.")
     return Verification(True, "", lines, pairs, total, shape, kernel, None if norm is None else norm.p, scale, notes)
 
@@ -159,8 +160,8 @@ def _check_outline(proof: Mapping[str, Any]) -> None:
     version = proof["hullgap_proof"]
     require(version != MACHINE_FORMAT, "its claim is about no known kind of machine")
     require(
-        type(version) is int and version in (FORMAT, WIDE_FORMAT, DESIGN_FORMAT),
-        f"it has proof format {version!r:.20}, and this hullgap reads up to {DESIGN_FORMAT}; upgrade hullgap",
+        type(version) is int and version in (FORMAT, WIDE_FORMAT, DESIGN_FORMAT, TABLE_FORMAT),
+        f"it has proof format {version!r:.20}, and this hullgap reads up to {TABLE_FORMAT}; upgrade hullgap",
     )
     needed = "hullgap_proof data kernel claims"
     if version == WIDE_FORMAT:
@@ -169,7 +170,7 @@ def _check_outline(proof: Mapping[str, Any]) -> None:
         proof,
         f"a proof of format {version}",
         needed,
-        "weights preparation" + " numbers columns_in_use" * (version == DESIGN_FORMAT),
+        "weights preparation" + " numbers columns_in_use" * (version >= DESIGN_FORMAT),
     )
     require(isinstance(proof["claims"], list) and proof["claims"], "it has no claim")
 

@@ -48,6 +48,8 @@ class LogisticReport:
     proof : Proof
     shape : tuple
         The rows and the columns of the design, without the intercept.
+    left_out : str
+        What takes no part of a table, such as "3 rows and 1 column". The notes say why.
     """
 
     finite: bool | None
@@ -60,6 +62,7 @@ class LogisticReport:
     notes: list[str] = field(repr=False)
     proof: Proof
     shape: tuple[int, int]
+    left_out: str = ""
 
     def __repr__(self) -> str:
         from hullgap.views.wording import logistic_text

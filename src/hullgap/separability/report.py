@@ -61,6 +61,7 @@ class Report:
     suspect_scores: list[float] | None = None
     likelier_labels: list[Any] | None = None
     norm_weights: tuple[float, ...] | None = None
+    left_out: str = ""  # of a table, such as "3 rows and 1 column"
 
     @property
     def verdict(self) -> Verdict:

@@ -67,6 +67,7 @@ def report_json(report: Report, source: Source) -> dict[str, Any]:
     settings["norm_weights"] = report.norm_weights
     overall = {name: getattr(report, name) for name in ("suspect_scores", "likelier_labels", "notes")}
     overall["suspects"] = report.suspects and source.rows(report.suspects)
+    overall |= {"left_out": report.left_out, "reading": source.reading}
     return {"verdict": report.verdict, "shape": report.shape, **settings, "pairs": pairs, **overall}
 
 
@@ -74,7 +75,11 @@ def logistic_json(report: LogisticReport, source: Source) -> dict[str, Any]:
     """A coefficient that may have either sign is null."""
     fields = {name: value for name, value in vars(report).items() if name != "proof"}
     infinite = {coefficient_text(name): limit for name, limit in report.infinite.items()}
-    return fields | {"infinite": infinite, "separated_rows": source.rows(report.separated_rows)}
+    return fields | {
+        "infinite": infinite,
+        "separated_rows": source.rows(report.separated_rows),
+        "reading": source.reading,
+    }
 
 
 def verification_json(result: Verification) -> dict[str, Any]:

@@ -74,6 +74,7 @@ def report_page(
     return template.render(
         name=plain(file.name.replace("\\", "/").rpartition("/")[2]),
         verdict=report.verdict,
+        left_out=report.left_out,
         heading=heading(report, source),
         meanings=_MEANINGS,
         matrix=encoded(matrix),

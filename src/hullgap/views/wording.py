@@ -5,7 +5,7 @@ from __future__ import annotations
 import html
 import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from hullgap.arrays import Ints
 from hullgap.kernels import Linear
@@ -40,6 +40,7 @@ class Source:
 
     lines: Ints | None = None
     scale: str | None = None
+    reading: dict[str, Any] | None = None  # the account of a file, as JSON
 
     @property
     def row_noun(self) -> str:
@@ -130,8 +131,13 @@ def _distance(distance: Distance) -> str:
     return f"from {distance.lower:.4g} to {distance.upper:.4g}"
 
 
-def _title(pair: PairReport, source: Source) -> str:
-    return f"{pair_name(pair)}: {pair.verdict.upper()} ({basis(pair, source)})"
+def _title(pair: PairReport, source: Source, report: Report) -> str:
+    return f"{pair_name(pair)}: {pair.verdict.upper()} ({basis(pair, source)}){reservation(report)}"
+
+
+def reservation(report: Report | LogisticReport) -> str:
+    """Return the words that follow a verdict which is not about the whole table."""
+    return f", with {report.left_out} left out" if report.left_out else ""
 
 
 def overall_facts(report: Report, source: Source) -> list[tuple[str, str]]:
@@ -164,7 +170,9 @@ def logistic_text(report: LogisticReport, source: Source = _POSITIONS) -> str:
     if report.finite is False:
         found.append(("What helps", _CURES))
     found += [("Note", plain(note)) for note in report.notes]
-    return "\n".join([f"{shape}; {model}, against {reference}", _logistic_title(report), *aligned(found)])
+    return "\n".join(
+        [f"{shape}; {model}, against {reference}", _logistic_title(report) + reservation(report), *aligned(found)]
+    )
 
 
 def _logistic_title(report: LogisticReport) -> str:
@@ -178,12 +186,14 @@ def _logistic_title(report: LogisticReport) -> str:
 
 def report_text(report: Report, source: Source = _POSITIONS) -> str:
     """Return the report as plain text."""
-    blocks = ["\n".join([_title(pair, source), *aligned(facts(pair, source))]) for pair in report.pairs]
+    blocks = ["\n".join([_title(pair, source, report), *aligned(facts(pair, source))]) for pair in report.pairs]
     overall = aligned(overall_facts(report, source))
     if len(blocks) == 1:
         return "\n".join([heading(report, source), blocks[0], *overall])
     apart = sum(pair.verdict == Verdict.SEPARABLE for pair in report.pairs)
-    total = f"All classes: {report.verdict.upper()} ({apart} of {len(blocks)} comparisons are separable)"
+    total = f"All classes: {report.verdict.upper()} ({apart} of {len(blocks)} comparisons are separable)" + reservation(
+        report
+    )
     return "\n\n".join([heading(report, source), *blocks, "\n".join([total, *overall])])
 
 
@@ -192,7 +202,7 @@ def report_table(report: Report) -> str:
     left = 'style="text-align:left"'
     rows = []
     for pair in report.pairs:
-        title = _title(pair, _POSITIONS)
+        title = _title(pair, _POSITIONS, report)
         rows.append(f'<tr><th colspan="2" {left}>{html.escape(title)}</th></tr>')
         rows += [
             f"<tr><td {left}>{name}</td><td {left}>{html.escape(value)}</td></tr>"

@@ -10,16 +10,16 @@ import numpy as np
 from hullgap.arrays import Array
 from hullgap.errors import InputError, OptionError
 from hullgap.files.cells import Cells
-from hullgap.files.dataset import Dataset
+from hullgap.files.dataset import Dataset, with_missing_levels
 from hullgap.files.designs import design_of
+from hullgap.files.index_layout import IndexLayout
 from hullgap.files.libsvm import IndexedRows
-from hullgap.files.preparation import IndexLayout, Scaling
-from hullgap.files.reading import read_rows
+from hullgap.files.scaling import Scaling
 from hullgap.files.table import Dialect, Table
 from hullgap.kernels import Linear
 from hullgap.kernels.naming import kernel_named
 from hullgap.proofs.numbers import Numbers
-from hullgap.proofs.proof import DESIGN_FORMAT, Proof
+from hullgap.proofs.proof import DESIGN_FORMAT, TABLE_FORMAT, Proof
 from hullgap.separability.check import Options, report_on
 from hullgap.separability.design import Design, Interactions, named_interactions
 from hullgap.separability.distance import settings_for
@@ -61,7 +61,7 @@ class FileQuestion:
         A linear verdict is about the values as written, so there the scale only measures distances. Under any other
         kernel it is applied to the rows.
         """
-        source = read_rows(self.file, self.dialect)
+        source = self.options.read(self.file, self.dialect)
         data, scale = choose_rows(source, self.options, self.note)
         is_linear = kernel_parameters["kernel"] in ("linear", Linear())
         if is_linear and scale not in ("standard", "none"):
@@ -76,17 +76,19 @@ class FileQuestion:
         with self.progress():
             report = report_on(question, options, settings_for(**limits))
         _enter(record, report.proof)
-        return CheckedFile(report, Source(data.lines, scale), source, data, question.design)
+        report = replace(report, left_out=data.account.summary)
+        return CheckedFile(report, Source(data.lines, scale, data.reading_json()), source, data, question.design)
 
     def check_logistic(self, limits: dict[str, Any]) -> tuple[LogisticReport, Source]:
         """Return whether the logistic fit is finite, and how the report's rows are named."""
-        source = read_rows(self.file, self.dialect)
+        source = self.options.read(self.file, self.dialect)
         data, _ = choose_rows(source, replace(self.options, scale="none"), self.note)
+        data = with_missing_levels(data)
         question, interactions, record = self._prepared(source, data, "none", True)
         with self.progress():
             report = report_on_logistic(question, interactions, settings_for(**limits))
         _enter(record, report.proof)
-        return report, Source(data.lines)
+        return replace(report, left_out=data.account.summary), Source(data.lines, reading=data.reading_json())
 
     def _prepared(
         self, source: Table | IndexedRows, data: Dataset, scale: str, is_linear: bool
@@ -108,7 +110,9 @@ class FileQuestion:
 
 def _enter(record: dict[str, Any], proof: Proof) -> None:
     proof["preparation"] = record
-    if record.keys() & DESIGN_KEYS or any("quantity" in column for column in record["layout"].get("columns", ())):
+    if record["layout"]["kind"] == "table":
+        proof["hullgap_proof"] = TABLE_FORMAT
+    elif record.keys() & DESIGN_KEYS:
         proof["hullgap_proof"] = DESIGN_FORMAT
 
 

@@ -3,6 +3,8 @@
 Every row keeps its position. One that the command line would drop gets the weight zero.
 """
 
+import re
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +15,8 @@ from hullgap.proofs.numbers import Numbers
 from hullgap.separability.design import Design
 
 _WHOLE_LIMIT = 2**53  # up to which a double holds every whole number
+_ADVICE = re.compile(r" \(--[a-z -]+\)\.$|\. If that means missing, add --na.*")  # on flags, which a function lacks
+_CURE = " Those are the parameters of hullgap.TableEncoder; use it first, or change the column's type."
 
 
 class GivenRows(NamedTuple):
@@ -21,6 +25,7 @@ class GivenRows(NamedTuple):
     sample_weight: Any
     notes: list[str]
     record: dict[str, Any]  # of a frame's preparation, for a proof
+    left_out: str = ""
 
 
 def given_rows(X: Any, y: Any, sample_weight: Any) -> GivenRows:
@@ -31,22 +36,23 @@ def given_rows(X: Any, y: Any, sample_weight: Any) -> GivenRows:
             Design(as_points(X, "X"), names=None if names is None else list(names)), y, sample_weight, notes, {}
         )
 
-    from hullgap.files.columns import Choices, choose_columns
-    from hullgap.files.dataset import Dataset, without_gaps
+    from hullgap.files.columns import Choices
+    from hullgap.files.dataset import encoded, without_gaps
+    from hullgap.files.frames import python_errors
     from hullgap.files.preparation import TableLayout, layout_to_json
 
     table, (y, has_label) = _table_of(X), _filled_labels(y, len(X))
     if not has_label.all():
         notes.append(f"Dropped {np.count_nonzero(~has_label):,} rows with no label.")
-    categorical = tuple(name for name, cells in table.frame.items() if cells.dtype == "category")
-    labelled, decisions = table.take(has_label), list[str]()
-    columns, _ = choose_columns(labelled, None, Choices(categorical=categorical), decisions)
-    layout = TableLayout(tuple(columns), tuple(table.frame.columns), None, None, True)
-    data = without_gaps(Dataset(layout.encode(labelled, []), y[has_label], labelled.lines, layout, decisions))
-    notes += [note.rpartition(" (--")[0] + "." if " (--" in note else note for note in decisions]  # which name a flag
+    with python_errors(_CURE):
+        data = encoded(table.take(has_label), None, Choices(), [])
+        account = data.account.without_rows(table.lines[~has_label], "no label")
+        data = without_gaps(replace(data, y=y[has_label], account=account))
+    assert isinstance(data.layout, TableLayout)
+    notes += [_ADVICE.sub(".", note) for note in data.notes]
     weights = as_weights(sample_weight, len(y), "sample_weight") * np.isin(table.lines, data.lines)
-    record = {"layout": layout_to_json(data.layout)}
-    return GivenRows(_encoded(table, data.layout, weights), y, weights, notes, record)
+    record = {"layout": layout_to_json(data.layout.for_a_proof())}
+    return GivenRows(_encoded(table, data.layout, weights), y, weights, notes, record, data.account.summary)
 
 
 def recorded_rows(record: Any, X: Any, y: Any, weights: Floats) -> tuple[Design, Any]:
@@ -62,15 +68,14 @@ def recorded_rows(record: Any, X: Any, y: Any, weights: Floats) -> tuple[Design,
     y, has_label = _filled_labels(y, len(X))
     if len(weights) != len(X) or weights[~has_label].any():
         raise InputError("the rows that have a label differ")
-    return _encoded(layout.aligned(_table_of(X)), layout, weights), y
+    return _encoded(layout.cleaned(layout.aligned(_table_of(X))), layout, weights), y
 
 
 def _needs_preparing(frame: Any, y: Any) -> bool:
     import pandas as pd
 
-    if (frame.dtypes == "category").any() or (
-        np.shape(y) == (len(frame),) and pd.isna(np.asarray(on_host(y), object)).any()
-    ):
+    has_text = any(pd.api.types.infer_dtype(cells) in ("string", "categorical") for _, cells in frame.items())
+    if has_text or (np.shape(y) == (len(frame),) and pd.isna(np.asarray(on_host(y), object)).any()):
         return True
     try:
         return bool(np.isnan(frame.to_numpy(np.float64)).any()) or any(kind.kind in "mM" for kind in frame.dtypes)
@@ -79,10 +84,9 @@ def _needs_preparing(frame: Any, y: Any) -> bool:
 
 
 def _table_of(frame: Any) -> Any:
-    from hullgap.files.table import Table, column_names
+    from hullgap.files.table import Table
 
-    names = column_names(list(map(str, frame.columns)), frame.shape[1])
-    return Table("X", frame.set_axis(names, axis=1), np.arange(len(frame)), True)
+    return Table.of_frame(frame, "X", list(map(str, frame.columns)), first_line=0)
 
 
 def _filled_labels(y: Any, count: int) -> tuple[Any, Mask]:

@@ -16,12 +16,11 @@ from hullgap.errors import InputError, OptionError
 from hullgap.estimators.explanation import explain
 from hullgap.files.cells import key_of
 from hullgap.files.dataset import Dataset
-from hullgap.files.decimals import AS_CUSTOMARY
 from hullgap.files.designs import design_of
 from hullgap.files.documents import load_model
-from hullgap.files.preparation import IndexLayout, Scaling
+from hullgap.files.index_layout import IndexLayout
 from hullgap.files.prepared_model import PreparedModel
-from hullgap.files.reading import read_rows
+from hullgap.files.scaling import Scaling
 from hullgap.files.table import Dialect
 from hullgap.files.tasks import Task
 from hullgap.kernels.naming import kernel_named
@@ -56,7 +55,7 @@ def rows_to_draw(
     file: str, dialect: Dialect, options: RowOptions, columns: Sequence[str] | None, note: Note
 ) -> DrawnRows:
     """Return the rows, in only ``columns`` if any are given."""
-    data, scale = choose_rows(read_rows(file, dialect), replace(options, columns=columns), note)
+    data, scale = choose_rows(options.read(file, dialect), replace(options, columns=columns), note)
     X = Scaling.fitted(data.X, data.layout.is_numeric, scale).apply(data.X)
     if X.shape[1] <= 2:
         suffix = "" if scale == "none" else f" ({SCALES[scale]})"
@@ -98,7 +97,7 @@ def drawing_of_saved_model(
 ) -> tuple[str, Drawing]:
     """Return the kind of picture and its drawing, on a file's rows in their own units."""
     model = PreparedModel.around(load_model(model_file))
-    query = model.query(read_rows(file, dialect, getattr(model.layout, "decimal", None) or AS_CUSTOMARY))
+    query = model.query(model.read(file, dialect))
     note(*query.notes)
     is_regression, width = is_regressor(model.estimator_), query.X.shape[1]
     kinds = ("tube", "predictions") if is_regression else ("boundary",)

@@ -1,24 +1,27 @@
 """Predicting a file's rows with a stored model."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import is_outlier_detector, is_regressor
 
-from hullgap.arrays import Array, Matrix
+from hullgap.arrays import Array, Ints, Matrix
 from hullgap.errors import InputError, OptionError
-from hullgap.files.decimals import AS_CUSTOMARY
+from hullgap.files.account import Account
+from hullgap.files.dataset import account_of, emptied
 from hullgap.files.documents import load_model
+from hullgap.files.libsvm import IndexedRows
 from hullgap.files.names import listed
 from hullgap.files.prepared_model import PreparedModel, Query
-from hullgap.files.reading import read_rows
-from hullgap.files.table import Dialect
+from hullgap.files.table import Dialect, Table
 from hullgap.models.p_values import outlier_marks
 from hullgap.text import counted, some
-from hullgap.workflows.rows import Note
+from hullgap.workflows.rows import Note, names_in
 from hullgap.workflows.scores import Figures, auc, class_figures, never_predicted_note, places_among, regression_errors
 
 _LABELS_SHOWN = 5
+_LINES_SHOWN = 5
 
 NamedColumns = list[tuple[str, Array]]
 
@@ -27,7 +30,7 @@ class Predictions(NamedTuple):
     """The columns to write out, and what can be said of the predictions under its JSON keys."""
 
     columns: NamedColumns
-    row_count: int
+    lines: Ints
     wants_header: bool
     figures: Figures
 
@@ -37,40 +40,68 @@ def predict_file(
     file: str,
     dialect: Dialect,
     *,
+    na: Sequence[str] | None,
     scores: bool,
     probabilities: bool,
     device: str | None,
     threads: int | None,
     note: Note,
 ) -> Predictions:
-    """Return each row's prediction, with any identifier that the file has, and scores or probabilities if asked."""
+    """Return each row's prediction, with its id or its line, and scores or probabilities if asked."""
     model = PreparedModel.around(load_model(model_file))
     if probabilities and not hasattr(model.estimator_, "predict_proba"):
         raise InputError(f"{model_file} has no probabilities. Train it with --probabilities.")
     if scores and is_regressor(model.estimator_):
         raise OptionError("--scores does not go with a regression, whose predictions are its scores. Leave it out.")
     _set_resources(model.estimator_, device, threads)
-    source = read_rows(file, dialect, getattr(model.layout, "decimal", None) or AS_CUSTOMARY)
+    source = model.read(file, dialect)
+    notes = list(getattr(source, "notes", ()))
+    if isinstance(source, Table):
+        source = emptied(source, names_in(na), notes)
+    elif na:
+        raise OptionError(f"--na is for tables, and {source.name} is a LIBSVM file. Leave it out.")
     query = model.query(source)
-    note(*getattr(source, "notes", ()), *(f"warning: {line}" for line in query.notes))
+    notes += [f"warning: {line}" for line in query.notes]
     if query.gaps:
-        note(f"Filled missing values with the training median, or with no level: {listed(query.gaps)}.")
+        notes.append(f"Filled missing values with the training median, or with no level: {listed(query.gaps)}.")
+    far_values = {name: source.lines[rows].tolist() for name, rows in query.far_values.items()}
+    notes += _far_notes(far_values)
+    note(*notes)
 
     p_values = query.estimator.p_values(query.X) if hasattr(query.estimator, "training_p_values_") else None
     predicted = query.estimator.predict(query.X) if p_values is None else outlier_marks(p_values, query.estimator.nu)
     if p_values is None and is_outlier_detector(query.estimator):
         note("This model has no p-values, so a far row that it was trained on may pass for usual. Train it again.")
-    columns = [("prediction", predicted)]
-    if query.identifiers is not None:
-        columns.insert(0, (getattr(model.layout, "identifier", "id"), query.identifiers))
+    wants_header = getattr(source, "has_header", False) or scores or probabilities
+    columns = [*_naming_columns(model, source, query), ("prediction", predicted)]
     if scores:
         columns += _score_columns(query.estimator, query.X)
     if scores and p_values is not None:
         columns.append(("p-value", p_values))
     if probabilities:
         columns += _for_each_class("probability", query.estimator, query.estimator.predict_proba(query.X))
-    wants_header = getattr(source, "has_header", False) or scores or probabilities
-    return Predictions(columns, len(predicted), wants_header, _figures(model, predicted, query, note))
+    account = account_of(source) if isinstance(source, Table) else Account()
+    reading = {"rows": len(predicted)} | account.as_json() | {"far_values": far_values, "notes": notes}
+    figures = _figures(model, predicted, query, note) | {"reading": reading}
+    return Predictions(columns, source.lines, wants_header, figures)
+
+
+def _naming_columns(model: PreparedModel, source: Table | IndexedRows, query: Query) -> NamedColumns:
+    """Return what lines the predictions up with the file: each row's id, and its line if the file has other lines."""
+    columns = [] if query.identifiers is None else [(getattr(model.layout, "identifier", "id"), query.identifiers)]
+    has_unique_ids = query.identifiers is not None and len(set(query.identifiers)) == len(source.lines)
+    is_line_for_line = source.lines[-1] <= len(source.lines) + getattr(source, "has_header", False)
+    return columns if has_unique_ids or is_line_for_line else [*columns, ("line", source.lines)]
+
+
+def _far_notes(far_values: dict[str, list[int]]) -> list[str]:
+    """Return a warning that names the values far outside those of training, if there are any."""
+    places = [f"{name} (line {some(lines, _LINES_SHOWN)})" for name, lines in far_values.items()]
+    if not places:
+        return []
+    return [
+        f"warning: values lie far outside the training range: {listed(places)}. Check their units and codes (--na)."
+    ]
 
 
 def _set_resources(estimator: Any, device: str | None, threads: int | None) -> None:

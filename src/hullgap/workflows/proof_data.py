@@ -17,16 +17,18 @@ from hullgap.files.cells import is_missing
 from hullgap.files.columns import Choices
 from hullgap.files.dataset import Dataset, labelled_rows, without_gaps
 from hullgap.files.documents import DamagedProofError
+from hullgap.files.index_layout import IndexLayout
 from hullgap.files.libsvm import IndexedRows
-from hullgap.files.preparation import SCALES, IndexLayout, Scaling, TableLayout, layout_from_json, layout_to_json
-from hullgap.files.table import Dialect, Table
+from hullgap.files.preparation import EDITION, TableLayout, layout_from_json, layout_to_json
+from hullgap.files.scaling import Scaling, scaling_from_json, scaling_to_json
+from hullgap.files.table import Dialect, Known, Table
 from hullgap.proofs.statement import SCALES as SCALE_WORDS
 from hullgap.separability.design import Interactions
 from hullgap.text import counted
 
 _MALFORMED = (AttributeError, LookupError, TypeError, ValueError, OverflowError)  # what a damaged record can raise
 _RECORD_KEYS = {"layout", "dialect", "classes", "exact_text", "imputed"}
-DESIGN_KEYS = {"weights", "interactions"}  # which need the proof's newest format
+DESIGN_KEYS = {"weights", "interactions"}  # which need a proof of format 4 or later
 _SCALING_AGREEMENT = 1e-12  # means and deviations differ by less between machines
 
 
@@ -49,7 +51,7 @@ def preparation_record(
     interactions: Interactions,
 ) -> dict[str, Any]:
     """Return, as JSON, how the file was read and how these rows were made of it."""
-    layout = replace(data.layout, decimal=None) if isinstance(data.layout, TableLayout) else data.layout
+    layout = data.layout.for_a_proof() if isinstance(data.layout, TableLayout) else data.layout
     present = sorted(map(str, set(data.y.tolist())))
     record: dict[str, Any] = {
         "layout": layout_to_json(layout),
@@ -59,7 +61,7 @@ def preparation_record(
         "imputed": imputed,
     }
     if scaling is not None:
-        record["scaling"] = {name: np.asarray(value).tolist() for name, value in vars(scaling).items()}
+        record["scaling"] = scaling_to_json(scaling)
     if choices.weights is not None:
         record["weights"] = choices.weights
     if interactions:
@@ -96,6 +98,17 @@ def recorded_dialect(record: Any) -> Dialect:
     raise DamagedProofError("its record of how the file was read is damaged")
 
 
+def recorded_knowledge(record: Any) -> Known:
+    """Return what the reader knew of the file when the proof was made."""
+    layout = _parts_of(record)[0]
+    if not isinstance(layout, TableLayout):
+        return Known()
+    if layout.edition != EDITION:
+        return Known(is_former=True)
+    names = (str(layout.label),) * layout.has_header
+    return replace(layout.known, names=names, levels=frozenset(), wants_every_row=True)
+
+
 def rows_without_record(source: Table | IndexedRows, choices: Choices) -> PreparedRows:
     """Return the complete rows that the user's options choose, for a proof that records no preparation."""
     data = labelled_rows(source, choices)
@@ -104,10 +117,7 @@ def rows_without_record(source: Table | IndexedRows, choices: Choices) -> Prepar
 
 def recorded_rows(record: Any, source: Table | IndexedRows) -> PreparedRows:
     """Return the rows that the record makes of the file."""
-    try:
-        layout, choices, scaling = _read_record(record)
-    except _MALFORMED as error:
-        raise DamagedProofError(f"its record of the preparation is damaged ({error!r})") from None
+    layout, choices, scaling = _parts_of(record)
     data = labelled_rows(source, choices, layout)
     labelled = len(data.y)
     if not (record["imputed"] or sp.issparse(data.X)):
@@ -115,6 +125,13 @@ def recorded_rows(record: Any, source: Table | IndexedRows) -> PreparedRows:
     _require_every_level(data)
     rows = _described(source, data, labelled, choices)
     return rows if scaling is None else _scaled(rows, scaling)
+
+
+def _parts_of(record: Any) -> tuple[TableLayout | IndexLayout, Choices, Scaling | None]:
+    try:
+        return _read_record(record)
+    except _MALFORMED as error:
+        raise DamagedProofError(f"its record of the preparation is damaged ({error!r})") from None
 
 
 def _read_record(record: Any) -> tuple[TableLayout | IndexLayout, Choices, Scaling | None]:
@@ -133,15 +150,7 @@ def _read_record(record: Any) -> tuple[TableLayout | IndexLayout, Choices, Scali
     if not isinstance(record.get("weights", ""), str):
         raise TypeError("a value of the wrong type")
     choices = Choices(classes=tuple(map(str, classes)), exact_text=exact_text, weights=record.get("weights"))
-    if "scaling" not in record:
-        return layout, choices, None
-    fields = record["scaling"]
-    vectors = {
-        name: np.array(values, np.float64).reshape(len(layout.features))
-        for name, values in fields.items()
-        if name != "kind"
-    }
-    return layout, choices, Scaling(SCALES[SCALES.index(fields["kind"])], **vectors)
+    return layout, choices, scaling_from_json(record["scaling"], len(layout.features)) if "scaling" in record else None
 
 
 def _require_every_level(data: Dataset) -> None:
@@ -210,6 +219,8 @@ def _described(source: Table | IndexedRows, data: Dataset, labelled: int, choice
     if not (isinstance(source, Table) and isinstance(layout, TableLayout)):
         return PreparedRows(data, None, [], "none", notes)
 
+    if layout.na:
+        notes.append(f"Taken for missing: {', '.join(layout.na)}.")
     own_name = _names_in_file(layout, source)
     label = None if layout.label is None else own_name[layout.label]
     columns = [own_name[column.name] for column in layout.columns]

@@ -8,7 +8,7 @@ import numpy as np
 
 from hullgap.docstrings import documented
 from hullgap.errors import InputError
-from hullgap.proofs.proof import DESIGN_FORMAT, Proof, is_logistic
+from hullgap.proofs.proof import DESIGN_FORMAT, TABLE_FORMAT, Proof, is_logistic
 from hullgap.proofs.statement import Verification, interaction_notes
 from hullgap.proofs.verification import MALFORMED, verify_rows
 
@@ -88,7 +88,7 @@ def check(
     )
     for proof in (report.proof, *(pair.proof for pair in report.pairs)):
         _enter(record, proof)
-    return report
+    return replace(report, left_out=rows.left_out)
 
 
 @documented
@@ -133,7 +133,7 @@ def check_logistic(
     question = Question.of(rows.design, rows.y, rows.sample_weight, getattr(y, "name", None), rows.notes)
     report = report_on_logistic(question, record.get("interactions", ()), settings)
     _enter(record, report.proof)
-    return report
+    return replace(report, left_out=rows.left_out)
 
 
 @documented
@@ -170,7 +170,7 @@ def verify(proof: Mapping[str, Any], X: Any, y: Any = None) -> Verification:
 
     try:
         record = proof["design"]
-        if proof["hullgap_proof"] != DESIGN_FORMAT or not record or record.keys() - {"layout", "interactions"}:
+        if proof["hullgap_proof"] < DESIGN_FORMAT or not record or record.keys() - {"layout", "interactions"}:
             raise ValueError("its record of the design is unknown")
         weights = np.array(proof.get("weights", np.ones(len(y))), np.float64)
         design, y = recorded_rows(record, X, y, weights)
@@ -195,4 +195,4 @@ def _interaction_record(given: Any, design: "Design") -> dict[str, Any]:
 
 def _enter(record: dict[str, Any], proof: Proof) -> None:
     if record:
-        proof.update(hullgap_proof=DESIGN_FORMAT, design=record)
+        proof.update(hullgap_proof=TABLE_FORMAT if "layout" in record else DESIGN_FORMAT, design=record)

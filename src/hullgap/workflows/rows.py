@@ -6,9 +6,12 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from hullgap.files.columns import Choices
-from hullgap.files.dataset import Dataset, labelled_rows, likely_task, note_gaps, without_gaps
+from hullgap.files.dataset import Dataset, labelled_rows, note_gaps, without_gaps
+from hullgap.files.gaps import without_words
 from hullgap.files.libsvm import IndexedRows
-from hullgap.files.table import Table
+from hullgap.files.outcomes import likely_task
+from hullgap.files.reading import read_rows
+from hullgap.files.table import Dialect, Known, Table
 from hullgap.files.tasks import Task
 
 Note = Callable[..., None]
@@ -32,6 +35,15 @@ class RowOptions:
     weights: str | None = None
     dates: str | None = None
     units: Sequence[str] | None = None
+    na: Sequence[str] | None = None
+    groups: str | None = None
+    time: str | None = None
+
+    def read(self, file: str, dialect: Dialect) -> Table | IndexedRows:
+        """Return a file's rows, read with what these options tell of them."""
+        names = () if self.label is None or self.label.strip().isdecimal() else (self.label,)
+        entries = [*(self.keep or ()), *(self.categorical or ()), *filter(None, [self.groups])]
+        return read_rows(file, dialect, known=Known(names, (*entries, *names_in(entries))))
 
     def choices_for(self, source: Table | IndexedRows) -> Choices:
         """Return the options on columns, with their lists split into names."""
@@ -46,6 +58,9 @@ class RowOptions:
             columns=names_in(self.columns, source),
             weights=self.weights,
             dates=self.dates,
+            na=names_in(self.na),
+            groups=self.groups,
+            time=self.time,
         )
 
 
@@ -60,7 +75,8 @@ def choose_rows(source: Table | IndexedRows, options: RowOptions, note: Note) ->
     """Return the rows that the options choose, and tell of every decision that was made for the user."""
     if options.task is None:
         reasons: list[str] = []
-        options = replace(options, task=likely_task(source, options.label, reasons))
+        plain = without_words(source, names_in(options.na))[0] if isinstance(source, Table) else source
+        options = replace(options, task=likely_task(plain, options.label, reasons))
         note(*reasons)
     data = labelled_rows(source, options.choices_for(source))
     if not options.imputes:

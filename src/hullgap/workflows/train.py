@@ -11,9 +11,9 @@ import pandas as pd
 from hullgap.arrays import Array
 from hullgap.files.dataset import Dataset
 from hullgap.files.designs import design_of
-from hullgap.files.preparation import IndexLayout, Scaling
+from hullgap.files.index_layout import IndexLayout
 from hullgap.files.prepared_model import PreparedModel
-from hullgap.files.reading import read_rows
+from hullgap.files.scaling import Scaling
 from hullgap.files.table import Dialect
 from hullgap.files.tasks import Task
 from hullgap.geometry import Norm
@@ -51,7 +51,7 @@ def train_on_file(
 
     ``folds`` is the number that a search or the cross-validation needs, or None if there is neither.
     """
-    data, scale = choose_rows(read_rows(file, dialect), options, note)
+    data, scale = choose_rows(options.read(file, dialect), options, note)
     recipe = recipe_for(data.task)
     if options.units:
         assert isinstance(recipe, Classification)
@@ -69,6 +69,7 @@ def train_on_file(
             predicted, scores = cross_validated(recipe, data, scale, folds)
             validation = recipe.validation(predicted, data.y, data.weights) | scores | {"folds": folds}
     figures = _figures(model.estimator_, data, seconds) | recipe.figures(model.estimator_, data.y)
+    figures["reading"] = data.reading_json()
     if isinstance(norm := figures.get("norm"), Norm):
         figures |= {"norm": norm.p, "norm_weights": norm.weights}
     if recipe.scoring is not None:

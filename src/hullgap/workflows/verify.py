@@ -6,12 +6,15 @@ from typing import Any
 import numpy as np
 
 from hullgap.errors import InputError, OptionError
+from hullgap.files.cells import spelling
 from hullgap.files.columns import Choices
-from hullgap.files.dataset import Dataset, labelled_rows
+from hullgap.files.dataset import Dataset
 from hullgap.files.decimals import AS_CUSTOMARY
 from hullgap.files.designs import design_of
 from hullgap.files.documents import DamagedProofError, load_proof
+from hullgap.files.labels import label_keys
 from hullgap.files.libsvm import IndexedRows
+from hullgap.files.names import find_column
 from hullgap.files.reading import read_rows
 from hullgap.files.table import Dialect, Table
 from hullgap.files.tasks import Task
@@ -26,6 +29,7 @@ from hullgap.workflows.proof_data import (
     PreparedRows,
     long_number_notes,
     recorded_dialect,
+    recorded_knowledge,
     recorded_rows,
     rows_without_record,
 )
@@ -38,7 +42,9 @@ def verify_file(proof_file: str, file: str, dialect: Dialect, options: RowOption
         proof = load_proof(proof_file)
         if "preparation" in proof:
             dialect = replace(recorded_dialect(proof["preparation"]), **_given(dialect))
-        source = read_rows(file, dialect, AS_CUSTOMARY if "preparation" in proof else None)
+            source = read_rows(file, dialect, AS_CUSTOMARY, recorded_knowledge(proof["preparation"]))
+        else:
+            source = options.read(file, dialect)
         result = _verified(proof, source, replace(options, task=_task_of(proof, options)).choices_for(source))
     except DamagedProofError as error:
         return Verification(False, str(error).rstrip("."))
@@ -99,10 +105,15 @@ def _verified_on_design(proof: dict[str, Any], named: Any, data: Dataset) -> Ver
 
 def _is_as_named(rows: PreparedRows, source: Table | IndexedRows, choices: Choices) -> bool:
     """Return whether the recorded rows agree with any --label, --drop and --classes."""
-    if not (choices.label or choices.drop or choices.classes):
+    layout = rows.data.layout
+    if choices.classes:
+        classes = sorted(set(rows.data.y.tolist()))
+        named = label_keys(choices.classes, classes, getattr(layout, "exact_text", False))
+        if set(named) != set(map(spelling, classes)):
+            return False
+    if not isinstance(source, Table):
+        if choices.label or choices.drop:
+            raise OptionError(f"--label and --drop are for tables, and {source.name} is a LIBSVM file. Leave them out.")
         return True
-    asked = labelled_rows(source, choices)
-    allowed = {column.name for column in getattr(asked.layout, "columns", ())}
-    has_label = getattr(asked.layout, "label", None) == rows.label
-    has_classes = not choices.classes or set(asked.y) == set(rows.data.y)
-    return has_label and has_classes and set(rows.columns) <= allowed
+    has_label = choices.label is None or find_column(source, choices.label, "--label") == rows.label
+    return has_label and not {find_column(source, name, "--drop") for name in choices.drop} & set(rows.columns)
