@@ -71,7 +71,7 @@ def check(
     """Decide whether the classes in FILE can be separated, with a proof either way."""
     import hullgap
     from hullgap.files.results import check_format
-    from hullgap.files.streams import check_writable
+    from hullgap.files.writing import check_writable
     from hullgap.separability.check import Options
     from hullgap.workflows.check import FileQuestion
 

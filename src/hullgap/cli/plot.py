@@ -68,7 +68,7 @@ def plot(
     """Draw the hulls and the gap between them, a boundary, a regression, distances, verdicts or weights."""
     from hullgap.cli.recipes import ModelOptions
     from hullgap.files.documents import is_model_file
-    from hullgap.files.streams import check_writable, replacing
+    from hullgap.files.writing import check_writable, replacing
     from hullgap.plot.images import FORMATS, rendered
     from hullgap.workflows.plot import (
         drawing_of_model,

@@ -34,7 +34,7 @@ def predict(
 ) -> None:
     """Predict each row of FILE, and report how well if it has labels. An outlier is predicted as -1."""
     from hullgap.files.results import check_format, delimited, write_table
-    from hullgap.files.streams import check_writable
+    from hullgap.files.writing import check_writable
     from hullgap.workflows.predict import predict_file
 
     if output == "-":

@@ -69,8 +69,8 @@ def train(
     """Train a classifier, a regression or a model of outliers on FILE. The kernel is rbf, or linear with --norm."""
     from hullgap.cli.recipes import ModelOptions
     from hullgap.files.documents import save
-    from hullgap.files.streams import check_writable
     from hullgap.files.tasks import Task
+    from hullgap.files.writing import check_writable
     from hullgap.views.training import training_text
     from hullgap.workflows.train import train_on_file
 

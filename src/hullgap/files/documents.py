@@ -6,7 +6,8 @@ import os
 from typing import Any
 
 from hullgap.errors import InputError, require_choice
-from hullgap.files.streams import MIB, AnyPath, name_of, read_bytes, replacing
+from hullgap.files.streams import MIB, AnyPath, name_of, read_bytes
+from hullgap.files.writing import replacing
 from hullgap.proofs.proof import Proof
 
 MAX_PROOF_BYTES = 512 * MIB

@@ -9,7 +9,8 @@ import numpy as np
 from hullgap.errors import InputError
 from hullgap.files.npy import read_array
 from hullgap.files.stored_estimators import Arrays, Header, contents_of, estimator_from, estimator_in
-from hullgap.files.streams import AnyPath, damage_reported, open_archive, replacing
+from hullgap.files.streams import AnyPath, damage_reported, open_archive
+from hullgap.files.writing import replacing
 from hullgap.models.validation import MALFORMED, checked_array
 
 FORMAT = 3

@@ -11,7 +11,7 @@ import pandas as pd
 from hullgap.arrays import Array
 from hullgap.errors import InputError, MissingExtraError, OptionError
 from hullgap.files.cells import spelling
-from hullgap.files.streams import replacing
+from hullgap.files.writing import replacing
 from hullgap.text import cell, plain
 
 NamedColumns = Sequence[tuple[str, Array]]

@@ -1,6 +1,6 @@
 """Writing a checked file's page. Importing this needs the extra for plots."""
 
-from hullgap.files.streams import replacing
+from hullgap.files.writing import replacing
 from hullgap.plot.images import report_pictures
 from hullgap.views.page import report_page
 from hullgap.workflows.check import CheckedFile
