@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
+from sklearn.utils import check_array
 
 from hullgap.arrays import dense
 from hullgap.errors import InputError
@@ -23,9 +24,11 @@ def table_of(X: Any) -> Table:
         is_named = not X.columns.equals(pd.RangeIndex(X.shape[1]))
         table = Table.of_frame(X, "X", list(map(str, X.columns)) if is_named else None, first_line=0)
     else:
-        rows = dense(X) if sp.issparse(X) else np.asarray(X, None if isinstance(X, np.ndarray) else object)
-        if rows.ndim != 2:
-            raise InputError(f"X must be a table with rows and columns, but has the shape {rows.shape}.")
+        rows = np.asarray(X, object) if isinstance(X, list) else dense(X) if sp.issparse(X) else X
+        try:
+            rows = check_array(rows, dtype=None, ensure_all_finite=False)
+        except ValueError as error:
+            raise InputError(str(error)) from None
         table = Table.of_frame(pd.DataFrame(rows).infer_objects(), "X", None, first_line=0)
         table = replace(table, text_columns=frozenset(), has_nulls=False)
     if 0 in table.frame.shape:
