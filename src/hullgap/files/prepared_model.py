@@ -137,7 +137,7 @@ class PreparedModel:
     def read(self, file: str, dialect: Dialect) -> Table | IndexedRows:
         """Return a file's rows, read with what the model knows of them."""
         if isinstance(self.layout, TableLayout):
-            known = self.layout.known
+            known = replace(self.layout.known, is_former=self.layout.edition != EDITION)
         else:
             known = Known(tuple(getattr(self.estimator_, "feature_names_in_", ())))
         decimal = getattr(self.layout, "decimal", None) or AS_CUSTOMARY
