@@ -23,7 +23,7 @@ from hullgap.files.tasks import Task
 
 MAX_LEVELS = 1000
 
-DROPPED, ID, FREE_TEXT, EMPTY = "dropped by the user", "an id", "nearly every cell differs", "empty"
+DROPPED, ID, FREE_TEXT, EMPTY = "dropped by the user", "an id", "most cells differ", "empty"
 
 _MOSTLY_DISTINCT = 0.6  # levels for each filled cell, beyond which the cells name their rows
 _FEW_PER_ROW = 0.7  # up to which a few levels are levels even so
@@ -35,7 +35,7 @@ _SHOWN = 3  # matches, or notes
 
 _REMARKS = {
     ID: "Dropped as ids: {} (--keep).",
-    FREE_TEXT: "Dropped as free text, in which nearly every cell differs: {} (--categorical).",
+    FREE_TEXT: "Dropped as free text, in which most cells differ: {} (--categorical).",
     EMPTY: "Dropped as empty: {}.",
     "brackets": "Read numbers in brackets as negative: {}.",
     "percent": "Read percentages as fractions, so that 40% is 0.4: {}.",
