@@ -6,6 +6,8 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+PROGRAM = "hullgap"  # as the metadata of a picture names it
+
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
 _INVISIBLE = ("Cc", "Cf", "Cs", "Zl", "Zp")
 _DIGIT_ROUNDING = 1e-13  # between a number and its last shown digit

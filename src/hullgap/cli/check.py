@@ -66,12 +66,13 @@ def check(
     encoding: shared.Encoding = None,
     sheet: shared.Sheet = None,
     threads: shared.Threads = None,
+    force: shared.Force = False,
     json: shared.Json = False,
 ) -> None:
     """Decide whether the classes in FILE can be separated, with a proof either way."""
     import hullgap
+    from hullgap.files.earlier_outputs import Output, check_output
     from hullgap.files.results import check_format
-    from hullgap.files.writing import check_writable
     from hullgap.separability.check import Options
     from hullgap.workflows.check import FileQuestion
 
@@ -80,9 +81,11 @@ def check(
     outputs = list(filter(None, (proof, html, suspects)))
     if len(set(map(os.path.realpath, outputs))) < len(outputs):
         raise OptionError("Two of --proof, --html and --suspects name the same file. Give each its own.")
-    for path in outputs:
-        check_writable(path, file)
+    shared.check_force(force, *outputs)
     check_format(suspects or "")
+    for path, kind in ((proof, Output.PROOF), (html, Output.PAGE), (suspects, Output.SUSPECTS)):
+        if path:
+            check_output(path, kind, file, force=force)
     if html:  # imported before the check runs, so that a missing extra costs no waiting
         import_module("hullgap.workflows.page")
     options = Options(shared.number("--norm", norm or "2"), against=against, removal=removal, degree_time=degree_time)

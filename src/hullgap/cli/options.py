@@ -18,6 +18,7 @@ File = Annotated[
 ]
 Model = Annotated[str, Argument(metavar="MODEL", help="A model from hullgap train, or from LIBSVM's svm-train.")]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+Force = Annotated[bool, Option("--force", help="Replace a file even if it is no earlier output of the same kind.")]
 Threads = Annotated[int | None, Option(metavar="N", min=1, help="Threads to use.  [default: all usable cores]")]
 Device = Annotated[str | None, Option(metavar="NAME", help="cpu, cuda or auto.  [default: cpu]")]
 
@@ -96,6 +97,11 @@ def number(option: str, text: str) -> float:
         return int(text) if text.isdecimal() and len(text) <= _EXACT_DIGITS else float(text)
     except ValueError:
         raise OptionError(f"{option} needs a number. Got {text!r}.") from None
+
+
+def check_force(force: bool, *outputs: str | None) -> None:
+    if force and not any(outputs):
+        raise OptionError("--force is for replacing a file, and none is to be written. Leave it out.")
 
 
 def dialect_of(

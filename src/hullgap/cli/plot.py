@@ -63,12 +63,14 @@ def plot(
     header: shared.Header = None,
     encoding: shared.Encoding = None,
     sheet: shared.Sheet = None,
+    force: shared.Force = False,
     json: shared.Json = False,
 ) -> None:
     """Draw the hulls and the gap between them, a boundary, a regression, distances, verdicts or weights."""
     from hullgap.cli.recipes import ModelOptions
     from hullgap.files.documents import is_model_file
-    from hullgap.files.writing import check_writable, replacing
+    from hullgap.files.earlier_outputs import Output, check_output
+    from hullgap.files.writing import replacing
     from hullgap.plot.images import FORMATS, rendered
     from hullgap.workflows.plot import (
         drawing_of_model,
@@ -82,7 +84,7 @@ def plot(
     format = Path(output).suffix[1:].lower()
     shared.one_of("The ending of --output", format, FORMATS)
     shared.one_of("--kind", kind, _KINDS)
-    check_writable(output, file, rows_file or file)
+    check_output(output, Output.PICTURE, file, rows_file or file, force=force)
     wants_kernel = any(option is not None for option in (kernel, gamma, degree, coef0))
     given = {
         "norm": norm and shared.number("--norm", norm),

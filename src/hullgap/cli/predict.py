@@ -30,18 +30,20 @@ def predict(
     sheet: shared.Sheet = None,
     device: shared.Device = None,
     threads: shared.Threads = None,
+    force: shared.Force = False,
     json: shared.Json = False,
 ) -> None:
     """Predict each row of FILE, and report how well if it has labels. An outlier is predicted as -1."""
+    from hullgap.files.earlier_outputs import Output, check_output
     from hullgap.files.results import check_format, delimited, write_table
-    from hullgap.files.writing import check_writable
     from hullgap.workflows.predict import predict_file
 
     if output == "-":
         output = None
+    shared.check_force(force, output)
     if output is not None:
-        check_writable(output, model, file)
         check_format(output)
+        check_output(output, Output.PREDICTIONS, model, file, force=force)
     dialect = shared.dialect_of(separator, decimal, header, encoding, sheet)
     result = predict_file(
         model,

@@ -64,13 +64,14 @@ def train(
     sheet: shared.Sheet = None,
     device: shared.Device = None,
     threads: shared.Threads = None,
+    force: shared.Force = False,
     json: shared.Json = False,
 ) -> None:
     """Train a classifier, a regression or a model of outliers on FILE. The kernel is rbf, or linear with --norm."""
     from hullgap.cli.recipes import ModelOptions
     from hullgap.files.documents import save
+    from hullgap.files.earlier_outputs import Output, check_output
     from hullgap.files.tasks import Task
-    from hullgap.files.writing import check_writable
     from hullgap.views.training import training_text
     from hullgap.workflows.train import train_on_file
 
@@ -81,8 +82,9 @@ def train(
         raise OptionError(f"{'--folds' if folds else '--scoring'} is for --cv or --tune. Add one of them.")
     if units and not norm:
         raise OptionError("--units is for the margin of --norm. Add that, as in --norm inf.")
+    shared.check_force(force, output)
     if output is not None:
-        check_writable(output, file)
+        check_output(output, Output.MODEL, file, force=force)
     parameters = shared.kernel_of(kernel or ("linear" if norm else "rbf"), gamma, degree, coef0)
     given = {"tol": tol, "max_time": max_time, "n_threads": threads}
     parameters |= {name: value for name, value in given.items() if value is not None}

@@ -25,10 +25,14 @@ _LONG_SERIAL = 1e5
 _FEWEST_GROUPS = 5  # that an id needs to be taken for the groups unasked
 
 
+def is_id_name(name: str) -> bool:
+    return bool(_ID_NAME.fullmatch(name) or name == "Unnamed: 0")
+
+
 def is_named_as_id(table: Table, name: str, values: Floats | None) -> bool:
     """Return whether the column's name says that it is an id. ``values`` are its numbers, which must be whole."""
     is_whole = values is None or bool((values == np.round(values))[np.isfinite(values)].all())
-    return table.has_header and is_whole and bool(_ID_NAME.fullmatch(name) or name == "Unnamed: 0")
+    return table.has_header and is_whole and is_id_name(name)
 
 
 def is_identifier(table: Table, name: str, values: Floats | None) -> bool:

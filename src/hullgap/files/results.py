@@ -1,9 +1,11 @@
 """Writing a table of results, in the format that the file's name asks for."""
 
 import csv
+import hashlib
 import io
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib import import_module
 
 import pandas as pd
@@ -11,7 +13,7 @@ import pandas as pd
 from hullgap.arrays import Array
 from hullgap.errors import InputError, MissingExtraError, OptionError
 from hullgap.files.cells import spelling
-from hullgap.files.writing import replacing
+from hullgap.files.writing import is_stream, replacing
 from hullgap.text import cell, plain
 
 NamedColumns = Sequence[tuple[str, Array]]
@@ -19,6 +21,7 @@ NamedColumns = Sequence[tuple[str, Array]]
 _LIBRARIES = {".xlsx": ("openpyxl", "excel"), ".parquet": ("pyarrow", "parquet")}
 _NOT_WRITTEN = (".xls", ".xlsm", ".ods", ".npz", ".npy", ".arff", ".json", ".gz", ".bz2", ".xz", ".zip")
 _MOST_SHEET_ROWS = 2**20 - 1
+_MARK = "user.hullgap.sha256"  # an extended attribute
 
 
 def check_format(path: str) -> None:
@@ -44,6 +47,24 @@ def write_table(path: str, columns: NamedColumns, with_header: bool) -> None:
         content = delimited(columns, with_header, "\t" if ending == ".tsv" else ",")
     with replacing(path) as stream:
         stream.write(content)
+    if not is_stream(path):
+        _mark(path, content)
+
+
+def _mark(path: str, content: bytes) -> None:
+    """Record that this content is ours. Without a header, nothing in it tells predictions from a user's labels."""
+    with suppress(AttributeError, OSError):  # where files have no such attributes, only a header can tell
+        os.setxattr(path, _MARK, hashlib.sha256(content).digest())
+
+
+def is_marked(path: str) -> bool:
+    """Return whether the file is a table that `write_table` wrote, and has not changed since."""
+    try:
+        digest = os.getxattr(path, _MARK)
+    except (AttributeError, OSError):
+        return False
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").digest() == digest
 
 
 def delimited(columns: NamedColumns, with_header: bool, separator: str = ",") -> bytes:

@@ -20,6 +20,7 @@ from hullgap.plot.style import classes_of, label
 from hullgap.results import Verdict
 from hullgap.separability.design import Design
 from hullgap.separability.report import PairReport, Report
+from hullgap.text import PROGRAM
 
 FORMATS = ("png", "svg", "pdf")
 
@@ -34,7 +35,8 @@ def rendered(draw: Callable[..., Any], format: str = "png") -> bytes:
     draw(ax=figure.subplots(1, panels))
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # once for every letter; the boxes speak for themselves
-        figure.savefig(content, format=format, dpi=130, bbox_inches="tight")
+        metadata = {"Software" if format == "png" else "Creator": PROGRAM}  # by which a later run knows its own
+        figure.savefig(content, format=format, dpi=130, bbox_inches="tight", metadata=metadata)
     return content.getvalue()
 
 
