@@ -14,7 +14,7 @@ from hullgap.arrays import Floats, Ints, Mask, Matrix, as_matrix, chunks_of, den
 from hullgap.native.rows import RowData
 
 _MOST_CELLS_PER_POINT = 4  # combinations that the columns allow, for each that occurs
-_FEW_POINTS = 16  # whose numbers of repeats may well have a common factor by chance
+FEW_POINTS = 16  # whose numbers of repeats may well have a common factor by chance
 _LEAST_COMMON = 8  # repeats of a row that is common by nature
 _TIMES_USUAL = 4  # and how many times the median of its class that is
 _MOST_COUNTED = 2**52  # total weight, up to which float64 counts copies exactly
@@ -42,15 +42,15 @@ class Repeats(NamedTuple):
         if not _is_numeric(X):  # what a kernel function takes may be anything
             return cls.none(len(rows))
         X = sp.csr_array(X) if sp.issparse(X) else np.asarray(X)
-        firsts, points = _points_of(X, rows)
+        firsts, points = points_of(X, rows)
         is_mixed = np.bincount(points)[points] > 1
         is_table = (multiples == 1).all() and are_whole(weights) and weights[is_mixed].sum() > weights.sum() / 2
         observations = weights.astype(np.int64) if is_table else multiples
-        if len(firsts) > _FEW_POINTS:
-            observations = _without_common_factors(observations, labels)
+        if len(firsts) > FEW_POINTS:
+            observations = without_common_factors(observations, labels)
         is_natural = is_mixed | _are_common(observations, labels)  # mere copies would not differ in their labels
         if observations.max() > 1 and (
-            observations[is_mixed].sum() > observations.sum() / 2 or _is_crowded(X[rows[firsts]])
+            observations[is_mixed].sum() > observations.sum() / 2 or is_crowded(X[rows[firsts]])
         ):
             is_natural[:] = True
         is_count = (np.bincount(points, is_natural & (observations > 1)) > 0)[points]
@@ -71,7 +71,7 @@ def _is_numeric(X: Any) -> bool:
     return bool(is_table)
 
 
-def _points_of(X: Matrix, rows: Ints) -> tuple[Ints, Ints]:
+def points_of(X: Matrix, rows: Ints) -> tuple[Ints, Ints]:
     """Return the place of each point's first row, and each row's point."""
     chunks = (as_matrix(X[rows[chunk]]) for chunk in chunks_of(X, len(rows)))
     keys = np.concatenate([RowData.of(chunk).hashes(np.arange(chunk.shape[0])) for chunk in chunks])
@@ -79,7 +79,7 @@ def _points_of(X: Matrix, rows: Ints) -> tuple[Ints, Ints]:
     return np.sort(firsts), np.argsort(np.argsort(firsts))[by_key]
 
 
-def _without_common_factors(repeats: Ints, labels: Ints) -> Ints:
+def without_common_factors(repeats: Ints, labels: Ints) -> Ints:
     """Return the numbers of repeats as they were before any whole class was copied."""
     factors = np.zeros(labels.max() + 1, np.int64)
     np.gcd.at(factors, labels, repeats)
@@ -95,15 +95,20 @@ def _are_common(repeats: Ints, labels: Ints) -> Mask:
     return is_common
 
 
-def _is_crowded(X: Matrix) -> bool:
-    """Return whether these distinct rows are much of what their columns' values can combine to.
+def is_crowded(X: Matrix) -> bool:
+    """Return whether these distinct rows are much of what their columns' values can combine to."""
+    return has_few_combinations(X, _MOST_CELLS_PER_POINT * X.shape[0])
+
+
+def has_few_combinations(X: Matrix, most: float) -> bool:
+    """Return whether the columns' values combine to at most so many rows.
 
     Independent columns usually give as many combinations as the exponential of their summed entropies.
     """
     if sp.issparse(X):
         used, columns = np.unique(X.indices, return_inverse=True)
         X = sp.csr_array((X.data, columns, X.indptr), (X.shape[0], max(len(used), 1))).tocsc()
-    room = np.log(_MOST_CELLS_PER_POINT * X.shape[0])
+    room = np.log(most)
     for part in slices(X.shape[1], _COLUMNS_AT_ONCE):
         for column in dense(X[:, part]).T:
             shares = np.unique(column, return_counts=True)[1] / len(column)
