@@ -22,6 +22,8 @@ from hullgap.files.libsvm import IndexedRows
 from hullgap.files.names import find_column, listed, quoted
 from hullgap.files.outcomes import Outcomes, outcomes_of
 from hullgap.files.preparation import EDITION, TableLayout
+from hullgap.files.sparse_columns import choose_attributes
+from hullgap.files.sparse_rows import SparseLayout, SparseRows
 from hullgap.files.table import Table
 from hullgap.files.tasks import Task
 from hullgap.text import counted
@@ -68,8 +70,13 @@ def labelled_rows(
     source: Table | IndexedRows, choices: Choices, layout: TableLayout | IndexLayout | None = None
 ) -> Dataset:
     """Return the rows that take part. With a ``layout``, repeat earlier decisions instead of making them."""
-    if layout is not None and isinstance(layout, IndexLayout) != isinstance(source, IndexedRows):
-        raise InputError(f"{source.name} is not of the same kind (a table, or LIBSVM) as the original file.")
+    kinds = ((IndexLayout, IndexedRows), (SparseLayout, SparseRows))
+    if layout is not None and any(isinstance(layout, own) != isinstance(source, rows) for own, rows in kinds):
+        raise InputError(
+            f"{source.name} is not of the same kind (a table, sparse ARFF or LIBSVM) as the original file."
+        )
+    if isinstance(source, SparseRows):
+        return _from_sparse(source, choices, layout if isinstance(layout, SparseLayout) else None)
     if isinstance(source, IndexedRows):
         return _from_indexed(source, choices, layout if isinstance(layout, IndexLayout) else None)
     return _from_table(source, choices, layout if isinstance(layout, TableLayout) else None)
@@ -115,9 +122,8 @@ def encoded(table: Table, label: str | None, choices: Choices, notes: list[str])
 def _from_table(source: Table, choices: Choices, layout: TableLayout | None) -> Dataset:
     notes, account = list(source.notes), account_of(source)
     source = emptied(source, choices.na, notes)
-    weights = None
-    if choices.weights is not None:
-        weights = _weights_in(source, choices.weights, notes)
+    weights = _weights_of(source, choices.weights, notes)
+    if weights is not None:
         account = account.without_rows(source.lines[weights == 0], "a weight of 0")
         source, weights = source.take(weights > 0), weights[weights > 0]
     if layout is not None:
@@ -168,6 +174,18 @@ def _label_of(table: Table, choices: Choices, layout: TableLayout | None, notes:
     return label
 
 
+def _weights_of(table: Table, wanted: str | None, notes: list[str]) -> Floats | None:
+    """Return the weights in the column that is ``wanted``, or else any that the file itself gives to its rows."""
+    if table.weights is None:
+        return None if wanted is None else _weights_in(table, wanted, notes)
+    if wanted is not None:
+        raise InputError(f"--weights: the rows of {table.name} have weights of their own, in braces. Leave it out.")
+    if not table.weights.any():
+        raise InputError(f"Every row of {table.name} has the weight 0. Remove the weights in braces.")
+    notes.append(f"Rows count as often as their weights in braces say, {table.weights.sum():,.10g} in all.")
+    return table.weights
+
+
 def _weights_in(table: Table, wanted: str, notes: list[str]) -> Floats:
     name = find_column(table, wanted, "--weights")
     weights, _ = numbers_of(table.frame[name], table.decimal)
@@ -183,6 +201,38 @@ def _weights_in(table: Table, wanted: str, notes: list[str]) -> Floats:
     left_out = f", and {counted(int(zeros), 'row')} of weight 0 not at all" if zeros else ""
     notes.append(f"Rows count as often as {name} says, {weights.sum():,.10g} in all{left_out}.")
     return weights
+
+
+def _from_sparse(source: SparseRows, choices: Choices, layout: SparseLayout | None) -> Dataset:
+    layout, parts, left_out = choose_attributes(source, choices, layout)
+    table = source.table(list(dict.fromkeys(filter(None, [layout.label, *parts.values()]))))
+    notes = ["Read as sparse rows: the first level of an attribute has no column, and only --scale scales them."]
+    if choices.label is None and layout.label == source.attributes[-1].name:
+        notes.append(f"The label is the last column, {layout.label} (--label).")
+    weights = _weights_of(table, parts.get("weights"), notes)
+    has_weight = np.ones(len(table.lines), bool) if weights is None else weights > 0
+    account = Account(columns=left_out).without_rows(table.lines[~has_weight], "a weight of 0")
+    table = table.take(has_weight)
+    cells = None if layout.label is None else table.frame[layout.label]
+    outcomes = outcomes_of(table, cells, ".", replace(choices, keep=()), notes)
+    account = _without_outcome(account, table.lines, outcomes)
+    rows = outcomes.has_label & outcomes.is_chosen
+    table = table.take(rows)
+    is_used = np.isin(source.lines, table.lines)
+    return Dataset(
+        layout.matrix(source, is_used),
+        outcomes.y[rows],
+        table.lines,
+        layout,
+        notes,
+        choices.task,
+        weights=None if weights is None else weights[is_used],
+        account=account,
+        group_column=parts.get("groups"),
+        groups=groups_in(table, parts["groups"]) if "groups" in parts else None,
+        times=times_in(table, parts["time"], None) if "time" in parts else None,
+        class_order=outcomes.class_order,
+    )
 
 
 def _from_indexed(source: IndexedRows, choices: Choices, layout: IndexLayout | None) -> Dataset:

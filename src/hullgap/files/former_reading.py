@@ -1,6 +1,6 @@
 """Reading a file as it was read for a model or a proof whose layout records no edition.
 
-This is the only place that knows those rules. It rewrites cells so that today's rules give the same rows.
+It rewrites cells so that today's rules give the same rows. The readers themselves heed `Known.is_former`.
 """
 
 import re

@@ -22,6 +22,7 @@ from hullgap.files.scaling import Scaling
 from hullgap.files.streams import decoded
 from hullgap.kernels import Gaussian, Kernel, Linear, Polynomial, Sigmoid
 from hullgap.kernels.naming import kernel_named
+from hullgap.models.bare_planes import with_planes_as_vectors
 from hullgap.models.model import Model, Sharing
 from hullgap.models.pairs import pair_count, pairwise_model, pairwise_sharing
 from hullgap.models.planes import linear_planes
@@ -58,15 +59,14 @@ def libsvm_text(estimator: Any, layout: TableLayout | IndexLayout | None, scalin
         )
     if is_classifier(estimator):
         _require_whole_labels(estimator.classes_)
-    if (scaling is not None and scaling.kind != "none") or (
-        isinstance(layout, TableLayout) and not layout.is_numeric.all()
-    ):
+    if (scaling is not None and scaling.kind != "none") or (layout is not None and not layout.is_numeric.all()):
         raise InputError(
             "LIBSVM's format cannot hold scaling or text columns. Use --scale none and --drop, or the default format."
         )
     model = exported_model(estimator) if isinstance(estimator, OneClassSVM) else estimator._model
     require_same_predictions(estimator, model)
-    rows, dual_coefs, machine_fields = _pairs(estimator) if is_classifier(estimator) else _one_machine(model)
+    model = with_planes_as_vectors(model, len(getattr(estimator, "classes_", ())))
+    rows, dual_coefs, machine_fields = _pairs(estimator, model) if is_classifier(estimator) else _one_machine(model)
     base = getattr(layout, "base", getattr(estimator, "_index_base", 1))
     fields: Fields = {"svm_type": [svm_type], "kernel_type": [_KERNEL_TYPES[type(model.space)]]}
     fields |= {name: [value] for name, value in estimator._model.space.get_params().items()}
@@ -93,9 +93,8 @@ def _one_machine(model: Model) -> tuple[Ints, Floats, Fields]:
     return np.arange(len(model.support)), model.dual_coef, {"rho": (-model.intercept).tolist()}
 
 
-def _pairs(estimator: Any) -> tuple[Ints, Floats, Fields]:
+def _pairs(estimator: Any, model: Model) -> tuple[Ints, Floats, Fields]:
     """Return the same for a classifier. Its labels are listed by rank, so that LIBSVM settles ties as it does."""
-    model: Model = estimator._model
     order = np.argsort(estimator._tie_ranks)
     rows, dual_coef = reordered_dual_coef(model.dual_coef.T, model.lengths, order)
     places, signs = reordered_pairs(order)

@@ -89,11 +89,14 @@ def _with_preparation(estimator: Any, header: Header, arrays: Arrays) -> Any:
     from hullgap.files.preparation import layout_from_json
     from hullgap.files.prepared_model import PreparedModel
     from hullgap.files.scaling import SCALES, Scaling
+    from hullgap.files.sparse_rows import SparseLayout
 
     layout = layout_from_json(header["layout"])
     width = estimator.n_features_in_
     if len(layout.features) != width:
         raise ValueError("the preparation does not give the model's columns")
+    if isinstance(layout, SparseLayout) and "scale" not in header:
+        return PreparedModel(estimator, layout)
     if isinstance(layout, IndexLayout) and "scale" not in header:
         estimator._index_base = layout.base
         return estimator

@@ -20,6 +20,7 @@ from hullgap.files.labels import (
 )
 from hullgap.files.libsvm import IndexedRows
 from hullgap.files.names import LONG_LIST, find_column, listed, quoted
+from hullgap.files.sparse_rows import SparseRows
 from hullgap.files.table import Table
 from hullgap.files.tasks import Task, are_measurements, target_values
 
@@ -35,6 +36,8 @@ class Outcomes(NamedTuple):
 
 def likely_task(source: Table | IndexedRows, label: str | None, notes: list[str]) -> Task:
     """Return whether the label holds classes or the targets of a regression."""
+    if isinstance(source, SparseRows):
+        source, label = source.table([source.column(label, "--label")]), None
     if isinstance(source, Table):
         name = label_column(source, label)
         if _declares_classes(source, source.frame[name]):

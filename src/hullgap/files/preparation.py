@@ -18,6 +18,7 @@ from hullgap.files.levels import MISSING, UNSEEN, Matcher
 from hullgap.files.names import listed, named_like
 from hullgap.files.quantities import Quantity
 from hullgap.files.scaling import Scaling as Scaling  # a pickle of format 0 looks for it here
+from hullgap.files.sparse_rows import SparseLayout, sparse_layout_from_json, sparse_layout_to_json
 from hullgap.files.table import Known, Table
 
 EDITION = 2
@@ -55,9 +56,9 @@ class TableLayout:
         levels = frozenset(key_of(level) for column in factors for level in (column.levels or {}).values())
         if not self.has_header:
             texts = tuple(str(self.source.index(column.name) + 1) for column in factors)
-            return Known((), texts, levels, self.encoding)
+            return Known((), texts, levels, self.encoding, is_sparse=False)
         texts = (*(column.name for column in factors), *filter(None, [self.identifier]))
-        return Known(tuple(column.name for column in self.columns), texts, levels, self.encoding)
+        return Known(tuple(column.name for column in self.columns), texts, levels, self.encoding, is_sparse=False)
 
     @property
     def features(self) -> list[str]:
@@ -76,7 +77,8 @@ class TableLayout:
         """Return the table under the training file's names. Unless both have a header, positions may match them."""
         names = list(table.frame.columns)
         needed = [column.name for column in self.columns]
-        found = {name: named_like(name, names) for name in self.source} if table.has_header else {}
+        sought = self.source if table.has_header else ()
+        found = {name: name if name in table.frame else named_like(name, names) for name in sought}
         missing = [name for name in needed if not found.get(name)]
         if not missing:
             present = {name: theirs for name, theirs in found.items() if theirs}
@@ -180,6 +182,8 @@ class TableLayout:
 
 def layout_to_json(layout: TableLayout | IndexLayout) -> dict[str, Any]:
     """Return the layout's fields, without those that a later edition added and that have no value."""
+    if isinstance(layout, SparseLayout):
+        return sparse_layout_to_json(layout)
     if isinstance(layout, IndexLayout):
         return index_layout_to_json(layout)
     fields = {
@@ -203,6 +207,8 @@ def _column_to_json(column: Column) -> dict[str, Any]:
 
 def layout_from_json(fields: Any) -> TableLayout | IndexLayout:
     """Return the layout. Fields that are not those of one raise the errors of indexing and conversion."""
+    if fields["kind"] == "sparse":
+        return sparse_layout_from_json(fields)
     if fields["kind"] == "indexed":
         return index_layout_from_json(fields)
     if fields.get("decimal", ".") not in (".", ","):

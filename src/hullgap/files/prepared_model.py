@@ -27,6 +27,7 @@ from hullgap.files.names import named_like
 from hullgap.files.preparation import EDITION, TableLayout
 from hullgap.files.reading import read_rows
 from hullgap.files.scaling import Scaling
+from hullgap.files.sparse_rows import SparseLayout, SparseRows
 from hullgap.files.table import MAX_COLUMNS, Dialect, Known, Table
 from hullgap.kernels import Gaussian, Laplacian
 from hullgap.models.p_values import outlier_marks
@@ -115,10 +116,11 @@ class PreparedModel:
 
     def transform(self, X: Any) -> Matrix:
         """Return raw rows as the estimator sees them."""
-        if isinstance(self.layout, IndexLayout):
+        is_named = isinstance(self.layout, SparseLayout) and isinstance(X, pd.DataFrame)
+        if isinstance(self.layout, IndexLayout) and not is_named:
             return self._scaled(as_points(X, "X"))
         with python_errors():
-            query = self.query(replace(table_of(X), decimal=self.layout.decimal or "."))
+            query = self.query(replace(table_of(X), decimal=getattr(self.layout, "decimal", None) or "."))
         for note in query.notes:
             warnings.warn(with_parameters(note), stacklevel=3)
         return query.X
@@ -139,20 +141,22 @@ class PreparedModel:
         if isinstance(self.layout, TableLayout):
             known = replace(self.layout.known, is_former=self.layout.edition != EDITION)
         else:
-            known = Known(tuple(getattr(self.estimator_, "feature_names_in_", ())))
+            names = tuple(getattr(self.estimator_, "feature_names_in_", ()))
+            known = Known(names, is_sparse=isinstance(self.layout, SparseLayout))
         decimal = getattr(self.layout, "decimal", None) or AS_CUSTOMARY
         return read_rows(file, dialect, decimal, replace(known, wants_every_row=True))
 
     def query(self, source: Table | IndexedRows) -> Query:
         """Return a file's rows, ready to be predicted."""
+        if isinstance(self.layout, SparseLayout):
+            return self._query_named(source, self.layout)
         if isinstance(source, IndexedRows):
             return self._query_indexed(source)
         notes: list[str] = []
         layout = self.layout if isinstance(self.layout, TableLayout) else self._as_table_layout(source)
         table, X = layout.read(source, notes, has_target=is_regressor(self.estimator_))
         if self.scaling is None and np.isnan(X).any():
-            line = table.lines[np.isnan(X).any(axis=1).argmax()]
-            raise InputError(f"{table.name}, line {line}: a value is missing, and this model has none to put there.")
+            raise _gap_error(table, X)
         labels = self._labels(table.frame[layout.label], table.decimal) if layout.label in table.frame else None
         identifiers = Cells.of(table.frame[layout.identifier]).texts() if layout.identifier in table.frame else None
         return Query(
@@ -172,6 +176,20 @@ class PreparedModel:
         spare = [name for name in source.frame.columns if not named_like(name, names)]
         label = spare[0] if has_names and len(spare) == 1 else "\0label"
         return TableLayout(tuple(map(Column, names)), (*names, label), label, None, has_names, edition=EDITION)
+
+    def _query_named(self, source: Table | IndexedRows, layout: SparseLayout) -> Query:
+        """Return the rows for a model of sparse ARFF, which also takes a table with the same columns."""
+        notes: list[str] = []
+        if isinstance(source, SparseRows):
+            X, table = layout.matrix(source), source.table([name for name in source.places if name == layout.label])
+        elif isinstance(source, Table):
+            table, X = _read_like(layout, source, notes)
+        else:
+            raise InputError(
+                f"The model was trained on ARFF, but {source.name} is a LIBSVM file. Give ARFF or a table."
+            )
+        labels = self._labels(table.frame[layout.label], table.decimal) if layout.label in table.frame else None
+        return Query(_unnamed(self.estimator_), self._scaled(X), labels, None, notes, gaps=[], far_values={})
 
     def _query_indexed(self, source: IndexedRows) -> Query:
         layout = self.layout
@@ -210,6 +228,22 @@ class PreparedModel:
         if X.shape[1] != self.estimator_.n_features_in_:
             raise InputError(f"X has {X.shape[1]} columns, but the model needs {self.estimator_.n_features_in_}.")
         return X if self.scaling is None else self.scaling.apply(X)
+
+
+def _read_like(layout: SparseLayout, source: Table, notes: list[str]) -> tuple[Table, Matrix]:
+    """Return a table under the names of sparse rows, and its rows as those are encoded."""
+    columns = tuple(Column(own.name, {level: level for level in own.levels} or None) for own in layout.attributes)
+    names = (*(column.name for column in columns), *filter(None, [layout.label]))
+    whole = TableLayout(columns, names, layout.label, None, has_header=True, edition=EDITION)
+    table, X = whole.read(source, notes)
+    if np.isnan(X).any():
+        raise _gap_error(table, X)
+    return table, np.delete(X, [first for first, own in zip(whole.firsts, columns, strict=True) if own.levels], axis=1)
+
+
+def _gap_error(table: Table, X: Matrix) -> InputError:
+    line = table.lines[np.isnan(X).any(axis=1).argmax()]
+    return InputError(f"{table.name}, line {line}: a value is missing, and this model has none to put there.")
 
 
 def _unnamed(estimator: Any) -> Any:

@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 
 from hullgap.errors import InputError
+from hullgap.files.arff import read_arff
 from hullgap.files.cells import long_numbers
 from hullgap.files.delimited import read_delimited
 from hullgap.files.former_reading import without_former_totals
@@ -20,7 +21,7 @@ from hullgap.files.streams import (
 )
 from hullgap.files.table import Dialect, Known, Table
 from hullgap.files.totals import without_totals
-from hullgap.files.typed_tables import read_arff, read_arrays, read_parquet
+from hullgap.files.typed_tables import read_arrays, read_parquet
 from hullgap.files.workbook import read_workbook
 
 _ZIP = b"PK\x03\x04"
@@ -46,7 +47,7 @@ def read_rows(
     rows = _from_bytes(read_bytes(path), name_of(path), dialect or Dialect(), usual_decimal, known)
     if not isinstance(rows, Table) or rows.long_numbers is None:  # only text and sheets have rows of totals
         return rows
-    if known.is_former:
+    if known.is_former and not known.wants_every_row:
         return without_former_totals(rows)
     return rows if rows.has_nulls else without_totals(rows, known)
 
@@ -78,7 +79,8 @@ def _from_text(
     head = text[:_HEAD]
     if _ARFF.match(head):
         _refuse_options(name, dialect, "encoding")
-        return replace(read_arff(text, name), long_numbers=long_numbers(head, "."), encoding=encoding)
+        rows = replace(read_arff(text, name, known), long_numbers=long_numbers(head, "."))
+        return replace(rows, encoding=encoding) if isinstance(rows, Table) else rows
     if _is_libsvm(head, name, dialect):
         return _from_libsvm(text.encode(errors="replace"), name, dialect)
     _refuse_options(name, dialect, "separator", "decimal", "header", "encoding")

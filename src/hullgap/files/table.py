@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hullgap.arrays import Ints
+from hullgap.arrays import Floats, Ints
 
 MAX_COLUMNS = 100_000
 
@@ -31,7 +31,8 @@ class Known:
     levels: frozenset[str] = frozenset()  # the keys of cells that are data, whatever they say
     encoding: str | None = None  # of the training file
     wants_every_row: bool = False  # so that a row which may be a total is kept, and not asked about
-    is_former: bool = False  # whether it must be read as for a proof that records no edition
+    is_former: bool = False  # whether it must be read as for a layout that records no edition
+    is_sparse: bool | None = None  # whether named sparse rows stay so; by default, if a table of them would be large
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,7 @@ class Table:
     is_encoding_guessed: bool = False  # as one of the older ones
     skipped: dict[str, list[int]] = field(default_factory=dict)  # lines that hold something but no row, by the reason
     totals: tuple[int, ...] = ()  # the lines of rows that were taken for summaries of the others
+    weights: Floats | None = None  # that the format gives to rows, apart from their cells
 
     @classmethod
     def of_frame(cls, frame: Any, name: str, heading: list[str] | None, first_line: int = 1) -> "Table":
@@ -63,7 +65,8 @@ class Table:
         return cls(name, frame, lines, heading is not None, text_columns=texts, has_nulls=True)
 
     def take(self, rows: Any) -> "Table":
-        return replace(self, frame=self.frame.iloc[rows], lines=self.lines[rows])
+        weights = None if self.weights is None else self.weights[rows]
+        return replace(self, frame=self.frame.iloc[rows], lines=self.lines[rows], weights=weights)
 
     def with_columns(self, columns: dict[str, Any]) -> "Table":
         """Return the table with other cells in those columns."""

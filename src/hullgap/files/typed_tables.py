@@ -1,8 +1,7 @@
-"""Reading the formats that know their own columns and types: Parquet, ARFF and NumPy's archives."""
+"""Reading the formats that know their own columns and types: Parquet and NumPy's archives."""
 
 import io
 import zipfile
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -54,22 +53,6 @@ def _unnested(cells: Any) -> Any:
         return cells.map(str, na_action="ignore")
     columns = pd.DataFrame(np.stack(present.tolist()), present.index).reindex(cells.index)
     return columns.rename(columns=lambda place: f"{cells.name}[{place}]")
-
-
-def read_arff(text: str, name: str) -> Table:
-    """Return the relation's table, with its nominal attributes as categories."""
-    import arff
-
-    try:
-        relation = arff.loads(text)
-    except (arff.ArffException, ValueError, LookupError) as error:
-        raise InputError(f"{name} cannot be read as ARFF ({error!s:.200}). Mend it, or save it as CSV.") from None
-    table = _table(pd.DataFrame(relation["data"]), name, [attribute for attribute, _ in relation["attributes"]])
-    for column, (_, kind) in zip(table.frame.columns, relation["attributes"], strict=True):
-        if isinstance(kind, list):
-            table.frame[column] = pd.Categorical(table.frame[column], list(dict.fromkeys(kind)))
-    filled = [number for number, line in enumerate(text.split("\n"), 1) if line.strip()[:1] not in ("", "%")]
-    return replace(table, lines=np.array(filled[-len(table.frame) :]), ends_in_label=True)
 
 
 def read_arrays(archive: zipfile.ZipFile, members: list[str], name: str) -> Table:

@@ -59,7 +59,7 @@ def predict_file(
     if isinstance(source, Table):
         source = emptied(source, names_in(na), notes)
     elif na:
-        raise OptionError(f"--na is for tables, and {source.name} is a LIBSVM file. Leave it out.")
+        raise OptionError(f"--na is for tables, and {source.name} has sparse rows. Leave it out.")
     query = model.query(source)
     notes += [f"warning: {line}" for line in query.notes]
     if query.gaps:

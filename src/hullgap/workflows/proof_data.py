@@ -21,6 +21,7 @@ from hullgap.files.index_layout import IndexLayout
 from hullgap.files.libsvm import IndexedRows
 from hullgap.files.preparation import EDITION, TableLayout, layout_from_json, layout_to_json
 from hullgap.files.scaling import Scaling, scaling_from_json, scaling_to_json
+from hullgap.files.sparse_rows import SparseLayout, SparseRows
 from hullgap.files.table import Dialect, Known, Table
 from hullgap.proofs.statement import SCALES as SCALE_WORDS
 from hullgap.separability.design import Interactions
@@ -102,7 +103,7 @@ def recorded_knowledge(record: Any) -> Known:
     """Return what the reader knew of the file when the proof was made."""
     layout = _parts_of(record)[0]
     if not isinstance(layout, TableLayout):
-        return Known()
+        return Known(is_sparse=isinstance(layout, SparseLayout))
     if layout.edition != EDITION:
         return Known(is_former=True)
     names = (str(layout.label),) * layout.has_header
@@ -216,6 +217,11 @@ def _described(source: Table | IndexedRows, data: Dataset, labelled: int, choice
     if choices.exact_text:
         notes.append("Text is matched exactly, with its case and spaces.")
     layout = data.layout
+    if isinstance(source, SparseRows) and isinstance(layout, SparseLayout):
+        columns = [attribute.name for attribute in layout.attributes]
+        dropped = sorted(source.places.keys() - {layout.label, *columns})
+        notes.append(f"Label: {layout.label or 'none'}. Columns dropped: {', '.join(dropped) or 'none'}.")
+        return PreparedRows(data, layout.label, columns, "none", notes)
     if not (isinstance(source, Table) and isinstance(layout, TableLayout)):
         return PreparedRows(data, None, [], "none", notes)
 

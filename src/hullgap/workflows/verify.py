@@ -16,6 +16,7 @@ from hullgap.files.labels import label_keys
 from hullgap.files.libsvm import IndexedRows
 from hullgap.files.names import find_column
 from hullgap.files.reading import read_rows
+from hullgap.files.sparse_rows import SparseRows
 from hullgap.files.table import Dialect, Table
 from hullgap.files.tasks import Task
 from hullgap.kernels import Linear
@@ -111,6 +112,8 @@ def _is_as_named(rows: PreparedRows, source: Table | IndexedRows, choices: Choic
         named = label_keys(choices.classes, classes, getattr(layout, "exact_text", False))
         if set(named) != set(map(spelling, classes)):
             return False
+    if isinstance(source, SparseRows):
+        source = source.heading
     if not isinstance(source, Table):
         if choices.label or choices.drop:
             raise OptionError(f"--label and --drop are for tables, and {source.name} is a LIBSVM file. Leave them out.")
