@@ -31,7 +31,7 @@ WRITERS = {
 @pytest.fixture
 def run(cli):
     Path("t.csv").write_text(ROWS)
-    assert cli(*"train t.csv --label y --kernel linear --probabilities -o m".split()).status == 0
+    assert cli(*["train", "t.csv", "--label", "y", "--kernel", "linear", "--probabilities", "-o", "m"]).status == 0
     return lambda command, *more: cli(*command.split(), *more)
 
 
@@ -118,7 +118,7 @@ def test_devices_are_written_into(run):
     with open("log", "a") as log:
         assert in_a_shell("predict m t.csv -o /dev/stdout", stdout=log).returncode == 0
     lines = Path("log").read_text().splitlines()
-    assert lines[:2] == ["earlier", "id,prediction"] and lines[-1].startswith("Predicted 40 rows")
+    assert lines[:2] == ["earlier", "id,prediction"] and lines[42].startswith("Predicted 40 rows")
 
 
 @pytest.mark.parametrize("ending", ["csv", "tsv", "xlsx", "parquet"])

@@ -71,6 +71,7 @@ def train(
     from hullgap.cli.recipes import ModelOptions
     from hullgap.files.documents import save
     from hullgap.files.earlier_outputs import Output, check_output
+    from hullgap.files.stored_rows import stored_row_count, without_needless_rows
     from hullgap.files.tasks import Task
     from hullgap.views.training import training_text
     from hullgap.workflows.train import train_on_file
@@ -134,13 +135,16 @@ def train(
             progress_bar, "Training", tol or _DEFAULT_TOL, None if known_task == Task.OUTLIERS else "--landmarks auto"
         ),
     )
+    stored_rows = None
     if output is None:
         note("The model was not saved. Add -o MODEL to keep it.")
     else:
-        save(training.model, output, format=format)
+        kept = without_needless_rows(training.model)
+        save(kept, output, format=format)
+        stored_rows = stored_row_count(kept, format)
         if format == "libsvm" and training.figures["task"] == Task.OUTLIERS:
             note("LIBSVM's format holds no p-values, so this file marks the rows outside the boundary instead.")
-    figures = training.figures | {"model": output} | training.validation
+    figures = training.figures | {"model": output, "stored_rows": stored_rows} | training.validation
     if json:
         show_json(figures)
     else:

@@ -13,6 +13,7 @@ from hullgap.estimators.posing import Margin
 from hullgap.geometry.norms import Norm
 from hullgap.geometry.reduced import NO_CAP
 from hullgap.kernels import Linear
+from hullgap.models.bare_planes import require_support
 from hullgap.models.model import Model
 from hullgap.models.pairs import pairs_of
 from hullgap.proofs.bounds import DistanceBounds, ObjectiveBounds
@@ -32,6 +33,7 @@ NOT_THE_DATA = "These are not the model's training data ({}). Pass the X, y and 
 def certificate(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Proof:
     """Return a proof with a claim for each pair of a fitted classifier, on the data that it was fitted on."""
     model: Model = estimator._fitted_model()
+    require_support(model, "A certificate")
     kernel = require_provable(model.space)
     X = as_points(X, "X")
     classes, labels = encoded_labels(y, X.shape[0])

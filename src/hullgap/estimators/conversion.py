@@ -1,5 +1,6 @@
 """Fitted models to and from scikit-learn's. This is the one file that knows its private attributes."""
 
+import copy
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from hullgap.estimators.sparse_interface import for_the_user
 from hullgap.kernels import Gaussian, Kernel, Linear, Polynomial, Sigmoid
 from hullgap.kernels.naming import kernel_named
 from hullgap.matrices.typical import spread_sample
+from hullgap.models.bare_planes import with_planes_as_vectors
 from hullgap.models.landmarks import is_on_landmarks
 from hullgap.models.model import Model, Sharing
 from hullgap.models.pairs import is_pairwise, pairs_of, pairwise_sharing
@@ -47,7 +49,8 @@ def to_sklearn(ours: Any) -> Any:
     if name.startswith("Linear"):
         return _with_attributes_of(ours, theirs, _PLANE_ATTRIBUTES)
 
-    model: Model = ours._model
+    ours = copy.copy(ours)
+    model = ours._model = with_planes_as_vectors(ours._model, len(getattr(ours, "classes_", ())))
     theirs.set_params(**_kernel_parameters(ours))
     _give_machines(theirs, ours)
     if isinstance(model.space, Kernel) and len(model.support):

@@ -10,6 +10,7 @@ from hullgap.arrays import Floats, Matrix, as_points, dense, slices
 from hullgap.errors import InputError
 from hullgap.kernels import Kernel, Linear
 from hullgap.matrices.scoring import KernelSums
+from hullgap.models.bare_planes import is_bare
 from hullgap.models.model import Model, Sharing
 from hullgap.models.planes import Planes, summed_rows
 from hullgap.native.threads import Team
@@ -31,6 +32,9 @@ class KernelFunction:
     def _of_machine(cls, model: Model, machine: int) -> "KernelFunction":
         """Return one of a model's machines, on the support vectors that it uses."""
         kernel = require_definite(model.space)
+        if is_bare(model):
+            assert model.coef is not None
+            return cls(kernel, model.coef[[machine]], np.ones(1), float(model.intercept[machine]))
         dual_coef = dense(model.dual_coef_by_machine[[machine]])[0]
         used = np.flatnonzero(dual_coef)
         return cls(kernel, model.vectors[used], dual_coef[used], float(model.intercept[machine]))

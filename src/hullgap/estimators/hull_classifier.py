@@ -23,6 +23,7 @@ from hullgap.geometry.norms import Norm
 from hullgap.geometry.reduced import level
 from hullgap.kernels import Kernel, Linear
 from hullgap.kernels.given import FunctionKernel
+from hullgap.models.bare_planes import is_bare
 from hullgap.models.pairs import boundary_distances, pairs_of, pairwise_model
 from hullgap.models.planes import row_norms
 from hullgap.models.spaces import Space, is_precomputed, take
@@ -154,6 +155,8 @@ class HullClassifier(PairwiseClassifier):
         model = self._fitted_model()
         if not isinstance(model.space, Linear):
             raise AttributeError("nearest_points_ is only available when using a linear kernel")
+        if is_bare(model):
+            raise AttributeError("nearest_points_ needs the support vectors, which hullgap train does not keep")
         dual_coef = dense(model.dual_coef_by_machine)
         sides = np.maximum(dual_coef, 0), np.maximum(-dual_coef, 0)
         return np.stack([(side / side.sum(axis=1, keepdims=True)) @ model.vectors for side in sides], axis=1)

@@ -8,6 +8,7 @@ import numpy as np
 from hullgap.arrays import Floats, as_points, as_targets, as_weights, dense
 from hullgap.errors import InputError
 from hullgap.estimators.certificate import GAP_MARGIN, NOT_THE_DATA, coef_of, within_caps
+from hullgap.models.bare_planes import require_support
 from hullgap.models.model import Model
 from hullgap.proofs.brackets import CLAIM_CAUTION
 from hullgap.proofs.kernel_sums import require_provable
@@ -34,6 +35,7 @@ def _certificate(
     estimator: Any, kind: str, numbers: dict[str, float], X: Any, targets: Floats | None, sample_weight: Any
 ) -> Proof:
     model: Model = estimator._fitted_model()
+    require_support(model, "A certificate")
     kernel = require_provable(model.space)
     X = as_points(X, "X")
     if np.isnan(estimator._unit_caps).any():

@@ -38,6 +38,7 @@ class Background(NamedTuple):
     weights: Floats
     labels: Ints  # places among the classes; 0 if there are none
     are_real: bool = False
+    row_counts: Ints | None = None  # the different rows of each class, if these are its moments and not yet stored
 
     @classmethod
     def of(cls, model: Model, X: Any, merged: Merged, has_classes: bool, support: Ints) -> "Background | None":
@@ -79,6 +80,19 @@ class Background(NamedTuple):
                 labels.append(np.full(len(own), label))
         return {"rows": stacked(rows), "weights": np.concatenate(weights), "labels": np.concatenate(labels)}
 
+    def without_small_classes(self) -> "Background | None":
+        """Return the background without the moments of a few rows. Those of one or two are the rows themselves.
+
+        The only pair of two classes needs just the moments of both together, so it keeps those.
+        """
+        if self.row_counts is None or self.row_counts.min() >= _FEWEST_DISGUISED:
+            return self
+        if len(self.row_counts) == 2 and self.row_counts.sum() >= _FEWEST_DISGUISED:
+            pooled = _around_the_mean(self.rows, np.arange(len(self.labels)), self.weights)
+            return Background(stacked([pooled, pooled]), np.ones(len(self.labels)), self.labels)
+        kept = np.flatnonzero(self.row_counts[self.labels] >= _FEWEST_DISGUISED)
+        return Background(self.rows[kept], self.weights[kept], self.labels[kept]) if len(kept) else None
+
     def is_estimate(self, model: Model) -> bool:
         """Return whether the spreads of the model's terms may differ from those over all the training rows."""
         if _is_linear(model):
@@ -104,7 +118,8 @@ def _with_the_moments_of(X: Matrix, merged: Merged, labels: Ints) -> Background 
     rows = stacked(pairs)
     if not np.isfinite(rows.data if sp.issparse(rows) else rows).all():
         return None
-    return Background(rows, np.repeat(np.bincount(labels, merged.weights), 2), np.repeat(np.arange(len(pairs)), 2))
+    weights, places = np.repeat(np.bincount(labels, merged.weights), 2), np.repeat(np.arange(len(pairs)), 2)
+    return Background(rows, weights, places, row_counts=np.bincount(labels))
 
 
 def _around_the_mean(X: Matrix, rows: Ints, weights: Floats) -> Matrix:

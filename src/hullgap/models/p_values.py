@@ -63,6 +63,8 @@ def outlier_marks(p_values: Floats, nu: float) -> Array:
 
 def same_rows(X: Matrix, vectors: Matrix) -> tuple[Ints, Ints]:
     """Return the rows of ``X`` that are one of the vectors but for rounding, and the place of that vector."""
+    if not vectors.shape[0]:
+        return np.zeros(0, np.int64), np.zeros(0, np.int64)
     direction = np.random.default_rng(0).normal(size=X.shape[1])
     keys, own_keys = X @ direction, vectors @ direction
     order = np.argsort(own_keys)

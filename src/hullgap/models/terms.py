@@ -46,7 +46,7 @@ def spreads_of(model: Model, background: Background | None, cut: TruncatedMap, c
     by_class: dict[int, Moments] = {}
     spreads = np.full((len(sides), cut.monomials.count), np.nan)
     with np.errstate(over="ignore", invalid="ignore"):
-        for rows, weights, labels, _ in background.parts(model) if background else []:
+        for rows, weights, labels, *_ in background.parts(model) if background else []:
             for label in np.unique(labels).tolist():
                 own = np.flatnonzero(labels == label)
                 for part, values in _monomials(rows[own], cut, centre):

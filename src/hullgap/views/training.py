@@ -40,7 +40,12 @@ def training_text(figures: dict[str, Any]) -> str:
         rows.append(("CV outliers", f"{figures['cv_outlier_share']:.2%} of held-out rows in {figures['folds']} folds"))
     if figures["model"]:
         rows.append(("Saved to", plain(figures["model"])))
+        rows.append(("The file holds", _stored_text(figures["stored_rows"])))
     return "\n".join(aligned(rows))
+
+
+def _stored_text(count: int) -> str:
+    return f"{counted(count, 'training row')}, which whoever has it can read" if count else "no training row"
 
 
 def _task_row(figures: dict[str, Any]) -> tuple[str, str]:
