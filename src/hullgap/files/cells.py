@@ -70,6 +70,8 @@ def number_in(text: str, decimal: str) -> float | None:
     key = key_of(text).replace("\u2212", "-")
     if key in _MISSING_NUMBER:
         return np.nan
+    if key[0].isalpha():  # as most words do, which are spared the patterns below
+        return float(key) if _INFINITY.fullmatch(key) else None
     if bracketed := _BRACKETED.fullmatch(key):  # an accountant's negative
         key = f"-{bracketed[1]}{bracketed[2]}"
     elif _TRAILING_MINUS.fullmatch(key):

@@ -7,13 +7,14 @@ ways. Only a column that names its rows is left out, and then it is listed.
 import re
 from collections import defaultdict
 from dataclasses import dataclass
+from itertools import permutations
 from typing import NamedTuple
 
 import numpy as np
 
 from hullgap.arrays import Floats, Mask
 from hullgap.errors import InputError
-from hullgap.files.cells import FEW_LEVELS, Cells, is_zero_padded, numbers_of, sign_of
+from hullgap.files.cells import FEW_LEVELS, Cells, is_missing, is_zero_padded, key_of, numbers_of, sign_of
 from hullgap.files.identifiers import is_identifier, is_named_as_id
 from hullgap.files.levels import Levels, levels_of
 from hullgap.files.names import find_column, listed, quoted
@@ -146,10 +147,9 @@ class _Chooser:
         if quantity := quantity_of(cells, table.decimal, self._choices.dates):
             return Column(name, quantity=quantity)
 
-        levels = self._levels(name)
-        _refuse_unread_numbers(table, name, values, is_word, len(levels.spellings))
-        if is_wanted or not _names_its_rows(levels, cells):
-            return self._of_levels(name, levels)
+        _refuse_unread_numbers(table, name, values, is_word)
+        if is_wanted or not _names_its_rows(cells):
+            return self._of_levels(name, self._levels(name))
         if 2 * sum(map(bool, map(_NO_LETTERS.fullmatch, Cells.of(cells).texts()[is_word]))) > len(cells):
             raise not_a_number(table, name, int(is_word.argmax()), "Convert the column, or use --drop.")
         return self._leave_out(name, FREE_TEXT)
@@ -175,11 +175,16 @@ class _Chooser:
         texts = [text for text in Cells.of(cells).spellings if text]
         is_text = name in table.text_columns and not any(map(sign_of, texts))
         if (is_text or any(map(is_zero_padded, texts))) and name not in self._keep:
-            if not _names_its_rows(levels := self._levels(name), cells):
-                return self._of_levels(name, levels)
+            if not _names_its_rows(cells):
+                return self._of_levels(name, self._levels(name))
             raise InputError(
                 f"{table.name}: column {name!r} holds numerals {'as text' if is_text else 'with leading zeros'}, which "
                 "may be numbers or codes. Say which with --keep or --categorical, or use --drop."
+            )
+        if name not in self._keep and (pair := _one_fraction_twice(Cells.of(cells), table.decimal)):
+            raise InputError(
+                f"{table.name}: column {name!r} has both {pair[0]} and {pair[1]}, which may be one number or two codes. "
+                "Say which with --keep or --categorical."
             )
         if flaw := mixed_signs(texts, table.decimal):
             raise _unreadable(table, name, *flaw)
@@ -207,17 +212,29 @@ class _Chooser:
         return Column(name, levels.spellings)
 
 
-def _names_its_rows(levels: Levels, cells: object) -> bool:
+def _one_fraction_twice(cells: Cells, decimal: str) -> tuple[str, str] | None:
+    """Return two spellings such as 250.1 and 250.10, if both recur among a few values."""
+    if len(cells.spellings) > FEW_LEVELS:
+        return None
+    recurring = [text for text, count in zip(cells.spellings, cells.counts, strict=True) if count > 1]
+    for short, long in permutations(recurring, 2):
+        if long.rstrip("0") == short and short.partition(decimal)[2].isdecimal():
+            return short, long
+    return None
+
+
+def _names_its_rows(cells: object) -> bool:
     """Return whether so few cells repeat that a level could say nothing of another row."""
     column = Cells.of(cells)
-    filled = sum(count for key, count in zip(levels.keys, column.counts, strict=True) if key is not None)
-    return len(levels.spellings) > max(_MOSTLY_DISTINCT * filled, min(FEW_LEVELS, _FEW_PER_ROW * len(column.codes)), 2)
+    filled = {text: count for text, count in zip(column.spellings, column.counts, strict=True) if not is_missing(text)}
+    most = max(_MOSTLY_DISTINCT * sum(filled.values()), min(FEW_LEVELS, _FEW_PER_ROW * len(column.codes)), 2)
+    return len(set(map(key_of, filled))) > most
 
 
-def _refuse_unread_numbers(table: Table, name: str, values: Floats, is_word: Mask, level_count: int) -> None:
+def _refuse_unread_numbers(table: Table, name: str, values: Floats, is_word: Mask) -> None:
     """Refuse measurements among which stand bounds, several units, slips or words for values."""
     cells = table.frame[name]
-    if level_count > FEW_LEVELS and (flaw := why_not_numbers(cells, table.decimal)):
+    if cells.nunique() > FEW_LEVELS and (flaw := why_not_numbers(cells, table.decimal)):
         raise _unreadable(table, name, *flaw)
     numbers, words = values[~np.isnan(values)], set(Cells.of(cells).texts()[is_word])
     are_slips = is_word.sum() <= max(len(numbers) / _NUMBERS_PER_SLIP, 1)

@@ -7,8 +7,7 @@ import pandas as pd
 
 from hullgap.arrays import Floats, Ints
 from hullgap.errors import InputError
-from hullgap.files.cells import FEW_LEVELS, Cells, numbers_of
-from hullgap.files.levels import levels_of
+from hullgap.files.cells import FEW_LEVELS, Cells, is_missing, key_of, numbers_of
 from hullgap.files.names import quoted
 from hullgap.files.quantities import quantity_of
 from hullgap.files.table import Table
@@ -65,8 +64,12 @@ def likely_groups(table: Table, ids: list[str]) -> str | None:
 def groups_in(table: Table, name: str) -> Ints:
     """Return each row's group, counted from 0. A row whose cell is missing is a group of its own."""
     cells = table.frame[name]
-    keys = levels_of(cells, table.decimal, False, kept=None if table.has_nulls else ()).keys
-    groups = pd.factorize(np.array(keys, object)[Cells.of(cells).codes])[0].astype(np.int64)
+    if not pd.api.types.is_numeric_dtype(cells):
+        column = Cells.of(cells)
+        cells = np.array([None if is_missing(text) else key_of(text) for text in column.spellings], object)[
+            column.codes
+        ]
+    groups = pd.factorize(cells)[0].astype(np.int64)
     is_alone = groups < 0
     groups[is_alone] = groups.max() + 1 + np.arange(np.count_nonzero(is_alone))
     return np.asarray(groups)
