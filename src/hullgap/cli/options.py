@@ -29,6 +29,13 @@ Keep = Annotated[
 ]
 Categorical = Annotated[list[str] | None, Option(metavar="A,B", help="Columns to one-hot encode.")]
 Weights = Annotated[str | None, Option(metavar="COLUMN", help="The column that says how often each row counts.")]
+Groups = Annotated[
+    str | None,
+    Option(
+        metavar="COLUMN", help="Hold out rows that share its value together; or none.  [default: an id that repeats]"
+    ),
+]
+Time = Annotated[str | None, Option(metavar="COLUMN", help="Predict held-out rows only from earlier ones.")]
 Classes = Annotated[list[str] | None, Option(metavar="A,B", help="Use only the rows of these classes.")]
 ExactText = Annotated[
     bool, Option("--exact-text", help="Keep apart labels and levels that differ only in case or inner spaces.")
@@ -75,6 +82,7 @@ Epsilon = Annotated[
 
 _EXACT_DIGITS = 15  # of a whole number in float64
 _TAKES = {"linear": (), "rbf": ("gamma",), "poly": ("gamma", "degree", "coef0"), "sigmoid": ("gamma", "coef0")}
+_ESTIMATORS_NAMES = {"gaussian": "rbf", "polynomial": "poly", "sigmoid": "sigmoid"}
 
 
 def one_of(option: str, value: str | None, choices: tuple[str, ...]) -> None:
@@ -129,12 +137,18 @@ def row_options(missing: str, scale: str | None, **columns: Any) -> RowOptions:
     if columns.get("units"):
         refuse("--units, which sets the scale itself", scale=scale not in (None, "none"))
         scale = "none"
+    if (columns.get("groups") or "").lower() == "none":
+        columns |= {"groups": None, "has_groups": False}
     return RowOptions(imputes=missing == "impute", scale=scale, **columns)
 
 
 def kernel_of(text: str, gamma: str | None, degree: int | None, coef0: float | None) -> dict[str, Any]:
-    """Return the estimator's parameters for a kernel: ``name``, ``name:value,value`` or ``name:key=value,...``."""
+    """Return the estimator's parameters for a kernel: ``name``, ``name:value,value`` or ``name:key=value,...``.
+
+    Any gamma that is given is a parameter of its own, even beside a kernel object; `kernel_for_rows` joins the two.
+    """
     name, _, listed = text.strip().lower().replace("_", "-").partition(":")
+    name = "rbf" if name == "gaussian" else name
     given: dict[str, Any] = {
         "gamma": gamma if gamma in (None, "scale", "auto") else number("--gamma", gamma or ""),
         "degree": degree,
@@ -157,4 +171,11 @@ def kernel_of(text: str, gamma: str | None, degree: int | None, coef0: float | N
         given |= {
             key or usual: number("--kernel", value) for usual, (key, _, value) in zip(order, pieces, strict=False)
         }
-    return {"kernel": kernel_from_json(given | {"name": name})}
+    rule = given.pop("gamma") if given.get("gamma") in ("scale", "auto") else None
+    kernel = kernel_from_json(given | {"name": name} | ({"gamma": 1.0} if rule else {}))
+    parameters = kernel.get_params()
+    chosen = {"gamma": rule or parameters["gamma"]} if rule or given.keys() & {"gamma", "sigma"} else {}
+    if name not in _ESTIMATORS_NAMES:
+        return {"kernel": kernel} | chosen
+    del parameters["gamma"]
+    return {"kernel": _ESTIMATORS_NAMES[name]} | parameters | chosen

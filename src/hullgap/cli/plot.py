@@ -20,7 +20,10 @@ _TAKES: dict[str, dict[str, tuple[str, ...]]] = {
         "degree": ("kernel",),
         "pairs": ("norm", "units", "kernel"),
     },
-    "regress": dict.fromkeys(("tube", "predictions"), ("kernel", "C", "nu", "epsilon")),
+    "regress": {
+        "tube": ("kernel", "C", "nu", "epsilon"),
+        "predictions": ("kernel", "C", "nu", "epsilon", "groups", "time"),
+    },
     "outliers": {"boundary": ("kernel", "nu")},
 }
 _KINDS = (*_TAKES["classify"], *_TAKES["regress"], "weights")
@@ -48,6 +51,8 @@ def plot(
     gamma: shared.Gamma = None,
     degree: shared.Degree = None,
     coef0: shared.Coef0 = None,
+    groups: shared.Groups = None,
+    time: shared.Time = None,
     label: shared.Label = None,
     drop: shared.Drop = None,
     keep: shared.Keep = None,
@@ -93,6 +98,8 @@ def plot(
         "C": C,
         "epsilon": epsilon,
         "kernel": wants_kernel or None,
+        "groups": groups,
+        "time": time,
     }
     table: dict[str, Any] = {
         "label": label,
@@ -118,7 +125,9 @@ def plot(
         dialect = shared.dialect_of(separator, decimal, header, encoding, sheet)
         model = ModelOptions({}, C, nu, epsilon, norm)
         known_task = model.task_of(task or _task_of(kind), classes)
-        options = shared.row_options(missing or "drop", scale, classes=classes, task=known_task, units=units, **table)
+        options = shared.row_options(
+            missing or "drop", scale, classes=classes, task=known_task, units=units, groups=groups, time=time, **table
+        )
         rows = rows_to_draw(file, dialect, options, columns, note)
         kind = kind or suitable_kind(rows, wants_model=wants_kernel or C is not None)
         _require_taken(rows.data.task, kind, given)

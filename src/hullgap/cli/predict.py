@@ -8,7 +8,7 @@ from typer import Option
 from hullgap.cli import options as shared
 from hullgap.cli.console import note, show_json
 from hullgap.text import counted, plain
-from hullgap.views.scores import balance_text, class_table
+from hullgap.views.scores import balance_text, baseline_text, class_table, count_text, positive_text
 
 
 def predict(
@@ -22,6 +22,12 @@ def predict(
         bool, Option("--scores", help="Add the decision function, and for outliers the p-value.")
     ] = False,
     probabilities: Annotated[bool, Option("--probabilities", help="Add each class's probability.")] = False,
+    threshold: Annotated[
+        float | None,
+        Option(
+            metavar="P", help="Predict the positive class from this probability up; or outliers up to this p-value."
+        ),
+    ] = None,
     na: shared.Na = None,
     separator: shared.Separator = None,
     decimal: shared.Decimal = None,
@@ -52,6 +58,7 @@ def predict(
         na=na,
         scores=scores,
         probabilities=probabilities,
+        threshold=threshold,
         device=device,
         threads=threads,
         note=note,
@@ -79,11 +86,16 @@ def _summary(fields: dict[str, Any]) -> list[str]:
     where = f" into {plain(fields['output'])}" if fields["output"] else ""
     summary = f"Predicted {counted(fields['rows'], 'row')}{where}."
     if "accuracy" in fields:
-        summary += f" Accuracy {fields['accuracy']:.4f} ({fields['correct']} of {fields['labelled']})."
+        summary += (
+            f" Accuracy {fields['accuracy']:.4f} ({count_text(fields['correct'])} of {count_text(fields['labelled'])})."
+        )
     if "r2" in fields:
-        summary += f" R2 {fields['r2']:.4f}, RMSE {fields['rmse']:.4g} on {counted(fields['labelled'], 'row')}."
+        summary += f" R2 {fields['r2']:.4f}, RMSE {fields['rmse']:.4g} on {counted(round(fields['labelled']), 'row')}."
     if "outliers" in fields:
         summary += f" Outliers: {fields['outliers']:,}, marked -1."
     if "recall" not in fields:
         return [summary]
-    return [summary, f"By class: {balance_text(fields)}.", *class_table(fields)]
+    lines = [f"By class: {balance_text(fields)}", f"Baseline: {baseline_text(fields)}"]
+    if fields["positive"] is not None:
+        lines.insert(1, f"Positive class {positive_text(fields)}")
+    return [summary, *(f"{line}." for line in lines), *class_table(fields)]

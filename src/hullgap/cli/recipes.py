@@ -1,6 +1,6 @@
 """From the options that describe a model to the recipe that fits it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import hullgap
@@ -13,6 +13,7 @@ from hullgap.workflows.scores import Scoring
 
 _DEFAULT_OUTLIER_SHARE = 0.05  # scikit-learn's 0.5 would call half of the rows outliers
 _GRID_CS = (0.1, 1.0, 10.0, 100.0)
+_EXACT_CLASSIFIER_CS = (*_GRID_CS, 1000.0)
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ class ModelOptions:
     tuning_folds: int | None = None
     landmarks: int | str | None = None
     scoring: str | None = None
+    positive: str | None = None
 
     def task_of(self, named: str | None, classes: Any) -> Task | None:
         """Return the task that is named or that an option implies, or None if the label must tell."""
@@ -39,7 +41,8 @@ class ModelOptions:
             return Task.REGRESS
         if named is not None:
             return Task(named)
-        return Task.CLASSIFY if classes or self.norm is not None or self.balanced or self.probabilities else None
+        is_for_classes = self.norm is not None or self.balanced or self.probabilities or self.positive is not None
+        return Task.CLASSIFY if classes or is_for_classes else None
 
     def check_early(self, task: Task | None) -> None:
         """Refuse, before any file is read, what no task that is still possible would take."""
@@ -52,12 +55,16 @@ class ModelOptions:
 
     def recipe_for(self, task: Task) -> Recipe:
         """Return the recipe, after refusing any option that is out of range or that the task does not take."""
+        return replace(self._recipe_for(task), gamma=self.parameters.get("gamma", "scale"))
+
+    def _recipe_for(self, task: Task) -> Recipe:
         if task == Task.CLASSIFY:
             shared.refuse("classes", epsilon=self.epsilon)
             if self.landmarks is not None:
                 return self._landmark_classification()
-            return Classification(self._classifier(), scoring=self._scoring)
+            return Classification(self._classifier(), self._grid(_EXACT_CLASSIFIER_CS), self._scoring)
         for_classes = {"norm": self.norm, "balanced": self.balanced, "probabilities": self.probabilities}
+        for_classes["positive"] = self.positive
         if task == Task.REGRESS:
             shared.refuse("a regression", **for_classes)
             return self._regression()
@@ -87,25 +94,26 @@ class ModelOptions:
     def _C(self) -> float:
         return 1.0 if self.C is None else self.C
 
+    @property
+    def _shared(self) -> dict[str, Any]:
+        """The parameters for any estimator. A kernel object takes its gamma from the recipe, at each fit."""
+        is_named = isinstance(self.parameters.get("kernel", ""), str)
+        return {name: value for name, value in self.parameters.items() if is_named or name != "gamma"}
+
     def _on_device(self) -> dict[str, Any]:
         require_device(self.device or "cpu")
-        return self.parameters | {"device": self.device or "cpu"}
+        return self._shared | {"device": self.device or "cpu"}
 
     def _classifier(self) -> Any:
         weighting: dict[str, Any] = {"class_weight": "balanced" if self.balanced else None}
         if self.norm is not None:
             shared.refuse("--norm", C=self.C, tune=self._tunes, probabilities=self.probabilities, device=self.device)
             norm = shared.number("--norm", self.norm)
-            return _checked(hullgap.HullClassifier(norm=norm, nu=self.nu, **self.parameters, **weighting))
+            return _checked(hullgap.HullClassifier(norm=norm, nu=self.nu, **self._shared, **weighting))
         parameters: dict[str, Any] = self._on_device() | weighting
         parameters |= {"probability": self.probabilities, "random_state": 0}
         if self.tuning_folds is not None:
             shared.refuse("--tune", nu=self.nu)
-            if self.C is not None:
-                parameters["Cs"] = [self.C]
-            if "gamma" in parameters:
-                parameters["gammas"] = [parameters.pop("gamma")]
-            return hullgap.SVCCV(cv=Classification.splitter(self.tuning_folds), scoring=self._scoring, **parameters)
         if self.nu is None:
             return _checked(hullgap.SVC(C=self._C, **parameters))
         shared.refuse("--nu in a classifier", C=self.C)
@@ -128,14 +136,13 @@ class ModelOptions:
         else:
             shared.refuse("--nu", epsilon=self.epsilon)
             estimator = _checked(hullgap.NuSVR(nu=self.nu, **parameters))
-        return Regression(estimator, self.epsilon, self._grid(), self._scoring)
+        return Regression(estimator, self._grid(), self._scoring, epsilon=self.epsilon)
 
-    def _grid(self) -> Grid | None:
-        """Return what ``--tune`` tries, for an estimator that has no search of its own."""
+    def _grid(self, Cs: tuple[float, ...] = _GRID_CS) -> Grid | None:
+        """Return what ``--tune`` tries. A C or a gamma that the user gave stays as it is."""
         if self.tuning_folds is None:
             return None
-        gammas = [self.parameters["gamma"]] if "gamma" in self.parameters else None
-        return Grid(_GRID_CS if self.C is None else [self.C], gammas, self.tuning_folds, self._scoring)
+        return Grid(Cs if self.C is None else [self.C], "gamma" in self.parameters, self.tuning_folds)
 
 
 def _checked(estimator: Any) -> Any:

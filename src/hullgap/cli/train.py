@@ -38,6 +38,15 @@ def train(
     cv: Annotated[bool, Option("--cv", help="Also report how well held-out rows are predicted.")] = False,
     tune: Annotated[bool, Option("--tune", help="Choose C and gamma by cross-validation.")] = False,
     folds: Annotated[int | None, Option(metavar="N", min=2, help="For --cv and --tune.  [default: 5]")] = None,
+    groups: shared.Groups = None,
+    time: shared.Time = None,
+    held_out: Annotated[
+        str | None, Option(metavar="FILE", help="Also report how well the rows of this file are predicted.")
+    ] = None,
+    positive: Annotated[
+        str | None,
+        Option(metavar="CLASS", help="The class that precision and the like are about.  [default: the rarer of two]"),
+    ] = None,
     scoring: Annotated[
         str | None, Option(metavar="NAME", help="What --tune seeks and --cv also reports, such as roc_auc or f1.")
     ] = None,
@@ -74,18 +83,23 @@ def train(
     from hullgap.files.stored_rows import stored_row_count, without_needless_rows
     from hullgap.files.tasks import Task
     from hullgap.views.training import training_text
-    from hullgap.workflows.train import train_on_file
+    from hullgap.workflows.train import Assessment, train_on_file
 
     shared.one_of("--format", format, ("hullgap", "libsvm"))
     if format == "libsvm":
         shared.refuse("--format libsvm", landmarks=landmarks)
-    if (folds or scoring) and not (cv or tune):
-        raise OptionError(f"{'--folds' if folds else '--scoring'} is for --cv or --tune. Add one of them.")
+    if not (cv or tune):
+        _refuse_without("--cv or --tune", folds=folds)
+        _refuse_without("--cv, --tune or --held-out", scoring=None if held_out else scoring)
+        if not probabilities:
+            _refuse_without("--cv, --tune or --probabilities", groups=groups, time=time)
+        if format == "libsvm" and not held_out:
+            shared.refuse("--format libsvm, which cannot record it", positive=positive)
     if units and not norm:
         raise OptionError("--units is for the margin of --norm. Add that, as in --norm inf.")
     shared.check_force(force, output)
     if output is not None:
-        check_output(output, Output.MODEL, file, force=force)
+        check_output(output, Output.MODEL, file, held_out or file, force=force)
     parameters = shared.kernel_of(kernel or ("linear" if norm else "rbf"), gamma, degree, coef0)
     given = {"tol": tol, "max_time": max_time, "n_threads": threads}
     parameters |= {name: value for name, value in given.items() if value is not None}
@@ -103,6 +117,7 @@ def train(
         tuning_folds,
         _landmark_count(landmarks),
         scoring,
+        positive,
     )
     known_task = model.task_of(task, classes)
     model.check_early(known_task)
@@ -121,6 +136,8 @@ def train(
         na=na,
         dates=dates,
         units=units,
+        groups=groups,
+        time=time,
     )
 
     training = train_on_file(
@@ -128,8 +145,7 @@ def train(
         file,
         dialect,
         options,
-        folds=folds if cv or tune else None,
-        validates=cv,
+        Assessment(folds, cv, held_out, positive),
         note=note,
         progress=partial(
             progress_bar, "Training", tol or _DEFAULT_TOL, None if known_task == Task.OUTLIERS else "--landmarks auto"
@@ -149,6 +165,12 @@ def train(
         show_json(figures)
     else:
         print(training_text(figures))
+
+
+def _refuse_without(needed: str, **options: object) -> None:
+    for name, value in options.items():
+        if value is not None:
+            raise OptionError(f"--{name} is for {needed}. Add one of them.")
 
 
 def _landmark_count(text: str | None) -> int | str | None:

@@ -90,7 +90,8 @@ def choose_columns(table: Table, label: str | None, choices: Choices, notes: lis
     columns = [column for column in map(chooser.column, chooser.candidates) if column]
 
     notes += [f"Read {column.name} {column.quantity} (--drop)." for column in columns if column.quantity]
-    if choices.dates and not any(column.quantity and column.quantity.dates == choices.dates for column in columns):
+    has_such_dates = any(column.quantity and column.quantity.dates == choices.dates for column in columns)
+    if choices.dates and not has_such_dates and choices.time is None:
         raise InputError(f"--dates: {table.name} has no column of dates that could be {choices.dates}. Leave it out.")
     notes += [remark.format(listed(names)) for kind, remark in _REMARKS.items() if (names := chooser.remarks[kind])]
     if not columns:

@@ -40,6 +40,10 @@ def write_archive(saved: Any, file: IO[bytes]) -> None:
         from hullgap.files.preparation import layout_to_json
 
         header["layout"] = layout_to_json(saved.layout)
+        if saved.positive is not None:
+            header["positive"] = saved.classes_.tolist().index(saved.positive)
+        if saved.weights_column is not None:
+            header["weights_column"] = saved.weights_column
         if saved.scaling is not None:
             header["scale"] = saved.scaling.kind
             arrays |= {name: getattr(saved.scaling, name) for name in _SCALING_PARTS}
@@ -95,12 +99,30 @@ def _with_preparation(estimator: Any, header: Header, arrays: Arrays) -> Any:
     width = estimator.n_features_in_
     if len(layout.features) != width:
         raise ValueError("the preparation does not give the model's columns")
+    choices = _choices_of_training(estimator, header)
     if isinstance(layout, SparseLayout) and "scale" not in header:
-        return PreparedModel(estimator, layout)
+        return PreparedModel(estimator, layout, **choices)
     if isinstance(layout, IndexLayout) and "scale" not in header:
         estimator._index_base = layout.base
+        if "positive" in choices:
+            estimator._positive = choices["positive"]
         return estimator
     fill, centre, spread = (checked_array(name, arrays[name], "f", width) for name in _SCALING_PARTS)
     if header["scale"] not in SCALES or not (spread > 0).all():
         raise ValueError("an unknown scaling")
-    return PreparedModel(estimator, layout, Scaling(header["scale"], fill, centre, spread))
+    return PreparedModel(estimator, layout, Scaling(header["scale"], fill, centre, spread), **choices)
+
+
+def _choices_of_training(estimator: Any, header: Header) -> dict[str, Any]:
+    """Return the positive class and the name of the weights, where the file has them."""
+    choices = {}
+    if "positive" in header:
+        classes = getattr(estimator, "classes_", np.empty(0)).tolist()
+        if type(header["positive"]) is not int or header["positive"] not in range(len(classes)):
+            raise ValueError("a positive class that is none of the classes")
+        choices["positive"] = classes[header["positive"]]
+    if "weights_column" in header:
+        if not isinstance(header["weights_column"], str):
+            raise ValueError("a bad name for the weights")
+        choices["weights_column"] = header["weights_column"]
+    return choices

@@ -63,13 +63,16 @@ class PreparedModel:
     estimator_: Any
     layout: TableLayout | IndexLayout
     scaling: Scaling | None = None
+    positive: Any = None  # the class that figures about one class are about, if training chose one
+    weights_column: str | None = None
 
     @classmethod
     def around(cls, model: Any) -> "PreparedModel":
         """Describe a model that was fitted in Python as if it had been trained on a file."""
         if isinstance(model, PreparedModel):
             return model
-        return cls(model, IndexLayout(model.n_features_in_, getattr(model, "_index_base", 1)))
+        layout = IndexLayout(model.n_features_in_, getattr(model, "_index_base", 1))
+        return cls(model, layout, positive=getattr(model, "_positive", None))
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or name == "estimator_":

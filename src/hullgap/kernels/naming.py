@@ -51,6 +51,16 @@ def kernel_named(
     return Gaussian(value) if kernel == "rbf" else Sigmoid(value, coef0=float(coef0))
 
 
+def kernel_for_rows(kernel: Any, X: Matrix, weights: Floats | None = None, gamma: Any = "scale", **others: Any) -> Any:
+    """Return the kernel that the command line's options stand for. There ``gamma`` also sets a kernel object's."""
+    if not (isinstance(kernel, Kernel) and "gamma" in kernel.get_params()):
+        return kernel_named(kernel, X, weights, gamma, **others)
+    if gamma == "scale":
+        rule = _GAMMA_RULES.get(type(kernel), scaled_gamma)
+        gamma = rule(X, np.ones(X.shape[0]) if weights is None else weights)
+    return type(kernel)(**kernel.get_params() | {"gamma": 1 / X.shape[1] if gamma == "auto" else gamma})
+
+
 def entry_moments(X: Matrix, weights: Floats) -> tuple[float, float]:
     """Return the mean of all entries, and their variance times the number of columns."""
     shares = weights / weights.sum()
@@ -86,6 +96,27 @@ def scaled_gamma(X: Matrix, weights: Floats) -> float:
         f"gamma='scale' is out of the range of float64 for values of size {np.abs(values).max():.3g}. "
         "Multiply the data by a constant that brings them nearer to 1."
     )
+
+
+def _laplacian_gamma(X: Matrix, weights: Floats) -> float:
+    """Return one over the columns times the mean absolute deviation of all entries."""
+    mean, shares = entry_moments(X, weights)[0], weights / weights.sum()
+    if sp.issparse(X):
+        zeros = dot(shares, X.shape[1] - np.diff(X.indptr))
+        deviation = dot(shares[entry_rows(X)], np.abs(entries(X) - mean)) + zeros * abs(mean)
+    else:
+        parts = slices(len(X), _ENTRIES_AT_ONCE // X.shape[1])
+        deviation = sum(dot(shares[part], np.abs(X[part] - np.float64(mean)).sum(axis=1)) for part in parts)
+    return 1 / float(deviation) if deviation > _ROUNDED_VARIANCE**0.5 * abs(mean) else 1.0
+
+
+def _exponential_gamma(X: Matrix, weights: Floats) -> float:
+    """Return one over the rows' mean squared length, so that rows far from the origin do not overflow."""
+    squared_length = float(np.average(squared_lengths(X), weights=weights))
+    return 1 / squared_length if squared_length else 1.0
+
+
+_GAMMA_RULES = {Laplacian: _laplacian_gamma, Exponential: _exponential_gamma}
 
 
 def kernel_to_json(kernel: Kernel) -> dict[str, Any]:

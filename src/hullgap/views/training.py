@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from hullgap.text import aligned, counted, plain, some
-from hullgap.views.scores import balance_text, class_table
+from hullgap.views.scores import balance_text, baseline_text, class_table, positive_text
 
 _CLASSES_SHOWN = 10
 _VALUES_SHOWN = 4  # of a figure that has one for each pair
@@ -25,19 +25,15 @@ def training_text(figures: dict[str, Any]) -> str:
         rows.append(("Margin", _brief(figures["margin"])))
     if "best_score" in figures:
         scoring = f"{figures['scoring']} " if "scoring" in figures else ""
-        rows.append(("Best tuning score", f"{scoring}{figures['best_score']:.4f}, optimistic as the best of many"))
-    if "cv_accuracy" in figures:
-        accuracy = f"{figures['cv_accuracy']:.4f} +- {figures['cv_standard_error']:.4f} in {figures['folds']} folds"
-        rows.append(("CV accuracy", f"{accuracy}; majority share {figures['majority_share']:.4f}"))
-        rows.append(("CV by class", balance_text(figures, "cv_")))
-        rows += [("", line) for line in class_table(figures, "cv_")]
-    if "cv_score" in figures:
-        rows.append(("CV score", f"{figures['scoring']} {figures['cv_score']:.4f}"))
-    if "cv_r2" in figures:
-        errors = f"R2 {figures['cv_r2']:.4f}, RMSE {_brief(figures['cv_rmse'])}"
-        rows.append(("CV error", f"{errors} in {figures['folds']} folds"))
-    if "cv_outlier_share" in figures:
-        rows.append(("CV outliers", f"{figures['cv_outlier_share']:.2%} of held-out rows in {figures['folds']} folds"))
+        rows.append(
+            (
+                "Best tuning score",
+                f"{scoring}{figures['best_score']:.4f}, optimistic as the best of many; do not quote it",
+            )
+        )
+    if "folds" in figures:
+        rows += _validation_rows(figures, "cv_", "CV", f" in {counted(figures['folds'], 'fold')}")
+    rows += _validation_rows(figures, "held_out_", "Held-out", "")
     if figures["model"]:
         rows.append(("Saved to", plain(figures["model"])))
         rows.append(("The file holds", _stored_text(figures["stored_rows"])))
@@ -46,6 +42,28 @@ def training_text(figures: dict[str, Any]) -> str:
 
 def _stored_text(count: int) -> str:
     return f"{counted(count, 'training row')}, which whoever has it can read" if count else "no training row"
+
+
+def _validation_rows(figures: dict[str, Any], prefix: str, title: str, where: str) -> list[tuple[str, str]]:
+    """Return the figures of held-out rows whose keys have that prefix."""
+    own = {key.removeprefix(prefix): value for key, value in figures.items() if key.startswith(prefix)}
+    rows = []
+    if "accuracy" in own:
+        error = f" +- {own['standard_error']:.4f}" if "standard_error" in own else ""
+        rows.append((f"{title} accuracy", f"{own['accuracy']:.4f}{error}{where}"))
+    if "recall" in own:
+        rows.append((f"{title} baseline", baseline_text(figures, prefix)))
+        if figures["positive"] is not None:
+            rows.append((f"{title} positive", positive_text(figures, prefix)))
+        rows.append((f"{title} by class", balance_text(figures, prefix)))
+        rows += [("", line) for line in class_table(figures, prefix)]
+    if "score" in own:
+        rows.append((f"{title} score", f"{figures['scoring']} {own['score']:.4f}"))
+    if "r2" in own:
+        rows.append((f"{title} error", f"R2 {own['r2']:.4f}, RMSE {_brief(own['rmse'])}{where}"))
+    if "outlier_share" in own:
+        rows.append((f"{title} outliers", f"{own['outlier_share']:.2%} of held-out rows{where}"))
+    return rows
 
 
 def _task_row(figures: dict[str, Any]) -> tuple[str, str]:

@@ -23,16 +23,18 @@ from hullgap.files.prepared_model import PreparedModel
 from hullgap.files.scaling import Scaling
 from hullgap.files.table import Dialect
 from hullgap.files.tasks import Task
-from hullgap.kernels.naming import kernel_named
+from hullgap.kernels.naming import kernel_for_rows
 from hullgap.plot.scenes import Scene, draw_both_spaces, draw_direction, has_two_views
 from hullgap.plot.style import classes_of
 from hullgap.proofs.statement import SCALES
 from hullgap.text import counted
+from hullgap.workflows.folds import fold_notes, splits_of
 from hullgap.workflows.questions import check
 from hullgap.workflows.recipes import Recipe
 from hullgap.workflows.rows import Note, RowOptions, choose_rows, names_in
-from hullgap.workflows.train import cross_validated
+from hullgap.workflows.samples import Sample
 from hullgap.workflows.units import in_units
+from hullgap.workflows.validation import cross_validated
 
 Drawing = Callable[..., Any]
 
@@ -85,11 +87,12 @@ def drawing_of_model(kind: str, rows: DrawnRows, recipe: Recipe, note: Note) -> 
     targets = pd.Series(data.y, name=getattr(data.layout, "label", None))
     if kind == "tube":
         return partial(hullgap.plot.tube, recipe.fitted(X, data.y, data.weights), X, targets)
-    folds = min(_FOLDS, len(data.y))
-    if folds < 2:
-        raise InputError("There is only one row, so none can be held out. Give more rows.")
-    note(f"Each row is predicted by a model that did not see it, in {folds} folds.")
-    return partial(hullgap.plot.predictions, targets, cross_validated(recipe, data, scale, folds)[0])
+    sample = Sample.of(data, _FOLDS)
+    if not (folds := len(splits_of(sample, _FOLDS))):
+        raise InputError("There is only one row, group or time, so none can be held out. Give more rows.")
+    note(f"Each row is predicted by a model that did not see it, in {counted(folds, 'fold')}.", *fold_notes(sample))
+    held = cross_validated(recipe, sample, scale, _FOLDS).held
+    return partial(hullgap.plot.predictions, pd.Series(held.y, name=targets.name), held.predicted)
 
 
 def drawing_of_saved_model(
@@ -129,7 +132,7 @@ def drawing_of_rows(kind: str, rows: DrawnRows, kernel_parameters: dict[str, Any
         options["norm"] = in_units(options.get("norm", 2), units, design_of(rows.data.X, rows.data.layout))
     if kind == "hulls":
         return partial(hullgap.plot.hulls, X, y, **options)
-    options["kernel"] = kernel_named(X=as_points(X, "X"), **kernel_parameters)
+    options["kernel"] = kernel_for_rows(X=as_points(X, "X"), **kernel_parameters)
     if kind == "direction":
         scene = Scene.of(classes_of(X, y, two=True), **{"norm": 2} | options)
         return partial(draw_both_spaces if has_two_views(scene) else draw_direction, scene)

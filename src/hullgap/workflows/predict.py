@@ -1,12 +1,13 @@
 """Predicting a file's rows with a stored model."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import is_outlier_detector, is_regressor
 
-from hullgap.arrays import Array, Ints, Matrix
+from hullgap.arrays import Array, Floats, Ints, Matrix
 from hullgap.errors import InputError, OptionError
 from hullgap.files.account import Account
 from hullgap.files.dataset import account_of, emptied
@@ -16,11 +17,11 @@ from hullgap.files.names import listed
 from hullgap.files.prepared_model import PreparedModel, Query
 from hullgap.files.table import Dialect, Table
 from hullgap.models.p_values import outlier_marks
-from hullgap.text import counted, some
+from hullgap.text import some
+from hullgap.workflows.judging import figures_of, scored_rows, weights_of
 from hullgap.workflows.rows import Note, names_in
-from hullgap.workflows.scores import Figures, auc, class_figures, never_predicted_note, places_among, regression_errors
+from hullgap.workflows.scores import Figures
 
-_LABELS_SHOWN = 5
 _LINES_SHOWN = 5
 
 NamedColumns = list[tuple[str, Array]]
@@ -43,6 +44,7 @@ def predict_file(
     na: Sequence[str] | None,
     scores: bool,
     probabilities: bool,
+    threshold: float | None,
     device: str | None,
     threads: int | None,
     note: Note,
@@ -53,6 +55,8 @@ def predict_file(
         raise InputError(f"{model_file} has no probabilities. Train it with --probabilities.")
     if scores and is_regressor(model.estimator_):
         raise OptionError("--scores does not go with a regression, whose predictions are its scores. Leave it out.")
+    if threshold is not None:
+        model = _for_threshold(model, model_file, threshold, note)
     _set_resources(model.estimator_, device, threads)
     source = model.read(file, dialect)
     notes = list(getattr(source, "notes", ()))
@@ -69,7 +73,14 @@ def predict_file(
     note(*notes)
 
     p_values = query.estimator.p_values(query.X) if hasattr(query.estimator, "training_p_values_") else None
-    predicted = query.estimator.predict(query.X) if p_values is None else outlier_marks(p_values, query.estimator.nu)
+    is_thresholded = threshold is not None and p_values is None
+    chances = query.estimator.predict_proba(query.X) if probabilities or is_thresholded else None
+    if p_values is not None:
+        predicted = outlier_marks(p_values, query.estimator.nu if threshold is None else threshold)
+    elif threshold is not None and chances is not None:
+        predicted = _at_threshold(model, chances, threshold)
+    else:
+        predicted = query.estimator.predict(query.X)
     if p_values is None and is_outlier_detector(query.estimator):
         note("This model has no p-values, so a far row that it was trained on may pass for usual. Train it again.")
     wants_header = getattr(source, "has_header", False) or scores or probabilities
@@ -78,12 +89,42 @@ def predict_file(
         columns += _score_columns(query.estimator, query.X)
     if scores and p_values is not None:
         columns.append(("p-value", p_values))
-    if probabilities:
-        columns += _for_each_class("probability", query.estimator, query.estimator.predict_proba(query.X))
+    if probabilities and chances is not None:
+        columns += _for_each_class("probability", query.estimator, chances)
     account = account_of(source) if isinstance(source, Table) else Account()
     reading = {"rows": len(predicted)} | account.as_json() | {"far_values": far_values, "notes": notes}
-    figures = _figures(model, predicted, query, note) | {"reading": reading}
+    rows = scored_rows(model, query)
+    figures = figures_of(model, query, predicted, rows, weights_of(model, source, rows, note), note)
+    figures |= {"reading": reading} | ({} if threshold is None else {"threshold": threshold})
     return Predictions(columns, source.lines, wants_header, figures)
+
+
+def _for_threshold(model: PreparedModel, model_file: str, threshold: float, note: Note) -> PreparedModel:
+    """Return the model with the class that the threshold is for, after refusing one that cannot take it."""
+    if not 0 <= threshold <= 1:
+        raise OptionError(f"--threshold is a probability, from 0 to 1. Got {threshold:g}.")
+    if hasattr(model.estimator_, "training_p_values_"):
+        return model
+    if not hasattr(model.estimator_, "classes_"):
+        raise OptionError("--threshold does not go with this model, which has no classes or p-values. Leave it out.")
+    if not hasattr(model.estimator_, "predict_proba"):
+        raise InputError(f"--threshold needs probabilities, and {model_file} has none. Train it with --probabilities.")
+    if model.positive is None:
+        if len(model.classes_) > 2:
+            raise InputError(
+                f"--threshold needs a positive class, and {model_file} has none. Train it with --positive."
+            )
+        model = replace(model, positive=model.classes_.tolist()[1])
+    note(f"Predicting {model.positive} where its probability is at least {threshold:g}.")
+    return model
+
+
+def _at_threshold(model: PreparedModel, probabilities: Floats, threshold: float) -> Array:
+    """Return the positive class where it is likely enough, and elsewhere the likeliest of the others."""
+    place = model.classes_.tolist().index(model.positive)
+    ranks = probabilities.copy()
+    ranks[:, place] = np.where(probabilities[:, place] >= threshold, np.inf, -np.inf)
+    return np.asarray(model.classes_[ranks.argmax(axis=1)])
 
 
 def _naming_columns(model: PreparedModel, source: Table | IndexedRows, query: Query) -> NamedColumns:
@@ -127,46 +168,3 @@ def _score_columns(estimator: Any, X: Matrix) -> NamedColumns:
 
 def _for_each_class(heading: str, estimator: Any, values: Array) -> NamedColumns:
     return [(f"{heading} {name}", column) for name, column in zip(estimator.classes_.tolist(), values.T, strict=True)]
-
-
-def _figures(model: PreparedModel, predicted: Array, query: Query, note: Note) -> Figures:
-    """Return how many rows are outliers, or how well those that have a label are predicted."""
-    labels = query.labels
-    if is_outlier_detector(model.estimator_):
-        return {"outliers": int(np.count_nonzero(predicted < 0))}
-    if labels is None:
-        return {}
-    if not is_regressor(model.estimator_):
-        return _accuracy(model, predicted, labels, note) | _by_class(model, predicted, query, note)
-    has_target = np.isfinite(labels)
-    if not has_target.any():
-        return {}
-    return regression_errors(predicted[has_target], labels[has_target]) | {"labelled": int(has_target.sum())}
-
-
-def _accuracy(model: PreparedModel, predicted: Array, label_keys: Array, note: Note) -> Figures:
-    """Return the accuracy on the rows that have a label, or nothing if none has."""
-    given = label_keys[label_keys.astype(bool)]
-    if not len(given):
-        return {}
-    known = set(model.keys_of(model.classes_))
-    unknown = [key for key in given if key not in known]
-    if unknown:
-        examples = some(sorted(set(unknown)), _LABELS_SHOWN)
-        note(f"warning: {counted(len(unknown), 'row')} with a label that the model never saw: {examples}.")
-    correct = int((model.keys_of(predicted) == label_keys).sum())
-    return {"accuracy": correct / len(given), "correct": correct, "labelled": len(given)}
-
-
-def _by_class(model: PreparedModel, predicted: Array, query: Query, note: Note) -> Figures:
-    """Return the figures of the rows whose label is one of the model's classes."""
-    assert query.labels is not None
-    classes = model.classes_
-    true = places_among(model.keys_of(classes), query.labels)
-    rows = np.flatnonzero(true >= 0)
-    if not len(rows):
-        return {}
-    figures = class_figures(classes.tolist(), true[rows], places_among(classes, predicted[rows]))
-    if figures["never_predicted"]:
-        note(never_predicted_note(figures["never_predicted"]))
-    return figures | {"classes": classes.tolist(), "auc": auc(query.estimator, query.X[rows], true[rows])}

@@ -38,6 +38,7 @@ class RowOptions:
     na: Sequence[str] | None = None
     groups: str | None = None
     time: str | None = None
+    has_groups: bool = True  # False if not even an id that repeats is to be taken for them
 
     def read(self, file: str, dialect: Dialect) -> Table | IndexedRows:
         """Return a file's rows, read with what these options tell of them."""
@@ -79,6 +80,8 @@ def choose_rows(source: Table | IndexedRows, options: RowOptions, note: Note) ->
         options = replace(options, task=likely_task(plain, options.label, reasons))
         note(*reasons)
     data = labelled_rows(source, options.choices_for(source))
+    if not options.has_groups:
+        data = replace(data, group_column=None, groups=None)
     if not options.imputes:
         data = without_gaps(data)
     note_gaps(data)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,8 +17,15 @@ from hullgap.text import some
 Figures = dict[str, Any]
 """Results under their JSON keys."""
 
-_OF_ONE_CLASS = {"f1": metrics.f1_score, "recall": metrics.recall_score, "precision": metrics.precision_score}
-_USUAL = "accuracy, balanced_accuracy, roc_auc, f1, recall, precision; r2, neg_mean_absolute_error"
+_OF_ONE_CLASS = {
+    "f1": metrics.f1_score,
+    "recall": metrics.recall_score,
+    "precision": metrics.precision_score,
+    "jaccard": metrics.jaccard_score,
+}
+_OF_RANKS = {"roc_auc": "auc", "average_precision": "average_precision"}
+_LIKELIHOOD_RATIOS = ("positive_likelihood_ratio", "neg_negative_likelihood_ratio")
+_USUAL = "accuracy, balanced_accuracy, roc_auc, average_precision, f1, recall, precision; r2, neg_mean_absolute_error"
 _NAMED = 10
 
 
@@ -25,13 +33,15 @@ def class_figures(classes: Sequence[Any], true: Ints, predicted: Ints, weights: 
     """Return the figures of predictions, which are places among the classes like the true ones."""
     count = len(classes)
     confusion = np.bincount(true * count + predicted, weights, count**2).reshape(count, count)
-    totals = confusion.sum(axis=1)
+    totals, claims = confusion.sum(axis=1), confusion.sum(axis=0)
     recall = np.divide(np.diagonal(confusion), totals, out=np.full(count, np.nan), where=totals > 0)
-    is_missed = (totals > 0) & (confusion.sum(axis=0) == 0)
+    is_missed = (totals > 0) & (claims == 0)
     return {
         "class_counts": totals,
         "confusion_matrix": confusion,
         "recall": recall,
+        "precision": np.divide(np.diagonal(confusion), claims, out=np.full(count, np.nan), where=claims > 0),
+        "majority_share": float(totals.max() / totals.sum()),
         "balanced_accuracy": float(np.nanmean(recall)),
         "never_predicted": [name for name, missed in zip(classes, is_missed, strict=True) if missed],
     }
@@ -41,17 +51,29 @@ def never_predicted_note(names: Sequence[Any]) -> str:
     return f"warning: the model never predicts {some(names, _NAMED)}, whatever its accuracy. Train with --balanced."
 
 
-def auc(estimator: Any, X: Matrix, true: Ints, weights: Floats | None = None) -> float:
-    """Return the area under the ROC curve, from places among the estimator's classes, or -1 for any other.
+def rarer_class(y: Array, weights: Floats | None, order: Sequence[Any] | None = None) -> Any:
+    """Return the class with less weight, if there are two. Of equals it is the later, in ``order`` or as sorted."""
+    totals = pd.Series(np.ones(len(y)) if weights is None else weights).groupby(y).sum().to_dict()
+    names = [name for name in order or totals if name in totals]
+    return min(reversed(names), key=totals.__getitem__) if len(names) == 2 else None
 
-    With more than two classes it is the mean of each against the rest. It is NaN if the rows have only one.
+
+def ranking_figures(estimator: Any, X: Matrix, true: Ints, weights: Floats | None, positive: Any) -> dict[str, float]:
+    """Return the AUC and the average precision, from places among the estimator's classes, or -1 for any other.
+
+    They are those of the ``positive`` class against the rest, or without one the means over the classes. They are NaN
+    if the rows lack that class, or have no other.
     """
-    best = getattr(estimator, "best_estimator_", estimator)
-    scores = best._from_scores(X, best._class_scores) if hasattr(best, "_class_scores") else best.decision_function(X)
+    has_pairs = hasattr(estimator, "_class_scores")
+    scores = estimator._from_scores(X, estimator._class_scores) if has_pairs else estimator.decision_function(X)
     columns = np.column_stack([-scores, scores]) if scores.ndim == 1 else scores
-    present = [place for place in np.unique(true) if place >= 0 and (true != place).any()]
-    areas = [metrics.roc_auc_score(true == place, columns[:, place], sample_weight=weights) for place in present]
-    return float(np.mean(areas)) if areas else math.nan
+    places = [place for place, name in enumerate(estimator.classes_.tolist()) if positive is None or name == positive]
+    present = [place for place in places if 0 < np.count_nonzero(true == place) < len(true)]
+    figures = {}
+    for name, metric in (("auc", metrics.roc_auc_score), ("average_precision", metrics.average_precision_score)):
+        values = [metric(true == place, columns[:, place], sample_weight=weights) for place in present]
+        figures[name] = float(np.mean(values)) if values else math.nan
+    return figures
 
 
 def places_among(classes: Array, labels: Array) -> Ints:
@@ -69,28 +91,62 @@ def regression_errors(predicted: Floats, targets: Floats, weights: Floats | None
 
 @dataclass(frozen=True)
 class Scoring:
-    """One of scikit-learn's scorers by name. Those about one class take the rarer of two, or the mean of more."""
+    """One of scikit-learn's scorers by name. Those about one class take ``positive``, or else the mean over all."""
 
     name: str
+    positive: Any = None
 
     def __post_init__(self) -> None:
         if self.name not in metrics.get_scorer_names():
             raise OptionError(f"--scoring must be one of scikit-learn's names, such as: {_USUAL}. Got {self.name!r}.")
 
+    def is_defined_on(self, y: Array, trained_on: Array) -> bool:
+        """Return whether rows with these labels have a score, for a model of rows with those."""
+        if self.name == "r2":
+            return len(y) > 1
+        present = set(y.tolist())
+        if self.name in _OF_RANKS or self.name in _LIKELIHOOD_RATIOS:
+            known = present & set(trained_on.tolist())
+            return len(present) > 1 and bool(known) and self.positive in (None, *known)
+        return self.name not in _OF_ONE_CLASS or self.positive in (None, *present)
+
     def __call__(self, estimator: Any, X: Matrix, y: Array, sample_weight: Floats | None = None) -> float:
-        weighting = {} if sample_weight is None else {"sample_weight": sample_weight}
+        if not self.is_defined_on(y, getattr(estimator, "classes_", y)):
+            return math.nan
         try:
-            if self.name == "roc_auc":
-                return auc(estimator, X, places_among(estimator.classes_, y), sample_weight)
-            if self.name not in _OF_ONE_CLASS:
-                return float(metrics.get_scorer(self.name)(estimator, X, y, **weighting))
-            totals = pd.Series(np.ones(len(y)) if sample_weight is None else sample_weight).groupby(y).sum()
-            labels = [totals[::-1].idxmin()] if len(estimator.classes_) == 2 else None
-            options = {"labels": labels, "average": "macro", "zero_division": 0, **weighting}
-            return float(_OF_ONE_CLASS[self.name](y, estimator.predict(X), **options))
+            return float(self._score(estimator, X, y, sample_weight))
         except HullgapError:
             raise
         except (AttributeError, TypeError, ValueError) as error:
             raise OptionError(
                 f"--scoring {self.name} does not suit this model ({error!s:.200}). Try: {_USUAL}."
             ) from None
+
+    def _score(self, estimator: Any, X: Matrix, y: Array, weights: Floats | None) -> Any:
+        name, positive = self.name, self.positive
+        if name in _OF_RANKS:
+            return ranking_figures(estimator, X, places_among(estimator.classes_, y), weights, positive)[
+                _OF_RANKS[name]
+            ]
+        if name in _OF_ONE_CLASS:
+            labels = None if positive is None else [positive]
+            options = {"labels": labels, "average": "macro", "zero_division": 0, "sample_weight": weights}
+            return _OF_ONE_CLASS[name](y, estimator.predict(X), **options)
+        if name in _LIKELIHOOD_RATIOS and positive is not None:
+            ratios = metrics.class_likelihood_ratios(
+                y == positive, estimator.predict(X) == positive, sample_weight=weights
+            )
+            return ratios[0] if name == "positive_likelihood_ratio" else -ratios[1]
+        weighting = {} if weights is None else {"sample_weight": weights}
+        if name.endswith("brier_score") and len(estimator.classes_) == 2:  # the same for either class
+            return metrics.get_scorer(name)(_numbered(estimator), X, places_among(estimator.classes_, y), **weighting)
+        if name == "neg_log_loss":  # whose scorer fails on a fold that lacks a class
+            return -metrics.log_loss(y, estimator.predict_proba(X), labels=estimator.classes_, **weighting)
+        return metrics.get_scorer(name)(estimator, X, y, **weighting)
+
+
+def _numbered(classifier: Any) -> Any:
+    """Return the classifier with the classes 0 and 1, which is all that some scorers take."""
+    classifier = copy(classifier)
+    classifier.classes_ = np.arange(2)
+    return classifier

@@ -3,29 +3,45 @@
 import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
-from hullgap.arrays import Array
+from hullgap.errors import InputError, OptionError
+from hullgap.files.cells import spelling
 from hullgap.files.dataset import Dataset
 from hullgap.files.designs import design_of
-from hullgap.files.index_layout import IndexLayout
+from hullgap.files.labels import label_keys
+from hullgap.files.names import LONG_LIST, find_column, listed
 from hullgap.files.prepared_model import PreparedModel
-from hullgap.files.scaling import Scaling
-from hullgap.files.table import Dialect
+from hullgap.files.table import Dialect, Table
 from hullgap.files.tasks import Task
 from hullgap.geometry import Norm
 from hullgap.kernels.naming import kernel_to_json
-from hullgap.workflows.recipes import Classification, Recipe
+from hullgap.text import counted
+from hullgap.workflows.fitting import calibrates_on_folds, full_fit, plain_fit
+from hullgap.workflows.folds import fold_notes, require_folds, splits_of
+from hullgap.workflows.held_out import HeldOutFile
+from hullgap.workflows.leaks import deciding_columns
+from hullgap.workflows.recipes import Recipe
 from hullgap.workflows.rows import Note, RowOptions, choose_rows
-from hullgap.workflows.scores import Figures, never_predicted_note
+from hullgap.workflows.samples import Sample
+from hullgap.workflows.scores import Figures, never_predicted_note, rarer_class
 from hullgap.workflows.units import in_units
+from hullgap.workflows.validation import cross_validated
 
 _MARGIN_PARAMETERS = ("C", "nu", "norm")
 _FIT_ATTRIBUTES = ("n_support", "duality_gap", "n_iter", "fit_status", "margin", "nu", "missed_share")
-_SEARCH_ATTRIBUTES = ("best_params", "best_score")
+
+
+class Assessment(NamedTuple):
+    """How the user wants a model judged."""
+
+    folds: int  # of a search and of the cross-validation
+    validates: bool = False
+    held_out: str | None = None
+    positive: str | None = None
 
 
 class Training(NamedTuple):
@@ -33,7 +49,7 @@ class Training(NamedTuple):
 
     model: PreparedModel
     figures: Figures
-    validation: Figures  # empty without cross-validation
+    validation: Figures  # empty if no rows were held out
 
 
 def train_on_file(
@@ -41,82 +57,122 @@ def train_on_file(
     file: str,
     dialect: Dialect,
     options: RowOptions,
+    assessment: Assessment,
     *,
-    folds: int | None,
-    validates: bool,
     note: Note,
     progress: Callable[[], AbstractContextManager[None]],
 ) -> Training:
-    """Return the model trained on the file, inside the context that ``progress`` gives.
+    """Return the model trained on the file, inside the context that ``progress`` gives."""
+    data, scale, weights_column, held_out = _read(file, dialect, options, assessment.held_out, note)
+    recipe = _suited(recipe_for(data.task), data, options, assessment.positive, note)
+    needs_folds = assessment.validates or recipe.grid is not None
+    sample = Sample.of(data, assessment.folds) if needs_folds or calibrates_on_folds(recipe, data) else None
+    if sample is not None:
+        if needs_folds:
+            require_folds(sample, assessment.folds)
+        elif not splits_of(sample, assessment.folds):
+            raise InputError("--probabilities needs rows to hold out, and these --groups or --time leave none.")
+        note(*fold_notes(sample))
 
-    ``folds`` is the number that a search or the cross-validation needs, or None if there is neither.
-    """
-    data, scale = choose_rows(options.read(file, dialect), options, note)
-    recipe = recipe_for(data.task)
-    if options.units:
-        assert isinstance(recipe, Classification)
-        recipe.estimator.norm = in_units(recipe.estimator.norm, options.units, design_of(data.X, data.layout))
-    if data.task == Task.REGRESS:
-        note("Standardised the target for the fit. Predictions and --epsilon are in its own units.")
-    if folds:
-        recipe.require_enough_rows(data.y, folds)
     validation: Figures = {}
     with progress():
         began = time.perf_counter()
-        model = _trained(recipe, data, scale)
+        model, search = plain_fit(recipe, data, scale) if sample is None else full_fit(recipe, sample, scale)
         seconds = time.perf_counter() - began
-        if folds and validates:
-            predicted, scores = cross_validated(recipe, data, scale, folds)
-            validation = recipe.validation(predicted, data.y, data.weights) | scores | {"folds": folds}
-    figures = _figures(model.estimator_, data, seconds) | recipe.figures(model.estimator_, data.y)
+        if recipe.grid is not None and not search:
+            raise InputError("No fold has the rows that its score needs. Lower --folds, or choose another --scoring.")
+        if sample is not None and assessment.validates:
+            validation = _cv_figures(recipe, sample, scale, assessment.folds, note)
+    model = replace(model, positive=recipe.positive, weights_column=weights_column)
+    if held_out is not None:
+        validation |= _prefixed("held_out_", held_out.figures(model, recipe, note))
+
+    figures = (
+        _figures(model.estimator_, data, seconds) | recipe.figures(model.estimator_, data.y, data.weights) | search
+    )
     figures["reading"] = data.reading_json()
-    if isinstance(norm := figures.get("norm"), Norm):
-        figures |= {"norm": norm.p, "norm_weights": norm.weights}
     if recipe.scoring is not None:
         figures["scoring"] = recipe.scoring.name
+    if data.task == Task.CLASSIFY:
+        figures["deciding_columns"] = deciding = deciding_columns(data)
+        if deciding:
+            verb = "separates" if len(deciding) == 1 else "each separate"
+            note(f"warning: {listed(deciding)} alone {verb} the classes; is it a leak? If so, use --drop.")
     if data.task == Task.OUTLIERS and (least := model.estimator_.training_p_values_.min()) > model.estimator_.nu:
         note(f"warning: no row can be marked, since the least p-value here is {least:.3g}. Raise --nu above that.")
-    if validation.get("cv_never_predicted"):
-        note(never_predicted_note(validation["cv_never_predicted"]))
+    if search and not validation:
+        note("The best tuning score is no estimate for new rows. For one, add --cv or --held-out.")
     return Training(model, figures, validation)
 
 
-def cross_validated(recipe: Recipe, data: Dataset, scale: str, folds: int) -> tuple[Array, Figures]:
-    """Return each row's prediction by a model of the other folds, and the folds' mean scores.
+def _read(
+    file: str, dialect: Dialect, options: RowOptions, second_file: str | None, note: Note
+) -> tuple[Dataset, str, str | None, HeldOutFile | None]:
+    """Return the rows, their scale, the name of their weights, and the held-out file."""
+    source = options.read(file, dialect)
+    data, scale = choose_rows(source, options, note)
+    weights_column = options.weights
+    if weights_column is not None and isinstance(source, Table):
+        weights_column = find_column(source, weights_column, "--weights")
+    if second_file is None:
+        return data, scale, weights_column, None
+    held_out = HeldOutFile.read(second_file, dialect, data, bool(options.classes))
+    note(*held_out.shared_group_notes(source))
+    return data, scale, weights_column, held_out
 
-    Each fold fits its own scaling.
-    """
-    count = len(data.y)
-    predicted = np.empty(count, data.y.dtype if data.task == Task.CLASSIFY else np.float64)
-    scores = []
-    for _, test in recipe.splitter(folds).split(data.y, data.y):
-        is_held = np.isin(np.arange(count), test)
-        model, held = _trained(recipe, data.take(~is_held), scale), data.take(is_held)
-        X = model.scaling.apply(held.X) if model.scaling else held.X
-        predicted[is_held] = recipe.predictions(model.estimator_, X)
-        scores.append(recipe.fold_scores(model.estimator_, X, held.y, held.weights))
-    return predicted, pd.DataFrame(scores).mean().to_dict()
+
+def _suited(recipe: Recipe, data: Dataset, options: RowOptions, wanted: str | None, note: Note) -> Recipe:
+    """Return the recipe with what the whole file settles: the units of the norm, and the positive class."""
+    if options.units:
+        recipe.estimator.norm = in_units(recipe.estimator.norm, options.units, design_of(data.X, data.layout))
+    if data.task == Task.REGRESS:
+        note("Standardised the target for the fit. Predictions and --epsilon are in its own units.")
+    if data.task != Task.CLASSIFY:
+        return recipe
+    if wanted is None:
+        positive = rarer_class(data.y, data.weights, data.class_order)
+    else:
+        positive = _class_named(wanted, data, options.exact_text)
+    return replace(recipe, positive=positive, scoring=recipe.scoring and replace(recipe.scoring, positive=positive))
 
 
-def _trained(recipe: Recipe, data: Dataset, scale: str) -> PreparedModel:
-    """Return a model that is fitted, with its scaling, on these rows."""
-    if isinstance(data.layout, IndexLayout) and scale == "none":
-        return PreparedModel(recipe.fitted(data.X, data.y, data.weights), data.layout)
-    scaling = Scaling.fitted(data.X, data.layout.is_numeric, scale)
-    return PreparedModel(recipe.fitted(scaling.apply(data.X), data.y, data.weights), data.layout, scaling)
+def _class_named(wanted: str, data: Dataset, exact_text: bool) -> Any:
+    classes = np.unique(data.y).tolist()
+    names = list(map(spelling, classes))
+    if (key := label_keys([wanted], classes, exact_text)[0]) not in names:
+        raise OptionError(f"--positive: there is no class {wanted!r}. The classes are {listed(names, LONG_LIST)}.")
+    return classes[names.index(key)]
+
+
+def _cv_figures(recipe: Recipe, sample: Sample, scale: str, folds: int, note: Note) -> Figures:
+    found = cross_validated(recipe, sample, scale, folds)
+    figures = _prefixed("cv_", recipe.validation(found.held, sample.data.y) | found.scores)
+    if "cv_majority_share" in figures:
+        figures["majority_share"] = figures.pop("cv_majority_share")
+    if found.folds < folds:
+        note(f"Only {found.folds} of the {folds} periods have rows to predict and enough earlier ones to learn from.")
+    if found.untuned:
+        note(f"{counted(found.untuned, 'fold')} had too few rows for a search, and took the default C and gamma.")
+    if figures.get("cv_never_predicted"):
+        note(never_predicted_note(figures["cv_never_predicted"]))
+    return figures | {"folds": found.folds, "groups": sample.data.group_column}
+
+
+def _prefixed(prefix: str, figures: Figures) -> Figures:
+    return {prefix + name: value for name, value in figures.items()}
 
 
 def _figures(estimator: Any, data: Dataset, seconds: float) -> Figures:
-    """Return what describes a fitted estimator, or a search and its best one."""
-    best = getattr(estimator, "best_estimator_", estimator)
+    """Return what describes a fitted estimator."""
     figures = {
-        "estimator": type(best).__name__,
+        "estimator": type(estimator).__name__,
         "task": str(data.task),
         "shape": data.X.shape,
-        "kernel": kernel_to_json(best._model.space),
+        "kernel": kernel_to_json(estimator._model.space),
         "seconds": seconds,
     }
-    figures |= {name: value for name, value in best.get_params().items() if name in _MARGIN_PARAMETERS}
-    for owner, names in ((best, _FIT_ATTRIBUTES), (estimator, _SEARCH_ATTRIBUTES)):
-        figures |= {name: getattr(owner, f"{name}_") for name in names if hasattr(owner, f"{name}_")}
+    figures |= {name: value for name, value in estimator.get_params().items() if name in _MARGIN_PARAMETERS}
+    figures |= {name: getattr(estimator, f"{name}_") for name in _FIT_ATTRIBUTES if hasattr(estimator, f"{name}_")}
+    if isinstance(norm := figures.get("norm"), Norm):
+        figures |= {"norm": norm.p, "norm_weights": norm.weights}
     return figures
