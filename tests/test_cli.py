@@ -97,7 +97,7 @@ def test_explain_names_the_columns(cli, iris_csv):
 )
 def test_bad_input_exits_with_2_and_keeps_the_old_file(options, words, cli, iris_csv):
     Path("model").write_text("old")
-    outcome = cli("train", iris_csv, *LABEL, *options.split(), "-o", "model")
+    outcome = cli("train", iris_csv, *LABEL, *options.split(), "-o", "model", "--force")
     assert outcome.status == 2 and words in outcome.err and Path("model").read_text() == "old"
 
 
@@ -108,7 +108,7 @@ def test_a_full_disk_or_ctrl_c_leaves_nothing_half_written(error, status, cli, i
 
     Path("model").write_text("old")
     monkeypatch.setattr(os, "fsync", fail)
-    assert cli("train", iris_csv, *LABEL, "-o", "model").status == status
+    assert cli("train", iris_csv, *LABEL, "-o", "model", "--force").status == status
     assert Path("model").read_text() == "old" and sorted(os.listdir()) == ["iris.csv", "model"]
 
 

@@ -67,9 +67,20 @@ def test_the_command_line_refuses_too_and_keeps_the_old_file(cli):
     X, y = blobs(200, 4, 2.0)
     write_rows(X + 1e9, y)
     Path("model").write_text("older")
-    outcome = cli("train", "rows", "--kernel", "linear", "--format", "libsvm", "-o", "model")
+    outcome = cli("train", "rows", "--kernel", "poly", "--degree", "1", "--format", "libsvm", "-o", "model", "--force")
     assert outcome.status and "Centre and scale" in " ".join(outcome.err.split())
     assert Path("model").read_text() == "older"
+
+
+@needs_libsvm
+@pytest.mark.parametrize("offset", [0, 1e9])
+@pytest.mark.parametrize("options", ["--classes 0,1", "", "--task regress"])
+def test_svm_predict_reads_the_planes_of_a_linear_model(options, offset, cli):
+    X, y = blobs(200, 4, 2.0, classes=4)
+    write_rows(X + offset, y)
+    command = f"train rows --kernel linear {options} -o".split()
+    assert cli(*command, "ours").status == cli(*command, "model", "--format", "libsvm").status == 0
+    assert_allclose(svm_predict(X + offset), hullgap.load("ours").predict(X + offset), rtol=0, atol=1e-5)
 
 
 @pytest.mark.parametrize(("error", "is_refused"), [(1e-7, False), (1e-4, True)])

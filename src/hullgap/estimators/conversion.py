@@ -49,10 +49,11 @@ def to_sklearn(ours: Any) -> Any:
     if name.startswith("Linear"):
         return _with_attributes_of(ours, theirs, _PLANE_ATTRIBUTES)
 
+    intercept = _their_intercept(ours)
     ours = copy.copy(ours)
     model = ours._model = with_planes_as_vectors(ours._model, len(getattr(ours, "classes_", ())))
     theirs.set_params(**_kernel_parameters(ours))
-    _give_machines(theirs, ours)
+    _give_machines(theirs, ours, intercept)
     if isinstance(model.space, Kernel) and len(model.support):
         _require_same_scores(theirs, ours)
     return _with_attributes_of(ours, theirs, _COLUMN_ATTRIBUTES)
@@ -138,12 +139,11 @@ def _kernel_parameters(ours: Any) -> dict[str, Any]:
     return parameters
 
 
-def _give_machines(theirs: Any, ours: Any) -> None:
+def _give_machines(theirs: Any, ours: Any, intercept: Floats) -> None:
     """Set what scikit-learn's fit would."""
     model: Model = ours._model
     places, lengths, dual_coef = _in_their_layout(ours)
     sign = -1 if len(getattr(ours, "classes_", ())) == 2 else 1  # LIBSVM's own, which the private attributes have
-    intercept = _their_intercept(ours)
     theirs._sparse = isinstance(model.space, Kernel) and sp.issparse(model.vectors)
     theirs._gamma = ours._gamma
     theirs.support_ = model.support[places].astype(np.int32)

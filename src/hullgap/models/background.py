@@ -118,8 +118,8 @@ def _with_the_moments_of(X: Matrix, merged: Merged, labels: Ints) -> Background 
     rows = stacked(pairs)
     if not np.isfinite(rows.data if sp.issparse(rows) else rows).all():
         return None
-    weights, places = np.repeat(np.bincount(labels, merged.weights), 2), np.repeat(np.arange(len(pairs)), 2)
-    return Background(rows, weights, places, row_counts=np.bincount(labels))
+    totals: Array = np.bincount(labels, merged.weights)
+    return Background(rows, np.repeat(totals, 2), np.repeat(np.arange(len(pairs)), 2), row_counts=np.bincount(labels))
 
 
 def _around_the_mean(X: Matrix, rows: Ints, weights: Floats) -> Matrix:
