@@ -14,10 +14,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from hullgap.arrays import Floats, Ints, Mask, Matrix, dense
+from hullgap.arrays import Ints, Mask, Matrix, dense
 from hullgap.proofs.coordinates import MAX_ENTRIES, Coordinates
 from hullgap.proofs.numbers import Integers, Numbers
 from hullgap.proofs.reading import require, require_keys
+from hullgap.proofs.responses import Responses
 from hullgap.proofs.witnesses import Balance, ExactPlane, RationalWeights, plane_from_json
 from hullgap.results import Strength
 from hullgap.text import counted, some
@@ -194,14 +195,13 @@ class LogisticClaim:
 
 
 def checked_words(
-    fields: Any, X: Matrix, codes: Ints, weights: Floats, numbers: Numbers, classes: Sequence[Any], names: Any
+    fields: Any, X: Matrix, responses: Responses, numbers: Numbers, names: Any
 ) -> tuple[Strength, list[str]]:
-    """Check a claim on the rows that have weight, and return its strength and what it shows."""
-    rows = np.flatnonzero(weights)
-    present, codes = np.unique(codes[rows], return_inverse=True)
-    require(len(present) > 1, "it is about fewer than two classes")
+    """Check a claim on the rows that have responses, and return its strength and what it shows."""
+    rows, codes, _, classes = responses
+    require(len(classes) > 1, "it is about fewer than two classes")
     require(
-        Comparisons.are_affordable((len(rows), X.shape[1]), len(present)), "it has more coefficients than the limit"
+        Comparisons.are_affordable((len(rows), X.shape[1]), len(classes)), "it has more coefficients than the limit"
     )
     comparisons = Comparisons(X[rows], codes, numbers)
     claim = LogisticClaim.from_json(fields, comparisons)
@@ -211,7 +211,6 @@ def checked_words(
     require(
         claimed == (shown["separation"], shown["strength"]), f"its witnesses show {separation}, not {claimed[0]!s:.40}"
     )
-    classes = [classes[place] for place in present]
     lines = [f"Logistic regression, with {classes[0]} as the reference: {_outcome(separation, claim)}"]
     if separation != Separation.UNDECIDED and (limits := claim.limits(comparisons)):
         named = [limit_text(comparisons.name_of(place, classes, names), limit) for place, limit in limits.items()]

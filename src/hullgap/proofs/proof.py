@@ -19,7 +19,7 @@ FORMAT = 1
 WIDE_FORMAT = 2  # adds the columns in use; it is written only where some are left out
 MACHINE_FORMAT = 3  # a claim about a regression or a one-class model; it too may list the columns in use
 DESIGN_FORMAT = 4  # decimals, rows that take no part, a design, weighted norms, S2, or a claim about a logistic fit
-TABLE_FORMAT = 5  # all that, and a table's layout that records the edition of its rules
+TABLE_FORMAT = 5  # all that, and a table's layout with the edition of its rules, shares, or an order of classes
 
 _CLAIMS_SHOWN = 6
 _ENTRIES_AT_ONCE = 2**18

@@ -31,6 +31,7 @@ from hullgap.proofs.proof import (
     machine_fingerprint,
 )
 from hullgap.proofs.reading import Refuted, numbers, require, require_keys
+from hullgap.proofs.responses import Responses
 from hullgap.proofs.scope import coverage, shared_metric, weight_notes
 from hullgap.proofs.statement import ProvedPair, Verification, pair_name
 from hullgap.proofs.subject import Subject
@@ -42,6 +43,9 @@ MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeE
 _SHOWN = 20  # weights
 _NEAR_OVERFLOW = 1e280  # for a kernel's values
 _AS_DECIMALS = "Each value is taken as a decimal: the shortest that gives its double, as a text file has it."
+_AS_SHARES = (
+    "Each label is taken as a share of successes, which are class 1. The claim holds for any numbers of trials."
+)
 _DIFFERENCES = {
     "rows": "{} rows, not {}",
     "columns": "{} columns, not {}",
@@ -90,7 +94,10 @@ def _verified(
     if is_logistic(proof):
         is_plain = isinstance(kernel, Linear) and len(proof["claims"]) == 1 and "columns_in_use" not in proof
         require(is_plain and proof["hullgap_proof"] >= DESIGN_FORMAT, "a claim about a logistic fit stands alone")
-        strength, words = checked_words(proof["claims"][0], X, codes, weights, reading, classes, columns)
+        responses = _responses_of(proof, classes, codes, weights)
+        strength, words = checked_words(proof["claims"][0], X, responses, reading, columns)
+        if "shares" in proof:
+            setting_notes.append(_AS_SHARES)
         proved = ProvedPair((), int(np.count_nonzero(weights)), None, strength, None, None, None, None)
         return Verification(True, "", words, [proved], 1, shape, kernel, None, "none", setting_notes)
 
@@ -131,6 +138,14 @@ def _verified(
     return Verification(True, "", lines, pairs, total, shape, kernel, None if norm is None else norm.p, scale, notes)
 
 
+def _responses_of(proof: Mapping[str, Any], classes: list[Any], codes: Ints, weights: Floats) -> Responses:
+    if "shares" in proof:
+        require(proof["shares"] is True and "class_order" not in proof, "its record of the shares is unknown")
+        return Responses.of_shares(classes, codes, weights)
+    require(isinstance(proof.get("class_order", []), list), "its order is not one of the classes")
+    return Responses.of_classes(classes, codes, weights, proof.get("class_order"))
+
+
 def _verified_machine(
     proof: Mapping[str, Any], X: Matrix, targets: Floats | None, actual: dict[str, Any]
 ) -> Verification:
@@ -166,12 +181,12 @@ def _check_outline(proof: Mapping[str, Any]) -> None:
     needed = "hullgap_proof data kernel claims"
     if version == WIDE_FORMAT:
         needed += " columns_in_use"
-    require_keys(
-        proof,
-        f"a proof of format {version}",
-        needed,
-        "weights preparation" + " numbers columns_in_use" * (version >= DESIGN_FORMAT),
-    )
+    optional = "weights preparation"
+    if version >= DESIGN_FORMAT:
+        optional += " numbers columns_in_use"
+    if version >= TABLE_FORMAT and is_logistic(proof):
+        optional += " shares class_order"
+    require_keys(proof, f"a proof of format {version}", needed, optional)
     require(isinstance(proof["claims"], list) and proof["claims"], "it has no claim")
 
 

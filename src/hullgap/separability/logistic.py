@@ -6,17 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from hullgap.arrays import Ints, Mask, dense
+from hullgap.arrays import Mask, dense
 from hullgap.errors import InputError
 from hullgap.kernels import Linear
 from hullgap.native.threads import single_threaded_blas
 from hullgap.proofs.logistic_claim import MAX_COEFFICIENTS, Comparisons, LogisticClaim, Separation, column_name
-from hullgap.proofs.proof import Proof
+from hullgap.proofs.proof import TABLE_FORMAT, Proof
+from hullgap.proofs.responses import Responses
 from hullgap.proofs.witnesses import Balance, ExactPlane, RationalWeights
 from hullgap.separability.decision import decide, separate_weakly
 from hullgap.separability.design import Design, Interactions
 from hullgap.separability.question import Question
 from hullgap.separability.reasons import Sides, count_text, why_separable, why_touching
+from hullgap.separability.responses import Meaning, posed_labels
 from hullgap.solvers.cones import ExactCone, Guess, is_small
 from hullgap.solvers.settings import Settings
 from hullgap.text import some
@@ -39,7 +41,7 @@ class LogisticReport:
         For each coefficient that has no finite estimate, ``inf`` or ``-inf``; NaN where either sign will do. With
         more than two classes a key is a class and a column.
     classes : list
-        The first is the reference, so with two the signs are those of a fit for the second.
+        The first is the reference, so with two the signs are those of a fit for the second. Shares give 0 and 1.
     separated_rows : list of int
         The rows for which the fit comes to rule out some other class.
     aliased : list
@@ -70,14 +72,16 @@ class LogisticReport:
         return logistic_text(self)
 
 
-def report_on_logistic(question: Question, interactions: Interactions, settings: Settings) -> LogisticReport:
+def report_on_logistic(
+    question: Question, interactions: Interactions, meaning: Meaning, settings: Settings
+) -> LogisticReport:
     """Return the report on the question's design, with those interactions and a reference for each factor."""
-    rows = np.flatnonzero(question.weights)
+    responses, record, label_notes = posed_labels(question, meaning)
+    rows, codes, _, classes = responses
     levels, design = (question.design.completed(interactions, reference_rows) for reference_rows in (None, rows))
     question = replace(question, design=design)
-    present, codes = np.unique(question.codes[rows], return_inverse=True)
-    classes, shape = [question.classes[place] for place in present], (len(rows), design.X.shape[1])
-    if not Comparisons.are_affordable(shape, len(classes)):
+    shape = int(np.count_nonzero(question.weights)), design.X.shape[1]
+    if not Comparisons.are_affordable((len(rows), shape[1]), len(classes)):
         raise InputError(
             f"{shape[0]:,} rows of {shape[1]:,} columns in {len(classes):,} classes are past the limit for a logistic "
             f"check, which has up to {MAX_COEFFICIENTS:,} coefficients. Choose fewer columns, or use check."
@@ -90,10 +94,10 @@ def report_on_logistic(question: Question, interactions: Interactions, settings:
         if separation != Separation.UNDECIDED:
             claim, limits = _with_signs(claim, comparisons, settings)
         won = claim.won(comparisons)[: comparisons.count]
-        reasons = _reasons(question, levels, rows, comparisons, won, settings.within(_REASON_SECONDS))
+        reasons = _reasons(question.label, levels, responses, comparisons, won, settings.within(_REASON_SECONDS))
 
     infinite = {comparisons.name_of(place, classes, design.names): limit for place, limit in limits.items()}
-    notes = list(question.notes)
+    notes = [*question.notes, *label_notes]
     if separation == Separation.UNDECIDED:
         cure = "Raise max_time" if settings.limit_reached(0) else "There are too many coefficients for exact arithmetic"
         notes.append(f"{'Which coefficients are infinite' if won.any() else 'The question'} is undecided. {cure}.")
@@ -101,16 +105,19 @@ def report_on_logistic(question: Question, interactions: Interactions, settings:
         notes.append(
             f"The signs of {some(unsigned, _MOST_REASONS)} are past the limit of size or time, and given as NaN."
         )
+    proof = question.proof(Linear(), None, [claim.to_json(comparisons, separation)])
+    if record:
+        proof.update(record, hullgap_proof=TABLE_FORMAT)
     return LogisticReport(
         finite=False if won.any() else True if separation == Separation.NONE else None,
         separation=str(separation),
         infinite={name: math.nan if limit is None else limit for name, limit in infinite.items()},
         classes=classes,
-        separated_rows=rows[np.unique(comparisons.rows[won])].tolist(),
+        separated_rows=np.unique(rows[comparisons.rows[won]]).tolist(),
         aliased=[column_name(column, design.names) for column in comparisons.aliased],
         reasons=reasons,
         notes=notes,
-        proof=question.proof(Linear(), None, [claim.to_json(comparisons, separation)]),
+        proof=proof,
         shape=shape,
     )
 
@@ -162,31 +169,30 @@ def _with_signs(
 
 
 def _reasons(
-    question: Question, levels: Design, rows: Ints, comparisons: Comparisons, won: Mask, settings: Settings
+    label: str, levels: Design, responses: Responses, comparisons: Comparisons, won: Mask, settings: Settings
 ) -> list[str]:
     """Return the levels and thresholds that cause the separation."""
     if not won.any():
         return []
-    present, codes = np.unique(question.codes[rows], return_inverse=True)
-    X, weights, every = dense(levels.X[rows]), question.weights[rows], np.arange(levels.X.shape[1])
-    if len(present) == 2:
-        sides = Sides(levels, X, every, codes == 0, weights, question.outcomes(*present))
+    rows, codes, weights, names = responses
+    X, every = dense(levels.X[rows]), np.arange(levels.X.shape[1])
+    if len(names) == 2:
+        sides = Sides(levels, X, every, codes == 0, weights, (f"{label}={names[0]}", f"{label}={names[1]}"))
         return why_separable(sides, np.ones(len(every)), settings)[1] if won.all() else why_touching(sides, won, every)
 
     reasons = []
-    is_tied = np.zeros((len(present), len(present)), bool)
+    is_tied = np.zeros((len(names), len(names)), bool)
     is_tied[codes[comparisons.rows[~won]], comparisons.rivals[~won]] = True
-    is_apart = ~(is_tied | is_tied.T | np.eye(len(present), dtype=bool))
-    names = [question.classes[place] for place in present]
+    is_apart = ~(is_tied | is_tied.T | np.eye(len(names), dtype=bool))
     for own in np.argsort(-is_apart.sum(axis=1), kind="stable"):
         if others := [names[other] for other in np.flatnonzero(is_apart[own])]:
-            reasons.append(f"{question.label}={names[own]} stands apart from {some(others, _MOST_REASONS)}")
+            reasons.append(f"{label}={names[own]} stands apart from {some(others, _MOST_REASONS)}")
             is_apart[:, own] = False
     for column in [column for term in levels.terms or () if term.is_factor for column in term.columns]:
         has_level = X[:, column] == 1
-        lacking = np.setdiff1d(np.arange(len(present)), codes[has_level])
+        lacking = np.setdiff1d(np.arange(len(names)), codes[has_level])
         if has_level.any() and len(lacking):
             count = count_text(weights[has_level], not (weights == 1).all())
             lacked = some([names[place] for place in lacking], _MOST_REASONS, " or ")
-            reasons.append(f"{levels.name_of(column)} has {count}, and none with {question.label}={lacked}")
+            reasons.append(f"{levels.name_of(column)} has {count}, and none with {label}={lacked}")
     return reasons[:_MOST_REASONS]

@@ -27,10 +27,13 @@ class Question:
     notes: Sequence[str] = ()  # on how the rows were made
 
     @classmethod
-    def of(cls, design: Design, y: Any, sample_weight: Any, label: Any, notes: Sequence[str] = ()) -> "Question":
+    def of(
+        cls, design: Design, y: Any, sample_weight: Any, label: Any, notes: Sequence[str] = (), are_shares: bool = False
+    ) -> "Question":
+        """Return the question. If the labels ``are_shares``, the classes are their values, and one is enough."""
         classes, codes = encoded_labels(y, design.X.shape[0])
         weights = as_weights(sample_weight, len(codes), "sample_weight")
-        if len(np.unique(codes[weights > 0])) < 2:
+        if len(np.unique(codes[weights > 0])) < 2 and not are_shares:
             among = "" if len(classes) < 2 else " among the rows that take part"
             raise InputError(
                 f"y has only one class{among}. At least two are needed for there to be anything to separate."

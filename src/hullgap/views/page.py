@@ -42,12 +42,14 @@ def report_page(
 ) -> str:
     """Return the page, with the PNG pictures of the verdicts' ``matrix`` and of some pairs inside it."""
 
+    places = _places_shown(file, data) if isinstance(file, Table) else []
+
     def encoded(picture: bytes | None) -> str:
         return base64.b64encode(picture or b"").decode()
 
     def cells(row: int) -> list[str]:
         if isinstance(file, Table):
-            values = file.frame.iloc[int(np.searchsorted(file.lines, data.lines[row])), :_MOST_COLUMNS].tolist()
+            values = file.frame.iloc[int(np.searchsorted(file.lines, data.lines[row])), places].tolist()
         else:
             values = [data.y[row], *dense(data.X[[row]][:, :_MOST_COLUMNS])[0]]
         return [str(data.lines[row]), *(plain(spelling(value))[:_LONGEST_CELL] for value in values)]
@@ -64,7 +66,7 @@ def report_page(
         for index, pair in enumerate(report.pairs)
     ]
     columns = (
-        list(file.frame.columns[:_MOST_COLUMNS])
+        list(file.frame.columns[places])
         if isinstance(file, Table)
         else ["label", *data.layout.features[:_MOST_COLUMNS]]
     )
@@ -81,5 +83,18 @@ def report_page(
         pairs=pairs,
         overall=overall_facts(report, source),
         columns=["line", *map(plain, columns)],
-        notes=list(map(plain, data.notes)),
+        notes=[plain(note) for note in data.notes if not _quotes_a_dropped_column(note, data)],
     )
+
+
+def _places_shown(table: Table, data: Dataset) -> list[int]:
+    """Return the label and the first of the columns that take part. A page is passed on, so it has no other's cells."""
+    names = list(table.frame.columns)
+    label = getattr(data.layout, "label", None)
+    shown = [name for name in names if name != label and name not in data.account.columns][:_MOST_COLUMNS]
+    return [place for place, name in enumerate(names) if name == label or name in shown]
+
+
+def _quotes_a_dropped_column(note: str, data: Dataset) -> bool:
+    """A column can be read, and remarked on, before it turns out to be mostly empty."""
+    return any(f" {name}: " in note or note.startswith(f"warning: {name} has ") for name in data.account.columns)

@@ -1,23 +1,30 @@
 """Checking whether a file's classes can be separated."""
 
+import re
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from hullgap.arrays import Array
 from hullgap.errors import InputError, OptionError
-from hullgap.files.cells import Cells
+from hullgap.files.cells import Cells, numbers_of
+from hullgap.files.columns import ID
 from hullgap.files.dataset import Dataset, with_missing_levels
 from hullgap.files.designs import design_of
+from hullgap.files.gaps import without_words
 from hullgap.files.index_layout import IndexLayout
+from hullgap.files.labels import label_column
 from hullgap.files.libsvm import IndexedRows
+from hullgap.files.names import find_column
 from hullgap.files.scaling import Scaling
 from hullgap.files.table import Dialect, Table
+from hullgap.files.tasks import Task
 from hullgap.kernels import Linear
-from hullgap.kernels.naming import kernel_named
+from hullgap.kernels.naming import kernel_for_rows
 from hullgap.proofs.numbers import Numbers
 from hullgap.proofs.proof import DESIGN_FORMAT, TABLE_FORMAT, Proof
 from hullgap.separability.check import Options, report_on
@@ -26,12 +33,15 @@ from hullgap.separability.distance import settings_for
 from hullgap.separability.logistic import LogisticReport, report_on_logistic
 from hullgap.separability.question import Question
 from hullgap.separability.report import Report
+from hullgap.separability.responses import Meaning, are_shares
 from hullgap.views.wording import Source
 from hullgap.workflows.proof_data import DESIGN_KEYS, long_number_notes, preparation_record
 from hullgap.workflows.rows import Note, RowOptions, choose_rows
 from hullgap.workflows.units import in_units
 
 _SCORE_DIGITS = 4
+_NO_CODE = re.compile(r"@|\S\s+[^\s\d]")  # an address, or a second word
+_DIGIT = re.compile(r"\d")
 
 
 class CheckedFile(NamedTuple):
@@ -70,7 +80,7 @@ class FileQuestion:
             )
         question, interactions, record = self._prepared(source, data, "none" if is_linear else scale, is_linear)
         question = replace(question, design=question.design.with_interactions(interactions))
-        kernel = kernel_named(X=question.design.X, weights=question.weights, **kernel_parameters)
+        kernel = kernel_for_rows(X=question.design.X, weights=question.weights, **kernel_parameters)
         norm = in_units(options.norm, self.options.units, question.design)
         options = replace(options, norm=norm, kernel=kernel, scale=scale if is_linear else "none")
         with self.progress():
@@ -82,13 +92,35 @@ class FileQuestion:
     def check_logistic(self, limits: dict[str, Any]) -> tuple[LogisticReport, Source]:
         """Return whether the logistic fit is finite, and how the report's rows are named."""
         source = self.options.read(self.file, self.dialect)
-        data, _ = choose_rows(source, replace(self.options, scale="none"), self.note)
+        has_shares = self._has_shares(source)
+        task = Task.REGRESS if has_shares else Task.CLASSIFY
+        data, _ = choose_rows(source, replace(self.options, scale="none", task=task), self.note)
         data = with_missing_levels(data)
         question, interactions, record = self._prepared(source, data, "none", True)
         with self.progress():
-            report = report_on_logistic(question, interactions, settings_for(**limits))
+            report = report_on_logistic(
+                question, interactions, Meaning(has_shares, data.class_order), settings_for(**limits)
+            )
         _enter(record, report.proof)
         return replace(report, left_out=data.account.summary), Source(data.lines, reading=data.reading_json())
+
+    def _has_shares(self, source: Table | IndexedRows) -> bool:
+        """Return whether the label holds shares of successes. One that the file or the user calls classes does not."""
+        choices = self.options.choices_for(source)
+        if choices.classes:
+            return False
+        if not isinstance(source, Table):
+            values, _ = numbers_of(pd.Series(source.labels, dtype=object), ".")
+            return are_shares(values, False, "a column of a table, with --weights", "name them in --classes")
+        label = label_column(source, choices.label)
+        is_categorical = label in [find_column(source, name, "--categorical") for name in choices.categorical]
+        cells = without_words(source, choices.na)[0].frame[label]
+        if is_categorical or cells.dtype == "category" or label in source.text_columns:
+            return False
+        values, is_word = numbers_of(cells, source.decimal)
+        if is_word.any() and ((values < 0) | (values > 1)).any():  # codes such as 250.1 and V10
+            return False
+        return are_shares(values, choices.weights is not None, "--weights", "name the label in --categorical")
 
     def _prepared(
         self, source: Table | IndexedRows, data: Dataset, scale: str, is_linear: bool
@@ -105,7 +137,7 @@ class FileQuestion:
         label = getattr(data.layout, "label", None) if getattr(source, "has_header", False) else "label"
         choices = self.options.choices_for(source)
         record = preparation_record(data, self.dialect, choices, scaling, self.options.imputes, interactions)
-        return Question.of(design, data.y, data.weights, label, notes), interactions, record
+        return Question.of(design, data.y, data.weights, label, notes, data.task == Task.REGRESS), interactions, record
 
 
 def _enter(record: dict[str, Any], proof: Proof) -> None:
@@ -113,7 +145,17 @@ def _enter(record: dict[str, Any], proof: Proof) -> None:
     if record["layout"]["kind"] == "table":
         proof["hullgap_proof"] = TABLE_FORMAT
     elif record.keys() & DESIGN_KEYS:
-        proof["hullgap_proof"] = DESIGN_FORMAT
+        proof["hullgap_proof"] = max(proof["hullgap_proof"], DESIGN_FORMAT)
+
+
+def _column_of_codes(source: Table, data: Dataset) -> str | None:
+    """Return an id that may be shown: one that the user has not dropped, and that holds no names or addresses."""
+    ids = [name for name, reason in data.account.columns.items() if reason == ID]
+    for name in sorted(ids, key=lambda name: name != getattr(data.layout, "identifier", None)):
+        texts = [text for text in Cells.of(source.frame[name]).spellings if text]
+        if not any(map(_NO_CODE.search, texts)) and 2 * sum(bool(_DIGIT.search(text)) for text in texts) > len(texts):
+            return name
+    return None
 
 
 def suspect_columns(checked: CheckedFile) -> list[tuple[str, Array]]:
@@ -123,7 +165,7 @@ def suspect_columns(checked: CheckedFile) -> list[tuple[str, Array]]:
         raise InputError("No suspects were found within the limits of size and time. Raise --max-time.")
     lines = data.lines[report.suspects]
     columns = [("line", lines), ("label", data.y[report.suspects])]
-    if isinstance(source, Table) and (identifier := getattr(data.layout, "identifier", None)):
+    if isinstance(source, Table) and (identifier := _column_of_codes(source, data)):
         columns.insert(
             1, (identifier, Cells.of(source.frame[identifier]).texts()[np.searchsorted(source.lines, lines)])
         )

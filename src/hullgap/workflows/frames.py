@@ -12,7 +12,9 @@ import numpy as np
 from hullgap.arrays import Floats, Mask, as_points, as_weights, on_host
 from hullgap.errors import InputError
 from hullgap.proofs.numbers import Numbers
+from hullgap.proofs.proof import encoded_labels
 from hullgap.separability.design import Design
+from hullgap.separability.responses import Meaning, are_shares
 
 _WHOLE_LIMIT = 2**53  # up to which a double holds every whole number
 _ADVICE = re.compile(r" \(--[a-z -]+\)\.$|\. If that means missing, add --na.*")  # on flags, which a function lacks
@@ -28,7 +30,25 @@ class GivenRows(NamedTuple):
     left_out: str = ""
 
 
-def given_rows(X: Any, y: Any, sample_weight: Any) -> GivenRows:
+def meaning_of(y: Any, sample_weight: Any) -> Meaning:
+    """Return how a logistic check is to take these labels. Categories are classes, whatever they look like."""
+    import pandas as pd
+
+    if isinstance(y, pd.DataFrame) and y.shape[1] == 1:
+        y = y.iloc[:, 0]
+    if isinstance(getattr(y, "dtype", None), pd.CategoricalDtype):
+        categories = np.asarray(pd.Categorical(y).remove_unused_categories().categories)
+        names, places = encoded_labels(categories, len(categories))
+        return Meaning(class_order=[names[place] for place in places])
+    labels = pd.Series(np.asarray(on_host(y), object).reshape(-1))
+    if pd.api.types.infer_dtype(labels) not in ("floating", "mixed-integer-float"):
+        return Meaning()
+    values = labels.astype("Float64").to_numpy(np.float64, na_value=np.nan)
+    used = values[as_weights(sample_weight, len(values), "sample_weight") > 0]
+    return Meaning(are_shares(used, sample_weight is not None, "sample_weight", "pass them as text or as categories"))
+
+
+def given_rows(X: Any, y: Any, sample_weight: Any, has_shares: bool = False) -> GivenRows:
     notes = _rounding_notes(X)
     if not (hasattr(X, "iloc") and X.ndim == 2 and _needs_preparing(X, y)):
         names = getattr(X, "columns", None)
@@ -40,6 +60,7 @@ def given_rows(X: Any, y: Any, sample_weight: Any) -> GivenRows:
     from hullgap.files.dataset import encoded, without_gaps
     from hullgap.files.frames import python_errors
     from hullgap.files.preparation import TableLayout, layout_to_json
+    from hullgap.files.tasks import Task
 
     table, (y, has_label) = _table_of(X), _filled_labels(y, len(X))
     if not has_label.all():
@@ -47,7 +68,8 @@ def given_rows(X: Any, y: Any, sample_weight: Any) -> GivenRows:
     with python_errors(_CURE):
         data = encoded(table.take(has_label), None, Choices(), [])
         account = data.account.without_rows(table.lines[~has_label], "no label")
-        data = without_gaps(replace(data, y=y[has_label], account=account))
+        task = Task.REGRESS if has_shares else Task.CLASSIFY
+        data = without_gaps(replace(data, y=y[has_label], account=account, task=task))
     assert isinstance(data.layout, TableLayout)
     notes += [_ADVICE.sub(".", note) for note in data.notes]
     weights = as_weights(sample_weight, len(y), "sample_weight") * np.isin(table.lines, data.lines)

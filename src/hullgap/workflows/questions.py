@@ -98,13 +98,15 @@ def check_logistic(
     """Decide whether a logistic regression has a finite maximum-likelihood fit, with a proof either way.
 
     The model has an intercept and no penalty. With more than two classes it is the multinomial one, as a whole. The
-    first class and each factor's first level are the references.
+    first class and each factor's first level are the references; categories keep their own order.
 
     Parameters
     ----------
     X : array, sparse matrix or DataFrame
         The rows. A frame with text, categories or missing cells is prepared as the command line would prepare a file.
-    y, sample_weight, interactions
+    y : array
+        Each row's class; or its share of successes, from 0 to 1, with its trials as ``sample_weight``.
+    sample_weight, interactions
     max_time : float or None
         Seconds after which whatever is still open is reported as undecided or missing.
 
@@ -126,12 +128,15 @@ def check_logistic(
     from hullgap.separability.distance import settings_for
     from hullgap.separability.logistic import report_on_logistic
     from hullgap.separability.question import Question
-    from hullgap.workflows.frames import given_rows
+    from hullgap.workflows.frames import given_rows, meaning_of
 
-    settings, rows = settings_for(max_time), given_rows(X, y, sample_weight)
+    settings, meaning = settings_for(max_time), meaning_of(y, sample_weight)
+    rows = given_rows(X, y, sample_weight, meaning.are_shares)
     record = rows.record | _interaction_record(interactions, rows.design)
-    question = Question.of(rows.design, rows.y, rows.sample_weight, getattr(y, "name", None), rows.notes)
-    report = report_on_logistic(question, record.get("interactions", ()), settings)
+    question = Question.of(
+        rows.design, rows.y, rows.sample_weight, getattr(y, "name", None), rows.notes, meaning.are_shares
+    )
+    report = report_on_logistic(question, record.get("interactions", ()), meaning, settings)
     _enter(record, report.proof)
     return replace(report, left_out=rows.left_out)
 
@@ -195,4 +200,5 @@ def _interaction_record(given: Any, design: "Design") -> dict[str, Any]:
 
 def _enter(record: dict[str, Any], proof: Proof) -> None:
     if record:
-        proof.update(hullgap_proof=TABLE_FORMAT if "layout" in record else DESIGN_FORMAT, design=record)
+        needed = TABLE_FORMAT if "layout" in record else DESIGN_FORMAT
+        proof.update(hullgap_proof=max(proof["hullgap_proof"], needed), design=record)

@@ -58,7 +58,7 @@ def verify_file(proof_file: str, file: str, dialect: Dialect, options: RowOption
 def _task_of(proof: Proof, options: RowOptions) -> Task:
     kind = machine_kind(proof)
     if kind is None:
-        return Task.CLASSIFY
+        return Task.REGRESS if "shares" in proof else Task.CLASSIFY
     if kind != ONE_CLASS and options.classes:
         raise OptionError("--classes does not go with the proof of a regression. Leave it out.")
     return Task.OUTLIERS if kind == ONE_CLASS else Task.REGRESS
@@ -77,7 +77,7 @@ def _verified(proof: Proof, source: Table | IndexedRows, choices: Choices) -> Ve
     else:
         claims = {key: value for key, value in proof.items() if key != "preparation"}
         try:
-            rows = recorded_rows(proof["preparation"], source)
+            rows = recorded_rows(proof["preparation"], source, Task.REGRESS if "shares" in proof else Task.CLASSIFY)
             result = _verified_on_design(claims, proof["preparation"].get("interactions"), rows.data)
         except DamagedProofError:
             raise
