@@ -184,8 +184,8 @@ class _Chooser:
             )
         if name not in self._keep and (pair := _one_fraction_twice(Cells.of(cells), table.decimal)):
             raise InputError(
-                f"{table.name}: column {name!r} has both {pair[0]} and {pair[1]}, which may be one number or two codes. "
-                "Say which with --keep or --categorical."
+                f"{table.name}: column {name!r} has both {pair[0]} and {pair[1]}, which may be one number or two "
+                "codes. Say which with --keep or --categorical."
             )
         if flaw := mixed_signs(texts, table.decimal):
             raise _unreadable(table, name, *flaw)

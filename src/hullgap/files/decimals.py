@@ -18,11 +18,15 @@ class _Evidence(NamedTuple):
     doubtful: str | None  # a cell such as 1,234, which is a different number with each
 
 
-def decimal_mark(columns: list[list[str]], separator: str, name: str, usual: str | None, notes: list[str]) -> str:
+def decimal_mark(
+    columns: list[list[str]], separator: str, name: str, usual: str | None, notes: list[str], is_former: bool = False
+) -> str:
     """Return the mark that the cells show; or else the ``usual`` one, or the one that goes with the separator."""
     columns = columns[:_COLUMNS_LOOKED_AT]
     numeric = [cells for cells in columns if _are_mostly_numbers(cells[:_FIRST_CELLS])]
     points, commas, doubtful = _evidence(text for cells in numeric or columns for text in sorted(set(cells)))
+    if points >= max(commas, 1) and separator == ";" and not is_former:
+        _refuse_doubtful_commas(numeric, name)
     if points or commas:
         return "." if points >= commas else ","
     if doubtful is None:
@@ -36,9 +40,18 @@ def decimal_mark(columns: list[list[str]], separator: str, name: str, usual: str
     if usual == AS_CUSTOMARY and mark == ".":
         notes.append(f"warning: {doubt}, and is taken for decimals (--decimal).")
         return mark
-    if usual in (".", ",") and separator != ",":
+    if usual in (".", ",") and separator != "," and (is_former or not customary):
         return usual
     raise InputError(f"{name}: {doubt}. Say which with --decimal.")
+
+
+def _refuse_doubtful_commas(columns: list[list[str]], name: str) -> None:
+    """Semicolons suggest decimal commas, so points in other columns, which may be codes, do not settle 1,234."""
+    for points, _, doubtful in map(_evidence, columns):
+        if not points and "," in (doubtful or ""):
+            raise InputError(
+                f"{name}: the comma in {doubtful!r} may mark decimals or thousands. Say which with --decimal."
+            )
 
 
 def _customary(separator: str, mark: str) -> str | None:

@@ -57,9 +57,12 @@ def read_delimited(text: str, name: str, dialect: Dialect, usual_decimal: str | 
         notes.append(f"Skipped the text below the table, from line {skipped[FOOTNOTE][0]}.")
 
     columns = [[record.cells[place] for record in sample if place < len(record.cells)] for place in range(width)]
-    decimal = dialect.decimal or decimal_mark(columns, separator, name, usual_decimal, notes)
-    body = "\n".join("\n".join(lines[first:end]) for first, end in spans)
     texts = _places_of(known.texts, column_names(heading, width))
+    # A model that records its mark also knows which columns hold codes, such as 250.1, which tell of none.
+    codes = texts if usual_decimal in (".", ",") and not known.is_former else set()
+    telling = [cells for place, cells in enumerate(columns) if place not in codes]
+    decimal = dialect.decimal or decimal_mark(telling, separator, name, usual_decimal, notes, known.is_former)
+    body = "\n".join("\n".join(lines[first:end]) for first, end in spans)
     is_float = [
         decimal == "." and place not in texts and _holds_measurements(cells) for place, cells in enumerate(columns)
     ]

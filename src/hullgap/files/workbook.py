@@ -29,7 +29,7 @@ def read_workbook(content: bytes, name: str, dialect: Dialect, usual_decimal: st
     rows = [row + [None] * (width - len(row)) for row in rows]
 
     texts = [[cell for cell in column if isinstance(cell, str)] for column in zip(*rows[:_SAMPLED_ROWS], strict=True)]
-    decimal = dialect.decimal or decimal_mark(texts, "\t", name, usual_decimal, [])
+    decimal = dialect.decimal or decimal_mark(texts, "\t", name, usual_decimal, [], known.is_former)
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows([_cell_text(cell, decimal) for cell in row] for row in rows)
     table = read_delimited(text.getvalue(), name, replace(dialect, separator=",", decimal=decimal), None, known)
