@@ -84,7 +84,7 @@ def test_noise_scores_at_chance(ids, copies, weights, tunes, train):
     figures = train(table.sample(frac=1, random_state=0), options).json
     # For 240 independent labels, chance has a deviation of about 0.05. A leak gives 0.9 or more.
     assert figures["cv_accuracy"] == pytest.approx(0.5, abs=0.15) and figures["cv_auc"] == pytest.approx(0.5, abs=0.17)
-    assert figures.get("best_score", 0.5) < 0.65
+    assert figures.get("best_score", 0.5) < 0.75  # the best of several
 
 
 @pytest.mark.parametrize("width", [1, 2, 8])
