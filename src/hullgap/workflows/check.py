@@ -142,7 +142,7 @@ class FileQuestion:
 
 def _enter(record: dict[str, Any], proof: Proof) -> None:
     proof["preparation"] = record
-    if record["layout"]["kind"] == "table":
+    if record["layout"]["kind"] != "indexed":
         proof["hullgap_proof"] = TABLE_FORMAT
     elif record.keys() & DESIGN_KEYS:
         proof["hullgap_proof"] = max(proof["hullgap_proof"], DESIGN_FORMAT)
