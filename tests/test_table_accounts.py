@@ -59,6 +59,14 @@ def test_predictions_carry_the_line_where_neither_their_order_nor_an_id_tells_it
     assert cli("predict", "model", "new.csv", "--json").json["predictions"]["line"] == lines
 
 
+def test_predictions_carry_no_name(cli):
+    pd.DataFrame({"who": [f"person {row}" for row in range(40)], "x": range(40), "y": [0, 1] * 20}).to_csv(
+        "t.csv", index=False
+    )
+    cli("train", "t.csv", "--label", "y", "-o", "model")
+    assert cli("predict", "model", "t.csv").out.splitlines()[0] == "prediction"
+
+
 def test_values_far_outside_the_training_range_are_named(cli):
     pd.DataFrame({"x": np.arange(11), "y": np.arange(11) // 6}).to_csv("t.csv", index=False)
     cli("train", "t.csv", "--label", "y", "-o", "model")

@@ -105,6 +105,12 @@ def test_numerals_that_a_frame_declares_to_be_text_are_codes_or_asked_about():
         hullgap.check(pd.DataFrame({"code": np.arange(40).astype(str)}), [0, 1] * 20)
 
 
+def test_measurements_that_are_stored_as_text_are_numbers():
+    X = pd.DataFrame({"mass": (np.arange(40) / 8).astype(str)})
+    report = hullgap.check(X, np.arange(40) // 20)
+    assert report.shape == (40, 1) and "stored as text: mass" in repr(report)
+
+
 # Cells
 
 

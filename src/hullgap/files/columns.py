@@ -40,6 +40,7 @@ _REMARKS = {
     EMPTY: "Dropped as empty: {}.",
     "brackets": "Read numbers in brackets as negative: {}.",
     "percent": "Read percentages as fractions, so that 40% is 0.4: {}.",
+    "numerals": "Read as numbers, though they are stored as text: {} (--categorical).",
     "levels": "One-hot encoded: {} (--drop).",
 }
 
@@ -97,9 +98,8 @@ def choose_columns(table: Table, label: str | None, choices: Choices, notes: lis
     if not columns:
         raise InputError(f"{table.name} has no usable column besides the label. {' '.join(notes[-_SHOWN:])}".strip())
 
-    naming = [name for name in chooser.ids if name in chooser.left_out] + chooser.remarks[FREE_TEXT]
-    unique = [name for name in naming if table.frame[name].is_unique]
-    identifier = next(iter(unique + [name for name in naming if name in chooser.ids]), None)
+    naming = [name for name in chooser.ids if name in chooser.left_out]
+    identifier = next((name for name in naming if table.frame[name].is_unique), next(iter(naming), None))
     return ChosenColumns(columns, chooser.left_out, identifier, chooser.ids)
 
 
@@ -175,13 +175,16 @@ class _Chooser:
             return Column(name)
         texts = [text for text in Cells.of(cells).spellings if text]
         is_text = name in table.text_columns and not any(map(sign_of, texts))
-        if (is_text or any(map(is_zero_padded, texts))) and name not in self._keep:
+        is_padded = any(map(is_zero_padded, texts))
+        if (is_text or is_padded) and name not in self._keep:
             if not _names_its_rows(cells):
                 return self._of_levels(name, self._levels(name))
-            raise InputError(
-                f"{table.name}: column {name!r} holds numerals {'as text' if is_text else 'with leading zeros'}, which "
-                "may be numbers or codes. Say which with --keep or --categorical, or use --drop."
-            )
+            if is_padded or not np.nan_to_num(values % 1).any():  # whole numerals that all differ may be ids
+                raise InputError(
+                    f"{table.name}: column {name!r} holds numerals {'as text' if is_text else 'with leading zeros'}, "
+                    "which may be numbers or codes. Say which with --keep or --categorical, or use --drop."
+                )
+            self.remarks["numerals"].append(name)
         if name not in self._keep and (pair := _one_fraction_twice(Cells.of(cells), table.decimal)):
             raise InputError(
                 f"{table.name}: column {name!r} has both {pair[0]} and {pair[1]}, which may be one number or two "
