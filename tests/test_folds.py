@@ -195,23 +195,32 @@ def test_a_search_scales_each_fold_by_its_own_training_rows(train, spy):
     assert sorted(len(arguments[0]) for arguments in fitted) == [40, 40, 40, 60]
 
 
-@pytest.mark.parametrize("options", ["", "--tune -C 1"])
+@pytest.mark.parametrize("options", ["", "--kernel linear", "--tune -C 1"])
 def test_counts_score_as_the_rows_that_they_stand_for(options, train):
     counts = dose_counts()
     outcome, expected = train(counts, f"--weights n --cv {options}"), train(written_out(counts), f"--cv {options}").json
     found, rows = outcome.json, written_out(counts)
     assert "table of counts" in outcome.err and found["cv_class_counts"] == expected["cv_class_counts"] == [180, 180]
-    for key in ("accuracy", "auc", "average_precision", "balanced_accuracy", "precision", "recall"):
-        assert found[f"cv_{key}"] == pytest.approx(expected[f"cv_{key}"], abs=0.06), key
+    # The Gaussian puts several doses on the margin, where rounding decides how they rank.
+    ranks = ("auc", "average_precision") if "linear" in options else ()
+    for key in ("accuracy", "balanced_accuracy", "precision", "recall", *ranks):
+        assert found[f"cv_{key}"] == pytest.approx(expected[f"cv_{key}"]), key
     assert found["cv_standard_error"] == pytest.approx(expected["cv_standard_error"], rel=0.05)
     theirs = cross_val_score(THEIRS, rows[["dose"]], rows.y, cv=SHUFFLED).mean()
-    assert found["cv_accuracy"] == pytest.approx(theirs, abs=0.06)
+    assert (
+        found["cv_accuracy"] == pytest.approx(theirs, abs=0.01)
+        and found["cv_confusion_matrix"] == expected["cv_confusion_matrix"]
+    )
 
 
 def test_counts_are_still_counts_without_one_of_their_columns(train):
     counts = pd.concat([dose_counts().assign(site=site) for site in "pq"])
-    outcome = train(counts, "--weights n --cv --drop site")
-    assert "table of counts" in outcome.err and outcome.json["cv_auc"] > 0.7
+    uneven = counts[(counts.site == "p") | (counts.y == "no") | (counts.dose > 5)]
+    for outcome in (
+        train(counts.drop(columns="site"), "--weights n --cv"),
+        train(uneven.assign(line=range(len(uneven))), "--weights n --cv --drop site,line"),
+    ):
+        assert "table of counts" in outcome.err and outcome.json["cv_auc"] > 0.7
 
 
 def test_counts_of_noise_score_at_chance(train):
@@ -231,7 +240,7 @@ def test_counts_of_a_regression_score_as_their_rows(train):
     spread = rows.y.std(ddof=0)
     theirs = make_pipeline(StandardScaler(), SVR(gamma=5, C=spread, epsilon=spread / 10))
     predicted = cross_val_predict(theirs, rows[["m0"]], rows.y, cv=KFold(5, shuffle=True, random_state=0))
-    assert found["cv_r2"] == pytest.approx(metrics.r2_score(rows.y, predicted), abs=0.03)
+    assert found["cv_r2"] == pytest.approx(metrics.r2_score(rows.y, predicted), abs=0.005)
     assert found["target_deviation"] == pytest.approx(spread)
 
 

@@ -111,34 +111,29 @@ def _strata(sample: Sample) -> Ints:
 def _dealt_units(sample: Sample, folds: int) -> Ints:
     """Return each row's fold. A unit goes by its rarest class, so that every class is spread over the folds."""
     units = pd.factorize(sample.units)[0]
-    strata = pd.Series(_strata(sample)).groupby(units).min().to_numpy()
+    return np.asarray(_dealt(pd.Series(_strata(sample)).groupby(units).min().to_numpy(), folds)[units])
+
+
+def _dealt_observations(sample: Sample, folds: int) -> list[Ints]:
+    """Return how many of each row's observations each fold gets, just as if they were written out.
+
+    Equal shares would give the held-out rows the very proportions of the training rows, which is a leak.
+    """
+    count = len(sample.units)
+    rows = np.repeat(np.arange(count), sample.observations)
+    places = _dealt(_strata(sample)[rows], folds)
+    return [np.bincount(rows[places == fold], minlength=count) for fold in range(folds)]
+
+
+def _dealt(strata: Ints, folds: int) -> Ints:
+    """Return a fold for each entry, with each stratum spread evenly where that can be done."""
     splitter = StratifiedKFold if strata.any() and np.bincount(strata).max() >= folds else KFold
     places = np.empty(len(strata), np.int64)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The least populated class")  # such a class is simply absent from some folds
         for fold, (_, held) in enumerate(splitter(folds, shuffle=True, random_state=_SEED).split(strata, strata)):
             places[held] = fold
-    return np.asarray(places[units])
-
-
-def _dealt_observations(sample: Sample, folds: int) -> Ints:
-    """Return how many of each row's observations each fold gets, as if they were written out and shuffled.
-
-    Equal shares would give the held-out rows the very proportions of the training rows, which is a leak.
-    """
-    random, strata = np.random.default_rng(_SEED), _strata(sample)
-    held = np.zeros((folds, len(strata)), np.int64)
-    dealt = 0
-    for stratum in np.unique(strata):
-        rows = np.flatnonzero(strata == stratum)
-        left = sample.observations[rows]
-        total = int(left.sum())
-        for fold in range(folds):
-            size = (dealt + total + fold) // folds - (dealt + fold) // folds
-            held[fold, rows] = random.multivariate_hypergeometric(left, size)
-            left = left - held[fold, rows]
-        dealt += total
-    return held
+    return places
 
 
 def _forward_splits(sample: Sample, folds: int) -> list[Split]:

@@ -18,10 +18,13 @@ from hullgap.estimators.repeats import (
     points_of,
     without_common_factors,
 )
+from hullgap.files.columns import DROPPED
 from hullgap.files.dataset import Dataset
+from hullgap.files.libsvm import IndexedRows
+from hullgap.files.table import Table
 from hullgap.files.tasks import Task
 
-_MOST_OBSERVATIONS = 5e8  # that NumPy deals out exactly; beyond it, several count as one
+_MOST_OBSERVATIONS = 1e6  # that are dealt out one by one; beyond it, several count as one
 _FEWEST_MEASUREMENTS = 50  # distinct rows, from which a column that tells nearly all apart is finely measured
 _NEARLY_ALL = 0.9
 
@@ -46,9 +49,12 @@ class Sample:
     units: Ints  # the same for rows that are held out together
 
     @classmethod
-    def of(cls, data: Dataset, folds: int) -> "Sample":
-        """Judge the whole file once, so that every fold, and every fold of a fold, is treated alike."""
-        repetition, copies = _repetition_and_copies(data)
+    def of(cls, data: Dataset, folds: int, dropped: Ints | None = None) -> "Sample":
+        """Judge the whole file once, so that every fold, and every fold of a fold, is treated alike.
+
+        ``dropped`` tells rows apart by the columns that the user left out, without which counts are hard to know.
+        """
+        repetition, copies = _repetition_and_copies(data, dropped)
         observations = np.ones(len(copies), np.int64)
         if repetition == Repetition.COUNTS:
             assert data.weights is not None
@@ -94,12 +100,22 @@ class _Listing(NamedTuple):
         return np.asarray(np.bincount(points_of_entries)[self.points] > 1)
 
 
+def dropped_cells(source: Table | IndexedRows, data: Dataset) -> Ints | None:
+    """Return a number for each weighted row's combination of the dropped columns, other than ids."""
+    if data.weights is None or not isinstance(source, Table):
+        return None
+    names = [name for name, reason in data.account.columns.items() if reason == DROPPED]
+    frame = source.take(np.isin(source.lines, data.lines)).frame
+    factors = [name for name in names if 2 * frame[name].nunique() <= len(frame)]
+    return frame.groupby(factors, dropna=False, observed=True).ngroup().to_numpy() if factors else None
+
+
 def can_repeat_by_chance(distinct: Matrix, row_count: int) -> bool:
     """Return whether two of so many rows may well be identical, as two of a few people may share a birthday."""
     return has_few_combinations(distinct, float(row_count) ** 2)
 
 
-def _repetition_and_copies(data: Dataset) -> tuple[Repetition, Ints]:
+def _repetition_and_copies(data: Dataset, dropped: Ints | None) -> tuple[Repetition, Ints]:
     count = len(data.y)
     rows = np.arange(count)
     X = data.X if sp.issparse(data.X) else np.nan_to_num(data.X, nan=np.finfo(data.X.dtype).max)
@@ -107,7 +123,11 @@ def _repetition_and_copies(data: Dataset) -> tuple[Repetition, Ints]:
     if len(firsts) == count:
         return Repetition.NONE, rows
     labels = pd.factorize(data.y)[0]
-    listing = _Listing(points, pd.factorize(points * (labels.max() + 1) + labels)[0], labels, X[firsts])
+    listing = _Listing(points, _paired(points, labels), labels, X[firsts])
+    if dropped is not None:
+        cells = _paired(points, dropped)
+        if _is_table_of_counts(listing._replace(points=cells, entries=_paired(cells, labels)), data):
+            return Repetition.COUNTS, rows
     if _is_table_of_counts(listing, data):
         return Repetition.COUNTS, rows
     if not _repeats_by_nature(listing):
@@ -126,7 +146,7 @@ def _is_table_of_counts(listing: _Listing, data: Dataset) -> bool:
     if data.task == Task.REGRESS and listing.labels.max() + 1 > count / 2:  # such targets were each measured once
         return False
     multiples = pd.Series(np.bincount(listing.entries)[listing.entries])
-    if multiples.max() > 1:  # as when a column of the table was left out, which leaves every label as often
+    if multiples.max() > 1:  # as when two such tables are appended, which lists every label equally often
         is_even = multiples.groupby(listing.points).transform("nunique").to_numpy() == 1
         return bool((is_mixed & is_even).mean() >= _NEARLY_ALL)
     return bool(is_mixed.mean() > 1 / 2 or (len(np.unique(listing.points[is_mixed])) > 1 and _is_coarse(listing)))
@@ -161,7 +181,12 @@ def _bundles(listing: _Listing, has_groups: bool) -> Ints:
     if has_groups:  # which rows are copies of which is unknown, and a wrong guess would join unrelated groups
         sizes[originals > 1] = 1
     ranks = pd.Series(entries).groupby(entries).cumcount().to_numpy()
-    return np.asarray(pd.factorize(entries * count + ranks // sizes[entries])[0])
+    return _paired(entries, ranks // sizes[entries])
+
+
+def _paired(first: Ints, second: Ints) -> Ints:
+    """Return a number for each row, the same for rows that agree in both."""
+    return np.asarray(pd.factorize(first * (second.max() + 1) + second)[0])
 
 
 def _joined(groups: Ints, copies: Ints, folds: int) -> Ints:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hullgap.arrays import Ints
 from hullgap.errors import InputError, OptionError
 from hullgap.files.cells import spelling
 from hullgap.files.dataset import Dataset
@@ -26,7 +27,7 @@ from hullgap.workflows.held_out import HeldOutFile
 from hullgap.workflows.leaks import deciding_columns
 from hullgap.workflows.recipes import Recipe
 from hullgap.workflows.rows import Note, RowOptions, choose_rows
-from hullgap.workflows.samples import Sample
+from hullgap.workflows.samples import Sample, dropped_cells
 from hullgap.workflows.scores import Figures, never_predicted_note, rarer_class
 from hullgap.workflows.units import in_units
 from hullgap.workflows.validation import cross_validated
@@ -52,6 +53,14 @@ class Training(NamedTuple):
     validation: Figures  # empty if no rows were held out
 
 
+class _Files(NamedTuple):
+    data: Dataset
+    scale: str
+    weights_column: str | None
+    dropped: Ints | None
+    held_out: HeldOutFile | None
+
+
 def train_on_file(
     recipe_for: Callable[[Task], Recipe],
     file: str,
@@ -63,10 +72,10 @@ def train_on_file(
     progress: Callable[[], AbstractContextManager[None]],
 ) -> Training:
     """Return the model trained on the file, inside the context that ``progress`` gives."""
-    data, scale, weights_column, held_out = _read(file, dialect, options, assessment.held_out, note)
+    data, scale, weights_column, dropped, held_out = _read(file, dialect, options, assessment.held_out, note)
     recipe = _suited(recipe_for(data.task), data, options, assessment.positive, note)
     needs_folds = assessment.validates or recipe.grid is not None
-    sample = Sample.of(data, assessment.folds) if needs_folds or calibrates_on_folds(recipe, data) else None
+    sample = Sample.of(data, assessment.folds, dropped) if needs_folds or calibrates_on_folds(recipe, data) else None
     if sample is not None:
         if needs_folds:
             require_folds(sample, assessment.folds)
@@ -105,20 +114,18 @@ def train_on_file(
     return Training(model, figures, validation)
 
 
-def _read(
-    file: str, dialect: Dialect, options: RowOptions, second_file: str | None, note: Note
-) -> tuple[Dataset, str, str | None, HeldOutFile | None]:
-    """Return the rows, their scale, the name of their weights, and the held-out file."""
+def _read(file: str, dialect: Dialect, options: RowOptions, second_file: str | None, note: Note) -> _Files:
+    """Return what training needs of the files, so that their cells need not be kept."""
     source = options.read(file, dialect)
     data, scale = choose_rows(source, options, note)
     weights_column = options.weights
     if weights_column is not None and isinstance(source, Table):
         weights_column = find_column(source, weights_column, "--weights")
-    if second_file is None:
-        return data, scale, weights_column, None
-    held_out = HeldOutFile.read(second_file, dialect, data, bool(options.classes))
-    note(*held_out.shared_group_notes(source))
-    return data, scale, weights_column, held_out
+    held_out = None
+    if second_file is not None:
+        held_out = HeldOutFile.read(second_file, dialect, data, bool(options.classes))
+        note(*held_out.shared_group_notes(source))
+    return _Files(data, scale, weights_column, dropped_cells(source, data), held_out)
 
 
 def _suited(recipe: Recipe, data: Dataset, options: RowOptions, wanted: str | None, note: Note) -> Recipe:
