@@ -126,6 +126,14 @@ def test_weights_are_counts_only_in_a_table_of_counts(mixed, scale, is_table):
     assert_allclose(repeats.observations, weights if is_table else 1)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_coin_tosses_on_coarse_rows_that_repeat_get_chances_near_a_half(seed):
+    random = np.random.default_rng(seed)
+    X, y = random.integers(5, size=(3000, 3)), random.integers(2, size=3000)
+    model = SVC(C=10, gamma=2, probability=True, random_state=0).fit(X[:1000], y[:1000])
+    assert log_loss(y[1000:], model.predict_proba(X[1000:])) < np.log(2) + 0.015
+
+
 def test_rows_of_zeros_count_as_often_as_they_occur():
     random = np.random.default_rng(0)
     X = random.exponential(size=(3000, 3)) * (random.random((3000, 1)) < 0.2)

@@ -20,6 +20,7 @@ from hullgap.solvers.settings import Settings
 
 FOLDS = 5
 
+_SEEDS = 2**31 - 1
 _SOLVING_TIME = 3 / 4  # of the time left, that a fold may take before it scores its held-out rows
 
 
@@ -90,21 +91,15 @@ def calibrate(
 
 
 def _held_shares(repeats: Repeats, labels: Ints, random: np.random.RandomState) -> Floats:
-    """Return the share of each row that each fold holds out. Each class is dealt out to the folds like cards."""
-    # A count's observations are cards of their own; any other point is one card, dealt with the class of its first row.
-    first_rows = np.unique(repeats.points, return_index=True)[1][repeats.points]
-    cards, card_of_row = np.unique(np.where(repeats.is_count, np.arange(len(labels)), first_rows), return_inverse=True)
-    copies = repeats.observations[cards]
-    return np.asarray((_dealt(labels[cards], copies, random) / copies)[:, card_of_row])
-
-
-def _dealt(labels: Ints, copies: Floats, random: np.random.RandomState) -> Floats:
-    """Return how many copies of each row each fold gets."""
-    order = np.lexsort((random.random_sample(len(labels)), labels))
-    ends = np.empty(len(labels))
-    ends[order] = np.cumsum(copies[order])
-    folds = np.arange(FOLDS)[:, None]
-    return np.asarray((ends + folds) // FOLDS - (ends - copies + folds) // FOLDS)
+    """Return the share of each row that each fold holds out. Each class's points are dealt to the folds like cards."""
+    first_rows = np.unique(repeats.points, return_index=True)[1]
+    places = np.argsort(np.lexsort((random.random_sample(len(first_rows)), labels[first_rows])))
+    shares = 1.0 * (places[repeats.points] % FOLDS == np.arange(FOLDS)[:, None])
+    # A count's observations fall at random. In equal shares, each fold would know the rates of those that it holds out.
+    counts = repeats.observations[repeats.is_count].astype(np.int64)
+    falls = np.random.default_rng(random.randint(_SEEDS)).multinomial(counts, np.full(FOLDS, 1 / FOLDS))
+    shares[:, repeats.is_count] = falls.T / counts
+    return np.asarray(shares)
 
 
 def _warn(message: str) -> None:
