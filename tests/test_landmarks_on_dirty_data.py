@@ -98,6 +98,7 @@ def test_squared_timestamps_leave_a_good_model_even_if_its_gap_cannot_be_proved(
     y = y if kind is LandmarkSVC else X[:, 1]
     model = kind(kernel=QUADRATIC, n_landmarks=landmarks).fit(X, y)
     assert model.score(X, y) > 0.88 and model.fit_status_ == any("stalled" in str(each.message) for each in recwarn)
+    assert landmarks == "auto" or np.max(model.n_iter_) < 2000
 
 
 def test_the_dual_takes_over_where_newtons_method_stalls_on_features():

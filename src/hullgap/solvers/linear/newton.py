@@ -28,6 +28,7 @@ _NEGLIGIBLE = 1e-3  # share of the gap aimed at, after which no step is taken
 _SHARP_ENOUGH = 0.4  # share of the same that the smoothing may cause; a sharper one would only slow the steps
 _WHOLE_STEP = 0.9
 _IDLE_STAGES = 3  # with no gain and nothing left to sharpen, after which rounding is to blame
+_CIRCLING_STAGES = 8  # with no gain and no width sharper than all before, since hard stages widen it again
 _LEAST_GAIN = 0.9  # the gap after a stage that gains, over the gap before
 
 _TRIES_ON_SOME_ROWS = 3
@@ -64,9 +65,10 @@ class Newton:
         shares = problem.shares_for(residuals, width) if shares is None else shares
         stage = _Stage(problem.penalty(weights, width), shares, residuals, np.zeros(problem.size), 0, math.inf)
         last_residuals = None
-        idle_stages = 0
+        idle_stages, circling_stages, least_width = 0, 0, width
         for _ in range(most_stages):
-            if record.gap <= self.aim or idle_stages == _IDLE_STAGES or self.settings.limit_reached(record.steps):
+            is_stuck = idle_stages == _IDLE_STAGES or circling_stages == _CIRCLING_STAGES
+            if record.gap <= self.aim or is_stuck or self.settings.limit_reached(record.steps):
                 return
             last_gap, last_objective, before = record.gap, record.objective, stage
             stage = self._on_some_rows(before, last_residuals, width) or self._on_all_rows(before, width)
@@ -82,6 +84,8 @@ class Newton:
             idle_stages = 0 if can_sharpen or has_gained else idle_stages + 1
             if can_sharpen:
                 width /= _sharpening(stage.steps)
+            circling_stages = 0 if has_gained or width < least_width else circling_stages + 1
+            least_width = min(width, least_width)
             stage.penalty.recentre(width)
 
     def _on_all_rows(self, before: _Stage, width: float) -> _Stage:
