@@ -122,3 +122,13 @@ def test_so_does_a_regression(people, cli):
     assert get_scorer("r2")(model, X, y) > 0.99
     assert len(PredictionErrorDisplay.from_estimator(model, X, y).y_pred) == len(y)
     assert (np.diff(PartialDependenceDisplay.from_estimator(model, X, ["age"]).pd_results[0].average) > 0).all()
+
+
+@pytest.mark.parametrize("spellings", [("False", "True"), ("FALSE", "TRUE")])
+def test_classes_that_pandas_reads_as_truth_values_are_such(spellings, people, cli):
+    X, y = people
+    X.assign(y=np.array(spellings)[1 * (y == "old")]).to_csv("t.csv", index=False)
+    cli("train", "t.csv", "--label", "y", "--probabilities", "-o", "model")
+    model, truths = hullgap.load("model"), pd.read_csv("t.csv").y
+    accuracy = cli("predict", "model", "t.csv", "--threshold", 0.5, "--json").json["accuracy"]
+    assert get_scorer("accuracy")(model, X, truths) == model.score(X, truths) == pytest.approx(accuracy, abs=0.05)

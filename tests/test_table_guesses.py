@@ -45,6 +45,9 @@ def predictions(cli, name="new.csv"):
         (["EU", "NA", "APAC"], 3),
         (["north", "NA", "south"], 2),
         (["none", "mild", "severe"], 3),
+        (["Na", "K", "Ca", "NA"], 3),
+        (["Wild", "Het", "Null"], 3),
+        (["1 mW", "1 MW", "2 mW"], 3),
         (["007", "07", "7", "8"], 4),
     ],
 )
@@ -141,6 +144,75 @@ def test_none_among_counts_is_asked_about(cli):
 def test_numbers_with_a_trailing_minus_are_negative(cli):
     write("t.csv", "balance,y", *(f"{10 + row}.50{'-' * (row % 2)},{row % 2}" for row in range(40)))
     assert cli("check", "t.csv", "--label", "y", "--json").json["verdict"] == "separable"
+
+
+def write_column(cells):
+    pd.DataFrame({"v": cells, "y": np.arange(len(cells)) * 2 // len(cells)}).to_csv("t.csv", index=False)
+
+
+@pytest.mark.parametrize(
+    ("usual", "odd", "words"),
+    [
+        ("mW", "5 MW", "another unit"),
+        ("mm", "5 mM", "another unit"),
+        ("months", "5", "has no unit"),
+        ("mL", "5 ml", None),
+        ("kg", "5 KG", None),
+        ("kg", "0", None),
+    ],
+)
+def test_an_amount_that_may_be_in_another_unit_is_asked_about(usual, odd, words, cli):
+    write_column([odd, *(f"{amount} {usual}" for amount in range(6, 36))])
+    checked = cli("check", "t.csv", "--label", "y")
+    assert words in checked.err and checked.status == 2 if words else "31 rows, 1 column" in checked.out
+    assert (cli("check", "t.csv", "--label", "y", "--keep", "v").status == 2) == (words == "another unit")
+
+
+@pytest.mark.parametrize(
+    ("form", "later", "is_refused"),
+    [
+        ("${}", "¥5", True),
+        ("{}", "5%", True),
+        ("{} mW", "5 MW", True),
+        ("{}%", "$5", True),
+        ("${}", "5", False),
+        ("0.{:02}", "5%", False),
+        ("{}00%", "500%", False),
+    ],
+)
+def test_a_later_file_must_have_the_unit_of_training(form, later, is_refused, cli):
+    write_column([form.format(amount) for amount in range(30)])
+    write("new.csv", "v", later)
+    assert features(cli) == ["v"]
+    assert ("not in the unit of training" in cli("predict", "model", "new.csv").err) == is_refused
+
+
+MONTHS = pd.date_range("1998-01-01", periods=48, freq="MS")
+
+
+@pytest.mark.parametrize("form", ["%b-%y", "%b %Y", "%B %Y", "%Y-%m", "%A, %d %B %Y", "period"])
+def test_months_and_weekdays_are_dates(form):
+    X = pd.DataFrame({"when": MONTHS.to_period() if form == "period" else MONTHS.strftime(form)})
+    days = hullgap.TableEncoder(scale="none").fit_transform(X)[:, 0]
+    assert days.tolist() == (MONTHS - pd.Timestamp("1970-01-01")).days.tolist()
+
+
+def test_a_time_of_day_is_its_share_of_the_day():
+    X = pd.DataFrame({"at": pd.date_range("2024-01-01", periods=24, freq="h").time})
+    assert hullgap.TableEncoder(scale="none").fit_transform(X)[:, 0] == pytest.approx(np.arange(24) / 24)
+
+
+@pytest.mark.parametrize("form", ["{}-Jan", "USD {}", "R$ {}", "1.{}*"])
+def test_numbers_in_an_unknown_form_are_no_free_text(form, cli):
+    write_column([form.format(amount) for amount in range(1, 31)])
+    assert "column 'v'" in cli("check", "t.csv", "--label", "y").err.rpartition("error:")[2]
+
+
+def test_a_named_code_is_missing_in_typed_columns_too():
+    days = pd.to_datetime(["2020-01-01", "2020-01-03", "2099-12-31"])
+    X = pd.DataFrame({"day": days, "x": np.float32([1, 3, -99.9])})
+    encoded = hullgap.TableEncoder(na=["2099-12-31", -99.9], scale="none").fit_transform(X)
+    assert encoded[2].tolist() == encoded[:2].mean(axis=0).tolist()
 
 
 # Encodings

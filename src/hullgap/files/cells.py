@@ -61,6 +61,12 @@ def key_of(text: str) -> str:
     return tidied(text).casefold()
 
 
+def unit_key(unit: str) -> str:
+    """Return what is the same for spellings of one unit. Case tells milli from mega, and mM from mm; mL is ml."""
+    is_prefixed = len(unit) == 2 and unit[0] in "mM" and unit not in (unit.lower(), unit.upper(), "mL")
+    return unit if is_prefixed else key_of(unit)
+
+
 def is_missing(text: str) -> bool:
     return key_of(text) in _MISSING
 

@@ -4,21 +4,20 @@ What the file declares is so. Any other column is used if it can be, and stops t
 ways. Only a column that names its rows is left out, and then it is listed.
 """
 
-import re
 from collections import defaultdict
 from dataclasses import dataclass
-from itertools import permutations
+from itertools import compress, permutations
 from typing import NamedTuple
 
 import numpy as np
 
 from hullgap.arrays import Floats, Mask
 from hullgap.errors import InputError
-from hullgap.files.cells import FEW_LEVELS, Cells, is_missing, is_zero_padded, key_of, numbers_of, sign_of
+from hullgap.files.cells import FEW_LEVELS, Cells, is_missing, is_zero_padded, key_of, numbers_of, sign_of, unit_key
 from hullgap.files.identifiers import is_identifier, is_named_as_id
 from hullgap.files.levels import Levels, levels_of
 from hullgap.files.names import find_column, listed, quoted
-from hullgap.files.quantities import Quantity, mixed_signs, quantity_of, why_not_numbers
+from hullgap.files.quantities import Quantity, are_unread_numbers, mixed_signs, quantity_of, why_not_numbers
 from hullgap.files.table import Table
 from hullgap.files.tasks import Task
 
@@ -31,7 +30,7 @@ _FEW_PER_ROW = 0.7  # up to which a few levels are levels even so
 _FEW_CODES = 10  # numbers, which may be levels like the words among them
 _FEW_WORDS = 5  # different ones among many numbers, which then stand for values
 _NUMBERS_PER_SLIP = 9
-_NO_LETTERS = re.compile(r"[\W\d_]*\d[\W\d_]*")
+_LARGEST_FRACTION = 10  # that a sheet's column of percentages is likely to hold
 _SHOWN = 3  # matches, or notes
 
 _REMARKS = {
@@ -72,6 +71,7 @@ class Column:
     levels: dict[str, str] | None = None  # for text: each level's key and spelling
     quantity: Quantity | None = None  # for dates, and amounts with a unit
     extent: tuple[float, float] | None = None  # for any but text: the least and the greatest value in training
+    sign: str | None = None  # of per cent or of a currency, that its cells had in training
 
     @property
     def features(self) -> list[str]:
@@ -82,7 +82,7 @@ class ChosenColumns(NamedTuple):
     used: list[Column]
     left_out: dict[str, str]  # the reason for each
     identifier: str | None  # the column by which predictions are known
-    ids: list[str]  # all that look like ids and that the user has not asked to keep, used or not
+    ids: list[str]  # all that look like ids, used or not
 
 
 def choose_columns(table: Table, label: str | None, choices: Choices, notes: list[str]) -> ChosenColumns:
@@ -137,7 +137,7 @@ class _Chooser:
         is_declared_factor = cells.dtype == "category"
         is_wanted = name in self._wanted or (len(self.candidates) == 1 and not is_word.any())
         is_id = not (is_wanted or is_declared_factor) and is_identifier(table, name, None if is_word.any() else values)
-        if is_id or (not is_wanted and is_named_as_id(table, name, values)):
+        if is_id or is_named_as_id(table, name, values):
             self.ids.append(name)
         if name in self._drop or is_id:
             return self._leave_out(name, DROPPED if name in self._drop else ID)
@@ -145,13 +145,13 @@ class _Chooser:
             return self._of_levels(name, self._levels(name))
         if not is_word.any():
             return self._of_numerals(name, values)
-        if quantity := quantity_of(cells, table.decimal, self._choices.dates):
+        if quantity := quantity_of(cells, table.decimal, self._choices.dates, allows_bare=name in self._keep):
             return Column(name, quantity=quantity)
 
         _refuse_unread_numbers(table, name, values, is_word)
         if is_wanted or not _names_its_rows(cells):
             return self._of_levels(name, self._levels(name))
-        if 2 * sum(map(bool, map(_NO_LETTERS.fullmatch, Cells.of(cells).texts()[is_word]))) > len(cells):
+        if are_unread_numbers(Cells.of(cells).texts()[is_word].tolist()):
             raise not_a_number(table, name, int(is_word.argmax()), "Convert the column, or use --drop.")
         return self._leave_out(name, FREE_TEXT)
 
@@ -194,7 +194,7 @@ class _Chooser:
             raise _unreadable(table, name, *flaw)
         self.remarks["brackets"] += [name] * any("(" in text for text in texts)
         self.remarks["percent"] += [name] * any("%" in text for text in texts)
-        return Column(name)
+        return Column(name, sign=next(filter(None, map(sign_of, texts)), None))
 
     def _of_levels(self, name: str, levels: Levels) -> Column | None:
         if not levels.spellings:
@@ -253,6 +253,25 @@ def _unreadable(table: Table, name: str, cell: str, reason: str) -> InputError:
     return InputError(
         f"{table.name}, line {line}: {quoted(cell)} in column {name!r} {reason}; or use --categorical or --drop."
     )
+
+
+def require_same_unit(table: Table, column: Column) -> None:
+    """Refuse a later file's cell whose sign or unit is not that of training, though it would be read as a number."""
+    if table.frame[column.name].dtype.kind != "O":
+        return
+    unit = column.quantity and column.quantity.unit
+    cells = Cells.of(table.frame[column.name])
+    for text in compress(cells.spellings, cells.counts):
+        sign, suffix = sign_of(text), text[-len(unit or "") :]
+        is_other_unit = unit and key_of(suffix) == key_of(unit) and unit_key(suffix) != unit_key(unit)
+        is_other_sign = sign and column.sign not in (None, sign)
+        # Training saw no fractions, so its numbers may have been percentages without their sign.
+        is_other_scale = sign == "%" and column.sign is None and max(column.extent or [0]) > _LARGEST_FRACTION
+        if is_other_unit or is_other_sign or is_other_scale:
+            raise InputError(
+                f"{table.name}, line {table.lines[(cells.texts() == text).argmax()]}: {quoted(text)} in column "
+                f"{column.name!r} is not in the unit of training, {unit or column.sign or 'plain numbers'}. Convert it."
+            )
 
 
 def not_a_number(table: Table, name: str, row: int, cure: str) -> InputError:

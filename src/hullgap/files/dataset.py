@@ -14,7 +14,7 @@ from hullgap.files.cells import numbers_of
 from hullgap.files.columns import Choices, choose_columns
 from hullgap.files.former_reading import with_former_labels
 from hullgap.files.gaps import code_note, without_words
-from hullgap.files.identifiers import groups_in, likely_groups, times_in
+from hullgap.files.identifiers import group_doubt, groups_in, likely_groups, times_in
 from hullgap.files.index_layout import IndexLayout
 from hullgap.files.labels import label_column
 from hullgap.files.levels import MISSING_LEVEL
@@ -48,6 +48,7 @@ class Dataset:
     account: Account = field(default_factory=Account)
     group_column: str | None = None  # that the user named, or else an id that repeats
     groups: Ints | None = None
+    group_doubt: str | None = None  # what the user must settle before rows are held out
     times: Floats | None = None
     class_order: list[Any] | None = None  # if the file declares one
 
@@ -112,6 +113,7 @@ def encoded(table: Table, label: str | None, choices: Choices, notes: list[str])
         notes,
         account=Account(columns=chosen.left_out),
         group_column=group_column,
+        group_doubt=group_doubt(table, group_column, [] if named else chosen.ids),
         groups=None if group_column is None else groups_in(table, group_column),
         times=None
         if choices.time is None

@@ -31,7 +31,7 @@ def is_predictions(path: str) -> bool:
     place = names.index(_PREDICTION)
     before, after = names[:place], names[place + 1 :]
     ids = before[:-1] if before[-1:] == [_LINE] else before
-    if len(ids) > 1 or not all(_names_rows(frame, name) for name in ids):
+    if len(ids) > 1 or not all(map(is_id_name, ids)):
         return False
     has_figures = _FIGURES.fullmatch("".join(f"{name}\n" for name in after))
     return bool(has_figures) and all(map(_are_numbers, (frame[name] for name in [*before[len(ids) :], *after])))
@@ -49,14 +49,6 @@ def is_suspects(path: str) -> bool:
 
 def _are_numbers(cells: pd.Series) -> bool:
     return bool(pd.to_numeric(cells, errors="coerce").notna().all())
-
-
-def _names_rows(frame: pd.DataFrame, name: str) -> bool:
-    """Return whether a column could be the id of some model: by its name, or as text that hardly repeats."""
-    if is_id_name(name):
-        return True
-    cells = frame[name]
-    return not _are_numbers(cells) and 2 * cells.nunique() > len(cells)
 
 
 def _frame_in(path: str) -> pd.DataFrame | None:

@@ -50,7 +50,8 @@ class TableEncoder(TransformerMixin, Estimator):  # type: ignore[misc]
     ----------
     notes_ : list of str
         Each decision that was made for the columns, such as leaving one out.
-    n_features_in_
+    n_features_in_ : int
+        The number of columns.
     feature_names_in_ : ndarray of str
         The names of the columns, if they had any.
 

@@ -22,10 +22,13 @@ def without_words(table: Table, words: Sequence[str]) -> tuple[Table, int]:
         return table, 0
     numbers = {number_key(word, ".") or number_key(word, table.decimal) for word in words} - {None}
     keys = set(map(key_of, words))
+    keys |= {f"{key} 00:00:00" for key in keys}  # as a typed date is spelled
 
     def is_gap(cells: pd.Series) -> Mask:
         if cells.dtype.kind in "iuf":
-            return np.asarray(cells.isin([float(number) for number in numbers if number]))
+            codes = np.array([float(number) for number in numbers if number])
+            is_single = cells.dtype.kind == "f" and cells.dtype.itemsize == np.float32().itemsize
+            return np.asarray(cells.isin(codes.astype(np.float32) if is_single else codes))
         column = Cells.of(cells)
         found = [key_of(text) in keys or number_key(text, table.decimal) in numbers for text in column.spellings]
         return np.asarray(np.array(found)[column.codes])

@@ -12,7 +12,10 @@ from hullgap.files.names import quoted
 from hullgap.files.quantities import quantity_of
 from hullgap.files.table import Table
 
-_SUBJECTS = r"(?:patient|subject|participant|respondent|customer|user)(?:[ _.]?(?:id|no\.?|nr|number|code))?"
+_SUBJECTS = (
+    r"(?:patient|subject|subj|participant|respondent|customer|user)(?:[ _.]?(?:id|no\.?|nr|nbr|num|number|code|key|#))?"
+    r"|pat[ _.]?(?:id|no)|usubjid|mrn"
+)
 _ID_NAME = re.compile(
     rf"(?i:(?:.*[ _.-])?(?:id|uuid|guid)|id[ _.-].*|index|row(?:[ _.]?(?:names?|number))?|#|{_SUBJECTS})"
     r"|.*[a-z](?:Id|ID)"
@@ -21,6 +24,7 @@ _NO_NAME = re.compile(r"Unnamed: \d+")
 _FEWEST_SERIALS = 30  # rows, below which measurements too may happen to look like serial numbers
 _NEARLY_ALL = 0.9
 _LONG_SERIAL = 1e5
+_MOST_BLANK = 0.3  # share of the cells of an id that never repeats; with more, they may repeat the cell above
 _FEWEST_GROUPS = 5  # that an id needs to be taken for the groups unasked
 
 
@@ -59,6 +63,27 @@ def likely_groups(table: Table, ids: list[str]) -> str | None:
     if many:
         return min(many, key=repeating.__getitem__)
     return max(repeating, key=repeating.__getitem__, default=None)
+
+
+def group_doubt(table: Table, chosen: str | None, ids: list[str]) -> str | None:
+    """Return why folds cannot go by the ``chosen`` column, if one of the other ``ids`` or its own cells forbid it."""
+    for name in [*filter(None, [chosen]), *ids]:
+        cells = Cells.of(table.frame[name])
+        is_blank = np.array([not text for text in cells.spellings])
+        is_once_for_each = (cells.counts[~is_blank] <= 1).all() and not is_blank[cells.codes[0]]
+        if is_once_for_each and is_blank[cells.codes].mean() > _MOST_BLANK:
+            return (
+                f"Column {name!r} is empty in many rows, which may belong to the id above them. Fill it in, so that "
+                "they are held out together; or add --groups none."
+            )
+    for name in ids if chosen is not None else ():
+        pairs = pd.DataFrame({"own": groups_in(table, name), "chosen": groups_in(table, str(chosen))}).drop_duplicates()
+        if FEW_LEVELS < pairs.own.nunique() < len(pairs):
+            return (
+                f"Both {chosen!r} and {name!r} repeat, and holding out the groups of one splits those of the other. "
+                "Name the one whose new values are to be predicted in --groups."
+            )
+    return None
 
 
 def groups_in(table: Table, name: str) -> Ints:

@@ -4,17 +4,19 @@ import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from hullgap.files.cells import Cells, is_missing, key_of, number_in, number_key, tidied
+from hullgap.files.cells import Cells, is_missing, key_of, number_in, number_key, tidied, unit_key
 
 UNSEEN = -1  # in place of a level's position
 MISSING = -2
 MISSING_LEVEL = ""  # the key of the level that missing cells have, if they have one
 
 _ONE_LETTER_ANSWERS = ({"y", "n", "yes", "no"}, {"m", "f", "male", "female"}, {"t", "f", "true", "false"})
+_NAMES = ("Na", "Nan", "Nat", "Null")
 _TWO_LETTER_WORDS = ("no", "ok")
 _GENOTYPE = re.compile(r"(?:([a-z])[/|]?\1+ ?)+")
 _ABBREVIATION = re.compile(r"[A-Z]{2,5}")
@@ -63,12 +65,12 @@ def levels_of(
 
 
 def _missing_words(texts: list[str], kept: Collection[str]) -> list[str]:
-    """Among abbreviations, such as EU and APAC, NA is one more."""
+    """Among abbreviations, such as EU and APAC, NA is one more. Na is sodium."""
     kept_keys = set(map(key_of, kept))
     others = [text for text in texts if not is_missing(text)]
     if others and all(map(_ABBREVIATION.fullmatch, others)) and not {"YES", "NO", "TRUE", "FALSE"} & set(others):
         kept_keys |= {"na"} & {key_of(text) for text in texts if text == "NA"}
-    return [text for text in texts if is_missing(text) and key_of(text) not in kept_keys]
+    return [text for text in texts if is_missing(text) and key_of(text) not in kept_keys and text not in _NAMES]
 
 
 def _keys(texts: list[str], decimal: str, exact: bool, is_text: bool) -> dict[str, str]:
@@ -82,17 +84,20 @@ def _keys(texts: list[str], decimal: str, exact: bool, is_text: bool) -> dict[st
     goes_by_value = not (exact and not are_whole) and not (numbers_differ and (is_text or not are_whole))
     words = [text for text in texts if numbers[text] is None]
     loosened = tidied if _case_matters(set(map(tidied, words))) else key_of
-    return {text: (goes_by_value and numbers[text]) or (text if exact else loosened(text)) for text in texts}
+    words_keys = {text: text if exact or is_missing(text) else loosened(text) for text in texts}
+    return {text: (goes_by_value and numbers[text]) or words_keys[text] for text in texts}
 
 
 def _case_matters(words: set[str]) -> bool:
-    """Return whether some words that differ only in case are codes: genotypes, symbols or single letters."""
+    """Return whether some words that differ only in case are codes: genotypes, symbols, units or single letters."""
     keys = set(map(key_of, words))
     if len(keys) > 1 and any(keys <= answers for answers in _ONE_LETTER_ANSWERS):
         return False
     for group in _groups(words, key_of):
         key = key_of(group[0])
         is_mixed = any(word not in (word.lower(), word.upper()) for word in group)
+        if key[:1].isdecimal() and len({unit_key(word[-2:]) for word in group}) > 1:
+            return True
         if len(key) == 1 or _GENOTYPE.fullmatch(key) or (len(key) == 2 and is_mixed and key not in _TWO_LETTER_WORDS):
             return True
     return False
@@ -130,7 +135,8 @@ class Matcher:
 
     def place_of(self, text: str, decimal: str = ".", has_nulls: bool = False) -> int:
         """Return the position of the cell's level, `UNSEEN` or `MISSING`."""
-        for loosen, places in zip(self._loosenings, self._places, strict=True):
+        ways = zip(self._loosenings, self._places, strict=True)
+        for loosen, places in islice(ways, 1 if text and is_missing(text) else None):  # NA only resembles Na
             if (place := places.get(loosen(text, decimal))) is not None:
                 return place
         if text and (has_nulls or not is_missing(text)):

@@ -41,7 +41,7 @@ def write_archive(saved: Any, file: IO[bytes]) -> None:
 
         header["layout"] = layout_to_json(saved.layout)
         if saved.positive is not None:
-            header["positive"] = saved.classes_.tolist().index(saved.positive)
+            header["positive"] = saved.estimator_.classes_.tolist().index(saved.positive)
         if saved.weights_column is not None:
             header["weights_column"] = saved.weights_column
         if saved.scaling is not None:

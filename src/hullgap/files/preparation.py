@@ -10,7 +10,7 @@ import numpy as np
 from hullgap.arrays import Floats, Ints, Mask, Matrix
 from hullgap.errors import InputError
 from hullgap.files.cells import Cells, key_of, numbers_of
-from hullgap.files.columns import Choices, ChosenColumns, Column, not_a_number
+from hullgap.files.columns import Choices, ChosenColumns, Column, not_a_number, require_same_unit
 from hullgap.files.former_reading import with_former_numbers
 from hullgap.files.gaps import without_words
 from hullgap.files.index_layout import IndexLayout, index_layout_from_json, index_layout_to_json
@@ -105,11 +105,16 @@ class TableLayout:
     def read(self, table: Table, notes: list[str], has_target: bool = False) -> tuple[Table, Floats]:
         """Return a later table under the training file's names, and its encoded rows."""
         table = self.cleaned(self.aligned(table), has_target)
+        for column in self.columns:
+            if column.extent is not None:
+                require_same_unit(table, column)
         return table, self.encode(table, notes)
 
     def for_a_proof(self) -> "TableLayout":
         """Return the layout without what only later files need."""
-        return replace(self, columns=tuple(replace(column, extent=None) for column in self.columns), decimal=None)
+        return replace(
+            self, columns=tuple(replace(column, extent=None, sign=None) for column in self.columns), decimal=None
+        )
 
     def with_extents(self, X: Floats) -> "TableLayout":
         """Return the layout with the range that each column of numbers has in these encoded rows."""
@@ -202,6 +207,8 @@ def _column_to_json(column: Column) -> dict[str, Any]:
     if quantity := column.quantity:
         century = {} if quantity.first_year is None else {"first_year": quantity.first_year}
         fields["quantity"] = {"dates": quantity.dates, "unit": quantity.unit} | century
+    if column.sign:
+        fields["sign"] = column.sign
     return fields if column.extent is None else fields | {"extent": list(column.extent)}
 
 
@@ -235,7 +242,8 @@ def _column_from_json(fields: Any) -> Column:
     if levels is None:
         quantity = Quantity(**fields["quantity"]) if "quantity" in fields else None
         low, high = map(float, fields.get("extent", (0, 0)))
-        return Column(fields["name"], None, quantity, (low, high) if "extent" in fields else None)
+        sign = str(fields["sign"]) if "sign" in fields else None
+        return Column(fields["name"], None, quantity, (low, high) if "extent" in fields else None, sign)
     if "quantity" in fields:
         raise ValueError("an unknown way to read its numbers")
     if not (levels and _are_texts([*levels.keys(), *levels.values()])):

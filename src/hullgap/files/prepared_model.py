@@ -16,7 +16,7 @@ from sklearn.utils import get_tags
 from hullgap.arrays import Array, Ints, Matrix, as_points
 from hullgap.errors import InputError
 from hullgap.estimators.base import KernelEstimator
-from hullgap.files.cells import Cells, numbers_of
+from hullgap.files.cells import Cells, key_of, numbers_of
 from hullgap.files.columns import Column
 from hullgap.files.decimals import AS_CUSTOMARY
 from hullgap.files.frames import python_errors, table_of, with_parameters
@@ -81,7 +81,10 @@ class PreparedModel:
         if name in _TAKE_ROWS:
             if name == "predict" and hasattr(self.estimator_, "training_p_values_"):  # as the command line marks rows
                 member = wraps(member)(lambda X: outlier_marks(self.estimator_.p_values(X), self.estimator_.nu))
-            return wraps(member)(lambda X: member(self.transform(X)))
+            read = self._as_pandas_reads if name == "predict" else np.asarray
+            return wraps(member)(lambda X: read(member(self.transform(X))))
+        if name == "classes_":
+            return self._as_pandas_reads(member)
         if not name.endswith("_"):
             raise AttributeError(f"A model with a stored preparation has no {name!r}. Its estimator is estimator_.")
         return member
@@ -97,6 +100,12 @@ class PreparedModel:
 
     def __copy__(self) -> "PreparedModel":
         return replace(self)
+
+    def _as_pandas_reads(self, labels: Array) -> Array:
+        """Return the classes False and True as truth values, which is what a frame of the training file holds."""
+        classes = getattr(self.estimator_, "classes_", [])
+        are_truths = [key_of(str(name)) for name in classes] == ["false", "true"]
+        return labels == classes[1] if are_truths and getattr(self.layout, "edition", 1) == EDITION else labels
 
     def __sklearn_tags__(self) -> Any:
         tags = get_tags(self.estimator_)

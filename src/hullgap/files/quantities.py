@@ -10,7 +10,7 @@ import pandas as pd
 
 from hullgap.arrays import Floats, Mask
 from hullgap.errors import InputError
-from hullgap.files.cells import Cells, key_of, number_in, sign_of
+from hullgap.files.cells import Cells, key_of, number_in, sign_of, unit_key
 
 DATE_ORDERS = ("day-first", "month-first")
 ANY_ORDER = "unambiguous"
@@ -22,6 +22,14 @@ _PLAIN_DATE = re.compile(
 )
 _YEAR_LAST = re.compile(
     rf"(?P<first>\d\d?)(?P<mark>[-/.])(?P<second>\d\d?)(?P=mark)(?P<year>\d{{4}}|\d\d)(?P<time>{_TIME})", re.ASCII
+)
+_WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? ")
+_WHOLE_MONTH = re.compile(
+    rf"(?P<name>{_MONTH})(?:[ -](?=\d{{4}})|-)(?P<year>\d\d(?:\d\d)?)|(?:19|20)\d\d-(?:0[1-9]|1[0-2])"
+)
+_CLOCK = re.compile(r"(?:[01]\d|2[0-3]):\d\d:\d\d(?:\.\d+)?")
+_UNREAD = re.compile(
+    rf"[\W\d_]*\d[\W\d_]*|\d\d?[ -]{_MONTH}|(?:[a-z]{{1,2}}\$ ?|(?:usd|eur|gbp|chf|jpy|cny|inr|cad|aud) ?)[\W\d]+"
 )
 _SHORT_YEAR = re.compile(rf"\d\d?(?:[-/.]\d\d?[-/.]|[ -]{_MONTH},?[ -])(?P<year>\d\d){_TIME}", re.ASCII)
 _YEAR = re.compile(r"\d{4}")
@@ -64,6 +72,7 @@ class Quantity:
         cells = Cells.of(column)
         keys = list(map(key_of, cells.spellings))
         if self.unit is None:
+            keys = list(map(_as_a_day, keys))
             numbers = _days(keys, _order_shown(keys) or self.dates, self.first_year or _FIRST_SHORT_YEAR, column.name)
         else:
             numbers = [number_in(key.removesuffix(key_of(self.unit)), decimal) for key in keys]
@@ -71,14 +80,17 @@ class Quantity:
         return np.array(numbers, np.float64)[cells.codes], is_text[cells.codes]
 
 
-def quantity_of(column: Any, decimal: str, date_order: str | None) -> Quantity | None:
-    """Return how to read a column that is not plain numbers, if nearly all its cells are dates or all are amounts."""
+def quantity_of(column: Any, decimal: str, date_order: str | None, allows_bare: bool = False) -> Quantity | None:
+    """Return how to read a column that is not plain numbers, if nearly all its cells are dates or all are amounts.
+
+    A bare number among amounts may be in another unit, as years are among months.
+    """
     texts = _present(column)
-    keys = list(map(key_of, texts))
+    keys = [_as_a_day(key_of(text)) for text in texts]
     if sum(map(_is_date, keys)) > _NEARLY_ALL * len(keys):
         return Quantity(dates=_order_shown(keys) or date_order or ANY_ORDER, first_year=_first_year(keys, column.name))
     units = _units(texts, decimal)
-    return Quantity(unit=units[0]) if len(units) == 1 else None
+    return Quantity(unit=units[0]) if len(units) == 1 and (allows_bare or not _bare(texts, decimal)) else None
 
 
 def why_not_numbers(column: Any, decimal: str) -> tuple[str, str] | None:
@@ -91,7 +103,14 @@ def why_not_numbers(column: Any, decimal: str) -> tuple[str, str] | None:
     if len(units := _units(texts, decimal)) > 1:
         cell = next(text for text in others if _units([text], decimal) == units[1:2])
         return cell, f"is in another unit than {units[0]!r}. Convert the column to one unit"
+    if units and (bare := _bare(texts, decimal)):
+        return bare[0], f"has no unit. If it is in {units[0]!r} like the others, add --keep"
     return None
+
+
+def are_unread_numbers(words: list[str]) -> bool:
+    """Return whether most of these cells are numbers, dates or sums of money in a form that is not read."""
+    return 2 * sum(bool(_UNREAD.fullmatch(key_of(word))) for word in words) > len(words)
 
 
 def mixed_signs(texts: list[str], decimal: str) -> tuple[str, str] | None:
@@ -112,6 +131,18 @@ def _present(column: Any) -> list[str]:
     return [text for text, count in zip(cells.spellings, cells.counts, strict=True) if count and not _is_gap(text)]
 
 
+def _bare(texts: list[str], decimal: str) -> list[str]:
+    """Return the numbers with no unit, apart from zero, which needs none."""
+    return [text for text in texts if number_in(text, decimal)]
+
+
+def _as_a_day(key: str) -> str:
+    """Return a date without its weekday, a month as its first day, and a time of day on the first day of 1970."""
+    if month := _WHOLE_MONTH.fullmatch(key):
+        return f"1 {month['name']} {month['year']}" if month["name"] else f"{key}-01"
+    return f"1970-01-01 {key}" if _CLOCK.fullmatch(key) else _WEEKDAY.sub("", key)
+
+
 def _is_gap(text: str) -> bool:
     number = number_in(text, ".")
     return number is not None and np.isnan(number)
@@ -126,7 +157,7 @@ def _units(texts: list[str], decimal: str) -> list[str]:
         if not match or number_in(match[1], decimal) is None:
             return []
         if unit := match[2]:
-            units.setdefault(unit, text[-len(unit) :])
+            units.setdefault(unit_key(text[-len(unit) :]), text[-len(unit) :])
         else:
             bare += 1
     # A letter after a few numbers, or many different ones, make slips or codes.

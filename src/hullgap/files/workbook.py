@@ -2,7 +2,9 @@
 
 import csv
 import io
+import re
 import warnings
+import zipfile
 from dataclasses import replace
 from typing import Any
 
@@ -16,6 +18,7 @@ from hullgap.files.table import Dialect, Known, Table
 
 _SAMPLED_ROWS = 1000
 _TITLE_ROWS = 20
+_MERGED_DOWN = re.compile(rb'mergeCell ref="([A-Z]+)(\d+):\1(\d+)"')
 _CELL_BYTES = 16  # that even an empty cell takes on its way
 
 
@@ -58,6 +61,8 @@ def _cells(content: bytes, name: str, wanted: str | None, known: Known, notes: l
             sheet = _chosen_sheet(sheets, wanted, name, known)
             sheet.reset_dimensions()
             rows = list(map(list, sheet.values))
+            if not known.is_former:
+                _fill_merged(rows, zipfile.ZipFile(io.BytesIO(content)).read(sheet._worksheet_path))
     except InputError:
         raise
     except Exception as error:  # openpyxl lets whatever its XML parser raises through
@@ -65,6 +70,20 @@ def _cells(content: bytes, name: str, wanted: str | None, known: Known, notes: l
     if len(sheets) > 1 and not wanted:
         notes.append(f"Read the sheet {sheet.title!r}, of {len(sheets)} (--sheet).")
     return rows
+
+
+def _fill_merged(rows: list[list[Any]], sheet_xml: bytes) -> None:
+    """Give each row the value of a cell that is merged down one column. A streamed sheet does not list those."""
+    from openpyxl.utils import column_index_from_string
+
+    for letters, top, bottom in _MERGED_DOWN.findall(sheet_xml):
+        column, (first, *others) = (
+            column_index_from_string(letters.decode()) - 1,
+            rows[int(top) - 1 : int(bottom)] or [[]],
+        )
+        for row in others if column < len(first) else ():
+            row += [None] * (column + 1 - len(row))
+            row[column] = first[column]
 
 
 def _chosen_sheet(sheets: list[Any], wanted: str | None, name: str, known: Known) -> Any:

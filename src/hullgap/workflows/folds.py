@@ -9,10 +9,15 @@ from sklearn.model_selection import KFold, StratifiedKFold
 
 from hullgap.arrays import Ints, Mask
 from hullgap.errors import InputError
+from hullgap.files.cells import FEW_LEVELS
+from hullgap.files.dataset import Dataset
+from hullgap.files.names import listed
+from hullgap.files.preparation import TableLayout
 from hullgap.files.tasks import Task
 from hullgap.text import counted
 from hullgap.workflows.samples import Repetition, Sample
 
+_BEYOND_CHANCE = 1e-6
 _SEED = 0  # files often come sorted by class, so folds are shuffled, always in the same way
 
 
@@ -31,6 +36,8 @@ def splits_of(sample: Sample, folds: int) -> list[Split]:
 def require_folds(sample: Sample, folds: int) -> None:
     """Refuse a sample that is too small for so many folds."""
     data = sample.data
+    if data.group_doubt:
+        raise InputError(data.group_doubt)
     if data.task == Task.CLASSIFY:
         largest, second = pd.Series(sample.observations).groupby(data.y).sum().nlargest(2)
         if largest < folds or second < 2:
@@ -62,6 +69,11 @@ def fold_notes(sample: Sample) -> list[str]:
     if data.groups is not None:
         groups = counted(len(np.unique(data.groups)), "group")
         notes.append(f"Rows with the same {data.group_column} are held out together, in {groups} (--groups none).")
+    elif suspects := _columns_like_groups(data):
+        notes.append(
+            f"warning: the rows that share a value of {listed(suspects)} always share their label. If that column "
+            "names a subject, these scores are too high: give it to --groups."
+        )
     if data.times is not None:
         whose = "" if data.groups is None else ", of other groups"
         notes.append(f"Held-out rows are predicted only from earlier rows{whose}, so the earliest are not scored.")
@@ -74,6 +86,22 @@ def fold_notes(sample: Sample) -> list[str]:
     if sample.repetition == Repetition.NATURAL and data.groups is None:
         notes.append("The columns have few values, so identical rows are taken for separate observations.")
     return notes
+
+
+def _columns_like_groups(data: Dataset) -> list[str]:
+    """Return the columns of many codes that repeat, and whose rows agree in their labels far beyond chance."""
+    if not isinstance(data.layout, TableLayout) or data.task == Task.OUTLIERS:
+        return []
+    labels = pd.factorize(data.y)[0]
+    agreement = np.square(np.bincount(labels) / len(labels)).sum()
+    names = []
+    for column, first in zip(data.layout.columns, data.layout.firsts, strict=True):
+        block = data.X[:, first : first + len(column.features)]
+        values = block[:, 0] if column.levels is None else block.argmax(axis=1)
+        if (values == np.round(values)).all() and (count := len(pd.unique(values))) > FEW_LEVELS:
+            is_pure = len(pd.unique(pd.factorize(values)[0] * (labels.max() + 1) + labels)) == count
+            names += [column.name] * bool(is_pure and agreement ** (len(labels) - count) < _BEYOND_CHANCE)
+    return names
 
 
 def _all_splits(sample: Sample, folds: int) -> list[Split]:

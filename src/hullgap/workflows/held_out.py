@@ -52,8 +52,8 @@ class HeldOutFile:
         rows, labels = scored_rows(model, query), query.labels
         is_known = rows
         if self.data.task == Task.CLASSIFY and labels is not None:
-            places = places_among(model.keys_of(model.classes_), labels)
-            labels, is_known = model.classes_[places], places >= 0
+            places = places_among(model.keys_of(model.estimator_.classes_), labels)
+            labels, is_known = model.estimator_.classes_[places], places >= 0
         rows = is_known if self.has_chosen_classes else rows
         if not is_known.any():
             raise InputError(f"--held-out: no row of {name} has a label like those of training. Check the file.")

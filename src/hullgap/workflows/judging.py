@@ -72,7 +72,7 @@ def figures_of(
     if is_regressor(model.estimator_):
         return regression_errors(predicted, labels, weights) | {"labelled": labelled}
 
-    classes = model.classes_
+    classes = model.estimator_.classes_
     true, guessed = places_among(model.keys_of(classes), labels), places_among(classes, predicted)
     is_known = true >= 0
     if not is_known.all():

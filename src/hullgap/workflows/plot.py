@@ -114,7 +114,7 @@ def drawing_of_saved_model(
     if is_regression:
         y = pd.Series(y, name=getattr(model.layout, "label", None))
     elif y is not None:
-        names = dict(zip(model.keys_of(model.classes_), map(str, model.classes_), strict=True))
+        names = dict(zip(model.keys_of(model.estimator_.classes_), map(str, model.estimator_.classes_), strict=True))
         y = np.array([names.get(key, str(key)) for key in y])
     if kind == "predictions":
         return kind, partial(hullgap.plot.predictions, y, query.estimator.predict(X))

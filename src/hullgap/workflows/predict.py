@@ -110,21 +110,21 @@ def _for_threshold(model: PreparedModel, model_file: str, threshold: float, note
     if not hasattr(model.estimator_, "predict_proba"):
         raise InputError(f"--threshold needs probabilities, and {model_file} has none. Train it with --probabilities.")
     if model.positive is None:
-        if len(model.classes_) > 2:
+        if len(model.estimator_.classes_) > 2:
             raise InputError(
                 f"--threshold needs a positive class, and {model_file} has none. Train it with --positive."
             )
-        model = replace(model, positive=model.classes_.tolist()[1])
+        model = replace(model, positive=model.estimator_.classes_.tolist()[1])
     note(f"Predicting {model.positive} where its probability is at least {threshold:g}.")
     return model
 
 
 def _at_threshold(model: PreparedModel, probabilities: Floats, threshold: float) -> Array:
     """Return the positive class where it is likely enough, and elsewhere the likeliest of the others."""
-    place = model.classes_.tolist().index(model.positive)
+    place = model.estimator_.classes_.tolist().index(model.positive)
     ranks = probabilities.copy()
     ranks[:, place] = np.where(probabilities[:, place] >= threshold, np.inf, -np.inf)
-    return np.asarray(model.classes_[ranks.argmax(axis=1)])
+    return np.asarray(model.estimator_.classes_[ranks.argmax(axis=1)])
 
 
 def _naming_columns(model: PreparedModel, source: Table | IndexedRows, query: Query) -> NamedColumns:

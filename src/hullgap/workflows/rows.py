@@ -81,7 +81,7 @@ def choose_rows(source: Table | IndexedRows, options: RowOptions, note: Note) ->
         note(*reasons)
     data = labelled_rows(source, options.choices_for(source))
     if not options.has_groups:
-        data = replace(data, group_column=None, groups=None)
+        data = replace(data, group_column=None, groups=None, group_doubt=None)
     if not options.imputes:
         data = without_gaps(data)
     note_gaps(data)
