@@ -125,3 +125,7 @@ def test_too_many_features_to_make_explicit_get_a_warning(monkeypatch):
     with pytest.warns(UserWarning) as said:
         LandmarkSVC(kernel="linear", n_landmarks=30).fit(*beside("time", 500, 40))
     assert any("Standardise the columns" in str(each.message) for each in said)
+
+
+def test_an_exact_fit_that_far_targets_stall_gives_way_to_landmarks():
+    assert random_landmark_fit(253)[1] == "optimal"

@@ -33,9 +33,8 @@ def solve_with_far_targets(
 
     ``count_reached`` gives the sum of `reached` over all the rows, under some weights.
     """
-    sizes = np.abs(targets - posing.middle)
     reach, steps = _FIRST_REACH * (posing.unit + posing.epsilon), 0
-    while sizes.sum() > 2 * np.minimum(sizes, reach).sum():  # most of a constant's loss lies beyond the reach
+    while has_far_targets(posing, targets, reach):
         moved = posing._replace(reach=reach)
         solution = solve(moved, replace(settings.after(steps), tol=settings.tol / _FINER))
         steps += solution.steps
@@ -48,6 +47,13 @@ def solve_with_far_targets(
         reach *= _WIDENING
     solution = solve(posing, settings.after(steps))
     return solution._replace(steps=steps + solution.steps)
+
+
+def has_far_targets(posing: TubePosing, targets: Floats, reach: float | None = None) -> bool:
+    """Return whether most of a constant's loss lies beyond the reach; by default, the first that is tried."""
+    sizes = np.abs(targets - posing.middle)
+    reach = reach or _FIRST_REACH * (posing.unit + posing.epsilon)
+    return bool(sizes.sum() > 2 * np.minimum(sizes, reach).sum())
 
 
 def reached(posing: TubePosing, targets: Floats, residuals: Floats) -> int:

@@ -15,7 +15,7 @@ from hullgap.errors import require_number
 from hullgap.estimators import outcomes
 from hullgap.estimators.base import MOST_ITERATIONS, StoredShapes, same_kind
 from hullgap.estimators.exact_or_landmarks import Choose, ExactOffer, finer, needs_features
-from hullgap.estimators.far_targets import reached, solve_with_far_targets
+from hullgap.estimators.far_targets import has_far_targets, reached, solve_with_far_targets
 from hullgap.estimators.landmark import LandmarkMachine, model_on
 from hullgap.estimators.nearly_constant import warn_if_nearly_constant
 from hullgap.estimators.options import fitting
@@ -171,7 +171,8 @@ class LandmarkSVR(RegressorMixin, LandmarkMachine):  # type: ignore[misc]
             machine = exact._machine(prepared, finer(settings), machine.dual_coef)
             steps += machine.solution.steps
             status = Status.OPTIMAL if machine.solution.gap <= self.tol else machine.solution.status
-        if needs_features(prepared, [status]):
+        is_swamped = status == Status.STALLED and has_far_targets(posing, prepared.targets)  # which landmarks move in
+        if is_swamped or needs_features(prepared, [status]):
             return choose(self._most_landmarks)
         self.missed_share_ = 0.0
         self._keep_model(X, model_of_machine(prepared, machine), machine.solution.gap, steps, status)
