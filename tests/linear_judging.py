@@ -5,7 +5,7 @@ from contextlib import contextmanager
 import numpy as np
 
 from hullgap import LinearSVC, LinearSVR
-from hullgap.solvers.linear.schedule import FORCED_LINEAR_METHOD
+from hullgap.solvers.primal.linear.schedule import FORCED_LINEAR_METHOD
 from tests.support import conic_minimum, dense
 
 PROBLEMS = {

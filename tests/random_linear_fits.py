@@ -8,7 +8,7 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
 from hullgap import LinearSVR
-from hullgap.solvers.linear.schedule import LinearMethod
+from hullgap.solvers.primal.linear.schedule import LinearMethod
 from tests.judging import DIRT, ROUNDING, dirty_rows
 from tests.linear_judging import PROBLEMS, forcing, least_objective, pieces_of, traits_of
 

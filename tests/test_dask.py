@@ -296,7 +296,7 @@ def test_workers_compute_on_their_gpus(gpu, monkeypatch):
 def test_workers_keep_to_the_device_of_the_whole_job(gpu, monkeypatch):
     """One worker's rows alone would not be worth a GPU. The labels and the blocks to predict lie on one too."""
     from hullgap.matrices.cuda import CudaMatrix, ResidentSums
-    from hullgap.solvers.landmarks.cuda import CudaSpanDesign
+    from hullgap.solvers.primal.landmarks.cuda import CudaSpanDesign
 
     used = set()
     for kind, name in ((CudaMatrix, "_kernel_sums"), (ResidentSums, "__call__"), (CudaSpanDesign, "summed")):

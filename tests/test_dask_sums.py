@@ -20,7 +20,7 @@ from hullgap.dask import LandmarkSVC, LandmarkSVR, LinearSVC, LinearSVR, base, p
 from hullgap.dask.tasks import Tasks
 from hullgap.native.threads import OutOfTime
 from hullgap.results import Status
-from hullgap.solvers.landmarks import choice
+from hullgap.solvers.primal.landmarks import choice
 from tests.clusters import chunked, leftovers, wait_until
 from tests.judging import span_objectives
 from tests.support import blobs, scores_of, wave

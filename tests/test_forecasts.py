@@ -5,7 +5,7 @@ import pytest
 
 from hullgap import SVC, SVR, NuSVC, OneClassSVM, costs, kernels
 from hullgap.estimators import progress
-from hullgap.solvers import forecast, schedule
+from hullgap.solvers.dual import forecast, schedule
 from tests.judging import judged_fit, judged_machine
 from tests.support import blobs, wave
 

@@ -14,8 +14,8 @@ from hullgap.kernels.dot_product import finite_features
 from hullgap.matrices.formula import cpu_matrix
 from hullgap.native.variables import Variables
 from hullgap.results import Status
-from hullgap.solvers.dispatch import solve
-from hullgap.solvers.problem import Form, Problem
+from hullgap.solvers.dual.dispatch import solve
+from hullgap.solvers.dual.problem import Form, Problem
 from hullgap.solvers.settings import Method, Settings
 from tests.judging import ROUNDING, forcing, kernel_values
 from tests.support import dense

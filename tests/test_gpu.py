@@ -12,9 +12,9 @@ from numpy.testing import assert_allclose
 import hullgap
 from hullgap import SVC, SVR, LandmarkSVC, LandmarkSVR, NuSVC, NuSVR, OneClassSVM, kernels
 from hullgap.matrices import devices
-from hullgap.solvers.blocks import driver
-from hullgap.solvers.blocks.cpu import CpuBackend
-from hullgap.solvers.landmarks import choice, schedule
+from hullgap.solvers.dual.blocks import driver
+from hullgap.solvers.dual.blocks.cpu import CpuBackend
+from hullgap.solvers.primal.landmarks import choice, schedule
 from hullgap.solvers.settings import Method, Settings
 from tests.judging import forcing, judged_machine
 from tests.support import ROOT, blobs, wave
@@ -25,7 +25,7 @@ needs_no_gpu = pytest.mark.skipif(devices.has_gpu(), reason="there is a GPU")
 @pytest.fixture
 def rounds(gpu, monkeypatch):
     """Sends even small problems through the GPU's rounds, in small blocks. Counts the calls of each kind."""
-    from hullgap.solvers.blocks.cuda import CudaBackend
+    from hullgap.solvers.dual.blocks.cuda import CudaBackend
 
     monkeypatch.setattr(driver, "BLOCK_SIZE", 96)
     calls = []
@@ -114,7 +114,7 @@ def test_auto_takes_a_gpu_only_for_large_work(gpu):
 
 @needs_no_gpu
 def test_a_round_is_one_small_transfer_and_a_few_launches(gpu, rounds, monkeypatch):
-    from hullgap.solvers.blocks.cuda import CudaBackend
+    from hullgap.solvers.dual.blocks.cuda import CudaBackend
 
     seen = {"improve": [], "shrink": [], "restore": []}
 
@@ -180,7 +180,7 @@ def test_support_vectors_stay_on_the_gpu(gpu):
 
 @pytest.mark.parametrize(("kind", "is_wide"), [(LandmarkSVC, False), (LandmarkSVR, False), (LandmarkSVC, True)])
 def test_landmark_fits_match_the_cpu(kind, is_wide, gpu, monkeypatch):
-    from hullgap.solvers.landmarks.cuda import CudaSpanDesign
+    from hullgap.solvers.primal.landmarks.cuda import CudaSpanDesign
 
     monkeypatch.setattr(schedule, "FEW_ROWS", 0)
     monkeypatch.setattr(choice, "_FEWEST_ROUNDED", 0)

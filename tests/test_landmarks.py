@@ -16,10 +16,10 @@ from sklearn.metrics import log_loss
 
 import hullgap
 from hullgap import LandmarkSVC, LandmarkSVR, kernels
-from hullgap.solvers.landmarks import choice, descent, schedule
-from hullgap.solvers.landmarks.design import SpanDesign
-from hullgap.solvers.landmarks.pool import Pool
-from hullgap.solvers.landmarks.span import Span
+from hullgap.solvers.primal.landmarks import choice, descent, schedule
+from hullgap.solvers.primal.landmarks.design import SpanDesign
+from hullgap.solvers.primal.landmarks.pool import Pool
+from hullgap.solvers.primal.landmarks.span import Span
 from tests.judging import DIRT, dirty_rows, span_objectives
 from tests.support import KERNELS, blobs, dense, in_ball, scores_of, wave
 

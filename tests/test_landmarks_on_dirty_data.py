@@ -10,7 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 import hullgap
 from hullgap import LandmarkSVC, LandmarkSVR, kernels
 from hullgap.estimators import landmark_svr
-from hullgap.solvers.landmarks import choice
+from hullgap.solvers.primal.landmarks import choice
 from tests.random_fits import random_landmark_fit
 
 pytestmark = pytest.mark.filterwarnings("ignore:The .* landmarks miss")

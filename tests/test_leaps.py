@@ -8,8 +8,8 @@ from hullgap import SVC, kernels
 from hullgap.matrices.formula import FormulaMatrix
 from hullgap.native.rounds import Rounds
 from hullgap.native.variables import Variables
-from hullgap.solvers.blocks import leaps
-from hullgap.solvers.blocks.face import walk_on_face
+from hullgap.solvers.dual.blocks import leaps
+from hullgap.solvers.dual.blocks.face import walk_on_face
 from hullgap.solvers.settings import Method
 from tests.judging import forcing, judged_fit
 from tests.support import blobs, conic_minimum

@@ -16,9 +16,9 @@ from sklearn.exceptions import ConvergenceWarning
 
 import hullgap
 from hullgap import LinearSVC, LinearSVR
-from hullgap.solvers.linear import directions, newton, schedule
-from hullgap.solvers.linear.problem import LinearProblem
-from hullgap.solvers.linear.schedule import LinearMethod
+from hullgap.solvers.primal.linear import directions, newton, schedule
+from hullgap.solvers.primal.linear.problem import LinearProblem
+from hullgap.solvers.primal.linear.schedule import LinearMethod
 from tests.judging import DIRT, dirty_rows
 from tests.linear_judging import PROBLEMS, forcing, least_objective, objective_of
 from tests.random_linear_fits import random_linear_fit

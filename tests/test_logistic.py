@@ -11,7 +11,7 @@ from sklearn import datasets
 
 import hullgap
 from hullgap import check_logistic, verify
-from hullgap.solvers import cones
+from hullgap.solvers.geometric import cones
 from tests.support import ROOT, blobs
 
 TABLES = ROOT / "tests/cases/tables"

@@ -14,11 +14,11 @@ from hullgap.matrices import narrow
 from hullgap.matrices.given import FunctionMatrix
 from hullgap.native.rounds import Rounds
 from hullgap.native.rows import _Indicators
-from hullgap.solvers import direct, rescue, schedule, whole
-from hullgap.solvers.blocks import leaps
-from hullgap.solvers.blocks.driver import Decomposition
-from hullgap.solvers.blocks.shard import Shard
-from hullgap.solvers.interior import screening
+from hullgap.solvers.dual import direct, rescue, schedule, whole
+from hullgap.solvers.dual.blocks import leaps
+from hullgap.solvers.dual.blocks.driver import Decomposition
+from hullgap.solvers.dual.blocks.shard import Shard
+from hullgap.solvers.dual.interior import screening
 from hullgap.solvers.settings import Method
 from tests.judging import dirty_rows, forcing, judge_pair, judged_fit, judged_machine
 from tests.random_fits import random_fit

@@ -16,7 +16,7 @@ from hullgap.native.rows import RowData
 from hullgap.native.sums import Terms, kernel_sums, kernel_values
 from hullgap.native.threads import Team
 from hullgap.native.variables import CheckedBatch, Variables
-from hullgap.solvers.blocks import cpu
+from hullgap.solvers.dual.blocks import cpu
 from hullgap.solvers.settings import Method
 from tests.judging import dirty_rows, forcing, judged_fit
 from tests.support import blobs

@@ -8,7 +8,7 @@ import pytest
 
 import hullgap
 from hullgap.estimators import progress
-from hullgap.solvers.blocks import driver
+from hullgap.solvers.dual.blocks import driver
 from tests.support import blobs
 
 JOBS = {

@@ -14,7 +14,7 @@ from hullgap.estimators import calibration, span_posing
 from hullgap.native.threads import Team
 from hullgap.native.whole import Problems
 from hullgap.results import Status
-from hullgap.solvers import dispatch
+from hullgap.solvers.dual import dispatch
 from hullgap.solvers.settings import Method, Settings
 from hullgap.solvers.sharing import solve_in_turns
 from tests.judging import forcing

@@ -36,7 +36,7 @@ def members(name, kind):
 
 def python_surface():
     for module in MODULES:
-        for name in importlib.import_module(module).__all__:
+        for name in sorted(importlib.import_module(module).__all__):
             value = getattr(importlib.import_module(module), name)
             if module == "hullgap.svm":  # which only repeats names
                 yield f"{module}.{name}"

@@ -7,8 +7,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import svm
 
 from hullgap import SVC, NuSVC, costs, kernels
-from hullgap.solvers import drafts, whole
-from hullgap.solvers.blocks.driver import Decomposition
+from hullgap.solvers.dual import drafts, whole
+from hullgap.solvers.dual.blocks.driver import Decomposition
 from tests.judging import dirty_rows, judged_fit
 from tests.support import blobs
 

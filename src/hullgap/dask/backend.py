@@ -12,18 +12,18 @@ from hullgap.matrices.formula import cpu_matrix
 from hullgap.matrices.transform import RowTransform
 from hullgap.native.rounds import select_violators
 from hullgap.native.smo import StopRule
-from hullgap.solvers.blocks.driver import CLEARANCE, block_size, needs_float64, unit_of
-from hullgap.solvers.blocks.protocol import Survey
-from hullgap.solvers.blocks.selection import (
+from hullgap.solvers.dual.blocks.driver import CLEARANCE, block_size, needs_float64, unit_of
+from hullgap.solvers.dual.blocks.protocol import Survey
+from hullgap.solvers.dual.blocks.selection import (
     NEIGHBOUR_SHARE,
     ROUNDS_BETWEEN_SEARCHES,
     block_rule,
     carried_over,
     seeds_of,
 )
-from hullgap.solvers.blocks.shard import drift
-from hullgap.solvers.optimality import Snapshot
-from hullgap.solvers.problem import Problem
+from hullgap.solvers.dual.blocks.shard import drift
+from hullgap.solvers.dual.optimality import Snapshot
+from hullgap.solvers.dual.problem import Problem
 from hullgap.solvers.settings import Settings
 
 _NO_ROWS = np.zeros(0, np.int64)

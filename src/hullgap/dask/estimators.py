@@ -10,8 +10,8 @@ from hullgap.dask.tasks import Tasks
 from hullgap.docstrings import documented_like_its_base
 from hullgap.errors import OptionError
 from hullgap.estimators import landmark_svc, landmark_svr, linear_svc, linear_svr, outcomes, svc, svr
-from hullgap.estimators.pickling import exported_from
 from hullgap.estimators.targets import warn_if_inside_tube
+from hullgap.exports import exported_from
 from hullgap.solvers.settings import Settings
 
 

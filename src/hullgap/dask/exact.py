@@ -19,9 +19,9 @@ from hullgap.matrices.transform import RowTransform
 from hullgap.models.model import Model, Sharing
 from hullgap.models.pairs import pairs_of
 from hullgap.results import Status
+from hullgap.solvers.dual.solution import Solution, Solutions
 from hullgap.solvers.settings import Settings
 from hullgap.solvers.sharing import solve_in_turns
-from hullgap.solvers.solution import Solution, Solutions
 
 
 class ExactFit:

@@ -20,13 +20,13 @@ from hullgap.matrices.formula import LinearMatrix, cpu_matrix
 from hullgap.matrices.merging import Merged
 from hullgap.native.rounds import select_violators
 from hullgap.native.threads import Team, single_threaded_blas
-from hullgap.solvers.blocks.selection import neighbours
-from hullgap.solvers.blocks.shard import Shard, unsettled
-from hullgap.solvers.interior.barrier import Start
-from hullgap.solvers.interior.basic import purify
-from hullgap.solvers.interior.in_features import LocalShards
-from hullgap.solvers.interior.starts import BoxSums
-from hullgap.solvers.problem import Problem
+from hullgap.solvers.dual.blocks.selection import neighbours
+from hullgap.solvers.dual.blocks.shard import Shard, unsettled
+from hullgap.solvers.dual.interior.barrier import Start
+from hullgap.solvers.dual.interior.basic import purify
+from hullgap.solvers.dual.interior.in_features import LocalShards
+from hullgap.solvers.dual.interior.starts import BoxSums
+from hullgap.solvers.dual.problem import Problem
 
 _SIGNS = 2  # that a row's variables may have
 

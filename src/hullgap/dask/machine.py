@@ -17,19 +17,19 @@ from hullgap.matrices.base import KernelMatrix
 from hullgap.matrices.formula import cpu_matrix
 from hullgap.matrices.transform import RowTransform
 from hullgap.results import Status
-from hullgap.solvers.blocks.driver import Decomposition
-from hullgap.solvers.dispatch import solve
-from hullgap.solvers.interior.in_features import basic_solution, with_meeting
-from hullgap.solvers.interior.mehrotra import follow
-from hullgap.solvers.interior.paths import FeaturePath, Shards
-from hullgap.solvers.interior.proposals import crossover_gap, has_vanished, report
-from hullgap.solvers.interior.starts import BoxSums, even_start
-from hullgap.solvers.meeting import shows_a_shared_point
-from hullgap.solvers.optimality import PlaneFigures, assess
-from hullgap.solvers.problem import Problem
-from hullgap.solvers.schedule import FINAL, FIRST_LOOK, LOOK_GROWTH, SLOW
+from hullgap.solvers.dual.blocks.driver import Decomposition
+from hullgap.solvers.dual.dispatch import solve
+from hullgap.solvers.dual.interior.in_features import basic_solution, with_meeting
+from hullgap.solvers.dual.interior.mehrotra import follow
+from hullgap.solvers.dual.interior.paths import FeaturePath, Shards
+from hullgap.solvers.dual.interior.proposals import crossover_gap, has_vanished, report
+from hullgap.solvers.dual.interior.starts import BoxSums, even_start
+from hullgap.solvers.dual.meeting import shows_a_shared_point
+from hullgap.solvers.dual.optimality import PlaneFigures, assess
+from hullgap.solvers.dual.problem import Problem
+from hullgap.solvers.dual.schedule import FINAL, FIRST_LOOK, LOOK_GROWTH, SLOW
+from hullgap.solvers.dual.solution import Solution
 from hullgap.solvers.settings import Method, Settings
-from hullgap.solvers.solution import Solution
 
 _MOST_GATHERINGS = 30
 _LATER_CROSSOVER = 1e-2  # of one machine's gap, since a cluster leaves the path only once

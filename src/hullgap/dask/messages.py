@@ -9,8 +9,8 @@ import numpy as np
 from hullgap.arrays import Array, Floats, Ints, Matrix, stacked
 from hullgap.matrices.transform import RowTransform
 from hullgap.native.variables import Variables
-from hullgap.solvers import formulations
-from hullgap.solvers.problem import Problem
+from hullgap.solvers.dual import formulations
+from hullgap.solvers.dual.problem import Problem
 
 
 class Plan(NamedTuple):

@@ -21,13 +21,13 @@ from hullgap.estimators.options import seed_of
 from hullgap.estimators.span_posing import Posing, SpanRows, TubePosing, solve_each, values_of_a_fit
 from hullgap.native.threads import OutOfTime, Team, single_threaded_blas
 from hullgap.results import Status
-from hullgap.solvers.landmarks.choice import Landmarks, pool_size
-from hullgap.solvers.landmarks.pool import Pool
-from hullgap.solvers.linear.design import Design
-from hullgap.solvers.linear.directions import factored_direction, iterated_direction
-from hullgap.solvers.linear.newton import Newton
-from hullgap.solvers.linear.problem import LinearProblem, Point, Record
-from hullgap.solvers.linear.schedule import WARM_WIDTH, LinearSolution
+from hullgap.solvers.primal.landmarks.choice import Landmarks, pool_size
+from hullgap.solvers.primal.landmarks.pool import Pool
+from hullgap.solvers.primal.linear.design import Design
+from hullgap.solvers.primal.linear.directions import factored_direction, iterated_direction
+from hullgap.solvers.primal.linear.newton import Newton
+from hullgap.solvers.primal.linear.problem import LinearProblem, Point, Record
+from hullgap.solvers.primal.linear.schedule import WARM_WIDTH, LinearSolution
 from hullgap.solvers.settings import Settings
 
 WIDEST_SENT = 2048  # weights of a linear machine whose Hessian is sent

@@ -17,8 +17,8 @@ from hullgap.dask.partitions import Part
 from hullgap.dask.tasks import Tasks, combined, task
 from hullgap.errors import DeviceError
 from hullgap.native.threads import single_threaded_blas
-from hullgap.solvers.linear.penalties import Penalty
-from hullgap.solvers.linear.problem import LinearProblem, Objective, SmoothedLoss
+from hullgap.solvers.primal.linear.penalties import Penalty
+from hullgap.solvers.primal.linear.problem import LinearProblem, Objective, SmoothedLoss
 
 Pose = Callable[[Part, Callable[[LinearProblem], Any]], Any]
 """Does some work on the problem of a part's rows alone, and returns its result."""

@@ -16,7 +16,7 @@ from hullgap.kernels import Kernel
 from hullgap.matrices.base import KernelMatrix
 from hullgap.models.model import Model
 from hullgap.native.threads import Team
-from hullgap.solvers.optimality import GAP_PER_TOL
+from hullgap.solvers.dual.optimality import GAP_PER_TOL
 
 _FLOAT32_ROUNDING = 2.0**-24
 _MAX_FITTED_ROOM = 256 * _FLOAT32_ROUNDING  # of the support vectors' mean score

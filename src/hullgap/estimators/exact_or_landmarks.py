@@ -14,11 +14,11 @@ from hullgap.estimators.spaces import Prepared
 from hullgap.kernels import Kernel
 from hullgap.matrices.base import KernelMatrix
 from hullgap.results import Status
-from hullgap.solvers.landmarks.choice import Goal, Landmarks, pool_size
-from hullgap.solvers.landmarks.feature_span import loses_columns
-from hullgap.solvers.optimality import GAP_PER_TOL
-from hullgap.solvers.problem import Problem
-from hullgap.solvers.schedule import likely_work
+from hullgap.solvers.dual.optimality import GAP_PER_TOL
+from hullgap.solvers.dual.problem import Problem
+from hullgap.solvers.dual.schedule import likely_work
+from hullgap.solvers.primal.landmarks.choice import Goal, Landmarks, pool_size
+from hullgap.solvers.primal.landmarks.feature_span import loses_columns
 from hullgap.solvers.settings import Settings
 
 AUTO = "auto"

@@ -13,7 +13,7 @@ import numpy as np
 from hullgap.arrays import Floats
 from hullgap.estimators.span_posing import TubePosing
 from hullgap.results import Status
-from hullgap.solvers.linear.schedule import LinearSolution
+from hullgap.solvers.primal.linear.schedule import LinearSolution
 from hullgap.solvers.settings import Settings
 
 _FIRST_REACH = 16  # units beyond the tube, to which far targets are moved

@@ -11,8 +11,9 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from hullgap.arrays import Array, Floats, Ints, Matrix, as_matrix, into_ball, slices, squared_lengths
 from hullgap.docstrings import documented
 from hullgap.errors import InputError, OptionError, require_number
-from hullgap.estimators.pickling import Estimator, exported_from
+from hullgap.estimators.pickling import Estimator
 from hullgap.estimators.sparse_interface import for_the_user
+from hullgap.exports import exported_from
 from hullgap.kernels import Kernel
 from hullgap.kernels.dot_product import finite_map
 from hullgap.kernels.expansion import TruncatedMap, degree_for, require_expandable

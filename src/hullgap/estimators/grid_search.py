@@ -18,10 +18,11 @@ from hullgap.errors import InputError, OptionError
 from hullgap.estimators.evaluation import Evaluator, configured
 from hullgap.estimators.folds import Call, last_step
 from hullgap.estimators.paths import Rules, is_ours
-from hullgap.estimators.pickling import Estimator, exported_from
+from hullgap.estimators.pickling import Estimator
 from hullgap.estimators.progress import verbose_display
 from hullgap.estimators.search_results import ONLY_METRIC, metrics_of, warn_of_trouble
 from hullgap.estimators.search_scoring import Scoring, takes_weights
+from hullgap.exports import exported_from
 
 Keywords = dict[str, Any]
 

@@ -16,9 +16,9 @@ from hullgap.estimators.base import StoredShapes, same_kind
 from hullgap.estimators.labelled import Labelled, checked_data
 from hullgap.estimators.options import fitting
 from hullgap.estimators.pairwise import PairwiseClassifier, shared_out
-from hullgap.estimators.pickling import exported_from
 from hullgap.estimators.posing import Machines, Margin
 from hullgap.estimators.spaces import check_kernel_options, space_of
+from hullgap.exports import exported_from
 from hullgap.geometry.norms import Norm
 from hullgap.geometry.reduced import level
 from hullgap.kernels import Kernel, Linear

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from hullgap.arrays import Matrix, centre_of, standard_spread, translated
-from hullgap.solvers.linear.schedule import LinearSolution, Preferences
+from hullgap.solvers.primal.linear.schedule import LinearSolution, Preferences
 from hullgap.solvers.settings import Settings
 
 if TYPE_CHECKING:

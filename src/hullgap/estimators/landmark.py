@@ -24,11 +24,11 @@ from hullgap.models.model import Model
 from hullgap.models.planes import linear_planes
 from hullgap.models.spaces import lacks_formula
 from hullgap.native.threads import single_threaded_blas
-from hullgap.solvers.landmarks.choice import Goal, Landmarks, choose_landmarks, pool_size
-from hullgap.solvers.landmarks.feature_span import FeatureSpan
-from hullgap.solvers.landmarks.pool import Pool
-from hullgap.solvers.landmarks.schedule import FEW_ROWS
-from hullgap.solvers.linear.schedule import LinearSolution
+from hullgap.solvers.primal.landmarks.choice import Goal, Landmarks, choose_landmarks, pool_size
+from hullgap.solvers.primal.landmarks.feature_span import FeatureSpan
+from hullgap.solvers.primal.landmarks.pool import Pool
+from hullgap.solvers.primal.landmarks.schedule import FEW_ROWS
+from hullgap.solvers.primal.linear.schedule import LinearSolution
 from hullgap.solvers.settings import Settings
 
 # A fit warns beyond either of these. docs/landmarks.md has the evidence.

@@ -18,17 +18,17 @@ from hullgap.estimators.nearly_constant import warn_if_nearly_constant
 from hullgap.estimators.one_vs_one import OneVsOne
 from hullgap.estimators.options import fitting, seed_of
 from hullgap.estimators.pairwise import model_of
-from hullgap.estimators.pickling import exported_from
 from hullgap.estimators.posing import Machines, Margin, fit_machines, largest_pair
 from hullgap.estimators.rows import checked_rows_and_y
 from hullgap.estimators.spaces import Prepared, prepare
 from hullgap.estimators.span_posing import PairPosing, SpanRows, solve_each
+from hullgap.exports import exported_from
 from hullgap.models.landmarks import is_on_landmarks
 from hullgap.models.model import Model
 from hullgap.models.pairs import pair_count, pairs_of
 from hullgap.results import Status
-from hullgap.solvers.landmarks.choice import Goal, Landmarks
-from hullgap.solvers.linear.schedule import LinearSolution
+from hullgap.solvers.primal.landmarks.choice import Goal, Landmarks
+from hullgap.solvers.primal.linear.schedule import LinearSolution
 from hullgap.solvers.settings import Settings
 
 

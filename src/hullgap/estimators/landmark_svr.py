@@ -19,19 +19,19 @@ from hullgap.estimators.far_targets import has_far_targets, reached, solve_with_
 from hullgap.estimators.landmark import LandmarkMachine, model_on
 from hullgap.estimators.nearly_constant import warn_if_nearly_constant
 from hullgap.estimators.options import fitting
-from hullgap.estimators.pickling import exported_from
 from hullgap.estimators.rows import checked_rows_and_y
 from hullgap.estimators.single import model_of_machine
 from hullgap.estimators.span_posing import SpanRows, TubePosing, solve_each
 from hullgap.estimators.svr import SVR
 from hullgap.estimators.targets import middle_of, unit_of, warn_if_inside_tube
+from hullgap.exports import exported_from
 from hullgap.models.landmarks import is_on_landmarks
 from hullgap.models.model import Model
 from hullgap.results import Status
-from hullgap.solvers.formulations import tube
-from hullgap.solvers.landmarks.choice import Goal, Landmarks
-from hullgap.solvers.landmarks.schedule import FEW_ROWS
-from hullgap.solvers.linear.schedule import LinearSolution
+from hullgap.solvers.dual.formulations import tube
+from hullgap.solvers.primal.landmarks.choice import Goal, Landmarks
+from hullgap.solvers.primal.landmarks.schedule import FEW_ROWS
+from hullgap.solvers.primal.linear.schedule import LinearSolution
 from hullgap.solvers.settings import Settings
 
 _SHARED_WITH_SVR = ("C", "epsilon", "kernel", "degree", "gamma", "coef0")

@@ -19,9 +19,9 @@ from hullgap.estimators.rows import checked_rows
 from hullgap.estimators.sparse_interface import for_the_user
 from hullgap.matrices.columns import columns_to_keep
 from hullgap.results import Status
-from hullgap.solvers.linear.design import Design
-from hullgap.solvers.linear.problem import LinearProblem, Point
-from hullgap.solvers.linear.schedule import (
+from hullgap.solvers.primal.linear.design import Design
+from hullgap.solvers.primal.linear.problem import LinearProblem, Point
+from hullgap.solvers.primal.linear.schedule import (
     FORCED_LINEAR_METHOD,
     LinearSolution,
     Preferences,

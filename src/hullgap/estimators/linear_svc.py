@@ -12,12 +12,12 @@ from hullgap.estimators.base import same_kind
 from hullgap.estimators.labelled import encoded_classes, lone_class, weighted_classes
 from hullgap.estimators.linear import LinearMachine, LinearRows
 from hullgap.estimators.options import fitting
-from hullgap.estimators.pickling import exported_from
 from hullgap.estimators.rows import checked_rows_and_y
-from hullgap.solvers.linear.design import Design
-from hullgap.solvers.linear.joint_loss import JointProblem
-from hullgap.solvers.linear.problem import LinearProblem
-from hullgap.solvers.linear.row_loss import PlaneProblem
+from hullgap.exports import exported_from
+from hullgap.solvers.primal.linear.design import Design
+from hullgap.solvers.primal.linear.joint_loss import JointProblem
+from hullgap.solvers.primal.linear.problem import LinearProblem
+from hullgap.solvers.primal.linear.row_loss import PlaneProblem
 
 
 @exported_from("hullgap")

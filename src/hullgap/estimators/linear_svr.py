@@ -13,14 +13,14 @@ from hullgap.estimators.base import same_kind
 from hullgap.estimators.linear import LinearMachine, LinearRows
 from hullgap.estimators.nearly_constant import warn_if_nearly_constant
 from hullgap.estimators.options import fitting
-from hullgap.estimators.pickling import exported_from
 from hullgap.estimators.rows import checked_rows_and_y
 from hullgap.estimators.targets import middle_of, unit_of, warn_if_inside_tube
-from hullgap.solvers.linear.design import Design
-from hullgap.solvers.linear.moved_targets import solve_with_targets_in_reach
-from hullgap.solvers.linear.problem import LinearProblem, Point
-from hullgap.solvers.linear.row_loss import PlaneProblem
-from hullgap.solvers.linear.schedule import LinearSolution, Preferences
+from hullgap.exports import exported_from
+from hullgap.solvers.primal.linear.design import Design
+from hullgap.solvers.primal.linear.moved_targets import solve_with_targets_in_reach
+from hullgap.solvers.primal.linear.problem import LinearProblem, Point
+from hullgap.solvers.primal.linear.row_loss import PlaneProblem
+from hullgap.solvers.primal.linear.schedule import LinearSolution, Preferences
 from hullgap.solvers.settings import Settings
 
 _LOSSES = ("epsilon_insensitive", "squared_epsilon_insensitive")

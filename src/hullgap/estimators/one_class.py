@@ -15,10 +15,10 @@ from hullgap.estimators import boundary_room, outcomes
 from hullgap.estimators.base import same_kind
 from hullgap.estimators.options import fitting
 from hullgap.estimators.own_help import OwnHelp, kernel_sums_of, warn_of_self_support
-from hullgap.estimators.pickling import exported_from
 from hullgap.estimators.rows import TrainingRows, checked_rows
 from hullgap.estimators.single import Machine, SingleMachine
 from hullgap.estimators.spaces import Prepared, prepare
+from hullgap.exports import exported_from
 from hullgap.kernels import Kernel
 from hullgap.kernels.given import row_count
 from hullgap.matrices.base import KernelMatrix
@@ -26,8 +26,8 @@ from hullgap.matrices.typical import typical_size
 from hullgap.models.p_values import LeftOutScores, same_rows
 from hullgap.native.threads import Team
 from hullgap.results import Status
-from hullgap.solvers import formulations
-from hullgap.solvers.dispatch import solve_problem
+from hullgap.solvers.dual import formulations
+from hullgap.solvers.dual.dispatch import solve_problem
 from hullgap.solvers.settings import Settings
 
 _ROUNDINGS = 32 * EPSILON  # of the offset, by which it is lowered so that rows on the boundary stay inside

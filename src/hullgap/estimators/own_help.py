@@ -31,8 +31,8 @@ from hullgap.models.model import Model
 from hullgap.models.p_values import LeftOutScores
 from hullgap.models.spaces import is_compiled, take
 from hullgap.native.threads import Team, single_threaded_blas
-from hullgap.solvers import formulations
-from hullgap.solvers.dispatch import solve_problem
+from hullgap.solvers.dual import formulations
+from hullgap.solvers.dual.dispatch import solve_problem
 from hullgap.solvers.settings import DEFAULT_MEMORY, Settings
 from hullgap.text import some
 

@@ -3,33 +3,22 @@
 Format 0 is a pickle without the number. It holds an estimator's attributes as they were, internal classes included.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, Self
 
 from sklearn.base import BaseEstimator
 
 from hullgap.errors import InputError
+from hullgap.exports import Exportable
 from hullgap.models.validation import MALFORMED
 
 PICKLE_FORMAT = 2
 
 _FORMAT_KEY = "_hullgap_format"
 
-Exported = TypeVar("Exported")
 
-
-def exported_from(package: str) -> Callable[[Exported], Exported]:
-    """Return a decorator that makes pickles name a class by this package, so that its module is free to move."""
-
-    def rename(exported: Exported) -> Exported:
-        exported.__module__ = package
-        return exported
-
-    return rename
-
-
-class Estimator(BaseEstimator):  # type: ignore[misc]
+class Estimator(BaseEstimator, metaclass=Exportable):  # type: ignore[misc]
     """The base of all our estimators. One that holds an internal object overrides `_store` and `_restore`."""
 
     # A subclass written for scikit-learn's class may extend this. Our own parameters are checked by `fit`.

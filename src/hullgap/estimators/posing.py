@@ -13,11 +13,11 @@ from hullgap.models.model import Model
 from hullgap.models.pairs import pair_count, pairs_of, pairwise_sharing
 from hullgap.models.spaces import Space
 from hullgap.results import Status
-from hullgap.solvers.dispatch import solve
-from hullgap.solvers.formulations import Formulation, Hulls, Sides, SoftMargin
-from hullgap.solvers.problem import Problem
+from hullgap.solvers.dual.dispatch import solve
+from hullgap.solvers.dual.formulations import Formulation, Hulls, Sides, SoftMargin
+from hullgap.solvers.dual.problem import Problem
+from hullgap.solvers.dual.solution import Solutions
 from hullgap.solvers.settings import Settings
-from hullgap.solvers.solution import Solutions
 
 _BATCH_VARIABLES = 2**19  # of the pairs that are posed and solved together
 

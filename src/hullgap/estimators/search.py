@@ -14,8 +14,9 @@ from hullgap.docstrings import documented
 from hullgap.errors import OptionError, require_choice, require_number
 from hullgap.estimators.grid_search import GridSearchCV
 from hullgap.estimators.labelled import checked_data
-from hullgap.estimators.pickling import Estimator, exported_from
+from hullgap.estimators.pickling import Estimator
 from hullgap.estimators.svc import SVC
+from hullgap.exports import exported_from
 from hullgap.kernels import Kernel
 from hullgap.kernels.naming import scaled_gamma
 from hullgap.models.spaces import is_function, is_precomputed

@@ -14,8 +14,8 @@ from hullgap.kernels.given import row_count
 from hullgap.models.model import Model, Sharing
 from hullgap.models.spaces import is_precomputed, take
 from hullgap.results import Status
+from hullgap.solvers.dual.solution import Solution
 from hullgap.solvers.settings import Settings
-from hullgap.solvers.solution import Solution
 
 
 class Machine(NamedTuple):

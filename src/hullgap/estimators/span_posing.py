@@ -12,13 +12,13 @@ from hullgap.matrices.devices import on_either, uses_gpu
 from hullgap.matrices.transform import require_no_overflow
 from hullgap.native.threads import single_threaded_blas
 from hullgap.results import Status
-from hullgap.solvers.landmarks.choice import Landmarks
-from hullgap.solvers.landmarks.design import SpanDesign
-from hullgap.solvers.landmarks.feature_span import FeatureSpan
-from hullgap.solvers.landmarks.problem import SpanProblem
-from hullgap.solvers.landmarks.schedule import FEW_ROWS, solve_on_span
-from hullgap.solvers.landmarks.span import Span
-from hullgap.solvers.linear.schedule import LinearSolution
+from hullgap.solvers.primal.landmarks.choice import Landmarks
+from hullgap.solvers.primal.landmarks.design import SpanDesign
+from hullgap.solvers.primal.landmarks.feature_span import FeatureSpan
+from hullgap.solvers.primal.landmarks.problem import SpanProblem
+from hullgap.solvers.primal.landmarks.schedule import FEW_ROWS, solve_on_span
+from hullgap.solvers.primal.landmarks.span import Span
+from hullgap.solvers.primal.linear.schedule import LinearSolution
 from hullgap.solvers.settings import Settings
 from hullgap.solvers.sharing import problems_at_once, side_by_side, solve_in_turns
 
@@ -64,7 +64,7 @@ class SpanRows(NamedTuple):
         fields = landmarks.span, self.X, self.rows, team, settings.memory, landmarks.suits_float32
         if self.sent is None:
             return SpanDesign(*fields)
-        from hullgap.solvers.landmarks.cuda import CudaSpanDesign
+        from hullgap.solvers.primal.landmarks.cuda import CudaSpanDesign
 
         return CudaSpanDesign(*fields, sent=self.sent)
 
@@ -74,7 +74,7 @@ class SpanRows(NamedTuple):
         def attempt(on_gpu: bool) -> Result:
             if not (on_gpu and isinstance(landmarks.span, Span)):  # explicit features need no kernel values
                 return work(self)
-            from hullgap.solvers.landmarks.cuda import SentRows
+            from hullgap.solvers.primal.landmarks.cuda import SentRows
 
             return work(self._replace(sent=SentRows(landmarks.span, self.X)))
 

@@ -16,10 +16,10 @@ from hullgap.estimators.nearly_constant import warn_if_nearly_constant
 from hullgap.estimators.one_vs_one import OneVsOne
 from hullgap.estimators.options import check_random_state_option, fitting, kernel_settings
 from hullgap.estimators.pairwise import model_of
-from hullgap.estimators.pickling import exported_from
 from hullgap.estimators.posing import Machines, Margin, fit_machines, largest_nu
 from hullgap.estimators.spaces import Prepared, prepare
 from hullgap.estimators.widening import widened
+from hullgap.exports import exported_from
 from hullgap.models.model import Model
 from hullgap.models.pairs import pairs_of
 from hullgap.models.validation import checked_array

@@ -14,19 +14,19 @@ from hullgap.estimators.base import StoredShapes, same_kind
 from hullgap.estimators.hard_tube import require_consistent_copies, solve_hard_tube
 from hullgap.estimators.nearly_constant import warn_if_nearly_constant
 from hullgap.estimators.options import fitting
-from hullgap.estimators.pickling import exported_from
 from hullgap.estimators.rows import TrainingRows, checked_rows_and_y
 from hullgap.estimators.single import Machine, SingleMachine
 from hullgap.estimators.spaces import Prepared, prepare
 from hullgap.estimators.targets import middle_of, unit_of, warn_if_inside_tube
+from hullgap.exports import exported_from
 from hullgap.matrices.base import KernelMatrix
 from hullgap.matrices.typical import typical_size
 from hullgap.results import Status
-from hullgap.solvers import formulations
-from hullgap.solvers.dispatch import solve_problem
-from hullgap.solvers.problem import Problem
+from hullgap.solvers.dual import formulations
+from hullgap.solvers.dual.dispatch import solve_problem
+from hullgap.solvers.dual.problem import Problem
+from hullgap.solvers.dual.solution import Solution
 from hullgap.solvers.settings import Settings
-from hullgap.solvers.solution import Solution
 
 
 class SupportVectorRegressor(RegressorMixin, SingleMachine):  # type: ignore[misc]

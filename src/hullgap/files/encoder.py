@@ -10,7 +10,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from hullgap.arrays import Array, Floats, as_weights, dense
 from hullgap.errors import InputError
-from hullgap.estimators.pickling import Estimator, exported_from
+from hullgap.estimators.pickling import Estimator
+from hullgap.exports import exported_from
 from hullgap.files.cells import spelling
 from hullgap.files.columns import Choices
 from hullgap.files.dataset import emptied, encoded

@@ -5,5 +5,3 @@ from hullgap.geometry.planes import Hyperplane
 from hullgap.geometry.sets import Ball, ConvexSet, Ellipsoid, Hull, Point
 
 __all__ = ["Ball", "ConvexSet", "Ellipsoid", "Hull", "Hyperplane", "Norm", "Point"]
-
-Norm.__module__ = __name__  # by which a pickled model names it

@@ -10,6 +10,7 @@ import numpy as np
 
 from hullgap.arrays import Floats, Ints, as_vector
 from hullgap.errors import InputError, OptionError
+from hullgap.exports import Exportable, exported_from
 
 if TYPE_CHECKING:
     from hullgap.geometry.unit_balls import UnitBall
@@ -17,8 +18,9 @@ if TYPE_CHECKING:
 _WEIGHT_RANGE = 1e100  # on either side of 1, which leaves room for the weighted values
 
 
+@exported_from("hullgap.geometry")
 @dataclass(frozen=True, init=False, repr=False)
-class Norm:
+class Norm(metaclass=Exportable):
     """``(sum of |weights_j x_j|^p)^(1/p)``. Call it on a vector, or on rows. For any other norm, see `Norm.of`.
 
     Parameters

@@ -1,5 +1,6 @@
 """Kernels: each one's formula, domain and power series."""
 
+from hullgap.exports import exported_from
 from hullgap.kernels.base import Kernel
 from hullgap.kernels.dot_product import (
     Exponential,
@@ -32,6 +33,5 @@ __all__ = [
     "Vovk",
 ]
 
-# A pickle names a kernel by this package, so that its module is free to move.
 for _name in __all__:
-    globals()[_name].__module__ = __name__
+    exported_from(__name__)(globals()[_name])

@@ -1,18 +1,19 @@
 """What every kernel knows about itself."""
 
 import dataclasses
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from hullgap.arrays import Floats, Matrix, as_points
 from hullgap.errors import InputError, OptionError
+from hullgap.exports import Exportable
 from hullgap.kernels.recipe import Recipe
 
 
 @dataclasses.dataclass
-class Kernel(ABC):
+class Kernel(metaclass=Exportable):
     """An inner product in a feature space: ``k(x, z) = <Phi(x), Phi(z)>`` (S.svm).
 
     Calling a kernel evaluates its plain formula, the reference for every back end.

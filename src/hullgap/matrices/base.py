@@ -60,7 +60,7 @@ class KernelMatrix(ABC):
 
     A value is at most the product of its two rows' ``scales``, and is off by about one rounding of that product.
     To keep its digits, the matrix may hold the kernel's values less ``shifts[i] + shifts[j] + constant_shift``.
-    Variables that sum to zero cannot see that, and `hullgap.solvers.dispatch.solve` makes up for it otherwise.
+    Variables that sum to zero cannot see that, and `hullgap.solvers.dual.dispatch.solve` makes up for it otherwise.
     """
 
     diagonal: Floats

@@ -9,7 +9,7 @@ from hullgap.native.library import CBatch, CVariables, in_one_piece, index_point
 
 
 class Variables(NamedTuple):
-    """An entry for each dual variable. `hullgap.solvers.problem` states the programme."""
+    """An entry for each dual variable. `hullgap.solvers.dual.problem` states the programme."""
 
     rows: Ints  # its row of the kernel matrix, which several may share
     linear: Floats

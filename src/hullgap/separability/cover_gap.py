@@ -18,9 +18,9 @@ from hullgap.proofs.brackets import Bracket, HullPair, bounded_scores, least_gap
 from hullgap.proofs.kernel_sums import bounded_sums
 from hullgap.separability.cells import Cover
 from hullgap.separability.nearest import hull_gap, joined, matrix_of
-from hullgap.solvers.dispatch import solve
-from hullgap.solvers.formulations import Hulls, Sides
-from hullgap.solvers.problem import Form
+from hullgap.solvers.dual.dispatch import solve
+from hullgap.solvers.dual.formulations import Hulls, Sides
+from hullgap.solvers.dual.problem import Form
 from hullgap.solvers.settings import Settings
 
 MOST_CELLS = 20_000

@@ -21,7 +21,7 @@ from hullgap.separability.distance import settings_for
 from hullgap.separability.extents import least_distance
 from hullgap.separability.nearest import checked_space, has_few_features, in_features, joined
 from hullgap.separability.verdict import Finding, decide_on
-from hullgap.solvers.bodies import body_gap
+from hullgap.solvers.geometric.bodies import body_gap
 from hullgap.solvers.settings import Settings
 
 _TOL = 1e-6

@@ -25,9 +25,9 @@ from hullgap.separability.deferred import Deferring
 from hullgap.separability.distance import settings_for
 from hullgap.separability.nearest import checked_space, conflict_groups, joined, largest_nu
 from hullgap.separability.simplex import bounds_agree, least_hinge_by_simplex
-from hullgap.solvers.direct import IN_FEATURES
-from hullgap.solvers.formulations import Sides, SoftMargin
-from hullgap.solvers.interior.in_features import solve_in_features
+from hullgap.solvers.dual.direct import IN_FEATURES
+from hullgap.solvers.dual.formulations import Sides, SoftMargin
+from hullgap.solvers.dual.interior.in_features import solve_in_features
 from hullgap.solvers.settings import Settings
 
 _AS_GOOD_AS_INFINITE = (1e10, 1e14, 1e18)  # values of C at which the norm's share of the objective is looked at

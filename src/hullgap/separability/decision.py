@@ -16,7 +16,7 @@ from hullgap.proofs.numbers import Integers
 from hullgap.proofs.witnesses import Balance, ExactPlane, Plane, RoundedPlane, SharedPoint
 from hullgap.results import Status
 from hullgap.separability.nearest import Gap, conflict_groups, hull_gap
-from hullgap.solvers.cones import ExactCone, Guess, is_small
+from hullgap.solvers.geometric.cones import ExactCone, Guess, is_small
 from hullgap.solvers.settings import Settings
 
 _SLOW_GUESS = 150  # columns, from which the nearest points find a plane sooner than least squares does

@@ -36,7 +36,7 @@ from hullgap.separability.nearest import (
 )
 from hullgap.separability.tangents import common_tangent
 from hullgap.separability.to_planes import plane_gap
-from hullgap.solvers.body_norms import gap_in_norm
+from hullgap.solvers.geometric.body_norms import gap_in_norm
 from hullgap.solvers.settings import Settings
 
 _MEETING = 100 * EPSILON  # of the rows' extent

@@ -10,7 +10,7 @@ from hullgap.geometry import Ball, Ellipsoid, Norm
 from hullgap.kernels import Kernel, Linear
 from hullgap.proofs.brackets import Bracket
 from hullgap.separability.cells import BodyCover, Cover
-from hullgap.solvers.bodies import OTHER_ROUNDINGS, body_gap
+from hullgap.solvers.geometric.bodies import OTHER_ROUNDINGS, body_gap
 from hullgap.solvers.settings import Settings
 
 _BLOCK = 512

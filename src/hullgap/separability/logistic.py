@@ -19,7 +19,7 @@ from hullgap.separability.design import Design, Interactions
 from hullgap.separability.question import Question
 from hullgap.separability.reasons import Sides, count_text, why_separable, why_touching
 from hullgap.separability.responses import Meaning, posed_labels
-from hullgap.solvers.cones import ExactCone, Guess, is_small
+from hullgap.solvers.geometric.cones import ExactCone, Guess, is_small
 from hullgap.solvers.settings import Settings
 from hullgap.text import some
 

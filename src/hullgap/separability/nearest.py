@@ -23,11 +23,11 @@ from hullgap.proofs.brackets import Bracket, HullPair, bracket_from_scores, line
 from hullgap.proofs.kernel_sums import UNIT, require_definite
 from hullgap.proofs.theorems import parts_distinct_rows
 from hullgap.results import Status
-from hullgap.solvers.conic import Nearest, nearest_in_norm
-from hullgap.solvers.dispatch import solve
-from hullgap.solvers.formulations import Hulls, Sides
+from hullgap.solvers.dual.dispatch import solve
+from hullgap.solvers.dual.formulations import Hulls, Sides
+from hullgap.solvers.dual.solution import Solution
+from hullgap.solvers.geometric.conic import Nearest, nearest_in_norm
 from hullgap.solvers.settings import Settings
-from hullgap.solvers.solution import Solution
 
 # Up to which a polynomial kernel's features are written out.
 _EXPLICIT_WIDTH = 600

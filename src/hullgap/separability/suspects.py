@@ -14,9 +14,9 @@ from scipy.special import expit, logit, softmax
 
 from hullgap.arrays import Floats, Ints, Matrix, as_matrix, centre_of, column_peaks, standard_spread, translated
 from hullgap.kernels import Kernel, Linear
-from hullgap.solvers.landmarks.choice import choose_landmarks, pool_size
-from hullgap.solvers.landmarks.design import SpanDesign
-from hullgap.solvers.landmarks.pool import Pool
+from hullgap.solvers.primal.landmarks.choice import choose_landmarks, pool_size
+from hullgap.solvers.primal.landmarks.design import SpanDesign
+from hullgap.solvers.primal.landmarks.pool import Pool
 from hullgap.solvers.settings import Settings
 
 _FOLDS, _FOLDS_OF_FEW = 5, 10

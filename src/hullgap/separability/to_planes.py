@@ -9,7 +9,7 @@ from hullgap.geometry import Hyperplane, Norm, Point
 from hullgap.geometry.sets import support_of
 from hullgap.proofs.brackets import Bracket
 from hullgap.results import Status
-from hullgap.solvers.bodies import OTHER_ROUNDINGS, BodyGap, Probe
+from hullgap.solvers.geometric.bodies import OTHER_ROUNDINGS, BodyGap, Probe
 
 
 def plane_gap(first: Any, second: Any, norm: Norm, tol: float) -> BodyGap:

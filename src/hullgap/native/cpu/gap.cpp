@@ -1,4 +1,4 @@
-// The sums behind the KKT violation and the duality gap. solvers/optimality.py has the formula.
+// The sums behind the KKT violation and the duality gap. solvers/dual/optimality.py has the formula.
 #include <algorithm>
 #include <cmath>
 #include <vector>

@@ -65,7 +65,7 @@ struct Nearness {
     Index source_cell_count;
 };
 
-// The dual variables of one or more problems. solvers/problem.py states the problem.
+// The dual variables of one or more problems. solvers/dual/problem.py states the problem.
 struct Variables {
     const Index* rows;
     const double* linear;
@@ -209,7 +209,7 @@ struct RoundReport {
     double move_gained;  // by their squared, scaled distance from the anchor
 };
 
-// The sums of solvers/optimality.py for one problem.
+// The sums of solvers/dual/optimality.py for one problem.
 struct GapSums {
     double violation;
     double noise;  // the most that rounding could add to a violation

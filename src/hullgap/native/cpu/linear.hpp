@@ -1,4 +1,4 @@
-// The loops of the linear machines. solvers/linear/problem.py states their problems.
+// The loops of the linear machines. solvers/primal/linear/problem.py states their problems.
 #pragma once
 
 #include "interface.hpp"

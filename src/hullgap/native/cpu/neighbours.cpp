@@ -1,4 +1,4 @@
-// Finding the variables that want to move whose rows are nearest to a few seeds. See solvers/blocks/selection.py.
+// Finding the variables that want to move whose rows are nearest to a few seeds. See solvers/dual/blocks/selection.py.
 #include "ranking.hpp"
 #include "rounds.hpp"
 #include "sums.hpp"

@@ -1,4 +1,4 @@
-// The smoothed losses on which the linear machines take Newton steps. See solvers/linear/row_loss.py.
+// The smoothed losses on which the linear machines take Newton steps. See solvers/primal/linear/row_loss.py.
 #include "linear.hpp"
 #include "vectors.hpp"
 

@@ -1,0 +1,103 @@
+"""What the CPU and GPU back ends share. Each keeps a working copy of the active variables, on which rounds run.
+
+For the rare refreshes, that copy goes back to the `Shard`, and a new one is made.
+"""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from hullgap.arrays import Floats
+from hullgap.solvers.dual.blocks.protocol import Survey
+from hullgap.solvers.dual.blocks.shard import Shard, drift
+from hullgap.solvers.dual.optimality import Snapshot
+
+
+class ResidentBackend(ABC):
+    """A `Backend` for one machine. The shard is up to date only after `_check_in`."""
+
+    def __init__(self, shard: Shard, block_size: int) -> None:
+        self._shard = shard
+        self._block_size = min(block_size, len(shard.dual))
+        self.steps = 0
+        self._sizes = shard.sizes()
+        self._take_up()
+
+    @property
+    def work(self) -> float:
+        return self._shard.work
+
+    @property
+    def in_float64(self) -> bool:
+        return self._shard.in_float64
+
+    def survey(self) -> Survey:
+        return self._survey
+
+    @abstractmethod
+    def improve(self, goal: float, max_steps: int) -> Survey: ...
+
+    @abstractmethod
+    def shrink(self) -> Survey: ...
+
+    @abstractmethod
+    def restore(self) -> Survey: ...
+
+    def refresh(self, clearance: float) -> tuple[Survey, bool]:
+        self._check_in()
+        shard = self._shard
+        with np.errstate(invalid="ignore"):  # a side with no variable, and no limit to the clearance
+            band = self._survey.highest + clearance, self._survey.lowest - clearance
+        recomputed = shard.refresh(shard.support(), shard.squared_move(shard.mass()), *band)
+        return self._take_up(), recomputed
+
+    def resume(self) -> Survey:
+        self._check_in()
+        self._shard.resume()
+        self._sizes = self._shard.sizes()
+        return self._take_up()
+
+    def refresh_work(self) -> float:
+        self._check_in()
+        return len(self._shard.dual) * self._shard.matrix.sum_work(int(np.count_nonzero(self._shard.dual)))
+
+    def snapshot(self) -> Snapshot:
+        self._check_in()
+        return self._shard.snapshot()
+
+    @abstractmethod
+    def _check_out(self) -> None:
+        """Make the working copy of the shard's active variables."""
+
+    @abstractmethod
+    def _extremes(self) -> tuple[Floats, Floats, int]:
+        """Return each group's highest riser and lowest faller in the working copy, and how many are unsettled."""
+
+    @abstractmethod
+    def _hand_back(self) -> Floats | float | None:
+        """Bring the shard's variables and gradient up to date; return the sizes of any new float32 terms."""
+
+    @property
+    def _active_count(self) -> int:
+        return len(self._shard.active)
+
+    def _take_up(self) -> Survey:
+        self._check_out()
+        self._is_checked_in = True
+        return self._resurvey()
+
+    def _check_in(self) -> None:
+        if self._is_checked_in:
+            return
+        shard = self._shard
+        term_sizes = self._hand_back()
+        if term_sizes is not None:
+            shard.error[shard.active] += shard.matrix.error_bounds(shard.variables.rows[shard.active], term_sizes)
+        self._is_checked_in = True
+
+    def _resurvey(self) -> Survey:
+        shard = self._shard
+        highest, lowest, unsettled_count = self._extremes()
+        error = drift(self._sizes, shard.in_float64, shard.matrix.noise, shard.matrix.float32_noise)
+        self._survey: Survey = Survey(highest, lowest, self._active_count, unsettled_count, error)
+        return self._survey

@@ -1,0 +1,1 @@
+"""Distances and separation in norms other than the Euclidean one, between solid bodies, and in exact arithmetic."""

@@ -1,0 +1,171 @@
+"""Newton's method on ever sharper smoothings of the objective: the method of multipliers.
+
+Each *stage* minimises one smoothing, and its shares centre the next. Rows that are far from a kink keep their shares
+through a stage, so the later stages read few rows.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from hullgap.arrays import EPSILON, Floats
+from hullgap.native.threads import Team
+from hullgap.solvers.primal.linear.directions import line_search
+from hullgap.solvers.primal.linear.penalties import Penalty
+from hullgap.solvers.primal.linear.problem import LinearProblem, Objective, Point, Record, SmoothedLoss
+from hullgap.solvers.settings import NO_STEP_LIMIT, Progress, Settings
+
+_SHARPENING = 4.0  # of the width from stage to stage
+_QUICK_STAGE = 2  # steps, after which the width is sharpened twice
+_LEAST_WIDTH = 1e-12  # in units
+_MOST_STAGE_STEPS = 50
+_RECENTRING = 0.1  # a stage ends when Newton's decrement is this share of the shares' move
+_NEGLIGIBLE = 1e-3  # share of the gap aimed at, after which no step is taken
+_SHARP_ENOUGH = 0.4  # share of the same that the smoothing may cause; a sharper one would only slow the steps
+_WHOLE_STEP = 0.9
+_IDLE_STAGES = 3  # with no gain and nothing left to sharpen, after which rounding is to blame
+_CIRCLING_STAGES = 8  # with no gain and no width sharper than all before, since hard stages widen it again
+_LEAST_GAIN = 0.9  # the gap after a stage that gains, over the gap before
+
+_TRIES_ON_SOME_ROWS = 3
+_MOST_NEGLECTED = 1.0  # loss of the rows that were set aside and crossed a kink, over what the stage did
+_MOST_COPIED = 0.3  # share of the rows
+_FEWEST_WORTH_COPYING = 2000
+
+
+class _Stage(NamedTuple):
+    """Where a stage ended."""
+
+    penalty: Penalty
+    shares: Floats
+    residuals: Floats
+    pull: Floats
+    steps: int
+    excess: float  # the rows' part of the duality gap, which the smoothing causes
+
+
+@dataclass(frozen=True)
+class Newton:
+    """Improves the record until its gap is at most ``aim``, a limit is reached, or rounding stops progress."""
+
+    problem: Objective
+    find_direction: Callable[[SmoothedLoss, Floats, Floats, Team], Floats]
+    aim: float
+    record: Record
+    settings: Settings
+
+    def descend(self, weights: Floats, shares: Floats | None, width: float, most_stages: int = NO_STEP_LIMIT) -> None:
+        """Run the stages, of which the first has that width. With no shares given, they are guessed."""
+        problem, record = self.problem, self.record
+        residuals = problem.residuals(weights)
+        shares = problem.shares_for(residuals, width) if shares is None else shares
+        stage = _Stage(problem.penalty(weights, width), shares, residuals, np.zeros(problem.size), 0, math.inf)
+        last_residuals = None
+        idle_stages, circling_stages, least_width = 0, 0, width
+        for _ in range(most_stages):
+            is_stuck = idle_stages == _IDLE_STAGES or circling_stages == _CIRCLING_STAGES
+            if record.gap <= self.aim or is_stuck or self.settings.limit_reached(record.steps):
+                return
+            last_gap, last_objective, before = record.gap, record.objective, stage
+            stage = self._on_some_rows(before, last_residuals, width) or self._on_all_rows(before, width)
+            last_residuals = before.residuals
+            answer = stage.penalty.answer()
+            record.offer(Point(answer, stage.shares), None if problem.is_l1 else stage.residuals, stage.pull)
+            if self.settings.watch:
+                self.settings.watch(Progress(record.steps, record.gap))
+
+            is_too_wide = problem.is_l1 or not self._is_sharp_enough(stage.excess, record.objective)
+            can_sharpen = is_too_wide and width > _LEAST_WIDTH * problem.unit
+            has_gained = record.gap < _LEAST_GAIN * last_gap or record.objective < (1 - self.aim) * last_objective
+            idle_stages = 0 if can_sharpen or has_gained else idle_stages + 1
+            if can_sharpen:
+                width /= _sharpening(stage.steps)
+            circling_stages = 0 if has_gained or width < least_width else circling_stages + 1
+            least_width = min(width, least_width)
+            stage.penalty.recentre(width)
+
+    def _on_all_rows(self, before: _Stage, width: float) -> _Stage:
+        loss = self.problem.smoothed(before.residuals, before.shares, width)
+        steps = self._minimise(loss, before.penalty, np.zeros(self.problem.size), None)
+        residuals = self.problem.residuals(before.penalty.weights)
+        return _Stage(before.penalty, loss.shares, residuals, loss.pull, steps, loss.excess)
+
+    def _on_some_rows(self, before: _Stage, last_residuals: Floats | None, width: float) -> _Stage | None:
+        """Run a stage on the rows that are near a kink, if they are few. Return None if others proved to matter."""
+        problem, count = self.problem, len(before.shares)
+        if last_residuals is None or not problem.has_kinks or count < _FEWEST_WORTH_COPYING:
+            return None
+        if problem.is_l1:  # a fixed pull might draw the weights without end
+            return None
+        if not isinstance(problem, LinearProblem):  # its rows are elsewhere
+            return None
+        moves = np.abs(before.residuals - last_residuals)
+        moves = moves if moves.ndim == 1 else moves.max(axis=1)
+        is_active = problem.clearance(before.residuals, before.shares) <= moves + width
+        for _ in range(_TRIES_ON_SOME_ROWS):
+            rows = np.flatnonzero(is_active)
+            if not 0 < len(rows) <= _MOST_COPIED * count:
+                break
+            part, shares = problem.on_rows(rows), before.shares.copy()
+            fixed_pull = before.pull - part.pull(shares[rows])
+            loss, penalty = part.smoothed(before.residuals[rows], shares[rows], width), before.penalty.copy()
+            steps = self._minimise(loss, penalty, fixed_pull, self.record.objective)
+            shares[rows] = loss.shares
+            residuals = problem.residuals(penalty.weights)
+            clearance = problem.clearance(residuals, shares)
+            crossed = np.flatnonzero((clearance < 0) & ~is_active)
+            neglected = -problem.caps[crossed] @ clearance[crossed]
+            if neglected <= max(_MOST_NEGLECTED * (loss.move + loss.excess), self.aim * self.record.objective / 2):
+                return _Stage(penalty, shares, residuals, fixed_pull + loss.pull, steps, loss.excess)
+            is_active[crossed] = True
+        return None
+
+    def _minimise(self, loss: SmoothedLoss, penalty: Penalty, fixed_pull: Floats, objective: float | None) -> int:
+        """Take the Newton steps of one stage, and return how many. A stage on some rows is told the whole objective."""
+        for steps in range(_MOST_STAGE_STEPS):
+            downhill = loss.pull + fixed_pull + penalty.pull
+            wanted = self.aim * (objective or loss.loss + penalty.value)
+            if loss.excess + penalty.excess(downhill) <= wanted / 2 or self.settings.limit_reached(self.record.steps):
+                return steps
+            direction = self.find_direction(loss, penalty.curvature, downhill, self.settings.team)
+            decrement = float(downhill @ direction)
+            if not decrement > 0:
+                return steps
+            loss.aim(direction)
+            step = line_search(partial(_slope_at, loss, penalty, direction, float(fixed_pull @ direction)), decrement)
+            loss.advance(step)
+            penalty.move_to(penalty.weights + step * direction)
+            self.record.steps += 1
+            if step == 0 or decrement <= self._least_decrement(loss, penalty, step, wanted):
+                return steps + 1
+        return _MOST_STAGE_STEPS
+
+    def _least_decrement(self, loss: SmoothedLoss, penalty: Penalty, step: float, wanted: float) -> float:
+        """Return the decrement with which a stage ends. ``wanted`` is the absolute gap that is aimed at."""
+        if self.problem.is_l1 or not self._is_sharp_enough(loss.excess, wanted / self.aim):
+            return max(_RECENTRING * (loss.move + penalty.move), _NEGLIGIBLE * wanted)
+        # The rest of the gap is the gradient's, which stays large after a step that a kink has cut short.
+        return _NEGLIGIBLE * wanted if step > _WHOLE_STEP else EPSILON * wanted / self.aim
+
+    def _is_sharp_enough(self, excess: float, objective: float) -> bool:
+        return excess <= _SHARP_ENOUGH * self.aim * objective
+
+
+def _sharpening(steps: int) -> float:
+    """Return by how much to narrow the smoothing after a stage of so many steps."""
+    if steps == _MOST_STAGE_STEPS:
+        return 1 / _SHARPENING
+    return _SHARPENING**2 if steps <= _QUICK_STAGE else _SHARPENING
+
+
+def _slope_at(
+    loss: SmoothedLoss, penalty: Penalty, direction: Floats, fixed_fall: float, step: float
+) -> tuple[float, float]:
+    """Return how fast a stage's objective falls at that step, and its curvature."""
+    loss_fall, loss_curvature = loss.slope_at(step)
+    penalty_fall, penalty_curvature = penalty.slope_at(direction, step)
+    return loss_fall + penalty_fall + fixed_fall, loss_curvature + penalty_curvature

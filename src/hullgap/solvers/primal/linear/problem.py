@@ -1,0 +1,246 @@
+"""The problem of a linear machine, and the duality gap by which every method's result is judged.
+
+It minimises ``penalty(weights) + sum(cap * loss(residual))``. The penalty is half the weights' squared length, or
+else their 1-norm. Each loss is the largest of ``share * residual - price(share)`` over the shares that it allows, so
+any shares give a lower bound. The rows, summed by their caps and shares, *pull* the weights away from zero.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from hullgap.arrays import EPSILON, Floats, Ints
+from hullgap.solvers.primal.linear.design import Design, Products
+from hullgap.solvers.primal.linear.penalties import Lasso, Penalty, Ridge
+
+EDGE = 1e-3
+"""The width, in units, over which shares are guessed from weights alone."""
+
+_ROUNDING = 1e-13  # of an objective
+
+
+class Point(NamedTuple):
+    """Primal and dual variables."""
+
+    weights: Floats  # flat
+    shares: Floats
+
+
+class Standing(NamedTuple):
+    """How good a point is."""
+
+    objective: float
+    excess: float  # over the lower bound that its shares give
+
+
+class SmoothedLoss(ABC):
+    """The rows' loss with its kinks rounded off, as a function of the weights, at the present weights.
+
+    The shares may leave the last ones at the price ``width / 2 * change**2``. So minimising over the weights is a
+    proximal step on the dual problem, and the steps reach the optimum however wide the smoothing is.
+    """
+
+    shares: Floats
+    loss: float  # without the smoothing
+    excess: float  # the rows' part of the duality gap
+    move: float  # twice the price of the shares' change
+
+    @property
+    @abstractmethod
+    def pull(self) -> Floats:
+        """The gradient, negated."""
+
+    @abstractmethod
+    def hessian(self) -> Floats:
+        """Return the matrix of second derivatives."""
+
+    @abstractmethod
+    def hessian_diagonal(self) -> Floats:
+        """Return its diagonal."""
+
+    @abstractmethod
+    def hessian_times(self, vector: Floats) -> Floats:
+        """Return its product with a vector."""
+
+    @abstractmethod
+    def aim(self, direction: Floats) -> None:
+        """Choose the line along which the weights will move."""
+
+    @abstractmethod
+    def slope_at(self, step: float) -> tuple[float, float]:
+        """Return how fast the loss falls at that step along the line, and its curvature."""
+
+    @abstractmethod
+    def advance(self, step: float) -> None:
+        """Move along the line."""
+
+
+class Objective(ABC):
+    """What Newton's method and the `Record` see of a problem. They never look inside its residuals or its shares."""
+
+    is_l1: bool
+    unit: float  # the size of a typical residual
+    has_free_intercept = False
+
+    @property
+    @abstractmethod
+    def size(self) -> int:
+        """The number of weights."""
+
+    @property
+    @abstractmethod
+    def has_kinks(self) -> bool:
+        """Whether the loss needs smoothing."""
+
+    @abstractmethod
+    def residuals(self, weights: Floats) -> Floats:
+        """Return what each row's loss is a function of."""
+
+    @abstractmethod
+    def zero_shares(self) -> Floats:
+        """Return shares that pull on nothing."""
+
+    @abstractmethod
+    def pull(self, shares: Floats) -> Floats:
+        """Return the rows' sum by their caps and shares."""
+
+    @abstractmethod
+    def loss_and_excess(self, residuals: Floats, shares: Floats, shrink: float = 1.0) -> tuple[float, float]:
+        """Return the rows' part of the objective, and of the duality gap with their pull times ``shrink``."""
+
+    @abstractmethod
+    def smoothed(self, residuals: Floats, shares: Floats, width: float) -> SmoothedLoss:
+        """Return the loss, rounded off over ``width`` about these shares."""
+
+    @abstractmethod
+    def penalty(self, weights: Floats, width: float) -> Penalty:
+        """Return the penalty at these weights, with any kinks rounded off over ``width``."""
+
+    def masses(self, shares: Floats) -> Floats:
+        """Return the sum of the rows' caps times their shares' sizes; and the same with the rows' lengths as factors.
+
+        Only if the problem ``has_free_intercept``.
+        """
+        raise NotImplementedError
+
+    def shares_for(self, residuals: Floats, width: float) -> Floats:
+        """Return shares that are guessed from the residuals alone, by a smoothing of that width."""
+        return self.smoothed(residuals, self.zero_shares(), width).shares
+
+    def origin(self) -> Point:
+        return Point(np.zeros(self.size), self.zero_shares())
+
+    def standing(self, point: Point, residuals: Floats, pull: Floats) -> Standing:
+        """Return the objective and the gap of a point. The gap is a sum of terms that are not negative."""
+        if self.has_free_intercept:
+            return self._standing_when_balanced(point, residuals, pull)
+        weights, shares = point
+        if self.is_l1:
+            shrink = 1 / max(np.abs(pull).max(), 1.0)  # a stronger pull on any weight bounds nothing
+            penalty = np.abs(weights).sum()
+            mismatch = (np.abs(weights) - shrink * pull * weights).sum()
+        else:
+            shrink = 1.0
+            penalty = weights @ weights / 2
+            mismatch = (weights - pull) @ (weights - pull) / 2
+        loss, excess = self.loss_and_excess(residuals, shares, shrink)
+        return Standing(float(penalty + loss), float(mismatch + excess))
+
+    def _standing_when_balanced(self, point: Point, residuals: Floats, pull: Floats) -> Standing:
+        """Shares bound nothing while they pull on a free intercept. So allow for cutting those of the stronger sign."""
+        normal, imbalance = point.weights[:-1], abs(pull[-1])
+        loss, excess = self.loss_and_excess(residuals, point.shares)
+        mass, longest_pull = self.masses(point.shares)
+        cut = 2 * imbalance / (mass + imbalance) if imbalance else 0.0
+        mismatch = (np.linalg.norm(normal - pull[:-1]) + cut * longest_pull) ** 2 / 2
+        return Standing(float(normal @ normal / 2 + loss), float(mismatch + excess + cut * loss))
+
+
+@dataclass(frozen=True)
+class LinearProblem(Objective):
+    """A problem whose rows are in this process, with a residual and a share for each."""
+
+    design: Products
+    caps: Floats  # each above zero
+    is_l1: bool
+    unit: float
+
+    @abstractmethod
+    def on_rows(self, rows: Ints) -> Self:
+        """Return the problem of these rows alone."""
+
+    @abstractmethod
+    def clearance(self, residuals: Floats, shares: Floats) -> Floats:
+        """Return how far each row's residual may move before its share must change."""
+
+    @abstractmethod
+    def start_from(self, planes: Floats, shares: Floats | None) -> Point | None:
+        """Return a point with these planes, which have a row each, and with the shares if they are allowed here."""
+
+    @property
+    def stored(self) -> Design:
+        """The rows themselves, which every method but Newton's needs."""
+        assert isinstance(self.design, Design)
+        return self.design
+
+    @property
+    def pass_work(self) -> float:
+        """The work of scoring all the stored rows."""
+        return self.stored.pass_work * self.size / self.design.width
+
+    def residuals_of_each(self, weights: Floats) -> list[Floats]:
+        """Return the residuals under each row of weights."""
+        return [self.residuals(row) for row in weights]
+
+    def penalty(self, weights: Floats, width: float) -> Penalty:
+        if self.is_l1:
+            return Lasso(self.design.squares_summed(self.caps) / self.caps.sum(), weights, width)
+        return Ridge(weights)
+
+    def sampled(self, count: int) -> Self:
+        """Return the problem of so many rows, one drawn from each stretch of them, with caps that stand for all."""
+        stretch = self.design.count // count
+        sample = self.on_rows(np.arange(count) * stretch + np.random.default_rng(0).integers(stretch, size=count))
+        return replace(sample, caps=sample.caps * (self.caps.sum() / sample.caps.sum()))
+
+
+class Record:
+    """The best weights and the best lower bound so far, which need not come from one point."""
+
+    def __init__(self, problem: Objective, steps: int = 0) -> None:
+        self._problem = problem
+        self.point = problem.origin()
+        self.objective = problem.loss_and_excess(problem.residuals(self.point.weights), self.point.shares)[0]
+        self._excess = self.objective  # over the lower bound
+        self.steps = steps
+
+    @property
+    def gap(self) -> float:
+        """The relative duality gap. Zero is always a lower bound, so it is at most 1."""
+        if self._excess >= self.objective:
+            return 1.0 if self.objective > 0 else 0.0
+        return max(self._excess, 0.0) / self.objective
+
+    def offer(self, point: Point, residuals: Floats | None = None, pull: Floats | None = None) -> None:
+        """Keep what is better of a point. One that has overflowed has nothing."""
+        residuals = self._problem.residuals(point.weights) if residuals is None else residuals
+        pull = self._problem.pull(point.shares) if pull is None else pull
+        objective, excess = self._problem.standing(point, residuals, pull)
+        if not math.isfinite(objective):
+            return
+        weights, shares = self.point
+        # Near the optimum objectives differ by rounding alone, and the gap tells better which point is nearer.
+        if excess < self._excess and objective <= self.objective * (1 + _ROUNDING):
+            self.objective, self._excess = objective, excess
+            weights, shares = point.weights.copy(), point.shares.copy()
+        elif objective < self.objective:
+            self._excess = max(self._excess - (self.objective - objective), EPSILON * self.objective)
+            self.objective = objective
+            weights = point.weights.copy()
+        elif (rebased := excess - (objective - self.objective)) < self._excess:
+            self._excess = max(rebased, EPSILON * objective)
+            shares = point.shares.copy()
+        self.point = Point(weights, shares)

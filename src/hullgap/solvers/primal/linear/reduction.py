@@ -1,0 +1,61 @@
+"""Smaller problems that stand for a wide one, so that Newton's method can factorise its Hessian."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+from scipy.linalg import qr
+
+from hullgap.arrays import Floats, as_matrix, dense
+from hullgap.solvers.primal.linear.design import Design
+from hullgap.solvers.primal.linear.problem import LinearProblem, Point, Record
+
+_MOST_DENSE_ENTRIES = 2**24
+_FEWEST_COLUMNS = 64  # of a working set
+
+Solve = Callable[[LinearProblem, Point], Point]
+
+
+def has_row_basis(problem: LinearProblem) -> bool:
+    """Return whether the optimum lies in the span of the rows, and they are few enough to copy."""
+    design = problem.design
+    return not problem.is_l1 and design.count < design.width and design.count * design.width <= _MOST_DENSE_ENTRIES
+
+
+def solve_in_row_basis(problem: LinearProblem, start: Point, solve: Solve, record: Record) -> None:
+    """Solve in an orthonormal basis of the rows. Sorting and pivoting keep small columns' digits beside large ones."""
+    design = problem.stored
+    columns = np.vstack([dense(design.X).T, np.full(design.count, design.constant)])
+    order = np.argsort(-np.abs(columns).max(axis=1), kind="stable")
+    sorted_basis, triangle, pivots = qr(columns[order], mode="economic", pivoting=True, check_finite=False)
+    basis = sorted_basis[np.argsort(order)]
+    reduced = replace(problem, design=Design(np.ascontiguousarray(triangle.T[np.argsort(pivots)]), 0.0, design.team))
+    coordinates = basis.T @ start.weights.reshape(design.width, -1)
+    weights, shares = solve(reduced, Point(_with_blank_intercept(coordinates), start.shares))
+    record.offer(Point((basis @ weights.reshape(design.count + 1, -1)[:-1]).ravel(), shares))
+
+
+def _with_blank_intercept(weights: Floats) -> Floats:
+    return np.vstack([weights, np.zeros(weights.shape[1])]).ravel()
+
+
+def solve_on_columns(
+    problem: LinearProblem, start: Point, solve: Solve, record: Record, goes_on: Callable[[], bool]
+) -> None:
+    """Under the 1-norm, solve on the columns that have weight and those that are pulled hardest, while others are."""
+    design, (weights, shares) = problem.stored, start
+    pull = problem.pull(shares if shares.any() else problem.shares_for(problem.residuals(weights), problem.unit))
+    chosen = None
+    while goes_on():
+        urges = np.where(weights != 0, np.inf, np.abs(pull))[:-1]
+        count = max(2 * np.count_nonzero(weights), _FEWEST_COLUMNS)
+        last_chosen, chosen = chosen, np.sort(np.argsort(-urges, kind="stable")[:count])
+        if last_chosen is not None and np.array_equal(chosen, last_chosen):
+            return
+        places = np.append(chosen, design.width - 1)
+        part = replace(problem, design=Design(as_matrix(design.X[:, chosen]), design.constant, design.team))
+        own_weights, shares = solve(part, Point(weights[places], shares))
+        weights = np.zeros(design.width)
+        weights[places] = own_weights
+        pull = problem.pull(shares)
+        record.offer(Point(weights, shares), pull=pull)

@@ -1,0 +1,193 @@
+"""Which methods a linear problem gets, and for how long."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from contextvars import ContextVar
+from dataclasses import replace
+from enum import Enum, auto
+from typing import NamedTuple
+
+import numpy as np
+
+from hullgap import costs
+from hullgap.arrays import Floats
+from hullgap.native.threads import OutOfTime, single_threaded_blas
+from hullgap.results import Status
+from hullgap.solvers.primal.linear.descent import can_descend, descend_by_coordinates
+from hullgap.solvers.primal.linear.design import Design
+from hullgap.solvers.primal.linear.directions import factored_direction, iterated_direction
+from hullgap.solvers.primal.linear.newton import Newton
+from hullgap.solvers.primal.linear.problem import LinearProblem, Point, Record
+from hullgap.solvers.primal.linear.reduction import has_row_basis, solve_in_row_basis, solve_on_columns
+from hullgap.solvers.settings import NO_STEP_LIMIT, Settings
+from hullgap.solvers.sharing import solve_in_turns
+
+_WIDEST_FACTORED = 4096  # weights
+_ITERATED_PASSES = 1000  # over the rows, that conjugate gradients may need in place of one factorisation
+_FEWEST_SWEEPS = 30  # with which coordinate descent is worth a try
+_HINT = 4.0  # the factor by which a user's hint moves that
+_MOST_SWEEPS = 500
+_CHEAP_WORK = 1e7  # within which Newton's method is always chosen
+_POLISHED_WORK = 1e5  # of one step, within which it goes on to the last digits
+_LAST_DIGITS = 1e-14
+WARM_WIDTH = 1 / 64  # of the first smoothing, in units, if the start is near the optimum
+
+_THINNING = 8  # one row in so many is in the sample
+_FEWEST_SAMPLED = 2000
+_SAMPLED_PER_WEIGHT = 30
+_ROUGH_GAP = 1e-2
+_ROUGH_STAGES = 2
+_SAMPLED_WIDTH = 1 / 8
+
+
+class LinearMethod(Enum):
+    COORDINATES = auto()
+    NEWTON = auto()
+    NEWTON_CG = auto()
+
+
+FORCED_LINEAR_METHOD: ContextVar[LinearMethod | None] = ContextVar("forced_linear_method", default=None)
+"""Set by tests: the method for every linear fit that starts in this context, whatever it costs."""
+
+
+class Preferences(NamedTuple):
+    """What may be said of the method. None of it changes the problem."""
+
+    prefers_descent: bool | None
+    seed: int  # of the order of the sweeps
+    method: LinearMethod | None
+
+
+class LinearSolution(NamedTuple):
+    point: Point
+    objective: float
+    gap: float
+    steps: int
+    status: Status
+
+    @classmethod
+    def of(cls, record: Record, settings: Settings) -> "LinearSolution":
+        """Return the best that the record holds, now that the methods have ended."""
+        status = Status.OPTIMAL if record.gap <= settings.tol else settings.limit_reached(record.steps)
+        return cls(record.point, record.objective, record.gap, record.steps, status or Status.STALLED)
+
+    def or_else(self, rough_weights: Floats) -> "LinearSolution":
+        """Return this; or if the time ran out before any weights were judged, those, of which nothing is proved."""
+        if self.status != Status.OUT_OF_TIME or self.point.weights.any():
+            return self
+        return self._replace(point=self.point._replace(weights=rough_weights), gap=1.0)
+
+    def or_better(self, earlier: "LinearSolution | None") -> "LinearSolution":
+        """Return this, unless it went on from an earlier solution and the time ran out before it was as good."""
+        if earlier is None or self.status != Status.OUT_OF_TIME or self.objective < earlier.objective:
+            return self
+        return earlier
+
+
+def side_by_side(
+    work: Callable[[int, Design, Settings], Status], count: int, design: Design, settings: Settings
+) -> None:
+    """Call ``work`` for each of ``count`` machines, with a design and settings that hold its threads and its time.
+
+    It is called again for a machine that ran out of its time, if the others have left some.
+    """
+    team = settings.team
+    least_work = costs.SWEEP_PASSES * _FEWEST_SWEEPS * design.pass_work
+    is_shared = count > 1 and least_work > _CHEAP_WORK  # smaller fits are mostly Python, which takes turns
+    each = replace(settings, team=team.part(max(team.size // count, 1))) if is_shared else settings
+
+    def work_on(index: int, own: Settings) -> Status:
+        own = replace(own, team=own.team.until(own.deadline))
+        return work(index, design.with_team(own.team), own)
+
+    with single_threaded_blas():
+        solve_in_turns(work_on, dict.fromkeys(range(count), 1.0), each, min(team.size, count) if is_shared else 1)
+
+
+def solve_linear(
+    problem: LinearProblem, start: Point | None, preferences: Preferences, settings: Settings
+) -> LinearSolution:
+    """Give coordinate descent as much work as Newton's method would take, if that is enough to be of use."""
+    record = Record(problem)
+    is_factored, step_work = _newton_plan(problem, preferences)
+    passes = _passes_allowed(problem, step_work, preferences, settings)
+    # The weights' error goes as the root of the gap, and Newton's last steps are its cheapest.
+    aim = min(settings.tol, max(settings.tol**2 if step_work > _POLISHED_WORK else 0.0, _LAST_DIGITS))
+    with np.errstate(all="ignore"), suppress(OutOfTime, np.linalg.LinAlgError):  # what overflows is never recorded
+        if start is not None:
+            record.offer(start)
+        if passes and record.gap > aim:
+            descend_by_coordinates(problem, start or problem.origin(), passes, preferences.seed, record, settings)
+        if not (passes and record.gap <= settings.tol) and preferences.method != LinearMethod.COORDINATES:
+            newton = Newton(problem, factored_direction if is_factored else iterated_direction, aim, record, settings)
+            if preferences.method is None and not is_factored and (problem.is_l1 or has_row_basis(problem)):
+                _run_reduced(problem, newton, preferences)
+            else:
+                _run_newton(problem, newton, start)
+    return LinearSolution.of(record, settings)
+
+
+def _run_newton(problem: LinearProblem, newton: Newton, start: Point | None, most_stages: int = NO_STEP_LIMIT) -> None:
+    """Run it from the start; or else from the rough solution of a sample, if the rows are many for their columns."""
+    record = newton.record
+    sample_size = problem.design.count // _THINNING
+    if start is not None:
+        newton.descend(*start, WARM_WIDTH * problem.unit, most_stages)
+    elif record.steps or sample_size < max(_FEWEST_SAMPLED, _SAMPLED_PER_WEIGHT * problem.size):
+        newton.descend(*record.point, problem.unit, most_stages)
+    else:
+        sample = problem.sampled(sample_size)
+        rough = Record(sample)
+        settings = replace(newton.settings, watch=None, max_steps=newton.settings.max_steps // 2)
+        _run_newton(sample, Newton(sample, newton.find_direction, _ROUGH_GAP, rough, settings), None, _ROUGH_STAGES)
+        record.steps = rough.steps
+        newton.descend(rough.point.weights, None, _SAMPLED_WIDTH * problem.unit, most_stages)
+
+
+def _run_reduced(problem: LinearProblem, newton: Newton, preferences: Preferences) -> None:
+    """Run it on smaller problems that stand for a wide one."""
+    record, settings = newton.record, newton.settings
+
+    def solve(part: LinearProblem, start: Point) -> Point:
+        own = Record(part, record.steps)
+        own.offer(start)
+        direction = factored_direction if _newton_plan(part, preferences)[0] else iterated_direction
+        with suppress(OutOfTime):
+            Newton(part, direction, newton.aim, own, settings).descend(*start, part.unit)
+        record.steps = own.steps
+        return own.point
+
+    def goes_on() -> bool:
+        return record.gap > newton.aim and not settings.limit_reached(record.steps)
+
+    if problem.is_l1:
+        solve_on_columns(problem, record.point, solve, record, goes_on)
+    else:
+        solve_in_row_basis(problem, record.point, solve, record)
+
+
+def _newton_plan(problem: LinearProblem, preferences: Preferences) -> tuple[bool, float]:
+    """Return whether Newton's method should factorise the Hessian, and the work of one of its steps."""
+    factored_work = problem.stored.square_work + costs.normal_equations_work(problem.size) + 2 * problem.pass_work
+    iterated_work = _ITERATED_PASSES * problem.pass_work
+    is_factored = problem.size <= _WIDEST_FACTORED and factored_work <= max(iterated_work, _CHEAP_WORK)
+    if preferences.method is not None:
+        is_factored = preferences.method == LinearMethod.NEWTON
+    return is_factored, factored_work if is_factored else iterated_work
+
+
+def _passes_allowed(problem: LinearProblem, step_work: float, preferences: Preferences, settings: Settings) -> int:
+    """Return the passes that coordinate descent may take. It leaves half of the steps to Newton's method."""
+    if not can_descend(problem):
+        return 0
+    if preferences.method is not None:
+        return settings.max_steps if preferences.method == LinearMethod.COORDINATES else 0
+    if has_row_basis(problem):
+        order = problem.size // problem.design.width * problem.design.count
+        step_work = min(step_work, problem.design.count * problem.size * order / costs.FLOPS)
+    newton_work = costs.LINEAR_NEWTON_STEPS * step_work
+    passes = newton_work / (costs.SWEEP_PASSES * problem.pass_work)
+    fewest = _FEWEST_SWEEPS * {None: 1, True: 1 / _HINT, False: _HINT}[preferences.prefers_descent]
+    if passes < fewest or newton_work < _CHEAP_WORK:
+        return 0
+    return int(min(passes, _MOST_SWEEPS, settings.max_steps // 2))
