@@ -62,7 +62,6 @@ def main():
     parser.add_argument("--alone", action="store_true", help="leave out the peers of the training suites")
     parser.add_argument("--device", default="cpu", help="hullgap's device in the training suites")
     parser.add_argument("--release", metavar="PYTHON", help="also run each suite under this Python's own hullgap")
-    parser.add_argument("--prototype", metavar="FILE", help="a NumPy version of the landmark fit, to time beside it")
     parser.add_argument("--chart", metavar="PNG", help="draw the times of the rbf suite there")
     options = parser.parse_args()
     if unknown := set(options.suites) - set(SUITES):

@@ -1,6 +1,5 @@
 """The landmark machines: beside what people wire by hand, beside the exact fit, and as the rows grow."""
 
-import runpy
 import tempfile
 import warnings
 from pathlib import Path
@@ -30,8 +29,6 @@ def landmarks():
     heading("covtype, 531,012 rows (1, scale)", "fit s", "ratio", "peak MB", "objective", "accuracy")
     ours = apart(_ours, "covtype-full", "LandmarkSVC", 1)
     runs = {"`LandmarkSVC`": ours}
-    if OPTIONS["prototype"]:
-        runs["the same in plain NumPy"] = apart(_prototype)
     if not OPTIONS["alone"]:
         for name in ("LinearSVC", "SGDClassifier"):
             runs[f"`Nystroem` and `{name}`"] = apart(_by_hand, name, limit=_BY_HAND_SECONDS)
@@ -116,14 +113,6 @@ def _ours(name, kind, C):
     yield f"{model.as_function().norm ** 2 / 2 + C * loss:,.0f}"
     yield f"{model.score(queries, answers):.4f}"
     yield f"{model.missed_share_:.2%}" if hasattr(model, "missed_share_") else ""
-
-
-def _prototype():
-    X, y, queries, answers = data.load("covtype-full")
-    fit, gamma = runpy.run_path(OPTIONS["prototype"])["fit"], 1 / X.shape[1] / X.var()
-    yield "warm"
-    (scores, objective, _), timing = timed(lambda: fit(X, y, 1.0, gamma, _LANDMARKS))
-    yield from (timing, f"{objective:,.0f}", f"{np.mean(np.sign(scores(queries)) == answers):.4f}")
 
 
 def _by_hand(name):

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import psutil
 
-OPTIONS = {"limit": 600.0, "alone": False, "device": "cpu", "prototype": None}
+OPTIONS = {"limit": 600.0, "alone": False, "device": "cpu"}
 _REPEAT_BELOW = 2.0  # seconds
 _LEAST_TOTAL = 1.0  # seconds, since a few milliseconds tell little on a shared machine
 
