@@ -37,7 +37,6 @@ SUITES = {
     "landmarks": landmarks.landmarks,
     "nearness": landmarks.nearness,
     "automatic": landmarks.automatic,
-    "covtype": landmarks.exact_covtype,
     "parquet": landmarks.parquet,
     "search": training.search,
     "hard": growth.hard,

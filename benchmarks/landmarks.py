@@ -82,13 +82,6 @@ def _default(name, kind, C, gamma):
     yield f"{len(model.support_):,} landmarks" if getattr(model, "missed_share_", 0) else "the exact fit"
 
 
-def exact_covtype():
-    """The exact fit that gains most from a start on landmarks."""
-    heading("covtype, 100,000 rows (1, scale)", "fit s", "accuracy")
-    timing, (_, accuracy, _) = apart(_ours, "covtype", "SVC", 1)
-    row("`SVC`", timing, accuracy)
-
-
 def parquet():
     heading("two workers of 600 MB", "rows", "files MB", "fit s", "steps", "gap", "accuracy", "driver's peak MB")
     with tempfile.TemporaryDirectory() as folder:

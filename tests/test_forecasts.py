@@ -1,45 +1,11 @@
-"""An exact fit foresees its work: to start from landmarks where that pays, and to say that it will be long."""
+"""An exact fit foresees its work, to say that it will be long."""
 
 import numpy as np
 import pytest
 
-from hullgap import SVC, SVR, NuSVC, OneClassSVM, costs, kernels
+from hullgap import SVC, SVR, OneClassSVM, costs
 from hullgap.estimators import progress
-from hullgap.solvers.dual import forecast, schedule
-from tests.judging import judged_fit, judged_machine
-from tests.support import blobs, wave
-
-
-@pytest.fixture
-def cheap_landmarks(monkeypatch):
-    """Makes a few thousand rows enough."""
-    monkeypatch.setattr(forecast, "_LANDMARKS", 96)
-    monkeypatch.setattr(forecast, "_LEAST_SAVING", 1)
-
-
-@pytest.mark.parametrize(
-    ("shift", "gamma", "is_started"),
-    [(1.0, 0.1, True), (9.0, 0.1, False), (1.0, 1.0, False)],
-    ids=["noisy", "little support", "narrow kernel"],
-)
-def test_a_classifier_starts_from_landmarks_if_they_pay(shift, gamma, is_started, cheap_landmarks, results_of):
-    starts, kernel = results_of(schedule, "landmark_start"), kernels.Gaussian(gamma)
-    assert judged_fit(SVC(kernel=kernel), kernel, *blobs(9000, 4, shift), np.ones(9000)) == "optimal"
-    assert (starts[-1] is not None) == is_started
-
-
-def test_so_does_a_regression(cheap_landmarks, results_of):
-    starts, kernel = results_of(schedule, "landmark_start"), kernels.Gaussian(0.1)
-    assert judged_machine(SVR(kernel=kernel), kernel, *wave(9000, 3), np.ones(9000)) == "optimal"
-    assert starts[-1] is not None
-
-
-@pytest.mark.parametrize("model", [SVC(), NuSVC(nu=0.8), OneClassSVM(), SVC(kernel="sigmoid", gamma=0.01)], ids=str)
-def test_other_fits_do_not(model, request, spy):
-    if model.get_params() != SVC().get_params():
-        request.getfixturevalue("cheap_landmarks")
-    choices = spy(forecast, "choose_landmarks")
-    assert model.fit(*blobs(9000, 4)).fit_status_ == 0 and not choices
+from tests.support import blobs
 
 
 @pytest.fixture

@@ -112,14 +112,10 @@ def design_pass_work(count: int, entries: int, is_sparse: bool) -> float:
     return count * _DESIGN_ROW_WORK + entries * (_DESIGN_SPARSE_WORK if is_sparse else _DESIGN_DENSE_WORK)
 
 
-def landmark_work(count: float, rank: int, value_work: float) -> float:
-    """Return the work of a rough fit of that many rows on the span of so many landmarks."""
-    return count * rank * (_LANDMARK_PASSES * value_work + 2 * rank / FLOPS / _LANDMARK_ROWS_PER_SQUARE)
-
-
 def landmark_fit_work(count: float, rank: int, value_work: float) -> float:
-    """Return the work of a fit to the default tolerance."""
-    return _ROUGH_FITS * landmark_work(count, rank, value_work) + NEWTON_STEPS * normal_equations_work(rank)
+    """Return the work of a fit of that many rows on the span of so many landmarks, to the default tolerance."""
+    rough_fit = count * rank * (_LANDMARK_PASSES * value_work + 2 * rank / FLOPS / _LANDMARK_ROWS_PER_SQUARE)
+    return _ROUGH_FITS * rough_fit + NEWTON_STEPS * normal_equations_work(rank)
 
 
 def choosing_work(pool_size: int, rank: int) -> float:

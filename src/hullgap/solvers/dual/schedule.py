@@ -18,7 +18,7 @@ from hullgap.native.threads import OutOfTime, single_threaded_blas
 from hullgap.results import Status
 from hullgap.solvers.dual.blocks.driver import Decomposition, start_blocks
 from hullgap.solvers.dual.direct import DirectMethod, direct_method
-from hullgap.solvers.dual.forecast import landmark_start, pass_work
+from hullgap.solvers.dual.forecast import pass_work
 from hullgap.solvers.dual.meeting import shows_a_shared_point
 from hullgap.solvers.dual.optimality import Snapshot, assess
 from hullgap.solvers.dual.problem import Batch, Problem
@@ -102,11 +102,9 @@ class _Schedule:
         if direct and (direct_work <= least_block_work or settings.method == direct.name):
             return self._by_direct_method(direct)
 
-        solve_sample = partial(_solve_sample, matrix, settings)
         if is_cold and problem.scale_free:
+            solve_sample = partial(_solve_sample, matrix, settings)
             self._start = sampled_start(matrix, problem, self._start, solve_sample, settings.team)
-        elif is_cold and (start := landmark_start(matrix, problem, solve_sample, settings)) is not None:
-            self._start = start
         solution = self._by_blocks(direct_work / 2)
         if direct and (solution is None or solution.status not in FINAL):
             return self._by_direct_method(direct)
