@@ -16,10 +16,11 @@ from sklearn.metrics import log_loss
 
 import hullgap
 from hullgap import LandmarkSVC, LandmarkSVR, kernels
-from hullgap.solvers.primal.landmarks import choice, descent, schedule
+from hullgap.solvers.primal.landmarks import choice, schedule
 from hullgap.solvers.primal.landmarks.design import SpanDesign
 from hullgap.solvers.primal.landmarks.pool import Pool
 from hullgap.solvers.primal.landmarks.span import Span
+from hullgap.solvers.primal.linear.newton import Newton
 from tests.judging import DIRT, dirty_rows, span_objectives
 from tests.support import KERNELS, blobs, dense, in_ball, scores_of, wave
 
@@ -94,9 +95,9 @@ def test_the_dual_is_for_few_rows(count, landmarks, is_dual, spy):
 
 @pytest.mark.parametrize(("count", "sizes"), [(15_999, []), (16_000, [2000]), (128_000, [2000, 16_000])])
 def test_many_rows_start_from_samples(count, sizes, spy):
-    descents, (X, y) = spy(descent, "_descend"), blobs(count, 4, 2.0)
+    descents, (X, y) = spy(Newton, "descend"), blobs(count, 4, 2.0)
     model = LandmarkSVC(n_landmarks=12).fit(X, y)
-    assert [call[0].design.count for call in descents] == [*sizes, count]
+    assert [call[0].problem.design.count for call in descents] == [*sizes, count]
     assert model.fit_status_ == 0 and model.score(X, y) > 0.83
 
 

@@ -177,6 +177,23 @@ def test_the_thread_count_changes_nothing(problem):
         assert_array_equal(one.coef_, two.coef_)
 
 
+def test_samples_grow_and_leave_half_of_the_steps_to_all_the_rows(spy):
+    descents = spy(newton.Newton, "descend")
+    LinearSVC(loss="hinge", max_iter=100).fit(*blobs(128_000, 4))
+    limits = [(call[0].problem.design.count, call[0].settings.max_steps) for call in descents]
+    assert limits == [(2000, 25), (16_000, 50), (128_000, 100)]
+
+
+def test_a_sample_that_cannot_be_factorised_does_not_end_the_fit(monkeypatch):
+    def direction(loss, *arguments):
+        if len(loss.shares) == 2000:
+            raise np.linalg.LinAlgError
+        return directions.factored_direction(loss, *arguments)
+
+    monkeypatch.setattr(schedule, "factored_direction", direction)
+    assert LinearSVC().fit(*blobs(16_000, 4)).fit_status_ == 0
+
+
 @pytest.mark.parametrize(("count", "is_sampled"), [(15_999, False), (16_000, True)])
 @pytest.mark.parametrize("problem", ["hinge", "tube", "crammer-singer"])
 def test_many_rows_start_from_a_sample_and_end_on_a_few(problem, count, is_sampled, spy):

@@ -19,6 +19,8 @@ from hullgap.solvers.primal.linear.penalties import Penalty
 from hullgap.solvers.primal.linear.problem import LinearProblem, Objective, Point, Record, SmoothedLoss
 from hullgap.solvers.settings import NO_STEP_LIMIT, Progress, Settings
 
+FindDirection = Callable[[SmoothedLoss, Floats, Floats, Team], Floats]
+
 _SHARPENING = 4.0  # of the width from stage to stage
 _QUICK_STAGE = 2  # steps, after which the width is sharpened twice
 _LEAST_WIDTH = 1e-12  # in units
@@ -53,7 +55,7 @@ class Newton:
     """Improves the record until its gap is at most ``aim``, a limit is reached, or rounding stops progress."""
 
     problem: Objective
-    find_direction: Callable[[SmoothedLoss, Floats, Floats, Team], Floats]
+    find_direction: FindDirection
     aim: float
     record: Record
     settings: Settings

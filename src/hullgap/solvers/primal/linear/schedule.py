@@ -19,7 +19,8 @@ from hullgap.solvers.primal.linear.directions import factored_direction, iterate
 from hullgap.solvers.primal.linear.newton import Newton
 from hullgap.solvers.primal.linear.problem import LinearProblem, Point, Record
 from hullgap.solvers.primal.linear.reduction import has_row_basis, solve_in_row_basis, solve_on_columns
-from hullgap.solvers.settings import NO_STEP_LIMIT, Settings
+from hullgap.solvers.primal.linear.samples import SamplePlan, start_from_samples
+from hullgap.solvers.settings import Settings
 from hullgap.solvers.sharing import solve_in_turns
 
 _WIDEST_FACTORED = 4096  # weights
@@ -31,13 +32,7 @@ _CHEAP_WORK = 1e7  # within which Newton's method is always chosen
 _POLISHED_WORK = 1e5  # of one step, within which it goes on to the last digits
 _LAST_DIGITS = 1e-14
 WARM_WIDTH = 1 / 64  # of the first smoothing, in units, if the start is near the optimum
-
-_THINNING = 8  # one row in so many is in the sample
-_FEWEST_SAMPLED = 2000
-_SAMPLED_PER_WEIGHT = 30
-_ROUGH_GAP = 1e-2
-_ROUGH_STAGES = 2
-_SAMPLED_WIDTH = 1 / 8
+_SAMPLES = SamplePlan(rows_per_weight=30, stages=2, step_growth=2, widths=(1.0, 1 / 8), guesses_first_shares=False)
 
 
 class LinearMethod(Enum):
@@ -127,21 +122,17 @@ def solve_linear(
     return LinearSolution.of(record, settings)
 
 
-def _run_newton(problem: LinearProblem, newton: Newton, start: Point | None, most_stages: int = NO_STEP_LIMIT) -> None:
-    """Run it from the start; or else from the rough solution of a sample, if the rows are many for their columns."""
+def _run_newton(problem: LinearProblem, newton: Newton, start: Point | None) -> None:
+    """Run it from the start that is given; or from where coordinate descent ended; or else from samples of the rows."""
     record = newton.record
-    sample_size = problem.design.count // _THINNING
     if start is not None:
-        newton.descend(*start, WARM_WIDTH * problem.unit, most_stages)
-    elif record.steps or sample_size < max(_FEWEST_SAMPLED, _SAMPLED_PER_WEIGHT * problem.size):
-        newton.descend(*record.point, problem.unit, most_stages)
+        newton.descend(*start, WARM_WIDTH * problem.unit)
+    elif record.steps:
+        newton.descend(*record.point, problem.unit)
     else:
-        sample = problem.sampled(sample_size)
-        rough = Record(sample)
-        settings = replace(newton.settings, watch=None, max_steps=newton.settings.max_steps // 2)
-        _run_newton(sample, Newton(sample, newton.find_direction, _ROUGH_GAP, rough, settings), None, _ROUGH_STAGES)
+        rough = start_from_samples(problem, _SAMPLES, newton.find_direction, newton.settings)
         record.steps = rough.steps
-        newton.descend(rough.point.weights, None, _SAMPLED_WIDTH * problem.unit, most_stages)
+        newton.descend(rough.weights, rough.shares, rough.width)
 
 
 def _run_reduced(problem: LinearProblem, newton: Newton, preferences: Preferences) -> None:
