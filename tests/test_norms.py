@@ -75,6 +75,22 @@ def test_the_norm_of_a_ball_or_of_a_thin_box():
     assert distance([[3, 4]], [[0, 0]], norm=Norm.of([[1, 0], [0, 1], [-1, 0], [0, -1]]).dual).value == pytest.approx(4)
 
 
+def test_rows_give_the_norm_of_their_hull():
+    corners = np.vstack([X[:7], -X[:7]])
+    of_rows, of_hull = Norm.of(corners), Norm.of(Hull(corners))
+    assert repr(of_rows) == repr(of_hull) == "Norm.of(Hull(...))"
+    assert of_rows(X[7:12]).tolist() == of_hull(X[7:12]).tolist()
+
+
+@pytest.mark.parametrize(("kind", "size"), [(Ball, 1), (Ellipsoid, [1, 1])])
+def test_a_subclass_of_a_round_set_is_measured_by_its_own_support_points(kind, size):
+    class Square(kind):
+        def support_point(self, w):
+            return np.sign(w)
+
+    assert Norm.of(Square([0, 0], size))([3, 4]) == pytest.approx(4)
+
+
 @pytest.mark.parametrize("p", [1, 2, 3, np.inf])
 @pytest.mark.parametrize("wide", [False, True])
 def test_weights_act_as_scaled_columns(p, wide, tmp_path):

@@ -4,16 +4,15 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from numbers import Real
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from hullgap.arrays import Floats, Ints, as_vector
 from hullgap.errors import InputError, OptionError
 from hullgap.exports import Exportable, exported_from
-
-if TYPE_CHECKING:
-    from hullgap.geometry.unit_balls import UnitBall
+from hullgap.geometry.supports import ClosedForms
+from hullgap.geometry.unit_balls import UnitBall
 
 _WEIGHT_RANGE = 1e100  # on either side of 1, which leaves room for the weighted values
 
@@ -62,12 +61,9 @@ class Norm(metaclass=Exportable):
         The set must be symmetric about the origin, and have an interior. Its support functional is the dual norm.
         Such a norm serves `distance`, `Hyperplane` and `Ball`. Its ``p`` is NaN, unless the set is an l_p ball.
         """
-        from hullgap.geometry.sets import Ball
-        from hullgap.geometry.unit_balls import UnitBall
-
         ball = UnitBall(unit_ball)
-        if type(unit_ball) is Ball and type(unit_ball.norm) is Norm:
-            return Norm(unit_ball.norm.p, np.full(ball.dimension, unit_ball.norm.weights or 1) / unit_ball.radius)
+        if isinstance(unit_ball, ClosedForms) and (lp_ball := unit_ball._as_lp_ball()):
+            return Norm(*lp_ball)
         return BodyNorm(ball)
 
     def __repr__(self) -> str:
@@ -120,17 +116,17 @@ class Norm(metaclass=Exportable):
 class BodyNorm(Norm):
     """What `Norm.of` gives, or its dual. The two exchange the ball's gauge and its support functional."""
 
-    _ball: "UnitBall"
+    _ball: UnitBall
     _is_dual: bool
 
-    def __init__(self, ball: "UnitBall", is_dual: bool = False) -> None:
+    def __init__(self, ball: UnitBall, is_dual: bool = False) -> None:
         vars(self).update(p=math.nan, _ball=ball, _is_dual=is_dual)
 
     __eq__ = object.__eq__
     __hash__ = object.__hash__
 
     def __repr__(self) -> str:
-        return f"Norm.of({type(self._ball.body).__name__}(...))" + ".dual" * self._is_dual
+        return f"Norm.of({self._ball.kind}(...))" + ".dual" * self._is_dual
 
     def __call__(self, x: Any) -> Any:
         vectors = np.asarray(x, np.float64)

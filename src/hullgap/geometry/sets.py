@@ -12,11 +12,13 @@ from hullgap.errors import InputError, require_number
 from hullgap.geometry.norms import Norm, any_norm
 from hullgap.geometry.planes import Hyperplane
 from hullgap.geometry.reduced import NO_CAP, lowest_weights
+from hullgap.geometry.supports import ClosedForms, checked_body, is_body
+from hullgap.geometry.supports import support_of as support_of
 
 _LEAST_TOTAL_CAP = 1 - 1e-12  # so that mu = 1 / n passes, however it was rounded
 
 
-class ConvexSet(ABC):
+class ConvexSet(ClosedForms, ABC):
     """A closed, bounded convex set. Any object with ``dimension`` and ``support_point`` serves as one.
 
     Attributes
@@ -151,6 +153,11 @@ class Ball(ConvexSet):
     def support_point(self, w: Any) -> Floats:
         return self.center + self.radius * self.norm.aligned(self._direction(w))
 
+    def _as_lp_ball(self) -> tuple[float, Floats] | None:
+        if type(self) is not Ball or type(self.norm) is not Norm:  # a subclass may have any shape
+            return None
+        return self.norm.p, np.full(self.dimension, self.norm.weights or 1) / self.radius
+
 
 class Ellipsoid(ConvexSet):
     """The solid ``{center + matrix @ s : |s| <= 1}``.
@@ -179,21 +186,10 @@ class Ellipsoid(ConvexSet):
     def support_point(self, w: Any) -> Floats:
         return self.center + self.matrix @ Norm(2).aligned(self._direction(w) @ self.matrix)
 
-
-def is_body(given: Any) -> bool:
-    """Return whether this is a convex set, and not rows."""
-    return hasattr(given, "support_point")
+    def _as_ellipsoid(self) -> Floats | None:
+        return self.matrix if type(self) is Ellipsoid else None  # a subclass may have any shape
 
 
 def convex_set(given: Any) -> Any:
     """Return a user's convex set, or the hull of a user's rows."""
-    if not is_body(given):
-        return Hull(given)
-    if not isinstance(getattr(given, "dimension", None), int | np.integer):
-        raise InputError("A convex set needs a whole-number attribute, dimension, beside its support_point method.")
-    return given
-
-
-def support_of(body: Any, w: Floats) -> Floats:
-    """Return the checked support point of any user's convex set."""
-    return as_vector(body.support_point(w), "A support point", len(w))
+    return checked_body(given) if is_body(given) else Hull(given)

@@ -10,7 +10,7 @@ import numpy as np
 from hullgap.arrays import Floats
 from hullgap.errors import InputError
 from hullgap.geometry.least_point import least_point
-from hullgap.geometry.sets import Ellipsoid, convex_set, support_of
+from hullgap.geometry.supports import ClosedForms, RowHull, checked_body, is_body, support_of
 
 _ASYMMETRY = 1e-9  # between the support values on either side, relative to the terms that they are sums of
 _FLAT = 1e-12  # a width, relative to the same
@@ -40,15 +40,21 @@ class UnitBall:
     """A body that has been checked to be one. Its symmetry is checked again in every direction that is used."""
 
     def __init__(self, body: Any) -> None:
-        self.body = convex_set(body)
+        self.body = checked_body(body) if is_body(body) else RowHull(body)
         self.dimension = int(self.body.dimension)
         for w in np.random.default_rng(0).normal(size=(_TRIAL_DIRECTIONS, self.dimension)):
             self.support_point(w)
         frame = self._spanning_points().T
-        self.is_round = type(self.body) is Ellipsoid  # in its frame, where the norm is then the Euclidean one
-        if self.is_round:
-            frame = np.linalg.qr(self.body.matrix.T)[1].T
+        ellipsoid = body._as_ellipsoid() if isinstance(body, ClosedForms) else None
+        self.is_round = ellipsoid is not None  # in its frame, where the norm is then the Euclidean one
+        if ellipsoid is not None:
+            frame = np.linalg.qr(ellipsoid.T)[1].T
         self.to_frame: Floats = np.asarray(np.linalg.inv(frame), np.float64)
+
+    @property
+    def kind(self) -> str:
+        """The name by which a user knows the body's class."""
+        return "Hull" if isinstance(self.body, RowHull) else type(self.body).__name__
 
     def support_point(self, w: Floats) -> Floats:
         point, opposite = (support_of(self.body, side) for side in (w, -w))

@@ -8,7 +8,8 @@ from hullgap.arrays import EPSILON, Floats, Mask, Matrix, as_points
 from hullgap.errors import InputError
 from hullgap.geometry import Hull
 from hullgap.geometry.least_point import least_point
-from hullgap.geometry.sets import convex_set, is_body, support_of
+from hullgap.geometry.sets import convex_set
+from hullgap.geometry.supports import is_body, support_of
 
 _INWARD = 1e-12  # share of the way to the middle, so that rounding leaves a point in the body
 _CLOSE = 0.1  # of a cell's radius, within which its member is as near to its centre as can be

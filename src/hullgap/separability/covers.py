@@ -11,7 +11,8 @@ from hullgap.columns import Columns
 from hullgap.errors import InputError, OptionError
 from hullgap.geometry import Hull
 from hullgap.geometry.norms import Norm
-from hullgap.geometry.sets import convex_set, is_body
+from hullgap.geometry.sets import convex_set
+from hullgap.geometry.supports import is_body
 from hullgap.kernels import Kernel, Linear
 from hullgap.proofs.brackets import Bracket, HullPair
 from hullgap.proofs.kernel_sums import require_provable

@@ -15,7 +15,8 @@ from hullgap.docstrings import documented
 from hullgap.errors import InputError, require_number
 from hullgap.geometry import Hull, Hyperplane, Norm
 from hullgap.geometry.norms import BodyNorm, any_norm
-from hullgap.geometry.sets import convex_set, support_of
+from hullgap.geometry.sets import convex_set
+from hullgap.geometry.supports import support_of
 from hullgap.kernels import Linear
 from hullgap.matrices.devices import check_device, require_device
 from hullgap.native.threads import Team

@@ -6,7 +6,7 @@ import numpy as np
 
 from hullgap.arrays import EPSILON, Floats
 from hullgap.geometry import Hyperplane, Norm, Point
-from hullgap.geometry.sets import support_of
+from hullgap.geometry.supports import support_of
 from hullgap.proofs.brackets import Bracket
 from hullgap.results import Status
 from hullgap.solvers.geometric.bodies import OTHER_ROUNDINGS, BodyGap, Probe

@@ -14,7 +14,7 @@ import numpy as np
 from hullgap.arrays import EPSILON, Floats
 from hullgap.geometry.least_point import least_point
 from hullgap.geometry.norms import Norm
-from hullgap.geometry.sets import support_of
+from hullgap.geometry.supports import support_of
 from hullgap.proofs.brackets import Bracket, HullPair
 from hullgap.results import Status
 from hullgap.solvers.geometric.conic_programmes import solve_programme

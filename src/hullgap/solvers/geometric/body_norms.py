@@ -8,7 +8,8 @@ import numpy as np
 
 from hullgap.arrays import EPSILON, Floats
 from hullgap.geometry.norms import BodyNorm, Norm
-from hullgap.geometry.sets import Ball, support_of
+from hullgap.geometry.sets import Ball
+from hullgap.geometry.supports import support_of
 from hullgap.geometry.unit_balls import UnitBall
 from hullgap.proofs.brackets import Bracket
 from hullgap.results import Status
