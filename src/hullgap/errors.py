@@ -1,6 +1,7 @@
 """Exceptions that every layer shares, and the checks on options that raise them."""
 
 import math
+import warnings
 from collections.abc import Collection
 from numbers import Integral, Real
 from typing import Any
@@ -51,6 +52,10 @@ class DeviceError(HullgapError, RuntimeError):
 
 class GpuFull(DeviceError):
     """The one failure after which ``device="auto"`` goes on with the CPU."""
+
+
+def warn_of_falling_back(reason: object) -> None:
+    warnings.warn(f"device='auto' goes on with the CPU. {reason}", stacklevel=2)
 
 
 class HullsMeetError(InputError):

@@ -7,10 +7,9 @@ import numpy as np
 
 from hullgap import costs
 from hullgap.arrays import Array, Floats, Ints, Matrix
-from hullgap.errors import GpuFull
+from hullgap.errors import GpuFull, warn_of_falling_back
 from hullgap.kernels import Kernel
 from hullgap.matrices.base import Expansion
-from hullgap.matrices.devices import warn_of_falling_back
 from hullgap.matrices.formula import FormulaMatrix
 from hullgap.matrices.transform import RowTransform
 from hullgap.native.cuda.runtime import current_gpu, working_on

@@ -1,14 +1,13 @@
 """Choosing between the CPU and a GPU. CUDA is not touched until a GPU is asked for."""
 
 import sys
-import warnings
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from typing import Any, TypeVar
 
 from hullgap.arrays import Matrix
-from hullgap.errors import DeviceError, GpuFull, MissingExtraError, require_choice
+from hullgap.errors import DeviceError, GpuFull, MissingExtraError, require_choice, warn_of_falling_back
 from hullgap.kernels import Kernel, Linear
 from hullgap.matrices.formula import FormulaMatrix, cpu_matrix
 from hullgap.matrices.transform import RowTransform
@@ -68,10 +67,6 @@ def uses_gpu(device: str, X: Matrix, values: float) -> bool:
     if fault:
         warn_of_falling_back(f"{fault}.")
     return not fault
-
-
-def warn_of_falling_back(reason: object) -> None:
-    warnings.warn(f"device='auto' goes on with the CPU. {reason}", stacklevel=2)
 
 
 def on_either(device: str, on_gpu: bool, work: Callable[[bool], Result]) -> Result:
