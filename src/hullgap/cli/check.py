@@ -122,8 +122,8 @@ def check(
 def _tell_of_verdicts(checked: Any, proof: str | None, html: str | None, suspects: str | None, json: bool) -> str:
     """Write the files and print the report. Return its verdict."""
     from hullgap.files.results import write_table
+    from hullgap.separability.report import report_text
     from hullgap.views.fields import report_json
-    from hullgap.views.wording import report_text
     from hullgap.workflows.check import suspect_columns
 
     report = checked.report
@@ -145,8 +145,8 @@ def _tell_of_verdicts(checked: Any, proof: str | None, html: str | None, suspect
 
 def _tell_of_logistic(report: Any, naming: Any, proof: str | None, json: bool) -> str:
     """Write the proof and print the report. Return what ``--require`` calls its answer."""
+    from hullgap.separability.logistic_report import logistic_text
     from hullgap.views.fields import logistic_json
-    from hullgap.views.wording import logistic_text
 
     _save(report.proof, proof)
     if json:

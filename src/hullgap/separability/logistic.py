@@ -1,7 +1,7 @@
 """Does a logistic regression have a finite maximum-likelihood fit, and if not, which coefficients run away?"""
 
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,11 +11,12 @@ from hullgap.errors import InputError
 from hullgap.kernels import Linear
 from hullgap.native.threads import single_threaded_blas
 from hullgap.proofs.logistic_claim import MAX_COEFFICIENTS, Comparisons, LogisticClaim, Separation, column_name
-from hullgap.proofs.proof import TABLE_FORMAT, Proof
+from hullgap.proofs.proof import TABLE_FORMAT
 from hullgap.proofs.responses import Responses
 from hullgap.proofs.witnesses import Balance, ExactPlane, RationalWeights
 from hullgap.separability.decision import decide, separate_weakly
 from hullgap.separability.design import Design, Interactions
+from hullgap.separability.logistic_report import LogisticReport
 from hullgap.separability.question import Question
 from hullgap.separability.reasons import Sides, count_text, why_separable, why_touching
 from hullgap.separability.responses import Meaning, posed_labels
@@ -25,51 +26,6 @@ from hullgap.text import some
 
 _REASON_SECONDS = 2.0
 _MOST_REASONS = 8
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class LogisticReport:
-    """Whether the unpenalised maximum-likelihood fit exists. It prints as text.
-
-    Attributes
-    ----------
-    finite : bool or None
-        None if it is undecided, which ``notes`` then explain.
-    separation : str
-        "none", "quasi-complete", "complete" or "undecided".
-    infinite : dict
-        For each coefficient that has no finite estimate, ``inf`` or ``-inf``; NaN where either sign will do. With
-        more than two classes a key is a class and a column.
-    classes : list
-        The first is the reference, so with two the signs are those of a fit for the second. Shares give 0 and 1.
-    separated_rows : list of int
-        The rows for which the fit comes to rule out some other class.
-    aliased : list
-        The columns that are sums of multiples of earlier ones, and so have no coefficient of their own.
-    reasons, notes : list of str
-    proof : Proof
-    shape : tuple
-        The rows and the columns of the design, without the intercept.
-    left_out : str
-        What takes no part of a table, such as "3 rows and 1 column". The notes say why.
-    """
-
-    finite: bool | None
-    separation: str
-    infinite: dict[Any, float]
-    classes: list[Any]
-    separated_rows: list[int]
-    aliased: list[Any]
-    reasons: list[str]
-    notes: list[str] = field(repr=False)
-    proof: Proof
-    shape: tuple[int, int]
-    left_out: str = ""
-
-    def __repr__(self) -> str:
-        from hullgap.views.wording import logistic_text
-
-        return logistic_text(self)
 
 
 def report_on_logistic(

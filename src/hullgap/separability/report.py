@@ -1,19 +1,33 @@
-"""What `check` returns."""
+"""What `check` returns, and how that reads: as text, and as a table for a notebook."""
 
+import html
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from hullgap.geometry import Hyperplane
-from hullgap.kernels import Kernel
+from hullgap.kernels import Kernel, Linear
+from hullgap.proofs import statement
 from hullgap.proofs.proof import Proof
 from hullgap.results import Strength, Verdict
 from hullgap.separability.deferred import Deferring
 from hullgap.separability.degree import LeastDegree
 from hullgap.separability.distance import Distance
 from hullgap.separability.suspects import Removal
+from hullgap.separability.wording import FEW_SHOWN, POSITIONS, SEPARATED_SHOWN, Source, reservation
+from hullgap.text import aligned, counted, plain, rounded_down, some
 
 _WEAKEST_FIRST = (Verdict.OVERLAPPING, Verdict.TOUCHING, Verdict.UNDECIDED, Verdict.SEPARABLE)
+
+# How many entries of a list are shown.
+_RELABELLED_SHOWN = 4
+_REMOVED_SHOWN = 20
+_GROUPS_SHOWN = 3  # of conflicting rows
+_GROUP_ROWS_SHOWN = 4
+
+_ROOM_DIGITS = 3
+_TIGHT = 1e-4  # relative width of a bracket that is shown as one number
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,11 +83,126 @@ class Report:
         return min((pair.verdict for pair in self.pairs), key=_WEAKEST_FIRST.index)
 
     def __repr__(self) -> str:
-        from hullgap.views.wording import report_text
-
         return report_text(self)
 
     def _repr_html_(self) -> str:
-        from hullgap.views.wording import report_table
-
         return report_table(self)
+
+
+def heading(report: Report, source: Source) -> str:
+    """Return the line that says what was checked."""
+    row_count, column_count = report.shape
+    words = [counted(row_count, "row"), counted(column_count, "column"), statement.SCALES[source.scale or report.scale]]
+    if not isinstance(report.kernel, Linear):
+        words.append(repr(report.kernel))
+    if report.norm_weights:
+        words.append(f"weighted norm {report.norm:g}")
+    elif report.norm != 2:
+        words.append(f"norm {report.norm:g}")
+    return ", ".join(words)
+
+
+def pair_name(pair: PairReport) -> str:
+    """Return the pair's two classes as text."""
+    return statement.pair_name(pair.classes)
+
+
+def basis(pair: PairReport, source: Source) -> str:
+    """Return what the verdict rests on."""
+    if pair.strength == Strength.TOLERANCE and pair.distance:
+        return f"within a tolerance of {pair.distance.upper:.2g}"
+    if pair.strength == Strength.NONE:
+        return "no proof either way"
+    if pair.proof_rows:
+        return f"{pair.strength} proof: {source.listed(pair.proof_rows, FEW_SHOWN, ' ')}"
+    return f"{pair.strength} proof"
+
+
+def facts(pair: PairReport, source: Source) -> list[tuple[str, str]]:
+    """Return the name and the text of each figure that the pair has."""
+    found = [("Why", plain(reason)) for reason in pair.reasons]
+    if pair.distance and pair.verdict in (Verdict.SEPARABLE, Verdict.UNDECIDED):
+        found.append(("Distance", _distance(pair.distance)))
+    if pair.verdict == Verdict.TOUCHING:
+        if pair.columns and not pair.reasons:
+            found.append(("Columns", some(pair.columns, FEW_SHOWN)))
+        separated = source.listed(pair.separated_rows, SEPARATED_SHOWN)
+        found.append(("Separated rows", f"{len(pair.separated_rows):,}: {separated}"))
+    found.append(("Conflicting rows", _conflicts(pair.conflicts, source)))
+    if pair.critical_nu is not None:
+        found.append(("Critical nu", f"{pair.critical_nu:.3g}"))
+    if pair.least_degree:
+        found.append(("Least degree", str(pair.least_degree)))
+    if pair.suspects is not None:
+        found.append(("Suspects", source.listed(pair.suspects, FEW_SHOWN)))
+    if pair.removal and pair.removal.rows:
+        size = f"{len(pair.removal.rows):,}, and no fewer than {pair.removal.lower_bound:,} can do"
+        found.append(("Rows to remove", f"{size}: {source.listed(pair.removal.rows, _REMOVED_SHOWN)}"))
+    return found + [("Note", note) for note in pair.notes]
+
+
+def _conflicts(groups: list[list[int]], source: Source) -> str:
+    """Return the first few groups of identical rows whose labels differ."""
+    if not groups:
+        return "none"
+    texts = []
+    for group in groups:
+        text = " = ".join(map(str, source.rows(group[:_GROUP_ROWS_SHOWN])))
+        texts.append(f"{text} = ..." if len(group) > _GROUP_ROWS_SHOWN else text)
+    return f"{counted(len(groups), 'group')}: {source.row_noun}s {some(texts, _GROUPS_SHOWN, '; ')}"
+
+
+def _distance(distance: Distance) -> str:
+    """Return the distance as one number, or as its bounds if they lie apart."""
+    if distance.upper - distance.lower <= _TIGHT * distance.lower:
+        return f"{distance.value:.4g}"
+    return f"from {distance.lower:.4g} to {distance.upper:.4g}"
+
+
+def _title(pair: PairReport, source: Source, report: Report) -> str:
+    return f"{pair_name(pair)}: {pair.verdict.upper()} ({basis(pair, source)}){reservation(report.left_out)}"
+
+
+def overall_facts(report: Report, source: Source) -> list[tuple[str, str]]:
+    """Return the name and the text of each figure that is about all the classes."""
+    found = []
+    if report.suspects and report.suspect_scores and report.likelier_labels:
+        ranked = zip(source.rows(report.suspects), report.likelier_labels, report.suspect_scores, strict=True)
+        texts = [f"{row} as {label} ({score:.2f})" for row, label, score in ranked]
+        found.append(("Likelier labels", f"{source.row_noun} {some(texts, _RELABELLED_SHOWN)}"))
+    lowers = [pair.distance.lower if pair.distance else 0.0 for pair in report.pairs]
+    if report.norm_weights and math.isinf(report.norm) and report.verdict == Verdict.SEPARABLE and min(lowers):
+        room = rounded_down(min(lowers) / 2, _ROOM_DIGITS)
+        found.append(("Room for error", f"the classes stay separable if each value is off by less than {room} units"))
+    return found + [("Note", plain(note)) for note in report.notes]
+
+
+def report_text(report: Report, source: Source = POSITIONS) -> str:
+    """Return the report as plain text."""
+    blocks = ["\n".join([_title(pair, source, report), *aligned(facts(pair, source))]) for pair in report.pairs]
+    overall = aligned(overall_facts(report, source))
+    if len(blocks) == 1:
+        return "\n".join([heading(report, source), blocks[0], *overall])
+    apart = sum(pair.verdict == Verdict.SEPARABLE for pair in report.pairs)
+    total = f"All classes: {report.verdict.upper()} ({apart} of {len(blocks)} comparisons are separable)"
+    total += reservation(report.left_out)
+    return "\n\n".join([heading(report, source), *blocks, "\n".join([total, *overall])])
+
+
+def report_table(report: Report) -> str:
+    """Return the report as an HTML table."""
+    left = 'style="text-align:left"'
+    rows = []
+    for pair in report.pairs:
+        title = _title(pair, POSITIONS, report)
+        rows.append(f'<tr><th colspan="2" {left}>{html.escape(title)}</th></tr>')
+        rows += [
+            f"<tr><td {left}>{name}</td><td {left}>{html.escape(value)}</td></tr>"
+            for name, value in facts(pair, POSITIONS)
+        ]
+    rows += [
+        f"<tr><th {left}>{name}</th><td {left}>{html.escape(value)}</td></tr>"
+        for name, value in overall_facts(report, POSITIONS)
+    ]
+    caption = f"<caption {left}>{html.escape(heading(report, POSITIONS))}</caption>"
+    return f'<table class="tex2jax_ignore mathjax_ignore">{caption}{"".join(rows)}</table>'

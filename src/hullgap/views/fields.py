@@ -15,9 +15,9 @@ from hullgap.proofs.logistic_claim import coefficient_text
 if TYPE_CHECKING:
     from hullgap.estimators.explanation import Explanation
     from hullgap.proofs.statement import Verification
-    from hullgap.separability.logistic import LogisticReport
+    from hullgap.separability.logistic_report import LogisticReport
     from hullgap.separability.report import Report
-    from hullgap.views.wording import Source
+    from hullgap.separability.wording import Source
 
 
 def as_json(fields: Any) -> str:

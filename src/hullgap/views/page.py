@@ -12,9 +12,9 @@ from hullgap.files.dataset import Dataset
 from hullgap.files.libsvm import IndexedRows
 from hullgap.files.table import Table
 from hullgap.results import Verdict
-from hullgap.separability.report import Report
+from hullgap.separability.report import Report, basis, facts, heading, overall_facts, pair_name
+from hullgap.separability.wording import Source
 from hullgap.text import plain
-from hullgap.views.wording import Source, basis, facts, heading, overall_facts, pair_name
 
 try:
     import jinja2

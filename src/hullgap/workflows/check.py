@@ -30,11 +30,12 @@ from hullgap.proofs.proof import DESIGN_FORMAT, TABLE_FORMAT, Proof
 from hullgap.separability.check import Options, report_on
 from hullgap.separability.design import Design, Interactions, named_interactions
 from hullgap.separability.distance import settings_for
-from hullgap.separability.logistic import LogisticReport, report_on_logistic
+from hullgap.separability.logistic import report_on_logistic
+from hullgap.separability.logistic_report import LogisticReport
 from hullgap.separability.question import Question
 from hullgap.separability.report import Report
 from hullgap.separability.responses import Meaning, are_shares
-from hullgap.views.wording import Source
+from hullgap.separability.wording import Source
 from hullgap.workflows.proof_data import DESIGN_KEYS, long_number_notes, preparation_record
 from hullgap.workflows.rows import Note, RowOptions, choose_rows
 from hullgap.workflows.units import in_units

@@ -14,7 +14,7 @@ from hullgap.proofs.verification import MALFORMED, verify_rows
 
 if TYPE_CHECKING:
     from hullgap.separability.design import Design
-    from hullgap.separability.logistic import LogisticReport
+    from hullgap.separability.logistic_report import LogisticReport
     from hullgap.separability.report import Report
 
 
