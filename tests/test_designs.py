@@ -125,7 +125,7 @@ def test_a_frame_is_prepared_as_its_file_would_be_and_keeps_its_positions(cli, i
 def test_a_frame_of_complete_numbers_is_taken_as_it_is():
     frame = pd.DataFrame({"id": np.arange(60), "x": blobs()[0][:, 0]})
     report = check(frame, frame.id > 29)
-    assert report.shape == (60, 2) and report.proof["hullgap_proof"] == 1
+    assert report.shape == (60, 2) and "design" not in report.proof
 
 
 def test_columns_weights_and_their_proof_on_the_command_line(cli, iris_csv):

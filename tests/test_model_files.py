@@ -80,6 +80,19 @@ def test_files_of_format_2_and_proofs_of_format_3_still_open(cli):
         assert hullgap.verify(hullgap.load(FORMATS / f"{name}-3.json"), X, y)
 
 
+@pytest.mark.parametrize("name", ["svr", "nu-svr", "one-class"])
+def test_only_formats_3_and_5_hold_a_machine_and_nothing_beside_it(name):
+    complete = pd.read_csv(FORMATS / "table.csv").dropna(subset=["length"])
+    X, y = complete[["length"]].to_numpy(), complete.width.to_numpy()
+    proof = hullgap.load(FORMATS / f"{name}-3.json")
+    assert [version for version in range(7) if hullgap.verify(proof | {"hullgap_proof": version}, X, y)] == [3, 5]
+    for version in (3, 5):
+        for extra in ({"numbers": "decimal"}, {"shares": True}, {"preparation": {}}, {"design": {"interactions": []}}):
+            assert not hullgap.verify(proof | extra | {"hullgap_proof": version}, X, y)
+        claims = [claim | {"machine": claim["machine"] | {"kind": "other"}} for claim in proof["claims"]]
+        assert "no known kind" in hullgap.verify(proof | {"hullgap_proof": version, "claims": claims}, X, y).reason
+
+
 def test_norms_dates_units_and_decimal_commas_of_format_2_still_open(cli):
     expected = json.loads((FORMATS / "scores-2.json").read_text())
     X = pd.read_csv(FORMATS / "table.csv")[["length", "width"]].dropna().to_numpy()
@@ -115,7 +128,7 @@ def test_a_kernel_that_the_first_formats_lack_is_stored(tmp_path):
     with zipfile.ZipFile(tmp_path / "model") as archive:
         assert json.loads(archive.read("model.json"))["format"] == 3
     for proof in (model.certify(X, y), hullgap.check(X, y, kernel=model.kernel).proof):
-        assert proof["hullgap_proof"] == 4 and hullgap.verify(proof, X, y)
+        assert proof["hullgap_proof"] == 5 and hullgap.verify(proof, X, y)
 
 
 def test_assigned_planes_are_saved_if_they_fit(tmp_path):

@@ -19,7 +19,9 @@ def proof_of(X, y=LABELS, **options):
 
 def test_zero_weights_cannot_hide_rows_from_a_verdict():
     claim = {"classes": [0, 1], "verdict": "separable", "strength": "exact", "plane": {"integers": ["-2", "1"]}}
-    assert not hullgap.verify(proof_of(MIXED) | {"weights": [1, 0, 1, 1], "claims": [claim]}, MIXED, LABELS)
+    proof = proof_of(MIXED) | {"weights": [1, 0, 1, 1], "claims": [claim]}
+    assert not hullgap.verify(proof | {"hullgap_proof": 1}, MIXED, LABELS)
+    assert "Only 3 of 4 rows are used" in str(hullgap.verify(proof, MIXED, LABELS))  # from format 4, which says so
 
 
 def test_a_zero_plane_does_not_rule_out_touching():

@@ -66,6 +66,11 @@ def test_an_unknown_key_is_refused_anywhere(name, cli, tmp_path):
         del fields["remark"]
 
 
+def test_even_a_plain_proof_has_the_newest_format():
+    for proof in (check(X, Y, degree_time=0).proof, SVC(kernel="linear").fit(X, Y).certify(X, Y)):
+        assert proof["hullgap_proof"] == 5 and verify(proof, X, Y)
+
+
 def test_fields_that_do_not_apply_are_refused():
     verdicts = check(X, Y, degree_time=0).proof
     gaussian = check(X, Y, kernel="rbf", degree_time=0).proof
@@ -79,7 +84,9 @@ def test_fields_that_do_not_apply_are_refused():
     blank = {"classes": [0, 1], "verdict": "undecided", "strength": "none"}
     near = {"classes": [0, 1], "verdict": "overlapping", "strength": "tolerance", "tolerance": 20.0}
     for proof, claims, reason in [
-        (verdicts | {"weights": [1] * 18}, [first], "takes no weights"),
+        (verdicts | {"hullgap_proof": 1, "weights": [1] * 18}, [first], "takes no weights"),
+        (verdicts | {"hullgap_proof": 1, "numbers": "decimal"}, [first], "does not belong"),
+        (verdicts | {"shares": True}, [first], "does not belong"),
         (verdicts, [first | {"tolerance": 1.0}], "needs no tolerance"),
         (verdicts, [first | {"separated_rows": [0]}], "only touching"),
         (verdicts, [first | {"mu": 0.5}], "does not belong"),

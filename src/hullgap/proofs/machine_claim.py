@@ -13,7 +13,7 @@ from hullgap.proofs.bounds import bracket_to_json, require_within, rows_to_json,
 from hullgap.proofs.brackets import Bracket
 from hullgap.proofs.claims import gap_from_json
 from hullgap.proofs.objective import BoundedMachine, one_class_bracket, tube_bracket
-from hullgap.proofs.proof import MACHINE_FORMAT
+from hullgap.proofs.proof import MACHINE_FORMAT, NEWEST_FORMAT
 from hullgap.proofs.reading import number, optional_vector, require, require_keys, row_values
 from hullgap.proofs.statement import Conclusion
 from hullgap.results import Strength
@@ -32,7 +32,7 @@ def machine_kind(proof: Mapping[str, Any]) -> str | None:
     """Return the kind of machine that the proof is about; None if it is about classes, or is damaged."""
     match proof:
         case {"hullgap_proof": int(version), "claims": [{"machine": {"kind": str(kind)}}, *_]}:
-            return kind if version == MACHINE_FORMAT and kind in _NUMBERS else None
+            return kind if version in (MACHINE_FORMAT, NEWEST_FORMAT) and kind in _NUMBERS else None
     return None
 
 

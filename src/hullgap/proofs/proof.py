@@ -10,16 +10,17 @@ import scipy.sparse as sp
 from hullgap.arrays import Array, Floats, Ints, Matrix, on_host, slices
 from hullgap.columns import Columns
 from hullgap.errors import InputError
-from hullgap.kernels import Exponential, Kernel
+from hullgap.kernels import Kernel
 from hullgap.kernels.naming import kernel_to_json
 from hullgap.proofs.claims import Claim
 from hullgap.results import Strength
 
-FORMAT = 1
-WIDE_FORMAT = 2  # adds the columns in use; it is written only where some are left out
-MACHINE_FORMAT = 3  # a claim about a regression or a one-class model; it too may list the columns in use
+# The formats that are read. Only the newest is written.
+FIRST_FORMAT = 1
+WIDE_FORMAT = 2  # adds the columns in use
+MACHINE_FORMAT = 3  # only a claim about a regression or a one-class model; it too may list the columns in use
 DESIGN_FORMAT = 4  # decimals, rows that take no part, a design, weighted norms, S2, or a claim about a logistic fit
-TABLE_FORMAT = 5  # all that, and a table's layout with the edition of its rules, shares, or an order of classes
+NEWEST_FORMAT = 5  # all of those, and a table's layout with the edition of its rules, shares, or an order of classes
 
 _CLAIMS_SHOWN = 6
 _ENTRIES_AT_ONCE = 2**18
@@ -43,11 +44,9 @@ class Proof(dict[str, Any]):
 
 def new_proof(data: dict[str, Any], kernel: Kernel, columns: Columns, claims: list[dict[str, Any]]) -> Proof:
     """Return a proof about the data with that fingerprint, whose claims were found on the kept ``columns``."""
-    proof = Proof(hullgap_proof=FORMAT, data=data, kernel=kernel_to_json(kernel), claims=claims)
+    proof = Proof(hullgap_proof=NEWEST_FORMAT, data=data, kernel=kernel_to_json(kernel), claims=claims)
     if columns.kept is not None:
-        proof.update(hullgap_proof=WIDE_FORMAT, columns_in_use=columns.kept.tolist())
-    if isinstance(kernel, Exponential):  # which an older reader would take for damage
-        proof.update(hullgap_proof=DESIGN_FORMAT)
+        proof["columns_in_use"] = columns.kept.tolist()
     return proof
 
 

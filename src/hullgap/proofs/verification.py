@@ -21,9 +21,9 @@ from hullgap.proofs.machine_claim import ONE_CLASS, MachineClaim, Sample, machin
 from hullgap.proofs.numbers import Numbers
 from hullgap.proofs.proof import (
     DESIGN_FORMAT,
-    FORMAT,
+    FIRST_FORMAT,
     MACHINE_FORMAT,
-    TABLE_FORMAT,
+    NEWEST_FORMAT,
     WIDE_FORMAT,
     encoded_labels,
     fingerprint,
@@ -46,6 +46,7 @@ _AS_DECIMALS = "Each value is taken as a decimal: the shortest that gives its do
 _AS_SHARES = (
     "Each label is taken as a share of successes, which are class 1. The claim holds for any numbers of trials."
 )
+_UNKNOWN_MACHINE = "its claim is about no known kind of machine"
 _DIFFERENCES = {
     "rows": "{} rows, not {}",
     "columns": "{} columns, not {}",
@@ -150,7 +151,7 @@ def _verified_machine(
     proof: Mapping[str, Any], X: Matrix, targets: Floats | None, actual: dict[str, Any]
 ) -> Verification:
     needed = "hullgap_proof data kernel claims"
-    require_keys(proof, f"a proof of format {MACHINE_FORMAT}", needed, "weights columns_in_use")
+    require_keys(proof, f"a proof of format {proof['hullgap_proof']}", needed, "weights columns_in_use")
     require(len(proof["claims"]) == 1, "it has several claims about one machine")
     shape = X.shape
     kernel, X, weights = _setting_of(proof, X, actual)
@@ -173,10 +174,10 @@ def _setting_of(proof: Mapping[str, Any], X: Matrix, actual: dict[str, Any]) -> 
 
 def _check_outline(proof: Mapping[str, Any]) -> None:
     version = proof["hullgap_proof"]
-    require(version != MACHINE_FORMAT, "its claim is about no known kind of machine")
+    require(version != MACHINE_FORMAT, _UNKNOWN_MACHINE)
     require(
-        type(version) is int and version in (FORMAT, WIDE_FORMAT, DESIGN_FORMAT, TABLE_FORMAT),
-        f"it has proof format {version!r:.20}, and this hullgap reads up to {TABLE_FORMAT}; upgrade hullgap",
+        type(version) is int and version in (FIRST_FORMAT, WIDE_FORMAT, DESIGN_FORMAT, NEWEST_FORMAT),
+        f"it has proof format {version!r:.20}, and this hullgap reads up to {NEWEST_FORMAT}; upgrade hullgap",
     )
     needed = "hullgap_proof data kernel claims"
     if version == WIDE_FORMAT:
@@ -184,10 +185,11 @@ def _check_outline(proof: Mapping[str, Any]) -> None:
     optional = "weights preparation"
     if version >= DESIGN_FORMAT:
         optional += " numbers columns_in_use"
-    if version >= TABLE_FORMAT and is_logistic(proof):
+    if version >= NEWEST_FORMAT and is_logistic(proof):
         optional += " shares class_order"
     require_keys(proof, f"a proof of format {version}", needed, optional)
     require(isinstance(proof["claims"], list) and proof["claims"], "it has no claim")
+    require(not any(isinstance(claim, Mapping) and "machine" in claim for claim in proof["claims"]), _UNKNOWN_MACHINE)
 
 
 def _check_data(recorded: Any, actual: dict[str, Any]) -> None:

@@ -16,7 +16,7 @@ from hullgap.proofs.brackets import HullPair
 from hullgap.proofs.coordinates import Coordinates, degrees_of
 from hullgap.proofs.kernel_sums import require_provable
 from hullgap.proofs.numbers import Numbers
-from hullgap.proofs.proof import DESIGN_FORMAT, Proof, claim_to_json
+from hullgap.proofs.proof import Proof, claim_to_json
 from hullgap.proofs.wide import columns_that_matter
 from hullgap.results import Status, Verdict
 from hullgap.separability.critical import find_critical_nu
@@ -86,9 +86,6 @@ def report_on(question: Question, options: Options, settings: Settings) -> Repor
         suspects = _suspects(_rows_of(X, taken), question, kernel, settings.within(_EXTRA_SECONDS))
 
         pairs, proof = [], question.proof(kernel, used, [])
-        is_by_degrees = not kernel.separates_finite_sets and any(each.claim.rests_on_a_theorem for each in findings)
-        if norm_weights or is_by_degrees:
-            proof["hullgap_proof"] = DESIGN_FORMAT
         for (first, second), finding, groups, degree, why in zip(
             sides, findings, conflicts, degrees, whys, strict=True
         ):

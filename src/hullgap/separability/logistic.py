@@ -11,7 +11,6 @@ from hullgap.errors import InputError
 from hullgap.kernels import Linear
 from hullgap.native.threads import single_threaded_blas
 from hullgap.proofs.logistic_claim import MAX_COEFFICIENTS, Comparisons, LogisticClaim, Separation, column_name
-from hullgap.proofs.proof import TABLE_FORMAT
 from hullgap.proofs.responses import Responses
 from hullgap.proofs.witnesses import Balance, ExactPlane, RationalWeights
 from hullgap.separability.decision import decide, separate_weakly
@@ -62,8 +61,7 @@ def report_on_logistic(
             f"The signs of {some(unsigned, _MOST_REASONS)} are past the limit of size or time, and given as NaN."
         )
     proof = question.proof(Linear(), None, [claim.to_json(comparisons, separation)])
-    if record:
-        proof.update(record, hullgap_proof=TABLE_FORMAT)
+    proof.update(record)
     return LogisticReport(
         finite=False if won.any() else True if separation == Separation.NONE else None,
         separation=str(separation),

@@ -11,7 +11,7 @@ from hullgap.columns import Columns
 from hullgap.errors import InputError
 from hullgap.kernels import Kernel
 from hullgap.proofs.numbers import Numbers
-from hullgap.proofs.proof import DESIGN_FORMAT, Proof, encoded_labels, fingerprint, new_proof
+from hullgap.proofs.proof import Proof, encoded_labels, fingerprint, new_proof
 from hullgap.separability.design import Design
 
 
@@ -51,13 +51,11 @@ class Question:
         )
 
     def proof(self, kernel: Kernel, columns: Columns | None, claims: list[dict[str, Any]]) -> Proof:
-        """Return a proof of those claims, in the oldest format that can hold them."""
+        """Return a proof of those claims."""
         X = self.design.X
         proof = new_proof(fingerprint(X, self.classes, self.codes), kernel, columns or Columns(X.shape[1]), claims)
         if self.design.numbers == Numbers.DECIMAL:
-            proof.update(hullgap_proof=DESIGN_FORMAT, numbers=str(Numbers.DECIMAL))
+            proof["numbers"] = str(Numbers.DECIMAL)
         if not self.weights.all():
-            proof.update(hullgap_proof=DESIGN_FORMAT, weights=self.weights.tolist())
-        if any("separation" in claim for claim in claims):
-            proof.update(hullgap_proof=DESIGN_FORMAT)
+            proof["weights"] = self.weights.tolist()
         return proof

@@ -26,7 +26,6 @@ from hullgap.files.tasks import Task
 from hullgap.kernels import Linear
 from hullgap.kernels.naming import kernel_for_rows
 from hullgap.proofs.numbers import Numbers
-from hullgap.proofs.proof import DESIGN_FORMAT, TABLE_FORMAT, Proof
 from hullgap.separability.check import Options, report_on
 from hullgap.separability.design import Design, Interactions, named_interactions
 from hullgap.separability.distance import settings_for
@@ -36,7 +35,7 @@ from hullgap.separability.question import Question
 from hullgap.separability.report import Report
 from hullgap.separability.responses import Meaning, are_shares
 from hullgap.separability.wording import Source
-from hullgap.workflows.proof_data import DESIGN_KEYS, long_number_notes, preparation_record
+from hullgap.workflows.proof_data import long_number_notes, preparation_record
 from hullgap.workflows.rows import Note, RowOptions, choose_rows
 from hullgap.workflows.units import in_units
 
@@ -86,7 +85,7 @@ class FileQuestion:
         options = replace(options, norm=norm, kernel=kernel, scale=scale if is_linear else "none")
         with self.progress():
             report = report_on(question, options, settings_for(**limits))
-        _enter(record, report.proof)
+        report.proof["preparation"] = record
         report = replace(report, left_out=data.account.summary)
         return CheckedFile(report, Source(data.lines, scale, data.reading_json()), source, data, question.design)
 
@@ -102,7 +101,7 @@ class FileQuestion:
             report = report_on_logistic(
                 question, interactions, Meaning(has_shares, data.class_order), settings_for(**limits)
             )
-        _enter(record, report.proof)
+        report.proof["preparation"] = record
         return replace(report, left_out=data.account.summary), Source(data.lines, reading=data.reading_json())
 
     def _has_shares(self, source: Table | IndexedRows) -> bool:
@@ -139,14 +138,6 @@ class FileQuestion:
         choices = self.options.choices_for(source)
         record = preparation_record(data, self.dialect, choices, scaling, self.options.imputes, interactions)
         return Question.of(design, data.y, data.weights, label, notes, data.task == Task.REGRESS), interactions, record
-
-
-def _enter(record: dict[str, Any], proof: Proof) -> None:
-    proof["preparation"] = record
-    if record["layout"]["kind"] != "indexed":
-        proof["hullgap_proof"] = TABLE_FORMAT
-    elif record.keys() & DESIGN_KEYS:
-        proof["hullgap_proof"] = max(proof["hullgap_proof"], DESIGN_FORMAT)
 
 
 def _column_of_codes(source: Table, data: Dataset) -> str | None:

@@ -30,7 +30,7 @@ from hullgap.text import counted
 
 _MALFORMED = (AttributeError, LookupError, TypeError, ValueError, OverflowError)  # what a damaged record can raise
 _RECORD_KEYS = {"layout", "dialect", "classes", "exact_text", "imputed"}
-DESIGN_KEYS = {"weights", "interactions"}  # which need a proof of format 4 or later
+_OPTIONAL_KEYS = {"scaling", "weights", "interactions"}
 _SCALING_AGREEMENT = 1e-12  # means and deviations differ by less between machines
 
 
@@ -139,7 +139,7 @@ def _parts_of(record: Any) -> tuple[TableLayout | IndexLayout, Choices, Scaling 
 def _read_record(record: Any) -> tuple[TableLayout | IndexLayout, Choices, Scaling | None]:
     """Return the parts of a record. Raises one of `_MALFORMED` unless it is as `preparation_record` writes one."""
     layout = layout_from_json(record["layout"])
-    if record.keys() - {"scaling", *DESIGN_KEYS} != _RECORD_KEYS or layout_to_json(layout) != record["layout"]:
+    if record.keys() - _OPTIONAL_KEYS != _RECORD_KEYS or layout_to_json(layout) != record["layout"]:
         raise ValueError("unknown or missing keys")
     if isinstance(layout, TableLayout) and layout.label is None:
         raise ValueError("no label")

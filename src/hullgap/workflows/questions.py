@@ -8,7 +8,8 @@ import numpy as np
 
 from hullgap.docstrings import documented
 from hullgap.errors import InputError
-from hullgap.proofs.proof import DESIGN_FORMAT, TABLE_FORMAT, Proof, is_logistic
+from hullgap.proofs.machine_claim import machine_kind
+from hullgap.proofs.proof import DESIGN_FORMAT, Proof, is_logistic
 from hullgap.proofs.statement import Verification, interaction_notes
 from hullgap.proofs.verification import MALFORMED, verify_rows
 
@@ -175,7 +176,8 @@ def verify(proof: Mapping[str, Any], X: Any, y: Any = None) -> Verification:
 
     try:
         record = proof["design"]
-        if proof["hullgap_proof"] < DESIGN_FORMAT or not record or record.keys() - {"layout", "interactions"}:
+        may_have_design = proof["hullgap_proof"] >= DESIGN_FORMAT and machine_kind(proof) is None
+        if not may_have_design or not record or record.keys() - {"layout", "interactions"}:
             raise ValueError("its record of the design is unknown")
         weights = np.array(proof.get("weights", np.ones(len(y))), np.float64)
         design, y = recorded_rows(record, X, y, weights)
@@ -200,5 +202,4 @@ def _interaction_record(given: Any, design: "Design") -> dict[str, Any]:
 
 def _enter(record: dict[str, Any], proof: Proof) -> None:
     if record:
-        needed = TABLE_FORMAT if "layout" in record else DESIGN_FORMAT
-        proof.update(hullgap_proof=max(proof["hullgap_proof"], needed), design=record)
+        proof["design"] = record
