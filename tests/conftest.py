@@ -36,7 +36,7 @@ def unhurried_explanations():
     budgets = {
         "separability.check": "_REASON_SECONDS",
         "separability.logistic": "_REASON_SECONDS",
-        "estimators.outcomes": "_CRITICAL_NU_SECONDS",
+        "training.tasks.hulls_meet": "_CRITICAL_NU_SECONDS",
     }
     with pytest.MonkeyPatch.context() as patch:
         for module, name in budgets.items():

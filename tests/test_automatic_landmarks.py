@@ -11,7 +11,8 @@ from sklearn import svm
 
 import hullgap
 from hullgap import LandmarkSVC, LandmarkSVR
-from hullgap.estimators import exact_or_landmarks, landmark
+from hullgap.training import exact_or_landmarks
+from hullgap.training import landmarks as training
 from tests.support import blobs, scores_of, wave
 
 KINDS = pytest.mark.parametrize("kind", [LandmarkSVC, LandmarkSVR])
@@ -30,7 +31,7 @@ def exact_work(monkeypatch):
 @pytest.mark.parametrize("rows", [np.asarray, sp.csr_array, np.float32])
 @pytest.mark.parametrize(("kind", "theirs"), [(LandmarkSVC, svm.SVC), (LandmarkSVR, svm.SVR)])
 def test_few_rows_get_the_exact_model_with_a_gap_within_tol(kind, theirs, rows, spy):
-    choices, (X, y) = spy(landmark, "choose_landmarks"), data_for(kind, 300, 8)
+    choices, (X, y) = spy(training, "choose_landmarks"), data_for(kind, 300, 8)
     weights, X = np.arange(300) % 3, X.astype(np.float32).astype(float)
     model = kind(C=30, gamma=0.3).fit(rows(X), y, weights)
     assert not choices and model.missed_share_ == 0 and model.duality_gap_.max() <= model.tol
@@ -58,7 +59,7 @@ def test_many_noisy_rows_get_few_landmarks_and_the_exact_models_score(kind):
 
 
 def test_many_rows_that_lie_apart_get_the_exact_fit_before_any_landmark_is_chosen(spy):
-    choices = spy(landmark, "choose_landmarks")
+    choices = spy(training, "choose_landmarks")
     assert LandmarkSVC().fit(*blobs(30_000, 4, 7.0)).missed_share_ == 0 and not choices
 
 
@@ -70,7 +71,7 @@ def test_a_larger_C_needs_more_landmarks(kind, exact_work):
 
 
 def test_no_more_landmarks_are_tried_than_the_exact_fit_would_pay_for(exact_work, results_of):
-    choices = results_of(landmark, "choose_landmarks")
+    choices = results_of(training, "choose_landmarks")
     exact_work(3e8)
     assert LandmarkSVC(gamma=1).fit(*blobs(1000, 10)).missed_share_ == 0
     assert 256 < choices[0].span.rank < 600

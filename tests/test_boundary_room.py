@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from hullgap import OneClassSVM
-from hullgap.estimators import boundary_room
+from hullgap.training import boundary_room
 from tests.judging import judge_machine
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning", "ignore::UserWarning")
@@ -52,7 +52,8 @@ def test_a_model_that_was_stored_without_the_room_gets_it_on_export():
     X = np.random.default_rng(0).normal(size=(300, 5))
     detector = OneClassSVM(nu=0.05).fit(X)
     scores = detector.decision_function(X)
-    detector._model = replace(detector._model, intercept=detector.intercept_ - scores[scores >= 0].min() + 1e-13)
+    model = replace(detector._model, intercept=detector.intercept_ - scores[scores >= 0].min() + 1e-13)
+    detector._fit = replace(detector._fit, model=model)
     assert_array_equal(onnx_labels(detector, X), np.where(scores >= 0, 1, -1))
 
 

@@ -269,7 +269,7 @@ def test_an_interrupt_leaves_only_the_users_data(client, calls):
         (SVC(), chunked(X), Y[1:], "6,000 rows and y has 5,999"),
         (SVC(), chunked(X), 0 * Y, "two classes"),
         (SVC(), chunked(X * np.nan), Y, "NaN"),
-        (SVC(probability=True), chunked(X), Y, "Calibrate"),
+        (NuSVC(if_hulls_meet="widen"), chunked(X), Y, "on a sample"),
         (NuSVC(), chunked(X), X[:, 1] > 2, "infeasible"),
         (SVR(C=np.inf), chunked(X), Y, "finite C"),
         (SVR(), chunked(X), np.where(Y, np.nan, 0), "NaN"),
@@ -303,7 +303,7 @@ def test_workers_keep_to_the_device_of_the_whole_job(gpu, monkeypatch):
         method = getattr(kind, name)
         monkeypatch.setattr(kind, name, lambda *a, kind=kind, method=method: used.add(kind) or method(*a))
     monkeypatch.setattr(devices, "_WORTH_A_GPU", 600**2 * 38)
-    monkeypatch.setattr("hullgap.dask.base.START_ROWS", 200)
+    monkeypatch.setattr("hullgap.dask.inputs.START_ROWS", 200)
     rows, labels = chunked(X[:600], 300), gpu.asarray(Y[:600])
     on_gpu = rows.map_blocks(gpu.asarray, meta=np.zeros((0, 0)))
     with Client(processes=False, n_workers=2, threads_per_worker=1, dashboard_address="127.0.0.1:0"):

@@ -16,7 +16,7 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
 import hullgap
-from hullgap.dask import LandmarkSVC, LandmarkSVR, LinearSVC, LinearSVR, base, primal, summed
+from hullgap.dask import LandmarkSVC, LandmarkSVR, LinearSVC, LinearSVR, inputs, linear, primal, summed
 from hullgap.dask.tasks import Tasks
 from hullgap.native.threads import OutOfTime
 from hullgap.results import Status
@@ -36,7 +36,7 @@ X, Y = blobs(600, 4, 1.5)
 @pytest.fixture
 def passes(monkeypatch):
     """Makes the sample a small part of the rows, lists each pass over them, and runs ``passes.before`` ahead of it."""
-    monkeypatch.setattr(base, "START_ROWS", 100)
+    monkeypatch.setattr(inputs, "START_ROWS", 100)
     summed_over_parts = summed.SummedProblem.summed
 
     class Passes(list):
@@ -74,7 +74,7 @@ def test_every_linear_problem_reaches_its_optimum(problem, client, passes):
 
 
 def test_a_wide_one_sends_no_hessian(client, passes, monkeypatch):
-    monkeypatch.setattr(primal, "WIDEST_SENT", 4)
+    monkeypatch.setattr(linear, "WIDEST_SENT", 4)
     data = rows, y, _ = rows_for("squared hinge", "clean", 200, density=0.5)
     model = LinearSVC().fit(da.from_array(sp.csr_matrix(rows), chunks=(100, -1), asarray=False), y)
     assert_within_its_gap(model, objective_of(model, *data), least_objective(model, *data))
@@ -95,7 +95,7 @@ def test_landmarks_are_those_of_one_machine_and_the_optimum_is_reached(
 
 def test_float64_goes_on_where_float32_stalls(client, passes, monkeypatch):
     monkeypatch.setattr(choice, "_FEWEST_ROUNDED", 0)
-    descend, roundings = primal._descend, []
+    descend, roundings = primal.descend, []
 
     def stalling(tasks, census, pose, remote_pose, has_hessian, start, *arguments):
         roundings.append(pose(census.sample, lambda problem: problem.design.may_round))
@@ -103,7 +103,7 @@ def test_float64_goes_on_where_float32_stalls(client, passes, monkeypatch):
             return start._replace(status=Status.STALLED)
         return descend(tasks, census, pose, remote_pose, has_hessian, start, *arguments)
 
-    monkeypatch.setattr(primal, "_descend", stalling)
+    monkeypatch.setattr(primal, "descend", stalling)
     assert LandmarkSVC(n_landmarks=5, tol=0.01).fit(chunked(X), Y).fit_status_ == 0 and roundings == [True, False]
 
 
@@ -272,9 +272,7 @@ def test_an_interrupt_leaves_nothing(client, passes):
 @pytest.mark.parametrize(
     ("model", "weights", "words"),
     [
-        (LandmarkSVC(probability=True), None, "Calibrate"),
         (LandmarkSVC(kernel="sigmoid"), None, "indefinite"),
-        (LinearSVC(warm_start=True), None, "warm_start"),
         (LinearSVR(), np.zeros(600), "Every weight"),
     ],
 )

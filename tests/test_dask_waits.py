@@ -11,7 +11,7 @@ from distributed.deploy import Adaptive
 from sklearn.base import clone
 
 import hullgap
-from hullgap.dask import SVC, SVR, LandmarkSVC, LandmarkSVR, LinearSVC, LinearSVR, NuSVC, base, crew, tasks
+from hullgap.dask import SVC, SVR, LandmarkSVC, LandmarkSVR, LinearSVC, LinearSVR, NuSVC, crew, inputs, tasks
 from hullgap.dask.holder import Holder
 from hullgap.dask.summed import SummedProblem
 from tests.clusters import chunked, in_use, leftovers, wait_until, worker_processes, worker_threads
@@ -32,7 +32,7 @@ def fitted(model):
 @pytest.fixture
 def before_each_round(monkeypatch):
     """Sets a function to run ahead of each round trip of an exact fit, and of each pass of any other."""
-    monkeypatch.setattr(base, "START_ROWS", 100)
+    monkeypatch.setattr(inputs, "START_ROWS", 100)
 
     def set_hook(hook):
         for owner, name in ((crew.Crew, "ask"), (SummedProblem, "summed")):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from hullgap import SVC, SVR, OneClassSVM, costs
-from hullgap.estimators import progress
+from hullgap.training import progress
 from tests.support import blobs
 
 

@@ -25,8 +25,9 @@ from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 import hullgap
 from hullgap import SVC, GridSearchCV
-from hullgap.estimators import evaluation, paths, spaces
 from hullgap.native.threads import Team
+from hullgap.training import exact
+from hullgap.tuning import evaluation
 from tests.support import blobs, wave
 
 X, Y = blobs(180, 4, 1.5)
@@ -172,7 +173,7 @@ def test_a_scorer_that_takes_no_weights_is_named(scoring):
 
 
 def test_the_earlier_steps_see_only_their_fold_and_are_fitted_once(spy):
-    fits, matrices = spy(SelectKBest, "fit"), spy(spaces, "_matrix_for")
+    fits, matrices = spy(SelectKBest, "fit"), spy(exact, "kernel_matrix")
     noise = np.random.default_rng(0).normal(size=(100, 3000))
     grid = {"svc__C": CS, "svc__gamma": [0.01, 0.1], "selectkbest__k": [20, 40]}
     search = GridSearchCV(make_pipeline(SelectKBest(), SVC()), grid).fit(noise, Y[:100])
@@ -183,9 +184,9 @@ def test_the_earlier_steps_see_only_their_fold_and_are_fitted_once(spy):
 @pytest.mark.parametrize(("options", "warm"), [({}, 2), ({"max_iter": 2}, 0)])
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 def test_a_fit_starts_from_the_finished_one_at_the_c_before(options, warm, spy):
-    starts = spy(paths, "_carried_over")
+    starts = spy(exact, "_carried_over")
     GridSearchCV(SVC(**options), {"C": CS}, cv=2, n_jobs=1).fit(X, Y)
-    assert [call[2:] for call in starts] == [(0.1, 1), (1, 10)][:warm] * 2
+    assert [(old.min(), new.min()) for _, old, new, _ in starts] == [(0.1, 1), (1, 10)][:warm] * 2
 
 
 def test_a_subclass_or_another_estimator_is_searched_by_scikit_learn(spy):

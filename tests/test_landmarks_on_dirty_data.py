@@ -9,8 +9,8 @@ from sklearn.exceptions import ConvergenceWarning
 
 import hullgap
 from hullgap import LandmarkSVC, LandmarkSVR, kernels
-from hullgap.estimators import landmark_svr
 from hullgap.solvers.primal.landmarks import choice
+from hullgap.training.span_rows import SpanSolver
 from tests.random_fits import random_landmark_fit
 
 pytestmark = pytest.mark.filterwarnings("ignore:The .* landmarks miss")
@@ -49,7 +49,7 @@ def test_a_code_among_the_targets_leaves_the_fit_of_the_others(code, share, coun
 
 
 def test_far_targets_that_the_model_can_reach_are_reached(spy):
-    solves, (X, y) = spy(landmark_svr, "solve_each"), curve(400)
+    solves, (X, y) = spy(SpanSolver, "solve_each"), curve(400)
     X[:40, 0] += 20
     y[:40] += 1000
     model, exact = LandmarkSVR(n_landmarks=400, C=1e3, gamma=0.3).fit(X, y), svm.SVR(C=1e3, gamma=0.3).fit(X, y)
@@ -58,9 +58,9 @@ def test_far_targets_that_the_model_can_reach_are_reached(spy):
 
 
 def test_ordinary_targets_are_solved_once_where_they_lie(spy):
-    solves, (X, y) = spy(landmark_svr, "solve_each"), curve(400)
+    solves, (X, y) = spy(SpanSolver, "solve_each"), curve(400)
     LandmarkSVR(n_landmarks=50).fit(X, np.exp(y))
-    assert [call[0][0].reach for call in solves] == [np.inf]
+    assert [call[1][0].reach for call in solves] == [np.inf]
 
 
 def test_a_fit_of_far_targets_that_is_cut_short_claims_no_gap():

@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import hullgap
 from hullgap import SVC, SVR, OneClassSVM
-from hullgap.files import libsvm_fidelity
+from hullgap.storage import libsvm_fidelity
 from tests.support import blobs
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")

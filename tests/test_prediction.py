@@ -144,7 +144,7 @@ def test_factored_planes_keep_the_weights_that_the_support_vectors_do_not_give()
 def test_boundary_distance_in_chunks(monkeypatch):
     X, y, queries = clusters(12, 3, 8000)
     model = HullClassifier().fit(X, y)
-    monkeypatch.setattr("hullgap.estimators.base._DEFAULT_CACHE_SIZE", 1)
+    monkeypatch.setattr("hullgap.estimators.options.DEFAULT_MEMORY", 2**20)
     assert peak_megabytes(lambda: model.boundary_distance(queries)) < 1.2
     scores = queries @ model.coef_.T + model.intercept_
     distances = np.abs(scores) / np.linalg.norm(model.coef_, axis=1)

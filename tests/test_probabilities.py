@@ -10,8 +10,8 @@ from sklearn import svm
 from sklearn.metrics import log_loss
 
 from hullgap import SVC, LandmarkSVC, NuSVC
-from hullgap.estimators.repeats import Repeats
-from hullgap.estimators.sigmoids import fitted_sigmoids
+from hullgap.training.repeats import Repeats
+from hullgap.training.sigmoids import fitted_sigmoids
 from tests.random_fits import random_probability_fit
 from tests.support import blobs
 

@@ -7,8 +7,8 @@ import sys
 import pytest
 
 import hullgap
-from hullgap.estimators import progress
 from hullgap.solvers.dual.blocks import driver
+from hullgap.training import progress
 from tests.support import blobs
 
 JOBS = {
@@ -19,7 +19,7 @@ JOBS = {
 }
 IN_A_NOTEBOOK = """
 import hullgap, numpy as np
-from hullgap.estimators import progress
+from hullgap.training import progress
 progress._SECONDS_BETWEEN_UPDATES = 0
 hullgap.SVCCV(Cs=[1, 2], gammas=[1], verbose=1).fit(np.arange(40.0)[:, None], np.arange(40) % 2);
 """
@@ -64,7 +64,7 @@ def test_a_notebook_gets_a_bar_that_needs_no_widgets():
         manager.shutdown_kernel(now=True)
     shown = [each["content"]["data"]["text/html"] for each in messages if "display_data" in each["msg_type"]]
     assert reply["content"]["status"] == "ok"
-    assert any('<progress value="0.' in markup for markup in shown) and shown[-1] == ""
+    assert any("━" in markup and "5 fits, 50%" in markup for markup in shown) and shown[-1] == ""
 
 
 def test_a_search_can_list_each_fit_and_is_otherwise_silent(capsys):

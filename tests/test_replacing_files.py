@@ -14,7 +14,7 @@ import pytest
 from matplotlib.figure import Figure
 
 import hullgap
-from hullgap.files import model_file, results
+from hullgap.files import model_archive, results
 from hullgap.workflows.rows import RowOptions
 
 ROWS = "id,x,z,y\n" + "".join(f"{100 + i},{i * 1.5},{i % 7},{int(i > 19) ^ (i in (3, 36))}\n" for i in range(40))
@@ -68,7 +68,7 @@ def test_a_table_is_refused_before_any_work_and_replaced_by_force(kind, run, spy
     command, ending = WRITERS[kind]
     path = Path(f"mine{ending}")
     path.write_text(ROWS)
-    readings = spy(RowOptions, "read"), spy(model_file, "read_model")
+    readings = spy(RowOptions, "read"), spy(model_archive, "read_model")
     assert_kept(run, command, path)
     assert not any(readings)
     assert run(command, path, "--force").status == 0

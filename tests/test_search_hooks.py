@@ -17,7 +17,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from hullgap import SVC, SVCCV, GridSearchCV
-from hullgap.estimators import spaces
+from hullgap.training import exact
 from tests.support import blobs
 
 X, Y = blobs(120, 4, 1.5)
@@ -38,7 +38,7 @@ def zooming(search, evaluate_candidates):
 
 
 def test_a_subclass_chooses_its_candidates_as_in_scikit_learn(spy):
-    matrices = spy(spaces, "_matrix_for")
+    matrices = spy(exact, "kernel_matrix")
     options = {"scoring": "roc_auc", "return_train_score": True}
     ours = search_by(zooming, **options).fit(X, Y)
     theirs = search_by(zooming, model_selection.GridSearchCV, svm.SVC(tol=1e-7), **options).fit(X, Y)

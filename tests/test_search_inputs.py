@@ -20,7 +20,7 @@ from sklearn.preprocessing import FunctionTransformer, MaxAbsScaler, MinMaxScale
 
 import hullgap
 from hullgap import SVC, GridSearchCV
-from hullgap.estimators.copies import copied, is_unchanged
+from hullgap.tuning.copies import copied, is_unchanged
 from tests.support import blobs
 
 X, Y = blobs(90, 3, 2.0)
@@ -217,9 +217,9 @@ def test_metrics_share_their_predictions_while_nothing_writes(form, spy):
 
 
 def test_our_own_fits_share_the_rows_of_their_fold(spy):
-    fits, centred = spy(hullgap.LinearSVC, "fit"), X - X.mean(axis=0)
+    fits, centred = spy(hullgap.LinearSVC, "_inputs"), X - X.mean(axis=0)
     GridSearchCV(hullgap.LinearSVC(), {"C": CS}, cv=[(slice(60), slice(60, 90))], refit=False).fit(centred, Y)
-    assert len(fits) == 3 and all(np.shares_memory(rows, centred) for _, rows, _ in fits)
+    assert len(fits) == 1 and np.shares_memory(fits[0][2], centred)
 
 
 @pytest.mark.parametrize("form", ["dense", "sparse"])

@@ -15,8 +15,11 @@ from sklearn.preprocessing import StandardScaler
 
 import hullgap
 from hullgap import SVC, SVCCV, SVR, GridSearchCV, LandmarkSVC, NuSVC, NuSVR
-from hullgap.estimators import paths
-from hullgap.estimators.one_vs_one import OneVsOne
+from hullgap.results import Status
+from hullgap.training import exact, job
+from hullgap.training.exact import ExactTrainer
+from hullgap.tuning import walk
+from hullgap.tuning.deferred_sigmoids import DeferredSigmoids
 from tests.support import blobs, wave
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -62,7 +65,7 @@ def test_where_a_start_could_matter_every_fit_is_a_plain_one(kind, options):
 
 def test_a_users_matrix_is_never_taken_to_be_definite(spy):
     rows, y = blobs(400, 4, 1.5)
-    values, starts = rows @ rows.T, spy(paths, "_carried_over")
+    values, starts = rows @ rows.T, spy(exact, "_carried_over")
     GridSearchCV(SVC(kernel="precomputed"), {"C": [0.1, 1]}, cv=2, refit=False).fit(values, y)
     assert not starts
 
@@ -76,21 +79,21 @@ def test_the_intercept_of_a_tube_with_loose_edges_is_that_of_a_plain_fit():
 
 
 def test_a_tube_with_fixed_edges_keeps_its_warm_fit(spy):
-    fits = spy(NuSVR, "_fit_prepared")
+    fits = spy(ExactTrainer, "solve")
     assert GridSearchCV(NuSVR(), {"C": [1, 10]}, cv=2, n_jobs=1, refit=False).fit(*wave(120, 2)).best_score_ > 0
     assert [start is not None for *_, start in fits] == [False, True] * 2
 
 
 def test_a_warm_fit_that_does_not_finish_is_made_again(monkeypatch):
-    fit, starts = SVC._fit_prepared, []
+    solve, starts = exact.solve_pairs, []
 
-    def stalling_if_warm(self, prepared, settings, start):
-        dual_coef = fit(self, prepared, settings, start)
-        starts.append(start is not None)
-        self.fit_status_ = int(start is not None)
-        return dual_coef
+    def stalling_if_warm(*arguments):
+        machines, is_warm = solve(*arguments), arguments[-1] is not None
+        starts.append(is_warm)
+        machines.statuses[0] = Status.STALLED if is_warm else machines.statuses[0]
+        return machines
 
-    monkeypatch.setattr(SVC, "_fit_prepared", stalling_if_warm)
+    monkeypatch.setattr(exact, "solve_pairs", stalling_if_warm)
     GridSearchCV(SVC(), {"C": [1, 2]}, cv=[(np.arange(60), np.arange(60, 120))], refit=False).fit(X, Y)
     assert starts == [False, True, False]
 
@@ -98,7 +101,7 @@ def test_a_warm_fit_that_does_not_finish_is_made_again(monkeypatch):
 @pytest.fixture
 def calibrations(spy):
     """Returns a function that counts the fits of probabilities so far."""
-    calls = spy(OneVsOne, "_fit_sigmoids")
+    calls = spy(job, "with_probabilities")
     return lambda: len(calls)
 
 
@@ -116,7 +119,7 @@ def test_and_so_in_the_short_form(calibrations):
 
 
 def through_a_file(model, rows, y):
-    from hullgap.files.model_file import write_archive
+    from hullgap.files.model_archive import write_archive
 
     write_archive(model, file := io.BytesIO())
     return hullgap.load(file).predict_proba(rows)[0, 0]
@@ -144,17 +147,21 @@ def test_a_scorer_that_reads_probabilities_gets_those_of_a_plain_fit(reader):
 @pytest.mark.parametrize("estimator", [SVC(), LandmarkSVC(n_landmarks=40, gamma=0.02)], ids=["exact", "landmarks"])
 @pytest.mark.filterwarnings("ignore:The .* landmarks miss")
 def test_putting_them_off_changes_no_digit(estimator, monkeypatch):
+    def at_once(*arguments):
+        np.asarray(sigmoids := DeferredSigmoids(*arguments))
+        return sigmoids
+
     search = GridSearchCV(estimator, {"C": [0.3, 1], "probability": [True], "random_state": [0]}, cv=2, n_jobs=1)
     rows, y = blobs(120, 4, 1.5, 3)
     put_off = search.set_params(scoring="neg_log_loss").fit(rows, y).cv_results_["split0_test_score"]
-    monkeypatch.setattr(paths, "OneVsOne", type(None))
+    monkeypatch.setattr(walk, "DeferredSigmoids", at_once)
     assert_array_equal(put_off, search.fit(rows, y).cv_results_["split0_test_score"])
 
 
-def test_only_the_first_fit_is_made_twice_for_a_scorer_that_reads_them(spy, calibrations):
-    fits = spy(SVC, "_fit_prepared")
+def test_no_fit_is_made_twice_for_a_scorer_that_reads_them(spy, calibrations):
+    fits = spy(ExactTrainer, "solve")
     GridSearchCV(SVC(probability=True), CS, scoring="neg_log_loss", cv=2, n_jobs=1, refit=False).fit(X, Y)
-    assert (len(fits), calibrations()) == (4 * 2 + 1, 4 * 2)
+    assert (len(fits), calibrations()) == (4 * 2, 4 * 2)
 
 
 def test_a_bad_value_of_probability_is_still_refused():

@@ -10,13 +10,13 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
 import hullgap
-from hullgap.estimators import calibration, span_posing
 from hullgap.native.threads import Team
 from hullgap.native.whole import Problems
 from hullgap.results import Status
 from hullgap.solvers.dual import dispatch
 from hullgap.solvers.settings import Method, Settings
 from hullgap.solvers.sharing import solve_in_turns
+from hullgap.training import exact, span_rows
 from tests.judging import forcing
 
 
@@ -144,7 +144,7 @@ def test_probabilities_keep_to_max_time_and_say_what_is_missing(share, words, st
     X, y = classes(12, 40)
     model = hullgap.SVC(probability=True, random_state=0, n_threads=1)
     limit = share * seconds_of(model, X, y, steps_clock)
-    folds = spy(calibration, "fit_machines")
+    folds = spy(exact, "_fit_fold")
     with pytest.warns(ConvergenceWarning) as said:
         seconds = seconds_of(model.set_params(max_time=limit), X, y, steps_clock)
     assert seconds < max(1.25 * limit, 200) and len(folds) < 5 and model.fit_status_ == 1
@@ -170,7 +170,7 @@ def test_the_fits_of_a_search_share_cache_size_unless_n_jobs_is_given(n_jobs, sh
 
 @pytest.mark.filterwarnings("ignore:The .* landmarks miss")
 def test_so_does_that_of_landmark_problems(spy):
-    teams = spy(span_posing, "solve_in_turns")
+    teams = spy(span_rows, "solve_in_turns")
     hullgap.LandmarkSVC(n_landmarks=160, n_threads=64, cache_size=8).fit(*classes(17, 10))
     assert 1 < teams[0][3] <= 8 * 2**20 / (5 * 8 * 160**2)
 

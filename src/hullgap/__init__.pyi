@@ -13,12 +13,11 @@ from .estimators.explanation import explain as explain
 from .estimators.feature_maps import FeatureMap as FeatureMap
 from .estimators.feature_maps import MercerMap as MercerMap
 from .estimators.feature_maps import UnitBallScaler as UnitBallScaler
-from .estimators.grid_search import GridSearchCV as GridSearchCV
 from .estimators.hull_classifier import HullClassifier as HullClassifier
-from .estimators.landmark_svc import LandmarkSVC as LandmarkSVC
-from .estimators.landmark_svr import LandmarkSVR as LandmarkSVR
-from .estimators.linear_svc import LinearSVC as LinearSVC
-from .estimators.linear_svr import LinearSVR as LinearSVR
+from .estimators.landmark import LandmarkSVC as LandmarkSVC
+from .estimators.landmark import LandmarkSVR as LandmarkSVR
+from .estimators.linear import LinearSVC as LinearSVC
+from .estimators.linear import LinearSVR as LinearSVR
 from .estimators.one_class import OneClassSVM as OneClassSVM
 from .estimators.patching import patch_sklearn as patch_sklearn
 from .estimators.patching import unpatch_sklearn as unpatch_sklearn
@@ -41,6 +40,7 @@ from .separability.diameters import leave_one_out_bound as leave_one_out_bound
 from .separability.distance import distance as distance
 from .separability.rank import gram_rank as gram_rank
 from .separability.truncation import truncated_distances as truncated_distances
+from .tuning.grid_search import GridSearchCV as GridSearchCV
 from .workflows.questions import check as check
 from .workflows.questions import check_logistic as check_logistic
 from .workflows.questions import verify as verify

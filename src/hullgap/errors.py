@@ -6,6 +6,9 @@ from collections.abc import Collection
 from numbers import Integral, Real
 from typing import Any
 
+YES_OR_NO = (True, False)
+"""The choices of an option that is a truth value."""
+
 
 class HullgapError(Exception):
     """Base of every error that hullgap raises on purpose.

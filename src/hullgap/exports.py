@@ -50,6 +50,11 @@ def exported_from(package: str) -> Callable[[Class], Class]:
     return rename
 
 
-def is_exported_from(package: str, cls: type) -> bool:
-    """Return whether this very class, and not just a base of it, is one of that package's."""
-    return _SOURCE_MODULE in vars(cls) and cls.__module__ == package
+def is_exported(cls: type) -> bool:
+    """Return whether this very class, and not just a base of it, is one of ours."""
+    return _SOURCE_MODULE in vars(cls)
+
+
+def exported_base(cls: type) -> type:
+    """Return the class in `hullgap` that this one is or extends; or, if there is none, the class itself."""
+    return next((base for base in cls.__mro__ if is_exported(base) and base.__module__ == "hullgap"), cls)

@@ -2,8 +2,7 @@
 
 from sklearn.svm import l1_min_c  # which holds here too, since the objective is the same
 
-from hullgap.estimators.linear_svc import LinearSVC
-from hullgap.estimators.linear_svr import LinearSVR
+from hullgap.estimators.linear import LinearSVC, LinearSVR
 from hullgap.estimators.one_class import OneClassSVM
 from hullgap.estimators.svc import SVC, NuSVC
 from hullgap.estimators.svr import SVR, NuSVR

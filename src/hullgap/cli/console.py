@@ -40,6 +40,6 @@ def checked_output() -> Iterator[None]:
 
 def progress_bar(what: str, goal: float = 1e-3, way_out: str | None = None) -> AbstractContextManager[Any]:
     """On a terminal, a bar that fills as the gap falls towards ``goal``. Anywhere, early word of a long exact fit."""
-    from hullgap.estimators.progress import Display, TerminalBar
+    from hullgap.training.progress import Display, TerminalBar
 
     return (TerminalBar if sys.stderr.isatty() else Display)(what, goal, way_out, sys.stderr)

@@ -146,5 +146,7 @@ class ModelOptions:
 
 
 def _checked(estimator: Any) -> Any:
-    estimator._settings()
+    from hullgap.estimators.records import check_parameters
+
+    check_parameters(estimator)
     return estimator

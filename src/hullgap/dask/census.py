@@ -1,6 +1,8 @@
 """What the driver learns of rows that it never holds: their classes, their spread, and a sample of them."""
 
 import math
+from collections.abc import Iterable
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -10,11 +12,12 @@ from hullgap.arrays import Array, Floats, Ints, as_targets, entries, stacked
 from hullgap.dask.partitions import Part, Table
 from hullgap.dask.tasks import Tasks, task
 from hullgap.errors import InputError
-from hullgap.estimators.labelled import Labelled, encoded_classes, present_classes
 from hullgap.kernels import Kernel
-from hullgap.kernels.naming import entry_moments, kernel_named, scaled_gamma
+from hullgap.kernels.naming import entry_moments, scaled_gamma
 from hullgap.matrices.devices import LARGE, is_worth_a_gpu
-from hullgap.matrices.merging import Merged
+from hullgap.training.labels import encoded_classes, present_classes
+from hullgap.training.rows import MergedRows, Rows
+from hullgap.training.spaces import KernelOptions
 
 _EVENLY_SHARED = 1 / 4  # of a sample's size, that even the rarest classes may fill between them
 
@@ -29,12 +32,21 @@ class _Summary(NamedTuple):
     sample: Part
 
 
+class _Classes(NamedTuple):
+    """Those that have weight. A regression has one, with no name."""
+
+    names: Array | None
+    factors: Floats  # from class_weight
+    totals: Floats  # of the sample weights
+    counts: Floats  # of rows
+
+
 class Census(NamedTuple):
     """The parts have only the rows with weight. Their ``y`` holds targets, or places among the classes."""
 
     parts: list[Any]
     shape: tuple[int, int]  # of the user's rows
-    classes: Labelled  # a row for each class, with its total weight; a regression has one class
+    classes: _Classes
     summaries: list[_Summary]  # of the parts
     sample: Part  # so weighted that each class stands for all its rows
 
@@ -47,23 +59,12 @@ class Census(NamedTuple):
         """Whether the sample is all the rows."""
         return len(self.sample.y) == self.row_count
 
-    @property
-    def sample_by_class(self) -> Merged:
-        """The sample's rows, class by class."""
-        return Merged.of(None, class_places(self.sample.y), self.sample.weights, len(self.classes.classes))
+    def as_rows(self) -> "SampledRows":
+        given = self.rows_of(self.sample)
+        return SampledRows(given, MergedRows.unmerged(given).merged, None, self)
 
-    @property
-    def mean_weight(self) -> float:
-        """That of a row, with that of its class."""
-        return float(self.classes.class_totals.sum() / self.row_count)
-
-    @property
-    def typical_targets(self) -> Floats:
-        """The sample's targets, with the least and the greatest of all."""
-        if self.is_whole:
-            return self.sample.y
-        extremes = np.concatenate([summary.extremes for summary in self.summaries])
-        return np.append(self.sample.y, [extremes.min(), extremes.max()])
+    def rows_of(self, part: Part) -> Rows:
+        return Rows(part.X, part.y, part.weights, self.classes.names, self.classes.factors)
 
     def device_for(self, device: str, values: float) -> str:
         """Return the workers' device for a fit of so many kernel values in all."""
@@ -71,33 +72,85 @@ class Census(NamedTuple):
             return device
         return LARGE if is_worth_a_gpu(self.sample.X, values) else "cpu"
 
-    def kernel_of(self, estimator: Any) -> Kernel:
-        """Return the kernel that the estimator's parameters name, with the gamma of all the rows."""
-        gamma = estimator.gamma
-        if gamma == "scale" and isinstance(estimator.kernel, str) and estimator.kernel != "linear":
+    def kernel_of(self, options: KernelOptions) -> Kernel:
+        """Return the kernel that the parameters name, with the gamma of all the rows."""
+        gamma = options.gamma
+        if gamma == "scale" and isinstance(options.kernel, str) and options.kernel != "linear":
             values = np.concatenate([summary.entries for summary in self.summaries])
             weights = np.repeat([summary.weight for summary in self.summaries], 2)
             gamma = scaled_gamma(values[:, None], weights) / self.shape[1] if np.ptp(values) else 1.0
-        kernel: Kernel = kernel_named(estimator.kernel, self.sample.X, None, gamma, estimator.degree, estimator.coef0)
+        kernel: Kernel = options._replace(gamma=gamma).space_for(self.sample.X, None)
         return kernel
+
+
+@dataclass(frozen=True)
+class SampledRows(MergedRows):
+    """The sample, which answers for all the rows wherever the census knows better."""
+
+    census: Census
+
+    is_sample = True
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.census.shape
+
+    @property
+    def count(self) -> int:
+        return self.census.row_count
+
+    @property
+    def class_totals(self) -> Floats:
+        return self.census.classes.totals * self.census.classes.factors
+
+    @property
+    def mean_weight(self) -> float:
+        return float(self.class_totals.sum() / self.count)
+
+    @property
+    def typical_weight(self) -> float:
+        return self.mean_weight
+
+    @property
+    def typical_targets(self) -> Floats:
+        if self.census.is_whole:
+            return self.given.y
+        extremes = np.concatenate([summary.extremes for summary in self.census.summaries])
+        return np.append(self.given.y, [extremes.min(), extremes.max()])
 
 
 def take_census(tasks: Tasks, table: Table, has_classes: bool, class_weight: Any, sample_size: int) -> Census:
     """Return the census, with a sample of about that size, or all the rows if they are no more."""
     counted = tasks.computed([task(_counted, part, has_classes) for part in table.parts])
-    classes, counts = _classes(counted, has_classes, class_weight)
-    coding = partial(_coded, classes.classes if has_classes else None)
-    parts = [task(coding, part) for part in table.parts]
-    rates = np.maximum(sample_size / counts.sum(), _EVENLY_SHARED * sample_size / len(counts) / counts)
+    classes = _classes(counted, has_classes, class_weight)
+    parts = [task(partial(_coded, classes.names), part) for part in table.parts]
+    rates = sampling_rates(classes.counts, sample_size)
     summaries = tasks.computed([task(partial(_summary, rates), part) for part in parts])
     parts = [part for part, summary in zip(parts, summaries, strict=True) if summary]
     summaries = list(filter(None, summaries))
+    sample = joined(summary.sample for summary in summaries)
+    labels = class_places(sample.y)
+    weights = sample.weights * (classes.totals / np.bincount(labels, sample.weights))[labels]
+    return Census(parts, table.shape, classes, summaries, sample._replace(weights=weights))
 
-    rows, *columns = zip(*(summary.sample for summary in summaries), strict=True)
+
+def sampling_rates(counts: Floats, size: int) -> Floats:
+    """Return the share of each class's rows that a sample of about that size takes."""
+    return np.asarray(np.maximum(size / counts.sum(), _EVENLY_SHARED * size / len(counts) / counts).clip(max=1.0))
+
+
+def sampled(rates: Floats, part: Part) -> Part:
+    """Return those shares of the part's classes, and at least one row of each."""
+    labels = class_places(part.y)
+    is_sampled = np.random.default_rng(part.positions[0]).random(len(labels)) < rates[labels]
+    is_sampled[np.unique(labels, return_index=True)[1]] = True
+    return part.take(np.flatnonzero(is_sampled))
+
+
+def joined(parts: Iterable[Part]) -> Part:
+    rows, *columns = zip(*parts, strict=True)
     y, weights, positions = map(np.concatenate, columns)
-    labels = class_places(y)
-    weights *= (classes.merged.weights / np.bincount(labels, weights))[labels]
-    return Census(parts, table.shape, classes, summaries, Part(stacked(rows), y, weights, positions))
+    return Part(stacked(rows), y, weights, positions)
 
 
 def class_places(y: Array) -> Ints:
@@ -111,17 +164,15 @@ def _counted(part: Part, has_classes: bool) -> tuple[Array, Array, Array]:
     return names, np.bincount(labels, part.weights), np.bincount(labels, part.weights > 0)
 
 
-def _classes(counted: list[Any], has_classes: bool, class_weight: Any) -> tuple[Labelled, Floats]:
-    """Return the classes of all the parts, and each one's count of rows."""
+def _classes(counted: list[Any], has_classes: bool, class_weight: Any) -> _Classes:
+    """Return the classes of all the parts."""
     listed, *figures = map(np.concatenate, zip(*counted, strict=True))
     names, labels = encoded_classes(listed)
     totals, counts = (np.bincount(labels, figure).astype(np.float64) for figure in figures)
     if not totals.any():
         raise InputError("Every weight in sample_weight is zero or negative. At least one must be above zero.")
     present, factors = present_classes(class_weight, names, totals) if has_classes else (totals > 0, np.ones(1))
-    labels = np.arange(np.count_nonzero(present))
-    merged = Merged.of(None, labels, totals[present], len(labels))
-    return Labelled(None, merged, None, names[present], labels, factors[present]), counts[present]
+    return _Classes(names[present] if has_classes else None, factors[present], totals[present], counts[present])
 
 
 def _coded(names: Array | None, part: Part) -> Part:
@@ -135,7 +186,7 @@ def _coded(names: Array | None, part: Part) -> Part:
 
 def _summary(rates: Floats, part: Part) -> _Summary | None:
     """Return None if the part has no rows. ``rates`` has the share of each class that is sampled."""
-    X, y, weights, positions = part
+    X, y, weights, _ = part
     if not len(y):
         return None
     (mean, spread), values = entry_moments(X, weights), entries(X)
@@ -143,9 +194,5 @@ def _summary(rates: Floats, part: Part) -> _Summary | None:
         mean, spread = values[0], 0.0
     deviation = math.sqrt(spread / X.shape[1])
 
-    labels = class_places(y)
-    is_sampled = np.random.default_rng(positions[0]).random(len(y)) < rates[labels]
-    is_sampled[np.unique(labels, return_index=True)[1]] = True  # so that no class can be missed
-    sample = part.take(np.flatnonzero(is_sampled))
     moments = np.array([mean - deviation, mean + deviation])
-    return _Summary(len(y), float(weights.sum()), moments, np.array([y.min(), y.max()]), sample)
+    return _Summary(len(y), float(weights.sum()), moments, np.array([y.min(), y.max()]), sampled(rates, part))

@@ -1,37 +1,14 @@
-"""The estimators that take Dask collections."""
+"""The estimators that take Dask collections. Each is that of one process, in another place."""
 
-import math
-
-from hullgap.dask import primal
-from hullgap.dask.base import ClassifierOnCluster, OnCluster
-from hullgap.dask.census import Census
-from hullgap.dask.exact import ExactFit
-from hullgap.dask.tasks import Tasks
+from hullgap.dask.place import Cluster
 from hullgap.docstrings import documented_like_its_base
-from hullgap.errors import OptionError
-from hullgap.estimators import landmark_svc, landmark_svr, linear_svc, linear_svr, outcomes, svc, svr
-from hullgap.estimators.targets import warn_if_inside_tube
+from hullgap.estimators import landmark, linear, svc, svr
 from hullgap.exports import exported_from
-from hullgap.solvers.settings import Settings
-
-
-class _ExactClassifier(ClassifierOnCluster, svc.SupportVectorClassifier):
-    _is_exact = True
-
-    def _fit_census(self, tasks: Tasks, census: Census, settings: Settings) -> None:
-        margin = self._margin()
-        self._require_feasible(census.classes)
-        if margin.nu is not None:
-            self.nu_ = float(margin.nu)
-        machines, model = ExactFit(self, tasks, census, settings).classifier(margin)
-        self._set_fitted(census.classes, model, machines)
-        outcomes.warn_if_unfinished(census.classes, machines, self.tol)
-        outcomes.print_summary(self, machines.statuses)
 
 
 @exported_from("hullgap.dask")
 @documented_like_its_base
-class SVC(_ExactClassifier, svc.SVC):
+class SVC(svc.SVC):
     """`hullgap.SVC` on a Dask cluster. ``device`` and ``n_threads`` are each worker's.
 
     Examples
@@ -46,10 +23,12 @@ class SVC(_ExactClassifier, svc.SVC):
     True
     """
 
+    _place = Cluster()
+
 
 @exported_from("hullgap.dask")
 @documented_like_its_base
-class NuSVC(_ExactClassifier, svc.NuSVC):
+class NuSVC(svc.NuSVC):
     """`hullgap.NuSVC` on a Dask cluster. ``device`` and ``n_threads`` are each worker's.
 
     Examples
@@ -64,10 +43,12 @@ class NuSVC(_ExactClassifier, svc.NuSVC):
     True
     """
 
+    _place = Cluster()
+
 
 @exported_from("hullgap.dask")
 @documented_like_its_base
-class SVR(OnCluster, svr.SVR):
+class SVR(svr.SVR):
     """`hullgap.SVR` on a Dask cluster. ``device`` and ``n_threads`` are each worker's.
 
     Examples
@@ -82,22 +63,12 @@ class SVR(OnCluster, svr.SVR):
     True
     """
 
-    _is_exact = True
-
-    def _require_cluster_options(self) -> None:
-        super()._require_cluster_options()
-        if math.isinf(self.C):
-            raise OptionError("A regression with C=inf is not offered on a cluster. Use a finite C.")
-
-    def _fit_census(self, tasks: Tasks, census: Census, settings: Settings) -> None:
-        solution, model = ExactFit(self, tasks, census, settings).regressor(float(self.C), float(self.epsilon))
-        self._set_machine(None, model, solution, float(self.C))
-        self._keep_tube(solution, census.typical_targets)
+    _place = Cluster()
 
 
 @exported_from("hullgap.dask")
 @documented_like_its_base
-class LandmarkSVC(ClassifierOnCluster, landmark_svc.LandmarkSVC):
+class LandmarkSVC(landmark.LandmarkSVC):
     """`hullgap.LandmarkSVC` on a Dask cluster, for rows that need not fit in its memory.
 
     Examples
@@ -112,17 +83,12 @@ class LandmarkSVC(ClassifierOnCluster, landmark_svc.LandmarkSVC):
     True
     """
 
-    def _fit_census(self, tasks: Tasks, census: Census, settings: Settings) -> None:
-        landmarks = primal.choose_landmarks(self, tasks, census, settings)
-        posings = self._posings(census.classes)
-        solutions = primal.span_solutions(posings, landmarks, self.n_threads, tasks, census, settings)
-        self._keep(census.classes, landmarks, solutions)
-        self._report(landmarks, solutions, census.mean_weight)
+    _place = Cluster()
 
 
 @exported_from("hullgap.dask")
 @documented_like_its_base
-class LandmarkSVR(OnCluster, landmark_svr.LandmarkSVR):
+class LandmarkSVR(landmark.LandmarkSVR):
     """`hullgap.LandmarkSVR` on a Dask cluster, for rows that need not fit in its memory.
 
     Examples
@@ -137,18 +103,12 @@ class LandmarkSVR(OnCluster, landmark_svr.LandmarkSVR):
     True
     """
 
-    def _fit_census(self, tasks: Tasks, census: Census, settings: Settings) -> None:
-        posing = self._posing(census.typical_targets)
-        landmarks = primal.choose_landmarks(self, tasks, census, settings, posing.unit)
-        solution = primal.tube_solution(posing, landmarks, self.n_threads, tasks, census, settings)
-        self._keep(None, landmarks, posing, solution)
-        warn_if_inside_tube(census.typical_targets, self.epsilon)
-        self._report(landmarks, [solution], census.mean_weight, posing.unit)
+    _place = Cluster()
 
 
 @exported_from("hullgap.dask")
 @documented_like_its_base
-class LinearSVC(ClassifierOnCluster, linear_svc.LinearSVC):
+class LinearSVC(linear.LinearSVC):
     """`hullgap.LinearSVC` on a Dask cluster, for rows that need not fit in its memory.
 
     Examples
@@ -163,14 +123,12 @@ class LinearSVC(ClassifierOnCluster, linear_svc.LinearSVC):
     True
     """
 
-    def _fit_census(self, tasks: Tasks, census: Census, settings: Settings) -> None:
-        self.classes_, self._class_factors = census.classes.classes, census.classes.class_weight
-        primal.fit_linear(self, tasks, census, settings)
+    _place = Cluster()
 
 
 @exported_from("hullgap.dask")
 @documented_like_its_base
-class LinearSVR(OnCluster, linear_svr.LinearSVR):
+class LinearSVR(linear.LinearSVR):
     """`hullgap.LinearSVR` on a Dask cluster, for rows that need not fit in its memory.
 
     Examples
@@ -185,6 +143,4 @@ class LinearSVR(OnCluster, linear_svr.LinearSVR):
     True
     """
 
-    def _fit_census(self, tasks: Tasks, census: Census, settings: Settings) -> None:
-        primal.fit_linear(self, tasks, census, settings)
-        warn_if_inside_tube(census.typical_targets, self.epsilon)
+    _place = Cluster()

@@ -1,109 +1,155 @@
-"""An exact fit on a cluster: agree on the kernel, solve each machine, and collect the model."""
+"""An exact fit on a cluster: agree on the kernel, solve each machine, and collect the support vectors."""
 
-from dataclasses import replace
-from typing import Any
+import copy
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from hullgap.arrays import Floats, Ints, stacked
+from hullgap.arrays import Floats, Ints, Matrix, stacked
+from hullgap.caching import cached_property
 from hullgap.dask.census import Census
 from hullgap.dask.crew import Crew
+from hullgap.dask.inputs import ClusterInputs, HeldSample
 from hullgap.dask.machine import MachineSolver
-from hullgap.dask.messages import PairPosing, Plan, Posing, TubePosing
-from hullgap.dask.tasks import Tasks
-from hullgap.estimators import outcomes
-from hullgap.estimators.posing import Machines, Margin, formulation_for
-from hullgap.estimators.targets import middle_of, unit_of
+from hullgap.dask.messages import Plan
+from hullgap.errors import OptionError
 from hullgap.matrices.formula import cpu_matrix
 from hullgap.matrices.transform import RowTransform
-from hullgap.models.model import Model, Sharing
+from hullgap.models.model import Model
 from hullgap.models.pairs import pairs_of
 from hullgap.results import Status
 from hullgap.solvers.dual.solution import Solution, Solutions
 from hullgap.solvers.settings import Settings
 from hullgap.solvers.sharing import solve_in_turns
+from hullgap.training.exact import ExactRows, ExactTrainer
+from hullgap.training.machines import Machines, Support
+from hullgap.training.pairs import Pair, Softness, formulation_for, record_pairs
+from hullgap.training.solved import HeldRows, Start
+from hullgap.training.spaces import KernelOptions
+from hullgap.training.tasks.base import DualPosing, Task
+from hullgap.training.tasks.regression import Regression
 
 
-class ExactFit:
-    """The holders of a census's rows, and the estimator's kernel on them."""
+@dataclass(frozen=True)
+class ClusterExactTrainer(ExactTrainer):
+    def check(self, task: Task) -> None:
+        if getattr(task, "if_hulls_meet", "raise") != "raise":
+            raise OptionError("if_hulls_meet='widen' is not offered on a cluster. Find a nu on a sample of the rows.")
+        if isinstance(task, Regression) and np.isinf(task.C):
+            raise OptionError("A regression with C=inf is not offered on a cluster. Use a finite C.")
 
-    def __init__(self, estimator: Any, tasks: Tasks, census: Census, settings: Settings) -> None:
-        self._census, self._settings = census, replace(settings, device="cpu")
-        self._kernel = census.kernel_of(estimator)
-        self._transform = RowTransform.around(self._kernel, census.sample.X, census.row_count)
-        self._matrix = cpu_matrix(self._kernel, census.sample.X, self._transform)  # which knows the kernel's shift
-        threads = None if estimator.n_threads == -1 else estimator.n_threads
-        device = census.device_for(settings.device, census.row_count**2)
-        plan = Plan(self._transform, census.classes.class_weight, device, threads)
-        self._crew = Crew(tasks, plan, census.parts, [summary.row_count for summary in census.summaries])
+    def prepare(self, task: Task, inputs: Any, settings: Settings) -> ExactRows:
+        census = inputs.census_for(task)
+        task.require_feasible(census.as_rows())
+        return _WorkerRows(inputs, census, self.kernel, settings.device)
 
-    def classifier(self, margin: Margin) -> tuple[Machines, Model]:
-        """Return the machines of all pairs, solved one after another, and their model."""
-        classes = self._census.classes
-        count = len(classes.classes)
-        pairs, machines = pairs_of(count), Machines.empty(count, 0)
-        masses = margin.masses(classes.sample_weight)
+
+class _Collected(NamedTuple):
+    """The `Machines.variables` of a cluster."""
+
+    support: Support
+    vectors: Matrix
+
+    def of_machine(self, machine: int) -> tuple[Ints, Floats]:
+        """Return the positions of the rows that may be in that machine, and its coefficients on them."""
+        positions, lengths, dual_coef = self.support
+        if len(lengths) == 1:
+            return positions, dual_coef[0]
+        pairs, labels = pairs_of(len(lengths)), np.repeat(np.arange(len(lengths)), lengths)
+        own = np.flatnonzero(np.isin(labels, pairs.sides[machine]))
+        return positions[own], dual_coef[np.where(labels[own] == pairs.sides[machine, 0], *pairs.lines[machine]), own]
+
+
+class _WorkerRows:
+    """Rows that the workers hold, and the kernel on them."""
+
+    def __init__(self, inputs: ClusterInputs, census: Census, kernel: KernelOptions, device: str) -> None:
+        self.inputs, self.space = inputs, census.kernel_of(kernel)
+        self._transform = RowTransform.around(self.space, census.sample.X, census.row_count)
+        self.matrix = cpu_matrix(self.space, census.sample.X, self._transform)  # which knows the kernel's shift
+        threads = None if inputs.threads == -1 else inputs.threads
+        device = census.device_for(device, census.row_count**2)
+        self._plan = Plan(self._transform, census.classes.factors, device, threads)
+        self._hold(census)
+
+    def solve_pairs(self, task: Softness, settings: Settings, start: _Collected | None) -> Machines:
+        """The pairs are solved one after another."""
+        pairs = pairs_of(self.rows.class_count)
+        machines = Machines.empty(len(pairs.sides), None)
+        masses = task.masses(self.rows.class_totals)
         solved: dict[int, tuple[Ints, Ints, Floats]] = {}
 
         def solve(index: int, settings: Settings) -> Status:
             pair = np.array([index])
             formulation = formulation_for(masses, pair)
-            solution, ids, dual = self._solved(PairPosing(pairs.sides[index], margin.cap, formulation), settings)
+            posing = Pair(pairs.sides[index], task.cap, formulation)
+            solution, ids, dual = self._solved(posing, settings, start and start.of_machine(index))
             if index not in solved or solution.status != Status.OUT_OF_TIME or solution.gap < machines.gap[index]:
-                definite = self._kernel.positive_semidefinite
                 machines.coefs.pop(index, None)
-                scales = machines.record(pair, Solutions.of(solution), margin, formulation, definite)
+                scales = formulation.margin_factors(Solutions.of(solution), self.space.positive_semidefinite)
+                record_pairs(machines, pair, Solutions.of(solution), scales, task)
                 solved[index] = ids, np.where(dual > 0, *pairs.lines[index]), dual * scales[0]
             return solution.status
 
-        solve_in_turns(solve, dict.fromkeys(range(len(pairs.sides)), 1.0), self._settings)
-        listed = map(np.concatenate, zip(*solved.values(), strict=True))
-        positions, labels, dual_coef, rows = self._collected("support_of_pairs", *listed, machines.unit_caps)
-        order = np.lexsort((positions, labels))
-        lengths = np.bincount(labels, minlength=count)
-        model = machines.as_model(
-            self._matrix, self._kernel, positions[order], lengths, rows[order], dual_coef[order].T
-        )
-        if Status.HULLS_MEET in machines.statuses:
-            index = machines.statuses.index(Status.HULLS_MEET)
-            witness = np.zeros(self._census.shape[0])
-            witness[model.support] = np.abs(model.dual_coef_by_machine[[index]].sum(axis=0))
-            raise outcomes.meeting_error(classes, machines, index, margin, witness, None)
-        return machines, model
+        solve_in_turns(solve, dict.fromkeys(range(len(pairs.sides)), 1.0), settings)
+        ids, lines, dual = map(np.concatenate, zip(*solved.values(), strict=True))
+        return replace(machines, variables=self._collected(ids, lines, dual, machines.unit_caps))
 
-    def regressor(self, C: float, epsilon: float) -> tuple[Solution, Model]:
-        """Return the solution of epsilon-SVR, and its model."""
-        targets = self._census.typical_targets
-        middle = middle_of(targets)
-        reach = C * (self._census.mean_weight * self._matrix.typical_scale**2 or 1.0)
-        if np.ptp(targets) > 2 * epsilon:
-            solution, ids, dual = self._solved(
-                TubePosing(C, epsilon, middle, unit_of(targets - middle, reach)), self._settings
-            )
-        else:  # a constant has an objective of zero, to which no gap could be relative
-            middle = targets.min() + np.ptp(targets) / 2
-            ids, dual = np.zeros(0, np.int64), np.zeros(0)
-            solution = Solution(dual, np.zeros(1), 0.0, 0.0, 0, Status.OPTIMAL)
-        positions, dual_coef, rows = self._collected("support_of_tube", ids, dual, C)
-        order = np.argsort(positions)
-        return solution, Model.solved_on(
-            self._matrix,
-            space=self._kernel,
-            support=positions[order],
-            vectors=rows[order],
-            dual_coef=dual_coef[None, order],
-            sharing=Sharing.of_one(len(order)),
-            biases=middle + solution.biases,
-            totals=np.zeros(1),
-            coefs={} if solution.coef is None else {0: solution.coef},
-        )
+    def solve_one(self, posing: DualPosing, settings: Settings, start: _Collected | None) -> tuple[Solution, Any]:
+        solution, ids, dual = self._solved(posing, settings, start and start.of_machine(0))
+        return solution, self._collected(ids, np.zeros(len(ids), np.int64), dual, np.array([posing.cap]))
 
-    def _solved(self, posing: Posing, settings: Settings) -> tuple[Solution, Ints, Floats]:
+    def zero_variables(self) -> _Collected:
+        return _Collected(Support(np.zeros(0, np.int64), np.zeros(1, np.int64), np.zeros((1, 0))), self.rows.X[:0])
+
+    def witness(self, machines: Machines, pair: int) -> Floats:
+        positions, dual_coef = machines.variables.of_machine(pair)
+        witness = np.zeros(self.rows.shape[0])
+        witness[positions] = np.abs(dual_coef)
+        return witness
+
+    def model_of(self, machines: Machines) -> Model:
+        return machines.as_model(self.matrix, self.space, *machines.variables)
+
+    def variables_from(self, start: Start, task: Any) -> _Collected:
+        model = start.fit.kernel_model
+        return _Collected(Support(model.support, model.lengths, model.dual_coef), model.vectors)
+
+    def held_rows(self) -> HeldRows:
+        return self._held_sample.held
+
+    @contextmanager
+    def reweighted(self, shares: Floats) -> Iterator["_WorkerRows"]:
+        with self.inputs.tasks.scope():
+            census = self.inputs.fold_census(self.rows.census, self._held_sample, shares)
+            fold = copy.copy(self)
+            fold._hold(census)
+            yield fold
+
+    @cached_property
+    def _held_sample(self) -> HeldSample:
+        return self.inputs.held_sample(self.rows.census, self.space)
+
+    def _hold(self, census: Census) -> None:
+        self.rows = census.as_rows()
+        sizes = [summary.row_count for summary in census.summaries]
+        self._crew = Crew(self.inputs.tasks, self._plan, census.parts, sizes)
+
+    def _solved(
+        self, posing: DualPosing, settings: Settings, start: tuple[Ints, Floats] | None
+    ) -> tuple[Solution, Ints, Floats]:
         """Return a machine's solution, and the ids and values of its variables that are not zero."""
-        solver = MachineSolver(self._crew, self._transform, self._census.shape[1], posing, settings)
+        on_driver = replace(settings, device="cpu")
+        solver = MachineSolver(self._crew, self._transform, self.rows.shape[1], posing, on_driver, start)
         return self._crew.retrying(solver.solve), *solver.backend.listed()
 
-    def _collected(self, method: str, *arguments: Any) -> list[Any]:
-        """Return all the holders' answers end to end. The last field of each holds rows."""
-        *columns, rows = zip(*self._crew.retrying(lambda: self._crew.ask(method, *arguments)), strict=True)
-        return [*map(np.concatenate, columns), stacked(rows)]
+    def _collected(self, ids: Ints, lines: Ints, dual: Floats, unit_caps: Floats) -> _Collected:
+        answers = self._crew.retrying(lambda: self._crew.ask("support_vectors", ids, lines, dual, unit_caps))
+        *columns, vectors = zip(*answers, strict=True)
+        positions, labels, dual_coef = map(np.concatenate, columns)
+        order = np.lexsort((positions, labels))
+        lengths = np.bincount(labels, minlength=self.rows.class_count)
+        return _Collected(Support(positions[order], lengths, dual_coef[order].T), stacked(vectors)[order])

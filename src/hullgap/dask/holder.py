@@ -8,18 +8,15 @@ from typing import Any, cast
 import numpy as np
 
 from hullgap.arrays import Floats, Ints, Matrix, entries, stacked
-from hullgap.dask.census import class_places
-from hullgap.dask.messages import Change, Facts, Failure, Parcel, Plan, Posing, Reply, Request, Tally
+from hullgap.dask.messages import Change, Facts, Failure, Parcel, Plan, Reply, Request, Tally
 from hullgap.dask.partitions import Part
-from hullgap.estimators.labelled import Labelled
-from hullgap.estimators.pairwise import shared_out
-from hullgap.estimators.posing import Machines
 from hullgap.matrices.base import Expansion, Features
 from hullgap.matrices.devices import matrix_on
 from hullgap.matrices.formula import LinearMatrix, cpu_matrix
 from hullgap.matrices.merging import Merged
 from hullgap.native.rounds import select_violators
 from hullgap.native.threads import Team, single_threaded_blas
+from hullgap.native.variables import Variables
 from hullgap.solvers.dual.blocks.selection import neighbours
 from hullgap.solvers.dual.blocks.shard import Shard, unsettled
 from hullgap.solvers.dual.interior.barrier import Start
@@ -27,6 +24,9 @@ from hullgap.solvers.dual.interior.basic import purify
 from hullgap.solvers.dual.interior.in_features import LocalShards
 from hullgap.solvers.dual.interior.starts import BoxSums
 from hullgap.solvers.dual.problem import Problem
+from hullgap.training.machines import Machines
+from hullgap.training.rows import MergedRows, Rows
+from hullgap.training.tasks.base import DualPosing
 
 _SIGNS = 2  # that a row's variables may have
 
@@ -43,8 +43,9 @@ class Holder:
         y, sample_weight, self._positions = map(np.concatenate, columns)
         values, labels = np.unique(y, return_inverse=True)
         self._merged = merged = Merged.of(X, labels, sample_weight, len(values))
-        self._y = y
-        self._weights = merged.weights * plan.class_weight[class_places(y[merged.rows])]
+        classes = np.arange(len(plan.class_weight)) if len(plan.class_weight) > 1 else None
+        self._rows = MergedRows(Rows(None, y, sample_weight, classes, plan.class_weight), merged, None)
+        self._y, self._weights = y, self._rows.sample_weight
         self._matrix = matrix_on(plan.device, plan.transform.kernel, X[merged.rows], plan.transform)
 
     def do(self, method: str, arguments: tuple[Any, ...]) -> Any:
@@ -62,9 +63,9 @@ class Holder:
             checksum = zlib.crc32(array.data, checksum)
         return Facts(matrix.typical_scale, matrix.noise, matrix.float32_noise, checksum)
 
-    def pose(self, posing: Posing) -> BoxSums:
+    def pose(self, posing: DualPosing) -> BoxSums:
         """Take up a machine, and return its `BoxSums` here."""
-        self._problem = posing(self._y[self._merged.rows], self._weights)
+        self._problem = posing.dual(self._rows.y, self._weights)
         variables = self._problem.variables
         slots = _SIGNS * variables.rows + (variables.lower < 0)
         self._ids = slots * self._count + self._index
@@ -77,6 +78,15 @@ class Holder:
         problem = self._problem
         share = Problem(problem.variables, problem.totals * BoxSums.of(problem).widths / all_sums.widths)
         return self._listed(share.feasible())
+
+    def variables_at(self, positions: Ints, dual_coef: Floats) -> tuple[Variables, Floats]:
+        """Return the variables, by their ids, that an earlier model's coefficients on those rows stand for."""
+        places = np.searchsorted(self._positions, positions).clip(max=len(self._positions) - 1)
+        is_mine = self._positions[places] == positions
+        variables = self._problem.variables
+        dual = self._merged.gather(places[is_mine], dual_coef[None, is_mine], len(self._y))[0, variables.rows]
+        own = np.flatnonzero(dual * (variables.lower + variables.upper) > 0)  # those whose sign is the coefficient's
+        return variables.take(own)._replace(rows=self._ids[own]), dual[own]
 
     def load(self, ids: Ints, dual: Floats, in_float64: bool) -> Change:
         """Start afresh from these variables, and return the support. The gradient knows nothing of them yet."""
@@ -170,25 +180,16 @@ class Holder:
         del self._features, self._shards
         return self._listed(dual)
 
-    def support_of_pairs(
+    def support_vectors(
         self, ids: Ints, lines: Ints, dual: Floats, unit_caps: Floats
     ) -> tuple[Ints, Ints, Floats, Matrix]:
-        """Return the positions, classes, coefficients and rows that the solved variables of all pairs come to."""
-        classes = np.arange(len(self._plan.class_weight))
-        merged = replace(self._merged, lengths=np.bincount(self._y[self._merged.rows], minlength=len(classes)))
-        machines = replace(Machines.empty(len(classes), len(self._weights)), unit_caps=unit_caps)
+        """Return the positions, classes, coefficients and rows that the solved variables of all machines come to."""
+        variables = np.zeros((max(self._rows.class_count - 1, 1), len(self._weights)))
         merged_rows, mine = self._rows_of(ids)
-        machines.dual_coef[lines[mine], merged_rows] = dual[mine]
-        data = Labelled(None, merged, None, classes, self._y, self._plan.class_weight)
-        rows, _, dual_coef = shared_out(data, machines)
-        return self._positions[rows], self._y[rows], dual_coef.T, self._coordinates_of(rows)
-
-    def support_of_tube(self, ids: Ints, dual: Floats, C: float) -> tuple[Ints, Floats, Matrix]:
-        """Return the positions, coefficients and rows that the solved variables of a regression come to."""
-        merged_rows, mine = self._rows_of(ids)
-        summed = np.bincount(merged_rows, dual[mine], len(self._weights)).astype(np.float64)
-        rows, dual_coef = self._merged.share_out(summed[None], C * self._weights[None])
-        return self._positions[rows], dual_coef[0], self._coordinates_of(rows)
+        np.add.at(variables, (lines[mine], merged_rows), dual[mine])
+        machines = replace(Machines.empty(len(unit_caps), variables), unit_caps=unit_caps)
+        rows, _, dual_coef = machines.support_among(self._rows)
+        return self._positions[rows], self._rows.given.labels[rows], dual_coef.T, self._coordinates_of(rows)
 
     def _coordinates_of(self, rows: Ints) -> Matrix:
         """Return some of the rows as they were before merging."""

@@ -11,11 +11,12 @@ from hullgap import costs
 from hullgap.arrays import Floats, Ints
 from hullgap.dask.backend import ClusterBackend
 from hullgap.dask.crew import Crew
-from hullgap.dask.messages import Parcel, Posing
+from hullgap.dask.messages import Parcel
 from hullgap.kernels import Linear
 from hullgap.matrices.base import KernelMatrix
 from hullgap.matrices.formula import cpu_matrix
 from hullgap.matrices.transform import RowTransform
+from hullgap.native.variables import Variables
 from hullgap.results import Status
 from hullgap.solvers.dual.blocks.driver import Decomposition
 from hullgap.solvers.dual.dispatch import solve
@@ -30,19 +31,28 @@ from hullgap.solvers.dual.problem import Problem
 from hullgap.solvers.dual.schedule import FINAL, FIRST_LOOK, LOOK_GROWTH, SLOW
 from hullgap.solvers.dual.solution import Solution
 from hullgap.solvers.settings import Method, Settings
+from hullgap.training.tasks.base import DualPosing
 
 _MOST_GATHERINGS = 30
 _LATER_CROSSOVER = 1e-2  # of one machine's gap, since a cluster leaves the path only once
 
 
 class MachineSolver:
-    """One machine's way through the methods."""
+    """One machine's way through the methods. ``start`` has some rows' positions and their earlier coefficients."""
 
-    def __init__(self, crew: Crew, transform: RowTransform, width: int, posing: Posing, settings: Settings) -> None:
+    def __init__(
+        self,
+        crew: Crew,
+        transform: RowTransform,
+        width: int,
+        posing: DualPosing,
+        settings: Settings,
+        start: tuple[Ints, Floats] | None,
+    ) -> None:
         self._crew, self._transform, self._settings = crew, transform, settings
         self._width = width
-        self._posing = posing
-        self.problem = posing(np.zeros(0), np.zeros(0))
+        self._posing, self._start = posing, start
+        self.problem = posing.dual(np.zeros(0), np.zeros(0))
         self.backend = ClusterBackend(crew, transform, self.problem, settings)
 
     def solve(self) -> Solution:
@@ -52,12 +62,25 @@ class MachineSolver:
         if self._method() == Method.INTERIOR_IN_FEATURES:
             solution = self._by_path(sums)
         else:
+            if not self.backend.dual and self._start is not None:
+                self._adopt_start(*self._start)
             if not self.backend.dual:
                 self._adopt(self._crew.ask("fair_start", sums))
             solution = self._by_blocks()
         ids, dual = self.backend.listed()
         self.backend.adopt(ids, solution.factor * dual)
         return replace(solution, steps=self.backend.steps)
+
+    def _adopt_start(self, positions: Ints, dual_coef: Floats) -> None:
+        """Make those coefficients feasible among themselves, unless their caps cannot carry the totals."""
+        parts, values = zip(*self._crew.ask("variables_at", positions, dual_coef), strict=True)
+        variables, dual = Variables(*map(np.concatenate, zip(*parts, strict=True))), np.concatenate(values)
+        problem = replace(self.problem, variables=variables._replace(rows=np.arange(len(dual))))
+        if not len(dual) or (BoxSums.of(problem).widths < np.abs(problem.totals)).any():
+            return
+        if problem.scale_free:  # a model has its margins at +-1, and the problem of two hulls has its own scale
+            dual = dual * (np.abs(problem.totals).sum() / np.abs(dual).sum())
+        self.backend.adopt(variables.rows, problem.feasible(dual))
 
     def _method(self) -> Method:
         """Return one of the two methods that can leave the rows where they are."""

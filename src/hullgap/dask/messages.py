@@ -6,11 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hullgap.arrays import Array, Floats, Ints, Matrix, stacked
+from hullgap.arrays import Floats, Ints, Matrix, stacked
 from hullgap.matrices.transform import RowTransform
 from hullgap.native.variables import Variables
-from hullgap.solvers.dual import formulations
-from hullgap.solvers.dual.problem import Problem
 
 
 class Plan(NamedTuple):
@@ -20,34 +18,6 @@ class Plan(NamedTuple):
     class_weight: Floats
     device: str
     threads: int | None  # by default its worker's
-
-
-class PairPosing(NamedTuple):
-    """Gives the problem of two classes, from merged rows' places among the classes, which ascend, and their weights."""
-
-    sides: Ints
-    cap: float  # on a row of weight 1
-    formulation: formulations.Formulation
-
-    def __call__(self, labels: Array, weights: Floats) -> Problem:
-        firsts, ends = (np.searchsorted(labels, self.sides, side) for side in ("left", "right"))
-        sides = formulations.Sides(np.arange(len(labels)), firsts[None], (ends - firsts)[None])
-        return self.formulation.pose(sides, self.cap * weights)[0]
-
-
-class TubePosing(NamedTuple):
-    """Gives the problem of a regression, from merged rows' targets and their weights."""
-
-    C: float
-    epsilon: float
-    middle: float  # which is taken from the targets
-    unit: float
-
-    def __call__(self, targets: Array, weights: Floats) -> Problem:
-        return formulations.tube(targets - self.middle, self.C * weights, self.epsilon, self.unit)
-
-
-Posing = PairPosing | TubePosing
 
 
 class Facts(NamedTuple):

@@ -5,9 +5,9 @@ import math
 import sys
 import time
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, wait
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from typing import Any, Self
 
@@ -84,10 +84,23 @@ class Tasks:
 
     def __exit__(self, *_: object) -> None:
         with self._exits:
-            if self.client.status == "running":
-                self.client.cancel(self._actors)  # whose handles a traceback may still hold
-            for future in self._futures:
-                future.release()  # cancelling one with unnamed dependents breaks the scheduler's link to the client
+            self._release(0, 0)
+
+    @contextmanager
+    def scope(self) -> Iterator[None]:
+        """What is held or started within this context goes at its end, and not at that of the fit."""
+        future_count, actor_count = len(self._futures), len(self._actors)
+        try:
+            yield
+        finally:
+            self._release(future_count, actor_count)
+
+    def _release(self, first_future: int, first_actor: int) -> None:
+        if self.client.status == "running":
+            self.client.cancel(self._actors[first_actor:])  # whose handles a traceback may still hold
+        for future in self._futures[first_future:]:
+            future.release()  # cancelling one with unnamed dependents breaks the scheduler's link to the client
+        del self._futures[first_future:], self._actors[first_actor:]
 
     def held(self, values: Sequence[Any]) -> list[Any]:
         """Start computing the delayed values, and return futures that keep them on the workers until the fit ends."""

@@ -1,76 +1,71 @@
-"""What every kernel estimator shares: the attributes of its model, scoring rows in chunks, and storage."""
+"""`Estimator`: scikit-learn's contract around a task, a trainer and the `Fit` that they give."""
 
-from collections.abc import Callable
-from functools import wraps
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from dataclasses import replace
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import scipy.sparse as sp
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import NotFittedError
 
-from hullgap.arrays import Array, Floats, Matrix, as_matrix, as_points, dense, is_on_gpu, on_host, read_only
+from hullgap.arrays import Array, Floats, Matrix, as_matrix, as_points, dense, read_only
 from hullgap.errors import InputError, require_number
-from hullgap.estimators.pickling import Estimator
-from hullgap.estimators.rows import checked_rows
-from hullgap.estimators.sparse_interface import for_the_user
+from hullgap.estimators.function import KernelFunction
+from hullgap.estimators.options import kernel_options, memory_of, solver_settings
+from hullgap.estimators.places import Place
+from hullgap.estimators.validation import checked_rows
+from hullgap.exports import Exportable, exported_base
 from hullgap.geometry.norms import Norm
 from hullgap.kernels import Kernel, Linear
 from hullgap.kernels.dot_product import DotProductKernel
-from hullgap.matrices.devices import has_gpu
-from hullgap.matrices.merging import Merged
-from hullgap.models.background import Background
+from hullgap.matrices.devices import has_gpu, keeping_the_gpu
+from hullgap.models.fit import Fit
 from hullgap.models.model import Model, Settling
-from hullgap.models.spaces import is_precomputed
-from hullgap.models.validation import checked_array
+from hullgap.models.spaces import gamma_of, is_precomputed
 from hullgap.models.widths import widened_model, with_columns
 from hullgap.native.threads import Team
+from hullgap.storage import pickles, scikit_learn
+from hullgap.storage.description import Description, Role
+from hullgap.storage.sparse_interface import for_the_user
+from hullgap.training.exact import ExactTrainer
+from hullgap.training.job import Job, Trainer, summary_of
+from hullgap.training.progress import DISPLAY, verbose_display, watched
+from hullgap.training.rows import Inputs
+from hullgap.training.solved import Start
+from hullgap.training.tasks.base import Task
 
-if TYPE_CHECKING:
-    from hullgap.estimators.function import KernelFunction
-
-Method = TypeVar("Method", bound=Callable[..., Any])
-StoredShapes = dict[str, tuple[type, tuple[int, ...]]]
-
-MEGABYTE = 2.0**20
-MOST_ITERATIONS = np.iinfo(np.int32).max  # that `n_iter_` can hold
-
-_DEFAULT_CACHE_SIZE = 200  # in megabytes, for an estimator that has no such parameter
-_CUPY_KINDS = "biuf"  # of dtype: CuPy cannot hold text
-
-
-def same_kind(method: Method) -> Method:
-    """Return the method so wrapped that CuPy rows give a CuPy result, unless the result is text."""
-
-    @wraps(method)
-    def wrapper(self: Any, X: Any) -> Any:
-        if not is_on_gpu(X):
-            return method(self, X)
-        import cupy
-
-        result = method(self, on_host(X))
-        return cupy.asarray(result) if result.dtype.kind in _CUPY_KINDS else result
-
-    return cast(Method, wrapper)
+_WAY_OUT_OF_A_LONG_FIT = {Role.CLASSIFIER: "LandmarkSVC", Role.REGRESSOR: "LandmarkSVR"}
 
 
-class KernelEstimator(Estimator):
-    """An estimator whose machines are weighted sums over support vectors.
+class Estimator(BaseEstimator, metaclass=Exportable):  # type: ignore[misc]
+    """A subclass has its parameters, and names a task and a trainer. It solves nothing itself.
 
-    It is fitted exactly when it has a ``_model``. It then also has each attribute of `_stored_shapes`. A fit replaces
-    those objects and never changes them in place, so copies may share them.
+    The public fields of ``_fit`` are also set as attributes, where scikit-learn's tools look for them. If a user
+    assigns one, that value counts. A fit replaces these objects and never changes them, so copies may share them.
     """
 
-    kernel: Any
-    n_threads: int | None
-    _model: Model
-    _background: Background | None = None  # a model that was fitted elsewhere has none
-    _takes_any_width = False  # as a model from LIBSVM does, whose file has no count of columns
+    _place: ClassVar[Place] = Place()
+    # A subclass written for scikit-learn's class may extend this. Our own parameters are checked by `fit`.
+    _parameter_constraints: ClassVar[dict[str, Any]] = {}
 
-    def as_function(self, pair: int = 0) -> "KernelFunction":
+    _fit: Fit
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Train on the rows of ``X``. A weight acts as that many copies of its row."""
+        with self._running() as job, self._inputs(job, X, y, sample_weight) as inputs:
+            prepared = job.prepare(inputs)
+            solved = job.calibrated(job.solve(prepared, self._warm_start()), prepared)
+            job.warn(solved, prepared)
+            if getattr(self, "verbose", False) and (display := DISPLAY.get()):
+                display.say(summary_of(solved))
+        self._keep(solved.fit)  # last, so that an error or Ctrl-C leaves the estimator as it was
+        return self
+
+    def as_function(self, pair: int = 0) -> KernelFunction:
         """Return the machine, or one pair's, as a function in the kernel's space, with its ``norm``."""
-        from hullgap.estimators.function import KernelFunction
-
-        model = self._fitted_model()
+        model = self._model
         require_number("pair", pair, least=0, most=model.machine_count - 1, whole=True)
         if not Norm(getattr(self, "norm", 2))._is_euclidean:
             raise InputError("Only a model of norm 2 is a sum of kernel functions. Read coef_ instead.")
@@ -78,74 +73,157 @@ class KernelEstimator(Estimator):
 
     def to_sklearn(self) -> Any:
         """Return scikit-learn's fitted estimator with the same scores, or refuse with the reason that it has none."""
-        from hullgap.estimators.conversion import to_sklearn
-
-        return to_sklearn(self)
+        return scikit_learn.to_sklearn(self._description(), self._record())
 
     @property
     def support_(self) -> Array:
         """The support vectors' positions among the training rows; a classifier's come class by class."""
-        return self._fitted_model().support.astype(np.int32)
+        return self._model.support.astype(np.int32)
 
     @property
     def n_support_(self) -> Array:
         """The number of support vectors; for a classifier, of each class."""
-        return self._fitted_model().lengths.astype(np.int32)
+        return self._model.lengths.astype(np.int32)
 
     @property
     def support_vectors_(self) -> Matrix:
         """The support vectors; empty for a precomputed kernel or a function."""
-        model = self._fitted_model()
-        if not isinstance(model.space, Kernel):
-            return np.empty((0, 0))
-        return self._as_attribute(model.vectors)
+        model = self._model
+        return self._as_attribute(model.vectors) if isinstance(model.space, Kernel) else np.empty((0, 0))
 
     @property
     def dual_coef_(self) -> Matrix:
         """The support vectors' coefficients, in scikit-learn's layout."""
-        return self._as_attribute(self._fitted_model().dual_coef)
+        return self._as_attribute(self._model.dual_coef)
 
     @property
-    def intercept_(self) -> Floats:
+    def intercept_(self) -> Any:
         """The constant in each machine's score."""
-        return self._fitted_model().intercept
+        return self._model.intercept
 
     @property
-    def coef_(self) -> Matrix:
+    def coef_(self) -> Any:
         """The normal of each machine's plane. Only the linear kernel has it."""
-        model = self._fitted_model()
-        if not isinstance(model.space, Linear):
+        if not isinstance(self._model.space, Linear):
             raise AttributeError("coef_ is only available when using a linear kernel")
-        return self._as_attribute(model.coef)
+        return self._as_attribute(self._model.coef)
 
     @property
     def _gamma(self) -> float:
         """The kernel's gamma. It is private in scikit-learn too, but widely read."""
-        return float(getattr(self._fitted_model().space, "gamma", 0.0))
-
-    @property
-    def _is_imported(self) -> bool:
-        """Whether LIBSVM or scikit-learn fitted the model. Neither records the caps."""
-        return bool(np.isnan(self._unit_caps).all())
+        return gamma_of(self._model.space)
 
     def __sklearn_is_fitted__(self) -> bool:
-        return "_model" in self.__dict__
+        return "_fit" in vars(self)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.pairwise = is_precomputed(self.kernel)
-        tags.input_tags.sparse = not is_precomputed(self.kernel)
+        tags.input_tags.pairwise = is_precomputed(getattr(self, "kernel", None))
+        tags.input_tags.sparse = not tags.input_tags.pairwise
         return tags
 
-    def _scoring_device(self) -> str:
-        """Return the device on which this process scores rows."""
-        return str(getattr(self, "device", "cpu"))
+    def __getstate__(self) -> pickles.State:
+        state = {name: value for name, value in super().__getstate__().items() if name != "_fit"}
+        if "_fit" in vars(self):
+            state |= pickles.attributes_of(self._fit.with_attributes(state))
+        return pickles.numbered(state)
 
-    def _fitted_model(self) -> Model:
-        """Return the model, or raise `NotFittedError`."""
-        if "_model" not in self.__dict__:
+    def __setstate__(self, stored: pickles.State) -> None:
+        with pickles.unpickling(type(self), stored) as state:
+            super().__setstate__(state)
+            if (fit := pickles.taken_fit(self.__dict__, self._description())) is not None:
+                self._adopt(fit)
+
+    def __copy__(self) -> Self:
+        """Return an estimator that shares this one's attributes, with all that prediction has prepared."""
+        return pickles.shallow_copy(self)
+
+    # What a subclass says
+
+    def _set_parameters(self, arguments: dict[str, Any]) -> None:
+        """Keep the arguments of ``__init__`` unchanged, as scikit-learn requires."""
+        self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
+
+    def _task(self) -> Task:
+        raise NotImplementedError
+
+    def _trainer(self) -> Trainer:
+        return ExactTrainer(kernel_options(self))
+
+    def _check_options(self) -> None:
+        """Refuse invalid values of the parameters that neither the task nor the trainer holds."""
+
+    def _fold_random(self) -> Callable[[], np.random.RandomState] | None:
+        """Return the source of the folds of the probabilities, if those are wanted."""
+        return None
+
+    # Training. A search takes these same steps, and shares what `Job.prepare` gives.
+
+    def _job(self) -> Job:
+        """Return the job, after checking every parameter. The clock of ``max_time`` starts here."""
+        self._check_options()
+        task, trainer = self._task(), self._trainer()
+        task.check()
+        trainer.check(task)
+        return self._place.job_for(Job(task, trainer, solver_settings(self), self._fold_random()))
+
+    @contextmanager
+    def _running(self) -> Iterator[Job]:
+        """Give the job, in a context that shows its progress."""
+        job = self._job()
+        with ExitStack() as contexts:
+            if getattr(self, "verbose", False):
+                contexts.enter_context(verbose_display(self, job.settings.tol, _WAY_OUT_OF_A_LONG_FIT.get(self._role)))
+            if job.settings.device != "cpu":
+                contexts.enter_context(keeping_the_gpu())
+            yield job if DISPLAY.get() is None else replace(job, settings=watched(job.settings))
+
+    def _inputs(self, job: Job, X: Any, y: Any = None, sample_weight: Any = None) -> AbstractContextManager[Inputs]:
+        return self._place.inputs(self, job, X, y, sample_weight)
+
+    def _warm_start(self) -> Start | None:
+        return Start(self._record()) if getattr(self, "warm_start", False) and self.__sklearn_is_fitted__() else None
+
+    def _keep(self, fit: Fit) -> None:
+        for name in ("n_features_in_", "feature_names_in_"):  # which the last fit may have had, and this one not
+            self.__dict__.pop(name, None)
+        self.__dict__.update(fit.public_attributes(), _fit=fit)
+
+    # The record
+
+    def _adopt(self, fit: Fit) -> None:
+        """Keep a record that may come from another machine."""
+        self._keep(fit)
+        if vars(self).get("device") == "cuda" and not has_gpu():  # so that it still predicts
+            self.set_params(device="auto")
+
+    def _record(self) -> Fit:
+        """Return the record with whatever the user has assigned, or raise `NotFittedError`."""
+        self._require_fitted()
+        return vars(self).get("_fit", Fit()).with_attributes(vars(self))  # type: ignore[no-any-return]
+
+    @property
+    def _role(self) -> Role:
+        if isinstance(self, ClassifierMixin):
+            return Role.CLASSIFIER
+        return Role.REGRESSOR if isinstance(self, RegressorMixin) else Role.ONE_CLASS
+
+    def _description(self) -> Description:
+        kind = exported_base(type(self))
+        parameters = {name: getattr(self, name) for name in pickles.parameter_names(kind)}
+        return Description(kind.__name__, self._role, parameters)
+
+    def _require_fitted(self) -> None:
+        if not self.__sklearn_is_fitted__():
             raise NotFittedError(f"This {type(self).__name__} instance is not fitted yet. Call 'fit' first.")
-        return self._model
+
+    @property
+    def _model(self) -> Model:
+        self._require_fitted()
+        model: Model | None = getattr(vars(self).get("_fit"), "model", None)
+        if model is None:
+            raise AttributeError(f"{type(self).__name__} keeps no support vectors. Its model is coef_ and intercept_.")
+        return model
 
     def _as_attribute(self, matrix: Matrix) -> Matrix:
         """Return a sparse copy if the training rows were sparse, and otherwise a dense view.
@@ -158,66 +236,22 @@ class KernelEstimator(Estimator):
 
     def _from_scores(self, X: Any, reduction: Callable[[Floats], Array], settling: Settling | None = None) -> Array:
         """Return the reduction of each row's scores. Only a chunk of rows has its scores at any one time."""
-        model = self._fitted_model()
-        if self._takes_any_width:
-            rows = as_points(X, "X")
-            if isinstance(model.space, DotProductKernel) and rows.shape[1] > self.n_features_in_:
-                rows = as_matrix(rows[:, : self.n_features_in_])  # the other columns add nothing to an inner product
-            width = max(rows.shape[1], self.n_features_in_)
-            model = model if width == self.n_features_in_ else widened_model(model, width)
-            rows = rows if width == rows.shape[1] else with_columns(rows, width)
+        model = self._model
+        if self._fit.takes_any_width:
+            model, rows = _at_one_width(model, as_points(X, "X"))
         else:
             rows = checked_rows(self, X)
-        memory = getattr(self, "cache_size", _DEFAULT_CACHE_SIZE) * MEGABYTE
-        team = Team.of(self.n_threads)
-        return model.evaluate(rows, lambda scores, _: reduction(scores), team, self._scoring_device(), memory, settling)
+        team, device = Team.of(self.n_threads), self._place.scoring_device(getattr(self, "device", "cpu"))
+        return model.evaluate(rows, lambda scores, _: reduction(scores), team, device, memory_of(self), settling)
 
-    def _set_model(self, X: Any, model: Model, gap: Floats, unit_caps: Floats) -> None:
-        """Keep the model of a fit on ``X``, with each machine's duality gap and its cap on a row of weight 1."""
-        self.duality_gap_ = gap
-        self.shape_fit_ = tuple(X.shape) if hasattr(X, "shape") else (0 if X is None else len(X),)
-        self._model = model
-        self._unit_caps = unit_caps
-        self._background = None
 
-    def _keep_background(self, X: Any, merged: Merged, has_support: bool = True) -> None:
-        """Keep what `explain` needs of the rows of the fit. Unless ``has_support``, they are only a sample of those."""
-        support = self._model.support if has_support else np.zeros(0, np.int64)
-        self._background = Background.of(self._model, X, merged, hasattr(self, "classes_"), support)
-
-    def _set_stored_background(self, fields: dict[str, Any]) -> None:
-        self._background = Background.from_fields(fields, self._model, len(getattr(self, "classes_", [0])))
-
-    def _stored_shapes(self) -> StoredShapes:
-        """Return the type and shape of each fitted attribute that is stored, besides the model and any classes."""
-        per_machine = float, (self._model.machine_count,)
-        return {"duality_gap_": per_machine, "fit_status_": (int, ()), "_unit_caps": per_machine}
-
-    def _set_stored(self, model: Model, stored: Callable[[str], Any]) -> None:
-        """Keep a model that comes from a file or a pickle, with the attributes that ``stored`` gives by name.
-
-        ``n_features_in_`` and any ``classes_`` must be set already. Raises `ValueError` if the parts do not fit.
-        """
-        if isinstance(model.space, Kernel) and model.vectors.shape[1] != self.n_features_in_:
-            raise ValueError("its support vectors do not have its columns")
-        if is_precomputed(model.space) and model.support.max(initial=0) >= self.n_features_in_:
-            raise ValueError("support vectors out of range")
-        self._model = model
-        for name, (dtype, shape) in self._stored_shapes().items():
-            array = checked_array(name, stored(name), np.dtype(dtype).kind, *shape, finite=False)
-            setattr(self, name, array.astype(dtype) if shape else array.item())
-        if vars(self).get("device") == "cuda" and not has_gpu():  # so that it still predicts
-            self.set_params(device="auto")
-
-    def _store(self, state: dict[str, Any]) -> None:
-        if "_model" in state:
-            state["_model"] = self._model.as_fields()
-        if self._background is not None:
-            state["_background"] = self._background.as_fields()
-
-    def _restore(self, version: int) -> None:
-        fields = self.__dict__.pop("_scorer" if version == 0 else "_model", None)
-        if fields is not None:
-            self._set_stored(Model.from_fields(fields), vars(self).__getitem__)
-        if (background := self.__dict__.pop("_background", None)) is not None:
-            self._set_stored_background(background)
+def _at_one_width(model: Model, rows: Matrix) -> tuple[Model, Matrix]:
+    """Return a model and rows that have the same columns. What either lacks is zero."""
+    own_width = model.vectors.shape[1]
+    if isinstance(model.space, DotProductKernel) and rows.shape[1] > own_width:
+        rows = as_matrix(rows[:, :own_width])  # the other columns add nothing to an inner product
+    width = max(rows.shape[1], own_width)
+    return (
+        model if width == own_width else widened_model(model, width),
+        rows if width == rows.shape[1] else with_columns(rows, width),
+    )

@@ -9,6 +9,7 @@ import numpy as np
 from hullgap.arrays import dense
 from hullgap.docstrings import documented
 from hullgap.errors import OptionError, require_number
+from hullgap.estimators.records import fit_of
 from hullgap.estimators.svc import SVC, NuSVC
 from hullgap.separability.critical import weighted_sets
 from hullgap.separability.nearest import checked_space
@@ -72,7 +73,7 @@ def equivalent_parameters(
     estimator.set_params(kernel=space, tol=_TOL).fit(X, positive, sample_weight=sample_weight)
     multipliers = np.abs(dense(estimator.dual_coef_)[0])
     mass = float(multipliers.sum() / 2)
-    C = float(estimator._unit_caps[0])
+    C = float(fit_of(estimator).unit_caps[0])
     if math.isinf(C):  # the least C at which no cap binds
         C = float((multipliers / sample_weight[estimator.support_]).max())
     return Equivalents(C, 2 * mass / (C * total_weight), C / mass, estimator.as_function().norm / mass)

@@ -8,11 +8,11 @@ import numpy as np
 
 from hullgap.arrays import Floats, Matrix, as_points, centre_of, translated
 from hullgap.errors import InputError, require_number
-from hullgap.estimators.base import KernelEstimator
+from hullgap.estimators.base import Estimator
+from hullgap.estimators.records import fit_of
 from hullgap.kernels import Gaussian, Kernel
 from hullgap.kernels.dot_product import finite_map
 from hullgap.kernels.expansion import TruncatedMap, require_expandable
-from hullgap.models.model import Model
 from hullgap.models.pairs import pairs_of
 from hullgap.models.terms import blocks_of, coef_of, spreads_of
 from hullgap.text import plain
@@ -161,7 +161,7 @@ def explanation_text(explanation: Explanation, top: int = _TERMS_SHOWN) -> str:
 def unwrapped(model: Any) -> tuple[Any, Any]:
     """Return the kernel estimator inside a pipeline, a search or a loaded model, and its columns' names if known."""
     names = None
-    while not isinstance(model, KernelEstimator):
+    while not (isinstance(model, Estimator) and hasattr(model, "kernel")):
         if hasattr(model, "best_estimator_"):
             model = model.best_estimator_
         elif hasattr(model, "layout"):
@@ -213,7 +213,8 @@ def explain(model: Any, *, max_degree: int | None = None, feature_names: Any = N
     'age dose'
     """
     estimator, names = unwrapped(model)
-    fitted: Model = estimator._fitted_model()
+    fit = fit_of(estimator)
+    fitted = fit.kernel_model
     kernel = fitted.space
     require_expandable(kernel)
     assert isinstance(kernel, Kernel)
@@ -248,7 +249,7 @@ def explain(model: Any, *, max_degree: int | None = None, feature_names: Any = N
     if hasattr(estimator, "classes_"):
         sides = pairs_of(len(estimator.classes_)).sides
         classes = [tuple(pair) for pair in estimator.classes_[sides].tolist()]
-    background, lengths = estimator._background, np.sqrt(whole_squares)
+    background, lengths = fit.background, np.sqrt(whole_squares)
     spreads = spreads_of(fitted, background, cut, centre, sides)
     is_sampled = background is not None and background.is_estimate(fitted)
     return Explanation(
@@ -271,7 +272,7 @@ def _column_names(estimator: Any, names: Any) -> list[str]:
     """Return the given names of the estimator's columns as text, or numbered ones if there are none."""
     width = estimator.n_features_in_
     if names is None:
-        first = getattr(estimator, "_index_base", 0)
+        first = fit_of(estimator).index_base or 0
         return [f"x{index + first}" for index in range(width)]
     columns = [str(name) for name in names]
     if len(columns) != width:

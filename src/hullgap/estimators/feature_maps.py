@@ -11,8 +11,6 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from hullgap.arrays import Array, Floats, Ints, Matrix, as_matrix, into_ball, slices, squared_lengths
 from hullgap.docstrings import documented
 from hullgap.errors import InputError, OptionError, require_number
-from hullgap.estimators.pickling import Estimator
-from hullgap.estimators.sparse_interface import for_the_user
 from hullgap.exports import exported_from
 from hullgap.kernels import Kernel
 from hullgap.kernels.dot_product import finite_map
@@ -22,6 +20,8 @@ from hullgap.kernels.naming import kernel_named
 from hullgap.matrices.given import LEAST_EIGENVALUE, symmetric
 from hullgap.models.validation import checked_matrix
 from hullgap.proofs.kernel_sums import require_definite
+from hullgap.storage.pickles import Picklable
+from hullgap.storage.sparse_interface import for_the_user
 
 MAX_SAMPLE = 10_000
 
@@ -30,7 +30,7 @@ _ROWS_AT_ONCE = 1024
 _LARGEST_RADIUS = 1 - 1e-9
 
 
-class _Transformer(TransformerMixin, Estimator):  # type: ignore[misc]
+class _Transformer(TransformerMixin, Picklable):  # type: ignore[misc]
     """A transformer of dense or sparse rows."""
 
     def _rows(self, X: Any, fitting: bool = False) -> Matrix:
@@ -153,12 +153,9 @@ class FeatureMap(_Transformer):
         if "_map" in state:
             state["_map"] = {"kernel": self._map.kernel, "width": self._map.width, "degree": self._map.degree}
 
-    def _restore(self, version: int) -> None:
-        attributes = self.__dict__
-        if version == 0:  # it holds the map itself
-            attributes.pop("_blocks", None)
-        elif "_map" in attributes:
-            self._map = TruncatedMap(**attributes["_map"])
+    def _restore(self) -> None:
+        if "_map" in vars(self):
+            self._map = TruncatedMap(**vars(self)["_map"])
 
 
 @exported_from("hullgap")
@@ -216,7 +213,7 @@ class MercerMap(ClassNamePrefixFeaturesOutMixin, _Transformer):  # type: ignore[
         parts = slices(X.shape[0], _ROWS_AT_ONCE)
         return np.vstack([function_values(self._kernel, X[part], self._sample) @ self._basis for part in parts])
 
-    def _restore(self, version: int) -> None:
+    def _restore(self) -> None:
         if "_basis" in vars(self):
             self._sample = checked_matrix("the sample", self._sample, len(self._basis), self.n_features_in_)
 

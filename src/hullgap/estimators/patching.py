@@ -10,8 +10,7 @@ from typing import Any
 import sklearn.svm
 
 from hullgap.estimators.onnx_names import add_twins
-
-SHARED = ("SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM", "LinearSVC", "LinearSVR")
+from hullgap.storage.scikit_learn import SHARED, their_class
 
 # These do not fit models with the classes that they import. They subclass them, or list them as the types they know.
 _NEED_THE_ORIGINALS = ("skl2onnx", "sklearnex", "skops")
@@ -63,11 +62,6 @@ def unpatch_sklearn() -> None:
 
 def our_class(name: str) -> Any:
     return getattr(import_module("hullgap"), name)
-
-
-def their_class(name: str) -> Any:
-    """Return the class from the module that scikit-learn's pickles name, which no library's patch touches."""
-    return getattr(import_module("sklearn.svm._classes"), name)
 
 
 def _introduce_to_skl2onnx() -> None:

@@ -1,45 +1,43 @@
 """`SVCCV`: the commonest search, over C and gamma."""
 
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn import config_context
-from sklearn.base import ClassifierMixin, clone
-from sklearn.metrics import check_scoring
+from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from hullgap.arrays import Array, Floats, as_weights, on_host
+from hullgap.arrays import Floats, as_weights, on_host
 from hullgap.docstrings import documented
 from hullgap.errors import OptionError, require_choice, require_number
-from hullgap.estimators.grid_search import GridSearchCV
-from hullgap.estimators.labelled import checked_data
-from hullgap.estimators.pickling import Estimator
+from hullgap.estimators.attributes import PlainAttribute
+from hullgap.estimators.records import check_parameters
 from hullgap.estimators.svc import SVC
+from hullgap.estimators.validation import checked_inputs
 from hullgap.exports import exported_from
 from hullgap.kernels import Kernel
 from hullgap.kernels.naming import scaled_gamma
 from hullgap.models.spaces import is_function, is_precomputed
+from hullgap.training.labels import labelled_rows
+from hullgap.training.rows import MergedRows
+from hullgap.tuning.evaluation import configured
+from hullgap.tuning.grid_search import GridSearchCV
 
 _AROUND_SCALE = (1 / 16, 1 / 4, 1, 4, 16)  # the default gammas, as factors on the middle one
 _OWN_PARAMETERS = ("Cs", "gammas", "cv", "scoring", "refit", "verbose")  # the others go to each SVC
-_RESULTS = ("cv_results_", "n_splits_", "best_index_", "best_params_", "best_score_", "best_estimator_")
+_WITH_PARAMETERS = {"cv_results_", "best_params_"}
 
 
-def _delegates(method: str) -> Any:
-    """Return a decorator that offers a method only if the best estimator has, or would have, this one."""
-
-    def check(search: Any) -> bool:
-        if not search.refit:
-            raise AttributeError(f"{method} needs refit=True. Fit an SVC with best_params_ instead.")
-        return hasattr(getattr(search, "best_estimator_", None) or search._template(), method)
-
-    return available_if(check)
+def _refits(search: Any) -> bool:
+    if not search.refit:
+        raise AttributeError("score needs refit=True. Fit an SVC with best_params_ instead.")
+    return True
 
 
 @exported_from("hullgap")
 @documented
-class SVCCV(ClassifierMixin, Estimator):  # type: ignore[misc]
+class SVCCV(ClassifierMixin, GridSearchCV):  # type: ignore[misc]
     """`GridSearchCV` of an `SVC` over C and gamma, with a default grid.
 
     To tune a pipeline, put the pipeline in `GridSearchCV`. Steps that come before a search have seen its held-out rows.
@@ -71,7 +69,18 @@ class SVCCV(ClassifierMixin, Estimator):  # type: ignore[misc]
     {'C': 1, 'gamma': 0.5}
     """
 
-    verbose: bool | int = 0  # also of a pickle that lacks the parameter
+    # What `GridSearchCV` has as parameters, besides `estimator` and `param_grid`.
+    error_score = "raise"
+    n_jobs = None
+    pre_dispatch = "2*n_jobs"
+    return_train_score = False
+    _parameter_constraints: ClassVar[dict[str, Any]] = {}
+
+    # It knows these even without a refit.
+    classes_ = PlainAttribute()
+    n_features_in_ = PlainAttribute()
+
+    get_metadata_routing = BaseEstimator.get_metadata_routing  # it takes the weights and the groups itself
 
     def __init__(
         self,
@@ -94,96 +103,48 @@ class SVCCV(ClassifierMixin, Estimator):  # type: ignore[misc]
         max_time: float | None = None,
         verbose: bool | int = 0,
     ) -> None:
-        self._set_parameters(locals())
+        self.__dict__.update({name: value for name, value in locals().items() if name != "self"})
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    @property
+    def estimator(self) -> SVC:
+        """The `SVC` that has the parameters which all the fits share."""
+        parameters = self.get_params(deep=False)
+        return SVC(**{name: parameters[name] for name in parameters.keys() - _OWN_PARAMETERS})
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:  # type: ignore[override]
         """Score every pair of C and gamma on every fold, then train the best on all the rows."""
         X, y, groups = map(on_host, (X, y, groups))
-        template = self._template()
-        template._settings()
-        checker = clone(template)  # on which the checks record the columns
-        data = checked_data(checker, X, y, sample_weight, self.class_weight)
+        check_parameters(self.estimator)
+        has_several_scores = isinstance(self.scoring, dict | list | tuple | set)
+        require_choice("refit", self.refit, (False, *self.scoring) if has_several_scores else (True, False))
+        inputs = checked_inputs(self.estimator, X, y, sample_weight, keeps_type=False)
+        rows = MergedRows.of(labelled_rows(inputs, self.class_weight), self.kernel)
         keywords = {"groups": groups}
         if sample_weight is not None:
-            keywords["sample_weight"] = as_weights(sample_weight, len(data.labels), "sample_weight")
-        require_choice("refit", self.refit, (False, *self.scoring) if self._has_several_scores() else (True, False))
-        search = GridSearchCV(
-            template,
-            self._grid(template, data.full_rows, data.merged.weights),
-            scoring=list(self.scoring) if isinstance(self.scoring, set) else self.scoring,
-            refit=self.refit,
-            cv=self.cv,
-            verbose=self.verbose,
-            error_score="raise",
+            keywords["sample_weight"] = as_weights(sample_weight, len(inputs.y), "sample_weight")
+        with self._all_or_nothing(), config_context(enable_metadata_routing=False):  # they have been routed here
+            self.param_grid = self._grid(rows.full_rows, rows.merged.weights)
+            super().fit(X if hasattr(X, "columns") else inputs.X, inputs.y, **keywords)
+            del self.param_grid
+        self.__dict__.update(
+            {name: _with_plain_gamma(vars(self)[name]) for name in _WITH_PARAMETERS & vars(self).keys()}
         )
-        with config_context(enable_metadata_routing=False):  # the arguments have already been routed here
-            search.fit(X if hasattr(X, "columns") else data.X, np.ravel(y), **keywords)
-
-        fitted = {name: _with_plain_gamma(value) for name, value in vars(search).items() if name in _RESULTS}
-        fitted |= {name: value for name, value in vars(checker).items() if name.endswith("_in_")}
-        fitted["classes_"] = data.classes
-        if "best_index_" in fitted:
-            fitted["best_index_"] = int(search.best_index_)
-            fitted["_deciding_scoring"] = scoring = self._scoring_that_decides()
-            fitted["scorer_"] = check_scoring(template, scoring)
-        self.__dict__ = {name: value for name, value in vars(self).items() if not name.endswith("_")} | fitted
+        self.__dict__.update(classes_=rows.given.classes, n_features_in_=inputs.n_features)
+        if inputs.feature_names is not None:
+            self.feature_names_in_ = inputs.feature_names
+        if has_several_scores and self.refit:  # from here on, only the deciding one counts
+            self._scored_by = self.scoring[self.refit] if isinstance(self.scoring, dict) else self.refit
+            self.scorer_ = self.scorer_[self.refit]
         return self
 
-    @_delegates("predict")  # type: ignore[untyped-decorator]
-    def predict(self, X: Any) -> Array:
-        """Return the best estimator's predictions."""
-        return self._best().predict(X)
-
-    @_delegates("decision_function")  # type: ignore[untyped-decorator]
-    def decision_function(self, X: Any) -> Floats:
-        """Return the best estimator's scores."""
-        return self._best().decision_function(X)
-
-    @_delegates("predict_proba")  # type: ignore[untyped-decorator]
-    def predict_proba(self, X: Any) -> Any:
-        """Return the best estimator's probabilities."""
-        return self._best().predict_proba(X)
-
-    @_delegates("predict")  # type: ignore[untyped-decorator]
+    @available_if(_refits)  # type: ignore[untyped-decorator]
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the best estimator's score, by ``scoring``."""
-        best = self._best()
-        weighting = {} if sample_weight is None else {"sample_weight": on_host(sample_weight)}
-        return float(self.scorer_(best, on_host(X), on_host(y), **weighting))
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
-
-    def _best(self) -> SVC:
-        """Return the best estimator, or raise `NotFittedError`."""
         check_is_fitted(self, "best_estimator_")
-        return self.best_estimator_  # type: ignore[no-any-return]
+        weighting = {} if sample_weight is None else {"sample_weight": on_host(sample_weight)}
+        return float(self.scorer_(self.best_estimator_, on_host(X), on_host(y), **weighting))
 
-    def _template(self) -> SVC:
-        """Return the `SVC` that has the parameters which all the fits share."""
-        return SVC(
-            **{name: value for name, value in self.get_params(deep=False).items() if name not in _OWN_PARAMETERS}
-        )
-
-    def _has_several_scores(self) -> bool:
-        return isinstance(self.scoring, dict | list | tuple | set)
-
-    def _scoring_that_decides(self) -> Any:
-        if not self._has_several_scores():
-            return self.scoring
-        return self.scoring[self.refit] if isinstance(self.scoring, dict) else self.refit
-
-    def _store(self, state: dict[str, Any]) -> None:
-        if "scorer_" in state and "_deciding_scoring" in state:  # the scorer's class is private to scikit-learn
-            state["scorer_"] = None
-
-    def _restore(self, version: int) -> None:
-        if "scorer_" in vars(self) and vars(self)["scorer_"] is None:
-            self.scorer_ = check_scoring(self._template(), self._deciding_scoring)
-
-    def _grid(self, template: SVC, rows: Any, sample_weight: Floats) -> dict[str, list[Any]]:
+    def _grid(self, rows: Any, sample_weight: Floats) -> dict[str, list[Any]]:
         """Return the checked values of C, and of gamma if the kernel has one."""
         if is_function(self.kernel) or is_precomputed(self.kernel):
             raise OptionError(
@@ -199,7 +160,7 @@ class SVCCV(ClassifierMixin, Estimator):  # type: ignore[misc]
             raise OptionError(f"The kernel {self.kernel!r} has no gamma. Leave gammas as None.")
         gammas = _listed("gammas", self.gammas)
         for gamma in gammas:
-            clone(template).set_params(**{gamma_parameter(self.kernel): gamma})._settings()
+            check_parameters(configured(self.estimator, {gamma_parameter(self.kernel): gamma}))
         return {"C": Cs, gamma_parameter(self.kernel): gammas}
 
 

@@ -39,7 +39,7 @@ def save(model: Any, path: AnyPath, *, format: str = "hullgap") -> None:
         with replacing(path) as file:
             file.write(json.dumps(model, allow_nan=False).encode() + b"\n")
     else:
-        from hullgap.files.model_file import write_model
+        from hullgap.files.model_archive import write_model
 
         write_model(model, path, format)
 
@@ -109,9 +109,14 @@ def _is_json(content: bytes) -> bool:
 
 
 def _model(content: bytes, name: str) -> Any:
-    from hullgap.files.model_file import read_model
+    from hullgap.files.model_archive import read_model
 
-    return read_model(content, name)
+    estimator, preparation = read_model(content, name)
+    if not preparation:
+        return estimator
+    from hullgap.files.prepared_model import PreparedModel  # which imports pandas
+
+    return PreparedModel(estimator, **preparation)
 
 
 def _proof(content: bytes, name: str) -> Proof:

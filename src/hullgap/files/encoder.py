@@ -10,7 +10,6 @@ from sklearn.utils.validation import check_is_fitted
 
 from hullgap.arrays import Array, Floats, as_weights, dense
 from hullgap.errors import InputError
-from hullgap.estimators.pickling import Estimator
 from hullgap.exports import exported_from
 from hullgap.files.cells import spelling
 from hullgap.files.columns import Choices
@@ -21,10 +20,11 @@ from hullgap.files.preparation import TableLayout, layout_from_json, layout_to_j
 from hullgap.files.quantities import DATE_ORDERS
 from hullgap.files.scaling import SCALES, Scaling, scaling_from_json, scaling_to_json
 from hullgap.files.table import Table
+from hullgap.storage.pickles import Picklable
 
 
 @exported_from("hullgap")
-class TableEncoder(TransformerMixin, Estimator):  # type: ignore[misc]
+class TableEncoder(TransformerMixin, Picklable):  # type: ignore[misc]
     """Turn a table into numbers, exactly as the command line does.
 
     Text and categories are one-hot encoded, dates and amounts are read, and ids are left out. A missing number gets its
@@ -149,7 +149,7 @@ class TableEncoder(TransformerMixin, Estimator):  # type: ignore[misc]
         if "_layout" in state:
             state.update(_layout=layout_to_json(self._layout), _scaling=scaling_to_json(self._scaling))
 
-    def _restore(self, version: int) -> None:
+    def _restore(self) -> None:
         if "_layout" in vars(self):
             layout = layout_from_json(self._layout)
             if not isinstance(layout, TableLayout):

@@ -13,9 +13,10 @@ from sklearn.base import is_classifier, is_regressor
 from sklearn.metrics import r2_score
 from sklearn.utils import get_tags
 
+import hullgap
 from hullgap.arrays import Array, Ints, Matrix, as_points
 from hullgap.errors import InputError
-from hullgap.estimators.base import KernelEstimator
+from hullgap.estimators.records import fit_of, with_fit
 from hullgap.files.cells import Cells, key_of, numbers_of
 from hullgap.files.columns import Column
 from hullgap.files.decimals import AS_CUSTOMARY
@@ -23,6 +24,7 @@ from hullgap.files.frames import python_errors, table_of, with_parameters
 from hullgap.files.index_layout import IndexLayout
 from hullgap.files.labels import label_keys
 from hullgap.files.libsvm import IndexedRows
+from hullgap.files.model_archive import write_archive
 from hullgap.files.names import named_like
 from hullgap.files.preparation import EDITION, TableLayout
 from hullgap.files.reading import read_rows
@@ -71,8 +73,9 @@ class PreparedModel:
         """Describe a model that was fitted in Python as if it had been trained on a file."""
         if isinstance(model, PreparedModel):
             return model
-        layout = IndexLayout(model.n_features_in_, getattr(model, "_index_base", 1))
-        return cls(model, layout, positive=getattr(model, "_positive", None))
+        fit = fit_of(model)
+        layout = IndexLayout(model.n_features_in_, 1 if fit.index_base is None else fit.index_base)
+        return cls(model, layout, positive=fit.positive)
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or name == "estimator_":
@@ -91,12 +94,9 @@ class PreparedModel:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickle the model as a call of `load` on its model file, since none of the classes here is public."""
-        from hullgap.files.documents import load
-        from hullgap.files.model_file import write_archive
-
         content = io.BytesIO()
         write_archive(self, content)
-        return load, (content,)
+        return hullgap.load, (content,)
 
     def __copy__(self) -> "PreparedModel":
         return replace(self)
@@ -209,7 +209,7 @@ class PreparedModel:
         notes = []
         if isinstance(layout, TableLayout):
             raise InputError(f"The model was trained on a table, but {source.name} is a LIBSVM file. Give a table.")
-        takes_any_width = getattr(estimator, "_takes_any_width", False)
+        takes_any_width = fit_of(estimator).takes_any_width
         if takes_any_width and source.least_index < layout.base:
             layout = IndexLayout(layout.width + 1, 0)
             estimator = _widened(estimator, layout.width, before=1)
@@ -219,7 +219,7 @@ class PreparedModel:
                 f"{rows:,} rows have an index above the model's {layout.width + layout.base - 1}, "
                 "where training saw only zeros."
             )
-        space = estimator._model.space if isinstance(estimator, KernelEstimator) else None
+        space = getattr(fit_of(estimator).model, "space", None)
         if takes_any_width:
             X = layout.encode(source, max(width, layout.width))
         elif rows and self.scaling is None and isinstance(space, Gaussian | Laplacian):
@@ -266,7 +266,6 @@ def _unnamed(estimator: Any) -> Any:
 
 
 def _widened(estimator: Any, width: int, before: int = 0) -> Any:
-    """Give the estimator more columns, in which its support vectors are zero, and return it."""
-    estimator._model = widened_model(estimator._model, width, before)
-    estimator.n_features_in_ = width
-    return estimator
+    """Return the estimator with more columns, in which its support vectors are zero."""
+    fit = fit_of(estimator)
+    return with_fit(estimator, replace(fit, model=widened_model(fit.kernel_model, width, before), n_features_in=width))

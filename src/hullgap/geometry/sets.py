@@ -13,7 +13,6 @@ from hullgap.geometry.norms import Norm, any_norm
 from hullgap.geometry.planes import Hyperplane
 from hullgap.geometry.reduced import NO_CAP, lowest_weights
 from hullgap.geometry.supports import ClosedForms, checked_body, is_body
-from hullgap.geometry.supports import support_of as support_of
 
 _LEAST_TOTAL_CAP = 1 - 1e-12  # so that mu = 1 / n passes, however it was rounded
 

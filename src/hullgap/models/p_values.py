@@ -33,6 +33,10 @@ class LeftOutScores:
             raise ValueError("the scores of its training rows do not fit it")
         return cls(own_scores, own_weights)
 
+    def __call__(self) -> "LeftOutScores":
+        """Stand in for the function that computes the scores, in a `Fit` that already has them."""
+        return self
+
     def of_training_rows(self, rows: Ints | slice = slice(None)) -> Floats:
         """Return the share of the training rows that score as low as each of those, itself among them."""
         scores = self.scores[rows]

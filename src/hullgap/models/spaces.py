@@ -34,6 +34,11 @@ def is_precomputed(kernel: Any) -> bool:
     return isinstance(kernel, str) and kernel == PRECOMPUTED
 
 
+def gamma_of(space: Space) -> float:
+    """Return the kernel's gamma, or 0 if it has none."""
+    return float(getattr(space, "gamma", 0.0))
+
+
 def take(X: Any, rows: Ints) -> Any:
     """Return some rows of whatever a user's kernel function accepts."""
     if hasattr(X, "iloc"):

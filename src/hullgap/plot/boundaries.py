@@ -12,6 +12,7 @@ from scipy.spatial import KDTree
 from hullgap.arrays import Array, Floats, Ints, as_points, dense
 from hullgap.docstrings import documented
 from hullgap.errors import InputError
+from hullgap.estimators.records import fit_of, model_of
 from hullgap.kernels import Kernel
 from hullgap.plot.style import (
     INK,
@@ -114,7 +115,7 @@ def _final_step(model: Any, X: Any) -> tuple[Any, Any]:
 
 def _support_among(estimator: Any, X: Any) -> Ints:
     """Return the positions of the rows that are support vectors. The rows need not be those of the fit."""
-    vectors = getattr(getattr(estimator, "_model", None), "vectors", getattr(estimator, "support_vectors_", None))
+    vectors = getattr(model_of(estimator), "vectors", getattr(estimator, "support_vectors_", None))
     if vectors is None or not np.shape(vectors)[0]:
         return np.zeros(0, np.int64)
     rows = dense(as_points(X, "X"))
@@ -124,9 +125,10 @@ def _support_among(estimator: Any, X: Any) -> Ints:
 
 def _model_words(estimator: Any) -> str:
     """Return the estimator's kernel, and what sets its margin. A model from LIBSVM does not record that."""
-    space = getattr(getattr(estimator, "_model", None), "space", getattr(estimator, "kernel", None))
+    space = getattr(model_of(estimator), "space", getattr(estimator, "kernel", None))
     words = [type(estimator).__name__, *([] if space is None else [kernel_words(space)])]
-    has_margin = hasattr(estimator, "get_params") and not getattr(estimator, "_takes_any_width", False)
+    is_from_libsvm = model_of(estimator) is not None and fit_of(estimator).takes_any_width
+    has_margin = hasattr(estimator, "get_params") and not is_from_libsvm
     for name in ("C", "nu") if has_margin else ():
         if isinstance(value := estimator.get_params(deep=False).get(name), Real):
             words.append(f"{name} = {value:.3g}")

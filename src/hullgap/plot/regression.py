@@ -9,6 +9,7 @@ from sklearn.base import is_regressor
 from hullgap.arrays import Floats, as_points, as_targets, dense
 from hullgap.docstrings import documented
 from hullgap.errors import InputError
+from hullgap.estimators.records import fit_of, model_of
 from hullgap.plot.style import INK, Classes, axes, colour, column_labels, label, legend, like_rows_of, scatter
 
 _STEPS = 400
@@ -114,7 +115,7 @@ def _half_width_of(model: Any) -> float:
     model = model[-1] if hasattr(model, "steps") else model
     if not (hasattr(model, "epsilon") and is_regressor(model)):
         raise InputError(f"A tube belongs to an SVR, a NuSVR or a LinearSVR, not to {type(model).__name__}.")
-    return float(getattr(model, "_half_width", model.epsilon))
+    return float(model.epsilon if model_of(model) is None else fit_of(model).half_width)
 
 
 def _name_of(y: Any) -> str:

@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from hullgap.arrays import Floats, Ints, Matrix, dense, slices
 from hullgap.docstrings import documented
 from hullgap.estimators.hull_classifier import HullClassifier
+from hullgap.estimators.records import fit_of
 from hullgap.geometry import Hull, Hyperplane
 from hullgap.kernels import Linear
 from hullgap.plot.boundaries import boundary, kernel_words
@@ -49,7 +50,7 @@ class Scene:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # only the status is of interest
             sides = (classes.X[classes.codes == index] for index in (1, 0))
-            gap = distance(*sides, norm=norm, kernel=model._model.space, tol=_TOL)
+            gap = distance(*sides, norm=norm, kernel=fit_of(model).kernel_model.space, tol=_TOL)
         if gap.value:
             return cls(classes, norm, Verdict.SEPARABLE, model)
         if gap.planes and nu is None:
@@ -58,7 +59,9 @@ class Scene:
 
     @property
     def support(self) -> Ints:
-        return np.zeros(0, np.int64) if self.model is None or not self.margin else self.model._model.support
+        return (
+            np.zeros(0, np.int64) if self.model is None or not self.margin else fit_of(self.model).kernel_model.support
+        )
 
     @property
     def margin(self) -> float:
@@ -189,7 +192,9 @@ def direction(
 
 
 def has_two_views(scene: Scene) -> bool:
-    return scene.classes.X.shape[1] == 2 and scene.model is not None and scene.model._model.space != Linear()
+    return (
+        scene.classes.X.shape[1] == 2 and scene.model is not None and fit_of(scene.model).kernel_model.space != Linear()
+    )
 
 
 def draw_both_spaces(scene: Scene, highlight: Any = (), *, ax: Any) -> Axes:
@@ -216,7 +221,7 @@ def draw_direction(scene: Scene, highlight: Any = (), *, ax: Axes) -> Axes:
     if len(boxed):
         across, up = points[boxed].T
         ax.scatter(across, up, s=110, marker="s", facecolors="none", edgecolors=INK, zorder=4, label="suspects")
-    space = Linear() if scene.model is None else scene.model._model.space
+    space = Linear() if scene.model is None else fit_of(scene.model).kernel_model.space
     is_a_line = scene.classes.X.shape[1] == 1 and space == Linear()
     ax.set_xlabel("distance from the plane" if has_plane else "widest direction")
     ax.set_ylabel("row order" if is_a_line else "widest other direction")
@@ -237,9 +242,9 @@ def _across_and_up(scene: Scene) -> tuple[Floats, Floats]:
     else:
         assert model is not None
         across = model.decision_function(X) * scene.margin
-        if model._model.space != Linear():
-            across = across if scene.margin else _widest_image_direction(X, model._model.space, across)
-            return across, _widest_image_direction(X, model._model.space, across)
+        if fit_of(model).kernel_model.space != Linear():
+            across = across if scene.margin else _widest_image_direction(X, fit_of(model).kernel_model.space, across)
+            return across, _widest_image_direction(X, fit_of(model).kernel_model.space, across)
         w = dense(model.coef_)[0]
         if not scene.margin:
             w = _widest_direction(X, np.zeros(len(w)))

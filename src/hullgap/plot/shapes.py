@@ -10,7 +10,8 @@ from hullgap.docstrings import documented
 from hullgap.errors import InputError
 from hullgap.geometry import Ball, Hyperplane
 from hullgap.geometry.norms import any_norm
-from hullgap.geometry.sets import convex_set, support_of
+from hullgap.geometry.sets import convex_set
+from hullgap.geometry.supports import support_of
 from hullgap.plot.style import INK, axes, colour, legend
 from hullgap.separability.distance import distance
 

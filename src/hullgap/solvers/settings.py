@@ -13,7 +13,8 @@ from hullgap.native.threads import Team
 from hullgap.results import Status
 
 NO_STEP_LIMIT = NO_LIMIT
-DEFAULT_MEMORY = 200 * 2**20
+MEGABYTE = 2**20
+DEFAULT_MEMORY = 200 * MEGABYTE
 
 _LEAST_SECONDS = 0.01  # that are left to a library which takes zero to mean no limit
 

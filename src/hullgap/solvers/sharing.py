@@ -4,7 +4,6 @@ import math
 import threading
 import time
 from collections.abc import Callable, Mapping
-from contextvars import ContextVar
 from dataclasses import replace
 
 from hullgap.results import Status
@@ -13,9 +12,6 @@ from hullgap.solvers.settings import Settings
 _PROBLEMS_PER_THREAD = 2  # from which it pays to give each thread whole problems
 _LEAST_MEMORY = 16 * 2**20  # bytes that one problem needs to go at full speed
 _ALWAYS_SIDE_BY_SIDE = 4  # problems, however little memory each then has
-
-MEMORY_SHARE: ContextVar[float] = ContextVar("memory_share", default=1.0)
-"""The share of its ``cache_size`` that a fit in this context may use, since a search runs others beside it."""
 
 
 def problems_at_once(count: int, settings: Settings, least_memory: float = _LEAST_MEMORY) -> int:

@@ -1,22 +1,25 @@
 """A fit with all that is learned from its rows: the scaling, the tuned parameters and the probabilities."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.model_selection import ParameterGrid
 
 from hullgap.arrays import Floats, Matrix
-from hullgap.estimators.grid_search import GridSearchCV
-from hullgap.estimators.probability import FOLDS as PROBABILITY_FOLDS
+from hullgap.estimators.records import fit_of, machine_scores, with_fit
 from hullgap.estimators.search import default_gammas, gamma_parameter
-from hullgap.estimators.sigmoids import fitted_sigmoids, uncalibrated_sigmoids
 from hullgap.files.dataset import Dataset
 from hullgap.files.index_layout import IndexLayout
 from hullgap.files.prepared_model import PreparedModel
 from hullgap.files.scaling import Scaling
 from hullgap.files.tasks import Task
 from hullgap.kernels import Kernel
+from hullgap.models.fit import Fit
 from hullgap.models.pairs import pairs_of
+from hullgap.training.probabilities import FOLDS as PROBABILITY_FOLDS
+from hullgap.training.sigmoids import fitted_sigmoids, uncalibrated_sigmoids
+from hullgap.tuning.grid_search import GridSearchCV
 from hullgap.workflows.folds import Split, splits_of
 from hullgap.workflows.recipes import Recipe
 from hullgap.workflows.samples import Sample
@@ -43,8 +46,8 @@ def full_fit(recipe: Recipe, sample: Sample, scale: str) -> Fitted:
     parameters, search = _tuned(recipe, sample, scale, X)
     if calibrates_on_folds(recipe, data):
         estimator = recipe.fitted(X, data.y, data.weights, **parameters, probability=False)
-        estimator.probability = True
-        estimator._sigmoids = _sigmoids(recipe, sample, scale, parameters, estimator)
+        fit = _calibrated(recipe, sample, scale, parameters, fit_of(estimator))
+        estimator = with_fit(estimator.set_params(probability=True), fit)
     else:
         estimator = recipe.fitted(X, data.y, data.weights, **parameters)
     return Fitted(PreparedModel(estimator, data.layout, scaling), search)
@@ -122,25 +125,25 @@ def _candidate_scores(recipe: Recipe, sample: Sample, scale: str, split: Split) 
     return np.asarray(search.fit(X, data.y[rows], **weighting).cv_results_["mean_test_score"])
 
 
-def _sigmoids(recipe: Recipe, sample: Sample, scale: str, parameters: dict[str, Any], whole: Any) -> Floats:
-    """Return the sigmoid of each pair of the classes of ``whole``, fitted to the scores of held-out rows."""
-    count = len(whole.classes_)
+def _calibrated(recipe: Recipe, sample: Sample, scale: str, parameters: dict[str, Any], whole: Fit) -> Fit:
+    """Return the fit with a sigmoid for each pair of its classes, from the scores of rows that our folds hold out."""
+    classes, count = np.asarray(whole.classes), whole.class_count
     found = []
     for split in splits_of(sample, PROBABILITY_FOLDS):
         train, test = sample.part(split.train).data, sample.part(split.test)
         scaling = _scaling_of(train, scale)
         fold = recipe.fitted(scaled(train.X, scaling), train.y, train.weights, **parameters, probability=False)
-        whole.fit_status_ |= fold.fit_status_
-        own_scores = fold._from_scores(scaled(test.data.X, scaling), lambda scores: scores)
-        is_known = places_among(fold.classes_, whole.classes_) >= 0
+        whole = replace(whole, fit_status=whole.fit_status | fold.fit_status_)
+        own_scores = machine_scores(fold, scaled(test.data.X, scaling))
+        is_known = places_among(fold.classes_, classes) >= 0
         firsts, seconds = np.triu_indices(count, 1)
         scores = np.zeros((len(test.units), len(firsts)))  # a fold has nothing to say of a class that it lacks
         scores[:, is_known[firsts] & is_known[seconds]] = -own_scores if is_known.sum() == 2 else own_scores
-        labels = places_among(whole.classes_, test.data.y)
+        labels = places_among(classes, test.data.y)
         found.append((labels, np.take_along_axis(scores, pairs_of(count).against[labels], axis=1), test.weights))
     if not found:
-        return uncalibrated_sigmoids(count)
+        return replace(whole, sigmoids=uncalibrated_sigmoids(count))
     labels, scores, weights = map(np.concatenate, zip(*found, strict=True))
     # The rows of a group are worth about one observation, which keeps a few groups from looking conclusive.
     worth = sample.unit_count / sample.weights.sum()
-    return fitted_sigmoids(labels, scores, weights * worth)
+    return replace(whole, sigmoids=fitted_sigmoids(labels, scores, weights * worth))

@@ -7,7 +7,6 @@ import scipy.sparse as sp
 
 from hullgap.arrays import Mask, Matrix
 from hullgap.errors import InputError
-from hullgap.estimators.repeats import points_of
 from hullgap.files.cells import Cells
 from hullgap.files.dataset import Dataset
 from hullgap.files.libsvm import IndexedRows
@@ -17,6 +16,7 @@ from hullgap.files.prepared_model import PreparedModel
 from hullgap.files.table import Dialect, Table
 from hullgap.files.tasks import Task
 from hullgap.text import counted
+from hullgap.training.repeats import points_of
 from hullgap.workflows.fitting import scaled
 from hullgap.workflows.judging import figures_of, scored_rows, weights_of
 from hullgap.workflows.recipes import Recipe

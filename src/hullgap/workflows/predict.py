@@ -9,6 +9,7 @@ from sklearn.base import is_outlier_detector, is_regressor
 
 from hullgap.arrays import Array, Floats, Ints, Matrix
 from hullgap.errors import InputError, OptionError
+from hullgap.estimators.records import check_parameters
 from hullgap.files.account import Account
 from hullgap.files.dataset import account_of, emptied
 from hullgap.files.documents import load_model
@@ -153,7 +154,7 @@ def _set_resources(estimator: Any, device: str | None, threads: int | None) -> N
                 f"--device does not go with a {type(estimator).__name__}, which runs on the CPU. Leave it out."
             )
         estimator.set_params(device=device)
-    estimator.set_params(n_threads=threads)._settings()
+    check_parameters(estimator.set_params(n_threads=threads))
 
 
 def _score_columns(estimator: Any, X: Matrix) -> NamedColumns:

@@ -11,10 +11,11 @@ import pandas as pd
 from sklearn.base import clone
 
 from hullgap.arrays import Array, Floats, Ints, Matrix, as_targets
-from hullgap.estimators.own_help import P_VALUES_DECIDE
+from hullgap.estimators.records import fit_of
 from hullgap.kernels import Kernel
 from hullgap.kernels.naming import kernel_for_rows
 from hullgap.models.p_values import outlier_marks
+from hullgap.training.own_help import P_VALUES_DECIDE
 from hullgap.workflows.scores import Figures, Scoring, class_figures, places_among, ranking_figures, regression_errors
 
 DEFAULT_EPSILON = 0.1  # in standard deviations of the targets
@@ -126,7 +127,11 @@ class Regression(Recipe):
         return regression_errors(held.predicted, held.y, held.weights)
 
     def figures(self, fitted: Any, y: Array, weights: Floats | None) -> Figures:
-        return {"C": self.estimator.C, "epsilon": fitted._half_width, "target_deviation": self.unit_of_C(y, weights)}
+        return {
+            "C": self.estimator.C,
+            "epsilon": fit_of(fitted).half_width,
+            "target_deviation": self.unit_of_C(y, weights),
+        }
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,12 @@ import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
 
 from hullgap.arrays import Floats, Ints, Mask, Matrix
-from hullgap.estimators.repeats import (
+from hullgap.files.columns import DROPPED
+from hullgap.files.dataset import Dataset
+from hullgap.files.libsvm import IndexedRows
+from hullgap.files.table import Table
+from hullgap.files.tasks import Task
+from hullgap.training.repeats import (
     FEW_POINTS,
     are_whole,
     has_few_combinations,
@@ -18,11 +23,6 @@ from hullgap.estimators.repeats import (
     points_of,
     without_common_factors,
 )
-from hullgap.files.columns import DROPPED
-from hullgap.files.dataset import Dataset
-from hullgap.files.libsvm import IndexedRows
-from hullgap.files.table import Table
-from hullgap.files.tasks import Task
 
 _MOST_OBSERVATIONS = 1e6  # that are dealt out one by one; beyond it, several count as one
 _FEWEST_MEASUREMENTS = 50  # distinct rows, from which a column that tells nearly all apart is finely measured

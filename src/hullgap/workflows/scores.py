@@ -12,6 +12,7 @@ from sklearn import metrics
 
 from hullgap.arrays import Array, Floats, Ints, Matrix
 from hullgap.errors import HullgapError, OptionError
+from hullgap.estimators.records import class_scores_of
 from hullgap.text import some
 
 Figures = dict[str, Any]
@@ -64,8 +65,7 @@ def ranking_figures(estimator: Any, X: Matrix, true: Ints, weights: Floats | Non
     They are those of the ``positive`` class against the rest, or without one the means over the classes. They are NaN
     if the rows lack that class, or have no other.
     """
-    has_pairs = hasattr(estimator, "_class_scores")
-    scores = estimator._from_scores(X, estimator._class_scores) if has_pairs else estimator.decision_function(X)
+    scores = class_scores_of(estimator, X)
     columns = np.column_stack([-scores, scores]) if scores.ndim == 1 else scores
     places = [place for place, name in enumerate(estimator.classes_.tolist()) if positive is None or name == positive]
     present = [place for place in places if 0 < np.count_nonzero(true == place) < len(true)]

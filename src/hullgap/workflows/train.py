@@ -4,12 +4,13 @@ import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from hullgap.arrays import Ints
 from hullgap.errors import InputError, OptionError
+from hullgap.estimators.records import fit_of
 from hullgap.files.cells import spelling
 from hullgap.files.dataset import Dataset
 from hullgap.files.designs import design_of
@@ -19,6 +20,7 @@ from hullgap.files.prepared_model import PreparedModel
 from hullgap.files.table import Dialect, Table
 from hullgap.files.tasks import Task
 from hullgap.geometry import Norm
+from hullgap.kernels import Kernel
 from hullgap.kernels.naming import kernel_to_json
 from hullgap.text import counted
 from hullgap.workflows.fitting import calibrates_on_folds, full_fit, plain_fit
@@ -175,7 +177,7 @@ def _figures(estimator: Any, data: Dataset, seconds: float) -> Figures:
         "estimator": type(estimator).__name__,
         "task": str(data.task),
         "shape": data.X.shape,
-        "kernel": kernel_to_json(estimator._model.space),
+        "kernel": kernel_to_json(cast(Kernel, fit_of(estimator).kernel_model.space)),
         "seconds": seconds,
     }
     figures |= {name: value for name, value in estimator.get_params().items() if name in _MARGIN_PARAMETERS}

@@ -9,6 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from hullgap.arrays import Floats
 from hullgap.results import Status
 from hullgap.solvers.primal.linear.problem import Point
 from hullgap.solvers.primal.linear.row_loss import PlaneProblem
@@ -23,7 +24,7 @@ def solve_with_targets_in_reach(
 ) -> LinearSolution:
     """Return the solution of a regression. Its objective and its gap hold for the targets where they really lie."""
     sizes = np.abs(problem.targets)
-    reach, steps = _FAR * (float(np.median(sizes)) + problem.unit + problem.epsilon), 0
+    reach, steps = first_reach(problem.targets, problem.unit, problem.epsilon), 0
     while problem.has_kinks and sizes.max() > reach:
         moved = replace(problem, targets=problem.targets.clip(-reach, reach))
         solution = solve_linear(moved, start, preferences, settings.after(steps))
@@ -36,6 +37,11 @@ def solve_with_targets_in_reach(
         reach *= _FAR
     solution = solve_linear(problem, start, preferences, settings.after(steps))
     return solution._replace(steps=steps + solution.steps)
+
+
+def first_reach(targets: Floats, unit: float, epsilon: float) -> float:
+    """Return the size beyond which a target is moved, to begin with."""
+    return _FAR * (float(np.median(np.abs(targets))) + unit + epsilon)
 
 
 def _judged(problem: PlaneProblem, moved: PlaneProblem, solution: LinearSolution) -> tuple[LinearSolution, bool]:

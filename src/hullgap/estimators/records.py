@@ -1,0 +1,76 @@
+"""How code outside this package gets at an estimator's `Fit`, and makes an estimator from one."""
+
+import copy
+from typing import Any
+
+import numpy as np
+
+import hullgap
+from hullgap.arrays import Floats
+from hullgap.errors import InputError
+from hullgap.estimators.base import Estimator
+from hullgap.estimators.classifier import Classifier
+from hullgap.models.fit import Fit
+from hullgap.models.model import Model
+from hullgap.storage.description import Description
+
+
+def fit_of(estimator: Estimator) -> Fit:
+    """Return the record, or raise `NotFittedError`."""
+    return estimator._record()
+
+
+def model_of(estimator: Any) -> Model | None:
+    """Return the model of one of our kernel machines, and None for any other fitted estimator."""
+    return fit_of(estimator).model if isinstance(estimator, Estimator) else None
+
+
+def description_of(estimator: Estimator) -> Description:
+    return estimator._description()
+
+
+def with_fit(estimator: Any, fit: Fit) -> Any:
+    """Return a copy of the estimator that has this record."""
+    fitted = copy.copy(estimator)
+    fitted._adopt(fit)
+    return fitted
+
+
+def check_parameters(estimator: Estimator) -> None:
+    """Refuse the parameters that ``fit`` would."""
+    estimator._job()
+
+
+def class_scores_of(classifier: Any, X: Any) -> Floats:
+    """Return ``decision_function`` with a score for each class, whatever ``decision_function_shape`` says."""
+    if isinstance(classifier, Classifier):
+        return classifier._from_scores(X, classifier._class_scores)
+    return np.asarray(classifier.decision_function(X))
+
+
+def machine_scores(estimator: Estimator, X: Any) -> Floats:
+    """Return each row's score under each of the kernel machines."""
+    return estimator._from_scores(X, lambda scores: scores)
+
+
+def unfitted(name: str, parameters: dict[str, Any]) -> Any:
+    """Return our estimator of that name with those checked parameters. Both may come from a damaged file."""
+    kind = getattr(hullgap, name) if name in vars(hullgap)["__all__"] else None
+    if not (isinstance(kind, type) and issubclass(kind, Estimator)):
+        raise ValueError("an unknown estimator")
+    estimator = kind(**parameters)
+    check_parameters(estimator)
+    return estimator
+
+
+def estimator_in(saved: Any) -> Estimator:
+    """Return the fitted estimator that is to be saved: itself, a search's best one, or that of a prepared model."""
+    estimator = getattr(saved, "estimator_", saved)
+    estimator = getattr(estimator, "best_estimator_", estimator)
+    if not isinstance(estimator, Estimator):
+        raise InputError(
+            f"save takes a fitted classifier, regressor or one-class model of hullgap's, not {type(saved).__name__}. "
+            "Use pickle for others."
+        )
+    estimator._require_fitted()
+    return estimator

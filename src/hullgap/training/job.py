@@ -1,0 +1,98 @@
+"""`Job`: a task, a trainer and their settings. Every fit and every search runs one, wherever the rows are."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from hullgap.solvers.settings import Settings
+from hullgap.training.probabilities import with_probabilities
+from hullgap.training.rows import Inputs, MergedRows
+from hullgap.training.solved import Solved, Start
+from hullgap.training.spaces import KernelOptions
+from hullgap.training.tasks.base import Task
+
+_MODEL_TIME = 1 / 2  # of max_time, that the model itself may take if it needs probabilities
+_CALLER_OF_FIT = 3  # the stack level of a warning
+
+
+class Prepared(Protocol):
+    """The work of a fit that no C, nu or epsilon changes. Each trainer has a kind of its own."""
+
+    @property
+    def inputs(self) -> Inputs: ...
+
+    @property
+    def rows(self) -> MergedRows: ...
+
+
+class Trainer(Protocol):
+    """How a task is solved: a frozen value that holds an estimator's parameters as they were given."""
+
+    @property
+    def kernel(self) -> KernelOptions | None: ...
+
+    @property
+    def reads_any_type(self) -> bool:
+        """Whether it takes an array of any numeric type and order, so that ``X`` need not be copied."""
+
+    def check(self, task: Any) -> None:
+        """Refuse invalid parameters, and a task that it cannot solve."""
+
+    def prepare(self, task: Any, inputs: Any, settings: Settings) -> Prepared:
+        """Encode the rows, and do all the work that fits with another C, nu or epsilon can share."""
+
+    def solve(self, task: Any, prepared: Any, settings: Settings, start: Start | None) -> Solved:
+        """Solve every machine. A trainer that cannot use the start ignores it."""
+
+
+@dataclass(frozen=True)
+class Job:
+    """The parameters have been checked, and the clock of ``max_time`` is running."""
+
+    task: Task
+    trainer: Trainer
+    settings: Settings
+    fold_random: Callable[[], np.random.RandomState] | None  # deals rows to folds, if probabilities are wanted
+
+    def prepare(self, inputs: Inputs) -> Prepared:
+        return self.trainer.prepare(self.task, inputs, self.settings)
+
+    def solve(self, prepared: Prepared, start: Start | None) -> Solved:
+        """Return the fit without its probabilities, for which it leaves time."""
+        settings = self.settings if self.fold_random is None else self.settings.with_share_of_time(_MODEL_TIME)
+        solved = self.trainer.solve(self.task, prepared, settings, start)
+        inputs = prepared.inputs
+        return solved._replace(
+            fit=replace(solved.fit, n_features_in=inputs.n_features, feature_names_in=inputs.feature_names)
+        )
+
+    def calibrated(self, solved: Solved, prepared: Prepared) -> Solved:
+        """Return the fit with its probabilities, if they are wanted."""
+        if self.fold_random is None:
+            return solved
+        return with_probabilities(solved, prepared.rows, self.fold_random(), self.task.easier, self.settings)
+
+    def warn(self, solved: Solved, prepared: Prepared) -> None:
+        """Give all the warnings of a fit that stands by itself."""
+        for warning in (*solved.cautions, *map(ConvergenceWarning, solved.endings)):
+            warnings.warn(warning, stacklevel=_CALLER_OF_FIT)
+        advice = [check() for check in solved.advice]
+        if solved.outcomes.statuses:  # or else nothing had to be solved
+            advice += self.task.advice(solved.fit, prepared.rows, self.trainer.kernel)
+        for message in filter(None, advice):
+            warnings.warn(message, stacklevel=_CALLER_OF_FIT)
+
+
+def summary_of(solved: Solved) -> str:
+    """Return the line that a verbose fit prints at its end."""
+    fit = solved.fit
+    figures = [f"{np.sum(fit.n_iter):,} steps", f"gap {fit.duality_gap.max():.2g}"]
+    if fit.model is not None:
+        what = "support vectors" if fit.missed_share is None else f"landmarks that miss {fit.missed_share:.2%}"
+        figures.insert(1, f"{len(fit.model.support):,} {what}")
+    endings = ", ".join(sorted(set(map(str, solved.outcomes.statuses))))
+    return f"{endings or 'one class'}: {', '.join(figures)}"

@@ -1,0 +1,33 @@
+"""Putting off the probabilities of a search's candidate until a scorer reads them. Few do, and they cost five fits."""
+
+import math
+import time
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from hullgap.arrays import Floats
+from hullgap.training.job import Job, Prepared
+from hullgap.training.solved import Solved
+
+
+class DeferredSigmoids:
+    """Stands in for a `Fit`'s array of sigmoids, which `predict_proba`, ``probA_``, a pickle and a file all read.
+
+    So to a scorer the classifier looks as if it had its probabilities, and nobody need guess what a function will ask.
+    """
+
+    def __init__(self, job: Job, solved: Solved, prepared: Prepared) -> None:
+        self._job, self._solved, self._prepared = job, solved, prepared
+        self._seconds_left = job.settings.deadline - time.monotonic()  # the clock stands still until they are read
+        self.calibrated: Solved | None = None
+        self.seconds = 0.0  # that they took
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Floats:
+        if self.calibrated is None:
+            began = time.perf_counter()
+            settings = replace(self._job.settings, deadline=math.inf).within(self._seconds_left)
+            self.calibrated = replace(self._job, settings=settings).calibrated(self._solved, self._prepared)
+            self.seconds = time.perf_counter() - began
+        return np.array(self.calibrated.fit.sigmoids, dtype, copy=copy)

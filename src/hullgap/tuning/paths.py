@@ -1,0 +1,145 @@
+"""The fits of a search. Those of a fold that differ only in their task, as in C or nu, form a *path*."""
+
+import math
+import time
+import traceback
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, nullcontext
+from contextvars import copy_context
+from dataclasses import dataclass
+from numbers import Number, Real
+from typing import Any, NamedTuple
+
+from sklearn import config_context
+
+from hullgap.matrices.devices import keeping_the_gpu
+from hullgap.native.threads import Team, cluster_is_active, on_cluster, single_threaded_blas
+from hullgap.training.progress import DISPLAY, Display
+from hullgap.tuning.folds import Call, Fold, last_step, with_last_step
+from hullgap.tuning.scoring import Scores, Scoring
+from hullgap.tuning.walk import Candidate, Walk, path_parameters
+
+
+class Path(NamedTuple):
+    fold: Fold
+    split: int
+    last_steps: dict[int, Any]  # by their candidates' places in the grid, in the order of fitting
+
+
+@dataclass
+class Rules:
+    """What all the fits of a search share, besides the data."""
+
+    fit_keywords: dict[str, Any]
+    scoring: Scoring
+    score_keywords: dict[str, Any]
+    scores_training: bool
+    config: dict[str, Any]  # scikit-learn's, which each thread has for itself
+    memory_share: float = 1.0  # of cache_size, for each of the fits that run at once
+
+
+class Trial(NamedTuple):
+    """The outcome of one candidate on one fold."""
+
+    candidate: int
+    split: int
+    fit_time: float
+    score_time: float = 0.0
+    test: Scores = math.nan
+    train: Scores = math.nan
+    is_finished: bool = True
+    failure: str | None = None  # the traceback of its fit
+
+
+def plan_paths(grid: Sequence[dict[str, Any]], candidates: Sequence[Any], splits: Sequence[Any]) -> list[Path]:
+    """Return the paths, fold by fold, so that few folds' rows are held at once. A grid's last are often its slowest."""
+    groups: dict[Any, dict[Any, list[int]]] = {}  # by the earlier steps' parameters, and then by the last one's
+    for index, (point, candidate) in enumerate(zip(grid, candidates, strict=True)):
+        prefix, last = last_step(candidate)
+        own = {name for name in point if name.startswith(prefix)}
+        shared = own - {prefix + name for name in path_parameters(last)}
+        earlier = _identity(point, point.keys() - own), candidate.__sklearn_tags__().input_tags.pairwise
+        groups.setdefault(earlier, {}).setdefault(_identity(point, shared), []).append(index)
+
+    last_steps = [last_step(candidate)[1] for candidate in candidates]
+    paths = []
+    for split, (train, test) in enumerate(splits):
+        for group in groups.values():
+            lines = [sorted(line, key=lambda index: _position(last_steps[index])) for line in reversed(group.values())]
+            fold = Fold(candidates[lines[0][0]], train, test)
+            paths += [Path(fold, split, {index: last_steps[index] for index in line}) for line in lines]
+    return paths
+
+
+def run_paths(
+    paths: list[Path], X: Any, y: Any, rules: Rules, team: Team, at_once: int, report: Callable[[Trial], None]
+) -> None:
+    """Report each trial. The paths run on a cluster, or so many at once on the team. The list is used up."""
+    if cluster_is_active():
+        for trials in on_cluster(_listed_trials, [(path, X, y, rules) for path in paths]):
+            for trial in trials:
+                report(trial)
+        return
+    runners, context = Team(min(at_once, len(paths))), copy_context()
+    threads = max(team.size // runners.size, 1)
+    waiting = dict(enumerate(paths))
+    paths.clear()
+
+    def run(index: int) -> None:
+        for trial in _trials(waiting.pop(index), X, y, rules, lambda: runners.child(threads)):
+            report(trial)
+
+    # Each fit holds BLAS to one thread for part of its time, which would change the others' last digits at random.
+    with keeping_the_gpu(), single_threaded_blas() if runners.size > 1 else nullcontext():
+        runners.run(lambda index: context.copy().run(run, index), range(len(waiting)))
+
+
+def _identity(point: dict[str, Any], names: set[str]) -> tuple[Any, ...]:
+    """Return what is equal for two points if they have the same values under those names."""
+    values = [(name, point[name]) for name in sorted(names)]
+    return tuple((name, type(value), value if isinstance(value, Number | str) else id(value)) for name, value in values)
+
+
+def _position(estimator: Any) -> list[Any]:
+    values = [getattr(estimator, name, None) for name in path_parameters(estimator)]
+    return [value if isinstance(value, Real) else math.inf for value in values]
+
+
+def _listed_trials(path: Path, X: Any, y: Any, rules: Rules) -> list[Trial]:
+    return copy_context().run(lambda: list(_trials(path, X, y, rules, lambda: Team(1))))
+
+
+def _trials(path: Path, X: Any, y: Any, rules: Rules, new_team: Callable[[], Team]) -> Iterator[Trial]:
+    """Yield the path's trials. Call it in a context of its own."""
+    fold = path.fold
+    DISPLAY.set(Display.silent())
+    with config_context(**rules.config):
+        scoring = Call(X, y, rules.score_keywords)
+        parts = [fold.part_of(scoring, rows) for rows in (fold.test, fold.train)[: 1 + rules.scores_training]]
+    with ExitStack() as resources:
+        walk = Walk(resources, rules.memory_share)
+        for index, template in path.last_steps.items():
+            with config_context(**rules.config), new_team().lent():
+                began = time.perf_counter()
+                try:
+                    entrance = fold.entrance(Call(X, y, rules.fit_keywords))
+                    began = time.perf_counter()
+                    candidate = walk.fitted(template, entrance.call)
+                except Exception:
+                    if rules.scoring.raises:
+                        raise
+                    trial = Trial(index, path.split, time.perf_counter() - began, failure=traceback.format_exc())
+                else:
+                    trial = Trial(index, path.split, entrance.seconds + time.perf_counter() - began)
+                    trial = _scored(trial, entrance.pipeline, candidate, parts, rules.scoring)
+            yield trial
+
+
+def _scored(trial: Trial, pipeline: Any, candidate: Candidate, parts: list[Call], scoring: Scoring) -> Trial:
+    """Return the trial of a fit with its scores on the held-out rows, and on the training rows if they follow."""
+    estimator, began = with_last_step(pipeline, candidate.estimator), time.perf_counter()
+    test = scoring.scores(estimator, parts[0])
+    score_time = time.perf_counter() - began - candidate.deferred_seconds
+    train = scoring.scores(estimator, parts[1]) if len(parts) > 1 else math.nan
+    fit_time = trial.fit_time + candidate.deferred_seconds
+    return Trial(trial.candidate, trial.split, fit_time, score_time, test, train, candidate.is_finished)
