@@ -22,6 +22,8 @@ from hullgap.training.spaces import KernelOptions
 from hullgap.training.targets import middle_of, unit_of
 from hullgap.training.tasks.base import DualSolver, Task
 
+_CLEAR_OF_BOUNDS = 1e-6  # share of its cap by which a coefficient is free, and not just by rounding
+
 
 @dataclass(frozen=True)
 class Regression(Task):
@@ -40,6 +42,12 @@ class Regression(Task):
     def lossless_constant(self, targets: Floats) -> float | None:
         """Return a constant that has no loss, if there is one. No gap could be relative to its objective of zero."""
         return None if np.ptp(targets) else float(targets[0])
+
+    def free_coefficients(self, machines: Machines, rows: MergedRows) -> Floats:
+        """Return the coefficients that are neither zero nor at their caps. Their rows fix the intercept."""
+        dual_coef = machines.variables[0]
+        shares = np.abs(dual_coef) / (self.C * rows.sample_weight * np.where(dual_coef > 0, *self.cap_shares))
+        return np.asarray(dual_coef[(shares > _CLEAR_OF_BOUNDS) & (shares < 1 - _CLEAR_OF_BOUNDS)])
 
     def check(self) -> None:
         require_number("C", self.C, above=0)

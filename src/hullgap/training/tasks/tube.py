@@ -24,8 +24,6 @@ from hullgap.training.tasks.far_targets import TubeLoss, has_far_targets, solve_
 from hullgap.training.tasks.hard_tube import require_consistent_copies, solve_hard_tube
 from hullgap.training.tasks.regression import Regression, natural_C
 
-_CLEAR_OF_BOUNDS = 1e-6  # share of its cap by which a coefficient is free, and not just by rounding
-
 
 @dataclass(frozen=True)
 class Tube(Regression):
@@ -112,7 +110,5 @@ class NuTube(Regression):
 
         Without one, the intercept may lie anywhere in an interval, and the rounding of the start decides where.
         """
-        dual_coef = machines.variables[0]
-        shares = np.abs(dual_coef) / (self.C * rows.sample_weight)
-        free = dual_coef[(shares > _CLEAR_OF_BOUNDS) & (shares < 1 - _CLEAR_OF_BOUNDS)]
+        free = self.free_coefficients(machines, rows)
         return bool((free > 0).any() and (free < 0).any())
