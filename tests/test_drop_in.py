@@ -157,6 +157,7 @@ def _infeasible(estimator):
         hullgap.SVR(),
         hullgap.SVR(kernel="precomputed"),
         hullgap.NuSVR(),
+        hullgap.QuantileSVR(),
         hullgap.OneClassSVM(),
         hullgap.LinearSVC(),
         hullgap.LinearSVC(loss="hinge"),

@@ -71,6 +71,7 @@ def python_surface():
         hullgap.NuSVC(),
         hullgap.SVR(),
         hullgap.NuSVR(),
+        hullgap.QuantileSVR(),
         hullgap.OneClassSVM(),
         hullgap.LinearSVC(),
         hullgap.LinearSVR(),

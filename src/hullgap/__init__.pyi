@@ -21,6 +21,7 @@ from .estimators.linear import LinearSVR as LinearSVR
 from .estimators.one_class import OneClassSVM as OneClassSVM
 from .estimators.patching import patch_sklearn as patch_sklearn
 from .estimators.patching import unpatch_sklearn as unpatch_sklearn
+from .estimators.quantile import QuantileSVR as QuantileSVR
 from .estimators.search import SVCCV as SVCCV
 from .estimators.svc import SVC as SVC
 from .estimators.svc import NuSVC as NuSVC
