@@ -22,7 +22,7 @@ def fit_by_blocks(kernel, X, y, **options):
     return model.n_iter_[0]
 
 
-@pytest.mark.parametrize(("kind", "cache_size"), [(leaps.Newton, 200), (leaps.Momentum, 0.12)])
+@pytest.mark.parametrize(("kind", "cache_size"), [(leaps.FaceNewton, 200), (leaps.Momentum, 0.12)])
 def test_leaps_save_steps_under_a_high_cap_and_keep_out_of_an_easy_fit(kind, cache_size, results_of, monkeypatch):
     kernel, rows, found = kernels.Gaussian(0.1), blobs(2000, 6), results_of(kind, "leap")
     fit_by_blocks(kernel, *rows, C=1, cache_size=cache_size)

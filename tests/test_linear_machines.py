@@ -106,7 +106,7 @@ def test_the_random_fits_catch_weights_that_are_not_copies(monkeypatch):
 
 
 def test_the_judge_catches_a_gap_of_zero(monkeypatch):
-    monkeypatch.setattr(schedule.Record, "gap", 0.0)
+    monkeypatch.setattr(schedule.BestSoFar, "gap", 0.0)
     with pytest.raises(AssertionError):
         judged(LinearSVC(), *solved_case("squared hinge", "clean"))
 
@@ -199,7 +199,7 @@ def test_a_sample_that_cannot_be_factorised_does_not_end_the_fit(monkeypatch):
 def test_many_rows_start_from_a_sample_and_end_on_a_few(problem, count, is_sampled, spy):
     X, y, weights = rows_for(problem, "clean", count)
     samples = spy(LinearProblem, "sampled")
-    copies = spy(schedule.Design, "on_rows")
+    copies = spy(schedule.DesignMatrix, "on_rows")
     model = clone(PROBLEMS[problem]).fit(X, y)
     assert bool(samples) == is_sampled and len(copies) > len(samples)
     with forcing(LinearMethod.COORDINATES):

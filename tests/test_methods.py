@@ -133,8 +133,8 @@ SHORTCUTS = {
         kernels.Gaussian(0.5),
         5,
         200,
-        (leaps.Newton, "leap"),
-        ((leaps.Newton, "steps_between_looks", lambda *_: 40),),
+        (leaps.FaceNewton, "leap"),
+        ((leaps.FaceNewton, "steps_between_looks", lambda *_: 40),),
     ),
     "draft": Shortcut(Method.SMO, kernels.Gaussian(0.004), 200, 200, (whole, "draft_for")),
     "cells": Shortcut(

@@ -6,10 +6,10 @@ from typing import Any
 import hullgap
 from hullgap.cli import options as shared
 from hullgap.errors import OptionError
-from hullgap.files.tasks import Task
+from hullgap.files.tasks import TaskKind
 from hullgap.matrices.devices import require_device
-from hullgap.workflows.recipes import Classification, Grid, OutlierSearch, Recipe, Regression
-from hullgap.workflows.scores import Scoring
+from hullgap.workflows.recipes import ClassificationRecipe, Grid, OutlierRecipe, RegressionRecipe, TaskRecipe
+from hullgap.workflows.scores import NamedScorer
 
 _DEFAULT_OUTLIER_SHARE = 0.05  # scikit-learn's 0.5 would call half of the rows outliers
 _GRID_CS = (0.1, 1.0, 10.0, 100.0)
@@ -33,39 +33,39 @@ class ModelOptions:
     scoring: str | None = None
     positive: str | None = None
 
-    def task_of(self, named: str | None, classes: Any) -> Task | None:
+    def task_of(self, named: str | None, classes: Any) -> TaskKind | None:
         """Return the task that is named or that an option implies, or None if the label must tell."""
-        shared.one_of("--task", named, tuple(Task))
-        if named == Task.REGRESS or (named is None and self.epsilon is not None):
+        shared.one_of("--task", named, tuple(TaskKind))
+        if named == TaskKind.REGRESS or (named is None and self.epsilon is not None):
             shared.refuse("a regression", classes=classes)
-            return Task.REGRESS
+            return TaskKind.REGRESS
         if named is not None:
-            return Task(named)
+            return TaskKind(named)
         is_for_classes = self.norm is not None or self.balanced or self.probabilities or self.positive is not None
-        return Task.CLASSIFY if classes or is_for_classes else None
+        return TaskKind.CLASSIFY if classes or is_for_classes else None
 
-    def check_early(self, task: Task | None) -> None:
+    def check_early(self, task: TaskKind | None) -> None:
         """Refuse, before any file is read, what no task that is still possible would take."""
         try:
-            self.recipe_for(task or Task.CLASSIFY)
+            self.recipe_for(task or TaskKind.CLASSIFY)
         except OptionError:
             if task is not None:
                 raise
-            self.recipe_for(Task.REGRESS)
+            self.recipe_for(TaskKind.REGRESS)
 
-    def recipe_for(self, task: Task) -> Recipe:
+    def recipe_for(self, task: TaskKind) -> TaskRecipe:
         """Return the recipe, after refusing any option that is out of range or that the task does not take."""
         return replace(self._recipe_for(task), gamma=self.parameters.get("gamma", "scale"))
 
-    def _recipe_for(self, task: Task) -> Recipe:
-        if task == Task.CLASSIFY:
+    def _recipe_for(self, task: TaskKind) -> TaskRecipe:
+        if task == TaskKind.CLASSIFY:
             shared.refuse("classes", epsilon=self.epsilon)
             if self.landmarks is not None:
                 return self._landmark_classification()
-            return Classification(self._classifier(), self._grid(_EXACT_CLASSIFIER_CS), self._scoring)
+            return ClassificationRecipe(self._classifier(), self._grid(_EXACT_CLASSIFIER_CS), self._scoring)
         for_classes = {"norm": self.norm, "balanced": self.balanced, "probabilities": self.probabilities}
         for_classes["positive"] = self.positive
-        if task == Task.REGRESS:
+        if task == TaskKind.REGRESS:
             shared.refuse("a regression", **for_classes)
             return self._regression()
         shared.refuse(
@@ -78,17 +78,17 @@ class ModelOptions:
             scoring=self.scoring,
         )
         nu = _DEFAULT_OUTLIER_SHARE if self.nu is None else self.nu
-        return OutlierSearch(_checked(hullgap.OneClassSVM(nu=nu, **self._on_device())))
+        return OutlierRecipe(_checked(hullgap.OneClassSVM(nu=nu, **self._on_device())))
 
     @property
     def _tunes(self) -> bool:
         return self.tuning_folds is not None
 
     @property
-    def _scoring(self) -> Scoring | None:
+    def _scoring(self) -> NamedScorer | None:
         """Tuning on plain accuracy would undo ``--balanced``."""
         name = self.scoring or ("balanced_accuracy" if self.balanced and self._tunes else None)
-        return None if name is None else Scoring(name)
+        return None if name is None else NamedScorer(name)
 
     @property
     def _C(self) -> float:
@@ -123,11 +123,13 @@ class ModelOptions:
         shared.refuse("--landmarks", nu=self.nu, norm=self.norm)
         return self._on_device() | {"C": self._C, "n_landmarks": self.landmarks}
 
-    def _landmark_classification(self) -> Classification:
+    def _landmark_classification(self) -> ClassificationRecipe:
         own: dict[str, Any] = {"class_weight": "balanced" if self.balanced else None, "probability": self.probabilities}
-        return Classification(_checked(hullgap.LandmarkSVC(**self._on_landmarks(), **own)), self._grid(), self._scoring)
+        return ClassificationRecipe(
+            _checked(hullgap.LandmarkSVC(**self._on_landmarks(), **own)), self._grid(), self._scoring
+        )
 
-    def _regression(self) -> Regression:
+    def _regression(self) -> RegressionRecipe:
         parameters: dict[str, Any] = self._on_device() | {"C": self._C}
         if self.landmarks is not None:
             estimator: Any = _checked(hullgap.LandmarkSVR(epsilon=self.epsilon or 0.0, **self._on_landmarks()))
@@ -136,7 +138,7 @@ class ModelOptions:
         else:
             shared.refuse("--nu", epsilon=self.epsilon)
             estimator = _checked(hullgap.NuSVR(nu=self.nu, **parameters))
-        return Regression(estimator, self._grid(), self._scoring, epsilon=self.epsilon)
+        return RegressionRecipe(estimator, self._grid(), self._scoring, epsilon=self.epsilon)
 
     def _grid(self, Cs: tuple[float, ...] = _GRID_CS) -> Grid | None:
         """Return what ``--tune`` tries. A C or a gamma that the user gave stays as it is."""

@@ -81,9 +81,9 @@ def train(
     from hullgap.files.documents import save
     from hullgap.files.earlier_outputs import Output, check_output
     from hullgap.files.stored_rows import stored_row_count, without_needless_rows
-    from hullgap.files.tasks import Task
+    from hullgap.files.tasks import TaskKind
     from hullgap.views.training import training_text
-    from hullgap.workflows.train import Assessment, train_on_file
+    from hullgap.workflows.train import ValidationOptions, train_on_file
 
     shared.one_of("--format", format, ("hullgap", "libsvm"))
     if format == "libsvm":
@@ -145,10 +145,13 @@ def train(
         file,
         dialect,
         options,
-        Assessment(folds, cv, held_out, positive),
+        ValidationOptions(folds, cv, held_out, positive),
         note=note,
         progress=partial(
-            progress_bar, "Training", tol or _DEFAULT_TOL, None if known_task == Task.OUTLIERS else "--landmarks auto"
+            progress_bar,
+            "Training",
+            tol or _DEFAULT_TOL,
+            None if known_task == TaskKind.OUTLIERS else "--landmarks auto",
         ),
     )
     stored_rows = None
@@ -158,7 +161,7 @@ def train(
         kept = without_needless_rows(training.model)
         save(kept, output, format=format)
         stored_rows = stored_row_count(kept, format)
-        if format == "libsvm" and training.figures["task"] == Task.OUTLIERS:
+        if format == "libsvm" and training.figures["task"] == TaskKind.OUTLIERS:
             note("LIBSVM's format holds no p-values, so this file marks the rows outside the boundary instead.")
     figures = training.figures | {"model": output, "stored_rows": stored_rows} | training.validation
     if json:

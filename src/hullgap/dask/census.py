@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hullgap.arrays import Array, Floats, Ints, as_targets, entries, stacked
-from hullgap.dask.partitions import Part, Table
+from hullgap.dask.partitions import Part, PartitionedData
 from hullgap.dask.tasks import Tasks, task
 from hullgap.errors import InputError
 from hullgap.kernels import Kernel
@@ -119,7 +119,7 @@ class SampledRows(MergedRows):
         return np.append(self.given.y, [extremes.min(), extremes.max()])
 
 
-def take_census(tasks: Tasks, table: Table, has_classes: bool, class_weight: Any, sample_size: int) -> Census:
+def take_census(tasks: Tasks, table: PartitionedData, has_classes: bool, class_weight: Any, sample_size: int) -> Census:
     """Return the census, with a sample of about that size, or all the rows if they are no more."""
     counted = tasks.computed([task(_counted, part, has_classes) for part in table.parts])
     classes = _classes(counted, has_classes, class_weight)

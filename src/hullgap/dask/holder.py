@@ -19,7 +19,7 @@ from hullgap.native.threads import Team, single_threaded_blas
 from hullgap.native.variables import Variables
 from hullgap.solvers.dual.blocks.selection import neighbours
 from hullgap.solvers.dual.blocks.shard import Shard, unsettled
-from hullgap.solvers.dual.interior.barrier import Start
+from hullgap.solvers.dual.interior.barrier import PathStart
 from hullgap.solvers.dual.interior.basic import purify
 from hullgap.solvers.dual.interior.in_features import LocalShards
 from hullgap.solvers.dual.interior.starts import BoxSums
@@ -160,7 +160,7 @@ class Holder:
             for linear in sorted({variables.linear[mine].min(), variables.linear[mine].max()}):
                 yield worst._replace(variables=worst.variables._replace(linear=np.array([linear]), **box))
 
-    def start_path(self, start: Start) -> None:
+    def start_path(self, start: PathStart) -> None:
         self._features = self._posed_features() if self._problem.size else None
         if self._features is not None:
             self._shards = LocalShards(self._features.coordinates, self._problem.variables, start, self._team)

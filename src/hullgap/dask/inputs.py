@@ -12,7 +12,7 @@ import numpy as np
 
 from hullgap.arrays import Array, Floats, Ints, Matrix
 from hullgap.dask.census import Census, joined, sampled, sampling_rates, take_census
-from hullgap.dask.partitions import Part, Table
+from hullgap.dask.partitions import Part, PartitionedData
 from hullgap.dask.tasks import Tasks, task
 from hullgap.kernels import Kernel
 from hullgap.matrices.transform import SAMPLE_ROWS
@@ -33,7 +33,7 @@ _LABEL_MIXER = np.uint64(0x9E3779B97F4A7C15)  # odd, so that no two labels give 
 class ClusterInputs(Inputs):
     """``table`` has the checked parts of ``X``, ``y`` and the weights."""
 
-    table: Table
+    table: PartitionedData
     tasks: Tasks
     threads: int | None  # of each worker
     is_exact: bool  # if so, the workers hold the rows, and the driver needs only a small sample
@@ -58,7 +58,7 @@ class ClusterInputs(Inputs):
     def _start_size(self) -> int:
         return min(START_ROWS, int(_START_BYTES * self.table.shape[0] / max(self.table.bytes, 1)) + 1)
 
-    def _census(self, table: Table, has_classes: bool, class_weight: Any) -> Census:
+    def _census(self, table: PartitionedData, has_classes: bool, class_weight: Any) -> Census:
         size = SAMPLE_ROWS if self.is_exact else self._start_size
         census = take_census(self.tasks, table, has_classes, class_weight, size)
         is_held = self.is_exact or table.bytes <= _HELD_SHARE * self.tasks.memory()

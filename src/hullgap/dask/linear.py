@@ -17,9 +17,9 @@ from hullgap.dask.partitions import Part
 from hullgap.dask.summed import Pose
 from hullgap.native.threads import Team
 from hullgap.results import Status
-from hullgap.solvers.primal.linear.design import Design
+from hullgap.solvers.primal.linear.design import DesignMatrix
 from hullgap.solvers.primal.linear.moved_targets import first_reach
-from hullgap.solvers.primal.linear.problem import LinearProblem, Point
+from hullgap.solvers.primal.linear.problem import LinearProblem, PrimalDual
 from hullgap.solvers.primal.linear.schedule import WARM_WIDTH, LinearSolution, Preferences
 from hullgap.solvers.settings import Settings
 from hullgap.training.linear import LinearTrainer, StartOf
@@ -70,7 +70,7 @@ class ClusterLinearTrainer(LinearTrainer):
                 solution = solve_with_far_targets(posing, targets, solver, settings, reach)
             else:
                 [solution] = solver.solve_each([posing], settings)
-            solutions.append(solution._replace(point=Point(solution.point.weights, np.zeros(0))))
+            solutions.append(solution._replace(point=PrimalDual(solution.point.weights, np.zeros(0))))
         return solutions
 
 
@@ -80,7 +80,7 @@ def _warm_starts(
     """Return the earlier planes as solutions of which nothing is known, or None if there are none that fit."""
     if start_of is None:
         return None
-    design = Design(sample.X, trainer.constant, Team(1))
+    design = DesignMatrix(sample.X, trainer.constant, Team(1))
     points = [start_of(index, trainer.problem(posing, design, sample)) for index, posing in enumerate(posings)]
     starts = [LinearSolution(point, math.inf, 1.0, 0, Status.STALLED) for point in points if point is not None]
     return starts if len(starts) == len(points) else None
@@ -124,5 +124,5 @@ def _on_part(
     part: Part,
     work: Callable[[LinearProblem], Any],
 ) -> Any:
-    design = Design(part.X, trainer.constant, Team(threads))
+    design = DesignMatrix(part.X, trainer.constant, Team(threads))
     return work(trainer.problem(posing, design, _linear_rows(class_weight, part)))

@@ -27,7 +27,7 @@ class Part(NamedTuple):
         return self if len(places) == len(self.y) else Part._make(field[places] for field in self)
 
 
-class Table(NamedTuple):
+class PartitionedData(NamedTuple):
     """The parts that have rows, as delayed values."""
 
     parts: list[Any]
@@ -43,7 +43,7 @@ class _Size(NamedTuple):
 _Stretch = tuple[Any, int, int]  # a block, a start and a stop; Dask finds no future inside a named tuple
 
 
-def table_of(tasks: Tasks, inputs: Sequence[Any], holds_blocks: bool) -> Table:
+def table_of(tasks: Tasks, inputs: Sequence[Any], holds_blocks: bool) -> PartitionedData:
     """Return the table of ``X``, ``y`` and any weights. Blocks that are not held are read anew for each use."""
     blocks, sizes = {}, {}
     for name, values in zip(_INPUTS, inputs, strict=True):
@@ -68,7 +68,7 @@ def table_of(tasks: Tasks, inputs: Sequence[Any], holds_blocks: bool) -> Table:
         for X, first, end in zip(blocks["X"], ends["X"], ends["X"][1:], strict=False)
         if first < end
     ]
-    return Table(parts, shape, _ENTRY_BYTES * sum(size.entries for size in sizes["X"]))
+    return PartitionedData(parts, shape, _ENTRY_BYTES * sum(size.entries for size in sizes["X"]))
 
 
 def _row_blocks(collection: Any, name: str) -> list[Any]:

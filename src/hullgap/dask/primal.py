@@ -16,7 +16,7 @@ from hullgap.native.threads import OutOfTime, single_threaded_blas
 from hullgap.results import Status
 from hullgap.solvers.primal.linear.directions import factored_direction, iterated_direction
 from hullgap.solvers.primal.linear.newton import Newton
-from hullgap.solvers.primal.linear.problem import Point, Record
+from hullgap.solvers.primal.linear.problem import BestSoFar, PrimalDual
 from hullgap.solvers.primal.linear.schedule import LinearSolution
 from hullgap.solvers.settings import Settings
 
@@ -47,13 +47,13 @@ def descend(
     weights = start.point.weights
     solution = start._replace(gap=1.0, status=Status.OUT_OF_TIME)
     with np.errstate(all="ignore"), single_threaded_blas(), suppress(OutOfTime):
-        record = Record(problem, start.steps)
+        record = BestSoFar(problem, start.steps)
         newton = Newton(
             problem, factored_direction if has_hessian else iterated_direction, settings.tol, record, settings
         )
         with suppress(OutOfTime, np.linalg.LinAlgError):
             if settings.limit_reached(record.steps):
-                record.offer(Point(weights, problem.shares_for(weights, width * problem.unit)))
+                record.offer(PrimalDual(weights, problem.shares_for(weights, width * problem.unit)))
             newton.descend(weights, None, width * problem.unit)
         solution = LinearSolution.of(record, settings).or_else(weights)
     return solution

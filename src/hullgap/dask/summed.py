@@ -18,7 +18,7 @@ from hullgap.dask.tasks import Tasks, combined, task
 from hullgap.errors import DeviceError
 from hullgap.native.threads import single_threaded_blas
 from hullgap.solvers.primal.linear.penalties import Penalty
-from hullgap.solvers.primal.linear.problem import LinearProblem, Objective, SmoothedLoss
+from hullgap.solvers.primal.linear.problem import LinearProblem, PrimalObjective, SmoothedLoss
 
 Pose = Callable[[Part, Callable[[LinearProblem], Any]], Any]
 """Does some work on the problem of a part's rows alone, and returns its result."""
@@ -55,7 +55,7 @@ class _Tally(NamedTuple):
 
 
 @dataclass
-class SummedProblem(Objective):
+class SummedProblem(PrimalObjective):
     """``pose`` is a future of a `Pose`. ``sample`` is the problem of a few rows that stand for all."""
 
     tasks: Tasks

@@ -19,7 +19,7 @@ from hullgap.files.levels import Levels, levels_of
 from hullgap.files.names import find_column, listed, quoted
 from hullgap.files.quantities import Quantity, are_unread_numbers, mixed_signs, quantity_of, why_not_numbers
 from hullgap.files.table import Table
-from hullgap.files.tasks import Task
+from hullgap.files.tasks import TaskKind
 
 MAX_LEVELS = 1000
 
@@ -54,7 +54,7 @@ class Choices:
     categorical: tuple[str, ...] = ()
     classes: tuple[str, ...] = ()
     exact_text: bool = False
-    task: Task = Task.CLASSIFY
+    task: TaskKind = TaskKind.CLASSIFY
     columns: tuple[str, ...] = ()  # the only ones to use, if any are named
     weights: str | None = None
     dates: str | None = None  # their order, if they do not show it

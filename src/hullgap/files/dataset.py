@@ -20,12 +20,12 @@ from hullgap.files.labels import label_column
 from hullgap.files.levels import MISSING_LEVEL
 from hullgap.files.libsvm import IndexedRows
 from hullgap.files.names import find_column, listed, quoted
-from hullgap.files.outcomes import Outcomes, outcomes_of
+from hullgap.files.outcomes import RowOutcomes, outcomes_of
 from hullgap.files.preparation import EDITION, TableLayout
 from hullgap.files.sparse_columns import choose_attributes
 from hullgap.files.sparse_rows import SparseLayout, SparseRows
 from hullgap.files.table import Table
-from hullgap.files.tasks import Task
+from hullgap.files.tasks import TaskKind
 from hullgap.text import counted
 
 _FOR_TABLES = ("label", "drop", "keep", "categorical", "columns", "weights", "dates", "na", "groups", "time")
@@ -43,7 +43,7 @@ class Dataset:
     lines: Ints
     layout: TableLayout | IndexLayout
     notes: list[str]
-    task: Task = Task.CLASSIFY
+    task: TaskKind = TaskKind.CLASSIFY
     weights: Floats | None = None  # all above zero
     account: Account = field(default_factory=Account)
     group_column: str | None = None  # that the user named, or else an id that repeats
@@ -151,14 +151,14 @@ def _from_table(source: Table, choices: Choices, layout: TableLayout | None) -> 
     )
 
 
-def _without_outcome(account: Account, lines: Ints, outcomes: Outcomes) -> Account:
+def _without_outcome(account: Account, lines: Ints, outcomes: RowOutcomes) -> Account:
     account = account.without_rows(lines[~outcomes.has_label], "no label")
     return account.without_rows(lines[outcomes.has_label & ~outcomes.is_chosen], "of a class that was not chosen")
 
 
 def _as_recorded(source: Table, layout: TableLayout, choices: Choices) -> Table:
-    source = layout.cleaned(layout.aligned(source), has_target=choices.task == Task.REGRESS)
-    if layout.edition != EDITION and choices.task == Task.CLASSIFY and layout.label in source.frame:
+    source = layout.cleaned(layout.aligned(source), has_target=choices.task == TaskKind.REGRESS)
+    if layout.edition != EDITION and choices.task == TaskKind.CLASSIFY and layout.label in source.frame:
         return with_former_labels(source, str(layout.label), choices.exact_text, choices.classes)
     return source
 
@@ -168,7 +168,7 @@ def _label_of(table: Table, choices: Choices, layout: TableLayout | None, notes:
         if layout.label is not None and layout.label not in table.frame:
             raise InputError(f"{table.name} lacks the label column, {layout.label!r}.")
         return layout.label
-    if choices.task == Task.OUTLIERS and choices.label is None:
+    if choices.task == TaskKind.OUTLIERS and choices.label is None:
         return None
     label = label_column(table, choices.label)
     if choices.label is None:
@@ -275,7 +275,7 @@ def without_gaps(data: Dataset) -> Dataset:
         )
     if not is_complete.any():
         raise InputError("No row is complete. Use --missing impute, or --drop a column.")
-    if data.task == Task.CLASSIFY and len(set(data.y[is_complete].tolist())) < 2:
+    if data.task == TaskKind.CLASSIFY and len(set(data.y[is_complete].tolist())) < 2:
         raise InputError("The complete rows have fewer than two classes. Use --missing impute, or --drop a column.")
     return data.without(~is_complete, "incomplete")
 

@@ -4,7 +4,7 @@ from hullgap.arrays import Matrix
 from hullgap.files.index_layout import IndexLayout
 from hullgap.files.preparation import TableLayout
 from hullgap.proofs.numbers import Numbers
-from hullgap.separability.design import Design, Term
+from hullgap.separability.design import Design, DesignTerm
 
 
 def design_of(X: Matrix, layout: TableLayout | IndexLayout, numbers: Numbers = Numbers.BINARY) -> Design:
@@ -12,6 +12,6 @@ def design_of(X: Matrix, layout: TableLayout | IndexLayout, numbers: Numbers = N
         return Design(X, numbers, layout.features)
     terms, first = [], 0
     for column in layout.columns:
-        terms.append(Term(column.name, range(first, first + len(column.features)), column.levels is not None))
+        terms.append(DesignTerm(column.name, range(first, first + len(column.features)), column.levels is not None))
         first += len(column.features)
     return Design(X, numbers, layout.features, terms)

@@ -22,53 +22,53 @@ from hullgap.files.libsvm import IndexedRows
 from hullgap.files.names import LONG_LIST, find_column, listed, quoted
 from hullgap.files.sparse_rows import SparseRows
 from hullgap.files.table import Table
-from hullgap.files.tasks import Task, are_measurements, target_values
+from hullgap.files.tasks import TaskKind, are_measurements, target_values
 
 _LABELS_LOOKED_AT = 1000
 
 
-class Outcomes(NamedTuple):
+class RowOutcomes(NamedTuple):
     y: Array
     has_label: Mask
     is_chosen: Mask  # among the classes that the user wants
     class_order: list[Any] | None = None  # if the file declares one
 
 
-def likely_task(source: Table | IndexedRows, label: str | None, notes: list[str]) -> Task:
+def likely_task(source: Table | IndexedRows, label: str | None, notes: list[str]) -> TaskKind:
     """Return whether the label holds classes or the targets of a regression."""
     if isinstance(source, SparseRows):
         source, label = source.table([source.column(label, "--label")]), None
     if isinstance(source, Table):
         name = label_column(source, label)
         if _declares_classes(source, source.frame[name]):
-            return Task.CLASSIFY
+            return TaskKind.CLASSIFY
         numbers = target_values(source.frame[name], source.decimal)
     else:
         numbers = target_values(pd.Series(source.labels, dtype=object), ".")
     count = len(np.unique(numbers))
     if are_measurements(numbers):
         notes.append(f"The label has {count:,} different numbers, so this is a regression (--task).")
-        return Task.REGRESS
+        return TaskKind.REGRESS
     if count > FEW_LEVELS:
         notes.append(
             f"The label's {count:,} whole numbers are taken for classes. For a regression, add --task regress."
         )
-    return Task.CLASSIFY
+    return TaskKind.CLASSIFY
 
 
 def outcomes_of(
     source: Table | IndexedRows, cells: pd.Series | None, decimal: str, choices: Choices, notes: list[str]
-) -> Outcomes:
+) -> RowOutcomes:
     """Return the classes or the targets in the label's cells."""
     everywhere = np.ones(len(source.lines), bool)
-    if choices.task == Task.OUTLIERS and not choices.classes:
-        return Outcomes(np.zeros(len(everywhere)), everywhere, everywhere)
+    if choices.task == TaskKind.OUTLIERS and not choices.classes:
+        return RowOutcomes(np.zeros(len(everywhere)), everywhere, everywhere)
     if cells is None:
         raise InputError(f"No column of {source.name} is named as its label. Name the column of classes with --label.")
-    if choices.task == Task.REGRESS:
+    if choices.task == TaskKind.REGRESS:
         targets = _targets(source, cells, decimal)
         notes += code_note(str(cells.name or "the label"), targets) if isinstance(source, Table) else []
-        return Outcomes(targets, _labelled(source, ~np.isnan(targets), notes), everywhere)
+        return RowOutcomes(targets, _labelled(source, ~np.isnan(targets), notes), everywhere)
     keeps_every_word = isinstance(source, Table) and (
         source.has_nulls or cells.name in [find_column(source, name, "--keep") for name in choices.keep]
     )
@@ -82,7 +82,7 @@ def outcomes_of(
         if cells.dtype == "category"
         else None
     )
-    return Outcomes(y, has_label, is_chosen, order)
+    return RowOutcomes(y, has_label, is_chosen, order)
 
 
 def _declares_classes(source: Table | IndexedRows, cells: pd.Series) -> bool:
@@ -142,7 +142,7 @@ def _in_chosen_classes(y: Array, has_label: Mask, file: str, choices: Choices) -
             )
         present = [own for own, name in zip(present, names, strict=True) if name in wanted]
         rows = has_label & pd.Series(y).isin(present).to_numpy()
-    if len(present) < 2 and choices.task == Task.CLASSIFY:
+    if len(present) < 2 and choices.task == TaskKind.CLASSIFY:
         found = f"only one class, {present[0]!r}" if present else "no labelled rows"
         raise InputError(f"{file} has {found}. At least two classes are needed; check --label and --classes.")
     return np.asarray(rows)

@@ -6,7 +6,7 @@ from hullgap.errors import InputError
 from hullgap.files.arff_syntax import NUMBERS
 from hullgap.files.columns import DROPPED, Choices
 from hullgap.files.sparse_rows import SparseLayout, SparseRows
-from hullgap.files.tasks import Task
+from hullgap.files.tasks import TaskKind
 
 _PARTS = ("weights", "groups", "time")
 _FOR_TABLES = ("categorical", "dates", "na")
@@ -29,7 +29,7 @@ def choose_attributes(rows: SparseRows, choices: Choices, layout: SparseLayout |
             raise InputError(f"{rows.name} lacks the label column, {layout.label!r}.")
         return SparseColumns(layout, parts, {})
 
-    has_label = choices.task != Task.OUTLIERS or choices.label is not None
+    has_label = choices.task != TaskKind.OUTLIERS or choices.label is not None
     label = rows.column(choices.label, "--label") if has_label else None
     drop, keep, only = (
         {rows.column(name, f"--{option}") for name in getattr(choices, option)}

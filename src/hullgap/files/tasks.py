@@ -15,7 +15,7 @@ _RARE_SHARE = 0.1  # of the values; the tails of a measurement have so many rare
 _ALL_DIFFERENT = 0.8  # values to a row
 
 
-class Task(StrEnum):
+class TaskKind(StrEnum):
     CLASSIFY = "classify"
     REGRESS = "regress"
     OUTLIERS = "outliers"

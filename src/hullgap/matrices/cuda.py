@@ -14,7 +14,7 @@ from hullgap.matrices.formula import FormulaMatrix
 from hullgap.matrices.transform import RowTransform
 from hullgap.native.cuda.runtime import current_gpu, working_on
 from hullgap.native.cuda.tiles import DeviceRows, DeviceTerms
-from hullgap.native.rows import Rows
+from hullgap.native.rows import TileRows
 from hullgap.native.sums import Terms
 from hullgap.native.threads import Team
 
@@ -77,7 +77,7 @@ class ResidentSums:
         self._terms = terms
         self._sent: dict[int, DeviceTerms] = {}
 
-    def __call__(self, targets: Rows, team: Team) -> Floats:
+    def __call__(self, targets: TileRows, team: Team) -> Floats:
         if (gpu := current_gpu()) not in self._sent:
             with working_on(gpu):
                 sent = DeviceTerms(DeviceRows(self._terms.rows), self._terms)

@@ -20,7 +20,7 @@ from hullgap.matrices.transform import RowTransform
 from hullgap.matrices.typical import median_row
 from hullgap.native.cells import Nearness
 from hullgap.native.rounds import Neighbours, select_neighbours
-from hullgap.native.rows import Rows
+from hullgap.native.rows import TileRows
 from hullgap.native.smo import ErrorFactors, Smo
 from hullgap.native.sums import Terms, kernel_sums, kernel_values
 from hullgap.native.threads import Team
@@ -72,7 +72,7 @@ class FormulaMatrix(KernelMatrix):
             return math.inf
         return FLOAT32_ERROR * self.typical_scale * loss
 
-    def rows(self, float32: bool = False) -> Rows:
+    def rows(self, float32: bool = False) -> TileRows:
         """Return the rows as the compiled loops read them."""
         return self._float32_rows if float32 else self._float64_rows
 
@@ -154,11 +154,11 @@ class FormulaMatrix(KernelMatrix):
         return Rounding.of(self.transform, rows, self.diagonal, depth)
 
     @cached_property
-    def _float64_rows(self) -> Rows:
+    def _float64_rows(self) -> TileRows:
         return self.transform.rows(self.X)
 
     @cached_property
-    def _float32_rows(self) -> Rows:
+    def _float32_rows(self) -> TileRows:
         return self.transform.rows(self.X, float32=True)
 
 

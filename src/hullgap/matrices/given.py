@@ -11,7 +11,7 @@ from hullgap.arrays import Floats, Ints, slices
 from hullgap.caching import cached_property
 from hullgap.matrices.base import Expansion, KernelMatrix
 from hullgap.matrices.typical import typical_size
-from hullgap.native.rows import Rows
+from hullgap.native.rows import TileRows
 from hullgap.native.smo import Smo
 from hullgap.native.sums import Terms, kernel_sums, kernel_values
 from hullgap.native.threads import Team
@@ -48,7 +48,7 @@ class PrecomputedMatrix(_GivenMatrix):
     """The rows and columns ``places`` of an array of values."""
 
     def __init__(self, values: Floats, places: Ints) -> None:
-        self._rows = Rows.looked_up(values, places)
+        self._rows = TileRows.looked_up(values, places)
         self.diagonal = values[places, places]
         self.scales = self._find_scales(max(float(values.max()), -float(values.min())))
 

@@ -5,8 +5,8 @@ import numpy as np
 from hullgap.kernels.recipe import Measure
 from hullgap.matrices.transform import RowTransform
 from hullgap.matrices.typical import spread_sample
-from hullgap.native.cells import Cells, Nearness
-from hullgap.native.rows import Rows
+from hullgap.native.cells import Nearness, SpatialCells
+from hullgap.native.rows import TileRows
 from hullgap.native.sums import kernel_values
 from hullgap.native.threads import Team
 
@@ -24,7 +24,7 @@ _CELL_ROWS = 32
 _MOST_CELLS = 2048
 
 
-def is_narrow(transform: RowTransform, rows: Rows) -> bool:
+def is_narrow(transform: RowTransform, rows: TileRows) -> bool:
     """Return whether these float64 rows are many, and enough of a sample's kernel values are negligible."""
     decays = transform.recipe.measure in (Measure.SQUARED_DISTANCE, Measure.ABSOLUTE_DISTANCE)
     if not decays or transform.constant or rows.count < LEAST_ROWS or rows.data.width > MOST_COLUMNS:
@@ -33,11 +33,11 @@ def is_narrow(transform: RowTransform, rows: Rows) -> bool:
     return bool(np.mean(kernel_values(rows, sample, rows, sample, Team(1)) > NEGLIGIBLE) <= MOST_SHARE)
 
 
-def cells_of(float32_rows: Rows) -> Cells:
-    return Cells(float32_rows.data, min(-(-float32_rows.count // _CELL_ROWS), _MOST_CELLS))
+def cells_of(float32_rows: TileRows) -> SpatialCells:
+    return SpatialCells(float32_rows.data, min(-(-float32_rows.count // _CELL_ROWS), _MOST_CELLS))
 
 
-def nearness_of(transform: RowTransform, targets: Cells, sources: Cells, team: Team) -> Nearness | None:
+def nearness_of(transform: RowTransform, targets: SpatialCells, sources: SpatialCells, team: Team) -> Nearness | None:
     """Return which terms matter, if the boxes rule out enough of them."""
     nearness = Nearness(targets, sources, transform.recipe.measure == Measure.ABSOLUTE_DISTANCE, REACH, team)
     return nearness if nearness.share <= MOST_SHARE else None

@@ -9,7 +9,7 @@ from hullgap.matrices.narrow import NEGLIGIBLE
 from hullgap.matrices.rounding import Rounding
 from hullgap.matrices.transform import RowTransform
 from hullgap.native.cells import Nearness
-from hullgap.native.rows import Rows
+from hullgap.native.rows import TileRows
 from hullgap.native.sums import Terms, kernel_sums
 from hullgap.native.threads import Team
 
@@ -41,11 +41,11 @@ class RoughSums:
             lines = np.vstack([exact.coefficients, sizes * self._rounding.as_source])
             self._terms = Terms(rows, exact.sources, lines, exact.segment_starts, outputs)
 
-    def __call__(self, rows: Rows, team: Team, nearness: Nearness | None) -> tuple[Floats, Floats]:
+    def __call__(self, rows: TileRows, team: Team, nearness: Nearness | None) -> tuple[Floats, Floats]:
         """Return the sums of these float32 rows, and the bounds."""
         targets = np.arange(rows.count)
         sums, sizes = np.hsplit(kernel_sums(rows, targets, self._terms, team, nearness), 2)
         return sums, self._rounding_of(rows).bound(targets[:, None], sizes, self._rounding) + self._most_left_out
 
-    def _rounding_of(self, rows: Rows) -> Rounding:
+    def _rounding_of(self, rows: TileRows) -> Rounding:
         return Rounding.of(self._transform, rows, np.ones(rows.count), rows.data.summing_depth)

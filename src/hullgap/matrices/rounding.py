@@ -9,7 +9,7 @@ from hullgap.arrays import Floats, Ints
 from hullgap.kernels.dot_product import Exponential, finite_map
 from hullgap.kernels.recipe import Measure
 from hullgap.matrices.transform import RowTransform
-from hullgap.native.rows import FAR, Rows
+from hullgap.native.rows import FAR, TileRows
 
 _UNIT = 2.0**-24
 _SUMMING = 60  # roundings: a tile's 48 terms, the coefficient, and the exponential
@@ -34,7 +34,7 @@ class Rounding(NamedTuple):
     longest_source: float = 0.0  # and of all
 
     @classmethod
-    def of(cls, transform: RowTransform, rows: Rows, diagonal: Floats, depth: int) -> "Rounding":
+    def of(cls, transform: RowTransform, rows: TileRows, diagonal: Floats, depth: int) -> "Rounding":
         count = rows.count
         if transform.recipe.measure == Measure.SQUARED_DISTANCE:
             return cls._of_gaussian(transform, -2.0 * rows.own_terms.astype(np.float64), depth)

@@ -13,8 +13,8 @@ from hullgap.matrices.merging import Merged
 from hullgap.matrices.narrow import LEAST_BATCH, cells_of, is_narrow, nearness_of
 from hullgap.matrices.rough_scoring import RoughSums, rough_sums_pay
 from hullgap.matrices.transform import RowTransform
-from hullgap.native.cells import Cells, Nearness
-from hullgap.native.rows import Rows
+from hullgap.native.cells import Nearness, SpatialCells
+from hullgap.native.rows import TileRows
 from hullgap.native.sums import Terms, kernel_sums, kernel_values
 from hullgap.native.threads import Team
 
@@ -102,15 +102,15 @@ class KernelSums:
         values = kernel_values(rows, targets, self.terms.rows, self.terms.sources, team)
         return np.asarray((self._by_output @ values.T).T)
 
-    def _has_cells(self, batch: Rows) -> bool:
+    def _has_cells(self, batch: TileRows) -> bool:
         return batch.count >= LEAST_BATCH and self._cells is not None
 
-    def _nearness(self, float32_rows: Rows, team: Team) -> Nearness | None:
+    def _nearness(self, float32_rows: TileRows, team: Team) -> Nearness | None:
         cells = self._cells if self._has_cells(float32_rows) else None
         return None if cells is None else nearness_of(self.transform, cells_of(float32_rows), cells, team)
 
     @cached_property
-    def _on_gpu(self) -> Callable[[Rows, Team], Floats]:
+    def _on_gpu(self) -> Callable[[TileRows, Team], Floats]:
         from hullgap.matrices.cuda import ResidentSums
 
         return ResidentSums(self.terms)
@@ -120,7 +120,7 @@ class KernelSums:
         return RoughSums(self.transform, self._vectors, self.terms)
 
     @cached_property
-    def _cells(self) -> Cells | None:
+    def _cells(self) -> SpatialCells | None:
         if not is_narrow(self.transform, self.terms.rows):
             return None
         return cells_of(self.transform.rows(self._vectors, float32=True))

@@ -12,7 +12,7 @@ from hullgap.errors import InputError
 from hullgap.kernels import Exponential, Kernel, Linear
 from hullgap.kernels.recipe import Measure, Profile, Recipe
 from hullgap.matrices.typical import median_row, spread_sample, typical_size
-from hullgap.native.rows import FAR, FarRows, Formula, RowData, Rows
+from hullgap.native.rows import FAR, FarRows, Formula, RowData, TileRows
 
 SAMPLE_ROWS = 2048  # from which a transform is chosen; the choice decides speed, and never accuracy
 
@@ -97,21 +97,21 @@ class RowTransform:
         """How many roundings a typical row's kernel values lose when its coordinates are rounded."""
         return 1.0 if self.measure == Measure.DOT else max(1.0, math.sqrt(self.spread) / _HARMLESS_LENGTH)
 
-    def rows(self, X: Matrix, float32: bool = False) -> Rows:
+    def rows(self, X: Matrix, float32: bool = False) -> TileRows:
         """Return the prepared rows. Differences in float64 use the rows as they are, and so lose nothing."""
         X = self.kernel._embedded(X)
         if not (self.sparse or float32 or self.measure == Measure.DOT):
-            return Rows(RowData.of(dense(X)), np.zeros(X.shape[0]), self._formula(self.recipe.scale))
+            return TileRows(RowData.of(dense(X)), np.zeros(X.shape[0]), self._formula(self.recipe.scale))
         data, lengths = self._moved(X, np.float32 if float32 else np.float64)
         if not self._decays:
-            return Rows(data, np.full(data.count, self.recipe.offset / 2, data.dtype), self._formula(1.0))
+            return TileRows(data, np.full(data.count, self.recipe.offset / 2, data.dtype), self._formula(1.0))
         with np.errstate(over="ignore"):
             own_terms: Array = (-lengths).astype(data.dtype, copy=False)
         is_far = ~(own_terms >= -FAR)
         far = _far_rows(X, is_far, self.recipe.scale) if self.uses_lengths and is_far.any() else None
-        return Rows(data, own_terms, self._formula(1.0), far)
+        return TileRows(data, own_terms, self._formula(1.0), far)
 
-    def diagonal_and_scales(self, X: Matrix, rows: Callable[[], Rows]) -> tuple[Floats, Floats]:
+    def diagonal_and_scales(self, X: Matrix, rows: Callable[[], TileRows]) -> tuple[Floats, Floats]:
         """Return each row's kernel value with itself, and its scale. ``rows`` gives the float64 rows of ``X``."""
         if self.kernel == Linear():
             diagonal = sizes = squared_lengths(rows().data.as_matrix())

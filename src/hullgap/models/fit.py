@@ -23,7 +23,7 @@ PER_CLASS: Shape = ("classes",)
 MAX_ITERATIONS = np.iinfo(np.int32).max  # that `n_iter` can hold
 
 
-class Numbers(NamedTuple):
+class NumericField(NamedTuple):
     """The declaration of a numeric field: its type, the shapes that it may have, and its range."""
 
     dtype: type
@@ -33,7 +33,7 @@ class Numbers(NamedTuple):
 
 def _numbers(dtype: type, *shapes: Shape, limits: tuple[float, float] | None = None, is_public: bool = False) -> Any:
     """Declare a field that every format stores and checks by itself."""
-    return field(default=None, metadata={"numbers": Numbers(dtype, shapes, limits), "is_public": is_public})
+    return field(default=None, metadata={"numbers": NumericField(dtype, shapes, limits), "is_public": is_public})
 
 
 def _public() -> Any:
@@ -151,7 +151,9 @@ class Fit:
                 raise ValueError(f"its {name.replace('_', ' ')} is out of range")
 
 
-NUMBERS: dict[str, Numbers] = {own.name: own.metadata["numbers"] for own in fields(Fit) if "numbers" in own.metadata}
+NUMBERS: dict[str, NumericField] = {
+    own.name: own.metadata["numbers"] for own in fields(Fit) if "numbers" in own.metadata
+}
 """The declaration of each numeric field."""
 
 PUBLIC = {own.name: f"{own.name}_" for own in fields(Fit) if own.metadata.get("is_public")}

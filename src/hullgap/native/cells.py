@@ -7,14 +7,14 @@ import numpy as np
 from hullgap import costs
 from hullgap.arrays import Ints
 from hullgap.native.library import CBoxes, CNearness, library, pointer
-from hullgap.native.rows import RowData, Rows
+from hullgap.native.rows import RowData, TileRows
 from hullgap.native.threads import Team
 
 _LANES = 16  # of the widest float32 vector
 _BOX_TERMS = 8  # the work for one column of two boxes, in products
 
 
-class Cells:
+class SpatialCells:
     """At most ``most`` boxes that hold all of some float32 rows."""
 
     def __init__(self, rows: RowData, most: int) -> None:
@@ -33,7 +33,9 @@ class Nearness:
     A sum leaves out the terms of all other pairs. ``share`` is that of the pairs of rows which it keeps.
     """
 
-    def __init__(self, targets: Cells, sources: Cells, is_absolute: bool, reach: float, team: Team) -> None:
+    def __init__(
+        self, targets: SpatialCells, sources: SpatialCells, is_absolute: bool, reach: float, team: Team
+    ) -> None:
         assert targets.struct.width == sources.struct.width
         self._targets, self._sources = targets, sources
         shape = len(targets.shares), len(sources.shares)
@@ -47,7 +49,7 @@ class Nearness:
         """Return the order that puts those of each cell together, so that a panel is near few sources."""
         return np.argsort(self._targets.of_row[targets].astype(np.int16), kind="stable")
 
-    def struct_for(self, targets: Rows, sources: Rows) -> Any:
+    def struct_for(self, targets: TileRows, sources: TileRows) -> Any:
         return CNearness(
             pointer(self._is_near, np.uint8, *self._is_near.shape),
             pointer(self._targets.of_row, np.int64, targets.count),

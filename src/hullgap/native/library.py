@@ -103,8 +103,10 @@ CRoundReport = _structure(
     **_all(_NUMBER, "change_mass term_size mass_gained move_gained"),
 )
 CDesign = _structure("CDesign", rows=CRowData, constant=_NUMBER)
-CRowLoss = _structure("CRowLoss", signs=_POINTER, caps=_POINTER, epsilon=_NUMBER, is_squared=_INDEX, count=_INDEX)
-CSmoothing = _structure("CSmoothing", loss=CRowLoss, residuals=_POINTER, shares=_POINTER, width=_NUMBER)
+CResidualLoss = _structure(
+    "CResidualLoss", signs=_POINTER, caps=_POINTER, epsilon=_NUMBER, is_squared=_INDEX, count=_INDEX
+)
+CSmoothing = _structure("CSmoothing", loss=CResidualLoss, residuals=_POINTER, shares=_POINTER, width=_NUMBER)
 CSmoothingSums = _structure("CSmoothingSums", **_all(_NUMBER, "loss excess move"))
 CSlope = _structure("CSlope", **_all(_NUMBER, "pull curvature"))
 CSweeps = _structure(
@@ -147,8 +149,8 @@ _ARGUMENTS: dict[str, list[Any]] = {
     "find_clearance": [CSmoothing, _POINTER],
     "slope_at": [CSmoothing, _POINTER, _NUMBER, CSlope],
     "project_on_simplex": [_POINTER, _INDEX, _INDEX],
-    "descend_by_rows": [CDesign, CRowLoss, _POINTER, _INDEX, CSweeps, _POINTER, _POINTER],
-    "descend_by_columns": [CRowData, CRowLoss, _INDEX, CSweeps, _POINTER, _POINTER],
+    "descend_by_rows": [CDesign, CResidualLoss, _POINTER, _INDEX, CSweeps, _POINTER, _POINTER],
+    "descend_by_columns": [CRowData, CResidualLoss, _INDEX, CSweeps, _POINTER, _POINTER],
     "descend_jointly": [CDesign, _POINTER, _POINTER, _INDEX, _INDEX, CSweeps, _POINTER, _POINTER],
     "scan_libsvm": [_POINTER, _INDEX, _INDEX, _INDEX, *[_POINTER] * 6, CScanResult],
 }

@@ -7,7 +7,7 @@ import numpy as np
 from hullgap.arrays import Floats, Ints
 from hullgap.native.library import (
     CDesign,
-    CRowLoss,
+    CResidualLoss,
     CSlope,
     CSmoothing,
     CSmoothingSums,
@@ -56,7 +56,7 @@ class DesignRows:
         library().call("add_square", *given, threads, _written(square, self.width, self.width))
 
 
-class RowLoss(NamedTuple):
+class ResidualLoss(NamedTuple):
     """Each row costs its cap times the part of its residual beyond ``epsilon``, or times that part's square."""
 
     signs: Floats  # of the residuals that cost; 0 where both do
@@ -65,7 +65,7 @@ class RowLoss(NamedTuple):
     is_squared: bool
 
     def struct(self, count: int) -> Any:
-        return CRowLoss(_read(self.signs, count), _read(self.caps, count), self.epsilon, self.is_squared, count)
+        return CResidualLoss(_read(self.signs, count), _read(self.caps, count), self.epsilon, self.is_squared, count)
 
     def with_excess(self, residuals: Floats, shares: Floats) -> tuple[float, float]:
         """Return the loss of these residuals, and by how much it exceeds the bound that the shares give."""
@@ -87,7 +87,7 @@ class RowLoss(NamedTuple):
 class Smoothing:
     """A loss with its kinks rounded off. ``cpu/linear.hpp`` defines the terms. The arrays may change in place."""
 
-    def __init__(self, loss: RowLoss, residuals: Floats, shares: Floats, width: float) -> None:
+    def __init__(self, loss: ResidualLoss, residuals: Floats, shares: Floats, width: float) -> None:
         self._count = len(residuals)
         self._arrays = loss, residuals, shares  # which the pointers lead to
         self._struct = loss.struct_at(residuals, shares, width)
@@ -134,14 +134,16 @@ class Sweeps:
         self._struct.is_solved = False
 
     def by_rows(
-        self, design: DesignRows, loss: RowLoss, targets: Floats, most_visits: int, dual: Floats, weights: Floats
+        self, design: DesignRows, loss: ResidualLoss, targets: Floats, most_visits: int, dual: Floats, weights: Floats
     ) -> None:
         count = self._count_of(design.rows)
         given = design.struct, loss.struct(count), _read(targets, count)
         state = self._struct, _written(dual, count), _written(weights, design.width)
         library().call("descend_by_rows", *given, most_visits, *state)
 
-    def by_columns(self, columns: RowData, loss: RowLoss, most_visits: int, residuals: Floats, weights: Floats) -> None:
+    def by_columns(
+        self, columns: RowData, loss: ResidualLoss, most_visits: int, residuals: Floats, weights: Floats
+    ) -> None:
         state = self._struct, _written(residuals, columns.width), _written(weights, self._count_of(columns))
         library().call("descend_by_columns", columns.struct, loss.struct(columns.width), most_visits, *state)
 

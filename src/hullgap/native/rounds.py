@@ -22,7 +22,7 @@ from hullgap.native.library import (
     pointer,
     starts_pointer,
 )
-from hullgap.native.rows import Rows
+from hullgap.native.rows import TileRows
 from hullgap.native.smo import ErrorFactors, Smo, StopRule
 from hullgap.native.threads import Team
 from hullgap.native.variables import Variables
@@ -73,8 +73,8 @@ def select_neighbours(
     rising: Floats,
     falling: Floats,
     capacity: int,
-    targets: tuple[Rows, Ints],
-    seeds: tuple[Rows, Ints],
+    targets: tuple[TileRows, Ints],
+    seeds: tuple[TileRows, Ints],
     nearness: Nearness | None,
     team: Team,
 ) -> Neighbours:
@@ -187,7 +187,7 @@ def _distinct_rows(rows: Ints) -> tuple[Ints, Ints | None]:
     return rows[starts[:-1]], starts
 
 
-def _packed_bytes(rows: Rows, count: int) -> int:
+def _packed_bytes(rows: TileRows, count: int) -> int:
     """Return the room that `KeptPanels` in ``cpu/panels.hpp`` asks for, and some for alignment."""
     width, line_bytes = rows.data.width, library().panel_bytes
     if not rows.data.is_sparse:

@@ -156,7 +156,7 @@ class _Indicators(NamedTuple):
         return cls(unit, signs) if np.array_equal(signs[data.columns], own_signs) else None
 
 
-class Rows:
+class TileRows:
     """Rows that are ready for kernel tiles. ``own_terms`` is what each adds to an inner product."""
 
     def __init__(
@@ -183,7 +183,7 @@ class Rows:
             self.struct.far_scale = far.scale
 
     @classmethod
-    def looked_up(cls, values: Floats, places: Ints) -> "Rows":
+    def looked_up(cls, values: Floats, places: Ints) -> "TileRows":
         """Return the rows and columns ``places`` of a matrix of kernel values."""
         formula = Formula(Measure.LOOKUP, Profile.IDENTITY, 1.0, np.zeros(0))
         return cls(RowData.of(values), np.zeros(len(places)), formula, places=in_one_piece(places, np.int64))
@@ -197,7 +197,7 @@ class Rows:
         terms = costs.SPARSE_TERM_FACTOR * len(data.values) / max(data.count, 1) if data.is_sparse else data.width
         return costs.value_work(terms, data.is_float32)
 
-    def struct_against(self, sources: "Rows") -> Any:
+    def struct_against(self, sources: "TileRows") -> Any:
         """Return the C form. It has a unit if these rows and the sources are indicators of the same things."""
         theirs = sources._indicators if self.count >= LEAST_COUNTED_ROWS else None
         if theirs is None or (mine := self._indicators) is None:
@@ -217,7 +217,7 @@ class Rows:
         """How many of these rows the compiled loops take side by side."""
         return int(library().panel_bytes // self.data.values.itemsize)
 
-    def can_meet(self, other: "Rows") -> bool:
+    def can_meet(self, other: "TileRows") -> bool:
         """Return whether both have the same layout, as rows of one transform do."""
         mine, theirs = ((each.data.dtype, each.data.width, each.data.is_sparse) for each in (self, other))
         has_lookup = Measure.LOOKUP in (self.formula.measure, other.formula.measure)

@@ -9,7 +9,7 @@ from hullgap import costs
 from hullgap.arrays import Floats
 from hullgap.kernels.recipe import Measure
 from hullgap.native.library import CMatrix, CRoundReport, CStopRule, library, pointer
-from hullgap.native.rows import Rows
+from hullgap.native.rows import TileRows
 from hullgap.native.threads import Team
 from hullgap.native.variables import Variables
 
@@ -45,7 +45,7 @@ class ErrorFactors(NamedTuple):
 class Smo:
     """SMO on the kernel matrix of some rows. A curvature counts as at least ``least_curvature``."""
 
-    def __init__(self, rows: Rows, diagonal: Floats, scales: Floats, least_curvature: float) -> None:
+    def __init__(self, rows: TileRows, diagonal: Floats, scales: Floats, least_curvature: float) -> None:
         self.rows, self._arrays = rows, (diagonal, scales)
         self._rows_at_once = _rows_at_once(rows)
         per_row = [pointer(array, np.float64, rows.count) for array in self._arrays]
@@ -71,7 +71,7 @@ class Smo:
         return CStopRule(*rule, costs.STEP_BASE_WORK, costs.STEP_WORK, self.rows.value_work)
 
 
-def _rows_at_once(rows: Rows) -> int:
+def _rows_at_once(rows: TileRows) -> int:
     if rows.data.is_sparse:
         return _SPARSE_ROWS_AT_ONCE
     columns = 0 if rows.formula.measure == Measure.LOOKUP else rows.data.width

@@ -10,7 +10,7 @@ from hullgap.arrays import Array, Floats, Ints, slices
 from hullgap.errors import InputError
 from hullgap.native.cells import Nearness
 from hullgap.native.library import CNearness, CTerms, in_one_piece, index_pointer, library, pointer, starts_pointer
-from hullgap.native.rows import Rows
+from hullgap.native.rows import TileRows
 from hullgap.native.threads import Team
 
 _MOST_OUTPUTS = 2**31
@@ -26,7 +26,7 @@ class Terms:
 
     def __init__(
         self,
-        rows: Rows,
+        rows: TileRows,
         sources: Ints,
         coefficients: Array,
         segment_starts: Ints | None = None,
@@ -52,7 +52,7 @@ class Terms:
         )
 
 
-def kernel_sums(rows: Rows, targets: Ints, terms: Terms, team: Team, nearness: Nearness | None = None) -> Floats:
+def kernel_sums(rows: TileRows, targets: Ints, terms: Terms, team: Team, nearness: Nearness | None = None) -> Floats:
     """Return the sums of the terms, with a row for each target and a column for each output."""
     if nearness is None:
         return _sums_in_order(rows, targets, terms, _ALL_NEAR, team)
@@ -62,7 +62,7 @@ def kernel_sums(rows: Rows, targets: Ints, terms: Terms, team: Team, nearness: N
     return out
 
 
-def _sums_in_order(rows: Rows, targets: Ints, terms: Terms, nearness: Any, team: Team) -> Floats:
+def _sums_in_order(rows: TileRows, targets: Ints, terms: Terms, nearness: Any, team: Team) -> Floats:
     out = np.empty((len(targets), terms.output_count))
     work = len(terms.sources) * (terms.rows.value_work + len(terms.coefficients) * costs.LINE_WORK)
     for part, chosen, threads in _calls(rows, targets, terms.rows, work, team):
@@ -81,7 +81,7 @@ def _sums_in_order(rows: Rows, targets: Ints, terms: Terms, nearness: Any, team:
     return out
 
 
-def kernel_values(rows: Rows, targets: Ints, source_rows: Rows, sources: Ints, team: Team) -> Floats:
+def kernel_values(rows: TileRows, targets: Ints, source_rows: TileRows, sources: Ints, team: Team) -> Floats:
     """Return the kernel's values, with a row for each target and a column for each source."""
     out = np.empty((len(targets), len(sources)))
     sources = in_one_piece(sources, np.int64)
@@ -94,7 +94,7 @@ def kernel_values(rows: Rows, targets: Ints, source_rows: Rows, sources: Ints, t
 
 
 def _calls(
-    rows: Rows, targets: Ints, source_rows: Rows, work_per_target: float, team: Team
+    rows: TileRows, targets: Ints, source_rows: TileRows, work_per_target: float, team: Team
 ) -> Iterator[tuple[slice, Ints, int]]:
     """Cut the targets into calls that are short enough for Ctrl-C, and yield each with its thread count."""
     if not rows.can_meet(source_rows):

@@ -8,7 +8,7 @@ import numpy as np
 from hullgap import costs
 from hullgap.arrays import Floats, Ints
 from hullgap.native.library import CBatch, CBatchState, CDraft, CStoredSquares, index_pointer, library, pointer
-from hullgap.native.rows import Rows
+from hullgap.native.rows import TileRows
 from hullgap.native.smo import ErrorFactors, Smo, StopRule
 from hullgap.native.threads import Team
 from hullgap.native.variables import CheckedBatch
@@ -29,7 +29,7 @@ class State(NamedTuple):
 class StoredSquares:
     """The float32 kernel matrix of each of some stretches of rows, which must not overlap."""
 
-    def __init__(self, rows: Rows, stretches: Sequence[range], team: Team) -> None:
+    def __init__(self, rows: TileRows, stretches: Sequence[range], team: Team) -> None:
         assert rows.data.is_float32
         self.rows = rows
         self._of_row, self._offsets = np.full(rows.count, _NO_SQUARE, np.int64), np.zeros(rows.count, np.int64)

@@ -16,7 +16,7 @@ from hullgap.estimators.records import fit_of, model_of
 from hullgap.kernels import Kernel
 from hullgap.plot.style import (
     INK,
-    Classes,
+    LabelledPoints,
     axes,
     classes_of,
     colour,
@@ -88,10 +88,10 @@ def _outlier_boundary(model: Any, X: Any, ax: Axes | None) -> Axes:
     grid.outline(ax, scores, {0: "-"})
     codes = (model.predict(X) < 0).astype(np.int64)
     title = f"{codes.sum():,} of {len(codes):,} rows are outliers"
-    return _with_rows(ax, Classes(points, ["usual", "outlier"], codes, column_labels(X)), title, model, X)
+    return _with_rows(ax, LabelledPoints(points, ["usual", "outlier"], codes, column_labels(X)), title, model, X)
 
 
-def _with_rows(ax: Axes, classes: Classes, title: str, model: Any, X: Any) -> Axes:
+def _with_rows(ax: Axes, classes: LabelledPoints, title: str, model: Any, X: Any) -> Axes:
     estimator, rows = _final_step(model, X)
     support, points = _support_among(estimator, rows), dense(classes.X)
     scatter(ax, points, classes, support)

@@ -10,7 +10,7 @@ from hullgap.arrays import Floats, as_points, as_targets, dense
 from hullgap.docstrings import documented
 from hullgap.errors import InputError
 from hullgap.estimators.records import fit_of, model_of
-from hullgap.plot.style import INK, Classes, axes, colour, column_labels, label, legend, like_rows_of, scatter
+from hullgap.plot.style import INK, LabelledPoints, axes, colour, column_labels, label, legend, like_rows_of, scatter
 
 _STEPS = 400
 _ON_EDGE = 0.01  # of the tube's half width or the typical residual, by which a fit may miss
@@ -60,7 +60,7 @@ def tube(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
     edges = curve - half_width, curve + half_width
     ax.fill_between(grid, *edges, color=INK, alpha=0.15, linewidth=0, label=f"tube, \u00b1{half_width:.3g}")
     rows = np.column_stack([points, targets])
-    scatter(ax, rows, Classes(rows, ["in the tube", "outside"], is_outside.astype(np.int64), []))
+    scatter(ax, rows, LabelledPoints(rows, ["in the tube", "outside"], is_outside.astype(np.int64), []))
     ax.set(xlabel=column_labels(X)[0], ylabel=_name_of(y), title="Regression and its tube")
     legend(ax)
     return ax
@@ -93,7 +93,7 @@ def predictions(y: Any, predicted: Any, *, ax: Axes | None = None) -> Axes:
     ax = axes(ax)
     ends = [rows.min(), rows.max()]
     ax.plot(ends, ends, color=colour(1), linewidth=1, zorder=4, label="exact")
-    scatter(ax, rows, Classes(rows, ["rows"], np.zeros(len(rows), np.int64), []))
+    scatter(ax, rows, LabelledPoints(rows, ["rows"], np.zeros(len(rows), np.int64), []))
     error = np.sqrt(np.mean(np.diff(rows) ** 2))
     name = _name_of(y)
     ax.set(aspect="equal", xlabel=f"actual {name}", ylabel=f"predicted {name}")

@@ -15,7 +15,7 @@ from hullgap.geometry import Hull, Hyperplane
 from hullgap.kernels import Linear
 from hullgap.plot.boundaries import boundary, kernel_words
 from hullgap.plot.shapes import draw_line, draw_slab, outline
-from hullgap.plot.style import INK, Classes, axes, classes_of, colour, legend, mark_support, scatter
+from hullgap.plot.style import INK, LabelledPoints, axes, classes_of, colour, legend, mark_support, scatter
 from hullgap.results import Verdict
 from hullgap.separability.distance import distance
 
@@ -36,14 +36,14 @@ _OPENINGS = {
 class Scene:
     """What is drawn between two classes: the ``tangent`` of hulls that touch, or else the slab of a ``model``."""
 
-    classes: Classes
+    classes: LabelledPoints
     norm: Any
     verdict: Verdict
     model: HullClassifier | None = None
     tangent: Hyperplane | None = None  # positive on the second class
 
     @classmethod
-    def of(cls, classes: Classes, norm: Any, nu: float | None = None, kernel: Any = "linear") -> "Scene":
+    def of(cls, classes: LabelledPoints, norm: Any, nu: float | None = None, kernel: Any = "linear") -> "Scene":
         model = slab_model(classes, norm, nu, kernel)
         if not model.nu_[0]:
             return cls(classes, norm, Verdict.SEPARABLE, model)
@@ -80,7 +80,7 @@ class Scene:
         return f"{opening}\n{rest}" if opening else rest[0].upper() + rest[1:]
 
 
-def slab_model(classes: Classes, norm: Any, nu: float | None = None, kernel: Any = "linear") -> HullClassifier:
+def slab_model(classes: LabelledPoints, norm: Any, nu: float | None = None, kernel: Any = "linear") -> HullClassifier:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The reduced hulls of classes")  # the picture's title says so
         return HullClassifier(norm=norm, nu=nu, kernel=kernel, tol=_TOL).fit(classes.X, classes.codes)

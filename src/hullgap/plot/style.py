@@ -25,7 +25,7 @@ _AREA_PER_LINE_WIDTH = 30
 _LEGEND_ROWS = 24
 
 
-class Classes(NamedTuple):
+class LabelledPoints(NamedTuple):
     """Checked rows, each with its place among the ``names``; and labels for the axes."""
 
     X: Matrix
@@ -34,14 +34,14 @@ class Classes(NamedTuple):
     columns: list[str]
 
 
-def classes_of(X: Any, y: Any, *, two: bool = False, flat: bool = False) -> Classes:
+def classes_of(X: Any, y: Any, *, two: bool = False, flat: bool = False) -> LabelledPoints:
     points = as_points(X, "X")
     names, codes = encoded_labels(y, points.shape[0])
     if two and len(names) != 2:
         raise InputError(f"This picture shows two classes, but there are {len(names)}. Select two (--classes).")
     if flat:
         require_two_columns(points, ", or draw the direction")
-    return Classes(points, names, codes, column_labels(X))
+    return LabelledPoints(points, names, codes, column_labels(X))
 
 
 def require_two_columns(points: Matrix, other_cure: str = "") -> None:
@@ -80,7 +80,7 @@ def colour(index: int) -> str:
     return COLOURS[index % len(COLOURS)]
 
 
-def scatter(ax: Axes, points: Floats, classes: Classes, keep: Any = ()) -> None:
+def scatter(ax: Axes, points: Floats, classes: LabelledPoints, keep: Any = ()) -> None:
     """Draw the points by class. Large classes are thinned out, apart from the rows in ``keep``."""
     size = _marker_size(points)
     for index, name in enumerate(classes.names):

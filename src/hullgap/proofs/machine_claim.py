@@ -36,7 +36,7 @@ def machine_kind(proof: Mapping[str, Any]) -> str | None:
     return None
 
 
-class Sample(NamedTuple):
+class WeightedRows(NamedTuple):
     """Every row whose weight is positive. ``rows`` are their positions in the data."""
 
     kernel: Kernel
@@ -46,7 +46,7 @@ class Sample(NamedTuple):
     weights: Floats
 
     @classmethod
-    def of(cls, kernel: Kernel, X: Matrix, targets: Floats | None, weights: Floats) -> "Sample":
+    def of(cls, kernel: Kernel, X: Matrix, targets: Floats | None, weights: Floats) -> "WeightedRows":
         rows = np.flatnonzero(weights > 0)
         require(len(rows), "no row has any weight")
         return cls(kernel, X[rows], None if targets is None else targets[rows], rows, weights[rows])
@@ -65,7 +65,7 @@ class MachineWitness:
     intercept: float
     w: Floats | None = None
 
-    def bracket(self, sample: Sample, caution: float) -> Bracket:
+    def bracket(self, sample: WeightedRows, caution: float) -> Bracket:
         """Return the bounds on the least objective that this witness shows."""
         C, epsilon, nu = self.numbers.get("C", 1.0), self.numbers.get("epsilon", 0.0), self.numbers.get("nu")
         require(C > 0 and epsilon >= 0 and (nu is None or 0 < nu <= 1), "its C, epsilon or nu is out of range")
@@ -87,7 +87,7 @@ class MachineClaim:
     bracket: Bracket
     gap: float
 
-    def check(self, sample: Sample) -> Conclusion:
+    def check(self, sample: WeightedRows) -> Conclusion:
         require_within(self.bracket, self.witness.bracket(sample, 1.0))
         lower, upper = self.bracket
         size = max(abs(lower), abs(upper))
@@ -107,7 +107,7 @@ class MachineClaim:
         return {"strength": str(Strength.ROUNDING_BOUNDED), "gap": self.gap, "machine": fields}
 
     @classmethod
-    def from_json(cls, claim: Any, sample: Sample) -> Self:
+    def from_json(cls, claim: Any, sample: WeightedRows) -> Self:
         require_keys(claim, "a certificate of a machine", "strength gap machine")
         fields = claim["machine"]
         names = _NUMBERS[fields["kind"]]

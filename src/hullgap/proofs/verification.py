@@ -17,7 +17,7 @@ from hullgap.proofs.brackets import HullPair
 from hullgap.proofs.claims import Claim, VerdictClaim, claim_from_json
 from hullgap.proofs.kernel_sums import require_definite
 from hullgap.proofs.logistic_claim import checked_words
-from hullgap.proofs.machine_claim import ONE_CLASS, MachineClaim, Sample, machine_kind
+from hullgap.proofs.machine_claim import ONE_CLASS, MachineClaim, WeightedRows, machine_kind
 from hullgap.proofs.numbers import Numbers
 from hullgap.proofs.proof import (
     DESIGN_FORMAT,
@@ -155,7 +155,7 @@ def _verified_machine(
     require(len(proof["claims"]) == 1, "it has several claims about one machine")
     shape = X.shape
     kernel, X, weights = _setting_of(proof, X, actual)
-    sample = Sample.of(kernel, X, targets, weights)
+    sample = WeightedRows.of(kernel, X, targets, weights)
     shown = MachineClaim.from_json(proof["claims"][0], sample).check(sample)
     proved = ProvedPair((), len(sample.rows), None, shown.strength, shown.lower, shown.upper, shown.C, None)
     return Verification(True, "", [shown.words], [proved], 1, shape, kernel, None, "none", weight_notes(weights))

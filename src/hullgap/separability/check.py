@@ -24,7 +24,7 @@ from hullgap.separability.degree import DegreeSearch, LeastDegree, no_degree
 from hullgap.separability.distance import Distance, described, widened_distance
 from hullgap.separability.nearest import checked_space, conflict_groups
 from hullgap.separability.question import Question
-from hullgap.separability.reasons import Sides, why_separable, why_touching
+from hullgap.separability.reasons import TwoClasses, why_separable, why_touching
 from hullgap.separability.removal import removal_by_conflicts, removal_by_planes
 from hullgap.separability.report import PairReport, Report
 from hullgap.separability.suspects import Removal, Suspects, find_suspects
@@ -197,7 +197,7 @@ def _why(
     X, kept = finding.X, finding.columns.kept
     used = np.arange(X.shape[1]) if kept is None else kept
     weights = question.weights[finding.rows]
-    sides = Sides(question.design, X, used, finding.positive, weights, question.outcomes(first, second))
+    sides = TwoClasses(question.design, X, used, finding.positive, weights, question.outcomes(first, second))
     if finding.verdict == Verdict.TOUCHING:
         assert plane is not None and finding.claim.separated_rows is not None
         separated = np.isin(np.arange(len(weights)), finding.claim.separated_rows)

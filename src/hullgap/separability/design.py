@@ -20,7 +20,7 @@ _MOST_NAMED = 20
 _MOST_ENTRIES = 10**8  # of an interaction
 
 
-class Term(NamedTuple):
+class DesignTerm(NamedTuple):
     """A user's column, or a product of several, and the columns of the design that it gives."""
 
     name: Any
@@ -35,14 +35,14 @@ class Design:
     X: Matrix
     numbers: Numbers = Numbers.BINARY
     names: Sequence[Any] | None = None
-    terms: Sequence[Term] | None = None
+    terms: Sequence[DesignTerm] | None = None
 
     def name_of(self, column: int) -> Any:
         return column if self.names is None else self.names[column]
 
-    def term_of(self, column: int) -> Term:
+    def term_of(self, column: int) -> DesignTerm:
         if self.terms is None:
-            return Term(self.name_of(column), range(column, column + 1))
+            return DesignTerm(self.name_of(column), range(column, column + 1))
         return next(term for term in self.terms if column in term.columns)
 
     def spread(self, X: Matrix) -> Floats:
@@ -89,7 +89,7 @@ class Design:
             if len(choices) * self.X.shape[0] > _MOST_ENTRIES:
                 raise InputError(f"The interaction {_joined(interaction)} has {len(choices):,} columns. Merge levels.")
             columns = range(len(names), len(names) + len(choices))
-            terms.append(Term(_joined(interaction), columns, all(term.is_factor for term in factors)))
+            terms.append(DesignTerm(_joined(interaction), columns, all(term.is_factor for term in factors)))
             names += [_joined([names[column] for column in choice]) for choice in choices]
             blocks += [self._product(choice)[:, None] for choice in choices]
         X = sp.hstack(blocks, format="csr") if sp.issparse(self.X) else np.hstack(blocks)

@@ -17,7 +17,7 @@ from hullgap.separability.decision import decide, separate_weakly
 from hullgap.separability.design import Design, Interactions
 from hullgap.separability.logistic_report import LogisticReport
 from hullgap.separability.question import Question
-from hullgap.separability.reasons import Sides, count_text, why_separable, why_touching
+from hullgap.separability.reasons import TwoClasses, count_text, why_separable, why_touching
 from hullgap.separability.responses import Meaning, posed_labels
 from hullgap.solvers.geometric.cones import ExactCone, Guess, is_small
 from hullgap.solvers.settings import Settings
@@ -131,7 +131,7 @@ def _reasons(
     rows, codes, weights, names = responses
     X, every = dense(levels.X[rows]), np.arange(levels.X.shape[1])
     if len(names) == 2:
-        sides = Sides(levels, X, every, codes == 0, weights, (f"{label}={names[0]}", f"{label}={names[1]}"))
+        sides = TwoClasses(levels, X, every, codes == 0, weights, (f"{label}={names[0]}", f"{label}={names[1]}"))
         return why_separable(sides, np.ones(len(every)), settings)[1] if won.all() else why_touching(sides, won, every)
 
     reasons = []

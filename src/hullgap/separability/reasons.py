@@ -10,7 +10,7 @@ import numpy as np
 from hullgap.arrays import Floats, Ints, Mask, Matrix, as_matrix, column_peaks, dense
 from hullgap.proofs.coordinates import Coordinates
 from hullgap.separability.decision import finds_plane
-from hullgap.separability.design import Design, Term
+from hullgap.separability.design import Design, DesignTerm
 from hullgap.solvers.settings import Settings
 from hullgap.text import some
 
@@ -24,7 +24,7 @@ _DIGITS = 17
 
 
 @dataclass(frozen=True)
-class Sides:
+class TwoClasses:
     """The rows of two classes, in the columns of the design that are ``used``."""
 
     design: Design
@@ -34,7 +34,7 @@ class Sides:
     weights: Floats
     outcomes: tuple[str, str]  # what is said of the first class and of the second, such as "y=1"
 
-    def term_of(self, place: int) -> Term:
+    def term_of(self, place: int) -> DesignTerm:
         return self.design.term_of(int(self.used[place]))
 
     def name_of(self, place: int) -> str:
@@ -60,7 +60,7 @@ def count_text(weights: Floats, is_weighted: bool) -> str:
     return f"{total:,.{0 if total.is_integer() else 2}f} {noun}{'' if total == 1 else 's'}"
 
 
-def why_touching(sides: Sides, separated: Mask, plane_columns: Ints) -> list[str]:
+def why_touching(sides: TwoClasses, separated: Mask, plane_columns: Ints) -> list[str]:
     """Return the levels and the thresholds beyond which all rows have one class, and what accounts for the rest."""
     rules, left = _rules(sides), separated.copy()
     reasons: list[str] = []
@@ -79,7 +79,7 @@ def why_touching(sides: Sides, separated: Mask, plane_columns: Ints) -> list[str
     return reasons
 
 
-def _rules(sides: Sides) -> list[tuple[Mask, str]]:
+def _rules(sides: TwoClasses) -> list[tuple[Mask, str]]:
     """Return the rows beyond each threshold at which one column's two classes meet, and that condition in words."""
     lows, highs = sides.ranges()
     cuts = highs.min(axis=0)
@@ -98,7 +98,9 @@ def _rules(sides: Sides) -> list[tuple[Mask, str]]:
     return rules
 
 
-def why_separable(sides: Sides, importance: Floats | None, settings: Settings) -> tuple[list[Any] | None, list[str]]:
+def why_separable(
+    sides: TwoClasses, importance: Floats | None, settings: Settings
+) -> tuple[list[Any] | None, list[str]]:
     """Return the names of a few terms that are proved enough to separate, and a sentence on them.
 
     ``importance`` is each column's part in some separating plane. The set is small, but it may not be the smallest.
@@ -114,7 +116,7 @@ def why_separable(sides: Sides, importance: Floats | None, settings: Settings) -
         return [term.name], [f"{name_text(term.name)} alone separates{at}; is it a leak?"]
     if importance is None or len(sides.used) > _WIDEST_SEARCH:
         return None, []
-    places: dict[Term, list[int]] = {}
+    places: dict[DesignTerm, list[int]] = {}
     for place in np.argsort(-importance, kind="stable").tolist():
         places.setdefault(sides.term_of(place), []).append(place)
     terms = _few_that_separate(list(places), _separation_test(sides, places, settings))
@@ -128,8 +130,8 @@ def why_separable(sides: Sides, importance: Floats | None, settings: Settings) -
 
 
 def _separation_test(
-    sides: Sides, places: dict[Term, list[int]], settings: Settings
-) -> Callable[[Sequence[Term]], bool]:
+    sides: TwoClasses, places: dict[DesignTerm, list[int]], settings: Settings
+) -> Callable[[Sequence[DesignTerm]], bool]:
     """Return a function that tells whether some terms are proved to separate. Once the time is up, none are."""
     count = len(sides.positive)
     pilot = np.concatenate(
@@ -137,7 +139,7 @@ def _separation_test(
     )
     stages = [pilot, np.arange(count)] if len(pilot) < count else [pilot]
 
-    def separates(terms: Sequence[Term]) -> bool:
+    def separates(terms: Sequence[DesignTerm]) -> bool:
         X = as_matrix(sides.X[:, [place for term in terms for place in places[term]]])
         return bool(column_peaks(X).any()) and all(
             not settings.limit_reached(0)
@@ -148,7 +150,7 @@ def _separation_test(
     return separates
 
 
-def _few_that_separate(terms: list[Term], separates: Callable[[Sequence[Term]], bool]) -> list[Term]:
+def _few_that_separate(terms: list[DesignTerm], separates: Callable[[Sequence[DesignTerm]], bool]) -> list[DesignTerm]:
     """The terms come with the weightiest first, and all of them together separate."""
     small = [[term] for term in terms if term.is_factor]
     small += [

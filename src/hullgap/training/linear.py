@@ -12,10 +12,10 @@ from hullgap.caching import cached_property
 from hullgap.errors import YES_OR_NO, require_choice, require_number
 from hullgap.models.fit import Fit
 from hullgap.results import Status
-from hullgap.solvers.primal.linear.design import Design
+from hullgap.solvers.primal.linear.design import DesignMatrix
 from hullgap.solvers.primal.linear.joint_loss import JointProblem
 from hullgap.solvers.primal.linear.moved_targets import solve_with_targets_in_reach
-from hullgap.solvers.primal.linear.problem import LinearProblem, Point
+from hullgap.solvers.primal.linear.problem import LinearProblem, PrimalDual
 from hullgap.solvers.primal.linear.row_loss import PlaneProblem
 from hullgap.solvers.primal.linear.schedule import (
     FORCED_LINEAR_METHOD,
@@ -34,7 +34,7 @@ from hullgap.training.seeds import seed_of
 from hullgap.training.solved import Outcomes, Solved, Start
 from hullgap.training.tasks.base import LossPosing, Task
 
-StartOf = Callable[[int, LinearProblem], Point | None]
+StartOf = Callable[[int, LinearProblem], PrimalDual | None]
 """Gives a machine its start, from its place and its problem."""
 
 # The defaults. With looser limits, where a fit starts shows in where it ends.
@@ -130,19 +130,19 @@ class LinearTrainer:
         solve: Any = solve_with_targets_in_reach if rows.has_targets else solve_linear
         solutions: dict[int, LinearSolution] = {}
 
-        def solve_one(index: int, design: Design, settings: Settings) -> Status:
+        def solve_one(index: int, design: DesignMatrix, settings: Settings) -> Status:
             problem, earlier = self.problem(posings[index], design, rows), solutions.get(index)
             start = earlier.point if earlier else start_of(index, problem) if start_of else None
             solution: LinearSolution = solve(problem, start, preferences, settings).or_better(earlier)
             may_go_on = self.keeps_duals or solution.status == Status.OUT_OF_TIME
             shares = solution.point.shares if may_go_on else np.zeros(0)
-            solutions[index] = solution._replace(point=Point(solution.point.weights, shares))
+            solutions[index] = solution._replace(point=PrimalDual(solution.point.weights, shares))
             return solution.status
 
-        side_by_side(solve_one, len(posings), Design(rows.X, self.constant, settings.team), settings)
+        side_by_side(solve_one, len(posings), DesignMatrix(rows.X, self.constant, settings.team), settings)
         return [solutions[index] for index in sorted(solutions)]
 
-    def problem(self, posing: LossPosing, design: Design, rows: LinearRows) -> LinearProblem:
+    def problem(self, posing: LossPosing, design: DesignMatrix, rows: LinearRows) -> LinearProblem:
         """Return one machine's problem on those rows, whose matrix is ``design``."""
         caps, targets, signs, epsilon, unit = posing.row_loss(rows.y, rows.sample_weight)
         if self.is_joint:

@@ -11,7 +11,7 @@ from hullgap.models.bare_planes import require_support
 from hullgap.models.fit import Fit
 from hullgap.proofs.brackets import CLAIM_CAUTION
 from hullgap.proofs.kernel_sums import require_provable
-from hullgap.proofs.machine_claim import NU_SVR, ONE_CLASS, SVR, MachineClaim, MachineWitness, Sample
+from hullgap.proofs.machine_claim import NU_SVR, ONE_CLASS, SVR, MachineClaim, MachineWitness, WeightedRows
 from hullgap.proofs.proof import Proof, machine_fingerprint, new_proof
 from hullgap.proofs.wide import columns_that_matter
 from hullgap.training.certificate import GAP_MARGIN, NOT_THE_DATA, coef_of, within_caps
@@ -48,7 +48,7 @@ def _certificate(
     coefficients = np.copysign(within_caps(np.abs(coefficients), numbers.get("C", 1.0) * sample_weight), coefficients)
 
     columns = columns_that_matter(kernel, X)
-    sample = Sample.of(kernel, columns.narrowed(X), targets, sample_weight)
+    sample = WeightedRows.of(kernel, columns.narrowed(X), targets, sample_weight)
     intercept = float(model.intercept[0])
     witness = MachineWitness(kind, numbers, coefficients[sample.rows], intercept, coef_of(model, 0, columns))
     with np.errstate(all="ignore"):

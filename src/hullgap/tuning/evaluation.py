@@ -22,11 +22,11 @@ from hullgap.tuning.paths import Rules, Trial, plan_paths, run_paths
 from hullgap.tuning.results import require_a_fit, tabulated
 from hullgap.tuning.walk import is_ours, is_trainable
 
-Point = dict[str, Any]
+GridPoint = dict[str, Any]
 """A candidate's parameters."""
 
 
-def configured(estimator: Any, point: Point) -> Any:
+def configured(estimator: Any, point: GridPoint) -> Any:
     """Return a new estimator with those parameters."""
     return clone(estimator).set_params(**clone(point, safe=False))
 
@@ -44,11 +44,11 @@ class Evaluator:
         self.split_count = len(self._unused_splits)
         self.trials: list[Trial] = []
         self.results: dict[str, Any] = {}
-        self._points: list[Point] = []
+        self._points: list[GridPoint] = []
         self._more_results: dict[str, list[Any]] = defaultdict(list)
 
     def __call__(
-        self, candidate_params: Iterable[Point], cv: Any = None, more_results: dict[str, Any] | None = None
+        self, candidate_params: Iterable[GridPoint], cv: Any = None, more_results: dict[str, Any] | None = None
     ) -> dict[str, Any]:
         """Score the candidates on the search's folds, or on those of ``cv``. Return all the results so far.
 
@@ -92,7 +92,7 @@ class Evaluator:
             )
         return splits
 
-    def _trials(self, points: list[Point], splits: list[Any]) -> list[Trial]:
+    def _trials(self, points: list[GridPoint], splits: list[Any]) -> list[Trial]:
         search = self._search
         candidates = [configured(search.estimator, point) for point in points]
         ours = [last for _, last in map(last_step, candidates) if is_ours(last)]
@@ -122,7 +122,7 @@ def _least_memory(estimators: list[Any]) -> float:
 class _Tally:
     """Collects the trials, from any thread, and tells the display of them."""
 
-    def __init__(self, grid: list[Point], split_count: int, verbose: int) -> None:
+    def __init__(self, grid: list[GridPoint], split_count: int, verbose: int) -> None:
         self.all: list[Trial] = []
         self._grid, self._count, self._verbose, self._display = grid, len(grid) * split_count, verbose, DISPLAY.get()
         if verbose and self._display:

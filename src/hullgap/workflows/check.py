@@ -22,7 +22,7 @@ from hullgap.files.libsvm import IndexedRows
 from hullgap.files.names import find_column
 from hullgap.files.scaling import Scaling
 from hullgap.files.table import Dialect, Table
-from hullgap.files.tasks import Task
+from hullgap.files.tasks import TaskKind
 from hullgap.kernels import Linear
 from hullgap.kernels.naming import kernel_for_rows
 from hullgap.proofs.numbers import Numbers
@@ -93,7 +93,7 @@ class FileQuestion:
         """Return whether the logistic fit is finite, and how the report's rows are named."""
         source = self.options.read(self.file, self.dialect)
         has_shares = self._has_shares(source)
-        task = Task.REGRESS if has_shares else Task.CLASSIFY
+        task = TaskKind.REGRESS if has_shares else TaskKind.CLASSIFY
         data, _ = choose_rows(source, replace(self.options, scale="none", task=task), self.note)
         data = with_missing_levels(data)
         question, interactions, record = self._prepared(source, data, "none", True)
@@ -137,7 +137,11 @@ class FileQuestion:
         label = getattr(data.layout, "label", None) if getattr(source, "has_header", False) else "label"
         choices = self.options.choices_for(source)
         record = preparation_record(data, self.dialect, choices, scaling, self.options.imputes, interactions)
-        return Question.of(design, data.y, data.weights, label, notes, data.task == Task.REGRESS), interactions, record
+        return (
+            Question.of(design, data.y, data.weights, label, notes, data.task == TaskKind.REGRESS),
+            interactions,
+            record,
+        )
 
 
 def _column_of_codes(source: Table, data: Dataset) -> str | None:

@@ -13,7 +13,7 @@ from hullgap.files.dataset import Dataset
 from hullgap.files.index_layout import IndexLayout
 from hullgap.files.prepared_model import PreparedModel
 from hullgap.files.scaling import Scaling
-from hullgap.files.tasks import Task
+from hullgap.files.tasks import TaskKind
 from hullgap.kernels import Kernel
 from hullgap.models.fit import Fit
 from hullgap.models.pairs import pairs_of
@@ -21,7 +21,7 @@ from hullgap.training.probabilities import FOLDS as PROBABILITY_FOLDS
 from hullgap.training.sigmoids import fitted_sigmoids, uncalibrated_sigmoids
 from hullgap.tuning.grid_search import GridSearchCV
 from hullgap.workflows.folds import Split, splits_of
-from hullgap.workflows.recipes import Recipe
+from hullgap.workflows.recipes import TaskRecipe
 from hullgap.workflows.samples import Sample
 from hullgap.workflows.scores import Figures, places_among
 
@@ -31,14 +31,14 @@ class Fitted(NamedTuple):
     search: Figures  # empty if there was none, or if no fold could be scored
 
 
-def plain_fit(recipe: Recipe, data: Dataset, scale: str) -> Fitted:
+def plain_fit(recipe: TaskRecipe, data: Dataset, scale: str) -> Fitted:
     """Return the model of these rows, where none need be held out."""
     scaling = _scaling_of(data, scale)
     estimator = recipe.fitted(scaled(data.X, scaling), data.y, data.weights)
     return Fitted(PreparedModel(estimator, data.layout, scaling), {})
 
 
-def full_fit(recipe: Recipe, sample: Sample, scale: str) -> Fitted:
+def full_fit(recipe: TaskRecipe, sample: Sample, scale: str) -> Fitted:
     """Return the model of these rows, tuned and calibrated on folds of them if the recipe asks for that."""
     data = sample.data
     scaling = _scaling_of(data, scale)
@@ -53,7 +53,7 @@ def full_fit(recipe: Recipe, sample: Sample, scale: str) -> Fitted:
     return Fitted(PreparedModel(estimator, data.layout, scaling), search)
 
 
-def calibrates_on_folds(recipe: Recipe, data: Dataset) -> bool:
+def calibrates_on_folds(recipe: TaskRecipe, data: Dataset) -> bool:
     """Return whether probabilities need our folds. An estimator's own know of copies, but not of groups or times."""
     has_structure = data.groups is not None or data.times is not None
     return has_structure and getattr(recipe.estimator, "probability", False) is True
@@ -69,7 +69,7 @@ def _scaling_of(data: Dataset, scale: str) -> Scaling | None:
     return Scaling.fitted(data.X, data.layout.is_numeric, scale, data.weights)
 
 
-def _tuned(recipe: Recipe, sample: Sample, scale: str, X: Matrix) -> tuple[dict[str, Any], Figures]:
+def _tuned(recipe: TaskRecipe, sample: Sample, scale: str, X: Matrix) -> tuple[dict[str, Any], Figures]:
     """Return the best parameters for the scaled rows ``X``, and the figures of the search."""
     if recipe.grid is None:
         return {}, {}
@@ -86,14 +86,14 @@ def _tuned(recipe: Recipe, sample: Sample, scale: str, X: Matrix) -> tuple[dict[
     return parameters, {"C": shown["C"], "best_params": shown, "best_score": float(scores[best])}
 
 
-def _can_score(recipe: Recipe, data: Dataset, split: Split) -> bool:
+def _can_score(recipe: TaskRecipe, data: Dataset, split: Split) -> bool:
     held = data.y[split.test > 0]
     if recipe.scoring is None:
-        return data.task == Task.CLASSIFY or len(held) > 1  # which R2 needs
+        return data.task == TaskKind.CLASSIFY or len(held) > 1  # which R2 needs
     return recipe.scoring.is_defined_on(held, data.y[split.train > 0])
 
 
-def _candidates(recipe: Recipe, estimator: Any, X: Matrix, data: Dataset) -> dict[str, list[Any]]:
+def _candidates(recipe: TaskRecipe, estimator: Any, X: Matrix, data: Dataset) -> dict[str, list[Any]]:
     """Return the values to try. They are relative to the rows, so a place in the grid means the same in every fold."""
     assert recipe.grid is not None
     unit, kernel = recipe.unit_of_C(data.y, data.weights), estimator.kernel
@@ -105,7 +105,7 @@ def _candidates(recipe: Recipe, estimator: Any, X: Matrix, data: Dataset) -> dic
     return values | {gamma_parameter(kernel): gammas} if gammas else values
 
 
-def _candidate_scores(recipe: Recipe, sample: Sample, scale: str, split: Split) -> Floats:
+def _candidate_scores(recipe: TaskRecipe, sample: Sample, scale: str, split: Split) -> Floats:
     """Return every candidate's score on one fold, whose training rows alone set the scaling."""
     data, train = sample.data, sample.part(split.train).data
     rows = np.concatenate([np.flatnonzero(split.train), np.flatnonzero(split.test)])
@@ -125,7 +125,7 @@ def _candidate_scores(recipe: Recipe, sample: Sample, scale: str, split: Split) 
     return np.asarray(search.fit(X, data.y[rows], **weighting).cv_results_["mean_test_score"])
 
 
-def _calibrated(recipe: Recipe, sample: Sample, scale: str, parameters: dict[str, Any], whole: Fit) -> Fit:
+def _calibrated(recipe: TaskRecipe, sample: Sample, scale: str, parameters: dict[str, Any], whole: Fit) -> Fit:
     """Return the fit with a sigmoid for each pair of its classes, from the scores of rows that our folds hold out."""
     classes, count = np.asarray(whole.classes), whole.class_count
     found = []

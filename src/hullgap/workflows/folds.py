@@ -13,7 +13,7 @@ from hullgap.files.cells import FEW_LEVELS
 from hullgap.files.dataset import Dataset
 from hullgap.files.names import listed
 from hullgap.files.preparation import TableLayout
-from hullgap.files.tasks import Task
+from hullgap.files.tasks import TaskKind
 from hullgap.text import counted
 from hullgap.workflows.samples import Repetition, Sample
 
@@ -38,7 +38,7 @@ def require_folds(sample: Sample, folds: int) -> None:
     data = sample.data
     if data.group_doubt:
         raise InputError(data.group_doubt)
-    if data.task == Task.CLASSIFY:
+    if data.task == TaskKind.CLASSIFY:
         largest, second = pd.Series(sample.observations).groupby(data.y).sum().nlargest(2)
         if largest < folds or second < 2:
             raise InputError(
@@ -90,7 +90,7 @@ def fold_notes(sample: Sample) -> list[str]:
 
 def _columns_like_groups(data: Dataset) -> list[str]:
     """Return the columns of many codes that repeat, and whose rows agree in their labels far beyond chance."""
-    if not isinstance(data.layout, TableLayout) or data.task == Task.OUTLIERS:
+    if not isinstance(data.layout, TableLayout) or data.task == TaskKind.OUTLIERS:
         return []
     labels = pd.factorize(data.y)[0]
     agreement = np.square(np.bincount(labels) / len(labels)).sum()
@@ -117,7 +117,7 @@ def _all_splits(sample: Sample, folds: int) -> list[Split]:
 
 
 def _is_usable(sample: Sample, split: Split) -> bool:
-    needed = 2 if sample.data.task == Task.CLASSIFY else 1
+    needed = 2 if sample.data.task == TaskKind.CLASSIFY else 1
     return bool(split.test.any()) and len(pd.unique(sample.data.y[split.train > 0])) >= needed
 
 
@@ -130,7 +130,7 @@ def _without_leaks(sample: Sample, is_training: Mask, is_held: Mask) -> Split:
 
 def _strata(sample: Sample) -> Ints:
     """Return each row's class, counted from the rarest; or 0 if there are no classes."""
-    if sample.data.task != Task.CLASSIFY:
+    if sample.data.task != TaskKind.CLASSIFY:
         return np.zeros(len(sample.units), np.int64)
     labels = pd.factorize(sample.data.y)[0]
     return np.asarray(np.argsort(np.argsort(np.bincount(labels), kind="stable"))[labels])

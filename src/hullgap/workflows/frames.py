@@ -60,7 +60,7 @@ def given_rows(X: Any, y: Any, sample_weight: Any, has_shares: bool = False) -> 
     from hullgap.files.dataset import encoded, without_gaps
     from hullgap.files.frames import python_errors
     from hullgap.files.preparation import TableLayout, layout_to_json
-    from hullgap.files.tasks import Task
+    from hullgap.files.tasks import TaskKind
 
     table, (y, has_label) = _table_of(X), _filled_labels(y, len(X))
     if not has_label.all():
@@ -68,7 +68,7 @@ def given_rows(X: Any, y: Any, sample_weight: Any, has_shares: bool = False) -> 
     with python_errors(_CURE):
         data = encoded(table.take(has_label), None, Choices(), [])
         account = data.account.without_rows(table.lines[~has_label], "no label")
-        task = Task.REGRESS if has_shares else Task.CLASSIFY
+        task = TaskKind.REGRESS if has_shares else TaskKind.CLASSIFY
         data = without_gaps(replace(data, y=y[has_label], account=account, task=task))
     assert isinstance(data.layout, TableLayout)
     notes += [_ADVICE.sub(".", note) for note in data.notes]

@@ -14,12 +14,12 @@ from hullgap.files.names import listed, named_like
 from hullgap.files.preparation import TableLayout
 from hullgap.files.prepared_model import PreparedModel
 from hullgap.files.table import Dialect, Table
-from hullgap.files.tasks import Task
+from hullgap.files.tasks import TaskKind
 from hullgap.text import counted
 from hullgap.training.repeats import points_of
 from hullgap.workflows.fitting import scaled
 from hullgap.workflows.judging import figures_of, scored_rows, weights_of
-from hullgap.workflows.recipes import Recipe
+from hullgap.workflows.recipes import TaskRecipe
 from hullgap.workflows.rows import Note
 from hullgap.workflows.samples import can_repeat_by_chance
 from hullgap.workflows.scores import Figures, places_among
@@ -38,12 +38,12 @@ class HeldOutFile:
         """Read the file before the fit, so that a wrong name or a missing column costs no waiting."""
         source, layout = PreparedModel(None, data.layout).read(file, dialect), data.layout
         if isinstance(layout, TableLayout) and isinstance(source, Table):
-            table = layout.read(source, [], has_target=data.task == Task.REGRESS)[0]
-            if data.task != Task.OUTLIERS and layout.label not in table.frame:
+            table = layout.read(source, [], has_target=data.task == TaskKind.REGRESS)[0]
+            if data.task != TaskKind.OUTLIERS and layout.label not in table.frame:
                 raise InputError(f"--held-out: {source.name} lacks the label column, {layout.label!r}. Add it.")
         return cls(source, data, has_chosen_classes)
 
-    def figures(self, model: PreparedModel, recipe: Recipe, note: Note) -> Figures:
+    def figures(self, model: PreparedModel, recipe: TaskRecipe, note: Note) -> Figures:
         """Return how well the model predicts the file."""
         name, query = self.source.name, model.query(self.source)
         note(*(f"warning: in {name}, {line}" for line in query.notes))
@@ -51,7 +51,7 @@ class HeldOutFile:
             note(f"Filled missing values in {name} as in training: {listed(query.gaps)}.")
         rows, labels = scored_rows(model, query), query.labels
         is_known = rows
-        if self.data.task == Task.CLASSIFY and labels is not None:
+        if self.data.task == TaskKind.CLASSIFY and labels is not None:
             places = places_among(model.keys_of(model.estimator_.classes_), labels)
             labels, is_known = model.estimator_.classes_[places], places >= 0
         rows = is_known if self.has_chosen_classes else rows

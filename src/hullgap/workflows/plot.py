@@ -22,7 +22,7 @@ from hullgap.files.index_layout import IndexLayout
 from hullgap.files.prepared_model import PreparedModel
 from hullgap.files.scaling import Scaling
 from hullgap.files.table import Dialect
-from hullgap.files.tasks import Task
+from hullgap.files.tasks import TaskKind
 from hullgap.kernels.naming import kernel_for_rows
 from hullgap.plot.scenes import Scene, draw_both_spaces, draw_direction, has_two_views
 from hullgap.plot.style import classes_of
@@ -30,7 +30,7 @@ from hullgap.proofs.statement import SCALES
 from hullgap.text import counted
 from hullgap.workflows.folds import fold_notes, splits_of
 from hullgap.workflows.questions import check
-from hullgap.workflows.recipes import Recipe
+from hullgap.workflows.recipes import TaskRecipe
 from hullgap.workflows.rows import Note, RowOptions, choose_rows, names_in
 from hullgap.workflows.samples import Sample
 from hullgap.workflows.units import in_units
@@ -68,9 +68,9 @@ def rows_to_draw(
 def suitable_kind(rows: DrawnRows, wants_model: bool) -> str:
     """Return the kind of picture that shows these rows best."""
     width = rows.X.shape[1]
-    if rows.data.task == Task.OUTLIERS:
+    if rows.data.task == TaskKind.OUTLIERS:
         return "boundary"
-    if rows.data.task == Task.REGRESS:
+    if rows.data.task == TaskKind.REGRESS:
         return "tube" if width == 1 else "predictions"
     if len(set(rows.data.y.tolist())) > 2:
         return "boundary" if width == 2 else "pairs"
@@ -79,7 +79,7 @@ def suitable_kind(rows: DrawnRows, wants_model: bool) -> str:
     return "hulls" if width == 2 else "direction"
 
 
-def drawing_of_model(kind: str, rows: DrawnRows, recipe: Recipe, note: Note) -> Drawing:
+def drawing_of_model(kind: str, rows: DrawnRows, recipe: TaskRecipe, note: Note) -> Drawing:
     """Return the drawing of a boundary, a tube or predictions, after the fits that it needs."""
     data, scale, X = rows
     if kind == "boundary":

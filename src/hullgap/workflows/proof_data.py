@@ -23,7 +23,7 @@ from hullgap.files.preparation import EDITION, TableLayout, layout_from_json, la
 from hullgap.files.scaling import Scaling, scaling_from_json, scaling_to_json
 from hullgap.files.sparse_rows import SparseLayout, SparseRows
 from hullgap.files.table import Dialect, Known, Table
-from hullgap.files.tasks import Task
+from hullgap.files.tasks import TaskKind
 from hullgap.proofs.statement import SCALES as SCALE_WORDS
 from hullgap.separability.design import Interactions
 from hullgap.text import counted
@@ -117,7 +117,7 @@ def rows_without_record(source: Table | IndexedRows, choices: Choices) -> Prepar
     return _described(source, without_gaps(data), len(data.y), choices)
 
 
-def recorded_rows(record: Any, source: Table | IndexedRows, task: Task) -> PreparedRows:
+def recorded_rows(record: Any, source: Table | IndexedRows, task: TaskKind) -> PreparedRows:
     """Return the rows that the record makes of the file. Shares are read as the targets of a regression are."""
     layout, choices, scaling = _parts_of(record)
     data = labelled_rows(source, replace(choices, task=task), layout)

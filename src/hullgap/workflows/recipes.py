@@ -16,7 +16,14 @@ from hullgap.kernels import Kernel
 from hullgap.kernels.naming import kernel_for_rows
 from hullgap.models.p_values import outlier_marks
 from hullgap.training.own_help import P_VALUES_DECIDE
-from hullgap.workflows.scores import Figures, Scoring, class_figures, places_among, ranking_figures, regression_errors
+from hullgap.workflows.scores import (
+    Figures,
+    NamedScorer,
+    class_figures,
+    places_among,
+    ranking_figures,
+    regression_errors,
+)
 
 DEFAULT_EPSILON = 0.1  # in standard deviations of the targets
 
@@ -40,12 +47,12 @@ class HeldOut(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Recipe(ABC):
+class TaskRecipe(ABC):
     """A way to fit rows that have been scaled."""
 
     estimator: Any
     grid: Grid | None = None
-    scoring: Scoring | None = None
+    scoring: NamedScorer | None = None
     positive: Any = None  # the class that figures about one class are about
     gamma: float | str = "scale"  # of a kernel object that has one
 
@@ -82,7 +89,7 @@ class Recipe(ABC):
 
 
 @dataclass(frozen=True)
-class Classification(Recipe):
+class ClassificationRecipe(TaskRecipe):
     def validation(self, held: HeldOut, y: Array) -> Figures:
         classes = np.unique(y)
         true, predicted = places_among(classes, held.y), places_among(classes, held.predicted)
@@ -100,7 +107,7 @@ class Classification(Recipe):
 
 
 @dataclass(frozen=True)
-class Regression(Recipe):
+class RegressionRecipe(TaskRecipe):
     """A fit on standardised targets, which predicts in their own units.
 
     Dividing the targets by their deviation poses the same problem as multiplying C and epsilon by it, and the
@@ -135,7 +142,7 @@ class Regression(Recipe):
 
 
 @dataclass(frozen=True)
-class OutlierSearch(Recipe):
+class OutlierRecipe(TaskRecipe):
     def fitted(self, X: Matrix, y: Array, weights: Floats | None, **parameters: Any) -> Any:
         context = copy_context()
         context.run(P_VALUES_DECIDE.set, True)

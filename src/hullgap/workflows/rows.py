@@ -12,7 +12,7 @@ from hullgap.files.libsvm import IndexedRows
 from hullgap.files.outcomes import likely_task
 from hullgap.files.reading import read_rows
 from hullgap.files.table import Dialect, Known, Table
-from hullgap.files.tasks import Task
+from hullgap.files.tasks import TaskKind
 
 Note = Callable[..., None]
 """Takes lines that tell the user of a decision, as soon as it is made."""
@@ -30,7 +30,7 @@ class RowOptions:
     exact_text: bool = False
     imputes: bool = False  # whether rows with missing values are kept
     scale: str | None = None  # by default, what suits the kind of file
-    task: Task | None = Task.CLASSIFY  # None for whatever the label suggests
+    task: TaskKind | None = TaskKind.CLASSIFY  # None for whatever the label suggests
     columns: Sequence[str] | None = None
     weights: str | None = None
     dates: str | None = None
@@ -55,7 +55,7 @@ class RowOptions:
             categorical=names_in(self.categorical, source),
             classes=names_in(self.classes, source),
             exact_text=self.exact_text,
-            task=self.task or Task.CLASSIFY,
+            task=self.task or TaskKind.CLASSIFY,
             columns=names_in(self.columns, source),
             weights=self.weights,
             dates=self.dates,

@@ -14,7 +14,7 @@ from hullgap.files.columns import DROPPED
 from hullgap.files.dataset import Dataset
 from hullgap.files.libsvm import IndexedRows
 from hullgap.files.table import Table
-from hullgap.files.tasks import Task
+from hullgap.files.tasks import TaskKind
 from hullgap.training.repeats import (
     FEW_POINTS,
     are_whole,
@@ -143,7 +143,7 @@ def _is_table_of_counts(listing: _Listing, data: Dataset) -> bool:
     count, is_mixed = len(data.y), listing.is_mixed
     if data.weights is None or not are_whole(data.weights) or data.weights.max() == 1:
         return False
-    if data.task == Task.REGRESS and listing.labels.max() + 1 > count / 2:  # such targets were each measured once
+    if data.task == TaskKind.REGRESS and listing.labels.max() + 1 > count / 2:  # such targets were each measured once
         return False
     multiples = pd.Series(np.bincount(listing.entries)[listing.entries])
     if multiples.max() > 1:  # as when two such tables are appended, which lists every label equally often

@@ -90,7 +90,7 @@ def regression_errors(predicted: Floats, targets: Floats, weights: Floats | None
 
 
 @dataclass(frozen=True)
-class Scoring:
+class NamedScorer:
     """One of scikit-learn's scorers by name. Those about one class take ``positive``, or else the mean over all."""
 
     name: str

@@ -18,7 +18,7 @@ from hullgap.files.labels import label_keys
 from hullgap.files.names import LONG_LIST, find_column, listed
 from hullgap.files.prepared_model import PreparedModel
 from hullgap.files.table import Dialect, Table
-from hullgap.files.tasks import Task
+from hullgap.files.tasks import TaskKind
 from hullgap.geometry import Norm
 from hullgap.kernels import Kernel
 from hullgap.kernels.naming import kernel_to_json
@@ -27,7 +27,7 @@ from hullgap.workflows.fitting import calibrates_on_folds, full_fit, plain_fit
 from hullgap.workflows.folds import fold_notes, require_folds, splits_of
 from hullgap.workflows.held_out import HeldOutFile
 from hullgap.workflows.leaks import deciding_columns
-from hullgap.workflows.recipes import Recipe
+from hullgap.workflows.recipes import TaskRecipe
 from hullgap.workflows.rows import Note, RowOptions, choose_rows
 from hullgap.workflows.samples import Sample, dropped_cells
 from hullgap.workflows.scores import Figures, never_predicted_note, rarer_class
@@ -38,7 +38,7 @@ _MARGIN_PARAMETERS = ("C", "nu", "norm")
 _FIT_ATTRIBUTES = ("n_support", "duality_gap", "n_iter", "fit_status", "margin", "nu", "missed_share")
 
 
-class Assessment(NamedTuple):
+class ValidationOptions(NamedTuple):
     """How the user wants a model judged."""
 
     folds: int  # of a search and of the cross-validation
@@ -64,11 +64,11 @@ class _Files(NamedTuple):
 
 
 def train_on_file(
-    recipe_for: Callable[[Task], Recipe],
+    recipe_for: Callable[[TaskKind], TaskRecipe],
     file: str,
     dialect: Dialect,
     options: RowOptions,
-    assessment: Assessment,
+    assessment: ValidationOptions,
     *,
     note: Note,
     progress: Callable[[], AbstractContextManager[None]],
@@ -104,12 +104,12 @@ def train_on_file(
     figures["reading"] = data.reading_json()
     if recipe.scoring is not None:
         figures["scoring"] = recipe.scoring.name
-    if data.task == Task.CLASSIFY:
+    if data.task == TaskKind.CLASSIFY:
         figures["deciding_columns"] = deciding = deciding_columns(data)
         if deciding:
             verb = "separates" if len(deciding) == 1 else "each separate"
             note(f"warning: {listed(deciding)} alone {verb} the classes; is it a leak? If so, use --drop.")
-    if data.task == Task.OUTLIERS and (least := model.estimator_.training_p_values_.min()) > model.estimator_.nu:
+    if data.task == TaskKind.OUTLIERS and (least := model.estimator_.training_p_values_.min()) > model.estimator_.nu:
         note(f"warning: no row can be marked, since the least p-value here is {least:.3g}. Raise --nu above that.")
     if search and not validation:
         note("The best tuning score is no estimate for new rows. For one, add --cv or --held-out.")
@@ -130,13 +130,13 @@ def _read(file: str, dialect: Dialect, options: RowOptions, second_file: str | N
     return _Files(data, scale, weights_column, dropped_cells(source, data), held_out)
 
 
-def _suited(recipe: Recipe, data: Dataset, options: RowOptions, wanted: str | None, note: Note) -> Recipe:
+def _suited(recipe: TaskRecipe, data: Dataset, options: RowOptions, wanted: str | None, note: Note) -> TaskRecipe:
     """Return the recipe with what the whole file settles: the units of the norm, and the positive class."""
     if options.units:
         recipe.estimator.norm = in_units(recipe.estimator.norm, options.units, design_of(data.X, data.layout))
-    if data.task == Task.REGRESS:
+    if data.task == TaskKind.REGRESS:
         note("Standardised the target for the fit. Predictions and --epsilon are in its own units.")
-    if data.task != Task.CLASSIFY:
+    if data.task != TaskKind.CLASSIFY:
         return recipe
     if wanted is None:
         positive = rarer_class(data.y, data.weights, data.class_order)
@@ -153,7 +153,7 @@ def _class_named(wanted: str, data: Dataset, exact_text: bool) -> Any:
     return classes[names.index(key)]
 
 
-def _cv_figures(recipe: Recipe, sample: Sample, scale: str, folds: int, note: Note) -> Figures:
+def _cv_figures(recipe: TaskRecipe, sample: Sample, scale: str, folds: int, note: Note) -> Figures:
     found = cross_validated(recipe, sample, scale, folds)
     figures = _prefixed("cv_", recipe.validation(found.held, sample.data.y) | found.scores)
     if "cv_majority_share" in figures:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from hullgap.workflows.fitting import full_fit, scaled
 from hullgap.workflows.folds import splits_of
-from hullgap.workflows.recipes import HeldOut, Recipe
+from hullgap.workflows.recipes import HeldOut, TaskRecipe
 from hullgap.workflows.samples import Repetition, Sample
 from hullgap.workflows.scores import Figures
 
@@ -19,7 +19,7 @@ class Validation(NamedTuple):
     untuned: int  # folds whose training rows were too few for a search
 
 
-def cross_validated(recipe: Recipe, sample: Sample, scale: str, folds: int) -> Validation:
+def cross_validated(recipe: TaskRecipe, sample: Sample, scale: str, folds: int) -> Validation:
     """Return the predictions for held-out rows. Each fold fits its own scaling, and runs its own search."""
     predicted, tests, scores, untuned = [], [], [], 0
     for split in splits_of(sample, folds):

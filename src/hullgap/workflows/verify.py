@@ -18,7 +18,7 @@ from hullgap.files.names import find_column
 from hullgap.files.reading import read_rows
 from hullgap.files.sparse_rows import SparseRows
 from hullgap.files.table import Dialect, Table
-from hullgap.files.tasks import Task
+from hullgap.files.tasks import TaskKind
 from hullgap.kernels import Linear
 from hullgap.proofs.machine_claim import ONE_CLASS, machine_kind
 from hullgap.proofs.numbers import Numbers
@@ -55,13 +55,13 @@ def verify_file(proof_file: str, file: str, dialect: Dialect, options: RowOption
     return result
 
 
-def _task_of(proof: Proof, options: RowOptions) -> Task:
+def _task_of(proof: Proof, options: RowOptions) -> TaskKind:
     kind = machine_kind(proof)
     if kind is None:
-        return Task.REGRESS if "shares" in proof else Task.CLASSIFY
+        return TaskKind.REGRESS if "shares" in proof else TaskKind.CLASSIFY
     if kind != ONE_CLASS and options.classes:
         raise OptionError("--classes does not go with the proof of a regression. Leave it out.")
-    return Task.OUTLIERS if kind == ONE_CLASS else Task.REGRESS
+    return TaskKind.OUTLIERS if kind == ONE_CLASS else TaskKind.REGRESS
 
 
 def _given(dialect: Dialect) -> dict[str, Any]:
@@ -77,7 +77,9 @@ def _verified(proof: Proof, source: Table | IndexedRows, choices: Choices) -> Ve
     else:
         claims = {key: value for key, value in proof.items() if key != "preparation"}
         try:
-            rows = recorded_rows(proof["preparation"], source, Task.REGRESS if "shares" in proof else Task.CLASSIFY)
+            rows = recorded_rows(
+                proof["preparation"], source, TaskKind.REGRESS if "shares" in proof else TaskKind.CLASSIFY
+            )
             result = _verified_on_design(claims, proof["preparation"].get("interactions"), rows.data)
         except DamagedProofError:
             raise

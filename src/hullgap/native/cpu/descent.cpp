@@ -75,7 +75,7 @@ private:
 }  // namespace
 
 // The squared penalty, by each row's dual variable. The weights must be the rows' sum, times those.
-void descend_by_rows(const Design& design, const RowLoss& loss, const double* targets, Index most_visits,
+void descend_by_rows(const Design& design, const ResidualLoss& loss, const double* targets, Index most_visits,
                      Sweeps& sweeps, double* dual, double* weights) {
     const RowData& rows = design.rows;
     const double epsilon = loss.epsilon;
@@ -101,7 +101,7 @@ void descend_by_rows(const Design& design, const RowLoss& loss, const double* ta
 }
 
 // The absolute penalty and a squared loss, by each weight. `columns` has a row for each weight.
-void descend_by_columns(const RowData& columns, const RowLoss& loss, Index most_visits, Sweeps& sweeps,
+void descend_by_columns(const RowData& columns, const ResidualLoss& loss, Index most_visits, Sweeps& sweeps,
                         double* residuals, double* weights) {
     const auto miss_of = [&](Index row) {
         const double miss = beyond(residuals[row], loss.epsilon);

@@ -159,12 +159,12 @@ int hullgap_project_on_simplex(double* values, Index count, Index width) {
     });
 }
 
-int hullgap_descend_by_rows(const Design* design, const RowLoss* loss, const double* targets, Index most_visits,
+int hullgap_descend_by_rows(const Design* design, const ResidualLoss* loss, const double* targets, Index most_visits,
                             Sweeps* sweeps, double* dual, double* weights) {
     return guarded([&] { descend_by_rows(*design, *loss, targets, most_visits, *sweeps, dual, weights); });
 }
 
-int hullgap_descend_by_columns(const RowData* columns, const RowLoss* loss, Index most_visits, Sweeps* sweeps,
+int hullgap_descend_by_columns(const RowData* columns, const ResidualLoss* loss, Index most_visits, Sweeps* sweeps,
                                double* residuals, double* weights) {
     return guarded([&] { descend_by_columns(*columns, *loss, most_visits, *sweeps, residuals, weights); });
 }

@@ -10,7 +10,7 @@ struct Design {
 };
 
 // Each row costs its cap times the part of its residual beyond `epsilon`, or times that part's square.
-struct RowLoss {
+struct ResidualLoss {
     const double* signs;  // of the residuals that cost; 0 where both do
     const double* caps;
     double epsilon;
@@ -20,7 +20,7 @@ struct RowLoss {
 
 // The loss with its kinks rounded off over `width`. A row whose residual is at a kink gets its share of its cap.
 struct Smoothing {
-    RowLoss loss;
+    ResidualLoss loss;
     const double* residuals;
     const double* shares;
     double width;
@@ -66,9 +66,9 @@ Slope slope_at(const Smoothing& smoothing, const double* falls, double step);
 void project_on_simplex(double* values, Index count);
 
 // descent.cpp. Each sweeps until it is solved, or until `sweeps.visits` has reached `most_visits`.
-void descend_by_rows(const Design& design, const RowLoss& loss, const double* targets, Index most_visits,
+void descend_by_rows(const Design& design, const ResidualLoss& loss, const double* targets, Index most_visits,
                      Sweeps& sweeps, double* dual, double* weights);
-void descend_by_columns(const RowData& columns, const RowLoss& loss, Index most_visits, Sweeps& sweeps,
+void descend_by_columns(const RowData& columns, const ResidualLoss& loss, Index most_visits, Sweeps& sweeps,
                         double* residuals, double* weights);
 void descend_jointly(const Design& design, const Index* labels, const double* caps, Index classes, Index most_visits,
                      Sweeps& sweeps, double* shares, double* weights);

@@ -58,7 +58,7 @@ inline Response response_to(const Smoothing& smoothing, const SomeRows& rows, La
 struct LaneSums {
     Lanes loss = {}, excess = {};
 
-    void add(const RowLoss& kind, const SomeRows& rows, Lanes shares) {
+    void add(const ResidualLoss& kind, const SomeRows& rows, Lanes shares) {
         const Lanes miss = size_of(rows.beyond(rows.residuals, kind.epsilon));
         const Lanes losses = kind.is_squared ? miss * miss : miss;
         const Lanes prices = kind.epsilon * size_of(shares) + (kind.is_squared ? shares * shares / 4 : Lanes{});

@@ -38,10 +38,10 @@ struct State {
     }
 };
 
-#define STATE                                                                                                  \
+#define STATE                                                                                                \
     double *s_gradient, double *s_dual, const double *s_lower, const double *s_upper, const Index *s_groups, \
         const Index *s_rows, const Index *s_active, Index s_count, int groups, double *s_summary
-#define UNPACK_STATE                                                                                  \
+#define UNPACK_STATE                                                                                 \
     const State state = {s_gradient, s_dual, s_lower, s_upper, s_groups, s_rows, s_active, s_count}; \
     Summary& summary = *(Summary*)s_summary
 
@@ -57,8 +57,8 @@ __device__ inline double scrambled(Index place, Index turn) {
 
 // Variables are dealt into buckets, a thread to each, which nominates its best for one list. The first lists are the
 // sides' worst violators. Any others are a sample of each side's violators, or the nearest to each seed.
-extern "C" __global__ void nominate(
-    STATE, int extra, double depth, Index turn, const double* seed_values, double* keys, Index* nominees) {
+extern "C" __global__ void nominate(STATE, int extra, double depth, Index turn, const double* seed_values, double* keys,
+                                    Index* nominees) {
     UNPACK_STATE;
     const int buckets = gridDim.x * THREADS, bucket = blockIdx.x * THREADS + threadIdx.x, list = blockIdx.y;
     const int side = list % (2 * groups);
@@ -131,8 +131,8 @@ __device__ inline double typical_value(const double* seed_values, Index count, i
 }
 
 // Whether each seed has `share` neighbours, whose values are `contrast` times a typical one.
-__device__ inline bool has_contrast(
-    const double* keys, const Index* lists, int share, const double* seed_values, Index count, double contrast) {
+__device__ inline bool has_contrast(const double* keys, const Index* lists, int share, const double* seed_values,
+                                    Index count, double contrast) {
     double near = 0, typical = 0;
     for (int seed = 0; seed < SEEDS; seed++) {
         if (share == 0 || lists[seed * CAPACITY + share - 1] < 0) return false;
@@ -146,10 +146,10 @@ __device__ inline bool has_contrast(
 
 // The block is the seeds' neighbours, or else the last block's free variables and a sample; and the worst violators.
 // What is left of `capacity` is padded with -1 as a place, and with a real row.
-extern "C" __global__ void __launch_bounds__(THREADS) assemble(
-    STATE, int extra, double extra_share, double contrast, Index turn, const double* seed_values, const double* keys,
-    const Index* lists, const Index* last_places, int last_capacity, Index* chosen_in, int capacity, Index* places,
-    Index* block_rows) {
+extern "C" __global__ void __launch_bounds__(THREADS)
+    assemble(STATE, int extra, double extra_share, double contrast, Index turn, const double* seed_values,
+             const double* keys, const Index* lists, const Index* last_places, int last_capacity, Index* chosen_in,
+             int capacity, Index* places, Index* block_rows) {
     UNPACK_STATE;
     const int sides = 2 * groups, near_share = (int)(extra_share * capacity) / SEEDS;
     const Index* extras = lists + sides * CAPACITY;
@@ -158,8 +158,9 @@ extern "C" __global__ void __launch_bounds__(THREADS) assemble(
         for (int list = 0; list < count; list++) block.take(most, [&](int i) { return from[list * CAPACITY + i]; });
     };
     const bool is_whole = state.count <= capacity;
-    const bool has_neighbours = !is_whole && extra == NEIGHBOURS &&
-                                has_contrast(keys + sides * CAPACITY, extras, near_share, seed_values, state.count, contrast);
+    const bool has_neighbours =
+        !is_whole && extra == NEIGHBOURS &&
+        has_contrast(keys + sides * CAPACITY, extras, near_share, seed_values, state.count, contrast);
     if (is_whole) {
         block.take(capacity, [&](int i) { return i < state.count ? state.active[i] : -1; });
     } else if (has_neighbours) {
@@ -189,9 +190,8 @@ struct Limits {
 };
 
 // The steps of cpu/smo.cpp, on a block's variables in shared memory. Returns their number.
-__device__ inline int take_steps(
-    const State& state, const Index* places, int size, int groups, const double* table, int stride, const Limits& limits,
-    double* weights) {
+__device__ inline int take_steps(const State& state, const Index* places, int size, int groups, const double* table,
+                                 int stride, const Limits& limits, double* weights) {
     __shared__ double gradient[CAPACITY], lower[CAPACITY], upper[CAPACITY], diagonal[CAPACITY];
     __shared__ char group_of[CAPACITY];
     __shared__ Best slots[3][WARPS];
@@ -244,15 +244,15 @@ __device__ inline int take_steps(
 
 // Solves the block in one thread block, and lists what changed as the terms of a kernel sum: their rows, their number,
 // and two lines of `capacity` coefficients. The second sums the terms' sizes, for the bound on a float32 sum's error.
-extern "C" __global__ void __launch_bounds__(THREADS) optimise(
-    STATE, const double* table, const Index* places, int capacity, double tolerance, double fraction, int max_steps,
-    double least_curvature, const double* scales, const double* anchor, const double* error_factors,
-    Index* changed_rows, Index* changed_count, REAL* coefficients) {
+extern "C" __global__ void __launch_bounds__(THREADS)
+    optimise(STATE, const double* table, const Index* places, int capacity, double tolerance, double fraction,
+             int max_steps, double least_curvature, const double* scales, const double* anchor,
+             const double* error_factors, Index* changed_rows, Index* changed_count, REAL* coefficients) {
     UNPACK_STATE;
     __shared__ double weights[CAPACITY];
     const int size = (int)summary.size;
-    const int steps =
-        take_steps(state, places, size, groups, table, capacity, {tolerance, fraction, max_steps, least_curvature}, weights);
+    const int steps = take_steps(state, places, size, groups, table, capacity,
+                                 {tolerance, fraction, max_steps, least_curvature}, weights);
 
     int count = 0;
     for (int k = threadIdx.x; k < size; k += THREADS) count += weights[k] != state.dual[places[k]];
@@ -291,9 +291,9 @@ struct Findings {
 
 // Takes the kernel sums [part, line, row] off the gradient, if there are any parts, and finds its extremes. Twins own
 // the same row. With one line every gradient has the same terms' size.
-extern "C" __global__ void __launch_bounds__(THREADS) update(
-    STATE, const double* sums, int parts, int lines, Index row_count, const Index* owners, double* term_sizes,
-    double* all_findings) {
+extern "C" __global__ void __launch_bounds__(THREADS)
+    update(STATE, const double* sums, int parts, int lines, Index row_count, const Index* owners, double* term_sizes,
+           double* all_findings) {
     UNPACK_STATE;
     __shared__ Best slots[MOST_SIDES][WARPS];
     Best best[MOST_SIDES];
@@ -310,7 +310,8 @@ extern "C" __global__ void __launch_bounds__(THREADS) update(
         state.gradient[k] -= change, term_sizes[k] += size;
         for (int side = 0; side < MOST_SIDES; side++) best[side].offer(state.key(k, side), (int)k);
         for (int group = 0; group < MOST_GROUPS; group++) {
-            if (state.groups[k] == group && state.is_free(k)) free_sums[group] += state.gradient[k], free_counts[group]++;
+            if (state.groups[k] == group && state.is_free(k))
+                free_sums[group] += state.gradient[k], free_counts[group]++;
         }
     }
     Findings findings;

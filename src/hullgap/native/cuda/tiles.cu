@@ -44,12 +44,13 @@ struct Formula {
     int count;
 };
 
-#define ROWS(x)                                                                                    \
+#define ROWS(x)                                                                                         \
     const REAL *x##_values, const int *x##_columns, const Index *x##_starts, const REAL *x##_own_terms, \
-        const double *x##_far_values, const int *x##_far_columns, const Index *x##_far_starts,     \
+        const double *x##_far_values, const int *x##_far_columns, const Index *x##_far_starts,          \
         const Index *x##_chosen, Index x##_count
-#define PACKED(x) \
-    {x##_values, x##_columns, x##_starts, x##_own_terms, x##_far_values, x##_far_columns, x##_far_starts, x##_chosen, x##_count}
+#define PACKED(x)                                                                \
+    {x##_values,      x##_columns,    x##_starts, x##_own_terms, x##_far_values, \
+     x##_far_columns, x##_far_starts, x##_chosen, x##_count}
 
 __device__ inline REAL profile(REAL m, const Formula& f) {
     if (PROFILE == EXP2) return exponential_profile<REAL>(m, f.parameters);
@@ -77,8 +78,8 @@ __device__ __noinline__ double far_exponent(const Rows& left, Index x, const Row
 }
 
 // value[a][b] becomes the kernel of target t0 + down + SIDE a and source s0 + across + SIDE b.
-__device__ inline void fill_tile(
-    const Rows& targets, Index t0, const Rows& sources, Index s0, const Formula& f, REAL (&value)[EACH][EACH]) {
+__device__ inline void fill_tile(const Rows& targets, Index t0, const Rows& sources, Index s0, const Formula& f,
+                                 REAL (&value)[EACH][EACH]) {
     __shared__ REAL mine[SIDE][TILE + 1], theirs[SIDE][TILE + 1];
     const int across = threadIdx.x % SIDE, down = threadIdx.x / SIDE;
 #pragma unroll
@@ -86,7 +87,8 @@ __device__ inline void fill_tile(
 #pragma unroll
         for (int b = 0; b < EACH; b++) {
             const Index x = targets.at(t0 + down + SIDE * a), z = sources.at(s0 + across + SIDE * b);
-            value[a][b] = MEASURE == DOT || SPARSE ? targets.own_terms[x] + sources.own_terms[z] : (REAL)(MEASURE >= SPLINE);
+            value[a][b] =
+                MEASURE == DOT || SPARSE ? targets.own_terms[x] + sources.own_terms[z] : (REAL)(MEASURE >= SPLINE);
             if (SPARSE) value[a][b] += sparse_dot(targets, x, sources, z);
         }
     }
@@ -112,9 +114,11 @@ __device__ inline void fill_tile(
                     if (MEASURE == DOT) value[a][b] += x * z;
                     if (MEASURE == SQUARED_DISTANCE) value[a][b] += (x - z) * (x - z);
                     if (MEASURE == ABSOLUTE_DISTANCE) value[a][b] += fabs(x - z);
-                    if (MEASURE == SPLINE) value[a][b] *= spline_factor<REAL>((x - z) * (REAL)f.scale, f.parameters, f.count);
+                    if (MEASURE == SPLINE)
+                        value[a][b] *= spline_factor<REAL>((x - z) * (REAL)f.scale, f.parameters, f.count);
                     if (MEASURE == DIRICHLET)
-                        value[a][b] *= dirichlet_factor<REAL>(x * z + mine[column + 1][i] * theirs[column + 1][j], (int)f.parameters[0]);
+                        value[a][b] *= dirichlet_factor<REAL>(x * z + mine[column + 1][i] * theirs[column + 1][j],
+                                                              (int)f.parameters[0]);
                 }
             }
         }
@@ -136,8 +140,9 @@ __device__ inline void fill_tile(
 }
 
 // out[target, source]. The grid is target tiles by source tiles.
-extern "C" __global__ void __launch_bounds__(SIDE * SIDE)
-    kernel_values(ROWS(t), ROWS(s), int width, double scale, double far_scale, const double* parameters, int count, double* out) {
+extern "C" __global__ void __launch_bounds__(SIDE* SIDE)
+    kernel_values(ROWS(t), ROWS(s), int width, double scale, double far_scale, const double* parameters, int count,
+                  double* out) {
     const Rows targets = PACKED(t), sources = PACKED(s);
     const Formula f = {width, scale, far_scale, parameters, count};
     const Index t0 = (Index)blockIdx.x * TILE, s0 = (Index)blockIdx.y * TILE;
@@ -154,10 +159,11 @@ extern "C" __global__ void __launch_bounds__(SIDE * SIDE)
 }
 
 // out[part, line, target] is the sum over the first `*used` sources, or all if that is more. The grid is target tiles
-// by parts of the sources. Each entry has one writer, so sums repeat exactly; and they are float64 whatever the tile is.
-extern "C" __global__ void __launch_bounds__(SIDE * SIDE) kernel_sums(
-    ROWS(t), ROWS(s), int width, double scale, double far_scale, const double* parameters, int count,
-    const REAL* coefficients, int lines, const Index* used, double* out) {
+// by parts of the sources. Each entry has one writer, so sums repeat exactly; and they are float64 whatever the tile
+// is.
+extern "C" __global__ void __launch_bounds__(SIDE* SIDE)
+    kernel_sums(ROWS(t), ROWS(s), int width, double scale, double far_scale, const double* parameters, int count,
+                const REAL* coefficients, int lines, const Index* used, double* out) {
     const Index stride = s_count;
     if (*used < s_count) s_count = *used;
     const Rows targets = PACKED(t), sources = PACKED(s);

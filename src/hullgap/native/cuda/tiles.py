@@ -8,7 +8,7 @@ import numpy as np
 from hullgap.arrays import Floats, Ints, dense, slices
 from hullgap.kernels.recipe import Measure
 from hullgap.native.cuda.runtime import THREADS, DeviceArray, free_bytes, function
-from hullgap.native.rows import RowData, Rows
+from hullgap.native.rows import RowData, TileRows
 from hullgap.native.sums import Terms
 from hullgap.native.threads import Team
 
@@ -24,9 +24,9 @@ _LONGEST_LAUNCH = 5e10  # multiplications between two looks at Ctrl-C
 
 
 class DeviceRows:
-    """`Rows` on the GPU. Rows of one transform have one layout, so any two can meet in a tile."""
+    """`TileRows` on the GPU. Rows of one transform have one layout, so any two can meet in a tile."""
 
-    def __init__(self, rows: Rows) -> None:
+    def __init__(self, rows: TileRows) -> None:
         data, formula = rows.data, rows.formula
         self.dtype = data.dtype
         is_sparse = data.is_sparse and (data.width > _FILLED_OUT_WIDTH or formula.measure != Measure.DOT)

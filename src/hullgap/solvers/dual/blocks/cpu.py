@@ -6,9 +6,9 @@ from hullgap import costs
 from hullgap.arrays import Floats, Ints, Mask
 from hullgap.matrices.base import Expansion
 from hullgap.native.rounds import ActiveSet, Rounds, select_violators
-from hullgap.native.rows import Rows
+from hullgap.native.rows import TileRows
 from hullgap.native.smo import NO_LIMIT, Smo, StopRule
-from hullgap.solvers.dual.blocks.leaps import Leap, Momentum, Newton
+from hullgap.solvers.dual.blocks.leaps import FaceNewton, Leap, Momentum
 from hullgap.solvers.dual.blocks.protocol import Survey
 from hullgap.solvers.dual.blocks.resident import ResidentBackend
 from hullgap.solvers.dual.blocks.selection import (
@@ -35,7 +35,7 @@ class CpuBackend(ResidentBackend):
 
     def __init__(self, shard: Shard, block_size: int, memory: float) -> None:
         self._momentum = Momentum()
-        self._newton = Newton(shard.matrix, min(block_size, len(shard.dual)), memory, shard.team)
+        self._newton = FaceNewton(shard.matrix, min(block_size, len(shard.dual)), memory, shard.team)
         self._rounds_until_search = 0  # for neighbours
         self._changed_share = 1.0  # of the last block
         self._depth = 0.0  # within which violators are sampled
@@ -116,7 +116,7 @@ class CpuBackend(ResidentBackend):
         shard, matrix, active = self._shard, self._shard.matrix, self._active
         places = select_violators(active.rising, active.falling, self._block_size, self._carried)
         block, dual, own_rows = active.variables.take(places), active.dual[places], np.arange(len(places))
-        values = Rows.looked_up(matrix.block(block.rows, block.rows, shard.team), own_rows)
+        values = TileRows.looked_up(matrix.block(block.rows, block.rows, shard.team), own_rows)
         smo = Smo(values, matrix.diagonal[block.rows], matrix.scales[block.rows], matrix.least_curvature)
         own_block = block._replace(rows=own_rows)
         steps, _ = smo.solve_block(own_block, shard.group_count, dual, active.gradient[places], rule, shard.team)

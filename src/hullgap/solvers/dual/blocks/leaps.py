@@ -83,7 +83,7 @@ class Momentum:
         return None if dual is None else Leap(dual, self._momentum * move, self._momentum * change)
 
 
-class Newton:
+class FaceNewton:
     """Solve for the free variables exactly, whenever SMO has cost as much and has left them nearly the same ones."""
 
     def __init__(self, matrix: KernelMatrix, block_size: int, memory: float, team: Team) -> None:

@@ -19,7 +19,7 @@ from hullgap.native.variables import Variables
 _BOUND_SHARE = 0.5  # of its slack, which a prediction takes from a variable that will end at that bound
 
 
-class Start(NamedTuple):
+class PathStart(NamedTuple):
     """Where a path begins. It is the same for every share of the variables."""
 
     lower_shares: Floats  # for each group, the share of a variable's box that lies below it
@@ -50,7 +50,7 @@ class Barrier:
     and `advance`, in that order.
     """
 
-    def __init__(self, variables: Variables, start: Start, lengths: Floats) -> None:
+    def __init__(self, variables: Variables, start: PathStart, lengths: Floats) -> None:
         self.variables = variables
         box = variables.upper - variables.lower
         lower_slack = box * start.lower_shares[variables.groups]

@@ -17,7 +17,7 @@ from hullgap.matrices.features import score_noise
 from hullgap.native.threads import Team
 from hullgap.native.variables import Variables
 from hullgap.results import Status
-from hullgap.solvers.dual.interior.barrier import Start
+from hullgap.solvers.dual.interior.barrier import PathStart
 from hullgap.solvers.dual.interior.basic import polish, purify
 from hullgap.solvers.dual.interior.mehrotra import Iterate
 from hullgap.solvers.dual.interior.paths import FeaturePath, FeatureShard, Shards
@@ -43,7 +43,7 @@ def solve_in_features(features: Features, problem: Problem, settings: Settings) 
     if features.coordinates.shape[1] > problem.size:
         return _solve_in_span(features, problem, settings)
 
-    def solve_from(start: Start, typical_value: float, remaining: Settings) -> Solution:
+    def solve_from(start: PathStart, typical_value: float, remaining: Settings) -> Solution:
         return best_along(_FeatureProposer(features, problem, start, remaining.team), problem, remaining, typical_value)
 
     return from_each_start(solve_from, problem, np.sqrt(squared_lengths(features.coordinates)), settings)
@@ -81,7 +81,7 @@ def basic_solution(
 class LocalShards(Shards):
     """The shards of the variables on this machine, which a team's threads work on side by side."""
 
-    def __init__(self, coordinates: Matrix, variables: Variables, start: Start, team: Team) -> None:
+    def __init__(self, coordinates: Matrix, variables: Variables, start: PathStart, team: Team) -> None:
         parts = slices(len(variables.rows), _shard_rows(coordinates))
         self._shards = shards = [FeatureShard(coordinates[part], variables.take(part), start) for part in parts]
 
@@ -109,7 +109,7 @@ class LocalShards(Shards):
 class _FeatureProposer:
     """A `Proposer` in features."""
 
-    def __init__(self, features: Features, problem: Problem, start: Start, team: Team) -> None:
+    def __init__(self, features: Features, problem: Problem, start: PathStart, team: Team) -> None:
         self._features, self._problem, self._team = features, problem, team
         self._shards = LocalShards(features.coordinates, problem.variables, start, team)
         self.path = FeaturePath(self._shards, problem.size, features.coordinates.shape[1], problem.totals)

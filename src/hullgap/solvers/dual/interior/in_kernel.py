@@ -7,7 +7,7 @@ import numpy as np
 from hullgap.arrays import EPSILON, Floats, Mask
 from hullgap.matrices.base import Expansion, KernelMatrix
 from hullgap.native.threads import Team
-from hullgap.solvers.dual.interior.barrier import Start
+from hullgap.solvers.dual.interior.barrier import PathStart
 from hullgap.solvers.dual.interior.mehrotra import Iterate
 from hullgap.solvers.dual.interior.paths import KernelPath
 from hullgap.solvers.dual.interior.proposals import Proposal, best_along
@@ -25,7 +25,7 @@ _POLISHING_STEPS = 2  # a solve for the free variables, and one of iterative ref
 def solve_in_kernel(matrix: KernelMatrix, problem: Problem, settings: Settings, whole: bool = True) -> Solution:
     """Return the problem's solution. One that is not ``whole``, but part of another, has no gap of its own."""
 
-    def solve_from(start: Start, typical_value: float, remaining: Settings) -> Solution:
+    def solve_from(start: PathStart, typical_value: float, remaining: Settings) -> Solution:
         proposer = _KernelProposer(matrix, problem, start, remaining.team, whole)
         return best_along(proposer, problem, remaining, typical_value)
 
@@ -46,7 +46,7 @@ def assess_in_kernel(
 class _KernelProposer:
     """A `Proposer` in the kernel's values. Its path sees them centred; its proposals are judged on the matrix."""
 
-    def __init__(self, matrix: KernelMatrix, problem: Problem, start: Start, team: Team, whole: bool) -> None:
+    def __init__(self, matrix: KernelMatrix, problem: Problem, start: PathStart, team: Team, whole: bool) -> None:
         self._matrix, self._problem, self._team, self._whole = matrix, problem, team, whole
         variables = problem.variables
         self._scales = np.maximum(matrix.scales[variables.rows], matrix.typical_scale or 1.0)

@@ -18,7 +18,7 @@ _CENTRING_POWER = 3
 _TRUST_PER_STEP = 4  # a short prediction says little about the square term
 
 
-class Path(Protocol):
+class CentralPath(Protocol):
     """Owns the Newton system of ``size`` variables. They may lie in several barriers, on several machines."""
 
     size: int
@@ -42,7 +42,7 @@ class Iterate(NamedTuple):
     is_last: bool
 
 
-def follow(path: Path) -> Iterator[Iterate]:
+def follow(path: CentralPath) -> Iterator[Iterate]:
     """Take Newton steps until they no longer help, and yield after each prediction."""
     step = 0.0
     least_complementarity = math.inf

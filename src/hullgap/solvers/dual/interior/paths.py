@@ -13,7 +13,7 @@ import numpy as np
 from hullgap.arrays import Floats, Matrix, squared_lengths
 from hullgap.matrices.features import weighted_square
 from hullgap.native.variables import Variables
-from hullgap.solvers.dual.interior.barrier import Barrier, Centring, Prediction, Start
+from hullgap.solvers.dual.interior.barrier import Barrier, Centring, PathStart, Prediction
 from hullgap.solvers.dual.interior.systems import BorderedSystem, Cholesky, membership
 
 
@@ -30,7 +30,7 @@ class NormalEquations(NamedTuple):
 class FeatureShard:
     """Some variables with their rows' coordinates. It does their share of each stage of a `FeaturePath`."""
 
-    def __init__(self, coordinates: Matrix, variables: Variables, start: Start) -> None:
+    def __init__(self, coordinates: Matrix, variables: Variables, start: PathStart) -> None:
         self.barrier = Barrier(variables, start, np.sqrt(squared_lengths(coordinates)))
         self._coordinates = coordinates
         self._transposed = coordinates.T
@@ -94,7 +94,7 @@ class Shards:
 
 
 class FeaturePath:
-    """A `Path` whose system has the order of the features.
+    """A `CentralPath` whose system has the order of the features.
 
     It keeps ``coef`` as an unknown of its own, which would lose its digits if it were summed from the variables.
     """
@@ -135,9 +135,9 @@ class FeaturePath:
 
 
 class KernelPath:
-    """A `Path` whose system has the order of the variables. ``values`` is their positive semidefinite matrix."""
+    """A `CentralPath` whose system has the order of the variables. ``values`` is their positive semidefinite matrix."""
 
-    def __init__(self, values: Floats, variables: Variables, totals: Floats, start: Start, lengths: Floats) -> None:
+    def __init__(self, values: Floats, variables: Variables, totals: Floats, start: PathStart, lengths: Floats) -> None:
         self.size = len(values)
         self.barrier = Barrier(variables, start, lengths)
         self._values, self._totals = values, totals

@@ -13,7 +13,7 @@ import numpy as np
 
 from hullgap.arrays import Floats
 from hullgap.results import Status
-from hullgap.solvers.dual.interior.mehrotra import Iterate, Path, follow
+from hullgap.solvers.dual.interior.mehrotra import CentralPath, Iterate, follow
 from hullgap.solvers.dual.optimality import Assessment
 from hullgap.solvers.dual.problem import Problem
 from hullgap.solvers.dual.solution import Solution
@@ -55,7 +55,7 @@ class Proposer(Protocol):
     """A path, and the answers that can be read from where it stands."""
 
     @property
-    def path(self) -> Path: ...
+    def path(self) -> CentralPath: ...
 
     def basic_proposals(self, iterate: Iterate) -> Iterator[Proposal]:
         """Yield the basic solutions that the last prediction points to, the likeliest first."""

@@ -9,7 +9,7 @@ import numpy as np
 from hullgap.arrays import Floats
 from hullgap.matrices.typical import typical_size
 from hullgap.results import Status
-from hullgap.solvers.dual.interior.barrier import Start
+from hullgap.solvers.dual.interior.barrier import PathStart
 from hullgap.solvers.dual.problem import Problem
 from hullgap.solvers.dual.solution import Solution
 from hullgap.solvers.settings import Settings
@@ -36,7 +36,7 @@ class BoxSums(NamedTuple):
         return self.upper - self.lower
 
 
-def even_start(problem: Problem, sums: BoxSums, typical_value: float) -> Start:
+def even_start(problem: Problem, sums: BoxSums, typical_value: float) -> PathStart:
     """Return the start with all of a group's variables equally far along their boxes.
 
     They are off the bounds even if the totals forbid it. ``typical_value`` is a typical row's squared length.
@@ -44,11 +44,11 @@ def even_start(problem: Problem, sums: BoxSums, typical_value: float) -> Start:
     slacks = np.array([problem.totals - sums.lower, sums.upper - problem.totals])
     shares = np.maximum(slacks / sums.widths, _LEAST_SLACK / sums.sizes)
     lower_shares, upper_shares = shares / shares.sum(axis=0)
-    return Start(lower_shares, upper_shares, _gradient_size(problem, typical_value))
+    return PathStart(lower_shares, upper_shares, _gradient_size(problem, typical_value))
 
 
 def from_each_start(
-    solve: Callable[[Start, float, Settings], Solution], problem: Problem, lengths: Floats, settings: Settings
+    solve: Callable[[PathStart, float, Settings], Solution], problem: Problem, lengths: Floats, settings: Settings
 ) -> Solution:
     """Return what ``solve`` gives from the likelier start; or, if that stalls, the better of the two.
 
@@ -67,7 +67,7 @@ def from_each_start(
     return replace(best, steps=steps, status=second.status)
 
 
-def _starts(problem: Problem, lengths: Floats, typical_length: float) -> list[Start]:
+def _starts(problem: Problem, lengths: Floats, typical_length: float) -> list[PathStart]:
     """Return the even start and, if any row is long, one with such rows' variables near zero; the likelier first.
 
     A lone far row's variable ends at zero or near it, and until then it drowns the others in the linear systems.

@@ -11,7 +11,7 @@ from hullgap.results import Status
 from hullgap.solvers.primal.landmarks.problem import SpanProblem
 from hullgap.solvers.primal.linear.directions import factored_direction
 from hullgap.solvers.primal.linear.newton import Newton
-from hullgap.solvers.primal.linear.problem import Point, Record
+from hullgap.solvers.primal.linear.problem import BestSoFar, PrimalDual
 from hullgap.solvers.primal.linear.samples import SamplePlan, start_from_samples
 from hullgap.solvers.primal.linear.schedule import WARM_WIDTH, LinearSolution
 from hullgap.solvers.settings import Settings
@@ -22,7 +22,7 @@ _SAMPLES = SamplePlan(rows_per_weight=3, stages=1, step_growth=1, widths=(1.0, 1
 def descend_on_span(problem: SpanProblem, settings: Settings) -> LinearSolution:
     """Solve to the relative duality gap ``tol``. If there is no time for all the rows, a sample's plane stands."""
     rough = start_from_samples(problem, _SAMPLES, factored_direction, settings)
-    record = Record(problem, rough.steps)
+    record = BestSoFar(problem, rough.steps)
     _descend(problem, record, settings, rough.weights, rough.shares, rough.width)
     solution = LinearSolution.of(record, settings)
     if solution.status == Status.STALLED and problem.design.may_round:
@@ -30,10 +30,10 @@ def descend_on_span(problem: SpanProblem, settings: Settings) -> LinearSolution:
     return solution.or_else(rough.weights)
 
 
-def finish_on_span(problem: SpanProblem, start: Point, steps: int, settings: Settings) -> LinearSolution:
+def finish_on_span(problem: SpanProblem, start: PrimalDual, steps: int, settings: Settings) -> LinearSolution:
     """Do the same in float64 alone, from a start near the optimum that has taken so many steps."""
     problem = replace(problem, design=replace(problem.design, may_round=False))
-    record = Record(problem, steps)
+    record = BestSoFar(problem, steps)
     with np.errstate(all="ignore"), suppress(OutOfTime):
         record.offer(start)
     if record.gap > settings.tol:
@@ -42,7 +42,7 @@ def finish_on_span(problem: SpanProblem, start: Point, steps: int, settings: Set
 
 
 def _descend(
-    problem: SpanProblem, record: Record, settings: Settings, weights: Floats, shares: Floats | None, width: float
+    problem: SpanProblem, record: BestSoFar, settings: Settings, weights: Floats, shares: Floats | None, width: float
 ) -> None:
     newton = Newton(problem, factored_direction, settings.tol, record, settings)
     with np.errstate(all="ignore"), suppress(OutOfTime, np.linalg.LinAlgError):  # what overflows is never recorded

@@ -17,7 +17,7 @@ from hullgap.solvers.dual.problem import Problem
 from hullgap.solvers.primal.landmarks.descent import descend_on_span, finish_on_span
 from hullgap.solvers.primal.landmarks.feature_span import FeatureSpan
 from hullgap.solvers.primal.landmarks.problem import SpanProblem
-from hullgap.solvers.primal.linear.problem import Point, Record
+from hullgap.solvers.primal.linear.problem import BestSoFar, PrimalDual
 from hullgap.solvers.primal.linear.schedule import WARM_WIDTH, LinearSolution
 from hullgap.solvers.settings import Settings
 
@@ -65,7 +65,7 @@ def _solved(problem: SpanProblem, settings: Settings, earlier: LinearSolution | 
             shares = problem.shares_for(problem.residuals(weights), WARM_WIDTH * problem.unit)
         except OutOfTime:
             return earlier
-        return finish_on_span(problem, Point(weights, shares), earlier.steps, settings)
+        return finish_on_span(problem, PrimalDual(weights, shares), earlier.steps, settings)
     if problem.design.count > max(FEW_ROWS, _FEW_PER_LANDMARK * problem.design.span.rank):
         solution = descend_on_span(problem, settings)
         if solution.status != Status.STALLED or not _has_room_for_features(problem, settings):
@@ -83,7 +83,7 @@ def _has_room_for_features(problem: SpanProblem, settings: Settings) -> bool:
 
 
 def _solve_by_the_dual(problem: SpanProblem, settings: Settings) -> LinearSolution:
-    record = Record(problem)
+    record = BestSoFar(problem)
     if record.gap == 0:
         return LinearSolution.of(record, settings)
     try:
@@ -93,7 +93,7 @@ def _solve_by_the_dual(problem: SpanProblem, settings: Settings) -> LinearSoluti
     return finish_on_span(problem, *_by_the_dual(problem, coordinates, settings), settings)
 
 
-def _by_the_dual(problem: SpanProblem, coordinates: Floats, settings: Settings) -> tuple[Point, int]:
+def _by_the_dual(problem: SpanProblem, coordinates: Floats, settings: Settings) -> tuple[PrimalDual, int]:
     """Return what the exact solver finds under the linear kernel on the coordinates, and its steps."""
     matrix, dual_problem = LinearMatrix(coordinates), _dual_of(problem)
     solution = solve_problem(
@@ -102,7 +102,7 @@ def _by_the_dual(problem: SpanProblem, coordinates: Floats, settings: Settings) 
     dual = np.bincount(dual_problem.variables.rows, solution.dual, len(coordinates))
     normal = matrix.centred.T @ dual if solution.coef is None else solution.coef
     intercept = matrix.intercepts(solution.biases, normal[None], np.zeros(1))
-    return Point(np.append(normal, intercept), np.clip(dual / problem.caps, -1, 1)), solution.steps
+    return PrimalDual(np.append(normal, intercept), np.clip(dual / problem.caps, -1, 1)), solution.steps
 
 
 def _dual_of(problem: SpanProblem) -> Problem:

@@ -8,7 +8,7 @@ from hullgap.arrays import Array, Floats, Matrix, as_matrix, slices
 from hullgap.kernels import Kernel, Linear
 from hullgap.matrices.columns import columns_to_keep, dropped_factors
 from hullgap.matrices.transform import RowTransform
-from hullgap.native.rows import Rows
+from hullgap.native.rows import TileRows
 from hullgap.native.sums import Terms, kernel_sums, kernel_values
 from hullgap.native.threads import Team
 
@@ -90,7 +90,7 @@ class Span:
             values[:, panel] = values[:, : panel.stop] @ whitening[panel, : panel.stop].T
         return values
 
-    def prepared(self, X: Matrix, float32: bool) -> tuple[Rows, Floats | None]:
+    def prepared(self, X: Matrix, float32: bool) -> tuple[TileRows, Floats | None]:
         """Return the rows for the compiled loops, and what their dropped columns multiply their values by."""
         X = as_matrix(X)
         return self._transform.rows(self._columns.narrowed(X), float32), dropped_factors(self._columns, self.kernel, X)

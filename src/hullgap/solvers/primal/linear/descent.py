@@ -8,7 +8,7 @@ import numpy as np
 from hullgap import costs
 from hullgap.native.linear import Sweeps
 from hullgap.solvers.primal.linear.joint_loss import JointProblem
-from hullgap.solvers.primal.linear.problem import LinearProblem, Point, Record
+from hullgap.solvers.primal.linear.problem import BestSoFar, LinearProblem, PrimalDual
 from hullgap.solvers.primal.linear.row_loss import PlaneProblem
 from hullgap.solvers.settings import Progress, Settings
 
@@ -23,8 +23,8 @@ def can_descend(problem: LinearProblem) -> bool:
 
 
 def descend_by_coordinates(
-    problem: LinearProblem, start: Point, most_passes: int, seed: int, record: Record, settings: Settings
-) -> Point:
+    problem: LinearProblem, start: PrimalDual, most_passes: int, seed: int, record: BestSoFar, settings: Settings
+) -> PrimalDual:
     """Improve the record until both the violation and the gap are within ``tol``. Return the last point.
 
     A step is as many visits as there are coordinates, though settled ones are left out.
@@ -53,7 +53,9 @@ def descend_by_coordinates(
     return point()
 
 
-def _prepare(problem: LinearProblem, start: Point, sweeps: Sweeps) -> tuple[Callable[[int], None], Callable[[], Point]]:
+def _prepare(
+    problem: LinearProblem, start: PrimalDual, sweeps: Sweeps
+) -> tuple[Callable[[int], None], Callable[[], PrimalDual]]:
     """Return a function that sweeps up to a number of visits, and one that gives the point reached."""
     rows = problem.stored.rows
     if isinstance(problem, JointProblem):
@@ -61,17 +63,17 @@ def _prepare(problem: LinearProblem, start: Point, sweeps: Sweeps) -> tuple[Call
         by_class = weights.reshape(-1, problem.class_count)
         return (
             lambda visits: sweeps.jointly(rows, problem.labels, problem.caps, visits, shares, by_class),
-            lambda: Point(weights, shares),
+            lambda: PrimalDual(weights, shares),
         )
     assert isinstance(problem, PlaneProblem)
     if problem.is_l1:
         columns, weights, residuals = problem.stored.columns(), start.weights.copy(), problem.residuals(start.weights)
         return (
             lambda visits: sweeps.by_columns(columns, problem.row_loss, visits, residuals, weights),
-            lambda: Point(weights, problem.smoothed(residuals, start.shares, problem.unit).shares),
+            lambda: PrimalDual(weights, problem.smoothed(residuals, start.shares, problem.unit).shares),
         )
     dual, weights = problem.caps * start.shares, problem.pull(start.shares)
     return (
         lambda visits: sweeps.by_rows(rows, problem.row_loss, problem.targets, visits, dual, weights),
-        lambda: Point(weights, np.asarray(dual / problem.caps)),
+        lambda: PrimalDual(weights, np.asarray(dual / problem.caps)),
     )

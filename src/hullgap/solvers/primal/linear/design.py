@@ -46,7 +46,7 @@ class Products(ABC):
         return np.diagonal(self.weighted_square(factors))
 
 
-class Design(Products):
+class DesignMatrix(Products):
     """The products of stored rows, which are never copied as a whole nor made dense."""
 
     def __init__(self, X: Matrix, constant: float, team: Team, rows: DesignRows | None = None) -> None:
@@ -56,11 +56,11 @@ class Design(Products):
         self.pass_work = costs.design_pass_work(self.count, X.size, sp.issparse(X))
         self._threads = team.threads_for(self.pass_work)
 
-    def on_rows(self, rows: Ints) -> "Design":
-        return Design(self.X[rows], self.constant, self.team)
+    def on_rows(self, rows: Ints) -> "DesignMatrix":
+        return DesignMatrix(self.X[rows], self.constant, self.team)
 
-    def with_team(self, team: Team) -> "Design":
-        return Design(self.X, self.constant, team, self.rows)
+    def with_team(self, team: Team) -> "DesignMatrix":
+        return DesignMatrix(self.X, self.constant, team, self.rows)
 
     def times(self, weights: Floats) -> Floats:
         if weights.ndim == 1:

@@ -8,7 +8,7 @@ import numpy as np
 
 from hullgap.arrays import Floats, Ints, Mask
 from hullgap.native.linear import project_on_simplex
-from hullgap.solvers.primal.linear.problem import EDGE, LinearProblem, Point, SmoothedLoss
+from hullgap.solvers.primal.linear.problem import EDGE, LinearProblem, PrimalDual, SmoothedLoss
 
 
 @dataclass(frozen=True)
@@ -70,15 +70,15 @@ class JointProblem(LinearProblem):
     def smoothed(self, residuals: Floats, shares: Floats, width: float) -> SmoothedLoss:
         return _SmoothedJoint(self, residuals, shares, width)
 
-    def start_from(self, planes: Floats, shares: Floats | None) -> Point | None:
+    def start_from(self, planes: Floats, shares: Floats | None) -> PrimalDual | None:
         if len(planes) == 1:  # the difference of two, whose sum is zero at the optimum
             planes = np.vstack([-planes, planes]) / 2
         if len(planes) != self.class_count:
             return None
         weights = planes.T.flatten()
         if shares is None or shares.shape != (len(self.labels), self.class_count):
-            return Point(weights, self.shares_for(self.residuals(weights), EDGE))
-        return Point(weights, shares.copy())
+            return PrimalDual(weights, self.shares_for(self.residuals(weights), EDGE))
+        return PrimalDual(weights, shares.copy())
 
 
 class _SmoothedJoint(SmoothedLoss):

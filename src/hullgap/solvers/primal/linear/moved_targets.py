@@ -11,7 +11,7 @@ import numpy as np
 
 from hullgap.arrays import Floats
 from hullgap.results import Status
-from hullgap.solvers.primal.linear.problem import Point
+from hullgap.solvers.primal.linear.problem import PrimalDual
 from hullgap.solvers.primal.linear.row_loss import PlaneProblem
 from hullgap.solvers.primal.linear.schedule import LinearSolution, Preferences, solve_linear
 from hullgap.solvers.settings import Settings
@@ -20,7 +20,7 @@ _FAR = 1e4  # times the size of a typical target
 
 
 def solve_with_targets_in_reach(
-    problem: PlaneProblem, start: Point | None, preferences: Preferences, settings: Settings
+    problem: PlaneProblem, start: PrimalDual | None, preferences: Preferences, settings: Settings
 ) -> LinearSolution:
     """Return the solution of a regression. Its objective and its gap hold for the targets where they really lie."""
     sizes = np.abs(problem.targets)

@@ -16,7 +16,7 @@ from hullgap.arrays import EPSILON, Floats
 from hullgap.native.threads import Team
 from hullgap.solvers.primal.linear.directions import line_search
 from hullgap.solvers.primal.linear.penalties import Penalty
-from hullgap.solvers.primal.linear.problem import LinearProblem, Objective, Point, Record, SmoothedLoss
+from hullgap.solvers.primal.linear.problem import BestSoFar, LinearProblem, PrimalDual, PrimalObjective, SmoothedLoss
 from hullgap.solvers.settings import NO_STEP_LIMIT, Progress, Settings
 
 FindDirection = Callable[[SmoothedLoss, Floats, Floats, Team], Floats]
@@ -54,10 +54,10 @@ class _Stage(NamedTuple):
 class Newton:
     """Improves the record until its gap is at most ``aim``, a limit is reached, or rounding stops progress."""
 
-    problem: Objective
+    problem: PrimalObjective
     find_direction: FindDirection
     aim: float
-    record: Record
+    record: BestSoFar
     settings: Settings
 
     def descend(self, weights: Floats, shares: Floats | None, width: float, most_stages: int = NO_STEP_LIMIT) -> None:
@@ -76,7 +76,7 @@ class Newton:
             stage = self._on_some_rows(before, last_residuals, width) or self._on_all_rows(before, width)
             last_residuals = before.residuals
             answer = stage.penalty.answer()
-            record.offer(Point(answer, stage.shares), None if problem.is_l1 else stage.residuals, stage.pull)
+            record.offer(PrimalDual(answer, stage.shares), None if problem.is_l1 else stage.residuals, stage.pull)
             if self.settings.watch:
                 self.settings.watch(Progress(record.steps, record.gap))
 

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from hullgap.arrays import Floats
-from hullgap.native.linear import RowLoss, Smoothing
+from hullgap.native.linear import ResidualLoss, Smoothing
 
 _DAMPING = 1e-3  # over its size, the curvature that a weight is given away from the kink, so that a step is finite
 
@@ -105,7 +105,7 @@ class Lasso(Penalty):
 
     def __init__(self, mean_squares: Floats, weights: Floats, width: float) -> None:
         self._sizes = np.where(mean_squares > 0, np.sqrt(mean_squares), 1.0)  # of the columns
-        self._loss = RowLoss(np.zeros(len(weights)), 1 / self._sizes, 0.0, False)
+        self._loss = ResidualLoss(np.zeros(len(weights)), 1 / self._sizes, 0.0, False)
         self.weights, self.pull = weights, -np.sign(weights)
         self.recentre(width)
 

@@ -13,7 +13,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from hullgap.arrays import EPSILON, Floats, Ints
-from hullgap.solvers.primal.linear.design import Design, Products
+from hullgap.solvers.primal.linear.design import DesignMatrix, Products
 from hullgap.solvers.primal.linear.penalties import Lasso, Penalty, Ridge
 
 EDGE = 1e-3
@@ -22,7 +22,7 @@ EDGE = 1e-3
 _ROUNDING = 1e-13  # of an objective
 
 
-class Point(NamedTuple):
+class PrimalDual(NamedTuple):
     """Primal and dual variables."""
 
     weights: Floats  # flat
@@ -78,8 +78,8 @@ class SmoothedLoss(ABC):
         """Move along the line."""
 
 
-class Objective(ABC):
-    """What Newton's method and the `Record` see of a problem. They never look inside its residuals or its shares."""
+class PrimalObjective(ABC):
+    """What Newton's method and the `BestSoFar` see of a problem. They never look inside its residuals or its shares."""
 
     is_l1: bool
     unit: float  # the size of a typical residual
@@ -130,10 +130,10 @@ class Objective(ABC):
         """Return shares that are guessed from the residuals alone, by a smoothing of that width."""
         return self.smoothed(residuals, self.zero_shares(), width).shares
 
-    def origin(self) -> Point:
-        return Point(np.zeros(self.size), self.zero_shares())
+    def origin(self) -> PrimalDual:
+        return PrimalDual(np.zeros(self.size), self.zero_shares())
 
-    def standing(self, point: Point, residuals: Floats, pull: Floats) -> Standing:
+    def standing(self, point: PrimalDual, residuals: Floats, pull: Floats) -> Standing:
         """Return the objective and the gap of a point. The gap is a sum of terms that are not negative."""
         if self.has_free_intercept:
             return self._standing_when_balanced(point, residuals, pull)
@@ -149,7 +149,7 @@ class Objective(ABC):
         loss, excess = self.loss_and_excess(residuals, shares, shrink)
         return Standing(float(penalty + loss), float(mismatch + excess))
 
-    def _standing_when_balanced(self, point: Point, residuals: Floats, pull: Floats) -> Standing:
+    def _standing_when_balanced(self, point: PrimalDual, residuals: Floats, pull: Floats) -> Standing:
         """Shares bound nothing while they pull on a free intercept. So allow for cutting those of the stronger sign."""
         normal, imbalance = point.weights[:-1], abs(pull[-1])
         loss, excess = self.loss_and_excess(residuals, point.shares)
@@ -160,7 +160,7 @@ class Objective(ABC):
 
 
 @dataclass(frozen=True)
-class LinearProblem(Objective):
+class LinearProblem(PrimalObjective):
     """A problem whose rows are in this process, with a residual and a share for each."""
 
     design: Products
@@ -177,13 +177,13 @@ class LinearProblem(Objective):
         """Return how far each row's residual may move before its share must change."""
 
     @abstractmethod
-    def start_from(self, planes: Floats, shares: Floats | None) -> Point | None:
+    def start_from(self, planes: Floats, shares: Floats | None) -> PrimalDual | None:
         """Return a point with these planes, which have a row each, and with the shares if they are allowed here."""
 
     @property
-    def stored(self) -> Design:
+    def stored(self) -> DesignMatrix:
         """The rows themselves, which every method but Newton's needs."""
-        assert isinstance(self.design, Design)
+        assert isinstance(self.design, DesignMatrix)
         return self.design
 
     @property
@@ -207,10 +207,10 @@ class LinearProblem(Objective):
         return replace(sample, caps=sample.caps * (self.caps.sum() / sample.caps.sum()))
 
 
-class Record:
+class BestSoFar:
     """The best weights and the best lower bound so far, which need not come from one point."""
 
-    def __init__(self, problem: Objective, steps: int = 0) -> None:
+    def __init__(self, problem: PrimalObjective, steps: int = 0) -> None:
         self._problem = problem
         self.point = problem.origin()
         self.objective = problem.loss_and_excess(problem.residuals(self.point.weights), self.point.shares)[0]
@@ -224,7 +224,7 @@ class Record:
             return 1.0 if self.objective > 0 else 0.0
         return max(self._excess, 0.0) / self.objective
 
-    def offer(self, point: Point, residuals: Floats | None = None, pull: Floats | None = None) -> None:
+    def offer(self, point: PrimalDual, residuals: Floats | None = None, pull: Floats | None = None) -> None:
         """Keep what is better of a point. One that has overflowed has nothing."""
         residuals = self._problem.residuals(point.weights) if residuals is None else residuals
         pull = self._problem.pull(point.shares) if pull is None else pull
@@ -243,4 +243,4 @@ class Record:
         elif (rebased := excess - (objective - self.objective)) < self._excess:
             self._excess = max(rebased, EPSILON * objective)
             shares = point.shares.copy()
-        self.point = Point(weights, shares)
+        self.point = PrimalDual(weights, shares)

@@ -7,13 +7,13 @@ import numpy as np
 from scipy.linalg import qr
 
 from hullgap.arrays import Floats, as_matrix, dense
-from hullgap.solvers.primal.linear.design import Design
-from hullgap.solvers.primal.linear.problem import LinearProblem, Point, Record
+from hullgap.solvers.primal.linear.design import DesignMatrix
+from hullgap.solvers.primal.linear.problem import BestSoFar, LinearProblem, PrimalDual
 
 _MOST_DENSE_ENTRIES = 2**24
 _FEWEST_COLUMNS = 64  # of a working set
 
-Solve = Callable[[LinearProblem, Point], Point]
+Solve = Callable[[LinearProblem, PrimalDual], PrimalDual]
 
 
 def has_row_basis(problem: LinearProblem) -> bool:
@@ -22,17 +22,19 @@ def has_row_basis(problem: LinearProblem) -> bool:
     return not problem.is_l1 and design.count < design.width and design.count * design.width <= _MOST_DENSE_ENTRIES
 
 
-def solve_in_row_basis(problem: LinearProblem, start: Point, solve: Solve, record: Record) -> None:
+def solve_in_row_basis(problem: LinearProblem, start: PrimalDual, solve: Solve, record: BestSoFar) -> None:
     """Solve in an orthonormal basis of the rows. Sorting and pivoting keep small columns' digits beside large ones."""
     design = problem.stored
     columns = np.vstack([dense(design.X).T, np.full(design.count, design.constant)])
     order = np.argsort(-np.abs(columns).max(axis=1), kind="stable")
     sorted_basis, triangle, pivots = qr(columns[order], mode="economic", pivoting=True, check_finite=False)
     basis = sorted_basis[np.argsort(order)]
-    reduced = replace(problem, design=Design(np.ascontiguousarray(triangle.T[np.argsort(pivots)]), 0.0, design.team))
+    reduced = replace(
+        problem, design=DesignMatrix(np.ascontiguousarray(triangle.T[np.argsort(pivots)]), 0.0, design.team)
+    )
     coordinates = basis.T @ start.weights.reshape(design.width, -1)
-    weights, shares = solve(reduced, Point(_with_blank_intercept(coordinates), start.shares))
-    record.offer(Point((basis @ weights.reshape(design.count + 1, -1)[:-1]).ravel(), shares))
+    weights, shares = solve(reduced, PrimalDual(_with_blank_intercept(coordinates), start.shares))
+    record.offer(PrimalDual((basis @ weights.reshape(design.count + 1, -1)[:-1]).ravel(), shares))
 
 
 def _with_blank_intercept(weights: Floats) -> Floats:
@@ -40,7 +42,7 @@ def _with_blank_intercept(weights: Floats) -> Floats:
 
 
 def solve_on_columns(
-    problem: LinearProblem, start: Point, solve: Solve, record: Record, goes_on: Callable[[], bool]
+    problem: LinearProblem, start: PrimalDual, solve: Solve, record: BestSoFar, goes_on: Callable[[], bool]
 ) -> None:
     """Under the 1-norm, solve on the columns that have weight and those that are pulled hardest, while others are."""
     design, (weights, shares) = problem.stored, start
@@ -53,9 +55,9 @@ def solve_on_columns(
         if last_chosen is not None and np.array_equal(chosen, last_chosen):
             return
         places = np.append(chosen, design.width - 1)
-        part = replace(problem, design=Design(as_matrix(design.X[:, chosen]), design.constant, design.team))
-        own_weights, shares = solve(part, Point(weights[places], shares))
+        part = replace(problem, design=DesignMatrix(as_matrix(design.X[:, chosen]), design.constant, design.team))
+        own_weights, shares = solve(part, PrimalDual(weights[places], shares))
         weights = np.zeros(design.width)
         weights[places] = own_weights
         pull = problem.pull(shares)
-        record.offer(Point(weights, shares), pull=pull)
+        record.offer(PrimalDual(weights, shares), pull=pull)

@@ -6,8 +6,8 @@ from typing import Self
 import numpy as np
 
 from hullgap.arrays import Floats, Ints
-from hullgap.native.linear import RowLoss, Smoothing
-from hullgap.solvers.primal.linear.problem import EDGE, LinearProblem, Point, SmoothedLoss
+from hullgap.native.linear import ResidualLoss, Smoothing
+from hullgap.solvers.primal.linear.problem import EDGE, LinearProblem, PrimalDual, SmoothedLoss
 
 _SQUARING_WIDTH = 0.5  # with which a smoothing about zero, with no bound on the shares, is the square
 _MOST_CANCELLATION = 1e3  # by which updates may shrink a diagonal entry of the Hessian
@@ -31,8 +31,8 @@ class PlaneProblem(LinearProblem):
         return not self.is_squared
 
     @property
-    def row_loss(self) -> RowLoss:
-        return RowLoss(self.signs, self.caps, self.epsilon, self.is_squared)
+    def row_loss(self) -> ResidualLoss:
+        return ResidualLoss(self.signs, self.caps, self.epsilon, self.is_squared)
 
     def on_rows(self, rows: Ints) -> Self:
         design = self.design.on_rows(rows)
@@ -61,13 +61,13 @@ class PlaneProblem(LinearProblem):
             return _SmoothedPlane(self, residuals.copy(), self.zero_shares(), _SQUARING_WIDTH)
         return _SmoothedPlane(self, residuals.copy(), shares, width)
 
-    def start_from(self, planes: Floats, shares: Floats | None) -> Point | None:
+    def start_from(self, planes: Floats, shares: Floats | None) -> PrimalDual | None:
         if len(planes) != 1:
             return None
         weights = planes[0].copy()
         if self.is_squared or shares is None or shares.shape != self.signs.shape:
-            return Point(weights, self.shares_for(self.residuals(weights), EDGE * self.unit))
-        return Point(weights, shares.clip(-1, 1) * (shares * self.signs >= 0))
+            return PrimalDual(weights, self.shares_for(self.residuals(weights), EDGE * self.unit))
+        return PrimalDual(weights, shares.clip(-1, 1) * (shares * self.signs >= 0))
 
 
 class _SmoothedPlane(SmoothedLoss):

@@ -10,7 +10,7 @@ import numpy as np
 from hullgap.arrays import Floats
 from hullgap.native.threads import OutOfTime
 from hullgap.solvers.primal.linear.newton import FindDirection, Newton
-from hullgap.solvers.primal.linear.problem import LinearProblem, Record
+from hullgap.solvers.primal.linear.problem import BestSoFar, LinearProblem
 from hullgap.solvers.settings import Settings
 
 _THINNING = 8  # one row in so many is in the next smaller sample
@@ -47,7 +47,7 @@ def start_from_samples(
     widths = chain(plan.widths, repeat(plan.widths[-1]))
     for larger_count, sample in zip(reversed(range(len(samples))), samples, strict=True):
         most_steps = settings.max_steps // 2 // plan.step_growth**larger_count
-        record = Record(sample, steps)
+        record = BestSoFar(sample, steps)
         newton = Newton(sample, find_direction, _ROUGH_GAP, record, replace(settings, watch=None, max_steps=most_steps))
         with np.errstate(all="ignore"), suppress(OutOfTime, np.linalg.LinAlgError):  # what overflows is never recorded
             newton.descend(weights, shares, next(widths) * problem.unit, plan.stages)

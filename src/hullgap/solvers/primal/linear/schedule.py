@@ -14,10 +14,10 @@ from hullgap.arrays import Floats
 from hullgap.native.threads import OutOfTime, single_threaded_blas
 from hullgap.results import Status
 from hullgap.solvers.primal.linear.descent import can_descend, descend_by_coordinates
-from hullgap.solvers.primal.linear.design import Design
+from hullgap.solvers.primal.linear.design import DesignMatrix
 from hullgap.solvers.primal.linear.directions import factored_direction, iterated_direction
 from hullgap.solvers.primal.linear.newton import Newton
-from hullgap.solvers.primal.linear.problem import LinearProblem, Point, Record
+from hullgap.solvers.primal.linear.problem import BestSoFar, LinearProblem, PrimalDual
 from hullgap.solvers.primal.linear.reduction import has_row_basis, solve_in_row_basis, solve_on_columns
 from hullgap.solvers.primal.linear.samples import SamplePlan, start_from_samples
 from hullgap.solvers.settings import Settings
@@ -54,14 +54,14 @@ class Preferences(NamedTuple):
 
 
 class LinearSolution(NamedTuple):
-    point: Point
+    point: PrimalDual
     objective: float
     gap: float
     steps: int
     status: Status
 
     @classmethod
-    def of(cls, record: Record, settings: Settings) -> "LinearSolution":
+    def of(cls, record: BestSoFar, settings: Settings) -> "LinearSolution":
         """Return the best that the record holds, now that the methods have ended."""
         status = Status.OPTIMAL if record.gap <= settings.tol else settings.limit_reached(record.steps)
         return cls(record.point, record.objective, record.gap, record.steps, status or Status.STALLED)
@@ -80,7 +80,7 @@ class LinearSolution(NamedTuple):
 
 
 def side_by_side(
-    work: Callable[[int, Design, Settings], Status], count: int, design: Design, settings: Settings
+    work: Callable[[int, DesignMatrix, Settings], Status], count: int, design: DesignMatrix, settings: Settings
 ) -> None:
     """Call ``work`` for each of ``count`` machines, with a design and settings that hold its threads and its time.
 
@@ -100,10 +100,10 @@ def side_by_side(
 
 
 def solve_linear(
-    problem: LinearProblem, start: Point | None, preferences: Preferences, settings: Settings
+    problem: LinearProblem, start: PrimalDual | None, preferences: Preferences, settings: Settings
 ) -> LinearSolution:
     """Give coordinate descent as much work as Newton's method would take, if that is enough to be of use."""
-    record = Record(problem)
+    record = BestSoFar(problem)
     is_factored, step_work = _newton_plan(problem, preferences)
     passes = _passes_allowed(problem, step_work, preferences, settings)
     # The weights' error goes as the root of the gap, and Newton's last steps are its cheapest.
@@ -122,7 +122,7 @@ def solve_linear(
     return LinearSolution.of(record, settings)
 
 
-def _run_newton(problem: LinearProblem, newton: Newton, start: Point | None) -> None:
+def _run_newton(problem: LinearProblem, newton: Newton, start: PrimalDual | None) -> None:
     """Run it from the start that is given; or from where coordinate descent ended; or else from samples of the rows."""
     record = newton.record
     if start is not None:
@@ -139,8 +139,8 @@ def _run_reduced(problem: LinearProblem, newton: Newton, preferences: Preference
     """Run it on smaller problems that stand for a wide one."""
     record, settings = newton.record, newton.settings
 
-    def solve(part: LinearProblem, start: Point) -> Point:
-        own = Record(part, record.steps)
+    def solve(part: LinearProblem, start: PrimalDual) -> PrimalDual:
+        own = BestSoFar(part, record.steps)
         own.offer(start)
         direction = factored_direction if _newton_plan(part, preferences)[0] else iterated_direction
         with suppress(OutOfTime):
