@@ -12,7 +12,7 @@ import scipy.sparse as sp
 from sklearn.datasets import load_svmlight_files
 
 _FASHION = Path("/usr/share/datasets/fashion-mnist")  # Debian's dataset-fashion-mnist
-_MOST_QUERIES = 20_000
+_MAX_QUERIES = 20_000
 
 
 def folder():
@@ -24,7 +24,7 @@ def folder():
 def load(name):
     """Training rows and labels, then test rows and labels. A set with no test part lends its training rows."""
     X, y, queries, answers = _OTHER_SETS[name]() if name in _OTHER_SETS else _libsvm(name)
-    chosen = np.random.default_rng(0).permutation(len(answers))[:_MOST_QUERIES]
+    chosen = np.random.default_rng(0).permutation(len(answers))[:_MAX_QUERIES]
     return X, y, queries[chosen], answers[chosen]
 
 

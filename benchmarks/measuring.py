@@ -13,7 +13,7 @@ import psutil
 
 OPTIONS = {"limit": 600.0, "alone": False, "device": "cpu"}
 _REPEAT_BELOW = 2.0  # seconds
-_LEAST_TOTAL = 1.0  # seconds, since a few milliseconds tell little on a shared machine
+_MIN_TOTAL = 1.0  # seconds, since a few milliseconds tell little on a shared machine
 
 
 class Timing(NamedTuple):
@@ -35,7 +35,7 @@ def figure(value):
 def timed(work):
     """The result of ``work`` and its `Timing`. Short work runs three times or more, and the median counts."""
     before, times = _reset_peak(), []
-    while not times or (times[0] < _REPEAT_BELOW and len(times) < 3) or sum(times) < _LEAST_TOTAL:
+    while not times or (times[0] < _REPEAT_BELOW and len(times) < 3) or sum(times) < _MIN_TOTAL:
         began = time.perf_counter()
         result = work()
         times.append(time.perf_counter() - began)

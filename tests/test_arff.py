@@ -272,10 +272,10 @@ def test_only_a_large_and_mostly_empty_file_stays_sparse(monkeypatch):
     narrow, wide = words(width=998)[0], words(width=999)[0]
     with_gap = wide.replace(",2 3.0", ",2 ?")
     assert is_table(narrow) and is_table(with_gap) and not is_table(wide)
-    monkeypatch.setattr(arff, "_MOST_FILLED_CELLS", 0)
-    monkeypatch.setattr(arff, "_MOST_FILLED_WITH_GAPS", 0)
+    monkeypatch.setattr(arff, "_MAX_FILLED_CELLS", 0)
+    monkeypatch.setattr(arff, "_MAX_FILLED_CELLS_WITH_GAPS", 0)
     assert is_table(FORMS["sparse"]) and not is_table(narrow) and not is_table(with_gap)
-    monkeypatch.setattr(sparse_rows, "_MOST_CELLS", 100)
+    monkeypatch.setattr(sparse_rows, "_MAX_CELLS", 100)
     with pytest.raises(hullgap.InputError, match="too many to fill out"):
         is_table(FORMS["sparse"])
 

@@ -102,9 +102,9 @@ def test_an_exact_fit_that_max_time_does_not_allow_gives_way_to_landmarks(max_ti
 @KINDS
 def test_rows_too_many_to_copy_are_never_fitted_exactly(kind, monkeypatch):
     X, y = data_for(kind, 300)
-    monkeypatch.setattr(exact_or_landmarks, "_MOST_COPIED", X.nbytes)
+    monkeypatch.setattr(exact_or_landmarks, "_MAX_COPIED_BYTES", X.nbytes)
     assert kind().fit(X, y).missed_share_ == 0
-    monkeypatch.setattr(exact_or_landmarks, "_MOST_COPIED", X.nbytes - 1)
+    monkeypatch.setattr(exact_or_landmarks, "_MAX_COPIED_BYTES", X.nbytes - 1)
     assert kind().fit(X, y).missed_share_ > 0
 
 

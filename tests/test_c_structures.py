@@ -88,8 +88,8 @@ def test_the_compiler_gives_the_same_sizes_and_offsets(tmp_path):
 def cuda_record(structure):
     """The NumPy type of a structure of rounds.cu. Those that the host reads or allocates hold only doubles."""
     source = NATIVE / "cuda/rounds.cu"
-    groups = int(re.search(r"\bMOST_GROUPS = (\d+), MOST_SIDES = 2 \* MOST_GROUPS\b", code_of(source))[1])
-    shapes = {None: (), "MOST_GROUPS": (groups,), "MOST_SIDES": (2 * groups,)}
+    groups = int(re.search(r"\bMAX_GROUPS = (\d+), MAX_SIDES = 2 \* MAX_GROUPS\b", code_of(source))[1])
+    shapes = {None: (), "MAX_GROUPS": (groups,), "MAX_SIDES": (2 * groups,)}
     fields = []
     for declaration in structures_in(source)[structure].split(";")[:-1]:
         kind, names = declaration.split(maxsplit=1)

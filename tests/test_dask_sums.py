@@ -74,7 +74,7 @@ def test_every_linear_problem_reaches_its_optimum(problem, client, passes):
 
 
 def test_a_wide_one_sends_no_hessian(client, passes, monkeypatch):
-    monkeypatch.setattr(linear, "WIDEST_SENT", 4)
+    monkeypatch.setattr(linear, "MAX_HESSIAN_ORDER", 4)
     data = rows, y, _ = rows_for("squared hinge", "clean", 200, density=0.5)
     model = LinearSVC().fit(da.from_array(sp.csr_matrix(rows), chunks=(100, -1), asarray=False), y)
     assert_within_its_gap(model, objective_of(model, *data), least_objective(model, *data))
@@ -85,7 +85,7 @@ def test_a_wide_one_sends_no_hessian(client, passes, monkeypatch):
 def test_landmarks_are_those_of_one_machine_and_the_optimum_is_reached(
     kind, data, float32, client, passes, monkeypatch
 ):
-    monkeypatch.setattr(choice, "_FEWEST_ROUNDED", 0 if float32 else 10**6)
+    monkeypatch.setattr(choice, "_MIN_FLOAT32_ROWS", 0 if float32 else 10**6)
     (rows, y), weights = data, np.arange(len(data[1])) % 3.0
     model = kind(n_landmarks=15, C=2).fit(chunked(rows, 200), chunked(y, 77), weights)
     assert_within_its_gap(model, *span_objectives(model, rows, y, weights))
@@ -94,7 +94,7 @@ def test_landmarks_are_those_of_one_machine_and_the_optimum_is_reached(
 
 
 def test_float64_goes_on_where_float32_stalls(client, passes, monkeypatch):
-    monkeypatch.setattr(choice, "_FEWEST_ROUNDED", 0)
+    monkeypatch.setattr(choice, "_MIN_FLOAT32_ROWS", 0)
     descend, roundings = primal.descend, []
 
     def stalling(tasks, census, pose, remote_pose, has_hessian, start, *arguments):

@@ -255,7 +255,7 @@ def test_suspects_follow_the_kernel(kernel):
 @pytest.mark.parametrize("share", [0.01, 0.15])
 @pytest.mark.parametrize("container", [np.asarray, sp.csr_array])
 def test_few_or_many_wrong_labels_among_more_rows_than_are_fitted(share, container, monkeypatch):
-    monkeypatch.setattr(suspects, "_MOST_FITTED", 3000)
+    monkeypatch.setattr(suspects, "_MAX_FITTED_ROWS", 3000)
     X, y = blobs(7000, 4, 6.0)
     count = int(share * 7000)
     y[:count] ^= 1

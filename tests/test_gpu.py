@@ -183,7 +183,7 @@ def test_landmark_fits_match_the_cpu(kind, is_wide, gpu, monkeypatch):
     from hullgap.solvers.primal.landmarks.cuda import CudaSpanDesign
 
     monkeypatch.setattr(schedule, "FEW_ROWS", 0)
-    monkeypatch.setattr(choice, "_FEWEST_ROUNDED", 0)
+    monkeypatch.setattr(choice, "_MIN_FLOAT32_ROWS", 0)
     square, squares = CudaSpanDesign.weighted_square, []
     monkeypatch.setattr(CudaSpanDesign, "weighted_square", lambda *a: squares.append(1) or square(*a))
     X, y = wave(400, 2) if kind is LandmarkSVR else blobs(400, 2, 2.0, 3)

@@ -11,7 +11,7 @@ from hullgap.matrices.base import Expansion
 from hullgap.matrices.devices import matrix_on
 from hullgap.matrices.scoring import KernelSums
 from hullgap.native.library import usable_instruction_sets
-from hullgap.native.rows import COLUMNS_AT_ONCE, LEAST_COUNTED_ROWS, MOST_COUNTED
+from hullgap.native.rows import COLUMNS_AT_ONCE, MAX_COUNTED_ENTRIES, MIN_COUNTED_ROWS
 from hullgap.native.threads import Team
 from tests.support import KERNELS, dense, in_ball
 
@@ -101,8 +101,8 @@ def fill_a_row(X, entries):
 
 INDICATOR_CHANGES = {
     "none": (lambda X: None, True),
-    "the fullest row": (lambda X: fill_a_row(X, MOST_COUNTED), True),
-    "too full a row": (lambda X: fill_a_row(X, MOST_COUNTED + 1), False),
+    "the fullest row": (lambda X: fill_a_row(X, MAX_COUNTED_ENTRIES), True),
+    "too full a row": (lambda X: fill_a_row(X, MAX_COUNTED_ENTRIES + 1), False),
     "another size": (lambda X: X.__setitem__((7, 3), 1.0), False),
     "another sign": (lambda X: X.__setitem__((7, 3), -0.5), False),
 }
@@ -122,7 +122,7 @@ def test_indicators_are_counted(change, device):
 
 @pytest.mark.parametrize(
     ("count", "factor", "is_counted"),
-    [(LEAST_COUNTED_ROWS, 1, True), (LEAST_COUNTED_ROWS - 1, 1, False), (100, 2, False), (100, -1, False)],
+    [(MIN_COUNTED_ROWS, 1, True), (MIN_COUNTED_ROWS - 1, 1, False), (100, 2, False), (100, -1, False)],
 )
 def test_new_rows_are_counted_only_if_they_are_the_same_indicators(count, factor, is_counted):
     vectors, kernel = indicators()[:, 1:], kernels.Gaussian(0.05)

@@ -36,7 +36,7 @@ def path(request, monkeypatch, spy):
         monkeypatch.setattr(schedule, "FEW_ROWS", 0)
         monkeypatch.setattr(schedule, "_FEW_PER_LANDMARK", 0)
     if "float32" in request.param:
-        monkeypatch.setattr(choice, "_FEWEST_ROUNDED", 0)
+        monkeypatch.setattr(choice, "_MIN_FLOAT32_ROWS", 0)
     by_dual = spy(schedule, "_by_the_dual")
     yield request.param
     assert bool(by_dual) == (request.param == "dual")

@@ -121,7 +121,7 @@ def test_fewer_landmarks_than_columns_span_what_they_would_without_the_large_one
 
 
 def test_too_many_features_to_make_explicit_get_a_warning(monkeypatch):
-    monkeypatch.setattr(choice, "_MOST_FEATURES", 35)
+    monkeypatch.setattr(choice, "_MAX_FEATURES", 35)
     with pytest.warns(UserWarning) as said:
         LandmarkSVC(kernel="linear", n_landmarks=30).fit(*beside("time", 500, 40))
     assert any("Standardise the columns" in str(each.message) for each in said)

@@ -126,7 +126,7 @@ SHORTCUTS = {
         5,
         SMALL_BLOCKS,
         (leaps.Momentum, "leap"),
-        ((leaps, "FIRST_LAPS", 0), (leaps, "LEAST_LEAD", -1.0)),
+        ((leaps, "FIRST_LAPS", 0), (leaps, "MIN_LINE_SEARCH_STEP", -1.0)),
     ),
     "newton": Shortcut(
         Method.BLOCKS,
@@ -138,7 +138,7 @@ SHORTCUTS = {
     ),
     "draft": Shortcut(Method.SMO, kernels.Gaussian(0.004), 200, 200, (whole, "draft_for")),
     "cells": Shortcut(
-        Method.BLOCKS, kernels.Gaussian(1.0), 3, SMALL_BLOCKS, (formulas, "nearness_of"), ((narrow, "LEAST_ROWS", 0),)
+        Method.BLOCKS, kernels.Gaussian(1.0), 3, SMALL_BLOCKS, (formulas, "nearness_of"), ((narrow, "MIN_ROWS", 0),)
     ),
     "indicators": Shortcut(Method.BLOCKS, kernels.Gaussian(0.05), 150, SMALL_BLOCKS, (_Indicators, "of")),
 }
@@ -284,7 +284,7 @@ def test_a_users_kernel(form, dirt, kernel, spy):
 @pytest.mark.parametrize("model", [SVC(C=100), NuSVC(), NuSVC(kernel="sigmoid")], ids=str)
 @pytest.mark.parametrize("classes", [2, 4])
 def test_with_no_time_at_all_there_is_still_a_model(model, classes, monkeypatch):
-    monkeypatch.setattr("hullgap.solvers.settings._LEAST_GRACE", -1.0)
+    monkeypatch.setattr("hullgap.solvers.settings._MIN_GRACE_SECONDS", -1.0)
     monkeypatch.setattr("hullgap.solvers.settings._GRACE", -1.0)
     X, y = blobs(3000, 5, 3.0, classes)
     with pytest.warns(ConvergenceWarning) as said:

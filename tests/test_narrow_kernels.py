@@ -44,7 +44,7 @@ def dirty_cloud(dirt, random):
 @pytest.mark.parametrize("dirt", ["clean", "off the origin", "huge cells", "copies", "every size"])
 @pytest.mark.parametrize("seed", range(3))
 def test_only_negligible_terms_are_left_out(kernel, dirt, seed, monkeypatch):
-    monkeypatch.setattr(narrow, "MOST_SHARE", 1.1)
+    monkeypatch.setattr(narrow, "MAX_KEPT_SHARE", 1.1)
     X = dirty_cloud(dirt, np.random.default_rng(seed))
     matrix = FormulaMatrix(kernel, X)
     cells = SpatialCells(matrix.rows(True).data, 200)
@@ -60,7 +60,7 @@ def test_only_negligible_terms_are_left_out(kernel, dirt, seed, monkeypatch):
 @pytest.mark.parametrize("layout", ["dense", "sparse"])
 def test_sums_follow_the_formula(layout, kernel, instructions, use_instructions):
     use_instructions(instructions)
-    X = islands(narrow.LEAST_ROWS, *((6, 3) if layout == "dense" else (30, 3)))[0]
+    X = islands(narrow.MIN_ROWS, *((6, 3) if layout == "dense" else (30, 3)))[0]
     matrix = FormulaMatrix(kernel, X if layout == "dense" else as_matrix(sp.csr_array(X)))
     random = np.random.default_rng(1)
     targets, sources = random.permutation(len(X))[:901], random.permutation(len(X))[:333]
@@ -77,11 +77,11 @@ def test_sums_follow_the_formula(layout, kernel, instructions, use_instructions)
 @pytest.mark.parametrize(
     ("count", "width", "gamma", "has_cells"),
     [
-        (narrow.LEAST_ROWS, 3, 0.5, True),
-        (narrow.LEAST_ROWS - 1, 3, 0.5, False),
-        (narrow.LEAST_ROWS, narrow.MOST_COLUMNS - 20, 0.5, True),
-        (narrow.LEAST_ROWS, narrow.MOST_COLUMNS - 19, 0.5, False),
-        (narrow.LEAST_ROWS, 3, 0.05, False),
+        (narrow.MIN_ROWS, 3, 0.5, True),
+        (narrow.MIN_ROWS - 1, 3, 0.5, False),
+        (narrow.MIN_ROWS, narrow.MAX_COLUMNS - 20, 0.5, True),
+        (narrow.MIN_ROWS, narrow.MAX_COLUMNS - 19, 0.5, False),
+        (narrow.MIN_ROWS, 3, 0.05, False),
     ],
 )
 def test_cells_are_for_many_rows_of_few_columns_under_a_narrow_kernel(count, width, gamma, has_cells):
@@ -91,7 +91,7 @@ def test_cells_are_for_many_rows_of_few_columns_under_a_narrow_kernel(count, wid
 
 def test_boxes_that_rule_out_little_are_dropped():
     """In thirty dimensions the values are negligible, and yet all boxes touch."""
-    matrix = FormulaMatrix(kernels.Gaussian(1.0), np.random.default_rng(0).normal(size=(narrow.LEAST_ROWS, 30)))
+    matrix = FormulaMatrix(kernels.Gaussian(1.0), np.random.default_rng(0).normal(size=(narrow.MIN_ROWS, 30)))
     assert narrow.is_narrow(matrix.transform, matrix.rows()) and matrix.nearness(Team(1)) is None
 
 
@@ -108,9 +108,12 @@ def test_a_fit_and_its_predictions(sparse, results_of):
     used = results_of(scoring, "nearness_of")
     assert judged_fit(model, kernel, X, y, np.ones(len(X)), given) == "optimal"
 
-    few = [model.decision_function(given[part : part + narrow.LEAST_BATCH - 1]) for part in (0, narrow.LEAST_BATCH - 1)]
+    few = [
+        model.decision_function(given[part : part + narrow.MIN_BATCH_ROWS - 1])
+        for part in (0, narrow.MIN_BATCH_ROWS - 1)
+    ]
     assert not used
-    many = model.decision_function(given[: narrow.LEAST_BATCH])
+    many = model.decision_function(given[: narrow.MIN_BATCH_ROWS])
     assert len(used) == 1 and used[0].share < 0.5
     assert_allclose(many, np.vstack(few)[: len(many)], rtol=0, atol=1e-11)
     assert_allclose(model.decision_function(dense(given[:2000]))[: len(many)], many, rtol=0, atol=1e-11)

@@ -29,7 +29,7 @@ def with_far_row(count, width=4, seed=0):
 
 @pytest.fixture(params=["refits", "spans"])
 def method(request, monkeypatch):
-    monkeypatch.setattr(own_help, "_MOST_REFITS", 10**6 if request.param == "refits" else 0)
+    monkeypatch.setattr(own_help, "_MAX_REFITS", 10**6 if request.param == "refits" else 0)
     return request.param
 
 
@@ -91,7 +91,7 @@ def test_few_support_vectors_are_left_out_in_turn_and_only_when_asked(count, nu,
 def test_some_of_many_free_support_vectors_give_no_more_false_alarms(monkeypatch):
     X, new = usual(400, 8), usual(3000, 8, 1)
     whole = OneClassSVM(nu=0.1, gamma=0.4).fit(X).p_values(new)
-    monkeypatch.setattr(own_help, "_MOST_FREE", 40)
+    monkeypatch.setattr(own_help, "_MAX_FREE_VECTORS", 40)
     partial = OneClassSVM(nu=0.1, gamma=0.4).fit(X).p_values(new)
     assert 0 < (partial <= 0.1).mean() <= (whole <= 0.1).mean()
 

@@ -8,7 +8,7 @@ from numpy.testing import assert_array_equal
 from hullgap import SVC, kernels
 from hullgap.matrices import rough_scoring
 from hullgap.matrices.scoring import KernelSums
-from hullgap.models.model import LEAST_ROUGH_ROWS
+from hullgap.models.model import MIN_ROUGH_ROWS
 from hullgap.models.pairs import has_sure_winner, winners
 from hullgap.native.threads import Team
 from tests.judging import DIRT, dirty_rows, kernel_values
@@ -17,7 +17,7 @@ from tests.support import blobs
 
 @pytest.fixture(autouse=True)
 def small_models_count(monkeypatch):
-    monkeypatch.setattr(rough_scoring, "LEAST_WORK", 1e5)
+    monkeypatch.setattr(rough_scoring, "MIN_FLOAT64_WORK", 1e5)
 
 
 def exact_classes(model, X):
@@ -70,12 +70,12 @@ def test_dirty_rows_get_the_same_classes(dirt):
 @pytest.mark.parametrize(
     ("options", "rows", "classes", "passes"),
     [
-        ({}, LEAST_ROUGH_ROWS, 2, 2),
-        ({}, LEAST_ROUGH_ROWS - 1, 2, 0),
-        ({}, LEAST_ROUGH_ROWS, 20, 0),
-        ({"kernel": "poly"}, LEAST_ROUGH_ROWS, 2, 0),
-        ({"gamma": 1e-4}, LEAST_ROUGH_ROWS, 2, 0),
-        ({"C": 1e5, "gamma": 0.02}, LEAST_ROUGH_ROWS, 2, 1),
+        ({}, MIN_ROUGH_ROWS, 2, 2),
+        ({}, MIN_ROUGH_ROWS - 1, 2, 0),
+        ({}, MIN_ROUGH_ROWS, 20, 0),
+        ({"kernel": "poly"}, MIN_ROUGH_ROWS, 2, 0),
+        ({"gamma": 1e-4}, MIN_ROUGH_ROWS, 2, 0),
+        ({"C": 1e5, "gamma": 0.02}, MIN_ROUGH_ROWS, 2, 1),
     ],
     ids=["enough rows", "too few", "many lines", "no bounds", "a flat kernel", "the pilot is unsure"],
 )

@@ -22,7 +22,11 @@ def fit(model, X, y, kernel=KERNEL, given=None):
 
 @pytest.mark.parametrize(
     ("count", "width", "is_drafted"),
-    [(drafts.LEAST_SIZE, WIDTH, True), (drafts.LEAST_SIZE - 1, WIDTH, False), (drafts.LEAST_SIZE, WIDTH - 3, False)],
+    [
+        (drafts.MIN_VARIABLES, WIDTH, True),
+        (drafts.MIN_VARIABLES - 1, WIDTH, False),
+        (drafts.MIN_VARIABLES, WIDTH - 3, False),
+    ],
 )
 def test_drafts_are_for_many_wide_rows(count, width, is_drafted, results_of):
     found = results_of(whole, "draft_for")
@@ -37,7 +41,9 @@ def test_many_pairs_are_drafted_on_narrow_rows_too_and_share_nothing(classes, is
     assert any(found) == is_drafted and not shared
 
 
-@pytest.mark.parametrize(("count", "takes_blocks"), [(whole.SMALL_IF_DEAR, False), (whole.SMALL_IF_DEAR + 1, True)])
+@pytest.mark.parametrize(
+    ("count", "takes_blocks"), [(whole.SMALL_IF_EXPENSIVE, False), (whole.SMALL_IF_EXPENSIVE + 1, True)]
+)
 def test_larger_problems_are_solved_whole_if_their_rows_are_wide(count, takes_blocks, spy):
     turns = spy(Decomposition, "_turn")
     assert fit(SVC(), *blobs(count, WIDTH, 5.0)) == "optimal" and bool(turns) == takes_blocks

@@ -22,8 +22,8 @@ EPSILON = float(np.finfo(np.float64).eps)
 _LARGEST_TARGET = 1e150
 _ENTRIES_AT_ONCE = 2**19
 _MOSTLY_OFFSET = 0.9  # of a column's mean square, that its mean accounts for
-_LEAST_PEAK = 1e-299  # whose reciprocal is safely finite
-_LEAST_VARIANCE = 1e-14  # relative to the peak's square; less may be rounding alone
+_MIN_PEAK = 1e-299  # whose reciprocal is safely finite
+_MIN_VARIANCE = 1e-14  # relative to the peak's square; less may be rounding alone
 
 
 def is_on_gpu(values: Any) -> bool:
@@ -178,12 +178,12 @@ def standard_spread(X: Matrix) -> Floats:
     """Return each column's standard deviation, or 1 where it is constant."""
     moved = translated(X, centre_of(X))
     peaks = column_peaks(moved)
-    peaks[peaks < _LEAST_PEAK] = 1.0
+    peaks[peaks < _MIN_PEAK] = 1.0
     unit = divide_columns(moved, peaks)
     means = np.asarray(unit.mean(axis=0))
     squares = (unit * unit).mean(axis=0) if sp.issparse(X) else np.einsum("ij,ij->j", unit, unit) / len(X)
     variances = squares - means * means
-    return np.where(variances > _LEAST_VARIANCE, peaks * np.sqrt(np.abs(variances)), 1.0)
+    return np.where(variances > _MIN_VARIANCE, peaks * np.sqrt(np.abs(variances)), 1.0)
 
 
 def translated(X: Matrix, centre: Floats) -> Matrix:

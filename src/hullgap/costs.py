@@ -28,14 +28,14 @@ GPU_STEP_WORK = 2e3  # not measured
 GPU_ROUND_WORK = 3e5  # not measured
 CLUSTER_ROUND_WORK = 3e6
 ASSESSMENT_WORK = 15.0  # for each variable
-LEAST_BLOCK_WORK = 8000  # for each variable, of a block solve that goes well
+MIN_BLOCK_WORK = 8000  # for each variable, of a block solve that goes well
 
 _FACE_WORK = 2e6  # Newton's method on the free variables, however few
 _FACE_ENTRY_WORK = 12  # more, for each entry of their matrix
 
 # Threads and calls
-LEAST_SHARED_WORK = 3e5  # that is worth waking a thread for
-LEAST_SHARED_ROWS_WORK = 2e4  # the same within a round, where the threads are awake
+MIN_PARALLEL_WORK = 3e5  # that is worth waking a thread for
+MIN_PARALLEL_ROWS_WORK = 2e4  # the same within a round, where the threads are awake
 LONGEST_CALL = 2e8  # for each thread, between two looks at Ctrl-C and the clock
 
 # The interior-point method

@@ -12,7 +12,7 @@ from hullgap.errors import DeviceError
 Result = TypeVar("Result")
 
 _NOTICE = 60.0  # seconds that the scheduler may take to learn of a death
-_MOST_REPAIRS = 20
+_MAX_REPAIRS = 20
 _UNREACHABLE = (
     "A worker does not answer, though the scheduler still lists it. Look at its log; if the client cannot reach the "
     "workers, leave out direct_to_workers=True."
@@ -65,7 +65,7 @@ class Crew:
                 return work()
             except _WorkerLost:
                 self._repairs += 1
-                if self._repairs > _MOST_REPAIRS:
+                if self._repairs > _MAX_REPAIRS:
                     raise DeviceError(
                         f"Workers died {self._repairs} times in this fit. Give them more memory."
                     ) from None

@@ -28,7 +28,7 @@ from hullgap.training.rows import Rows
 from hullgap.training.tasks.base import LossPosing, Task
 from hullgap.training.tasks.far_targets import TubeLoss, solve_with_far_targets
 
-WIDEST_SENT = 2048  # weights of a linear machine whose Hessian is sent
+MAX_HESSIAN_ORDER = 2048  # weights of a linear machine whose Hessian is sent
 
 
 class _Prepared(NamedTuple):
@@ -96,7 +96,7 @@ class _Solver(NamedTuple):
 
     def solve_each(self, posings: Sequence[LossPosing], settings: Settings) -> list[LinearSolution]:
         tasks, census = self.prepared.inputs.tasks, self.prepared.rows.census
-        has_hessian = len(self.start.point.weights) <= WIDEST_SENT
+        has_hessian = len(self.start.point.weights) <= MAX_HESSIAN_ORDER
         return [
             primal.descend(tasks, census, pose, tasks.shared(pose), has_hessian, self.start, settings, self.width)
             for pose in map(self._pose, posings)

@@ -33,7 +33,7 @@ from hullgap.solvers.dual.solution import Solution
 from hullgap.solvers.settings import Method, Settings
 from hullgap.training.tasks.base import DualPosing
 
-_MOST_GATHERINGS = 30
+_MAX_DRIVER_SOLVES = 30
 _LATER_CROSSOVER = 1e-2  # of one machine's gap, since a cluster leaves the path only once
 
 
@@ -143,7 +143,7 @@ class MachineSolver:
     def _finished(self, w: Floats) -> Solution:
         """Solve exactly for the rows near the margin, and take in any others that turn out to violate it."""
         backend, settings = self.backend, self._settings
-        for attempt in range(_MOST_GATHERINGS):
+        for attempt in range(_MAX_DRIVER_SOLVES):
             parcel = backend.gathered()
             solution = self._on_driver(parcel, None if attempt else w)
             matrix, _ = self._local(parcel)

@@ -17,7 +17,7 @@ from hullgap.kernels.dot_product import finite_map
 from hullgap.kernels.expansion import TruncatedMap, degree_for, require_expandable
 from hullgap.kernels.given import INDEFINITE_FUNCTION, function_values
 from hullgap.kernels.naming import kernel_named
-from hullgap.matrices.given import LEAST_EIGENVALUE, symmetric
+from hullgap.matrices.given import MIN_RELATIVE_EIGENVALUE, symmetric
 from hullgap.models.validation import checked_matrix
 from hullgap.proofs.kernel_sums import require_definite
 from hullgap.storage.pickles import Picklable
@@ -199,7 +199,7 @@ class MercerMap(ClassNamePrefixFeaturesOutMixin, _Transformer):  # type: ignore[
         self._kernel = require_definite(kernel) if isinstance(kernel, Kernel) else kernel
         self._sample = X.copy()
         eigenvalues, eigenvectors = np.linalg.eigh(symmetric(function_values(self._kernel, X, X)))
-        if eigenvalues[0] < LEAST_EIGENVALUE * eigenvalues[-1]:
+        if eigenvalues[0] < MIN_RELATIVE_EIGENVALUE * eigenvalues[-1]:
             raise InputError(INDEFINITE_FUNCTION)
         kept = np.flatnonzero(eigenvalues > _NEGLIGIBLE_EIGENVALUE * eigenvalues[-1])[::-1]
         self.eigenvalues_ = eigenvalues[kept]

@@ -17,9 +17,9 @@ from hullgap.files.sparse_rows import SparseRows
 from hullgap.files.table import Known, Table, column_names
 
 _SPARSE_SHARE = 0.25  # of the cells, below which so few are given that the others are not worth filling in
-_MOST_FILLED_COLUMNS = 1000
-_MOST_FILLED_CELLS = 2**22
-_MOST_FILLED_WITH_GAPS = 2**25  # since only a table can have missing values
+_MAX_FILLED_COLUMNS = 1000
+_MAX_FILLED_CELLS = 2**22
+_MAX_FILLED_CELLS_WITH_GAPS = 2**25  # since only a table can have missing values
 _OMITTED = {"string": "0", "date": "1970-01-01"}  # what a sparse row's zero stands for
 _SHORT_YEAR_DATE = "%d %b %y %H:%M:%S.%f"
 
@@ -54,9 +54,9 @@ def read_arff(text: str, name: str, known: Known) -> Table | SparseRows:
     if known.is_former or known.is_sparse is False or X.nnz >= _SPARSE_SHARE * math.prod(shape):
         return relation.table()
     if np.isnan(values[starts[1] : starts[-2]]).any():  # the class is first or last, and rows may lack that
-        is_small = math.prod(shape) <= _MOST_FILLED_WITH_GAPS
+        is_small = math.prod(shape) <= _MAX_FILLED_CELLS_WITH_GAPS
     else:
-        is_small = math.prod(shape) <= _MOST_FILLED_CELLS and shape[1] <= _MOST_FILLED_COLUMNS
+        is_small = math.prod(shape) <= _MAX_FILLED_CELLS and shape[1] <= _MAX_FILLED_COLUMNS
     return relation.table() if is_small and not known.is_sparse else relation
 
 

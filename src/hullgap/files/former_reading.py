@@ -19,7 +19,7 @@ _MISSING_NUMBERS = ("none", "nil")
 _PERCENT = re.compile(r" ?%(\)?)$")
 _SUMMARY = re.compile(rf"(?:.+ )?(?:{SUMS_AND_MEANS}):?")
 _ROUNDING = 5e-3  # by which a shown total may differ from the sum
-_MOST_TOTALS = 3  # rows at the end
+_MAX_TOTAL_ROWS = 3  # rows at the end
 
 
 def with_former_numbers(table: Table, names: Collection[str]) -> Table:
@@ -51,14 +51,14 @@ def with_former_labels(table: Table, label: str, exact: bool, kept: Collection[s
 def without_former_totals(table: Table) -> Table:
     """A last row was a total if it had such a word, unless that was a level of other rows too."""
     is_summary = np.zeros(len(table.lines), bool)
-    for last in range(len(table.lines) - 1, max(len(table.lines) - 1 - _MOST_TOTALS, 1), -1):
+    for last in range(len(table.lines) - 1, max(len(table.lines) - 1 - _MAX_TOTAL_ROWS, 1), -1):
         cells = table.frame.iloc[last]
         name = next((name for name, cell in cells.items() if _SUMMARY.fullmatch(key_of(spelling(cell)))), None)
         if name is None:
             break
         column = Cells.of(table.frame[name])
         is_named = np.array([bool(_SUMMARY.fullmatch(key_of(text))) for text in column.spellings])[column.codes]
-        is_alone = column.counts[column.codes[last]] == 1 and not is_named[: max(last + 1 - _MOST_TOTALS, 0)].any()
+        is_alone = column.counts[column.codes[last]] == 1 and not is_named[: max(last + 1 - _MAX_TOTAL_ROWS, 0)].any()
         if is_alone:
             is_summary[last] = True
         elif _adds_up(table, last, ~is_named):

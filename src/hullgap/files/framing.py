@@ -14,7 +14,7 @@ from hullgap.files.table import Known
 TITLE, COMMENT, FOOTNOTE = "above the table", "a comment or a repeated header", "below the table"
 
 _NOTE = re.compile(r"\s*\*|[^:]+: \S")
-_MOST_FIRST_CELLS = 1000
+_MAX_FIRST_CELLS = 1000
 _NUMERAL = re.compile(r"[-+\d.,eE]+")
 _TITLE_REACH = 8  # records below a short line, within which a header shows it to be a title
 _FOOTNOTE_LINES = 10
@@ -115,7 +115,7 @@ def row_spans(
                         "Mend or remove the line; a cell that contains the separator needs quotes."
                     )
                 spans.append((each.first, each.end))
-                if len(firsts) < _MOST_FIRST_CELLS:
+                if len(firsts) < _MAX_FIRST_CELLS:
                     firsts.add(each.cells[0])
             below.clear()
     if not spans:

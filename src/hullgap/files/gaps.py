@@ -12,7 +12,7 @@ from hullgap.files.table import Table
 from hullgap.text import counted
 
 _NINES = re.compile(r"-?9+(?:\.9+)?|-1")
-_FEWEST_OTHERS = 3  # different values, beside which a code can stand out
+_MIN_OTHER_VALUES = 3  # different values, beside which a code can stand out
 _GAP = 1.0  # between a code and the other values, over their range
 
 
@@ -55,6 +55,6 @@ def _likely_code(values: Floats) -> str | None:
         if _NINES.fullmatch(text := spelling(float(end))):
             others = values[values != end]
             gap = np.abs(others - end).min(initial=np.inf)
-            if len(np.unique(others)) >= _FEWEST_OTHERS and gap > _GAP * np.ptp(others):
+            if len(np.unique(others)) >= _MIN_OTHER_VALUES and gap > _GAP * np.ptp(others):
                 return text
     return None

@@ -21,11 +21,11 @@ _ID_NAME = re.compile(
     r"|.*[a-z](?:Id|ID)"
 )
 _NO_NAME = re.compile(r"Unnamed: \d+")
-_FEWEST_SERIALS = 30  # rows, below which measurements too may happen to look like serial numbers
+_MIN_SERIAL_ROWS = 30  # rows, below which measurements too may happen to look like serial numbers
 _NEARLY_ALL = 0.9
 _LONG_SERIAL = 1e5
-_MOST_BLANK = 0.3  # share of the cells of an id that never repeats; with more, they may repeat the cell above
-_FEWEST_GROUPS = 5  # that an id needs to be taken for the groups unasked
+_MAX_BLANK_SHARE = 0.3  # share of the cells of an id that never repeats; with more, they may repeat the cell above
+_MIN_GROUPS = 5  # that an id needs to be taken for the groups unasked
 
 
 def is_id_name(name: str) -> bool:
@@ -46,7 +46,7 @@ def is_identifier(table: Table, name: str, values: Floats | None) -> bool:
     if is_named_as_id(table, name, values):
         return bool(table.frame[name].nunique() > min(FEW_LEVELS, len(table.frame) / 2))
     has_no_name = bool(_NO_NAME.fullmatch(name)) if table.has_header else name == table.frame.columns[0]
-    if values is None or not has_no_name or len(values) < _FEWEST_SERIALS or (values != np.round(values)).any():
+    if values is None or not has_no_name or len(values) < _MIN_SERIAL_ROWS or (values != np.round(values)).any():
         return False
     distinct = len(np.unique(values))
     if distinct == len(values) and values.min() in (0, 1) and np.median(np.diff(np.sort(values))) == 1:
@@ -58,7 +58,7 @@ def is_identifier(table: Table, name: str, values: Floats | None) -> bool:
 def likely_groups(table: Table, ids: list[str]) -> str | None:
     """Return the id that repeats, if any. Of several with many values, the coarsest holds the others together."""
     counts = {name: int(groups_in(table, name).max()) + 1 for name in ids}
-    repeating = {name: count for name, count in counts.items() if _FEWEST_GROUPS <= count < len(table.lines)}
+    repeating = {name: count for name, count in counts.items() if _MIN_GROUPS <= count < len(table.lines)}
     many = [name for name, count in repeating.items() if count > FEW_LEVELS]
     if many:
         return min(many, key=repeating.__getitem__)
@@ -71,7 +71,7 @@ def group_doubt(table: Table, chosen: str | None, ids: list[str]) -> str | None:
         cells = Cells.of(table.frame[name])
         is_blank = np.array([not text for text in cells.spellings])
         is_once_for_each = (cells.counts[~is_blank] <= 1).all() and not is_blank[cells.codes[0]]
-        if is_once_for_each and is_blank[cells.codes].mean() > _MOST_BLANK:
+        if is_once_for_each and is_blank[cells.codes].mean() > _MAX_BLANK_SHARE:
             return (
                 f"Column {name!r} is empty in many rows, which may belong to the id above them. Fill it in, so that "
                 "they are held out together; or add --groups none."

@@ -18,8 +18,8 @@ MAX_CLASSES = 1000
 
 _WHOLE = re.compile(r"-?(0|[1-9]\d{0,17})", re.ASCII)  # and within int64
 _ROWS_LOOKED_AT = 100_000
-_MOST_LIKELY_CLASSES = 30
-_MOST_SUGGESTED = 10
+_MAX_LIKELY_CLASSES = 30
+_MAX_SUGGESTED_COLUMNS = 10
 _FRACTIONS_LOOKED_AT = 5
 _MOSTLY_DISTINCT = 0.6  # classes for each row
 
@@ -38,12 +38,12 @@ def label_column(table: Table, wanted: str | None) -> str:
 def likely_labels(table: Table) -> str:
     """Return a sentence that names the columns with few values."""
     counts = {name: column.nunique() for name, column in table.frame.iloc[:_ROWS_LOOKED_AT].items()}
-    likely = sorted((name for name in counts if 2 <= counts[name] <= _MOST_LIKELY_CLASSES), key=counts.__getitem__)
+    likely = sorted((name for name in counts if 2 <= counts[name] <= _MAX_LIKELY_CLASSES), key=counts.__getitem__)
     if not likely:
         return "No column has only a few values."
     prefix = "" if table.has_header else "x"  # without which a made-up name is the column's number
     described = [f"{name.removeprefix(prefix)} ({counts[name]} values)" for name in likely]
-    return f"Likely columns: {listed(described, _MOST_SUGGESTED)}."
+    return f"Likely columns: {listed(described, _MAX_SUGGESTED_COLUMNS)}."
 
 
 def read_labels(

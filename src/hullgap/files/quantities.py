@@ -33,9 +33,9 @@ _UNREAD = re.compile(
 )
 _SHORT_YEAR = re.compile(rf"\d\d?(?:[-/.]\d\d?[-/.]|[ -]{_MONTH},?[ -])(?P<year>\d\d){_TIME}", re.ASCII)
 _YEAR = re.compile(r"\d{4}")
-_LEAST_GAP = 10  # years in a century that no date has, so that its first year is clear
+_MIN_YEAR_GAP = 10  # years in a century that no date has, so that its first year is clear
 _YEARS_AHEAD = 15  # of today, up to which the middle of some dates may lie
-_MOST_UNITS = 3
+_MAX_UNITS = 3
 _NEARLY_ALL = 0.9
 _MONTHS = 12
 _CENTURY = 100
@@ -161,7 +161,7 @@ def _units(texts: list[str], decimal: str) -> list[str]:
         else:
             bare += 1
     # A letter after a few numbers, or many different ones, make slips or codes.
-    return list(units.values()) if 2 * bare < len(texts) and len(units) <= _MOST_UNITS else []
+    return list(units.values()) if 2 * bare < len(texts) and len(units) <= _MAX_UNITS else []
 
 
 def _is_date(key: str) -> bool:
@@ -191,7 +191,7 @@ def _first_year(keys: list[str], name: Any) -> int | None:
     if whole := [int(match[0]) for key in keys if not _SHORT_YEAR.fullmatch(key) and (match := _YEAR.search(key))]:
         return int(np.median(whole)) - _CENTURY // 2
     gaps = np.diff([*short, short[0] + _CENTURY])
-    if gaps.max() < _LEAST_GAP:
+    if gaps.max() < _MIN_YEAR_GAP:
         raise InputError(
             f"Column {name!r} has two-digit years from all over a century, so their order is unknown. Write the years "
             "with four digits, or use --drop."

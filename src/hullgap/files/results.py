@@ -20,7 +20,7 @@ NamedColumns = Sequence[tuple[str, Array]]
 
 _LIBRARIES = {".xlsx": ("openpyxl", "excel"), ".parquet": ("pyarrow", "parquet")}
 _NOT_WRITTEN = (".xls", ".xlsm", ".ods", ".npz", ".npy", ".arff", ".json", ".gz", ".bz2", ".xz", ".zip")
-_MOST_SHEET_ROWS = 2**20 - 1
+_MAX_SHEET_ROWS = 2**20 - 1
 _MARK = "user.hullgap.sha256"  # an extended attribute
 
 
@@ -90,8 +90,8 @@ def _workbook(columns: NamedColumns) -> bytes:
     from openpyxl import Workbook
     from openpyxl.cell import WriteOnlyCell
 
-    if len(columns[0][1]) > _MOST_SHEET_ROWS:
-        raise InputError(f"A sheet holds at most {_MOST_SHEET_ROWS:,} rows. Write a .csv or a .parquet file.")
+    if len(columns[0][1]) > _MAX_SHEET_ROWS:
+        raise InputError(f"A sheet holds at most {_MAX_SHEET_ROWS:,} rows. Write a .csv or a .parquet file.")
     book = Workbook(write_only=True)
     sheet = book.create_sheet()
 

@@ -17,7 +17,7 @@ from hullgap.files.libsvm import IndexedRows
 from hullgap.files.names import find_column, listed
 from hullgap.files.table import Table
 
-_MOST_CELLS = 2**28  # to which rows may be filled out
+_MAX_CELLS = 2**28  # to which rows may be filled out
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class SparseRows(IndexedRows):
     def table(self, names: Sequence[str] | None = None) -> Table:
         """Return those attributes, or all, with their omitted cells filled in."""
         attributes = self.attributes if names is None else [self.attributes[self.places[name]] for name in names]
-        if len(self.lines) * len(attributes) > _MOST_CELLS:
+        if len(self.lines) * len(attributes) > _MAX_CELLS:
             raise InputError(
                 f"{self.name} has {len(self.lines):,} x {len(attributes):,} cells, which are too many to fill out as a "
                 "table. Split the file, or train the model on sparse rows."

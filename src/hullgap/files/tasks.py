@@ -8,8 +8,8 @@ import pandas as pd
 from hullgap.arrays import Floats
 from hullgap.files.cells import FEW_LEVELS, numbers_of
 
-_MOST_CODES = 1000
-_MOST_TEXT = 0.1  # share of the cells in a column of numbers, which are then slips
+_MAX_CLASS_CODES = 1000
+_MAX_TEXT_SHARE = 0.1  # share of the cells in a column of numbers, which are then slips
 _RARE_COUNT = 2  # rows with one value
 _RARE_SHARE = 0.1  # of the values; the tails of a measurement have so many rare ones
 _ALL_DIFFERENT = 0.8  # values to a row
@@ -25,7 +25,7 @@ def target_values(cells: pd.Series, decimal: str) -> Floats:
     """Return the numbers in a column, or none if it is text with a few numbers in it."""
     values, is_text = numbers_of(cells, decimal)
     numbers = values[np.isfinite(values)]
-    return numbers if np.count_nonzero(is_text) <= _MOST_TEXT * len(numbers) else numbers[:0]
+    return numbers if np.count_nonzero(is_text) <= _MAX_TEXT_SHARE * len(numbers) else numbers[:0]
 
 
 def are_measurements(numbers: Floats) -> bool:
@@ -42,4 +42,4 @@ def are_measurements(numbers: Floats) -> bool:
         return True
     counts_up = values[0] in (0, 1) and values[-1] - values[0] == len(values) - 1
     has_tails = np.mean(counts <= _RARE_COUNT) >= _RARE_SHARE
-    return bool(len(values) > _MOST_CODES or (has_tails and not counts_up))
+    return bool(len(values) > _MAX_CLASS_CODES or (has_tails and not counts_up))

@@ -29,9 +29,9 @@ _STATISTICS: tuple[Callable[[Floats], Any], ...] = (
     *(partial(np.std, ddof=1), partial(np.var, ddof=1), lambda values: values.std() / np.sqrt(len(values) - 1)),
 )
 _ROUNDING = 5e-3  # by which a shown total may differ from that of the shown cells
-_MOST_ROWS = 10  # of summaries at the end
+_MAX_SUMMARY_ROWS = 10  # of summaries at the end
 _LINES_SHOWN = 5
-_FEWEST_SUMMARISED = 2
+_MIN_SUMMARISED_ROWS = 2
 
 
 def without_totals(table: Table, known: Known) -> Table:
@@ -62,7 +62,7 @@ def without_totals(table: Table, known: Known) -> Table:
 def _summary_cells(table: Table, known: Known) -> list[tuple[str, str]]:
     """Return the column and the text of the cell that names a summary, for each of the last rows that have one."""
     found: list[tuple[str, str]] = []
-    for row in range(len(table.lines) - 1, max(len(table.lines) - _MOST_ROWS, _FEWEST_SUMMARISED) - 1, -1):
+    for row in range(len(table.lines) - 1, max(len(table.lines) - _MAX_SUMMARY_ROWS, _MIN_SUMMARISED_ROWS) - 1, -1):
         texts = ((name, spelling(cell)) for name, cell in table.frame.iloc[row].items() if isinstance(cell, str))
         named = [each for each in texts if _ANY_SUMMARY.fullmatch(key := key_of(each[1])) and key not in known.levels]
         if not named:
@@ -89,7 +89,7 @@ def _summarises(row: Floats, data: Floats, statistics: tuple[Callable[[Floats], 
     columns = [
         (value, cells[np.isfinite(cells)]) for value, cells in zip(row, data.T, strict=True) if np.isfinite(value)
     ]
-    columns = [(value, cells) for value, cells in columns if len(cells) >= _FEWEST_SUMMARISED]
+    columns = [(value, cells) for value, cells in columns if len(cells) >= _MIN_SUMMARISED_ROWS]
     matches = [[_is_shown_as(statistic(cells), value) for value, cells in columns] for statistic in statistics]
     return bool(2 * np.array(matches).any(axis=0).sum() > len(columns)) if columns else not np.isfinite(row).any()
 

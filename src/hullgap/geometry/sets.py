@@ -14,7 +14,7 @@ from hullgap.geometry.planes import Hyperplane
 from hullgap.geometry.reduced import NO_CAP, lowest_weights
 from hullgap.geometry.supports import ClosedForms, checked_body, is_body
 
-_LEAST_TOTAL_CAP = 1 - 1e-12  # so that mu = 1 / n passes, however it was rounded
+_MIN_TOTAL_CAP = 1 - 1e-12  # so that mu = 1 / n passes, however it was rounded
 
 
 class ConvexSet(ClosedForms, ABC):
@@ -87,7 +87,7 @@ class Hull(ConvexSet):
         self.dimension, self.mu = self.points.shape[1], mu
         if mu is not None:
             require_number("mu", mu, infinite=True)
-            if mu * self.sample_weight.sum() < _LEAST_TOTAL_CAP:
+            if mu * self.sample_weight.sum() < _MIN_TOTAL_CAP:
                 raise InputError(
                     f"mu={mu:g} leaves the reduced hull empty. The least feasible cap is "
                     f"{1 / self.sample_weight.sum():.6g}, one over the total weight."

@@ -11,7 +11,7 @@ from hullgap.arrays import Floats, Ints, Matrix, as_matrix, dense, slices, spans
 from hullgap.caching import cached_property
 
 _ENTRIES_AT_ONCE = 2**17
-_FEWEST_ROWS_AT_ONCE = 16
+_MIN_ROWS_AT_ONCE = 16
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ class Monomials:
         if sp.issparse(X):
             return self._of_sparse(X, scales)
         out = np.empty((len(X), self.count))
-        rows_at_once = max(_ENTRIES_AT_ONCE // self.count, _FEWEST_ROWS_AT_ONCE)
+        rows_at_once = max(_ENTRIES_AT_ONCE // self.count, _MIN_ROWS_AT_ONCE)
         with np.errstate(over="ignore", invalid="ignore"):
             for part in slices(len(X), rows_at_once):
                 np.multiply(self.down_columns(X[part]).T, scales, out=out[part])

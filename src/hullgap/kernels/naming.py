@@ -23,7 +23,7 @@ from hullgap.kernels.stationary import BSpline, Dirichlet, Gaussian, Laplacian, 
 NAMES = ("linear", "poly", "rbf", "sigmoid")
 
 _ENTRIES_AT_ONCE = 2**16
-_LEAST_GAMMA, _MOST_GAMMA = 1e-290, 1e290
+_MIN_GAMMA, _MAX_GAMMA = 1e-290, 1e290
 _ROUNDED_VARIANCE = 1e-20  # of the squared mean; less may be the rounding of equal entries
 
 _DOT_PRODUCT = (Linear, Polynomial, Geometric, Exponential, Vovk, InfinitePolynomial, Series, Sigmoid)
@@ -84,7 +84,7 @@ def scaled_gamma(X: Matrix, weights: Floats) -> float:
     mean, spread = entry_moments(X, weights)
     with np.errstate(all="ignore"):
         gamma = float(1 / np.float64(spread))
-    is_in_range = _LEAST_GAMMA < gamma < _MOST_GAMMA
+    is_in_range = _MIN_GAMMA < gamma < _MAX_GAMMA
     if is_in_range and spread > _ROUNDED_VARIANCE * mean * mean:
         return gamma
     values = entries(X)

@@ -16,7 +16,7 @@ from hullgap.native.rounds import Neighbours
 from hullgap.native.smo import ErrorFactors, Smo
 from hullgap.native.threads import Team
 
-_LEAST_CURVATURE = 1e-290
+_MIN_CURVATURE = 1e-290
 _SUM_ERROR = 2 * EPSILON + NEGLIGIBLE  # per unit of mass: the rounding, and the terms that may be left out
 
 
@@ -162,7 +162,7 @@ class KernelMatrix(ABC):
     @cached_property
     def least_curvature(self) -> float:
         """Below this, the squared distance between two typical rows' images is rounding."""
-        return max(EPSILON * self.typical_scale**2, _LEAST_CURVATURE)
+        return max(EPSILON * self.typical_scale**2, _MIN_CURVATURE)
 
     @cached_property
     def noise(self) -> float:

@@ -30,8 +30,8 @@ DENSE_PLANES = 2**23  # entries up to which sparse planes are filled out
 
 _FLOAT32_VALUES = 1e20  # the range of kernel values that leaves room for their sums
 _FLOAT32_COORDINATE = 1e15  # and the largest coordinate whose square does
-_MOST_FLOAT32_LOSS = 1e3  # roundings
-_MOST_ROWS = 1 / 4  # of a matrix; to multiply more of them, it is cheaper to multiply all than to copy
+_MAX_FLOAT32_LOSS = 1e3  # roundings
+_MAX_COPIED_ROW_SHARE = 1 / 4  # of a matrix; to multiply more of them, it is cheaper to multiply all than to copy
 
 
 class FormulaMatrix(KernelMatrix):
@@ -68,7 +68,7 @@ class FormulaMatrix(KernelMatrix):
     def float32_noise(self) -> float:
         loss = self.transform.float32_loss
         values_fit = self.typical_scale**2 > 1 / _FLOAT32_VALUES and self.scales.max() ** 2 < _FLOAT32_VALUES
-        if not (values_fit and loss < _MOST_FLOAT32_LOSS and self._longest_coordinate() < _FLOAT32_COORDINATE):
+        if not (values_fit and loss < _MAX_FLOAT32_LOSS and self._longest_coordinate() < _FLOAT32_COORDINATE):
             return math.inf
         return FLOAT32_ERROR * self.typical_scale * loss
 
@@ -192,7 +192,7 @@ class LinearMatrix(FormulaMatrix):
 
     def sums(self, targets: Ints, terms: Expansion, team: Team) -> Floats:
         direction = cast(LinearMatrix, terms.matrix).centred[terms.rows].T @ terms.coefficients
-        if len(targets) > _MOST_ROWS * len(self.diagonal):
+        if len(targets) > _MAX_COPIED_ROW_SHARE * len(self.diagonal):
             return np.asarray((self.centred @ direction)[targets])
         return np.asarray(self.centred[targets] @ direction)
 

@@ -17,7 +17,7 @@ from hullgap.native.sums import Terms, kernel_sums, kernel_values
 from hullgap.native.threads import Team
 
 _JUDGED_ROWS = 256  # whose eigenvalues speak for the whole matrix
-LEAST_EIGENVALUE = -1e-6  # of the largest; float32 values are this far from definite
+MIN_RELATIVE_EIGENVALUE = -1e-6  # of the largest; float32 values are this far from definite
 _ROWS_IN_A_CALL = 1024  # of a user's function, on either side
 _DIAGONAL_ROWS_IN_A_CALL = 128
 _BYTES_PER_VALUE = 8
@@ -36,7 +36,7 @@ class _GivenMatrix(KernelMatrix):
         # Far rows are shortened, or their eigenvalues would dwarf a negative one.
         lengths = np.sqrt(np.maximum(self.diagonal[sample], typical_size(self.diagonal) or 1.0))
         eigenvalues = np.linalg.eigvalsh(block / lengths / lengths[:, None])
-        return bool(eigenvalues[0] >= LEAST_EIGENVALUE * eigenvalues[-1])
+        return bool(eigenvalues[0] >= MIN_RELATIVE_EIGENVALUE * eigenvalues[-1])
 
     def _find_scales(self, largest: float) -> Floats:
         if self.definite:

@@ -14,30 +14,30 @@ REACH = 65.0
 NEGLIGIBLE = 2.0 ** (1 - REACH)
 """No kernel value that a sum leaves out is larger. The factor of two covers the rounding of the boxes' distances."""
 
-LEAST_ROWS = 4096  # of a matrix, or support vectors of a model, for which cells can pay
-LEAST_BATCH = 512  # rows to predict
-MOST_COLUMNS = 128  # in more, boxes seldom show rows to be far apart
-MOST_SHARE = 0.6  # of the terms, that may be kept
+MIN_ROWS = 4096  # of a matrix, or support vectors of a model, for which cells can pay
+MIN_BATCH_ROWS = 512  # rows to predict
+MAX_COLUMNS = 128  # in more, boxes seldom show rows to be far apart
+MAX_KEPT_SHARE = 0.6  # of the terms, that may be kept
 
 _SAMPLE = 64  # rows
 _CELL_ROWS = 32
-_MOST_CELLS = 2048
+_MAX_CELLS = 2048
 
 
 def is_narrow(transform: RowTransform, rows: TileRows) -> bool:
     """Return whether these float64 rows are many, and enough of a sample's kernel values are negligible."""
     decays = transform.recipe.measure in (Measure.SQUARED_DISTANCE, Measure.ABSOLUTE_DISTANCE)
-    if not decays or transform.constant or rows.count < LEAST_ROWS or rows.data.width > MOST_COLUMNS:
+    if not decays or transform.constant or rows.count < MIN_ROWS or rows.data.width > MAX_COLUMNS:
         return False
     sample = spread_sample(np.arange(rows.count), _SAMPLE)
-    return bool(np.mean(kernel_values(rows, sample, rows, sample, Team(1)) > NEGLIGIBLE) <= MOST_SHARE)
+    return bool(np.mean(kernel_values(rows, sample, rows, sample, Team(1)) > NEGLIGIBLE) <= MAX_KEPT_SHARE)
 
 
 def cells_of(float32_rows: TileRows) -> SpatialCells:
-    return SpatialCells(float32_rows.data, min(-(-float32_rows.count // _CELL_ROWS), _MOST_CELLS))
+    return SpatialCells(float32_rows.data, min(-(-float32_rows.count // _CELL_ROWS), _MAX_CELLS))
 
 
 def nearness_of(transform: RowTransform, targets: SpatialCells, sources: SpatialCells, team: Team) -> Nearness | None:
     """Return which terms matter, if the boxes rule out enough of them."""
     nearness = Nearness(targets, sources, transform.recipe.measure == Measure.ABSOLUTE_DISTANCE, REACH, team)
-    return nearness if nearness.share <= MOST_SHARE else None
+    return nearness if nearness.share <= MAX_KEPT_SHARE else None

@@ -13,9 +13,9 @@ from hullgap.native.rows import TileRows
 from hullgap.native.sums import Terms, kernel_sums
 from hullgap.native.threads import Team
 
-LEAST_WORK = 1e7  # of the float64 sums, from which a rough pass is worth its preparation
+MIN_FLOAT64_WORK = 1e7  # of the float64 sums, from which a rough pass is worth its preparation
 
-_MOST_COST = 0.7  # of the rough sums, relative to the float64 ones
+_MAX_RELATIVE_COST = 0.7  # of the rough sums, relative to the float64 ones
 
 
 def rough_sums_pay(transform: RowTransform, exact: Terms, rows: int) -> bool:
@@ -23,8 +23,8 @@ def rough_sums_pay(transform: RowTransform, exact: Terms, rows: int) -> bool:
     has_bounds = transform.recipe.measure == Measure.SQUARED_DISTANCE and not transform.constant
     line_work = 2 * len(exact.coefficients) * costs.LINE_WORK
     work = exact.rows.value_work + line_work
-    is_cheaper = exact.rows.value_work / costs.FLOAT64_FACTOR + line_work < _MOST_COST * work
-    return has_bounds and is_cheaper and rows * len(exact.sources) * work >= LEAST_WORK
+    is_cheaper = exact.rows.value_work / costs.FLOAT64_FACTOR + line_work < _MAX_RELATIVE_COST * work
+    return has_bounds and is_cheaper and rows * len(exact.sources) * work >= MIN_FLOAT64_WORK
 
 
 class RoughSums:

@@ -16,7 +16,7 @@ _SUMMING = 60  # roundings: a tile's 48 terms, the coefficient, and the exponent
 _SAFETY = 1.1  # for the products of errors, which a count of roundings leaves out
 _EXPONENT_ROUNDINGS = 5  # besides those of the inner product
 _POWER_ROUNDINGS = 7  # the same for each degree of a polynomial
-_LEAST_SPREAD = 1e-30
+_MIN_SPREAD = 1e-30
 _LINEAR_RANGE = 0.01  # an exponent's error, below which it passes straight into the value's
 _UNDERFLOW = 1e-20
 _REACH = 160.0  # squared distance at which a float32 value underflows
@@ -57,7 +57,7 @@ class Rounding(NamedTuple):
         """The exponent is off by at most ``(depth + 5) (|x|^2 + |z|^2)`` units. A far target gets no bound."""
         is_far = ~(lengths <= 2 * FAR)
         lengths = np.fmin(lengths, _OUT_OF_REACH)
-        typical = max(transform.spread, _LEAST_SPREAD)
+        typical = max(transform.spread, _MIN_SPREAD)
         as_source = 1 + lengths / typical
         if transform.constant:  # every value is then below half the squared distance, in size
             as_target = _SAFETY * _UNIT * (_SUMMING + depth + _EXPONENT_ROUNDINGS) * (lengths + typical)

@@ -10,7 +10,7 @@ from hullgap.caching import cached_property
 from hullgap.kernels import Kernel
 from hullgap.matrices.columns import columns_to_keep, dropped_factors
 from hullgap.matrices.merging import Merged
-from hullgap.matrices.narrow import LEAST_BATCH, cells_of, is_narrow, nearness_of
+from hullgap.matrices.narrow import MIN_BATCH_ROWS, cells_of, is_narrow, nearness_of
 from hullgap.matrices.rough_scoring import RoughSums, rough_sums_pay
 from hullgap.matrices.transform import RowTransform
 from hullgap.native.cells import Nearness, SpatialCells
@@ -19,16 +19,16 @@ from hullgap.native.sums import Terms, kernel_sums, kernel_values
 from hullgap.native.threads import Team
 
 _ENTRIES_AT_ONCE = 2**21
-_LEAST_ROWS_AT_ONCE = 64
+_MIN_ROWS_AT_ONCE = 64
 
 # The fused path keeps a panel of totals for every output, even for one row. Beyond this many outputs they leave the
 # cache, and it is faster to store the kernel values and multiply them by a sparse matrix.
-MOST_FUSED_OUTPUTS = 2**11
+MAX_FUSED_OUTPUTS = 2**11
 
 # A batch of rows against long segments does enough work on each total to pay for more of them.
-_MOST_BATCH_OUTPUTS = 2**14
-_LEAST_BATCH_ROWS = 16
-_LEAST_MEAN_SEGMENT = 16
+_MAX_BATCH_OUTPUTS = 2**14
+_MIN_BATCH_ROWS = 16
+_MIN_MEAN_SEGMENT_LENGTH = 16
 
 
 class KernelSums:
@@ -73,7 +73,7 @@ class KernelSums:
 
     def has_rough(self, rows: int) -> bool:
         """Return whether `rough` can be had for that many rows, and pays."""
-        is_plain = not self.columns.drops_any and 2 * self.terms.output_count <= MOST_FUSED_OUTPUTS
+        is_plain = not self.columns.drops_any and 2 * self.terms.output_count <= MAX_FUSED_OUTPUTS
         return is_plain and rough_sums_pay(self.transform, self.terms, rows)
 
     def rough(self, X: Matrix, team: Team) -> tuple[Floats, Floats]:
@@ -85,7 +85,7 @@ class KernelSums:
 
     def _pieces(self, X: Matrix) -> Iterator[Matrix]:
         filled = X.nnz // X.shape[0] if sp.issparse(X) and self.transform.sparse else X.shape[1]
-        parts = slices(X.shape[0], max(_ENTRIES_AT_ONCE // max(filled, 1), _LEAST_ROWS_AT_ONCE))
+        parts = slices(X.shape[0], max(_ENTRIES_AT_ONCE // max(filled, 1), _MIN_ROWS_AT_ONCE))
         return (X[part] if len(parts) > 1 else X for part in parts)
 
     def _summing(self, team: Team, on_gpu: bool) -> Callable[[Matrix], Floats]:
@@ -103,7 +103,7 @@ class KernelSums:
         return np.asarray((self._by_output @ values.T).T)
 
     def _has_cells(self, batch: TileRows) -> bool:
-        return batch.count >= LEAST_BATCH and self._cells is not None
+        return batch.count >= MIN_BATCH_ROWS and self._cells is not None
 
     def _nearness(self, float32_rows: TileRows, team: Team) -> Nearness | None:
         cells = self._cells if self._has_cells(float32_rows) else None
@@ -127,10 +127,10 @@ class KernelSums:
 
     def _is_fused(self, rows: int) -> bool:
         """Return whether the fused path is the faster one for that many rows."""
-        if self.terms.output_count <= MOST_FUSED_OUTPUTS:
+        if self.terms.output_count <= MAX_FUSED_OUTPUTS:
             return True
-        has_long_segments = len(self.terms.sources) >= _LEAST_MEAN_SEGMENT * len(self.terms.outputs)
-        return has_long_segments and rows >= _LEAST_BATCH_ROWS and self.terms.output_count <= _MOST_BATCH_OUTPUTS
+        has_long_segments = len(self.terms.sources) >= _MIN_MEAN_SEGMENT_LENGTH * len(self.terms.outputs)
+        return has_long_segments and rows >= _MIN_BATCH_ROWS and self.terms.output_count <= _MAX_BATCH_OUTPUTS
 
     @cached_property
     def _by_output(self) -> Matrix:

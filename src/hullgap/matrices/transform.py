@@ -21,7 +21,7 @@ _MANY_FAR = 1 / 16  # share of far rows at which differences for all pairs are c
 _FLAT = 0.1  # typical squared length below which a Gaussian kernel is nearly constant
 _HARMLESS_LENGTH = 4.0  # up to which inner products lose no more than the exponential does
 _LARGEST_VALUE = 1e290  # of a kernel, so that sums of its values stay finite
-_MOST_FILLED_OUT = 2e7  # entries to which a sparse matrix may be filled out
+_MAX_DENSE_ENTRIES = 2e7  # entries to which a sparse matrix may be filled out
 
 # Sparse tiles pay for matrices of more than these entries and columns, below a density that falls with the width.
 _SMALL_ENTRIES = 30_000
@@ -70,7 +70,7 @@ class RowTransform:
 
         constant = float(spread < _FLAT)
         many_are_far = np.count_nonzero(~(lengths <= 2 * FAR)) > _MANY_FAR * len(lengths)
-        may_be_dense = not sp.issparse(X) or size < _MOST_FILLED_OUT
+        may_be_dense = not sp.issparse(X) or size < _MAX_DENSE_ENTRIES
         if (many_are_far and may_be_dense) or sample.shape[1] <= _FEW_COLUMNS:
             return cls(kernel, recipe, Measure.SQUARED_DISTANCE, False, centre, constant, spread)
         return cls(kernel, recipe, Measure.DOT, sparse, centre, constant, spread)

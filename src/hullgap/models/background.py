@@ -21,8 +21,8 @@ from hullgap.models.validation import checked_array, checked_matrix
 _SAMPLE_ROWS = 256
 _SAMPLE_ROWS_OF_A_CLASS = 32  # where that comes to more
 _POOL_ENTRIES = 2**17  # of the rows that are searched for far ones, so that a fit hardly pays for it
-_FEWEST_DISGUISED = 5  # rows of a class; made-up ones would give fewer away, so those are left out
-_LEAST_POOL = 2  # times the size of the sample
+_MIN_ROWS_TO_DISGUISE = 5  # rows of a class; made-up ones would give fewer away, so those are left out
+_MIN_POOL_FACTOR = 2  # times the size of the sample
 
 
 class Background(NamedTuple):
@@ -74,7 +74,7 @@ class Background(NamedTuple):
         rows, weights, labels = [self.rows[:0]], [self.weights[:first]], [self.labels[:first]]
         for label in np.unique(self.labels[first:]):
             own = np.flatnonzero(self.labels[first:] == label)
-            if len(own) >= _FEWEST_DISGUISED:
+            if len(own) >= _MIN_ROWS_TO_DISGUISE:
                 rows.append(made_up_rows(self.rows[own], self.weights[first + own]))
                 weights.append(np.full(len(own), self.weights[first + own].mean()))
                 labels.append(np.full(len(own), label))
@@ -85,12 +85,12 @@ class Background(NamedTuple):
 
         The only pair of two classes needs just the moments of both together, so it keeps those.
         """
-        if self.row_counts is None or self.row_counts.min() >= _FEWEST_DISGUISED:
+        if self.row_counts is None or self.row_counts.min() >= _MIN_ROWS_TO_DISGUISE:
             return self
-        if len(self.row_counts) == 2 and self.row_counts.sum() >= _FEWEST_DISGUISED:
+        if len(self.row_counts) == 2 and self.row_counts.sum() >= _MIN_ROWS_TO_DISGUISE:
             pooled = _around_the_mean(self.rows, np.arange(len(self.labels)), self.weights)
             return Background(stacked([pooled, pooled]), np.ones(len(self.labels)), self.labels)
-        kept = np.flatnonzero(self.row_counts[self.labels] >= _FEWEST_DISGUISED)
+        kept = np.flatnonzero(self.row_counts[self.labels] >= _MIN_ROWS_TO_DISGUISE)
         return Background(self.rows[kept], self.weights[kept], self.labels[kept]) if len(kept) else None
 
     def is_estimate(self, model: Model) -> bool:
@@ -155,7 +155,7 @@ def _sampled(X: Matrix, merged: Merged, labels: Ints, support: Ints) -> Backgrou
     others = np.flatnonzero(copies == 0)
     weights, size = merged.weights[others], _sample_size(labels)
     if len(others) > size:
-        pool_size = max(_LEAST_POOL * size, _POOL_ENTRIES * X.shape[0] // max(X.size, 1))
+        pool_size = max(_MIN_POOL_FACTOR * size, _POOL_ENTRIES * X.shape[0] // max(X.size, 1))
         others, weights = _drawn(others, weights, _shares_by_class(weights, labels[others]), pool_size)
         far_shares = _shares_of_fourth_moments(as_matrix(X[merged.rows[others]]), weights)
         others, weights = _drawn(others, weights, _shares_by_class(weights, labels[others]) + far_shares, size)

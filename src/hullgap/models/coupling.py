@@ -12,8 +12,8 @@ from hullgap.arrays import Floats, slices
 from hullgap.models.pairs import pairs_of
 from hullgap.native.threads import single_threaded_blas
 
-_LEAST_PAIR_PROBABILITY = 1e-7
-_LEAST_CLASS_PROBABILITY = 1e-300  # so that its logarithm is finite
+_MIN_PAIR_PROBABILITY = 1e-7
+_MIN_CLASS_PROBABILITY = 1e-300  # so that its logarithm is finite
 _FEW_CLASSES = 32  # up to which one call for many rows is faster than a Cholesky factorisation for each
 _ENTRIES_AT_ONCE = 2**15
 
@@ -32,7 +32,7 @@ def class_probabilities(scores: Floats, sigmoids: Floats, class_count: int) -> F
         with single_threaded_blas():  # on a busy machine, its threads wait for each other longer than they work
             for row, row_scores in enumerate(scores):
                 solutions[row] = system.solve(_pair_probabilities(row_scores, sigmoids))
-    solutions = np.maximum(solutions, _LEAST_CLASS_PROBABILITY)
+    solutions = np.maximum(solutions, _MIN_CLASS_PROBABILITY)
     return np.asarray(solutions / solutions.sum(axis=1, keepdims=True))
 
 
@@ -44,7 +44,7 @@ def _pair_probabilities(scores: Floats, sigmoids: Floats) -> Floats:
         np.exp(values, out=values)
     values += 1
     np.reciprocal(values, out=values)
-    return np.asarray(values.clip(_LEAST_PAIR_PROBABILITY, 1 - _LEAST_PAIR_PROBABILITY, out=values))
+    return np.asarray(values.clip(_MIN_PAIR_PROBABILITY, 1 - _MIN_PAIR_PROBABILITY, out=values))
 
 
 def _solve_together(wins: Floats, class_count: int) -> Floats:

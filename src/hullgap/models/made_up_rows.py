@@ -5,7 +5,7 @@ import scipy.sparse as sp
 
 from hullgap.arrays import Floats, Matrix, as_matrix, dense
 
-_LEAST_SINGULAR = 1e-12  # of the largest; a direction below it is rounding
+_MIN_SINGULAR_VALUE = 1e-12  # of the largest; a direction below it is rounding
 
 
 def made_up_rows(X: Matrix, weights: Floats) -> Matrix:
@@ -31,7 +31,7 @@ def _reordered(X: Floats, shares: Floats) -> Floats:
     peaks = np.abs(deviations).max(axis=0)
     deviations *= np.sqrt(shares)[:, None] / np.where(peaks > 0, peaks, 1.0)
     sizes, directions = np.linalg.svd(deviations, full_matrices=False)[1:]
-    is_kept = sizes > _LEAST_SINGULAR * sizes[0]
+    is_kept = sizes > _MIN_SINGULAR_VALUE * sizes[0]
     noise = np.linalg.qr(np.random.default_rng(0).normal(size=(count, np.count_nonzero(is_kept)))).Q
     correlated = (noise * sizes[is_kept]) @ directions[is_kept]
     return np.take_along_axis(quantiles, correlated.argsort(axis=0).argsort(axis=0), axis=0)

@@ -17,7 +17,7 @@ from hullgap.kernels.dot_product import finite_features, finite_map
 from hullgap.kernels.given import function_values, row_count
 from hullgap.matrices.base import KernelMatrix
 from hullgap.matrices.devices import on_either, require_device, uses_gpu
-from hullgap.matrices.scoring import MOST_FUSED_OUTPUTS, KernelSums, by_output
+from hullgap.matrices.scoring import MAX_FUSED_OUTPUTS, KernelSums, by_output
 from hullgap.matrices.typical import spread_sample
 from hullgap.models.planes import cheapest_planes
 from hullgap.models.spaces import Space, is_compiled, is_precomputed, take
@@ -27,11 +27,11 @@ from hullgap.native.threads import Team
 # What one row of a chunk may take, in bytes.
 _BYTES_PER_MACHINE = 40  # its score, and the temporaries of whatever reduces the scores
 _BYTES_PER_VALUE = 24  # an entry, a feature or a kernel value, with its copies
-_LEAST_MEMORY = 2**20  # for a chunk, however small the budget is
+_MIN_CHUNK_BYTES = 2**20  # for a chunk, however small the budget is
 
-LEAST_ROUGH_ROWS = 512
+MIN_ROUGH_ROWS = 512
 _PILOT_ROWS = 64
-_LEAST_SETTLED = 0.7  # share of the pilot rows, for a rough pass over all to pay
+_MIN_SETTLED_SHARE = 0.7  # share of the pilot rows, for a rough pass over all to pay
 
 Reduction = Callable[[Floats, slice], Array]
 """From the scores of some rows, and where those rows lie, to one result for each. It may change the scores."""
@@ -173,7 +173,7 @@ class Model:
         count = row_count(X)
         if isinstance(self.space, Kernel):
             self.space._check_domain(X)
-        parts = slices(count, int(max(memory, _LEAST_MEMORY) // self._row_bytes(X)))
+        parts = slices(count, int(max(memory, _MIN_CHUNK_BYTES) // self._row_bytes(X)))
         if len(parts) <= 1:
             return np.ascontiguousarray(reduction(self._scores(X, team, on_gpu, settling), slice(0, count)))
         results = np.empty(0)
@@ -193,7 +193,7 @@ class Model:
             return _BYTES_PER_MACHINE * machine_count + _BYTES_PER_VALUE * support_count
         values = X.nnz / X.shape[0] if sp.issparse(X) else X.shape[1]
         if self.coef is None:
-            if machine_count > MOST_FUSED_OUTPUTS:
+            if machine_count > MAX_FUSED_OUTPUTS:
                 values += support_count
         elif not isinstance(self.space, Linear):
             values += self.coef.shape[1]
@@ -217,9 +217,9 @@ class Model:
 
     def _rough_scores_pay(self, X: Any, team: Team, settling: Settling) -> bool:
         has_kernel_sums = is_compiled(self.space) and self.coef is None and len(self.support) > 0
-        if not (has_kernel_sums and X.shape[0] >= LEAST_ROUGH_ROWS and self._kernel_sums.has_rough(X.shape[0])):
+        if not (has_kernel_sums and X.shape[0] >= MIN_ROUGH_ROWS and self._kernel_sums.has_rough(X.shape[0])):
             return False
-        return bool(self._rough_scores(spread_sample(X, _PILOT_ROWS), team, settling)[1].mean() >= _LEAST_SETTLED)
+        return bool(self._rough_scores(spread_sample(X, _PILOT_ROWS), team, settling)[1].mean() >= _MIN_SETTLED_SHARE)
 
     def _rough_scores(self, X: Matrix, team: Team, settling: Settling) -> tuple[Floats, Mask]:
         with np.errstate(over="ignore", invalid="ignore"):

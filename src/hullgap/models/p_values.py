@@ -12,7 +12,7 @@ from hullgap.models.validation import checked_array
 
 # Rows this near are the same row, but for rounding: a share of the row's length, and of the vectors' spread.
 _ROUNDING = 1e-5
-_MOST_OF_SPREAD = 1e-3
+_MAX_RELATIVE_DISTANCE = 1e-3
 
 _NU_ROUNDING = 1e-12  # of a p-value, which is a sum of weights
 
@@ -74,7 +74,7 @@ def same_rows(X: Matrix, vectors: Matrix) -> tuple[Ints, Ints]:
     order = np.argsort(own_keys)
     places = order[np.searchsorted((own_keys[order][1:] + own_keys[order][:-1]) / 2, keys)]
     spread = typical_size(np.abs(own_keys - np.median(own_keys)))
-    reach = np.minimum(_ROUNDING * np.sqrt(squared_lengths(vectors)), _MOST_OF_SPREAD * spread)[places]
+    reach = np.minimum(_ROUNDING * np.sqrt(squared_lengths(vectors)), _MAX_RELATIVE_DISTANCE * spread)[places]
     form = sp.csr_array if sp.issparse(X) or sp.issparse(vectors) else np.asarray
     is_same = np.empty(len(places), bool)
     for chunk in chunks_of(X, len(places)):

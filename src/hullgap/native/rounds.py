@@ -27,7 +27,7 @@ from hullgap.native.smo import ErrorFactors, Smo, StopRule
 from hullgap.native.threads import Team
 from hullgap.native.variables import Variables
 
-MOST_PACKED_COLUMNS = 128  # of sparse rows whose panels are kept; they can take as much room as dense ones
+MAX_PACKED_COLUMNS = 128  # of sparse rows whose panels are kept; they can take as much room as dense ones
 
 _CACHE_LINE = 64  # bytes
 _COLUMN_BYTES = 4
@@ -192,7 +192,7 @@ def _packed_bytes(rows: TileRows, count: int) -> int:
     width, line_bytes = rows.data.width, library().panel_bytes
     if not rows.data.is_sparse:
         lines = 1 if rows.formula.measure == Measure.LOOKUP else 1 + width
-    elif width <= MOST_PACKED_COLUMNS and rows.formula.profile != Profile.IDENTITY:
+    elif width <= MAX_PACKED_COLUMNS and rows.formula.profile != Profile.IDENTITY:
         lines = 2 + width + -(-width * _COLUMN_BYTES // line_bytes)
     else:
         return 0

@@ -20,12 +20,12 @@ them is far, the kernel value is zero either way. So only pairs of far rows need
 """
 
 COLUMNS_AT_ONCE = 96  # of dense rows, that are summed apart; as in cpu/measures.hpp
-MOST_COUNTED = 255  # entries in a row of indicators whose inner products fit in a byte
-LEAST_COUNTED_ROWS = 32  # for fewer, it costs more to recognise indicators than counting saves
+MAX_COUNTED_ENTRIES = 255  # entries in a row of indicators whose inner products fit in a byte
+MIN_COUNTED_ROWS = 32  # for fewer, it costs more to recognise indicators than counting saves
 
 _LARGEST_UNIT = 1e15  # whose square fits in float32
-_MOST_COLUMNS = 2**31 - 1
-_LEAST_PARAMETERS = {Profile.EXP2: 1, Profile.RATIONAL: 2}
+_MAX_COLUMNS = 2**31 - 1
+_MIN_PARAMETERS = {Profile.EXP2: 1, Profile.RATIONAL: 2}
 
 
 class RowData:
@@ -50,8 +50,8 @@ class RowData:
         if not sp.issparse(X):
             return cls(in_one_piece(X, np.float64), X.shape[1])
         width = X.shape[1]
-        if width > _MOST_COLUMNS:
-            raise InputError(f"X uses {width:,} columns, and the limit is {_MOST_COLUMNS:,}. Hash them into fewer.")
+        if width > _MAX_COLUMNS:
+            raise InputError(f"X uses {width:,} columns, and the limit is {_MAX_COLUMNS:,}. Hash them into fewer.")
         if len(X.indices) and not 0 <= X.indices.min() <= X.indices.max() < width:
             raise InputError("The sparse matrix has a column index out of range. Build it again.")
         values, columns = in_one_piece(X.data, np.float64), in_one_piece(X.indices, np.int32)
@@ -77,7 +77,7 @@ class RowData:
         """Return the rows as an array or a sparse array that shares their memory."""
         if self.starts is None:
             return self.values
-        starts = self.starts.astype(np.int32) if len(self.values) <= _MOST_COLUMNS else self.starts
+        starts = self.starts.astype(np.int32) if len(self.values) <= _MAX_COLUMNS else self.starts
         return sp.csr_array((self.values, self.columns, starts), shape=(self.count, self.width))
 
     def prepared(
@@ -149,7 +149,9 @@ class _Indicators(NamedTuple):
     def of(cls, data: RowData) -> "_Indicators | None":
         values = data.values
         unit = abs(float(values[0])) if len(values) else 0.0
-        if not (0 < unit < _LARGEST_UNIT and (np.abs(values) == unit).all() and data.most_entries <= MOST_COUNTED):
+        if not (
+            0 < unit < _LARGEST_UNIT and (np.abs(values) == unit).all() and data.most_entries <= MAX_COUNTED_ENTRIES
+        ):
             return None
         signs, own_signs = np.zeros(data.width, np.int8), np.sign(values).astype(np.int8)
         signs[data.columns] = own_signs
@@ -165,7 +167,7 @@ class TileRows:
         self.data, self.own_terms, self.formula, self.far, self._places = data, own_terms, formula, far, places
         self.count = data.count if places is None else len(places)
         parameter_count = len(formula.parameters)
-        assert parameter_count >= _LEAST_PARAMETERS.get(formula.profile, formula.measure == Measure.DIRICHLET)
+        assert parameter_count >= _MIN_PARAMETERS.get(formula.profile, formula.measure == Measure.DIRICHLET)
         assert (places is not None) == (formula.measure == Measure.LOOKUP)
         assert far is None or (far.data.is_sparse and not far.data.is_float32 and far.data.count == data.count)
         self.struct = CRows(
@@ -199,7 +201,7 @@ class TileRows:
 
     def struct_against(self, sources: "TileRows") -> Any:
         """Return the C form. It has a unit if these rows and the sources are indicators of the same things."""
-        theirs = sources._indicators if self.count >= LEAST_COUNTED_ROWS else None
+        theirs = sources._indicators if self.count >= MIN_COUNTED_ROWS else None
         if theirs is None or (mine := self._indicators) is None:
             return self.struct
         if mine.unit != theirs.unit or (mine is not theirs and (mine.signs * theirs.signs < 0).any()):

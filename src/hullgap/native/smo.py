@@ -16,8 +16,8 @@ from hullgap.native.variables import Variables
 NO_LIMIT = 2**62
 
 # Kernel rows are computed several at a time. The dearer it is to read the rows, the more guesses are worth making.
-_FEWEST_ROWS_AT_ONCE = 6
-_MOST_ROWS_AT_ONCE = 24
+_MIN_ROWS_AT_ONCE = 6
+_MAX_ROWS_AT_ONCE = 24
 _COLUMNS_PER_GUESS = 8
 _SPARSE_ROWS_AT_ONCE = 32
 
@@ -64,7 +64,7 @@ class Smo:
 
     def row_threads(self, size: int, team: Team) -> int:
         """Return the threads that are worth using for the kernel rows of a problem of that size."""
-        is_worth_sharing = self._rows_at_once * size * self.rows.value_work > costs.LEAST_SHARED_ROWS_WORK
+        is_worth_sharing = self._rows_at_once * size * self.rows.value_work > costs.MIN_PARALLEL_ROWS_WORK
         return team.threads_for(math.inf) if is_worth_sharing else 1
 
     def rule_struct(self, rule: StopRule) -> Any:
@@ -75,5 +75,5 @@ def _rows_at_once(rows: TileRows) -> int:
     if rows.data.is_sparse:
         return _SPARSE_ROWS_AT_ONCE
     columns = 0 if rows.formula.measure == Measure.LOOKUP else rows.data.width
-    guesses = columns // _COLUMNS_PER_GUESS // _FEWEST_ROWS_AT_ONCE * _FEWEST_ROWS_AT_ONCE
-    return min(_FEWEST_ROWS_AT_ONCE + guesses, _MOST_ROWS_AT_ONCE)
+    guesses = columns // _COLUMNS_PER_GUESS // _MIN_ROWS_AT_ONCE * _MIN_ROWS_AT_ONCE
+    return min(_MIN_ROWS_AT_ONCE + guesses, _MAX_ROWS_AT_ONCE)

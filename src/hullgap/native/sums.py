@@ -13,7 +13,7 @@ from hullgap.native.library import CNearness, CTerms, in_one_piece, index_pointe
 from hullgap.native.rows import TileRows
 from hullgap.native.threads import Team
 
-_MOST_OUTPUTS = 2**31
+_MAX_OUTPUTS = 2**31
 _ALL_NEAR = CNearness()
 
 
@@ -47,7 +47,7 @@ class Terms:
             lines,
             starts_pointer(self.segment_starts, count),
             segments,
-            index_pointer(self.outputs, _MOST_OUTPUTS, segments, lines),
+            index_pointer(self.outputs, _MAX_OUTPUTS, segments, lines),
             self.output_count,
         )
 

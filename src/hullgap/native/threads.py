@@ -18,14 +18,14 @@ from hullgap.errors import require_number
 
 Task = TypeVar("Task")
 
-_MOST_THREADS = 1024
+_MAX_THREADS = 1024
 
 
 class _Shared:
     """Process-wide state. A forked child has none of its parent's threads, so it starts afresh."""
 
     def __init__(self) -> None:
-        self.pool = ThreadPoolExecutor(_MOST_THREADS, "hullgap")  # threads start only when needed
+        self.pool = ThreadPoolExecutor(_MAX_THREADS, "hullgap")  # threads start only when needed
         self.lock = threading.Lock()
         self.blas_users = 0
         self.blas_limit: Any = None
@@ -126,7 +126,7 @@ class Team:
 
     def threads_for(self, work: float) -> int:
         """Return the threads that are worth using for that much work."""
-        return min(self.size, _MOST_THREADS) if work > costs.LEAST_SHARED_WORK else 1
+        return min(self.size, _MAX_THREADS) if work > costs.MIN_PARALLEL_WORK else 1
 
     def part(self, size: int = 1) -> "Team":
         """Return a smaller team, for work that is already shared out. It stops when this team does."""

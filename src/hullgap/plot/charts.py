@@ -31,8 +31,8 @@ _CROWDING = 1.5  # the power that crowds the steps near the critical nu, where t
 _TOL = 1e-2
 
 _TILE = 0.96  # of a cell's side
-_MOST_WITH_FIGURES = 12  # classes along an axis
-_MOST_WITH_LARGE_FIGURES = 7
+_MAX_CLASSES_WITH_FIGURES = 12  # classes along an axis
+_MAX_CLASSES_WITH_LARGE_FIGURES = 7
 _LEVEL_CHARACTERS = 45  # that fit along an axis without a slant
 _SLANT = 30
 _LONGEST_TERM = 44  # characters
@@ -156,13 +156,13 @@ def class_pairs(report: Report, *, ax: Axes | None = None) -> Axes:
         raise InputError(f"class_pairs draws the report from hullgap.check(X, y), not {type(report).__name__}.")
     ax = axes(ax)
     firsts, seconds = (list(dict.fromkeys(pair.classes[side] for pair in report.pairs)) for side in range(2))
-    size = "small" if len(firsts) <= _MOST_WITH_LARGE_FIGURES else "x-small"
+    size = "small" if len(firsts) <= _MAX_CLASSES_WITH_LARGE_FIGURES else "x-small"
     for pair in report.pairs:
         across = firsts.index(pair.classes[0])
         down = seconds.index(pair.classes[1])
         corner = across - _TILE / 2, down - _TILE / 2
         ax.add_patch(Rectangle(corner, _TILE, _TILE, color=_SHADES[pair.verdict], linewidth=0))
-        if len(firsts) <= _MOST_WITH_FIGURES:
+        if len(firsts) <= _MAX_CLASSES_WITH_FIGURES:
             ax.text(across, down, _figure_of(pair), ha="center", va="center", fontsize=size, color=INK)
     ax.set(xlim=(-0.5, len(firsts) - 0.5), ylim=(len(seconds) - 0.5, -0.5), title="Distance, or critical nu")
 

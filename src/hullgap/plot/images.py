@@ -24,8 +24,8 @@ from hullgap.text import PROGRAM
 
 FORMATS = ("png", "svg", "pdf")
 
-_MOST_PICTURES = 15
-_MOST_BOXED = 8  # suspects
+_MAX_PICTURES = 15
+_MAX_BOXED_SUSPECTS = 8  # suspects
 _SIZES = {1: (7.2, 4.6), 2: (12, 4.6)}  # in inches, by the number of panels
 
 
@@ -43,7 +43,7 @@ def rendered(draw: Callable[..., Any], format: str = "png") -> bytes:
 def report_pictures(report: Report, design: Design, y: Array) -> tuple[bytes | None, dict[int, bytes]]:
     """Return the matrix of pairs, if there are several; and a picture for some pairs, the inseparable ones first."""
     order = sorted(range(len(report.pairs)), key=lambda index: report.pairs[index].verdict == Verdict.SEPARABLE)
-    chosen = order[:_MOST_PICTURES] if isinstance(report.kernel, Linear) else []
+    chosen = order[:_MAX_PICTURES] if isinstance(report.kernel, Linear) else []
     pictures = {index: rendered(pair_drawing(report, report.pairs[index], design, y)) for index in chosen}
     return rendered(partial(class_pairs, report)) if len(report.pairs) > 1 else None, pictures
 
@@ -67,4 +67,4 @@ def pair_drawing(report: Report, pair: PairReport, design: Design, y: Array) -> 
         scene = Scene(classes, norm, pair.verdict, slab_model(classes, norm))
     if X.shape[1] == 2 and isinstance(X, np.ndarray):
         return partial(draw_hulls, scene)
-    return partial(draw_direction, scene, np.searchsorted(rows, (pair.suspects or [])[:_MOST_BOXED]))
+    return partial(draw_direction, scene, np.searchsorted(rows, (pair.suspects or [])[:_MAX_BOXED_SUSPECTS]))

@@ -20,7 +20,7 @@ from hullgap.results import Verdict
 from hullgap.separability.distance import distance
 
 _TOL = 1e-3
-_MOST_ASPECT = 8  # of the rows' extents, up to which both axes have one scale
+_MAX_ASPECT_RATIO = 8  # of the rows' extents, up to which both axes have one scale
 _POWER_STEPS = 30
 _SAMPLE = 400  # rows from which a feature space's widest direction is found
 _ROWS_AT_ONCE = 4096
@@ -136,7 +136,7 @@ def draw_hulls(scene: Scene, *, ax: Axes) -> Axes:
     elif model is not None and scene.margin:
         draw_slab(ax, model.nearest_points_[0], dense(model.coef_)[0], 2 * scene.margin, scene.norm)
     extents = np.ptp(points, axis=0)
-    ax.set_aspect("equal" if extents.max() < _MOST_ASPECT * extents.min() else "auto")
+    ax.set_aspect("equal" if extents.max() < _MAX_ASPECT_RATIO * extents.min() else "auto")
     ax.set(xlabel=classes.columns[0], ylabel=classes.columns[1], title=scene.title)
     legend(ax)
     return ax

@@ -15,7 +15,7 @@ from hullgap.geometry.supports import support_of
 from hullgap.plot.style import INK, axes, colour, legend
 from hullgap.separability.distance import distance
 
-_MOST_CORNERS = 500
+_MAX_CORNERS = 500
 _FIRST_ANGLES = np.arange(5) * np.pi / 2 + 0.1  # once round, and off the axes, where a box has ties
 _HIDDEN = 3e-4  # of a body's size, the bulge that an edge may cut off
 _LINE_LENGTH = 4  # in sizes of the picture
@@ -76,7 +76,7 @@ def outline(body: Any) -> Floats:
     corners = [support_of(body, np.array([np.cos(angle), np.sin(angle)])) for angle in _FIRST_ANGLES]
     size = np.ptp(corners, axis=0)
     index = 0
-    while index < len(corners) - 1 and len(corners) < _MOST_CORNERS:
+    while index < len(corners) - 1 and len(corners) < _MAX_CORNERS:
         edge = corners[index + 1] - corners[index]
         outward = np.array([edge[1], -edge[0]])
         point = support_of(body, outward) if edge.any() else corners[index]

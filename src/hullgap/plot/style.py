@@ -17,7 +17,7 @@ INK = "#222222"
 
 SHORT_LABEL = 20  # characters
 
-_MOST_MARKERS = 4000  # per class
+_MAX_MARKERS = 4000  # per class
 _MARKERS_AREA = 4000  # square points for all together, within these limits for each
 _SMALLEST_MARKER, _LARGEST_MARKER = 4, 22
 _RING_AREA = 3  # in markers' areas
@@ -85,8 +85,8 @@ def scatter(ax: Axes, points: Floats, classes: LabelledPoints, keep: Any = ()) -
     size = _marker_size(points)
     for index, name in enumerate(classes.names):
         rows = np.flatnonzero(classes.codes == index)
-        stride = max(math.ceil(len(rows) / _MOST_MARKERS), 1)
-        shown = np.union1d(rows[::stride], np.intersect1d(rows, keep)[:_MOST_MARKERS]).astype(int)
+        stride = max(math.ceil(len(rows) / _MAX_MARKERS), 1)
+        shown = np.union1d(rows[::stride], np.intersect1d(rows, keep)[:_MAX_MARKERS]).astype(int)
         text = label(name) + (f" ({len(shown):,} of {len(rows):,})" if len(shown) < len(rows) else "")
         marker = MARKERS[index % len(MARKERS)]
         ax.scatter(
@@ -105,7 +105,7 @@ def scatter(ax: Axes, points: Floats, classes: LabelledPoints, keep: Any = ()) -
 def mark_support(ax: Axes, points: Floats, support: Any, name: str = "support vectors") -> None:
     """Ring the rows at those positions."""
     if len(support):
-        rows = points[support[:_MOST_MARKERS]]
+        rows = points[support[:_MAX_MARKERS]]
         size = _marker_size(points)
         style: dict[str, Any] = {
             "facecolors": "none",

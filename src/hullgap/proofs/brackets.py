@@ -33,7 +33,7 @@ CLAIM_CAUTION = 4.0
 _GRID_OFFSET = 4.0  # adding it rounds a term of size at most 1 to a multiple of 4 * UNIT
 _ENTRIES_AT_ONCE = 2**16
 _ENTRIES_SCORED_AT_ONCE = 2**18
-_MOST_IMBALANCE = 1e-6
+_MAX_IMBALANCE = 1e-6
 
 
 @dataclass(frozen=True)
@@ -107,7 +107,7 @@ def imbalance(pair: HullPair, coefficients: Floats) -> float:
     positive = pair.positive[used]
     excess = np.maximum(weights - pair.caps[used], 0).sum()
     missing = sum(abs(math.fsum([*weights[side], -1.0])) for side in (positive, ~positive))
-    is_usable = (weights >= 0).all() and excess + missing < _MOST_IMBALANCE
+    is_usable = (weights >= 0).all() and excess + missing < _MAX_IMBALANCE
     return float(2 * excess + missing) if is_usable else math.inf
 
 

@@ -30,8 +30,8 @@ MAX_ENTRIES = 10**8  # rows times monomials
 
 _FLOATS_AT_ONCE = 2**18
 _INTEGERS_AT_ONCE = 2**16
-_LEAST_FAITHFUL_WEIGHT = 1e-280  # of the largest; a smaller one may lose digits to underflow
-_LEAST_EXPONENT = -900  # binary, of a monomial that is safe from underflow
+_MIN_FAITHFUL_WEIGHT = 1e-280  # of the largest; a smaller one may lose digits to underflow
+_MIN_EXPONENT = -900  # binary, of a monomial that is safe from underflow
 
 
 def degrees_of(kernel: Kernel) -> tuple[int, ...] | None:
@@ -169,7 +169,7 @@ class Coordinates:
         with np.errstate(invalid="ignore"):
             errors = errors + 4 * UNIT * (np.abs(scores) + abs(rounded[-1]))
             scores = scores + rounded[-1]
-        is_faithful = self._is_in_range and (np.abs(rounded[plane != 0]) > _LEAST_FAITHFUL_WEIGHT).all()
+        is_faithful = self._is_in_range and (np.abs(rounded[plane != 0]) > _MIN_FAITHFUL_WEIGHT).all()
         return np.nan_to_num(scores), np.where(is_faithful & np.isfinite(scores), errors, np.inf)
 
     def exact_scores(self, rows: Ints, plane: Integers) -> Integers:
@@ -207,4 +207,4 @@ class Coordinates:
         if self.is_linear:
             return True
         sizes = np.abs(entries(self.X))
-        return bool(math.log2(sizes[sizes > 0].min(initial=1.0)) * max(self.degrees) > _LEAST_EXPONENT)
+        return bool(math.log2(sizes[sizes > 0].min(initial=1.0)) * max(self.degrees) > _MIN_EXPONENT)

@@ -19,7 +19,7 @@ Integers = Array
 
 _WHOLE_LIMIT = 2.0**53  # up to which a whole number is the same in both readings
 _SHORT_LIMIT = 1e15  # below which a decimal's digits, as a whole number, are the only ones that give its double
-_MOST_SHORT_PLACES = 15
+_MAX_SHORT_PLACES = 15
 _INT64_LIMIT = 2.0**62
 _MANTISSA_BITS = 53
 
@@ -96,7 +96,7 @@ def _decimal_digits(values: Floats) -> tuple[Ints, Ints]:
     flat = values.ravel()
     digits, places = np.zeros((2, len(flat)), np.int64)
     left = np.arange(len(flat))
-    for count in range(_MOST_SHORT_PLACES + 1):  # most written numbers are found so, without going through text
+    for count in range(_MAX_SHORT_PLACES + 1):  # most written numbers are found so, without going through text
         with np.errstate(over="ignore"):
             scaled = np.rint(flat[left] * 10.0**count)
         is_found = (np.abs(scaled) < _SHORT_LIMIT) & (scaled / 10.0**count == flat[left])

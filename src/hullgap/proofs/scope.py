@@ -14,7 +14,7 @@ from hullgap.proofs.reading import require
 from hullgap.proofs.statement import ProvedPair, pair_name
 
 _SPREAD_AGREEMENT = 1e-9  # standard deviations differ by less between machines
-_MOST_NAMED = 10  # of the pairs that a proof leaves out
+_MAX_NAMED_PAIRS = 10  # of the pairs that a proof leaves out
 
 
 def shared_metric(distances: Sequence[DistanceBounds], X: Matrix) -> tuple[Norm | None, str]:
@@ -47,7 +47,7 @@ def coverage(pairs: Sequence[ProvedPair], classes: list[Any]) -> tuple[int, list
     if len(pairs) == total:
         return total, []
     left_out = (pair_name(pair) for pair in every if frozenset(pair) not in covered)
-    names = list(itertools.islice(left_out, _MOST_NAMED))
+    names = list(itertools.islice(left_out, _MAX_NAMED_PAIRS))
     if unnamed := total - len(pairs) - len(names):
         names.append(f"and {unnamed:,} more")
     return total, [f"Nothing is claimed about: {', '.join(names)}."]

@@ -13,7 +13,7 @@ from hullgap.geometry.supports import is_body, support_of
 
 _INWARD = 1e-12  # share of the way to the middle, so that rounding leaves a point in the body
 _CLOSE = 0.1  # of a cell's radius, within which its member is as near to its centre as can be
-_MOST_PROBES = 100  # for one point
+_MAX_PROBES = 100  # for one point
 _ROUNDINGS = 16
 
 
@@ -68,7 +68,7 @@ class BodyCover(Cover):
         The search ends early once that bound is above ``far``.
         """
         member, lower = self._middle, 0.0
-        for _ in range(_MOST_PROBES):
+        for _ in range(_MAX_PROBES):
             if (least := least_point(self._found - point)) is None:
                 break
             member, length = least.weights @ self._found, float(np.linalg.norm(least.direction))

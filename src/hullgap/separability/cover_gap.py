@@ -23,7 +23,7 @@ from hullgap.solvers.dual.formulations import Hulls, Sides
 from hullgap.solvers.dual.problem import Form
 from hullgap.solvers.settings import Settings
 
-MOST_CELLS = 20_000
+MAX_CELLS = 20_000
 
 _ROUNDED_UP = 1 + 1e-12
 _TOL = 1e-6
@@ -150,7 +150,7 @@ def refined_gap(
         X, positive = joined(covers[0].points, covers[1].points)
         bracket, matter, _ = gap_of(X, positive, np.r_[covers[0].radii, covers[1].radii])
         best = Bracket(max(best.lower, bracket.lower), min(best.upper, bracket.upper))
-        if is_enough(best, len(positive)) or len(positive) > MOST_CELLS or settings.limit_reached(0):
+        if is_enough(best, len(positive)) or len(positive) > MAX_CELLS or settings.limit_reached(0):
             return best
         if not any([covers[0].refine(matter[positive]), covers[1].refine(matter[~positive])]):
             return best

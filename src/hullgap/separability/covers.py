@@ -28,7 +28,7 @@ from hullgap.solvers.settings import Settings
 _TOL = 1e-6
 _GOOD_ENOUGH = 0.25  # relative width of the bracket
 _SPARE_CELLS = 2000  # up to which covers are refined when the verdict is known already
-_MOST_TRIED_ROWS = 20  # that seem to lie in a body
+_MAX_TRIED_ROWS = 20  # that seem to lie in a body
 
 
 @dataclass(frozen=True)
@@ -134,7 +134,7 @@ def _share_a_point(first: Cover, second: Cover, settings: Settings) -> bool:
             second.add_corner(probe.second)
         return _hulls_meet(first.corners, second.corners, Linear(), settings)
     inside = (row for row in dense(second.points) if not (settings.limit_reached(0) or first.nearest(row, 0.0, 0.0)[1]))
-    return any(_hulls_meet(first.corners, row[None], Linear(), settings) for row in islice(inside, _MOST_TRIED_ROWS))
+    return any(_hulls_meet(first.corners, row[None], Linear(), settings) for row in islice(inside, _MAX_TRIED_ROWS))
 
 
 def _between_convex_sets(first: Cover, second: Cover, settings: Settings) -> CoverReport | None:

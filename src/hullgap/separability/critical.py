@@ -33,7 +33,7 @@ from hullgap.solvers.settings import Settings
 _AS_GOOD_AS_INFINITE = (1e10, 1e14, 1e18)  # values of C at which the norm's share of the objective is looked at
 _NEGLIGIBLE_NORM = 1e-10  # that share
 _TOL = 1e-8
-_MOST_GAP = 10 * _TOL
+_MAX_GAP = 10 * _TOL
 _TRUSTED_SPREAD = 1e6  # of the weights; past it the interior path can lose the light rows, so its answer is checked
 
 
@@ -177,7 +177,7 @@ def least_hinge(features: Matrix, positive: Mask, weights: Floats, settings: Set
     multipliers[used] = shared[0]
     assert solution.coef is not None
     offset = solution.biases[0] - solution.coef @ matrix.centre
-    status = Status.OPTIMAL if is_linear and solution.gap < _MOST_GAP else settings.limit_reached(0) or Status.STALLED
+    status = Status.OPTIMAL if is_linear and solution.gap < _MAX_GAP else settings.limit_reached(0) or Status.STALLED
     plane = np.r_[solution.coef, offset]
     is_spread = weights.max() / _TRUSTED_SPREAD > weights.min()
     if is_spread and not bounds_agree(features, positive, weights, multipliers, plane):

@@ -22,7 +22,7 @@ from hullgap.solvers.settings import Settings
 _SLOW_GUESS = 150  # columns, from which the nearest points find a plane sooner than least squares does
 _TALL = 8  # rows for each column, from which that holds
 _ROUGH_TOL = 0.3  # on the distance, since any plane that separates will do
-_LEAST_SPREAD, _MOST_SPREAD = 1e-299, 1e299  # within what a proof may have
+_MIN_SPREAD, _MAX_SPREAD = 1e-299, 1e299  # within what a proof may have
 
 
 class Decision(NamedTuple):
@@ -57,7 +57,7 @@ def unit_frame(coordinates: Coordinates) -> tuple[Floats, Floats]:
     else:
         centre = centre_of(X) if sp.issparse(X) else X.min(axis=0) / 2 + X.max(axis=0) / 2
     peaks = column_peaks(translated(X, centre))
-    return centre, np.where(peaks > 0, peaks.clip(_LEAST_SPREAD, _MOST_SPREAD), 1.0)
+    return centre, np.where(peaks > 0, peaks.clip(_MIN_SPREAD, _MAX_SPREAD), 1.0)
 
 
 def _checked(

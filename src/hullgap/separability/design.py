@@ -16,8 +16,8 @@ from hullgap.text import some
 
 Interactions = Sequence[Sequence[Any]]
 
-_MOST_NAMED = 20
-_MOST_ENTRIES = 10**8  # of an interaction
+_MAX_NAMED_COLUMNS = 20
+_MAX_INTERACTION_ENTRIES = 10**8  # of an interaction
 
 
 class DesignTerm(NamedTuple):
@@ -86,7 +86,7 @@ class Design:
         for interaction in interactions:
             factors = [by_name[name] for name in interaction]
             choices = list(itertools.product(*(term.columns for term in factors)))
-            if len(choices) * self.X.shape[0] > _MOST_ENTRIES:
+            if len(choices) * self.X.shape[0] > _MAX_INTERACTION_ENTRIES:
                 raise InputError(f"The interaction {_joined(interaction)} has {len(choices):,} columns. Merge levels.")
             columns = range(len(names), len(names) + len(choices))
             terms.append(DesignTerm(_joined(interaction), columns, all(term.is_factor for term in factors)))
@@ -133,6 +133,6 @@ def _term_named(wanted: Any, names: list[Any], option: str) -> Any:
     alike = alike or [name for name in names if str(name).casefold() == text.casefold()]
     if len(alike) != 1:
         raise InputError(
-            f"{option}: {wanted!r} is not one of the columns in use, which are {some(names, _MOST_NAMED)}."
+            f"{option}: {wanted!r} is not one of the columns in use, which are {some(names, _MAX_NAMED_COLUMNS)}."
         )
     return alike[0].item() if isinstance(alike[0], np.generic) else alike[0]

@@ -12,7 +12,7 @@ from hullgap.docstrings import documented
 from hullgap.errors import HullsMeetError, InputError, require_number
 from hullgap.results import Verdict
 from hullgap.separability.cells import BodyCover, Cover, covers_of
-from hullgap.separability.cover_gap import MOST_CELLS
+from hullgap.separability.cover_gap import MAX_CELLS
 from hullgap.separability.critical import weighted_sets
 from hullgap.separability.distance import distance, settings_for
 from hullgap.separability.extents import diameter, least_distance, squared_extremes
@@ -86,7 +86,7 @@ def diameter_test(A: Any, B: Any, *, gamma: float | None = None, max_time: float
         hopeful = _test(covers, first.lower, second.lower, least_gap, gamma)
         cells = sum(len(cover.radii) for cover in covers if isinstance(cover, BodyCover))
         is_sharp = cells > _SPARE_CELLS or (first.is_within(_GOOD_ENOUGH) and second.is_within(_GOOD_ENOUGH))
-        if (is_sharp and test.verdict == hopeful.verdict) or cells > MOST_CELLS or settings.limit_reached(0):
+        if (is_sharp and test.verdict == hopeful.verdict) or cells > MAX_CELLS or settings.limit_reached(0):
             return test
         if not any([covers[0].refine(first_matter), covers[1].refine(second_matter)]):
             return test

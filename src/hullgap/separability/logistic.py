@@ -24,7 +24,7 @@ from hullgap.solvers.settings import Settings
 from hullgap.text import some
 
 _REASON_SECONDS = 2.0
-_MOST_REASONS = 8
+_MAX_REASONS = 8
 
 
 def report_on_logistic(
@@ -58,7 +58,7 @@ def report_on_logistic(
         notes.append(f"{'Which coefficients are infinite' if won.any() else 'The question'} is undecided. {cure}.")
     if unsigned := [name for name, limit in infinite.items() if limit is None]:
         notes.append(
-            f"The signs of {some(unsigned, _MOST_REASONS)} are past the limit of size or time, and given as NaN."
+            f"The signs of {some(unsigned, _MAX_REASONS)} are past the limit of size or time, and given as NaN."
         )
     proof = question.proof(Linear(), None, [claim.to_json(comparisons, separation)])
     proof.update(record)
@@ -140,13 +140,13 @@ def _reasons(
     is_apart = ~(is_tied | is_tied.T | np.eye(len(names), dtype=bool))
     for own in np.argsort(-is_apart.sum(axis=1), kind="stable"):
         if others := [names[other] for other in np.flatnonzero(is_apart[own])]:
-            reasons.append(f"{label}={names[own]} stands apart from {some(others, _MOST_REASONS)}")
+            reasons.append(f"{label}={names[own]} stands apart from {some(others, _MAX_REASONS)}")
             is_apart[:, own] = False
     for column in [column for term in levels.terms or () if term.is_factor for column in term.columns]:
         has_level = X[:, column] == 1
         lacking = np.setdiff1d(np.arange(len(names)), codes[has_level])
         if has_level.any() and len(lacking):
             count = count_text(weights[has_level], not (weights == 1).all())
-            lacked = some([names[place] for place in lacking], _MOST_REASONS, " or ")
+            lacked = some([names[place] for place in lacking], _MAX_REASONS, " or ")
             reasons.append(f"{levels.name_of(column)} has {count}, and none with {label}={lacked}")
-    return reasons[:_MOST_REASONS]
+    return reasons[:_MAX_REASONS]

@@ -14,9 +14,9 @@ from hullgap.separability.design import Design, DesignTerm
 from hullgap.solvers.settings import Settings
 from hullgap.text import some
 
-_MOST_RULES = 5  # that are put in words
-_MOST_CANDIDATES = 200  # columns whose rules are compared
-_MOST_NAMED = 8
+_MAX_RULES = 5  # that are put in words
+_MAX_CANDIDATE_COLUMNS = 200  # columns whose rules are compared
+_MAX_LISTED_NAMES = 8
 _WIDEST_SEARCH = 500  # columns
 _PAIRED_TERMS = 8  # of the weightiest, of which every two are tried
 _PILOT_ROWS = 2000
@@ -64,7 +64,7 @@ def why_touching(sides: TwoClasses, separated: Mask, plane_columns: Ints) -> lis
     """Return the levels and the thresholds beyond which all rows have one class, and what accounts for the rest."""
     rules, left = _rules(sides), separated.copy()
     reasons: list[str] = []
-    while rules and len(reasons) < _MOST_RULES:
+    while rules and len(reasons) < _MAX_RULES:
         rows, condition = max(rules, key=lambda rule: sides.weights[rule[0] & left].sum())
         if not (rows & left).any():
             break
@@ -75,7 +75,7 @@ def why_touching(sides: TwoClasses, separated: Mask, plane_columns: Ints) -> lis
     if left.any():
         terms = list(dict.fromkeys(name_text(sides.term_of(place).name) for place in plane_columns))
         more = sides.counted(left).replace(" ", " more ") if reasons else sides.counted(left)
-        reasons.append(f"a plane in {some(terms, _MOST_NAMED)} gets {more} strictly right, and none wrong")
+        reasons.append(f"a plane in {some(terms, _MAX_LISTED_NAMES)} gets {more} strictly right, and none wrong")
     return reasons
 
 
@@ -85,7 +85,7 @@ def _rules(sides: TwoClasses) -> list[tuple[Mask, str]]:
     cuts = highs.min(axis=0)
     meets = (lows.max(axis=0) >= cuts) & (lows.min(axis=0) < highs.max(axis=0))
     rules = []
-    for place in np.flatnonzero(meets)[:_MOST_CANDIDATES].tolist():
+    for place in np.flatnonzero(meets)[:_MAX_CANDIDATE_COLUMNS].tolist():
         values, name = dense(sides.X[:, [place]])[:, 0], sides.name_of(place)
         if sides.term_of(place).is_factor:  # the other levels have rules of their own
             rules += [(values == 1, name)] if cuts[place] == 0 else []
@@ -123,7 +123,7 @@ def why_separable(
     names = [term.name for term in sorted(terms, key=lambda term: term.columns.start)]
     if len(terms) == 1:
         return names, [f"{name_text(names[0])} alone separates; is it a leak?"]
-    listed = some(list(map(name_text, names)), _MOST_NAMED)
+    listed = some(list(map(name_text, names)), _MAX_LISTED_NAMES)
     if len(terms) == len(places):
         return names, []
     return names, [f"{len(terms)} of the {len(places):,} columns are enough: {listed}"]

@@ -13,7 +13,7 @@ from hullgap.separability.suspects import Removal
 from hullgap.solvers.settings import Settings
 
 _DROPPED_AT_ONCE = 1 / 4  # of the rows on the wrong side
-_MOST_PUT_BACK = 200  # rows, each of which takes a decision
+_MAX_ROWS_PUT_BACK = 200  # rows, each of which takes a decision
 
 
 def removal_by_conflicts(X: Matrix, positive: Mask, places: Ints) -> Removal:
@@ -48,7 +48,7 @@ def removal_by_planes(coordinates: Coordinates, positive: Mask, places: Ints, se
         worst_first = np.flatnonzero(kept)[np.lexsort((-multipliers, margins[kept]))]
         kept[worst_first[: math.ceil(_DROPPED_AT_ONCE * wrong) or 1]] = False
     dropped = np.flatnonzero(~kept)
-    for row in dropped[np.argsort(-margins[dropped])][:_MOST_PUT_BACK]:
+    for row in dropped[np.argsort(-margins[dropped])][:_MAX_ROWS_PUT_BACK]:
         kept[row] = True
         kept[row] = not settings.limit_reached(0) and separates(kept)
     witnesses = _disjoint_witnesses(coordinates, positive, ~kept, settings)

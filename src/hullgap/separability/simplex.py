@@ -14,7 +14,7 @@ from hullgap.solvers.settings import Settings
 _TOLERANCE = 1e-6  # on the gap and on the imbalance, relative to the optimum
 _SOLVER_OPTIONS = {"primal_feasibility_tolerance": 1e-9, "dual_feasibility_tolerance": 1e-9}
 _STRETCHES = (1 + 1e-11, 1 + 1e-9, 1 + 1e-7)  # factors on a plane that lift its free rows clear of the margin
-_LEAST_PROGRESS = 2  # the factor by which the upper bound must fall for another solve to be worth while
+_MIN_PROGRESS = 2  # the factor by which the upper bound must fall for another solve to be worth while
 
 
 def least_hinge_by_simplex(
@@ -50,7 +50,7 @@ def least_hinge_by_simplex(
             return np.zeros(count), plane, Status.OPTIMAL
         if bounds_agree(features, positive, weights, multipliers, plane):
             return multipliers, plane, Status.OPTIMAL
-        if loss * _LEAST_PROGRESS > upper:
+        if loss * _MIN_PROGRESS > upper:
             break
         upper = loss
     return multipliers, plane, settings.limit_reached(0) or Status.STALLED

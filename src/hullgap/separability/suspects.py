@@ -21,9 +21,9 @@ from hullgap.solvers.settings import Settings
 
 _FOLDS, _FOLDS_OF_FEW = 5, 10
 _FEW_ENTRIES = 50_000  # of the rows times the classes
-_FEWEST_ROWS = 3  # of a class, below which none of them is suspected
-_MOST_FITTED = 20_000  # rows
-_MOST_CELLS = 10**8  # rows times classes
+_MIN_CLASS_ROWS = 3  # of a class, below which none of them is suspected
+_MAX_FITTED_ROWS = 20_000  # rows
+_MAX_CELLS = 10**8  # rows times classes
 _LANDMARKS = 256
 _KERNEL_SPREAD = 10.0  # of the rows in a feature space, beside a penalty of 1
 _RIDGE = 1.0
@@ -61,7 +61,7 @@ class Removal:
 def find_suspects(X: Matrix, codes: Ints, weights: Floats, kernel: Kernel, settings: Settings) -> Suspects | None:
     """Return None if the size or the time forbids it. ``codes`` count from 0, and every row has weight."""
     counts = np.bincount(codes)
-    if len(codes) * len(counts) > _MOST_CELLS or settings.limit_reached(0):
+    if len(codes) * len(counts) > _MAX_CELLS or settings.limit_reached(0):
         return None
     with np.errstate(all="ignore"):
         features = _features(X, codes, kernel, settings)
@@ -70,7 +70,7 @@ def find_suspects(X: Matrix, codes: Ints, weights: Floats, kernel: Kernel, setti
         return None
     probabilities, noise = held_out
     own, likelier = probabilities[np.arange(len(codes)), codes], probabilities.argmax(axis=1)
-    rows = np.flatnonzero((likelier != codes) & (counts[codes] >= _FEWEST_ROWS))
+    rows = np.flatnonzero((likelier != codes) & (counts[codes] >= _MIN_CLASS_ROWS))
     rows = rows[np.argsort(own[rows], kind="stable")]
     is_doubtful = probabilities[rows, likelier[rows]] >= _DOUBTFUL_ODDS * own[rows]
     if noise < _NEARLY * _NOISE_RANGE[1]:  # otherwise there may be any number of wrong labels
@@ -104,7 +104,7 @@ def _held_out(X: Matrix, codes: Ints, counts: Floats, settings: Settings) -> tup
     fold_count = _FOLDS_OF_FEW if X.size * (codes.max() + 1) <= _FEW_ENTRIES else _FOLDS
     folds, turns = np.empty((2, len(codes)), np.int64)
     turns[order], folds[order] = np.divmod(np.arange(len(codes)), fold_count)
-    step = len(codes) // _MOST_FITTED + 1
+    step = len(codes) // _MAX_FITTED_ROWS + 1
     probabilities, noises = np.empty((len(codes), codes.max() + 1)), []
     for fold in range(min(fold_count, len(codes))):
         weights = (counts - (folds == fold)) * (turns % step == 0)

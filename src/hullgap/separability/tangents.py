@@ -13,7 +13,7 @@ from hullgap.solvers.settings import Settings
 
 _SHIFTS = (1e-2, 1e-4, 1e-6)  # shares of the step between the hulls' means
 _TOUCH = 1e-9  # an overlap so small, in a frame where the rows fill the unit cube
-_MOST_FILLED_OUT = 10**7  # entries of sparse rows
+_MAX_DENSE_ENTRIES = 10**7  # entries of sparse rows
 _TOL = 1e-9
 
 
@@ -23,7 +23,7 @@ def common_tangent(pair: HullPair, settings: Settings) -> Floats | None:
     Such a plane parts the hulls' means. So moving one hull a little along the step between those opens a gap, and
     if the move is short enough, the gap's normal is that of a tangent.
     """
-    if not isinstance(pair.X, np.ndarray) and pair.X.shape[0] * pair.X.shape[1] > _MOST_FILLED_OUT:
+    if not isinstance(pair.X, np.ndarray) and pair.X.shape[0] * pair.X.shape[1] > _MAX_DENSE_ENTRIES:
         return None
     rows = dense(pair.centred()[0].X)
     peaks = column_peaks(rows)

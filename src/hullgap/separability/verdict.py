@@ -24,7 +24,7 @@ from hullgap.solvers.settings import Settings
 _DISTANCE_TOL = 1e-6
 _KERNEL_DISTANCE_TOL = 1e-3
 _WIDE_BRACKET = 1e-2  # relative, from which a note says so
-_MOST_REREAD = 200_000  # entries
+_MAX_REREAD_ENTRIES = 200_000  # entries
 _KERNEL_SECONDS = 10.0  # for a margin, when a theorem has already given the verdict
 
 
@@ -68,7 +68,7 @@ def judge(finding: Finding, kernel: Kernel, norm: Norm, spread: Floats | None, s
 def verdict_of_decimals(finding: Finding, settings: Settings) -> Verdict:
     """Return the linear verdict on the shortest decimals of a judged finding's doubles, if it is cheap to know."""
     X, plane = finding.X, finding.claim.plane
-    if X.size > _MOST_REREAD or Numbers.as_written(X) == Numbers.BINARY:
+    if X.size > _MAX_REREAD_ENTRIES or Numbers.as_written(X) == Numbers.BINARY:
         return finding.verdict
     if (
         isinstance(plane, RoundedPlane)

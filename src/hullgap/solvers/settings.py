@@ -16,11 +16,11 @@ NO_STEP_LIMIT = NO_LIMIT
 MEGABYTE = 2**20
 DEFAULT_MEMORY = 200 * MEGABYTE
 
-_LEAST_SECONDS = 0.01  # that are left to a library which takes zero to mean no limit
+_MIN_SECONDS = 0.01  # that are left to a library which takes zero to mean no limit
 
 # Assessing a solve that has run out of time may take this share of the time allowed, or this many seconds.
 _GRACE = 0.25
-_LEAST_GRACE = 0.25
+_MIN_GRACE_SECONDS = 0.25
 
 
 class Method(Enum):
@@ -75,14 +75,14 @@ class Settings:
 
     def grace(self) -> float:
         """Return the seconds past the deadline that may go into assessing an unfinished model."""
-        return max(_LEAST_GRACE, _GRACE * self.seconds_left())
+        return max(_MIN_GRACE_SECONDS, _GRACE * self.seconds_left())
 
     def allows(self, method: Method) -> bool:
         """Return whether no other method is forced."""
         return self.method in (None, method)
 
     def seconds_left(self) -> float:
-        return max(self.deadline - time.monotonic(), _LEAST_SECONDS)
+        return max(self.deadline - time.monotonic(), _MIN_SECONDS)
 
     def limit_reached(self, steps: int, reserve: float = 0.0) -> Status | None:
         """Return the status to stop with, if fewer than ``reserve`` seconds or no steps are left."""

@@ -10,18 +10,18 @@ from hullgap.results import Status
 from hullgap.solvers.settings import Settings
 
 _PROBLEMS_PER_THREAD = 2  # from which it pays to give each thread whole problems
-_LEAST_MEMORY = 16 * 2**20  # bytes that one problem needs to go at full speed
+_MIN_PROBLEM_BYTES = 16 * 2**20  # bytes that one problem needs to go at full speed
 _ALWAYS_SIDE_BY_SIDE = 4  # problems, however little memory each then has
 
 
-def problems_at_once(count: int, settings: Settings, least_memory: float = _LEAST_MEMORY) -> int:
+def problems_at_once(count: int, settings: Settings, least_memory: float = _MIN_PROBLEM_BYTES) -> int:
     """Return how many of so many problems should be solved side by side, if each needs that much memory."""
     if count < _PROBLEMS_PER_THREAD * settings.team.size:
         return 1
     return min(settings.team.size, most_in_memory(settings.memory, least_memory))
 
 
-def most_in_memory(memory: float, least_memory: float = _LEAST_MEMORY) -> int:
+def most_in_memory(memory: float, least_memory: float = _MIN_PROBLEM_BYTES) -> int:
     """Return how many problems may share that much memory."""
     return max(int(memory // least_memory), _ALWAYS_SIDE_BY_SIDE)
 

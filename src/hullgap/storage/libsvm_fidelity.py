@@ -16,8 +16,8 @@ from hullgap.native.threads import Team
 
 _MAX_ERROR = 1e-3  # of a score, in margins or in the scores' range
 _NEGLIGIBLE_ERROR = 1e-6  # of a margin; a row so near a boundary is a tie for any solver
-_MOST_PROBES = 200  # support vectors at which the scores are compared
-_FEWEST_PROBES = 4
+_MAX_PROBES = 200  # support vectors at which the scores are compared
+_MIN_PROBES = 4
 _VALUES_AT_ONCE = 2**22
 
 
@@ -47,7 +47,7 @@ def _errors_and_scores(model: Model) -> tuple[Floats, Floats]:
     """Return how far each machine's score in LIBSVM can lie from its own; and its own, at some support vectors."""
     dual_coef = model.dual_coef_by_machine
     count = dual_coef.shape[1]
-    most = max(min(_VALUES_AT_ONCE // max(dual_coef.shape), _MOST_PROBES), _FEWEST_PROBES)
+    most = max(min(_VALUES_AT_ONCE // max(dual_coef.shape), _MAX_PROBES), _MIN_PROBES)
     probes = np.linspace(0, count - 1, min(count, most)).astype(np.int64)
     ours = _own_scores(model, model.vectors[probes], lambda scores, _: scores).T
     if isinstance(model.space, Gaussian):  # LIBSVM subtracts the rows first, so offsets do no harm

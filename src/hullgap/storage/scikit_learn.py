@@ -41,7 +41,7 @@ _MEANING_THE_DEFAULT = {"probability": (False, "deprecated"), "dual": ("warn",)}
 _INDEX_LIMIT = np.iinfo(np.int32).max
 
 _COMPARED_ROWS = 256
-_MOST_ERROR = 1e-3  # of the margin, or of the scores' size
+_MAX_SCORE_ERROR = 1e-3  # of the margin, or of the scores' size
 _COMPARING_BYTES = 2**24
 
 
@@ -191,7 +191,7 @@ def _require_same_scores(theirs: Any, fit: Fit, is_euclidean: bool) -> None:
     found = theirs._decision_function(_their_rows(rows.copy())).reshape(expected.shape)
     unit = 1.0 if fit.class_count else np.abs(expected - model.intercept).max()
     error = np.abs(found - (theirs.intercept_ - model.intercept) - expected)  # less any room for float32
-    if not (error <= _MOST_ERROR * np.maximum(np.abs(expected), unit)).all():
+    if not (error <= _MAX_SCORE_ERROR * np.maximum(np.abs(expected), unit)).all():
         cure = "Centre and scale the columns, or lower C." if is_euclidean else "Only the norm 2 gives such a plane."
         raise InputError(
             "scikit-learn scores a row by summing kernel values over the support vectors, and for this model that "

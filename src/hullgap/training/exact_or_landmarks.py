@@ -28,11 +28,11 @@ Choose = Callable[[int], Landmarks]
 
 _ENOUGH_SHARE = 0.001  # of the kernel, that the landmarks miss
 _ENOUGH_SCORE = 0.02  # units by which a row at its cap could move its own score, through what is missed
-_FEWEST_LIKELY = 256  # landmarks; an exact fit that costs less than so few is taken before any are chosen
+_MIN_LIKELY_LANDMARKS = 256  # landmarks; an exact fit that costs less than so few is taken before any are chosen
 _WORTH_OF_EXACTNESS = 8  # times the landmarks' work that an exact fit may take, if the budget is not enough
-_FEWEST_IN_HASTE = 32  # landmarks, however short max_time is
+_MIN_LANDMARKS = 32  # landmarks, however short max_time is
 _WORK_PER_SECOND = 5e8  # of a thread, which leaves half of max_time for a forecast that is too low
-_MOST_COPIED = 2**29  # bytes of rows in float64; the exact fit holds a few such copies
+_MAX_COPIED_BYTES = 2**29  # bytes of rows in float64; the exact fit holds a few such copies
 _BYTES_PER_ENTRY = 8
 
 
@@ -43,7 +43,7 @@ def goal_for(typical_cap: float, unit: float) -> Goal:
 
 def may_be_copied(X: Matrix) -> bool:
     """Return whether the rows are few enough for an exact fit, which needs them all in memory."""
-    return bool(_BYTES_PER_ENTRY * (X.nnz if sp.issparse(X) else X.size) <= _MOST_COPIED)
+    return bool(_BYTES_PER_ENTRY * (X.nnz if sp.issparse(X) else X.size) <= _MAX_COPIED_BYTES)
 
 
 def finer(settings: Settings) -> Settings:
@@ -66,12 +66,12 @@ class ExactOffer(NamedTuple):
     def landmarks_instead(self, choose: Choose, goal: Goal, settings: Settings) -> Landmarks | None:
         """Return the landmarks that ``choose`` gives, or None if the exact fit is forecast to be cheaper."""
         in_time = _WORK_PER_SECOND * settings.team.size * settings.seconds_left()
-        least = max(min(self._landmark_work(_FEWEST_LIKELY), in_time), self._landmark_work(_FEWEST_IN_HASTE))
+        least = max(min(self._landmark_work(_MIN_LIKELY_LANDMARKS), in_time), self._landmark_work(_MIN_LANDMARKS))
         work = likely_work(self.matrix, self.largest, self.row_counts, least, settings)
         if work <= least:
             return None
         affordable = bisect(range(1, BUDGET + 1), min(work, in_time), key=self._landmark_work)
-        landmarks = choose(max(affordable, _FEWEST_IN_HASTE))
+        landmarks = choose(max(affordable, _MIN_LANDMARKS))
         is_enough = landmarks.missed <= goal.missed and landmarks.missed_share <= goal.missed_share
         is_exact_dear = work > min(_WORTH_OF_EXACTNESS * self._landmark_work(BUDGET), in_time)
         return landmarks if (is_enough or is_exact_dear) and not landmarks.loses_columns else None

@@ -15,9 +15,9 @@ from hullgap.training.linear_rows import LinearRows
 from hullgap.training.targets import middle_of, unit_of
 
 _SAMPLE_SIZE = 1000
-_LEAST_SAVING = 0.05  # of the objective
-_LEAST_GAIN = 0.05  # of the accuracy, or of the share of the variance that is explained
-_MOST_SWAY = 3.0  # of a score, in units, that one spread of the columns is taken to cause
+_MIN_SAVING = 0.05  # of the objective
+_MIN_SCORE_GAIN = 0.05  # of the accuracy, or of the share of the variance that is explained
+_MAX_SCORE_CHANGE = 3.0  # of a score, in units, that one spread of the columns is taken to cause
 ROUGH_TOL = 1e-2  # of the fit on the sample
 
 
@@ -49,7 +49,7 @@ def intercept_advice(
         trial = solve(sample._replace(X=translated(sample.X, centre), y=sample.y - middle))
         quality = _quality(rows.X @ planes.coef.T + planes.intercept, rows)
         new_quality = _quality(rows.X @ trial.coef.T + (trial.intercept + middle - trial.coef @ centre), rows)
-    if not (new_quality > quality + _LEAST_GAIN and trial.objective < (1 - _LEAST_SAVING) * planes.objective):
+    if not (new_quality > quality + _MIN_SCORE_GAIN and trial.objective < (1 - _MIN_SAVING) * planes.objective):
         return None
     return (
         f"The intercept is penalised like any weight, and here that spoils the fit: its training score is "
@@ -75,9 +75,9 @@ def _may_save_much(X: Matrix, target_size: float, unit: float, slope: float, obj
     mean = np.asarray(X.mean(axis=0)).ravel()
 
     def saves_much(score_of_mean: float) -> bool:
-        return slope * (target_size + score_of_mean) > _LEAST_SAVING * objective
+        return slope * (target_size + score_of_mean) > _MIN_SAVING * objective
 
     longest_coef = math.sqrt(2 * objective)
     if not saves_much(longest_coef * float(np.linalg.norm(mean))):
         return False
-    return saves_much(_MOST_SWAY * unit * float(np.linalg.norm(mean / standard_spread(X))))
+    return saves_much(_MAX_SCORE_CHANGE * unit * float(np.linalg.norm(mean / standard_spread(X))))

@@ -39,7 +39,7 @@ StartOf = Callable[[int, LinearProblem], PrimalDual | None]
 
 # The defaults. With looser limits, where a fit starts shows in where it ends.
 _LOOSEST_WARM_TOL = 1e-4
-_FEWEST_WARM_STEPS = 1000
+_MIN_WARM_STEPS = 1000
 
 
 @dataclass(frozen=True)
@@ -165,7 +165,7 @@ class LinearTrainer:
         """Return the function that starts each machine from the earlier planes, or None if they are of no use."""
         if start is None:
             return None
-        may_end_early = settings.tol > _LOOSEST_WARM_TOL or settings.max_steps < _FEWEST_WARM_STEPS
+        may_end_early = settings.tol > _LOOSEST_WARM_TOL or settings.max_steps < _MIN_WARM_STEPS
         if start.is_in_search and (may_end_early or self.is_l1):  # the 1-norm can have many optima
             return None
         coef, count = np.atleast_2d(dense(start.fit.coef)), self._machine_count(len(rows.class_weight))

@@ -20,14 +20,14 @@ from hullgap.training.spaces import KernelOptions
 from hullgap.training.targets import middle_of
 
 _SAMPLE_ROWS = 256
-_LEAST_OF_A_CLASS = 16  # rows in the sample
+_MIN_ROWS_PER_CLASS = 16  # rows in the sample
 
-_LEAST_RECALL = 0.75  # over the classes, on the training rows
-_LEAST_SPREAD = 0.3  # of a regression's predictions, over that of its targets
+_MIN_RECALL = 0.75  # over the classes, on the training rows
+_MIN_SPREAD_RATIO = 0.3  # of a regression's predictions, over that of its targets
 
 _LARGE_UNIT = 10  # a typical distance of the targets from their median that shows them not to be standardised
-_MOST_RULING = 3  # columns
-_LEAST_VISIBLE = 0.01  # gamma times a typical squared distance from the centre; standardised columns give 1
+_MAX_DOMINANT_COLUMNS = 3  # columns
+_MIN_SCALED_DISTANCE = 0.01  # gamma times a typical squared distance from the centre; standardised columns give 1
 
 
 def nearly_constant_advice(
@@ -71,8 +71,8 @@ def _cause_in_gamma(fit: Fit, options: KernelOptions, X: Matrix, rows: Ints) -> 
         sample = sample[:, np.unique(np.append(sample.indices, 0))]
     deviations = dense(sample) - median_row(sample)
     by_size = np.argsort(squared_lengths(deviations.T))
-    others = by_size[: len(by_size) - min(_MOST_RULING, len(by_size) // 2)]
-    if not 0 < gamma * typical_size(squared_lengths(deviations[:, others])) < _LEAST_VISIBLE:
+    others = by_size[: len(by_size) - min(_MAX_DOMINANT_COLUMNS, len(by_size) // 2)]
+    if not 0 < gamma * typical_size(squared_lengths(deviations[:, others])) < _MIN_SCALED_DISTANCE:
         return None
     column, value = _farthest_cell(X, rows)
     name = column if fit.feature_names_in is None else fit.feature_names_in[column]
@@ -97,12 +97,12 @@ def _farthest_cell(X: Matrix, rows: Ints) -> tuple[int, float]:
 def _has_learned_little(fit: Fit, X: Any, rows: Ints, y: Array) -> bool:
     if fit.classes is None:
         places = spread_sample(np.arange(len(rows)), _SAMPLE_ROWS)
-        return _spread_of(_scores(fit, X, rows[places])[:, 0]) < _LEAST_SPREAD * _spread_of(y[places])
+        return _spread_of(_scores(fit, X, rows[places])[:, 0]) < _MIN_SPREAD_RATIO * _spread_of(y[places])
     classes = np.unique(y)
-    most = max(_SAMPLE_ROWS // len(classes), _LEAST_OF_A_CLASS)
+    most = max(_SAMPLE_ROWS // len(classes), _MIN_ROWS_PER_CLASS)
     places = np.concatenate([spread_sample(np.flatnonzero(y == label), most) for label in classes])
     is_right = winners(_scores(fit, X, rows[places]), fit.tie_ranks) == y[places]
-    return bool(np.mean([is_right[y[places] == label].mean() for label in classes]) < _LEAST_RECALL)
+    return bool(np.mean([is_right[y[places] == label].mean() for label in classes]) < _MIN_RECALL)
 
 
 def _scores(fit: Fit, X: Any, rows: Ints) -> Floats:

@@ -40,10 +40,12 @@ P_VALUES_DECIDE: ContextVar[bool] = ContextVar("p_values_decide", default=False)
 _MOSTLY_OWN = 0.9  # of a row's score
 _ROWS_NAMED = 5
 _AT_CAP = 1 - 1e-9
-_MOST_REFITS = 64
-_MOST_REFITTED_ROWS = 2**17  # over all the refits
-_MOST_STEPS = 10_000  # of a refit, which starts near its optimum
-_MOST_FREE = 1024  # support vectors in the affine hull; with only some of them, the p-values of new rows err upwards
+_MAX_REFITS = 64
+_MAX_REFITTED_ROWS = 2**17  # over all the refits
+_MAX_REFIT_STEPS = 10_000  # of a refit, which starts near its optimum
+_MAX_FREE_VECTORS = (
+    1024  # support vectors in the affine hull; with only some of them, the p-values of new rows err upwards
+)
 _RIDGE = 1e-8  # of a typical kernel value, so that free support vectors that nearly coincide stay apart
 _ALL_BUT_ROUNDING = 1e-6  # of a score; if a row's own term leaves less, the others are summed afresh
 _ROWS_AT_ONCE = 2048
@@ -120,7 +122,7 @@ class OwnHelp:
     def _refits(self) -> bool:
         """Return whether the support vectors are so few that the model is fitted again without each."""
         count, support_count = len(self._dual_coef), np.count_nonzero(self._dual_coef)
-        return bool(count > 1 and support_count <= _MOST_REFITS and count * support_count <= _MOST_REFITTED_ROWS)
+        return bool(count > 1 and support_count <= _MAX_REFITS and count * support_count <= _MAX_REFITTED_ROWS)
 
     def _refitted_score(self, row: int, matrix: KernelMatrix, repeats: Repeats, unit: float) -> float:
         """Return a merged row's score under the fit without it; of counts, without one of its copies."""
@@ -130,7 +132,7 @@ class OwnHelp:
         kept = np.flatnonzero(caps)
         problem = formulations.one_class(caps[kept], nu, unit)
         problem = replace(problem, variables=problem.variables._replace(rows=kept))
-        settings = Settings(self._tol, _MOST_STEPS, team=Team(1))
+        settings = Settings(self._tol, _MAX_REFIT_STEPS, team=Team(1))
         solution = solve_problem(matrix, problem, settings, self._dual_coef[kept])
         shares = solution.dual / problem.totals[0]
         mean = matrix.sums(np.array([row]), Expansion.of(matrix, kept, shares), settings.team)[0]
@@ -197,7 +199,7 @@ def _less_own_terms(
 
 def _taken_over(matrix: KernelMatrix, rows: Ints, is_free: Mask, team: Team) -> Floats:
     """Return each row's mean kernel value with the free ones other than itself, by the shares that they take of it."""
-    free = spread_sample(np.flatnonzero(is_free), _MOST_FREE)
+    free = spread_sample(np.flatnonzero(is_free), _MAX_FREE_VECTORS)
     count, size = len(free), matrix.typical_scale**2 or 1.0
     shifts = np.zeros(len(rows)) if (all_shifts := matrix.shifts()) is None else all_shifts[rows]
     bordered = np.ones((count + 1, count + 1))  # the last line makes a combination affine

@@ -13,11 +13,11 @@ import scipy.sparse as sp
 from hullgap.arrays import Floats, Ints, Mask, Matrix, as_matrix, chunks_of, dense, slices
 from hullgap.native.rows import RowData
 
-_MOST_CELLS_PER_POINT = 4  # combinations that the columns allow, for each that occurs
+_MAX_CELLS_PER_POINT = 4  # combinations that the columns allow, for each that occurs
 FEW_POINTS = 16  # whose numbers of repeats may well have a common factor by chance
-_LEAST_COMMON = 8  # repeats of a row that is common by nature
+_MIN_COMMON_REPEATS = 8  # repeats of a row that is common by nature
 _TIMES_USUAL = 4  # and how many times the median of its class that is
-_MOST_COUNTED = 2**52  # total weight, up to which float64 counts copies exactly
+_MAX_EXACT_COUNT = 2**52  # total weight, up to which float64 counts copies exactly
 _COLUMNS_AT_ONCE = 64
 
 
@@ -63,7 +63,7 @@ class Repeats(NamedTuple):
 
 
 def are_whole(weights: Floats) -> bool:
-    return bool((weights == np.round(weights)).all() and weights.sum() < _MOST_COUNTED)
+    return bool((weights == np.round(weights)).all() and weights.sum() < _MAX_EXACT_COUNT)
 
 
 def _is_numeric(X: Any) -> bool:
@@ -88,7 +88,7 @@ def without_common_factors(repeats: Ints, labels: Ints) -> Ints:
 
 def _are_common(repeats: Ints, labels: Ints) -> Mask:
     """Return which rows repeat far more often than is usual in their class, as oversampling would not make them."""
-    is_common = repeats >= _LEAST_COMMON
+    is_common = repeats >= _MIN_COMMON_REPEATS
     for label in np.unique(labels[is_common]):
         is_own = labels == label
         is_common[is_own] &= repeats[is_own] >= _TIMES_USUAL * np.median(repeats[is_own])
@@ -97,7 +97,7 @@ def _are_common(repeats: Ints, labels: Ints) -> Mask:
 
 def is_crowded(X: Matrix) -> bool:
     """Return whether these distinct rows are much of what their columns' values can combine to."""
-    return has_few_combinations(X, _MOST_CELLS_PER_POINT * X.shape[0])
+    return has_few_combinations(X, _MAX_CELLS_PER_POINT * X.shape[0])
 
 
 def has_few_combinations(X: Matrix, most: float) -> bool:

@@ -9,10 +9,10 @@ from hullgap.arrays import Floats, Ints, Mask
 from hullgap.models.pairs import pair_count, pairs_of
 
 _NEWTON_STEPS = 100
-_MOST_HALVINGS = 40  # of a step
+_MAX_HALVINGS = 40  # of a step
 _RIDGE = 1e-12  # on the Hessian, for each observation
 _CONVERGED = 1e-12  # Newton decrement, relative to the loss
-_LEAST_SLOPE = 1e-3  # of the logit, in scores divided by the largest
+_MIN_SLOPE = 1e-3  # of the logit, in scores divided by the largest
 
 
 class _Observations(NamedTuple):
@@ -81,8 +81,8 @@ def fitted_sigmoids(labels: Ints, scores: Floats, counts: Floats) -> Floats:
     prior = np.divide(observations.summed(targets), observations.summed(1.0), out=np.full(count, 0.5), where=has_both)
     prior_logit = np.log(prior / (1 - prior))
     slope, offset = _minimised(observations.of_pairs(has_both), np.array([np.zeros(count), prior_logit]))
-    is_flat = slope < _LEAST_SLOPE
-    sigmoids = -np.column_stack([np.maximum(slope, _LEAST_SLOPE) / largest, np.where(is_flat, prior_logit, offset)])
+    is_flat = slope < _MIN_SLOPE
+    sigmoids = -np.column_stack([np.maximum(slope, _MIN_SLOPE) / largest, np.where(is_flat, prior_logit, offset)])
     return np.where(has_both[:, None], sigmoids, uncalibrated_sigmoids(class_count))
 
 
@@ -95,7 +95,7 @@ def _minimised(observations: _Observations, parameters: Floats) -> Floats:
         if not is_open.any():
             break
         searching = observations = observations.of_pairs(is_open)
-        for _ in range(_MOST_HALVINGS):
+        for _ in range(_MAX_HALVINGS):
             tried = searching.losses(parameters - steps)
             is_better = is_open & (tried < losses)
             parameters, losses = np.where(is_better, parameters - steps, parameters), np.where(is_better, tried, losses)

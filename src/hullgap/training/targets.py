@@ -5,7 +5,7 @@ import numpy as np
 from hullgap.arrays import Floats
 from hullgap.matrices.typical import typical_size
 
-_LEAST_UNIT = 1e-6  # of the targets' spread, below which their own rounding would show
+_MIN_UNIT = 1e-6  # of the targets' spread, below which their own rounding would show
 _WIDE_TUBE = 1.5  # epsilon over the targets' deviation; such a tube holds 87% of normal targets
 _FAR_SHARE = 0.02  # of the targets at each end, which do not count in that deviation
 
@@ -22,7 +22,7 @@ def unit_of(targets: Floats, reach: float) -> float:
     its own prediction. So scaling the targets, epsilon and C together scales the unit.
     """
     spread = typical_size(np.abs(targets - middle_of(targets))) or abs(targets[0]) or 1.0
-    return float(np.clip(reach, _LEAST_UNIT * spread, spread))
+    return float(np.clip(reach, _MIN_UNIT * spread, spread))
 
 
 def wide_tube_advice(targets: Floats, epsilon: float) -> str | None:

@@ -27,8 +27,8 @@ _MEANINGS = {
     Verdict.OVERLAPPING: "A point lies in the hulls of two classes, so no plane separates them.",
     Verdict.UNDECIDED: "Neither a margin nor a shared point was proved.",
 }
-_MOST_ROWS = 8
-_MOST_COLUMNS = 30
+_MAX_ROWS = 8
+_MAX_COLUMNS = 30
 _LONGEST_CELL = 60
 
 
@@ -51,7 +51,7 @@ def report_page(
         if isinstance(file, Table):
             values = file.frame.iloc[int(np.searchsorted(file.lines, data.lines[row])), places].tolist()
         else:
-            values = [data.y[row], *dense(data.X[[row]][:, :_MOST_COLUMNS])[0]]
+            values = [data.y[row], *dense(data.X[[row]][:, :_MAX_COLUMNS])[0]]
         return [str(data.lines[row]), *(plain(spelling(value))[:_LONGEST_CELL] for value in values)]
 
     pairs = [
@@ -61,14 +61,12 @@ def report_page(
             "basis": basis(pair, source),
             "facts": facts(pair, source),
             "picture": encoded(pictures.get(index)),
-            "suspects": [cells(row) for row in (pair.suspects or [])[:_MOST_ROWS]],
+            "suspects": [cells(row) for row in (pair.suspects or [])[:_MAX_ROWS]],
         }
         for index, pair in enumerate(report.pairs)
     ]
     columns = (
-        list(file.frame.columns[places])
-        if isinstance(file, Table)
-        else ["label", *data.layout.features[:_MOST_COLUMNS]]
+        list(file.frame.columns[places]) if isinstance(file, Table) else ["label", *data.layout.features[:_MAX_COLUMNS]]
     )
     template = jinja2.Environment(autoescape=True).from_string(
         (files("hullgap.views") / "page.html").read_text("utf-8")
@@ -91,7 +89,7 @@ def _places_shown(table: Table, data: Dataset) -> list[int]:
     """Return the label and the first of the columns that take part. A page is passed on, so it has no other's cells."""
     names = list(table.frame.columns)
     label = getattr(data.layout, "label", None)
-    shown = [name for name in names if name != label and name not in data.account.columns][:_MOST_COLUMNS]
+    shown = [name for name in names if name != label and name not in data.account.columns][:_MAX_COLUMNS]
     return [place for place, name in enumerate(names) if name == label or name in shown]
 
 

@@ -5,8 +5,8 @@ from typing import Any
 
 from hullgap.text import plain
 
-_MOST_TABULATED = 12  # classes, of which the confusion matrix is shown
-_MOST_LISTED = 40
+_MAX_TABULATED_CLASSES = 12  # classes, of which the confusion matrix is shown
+_MAX_LISTED_CLASSES = 40
 _NAME_WIDTH = 20
 
 
@@ -50,9 +50,9 @@ def class_table(figures: dict[str, Any], prefix: str = "") -> list[str]:
     """Return a line for each class: its rows, precision and recall, and how many are predicted as each class."""
     names = [plain(name)[:_NAME_WIDTH] for name in figures["classes"]]
     columns = (figures[prefix + key] for key in ("class_counts", "precision", "recall", "confusion_matrix"))
-    shown = len(names) if len(names) <= _MOST_TABULATED else 0
+    shown = len(names) if len(names) <= _MAX_TABULATED_CLASSES else 0
     rows = [["class", "rows", "precision", "recall", *(f"as {name}" for name in names[:shown])]]
-    for name, count, precision, recall, line in zip(names[:_MOST_LISTED], *columns, strict=False):
+    for name, count, precision, recall, line in zip(names[:_MAX_LISTED_CLASSES], *columns, strict=False):
         shares = ["" if math.isnan(share) else f"{share:.3f}" for share in (precision, recall)]
         rows.append([name, count_text(count), *shares, *map(count_text, line[:shown])])
     first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))

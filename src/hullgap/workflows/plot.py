@@ -40,7 +40,7 @@ Drawing = Callable[..., Any]
 
 # The distance is drawn for the degrees that are within both limits.
 _HIGHEST_DEGREE = 8
-_MOST_MONOMIALS = 1000
+_MAX_MONOMIALS = 1000
 
 _FOLDS = 5
 
@@ -140,7 +140,7 @@ def drawing_of_rows(kind: str, rows: DrawnRows, kernel_parameters: dict[str, Any
         return partial(hullgap.plot.class_pairs, check(X, y, degree_time=0, **options))
     if kind == "nu":
         return partial(hullgap.plot.distance_by_nu, X, y, **options)
-    higher = [n for n in range(2, _HIGHEST_DEGREE + 1) if math.comb(X.shape[1] + n, n) <= _MOST_MONOMIALS]
+    higher = [n for n in range(2, _HIGHEST_DEGREE + 1) if math.comb(X.shape[1] + n, n) <= _MAX_MONOMIALS]
     return partial(hullgap.plot.distance_by_degree, X, y, degrees=[1, *higher], **options)
 
 

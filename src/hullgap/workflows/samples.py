@@ -24,8 +24,8 @@ from hullgap.training.repeats import (
     without_common_factors,
 )
 
-_MOST_OBSERVATIONS = 1e6  # that are dealt out one by one; beyond it, several count as one
-_FEWEST_MEASUREMENTS = 50  # distinct rows, from which a column that tells nearly all apart is finely measured
+_MAX_OBSERVATIONS = 1e6  # that are dealt out one by one; beyond it, several count as one
+_MIN_MEASURED_ROWS = 50  # distinct rows, from which a column that tells nearly all apart is finely measured
 _NEARLY_ALL = 0.9
 
 
@@ -58,7 +58,7 @@ class Sample:
         observations = np.ones(len(copies), np.int64)
         if repetition == Repetition.COUNTS:
             assert data.weights is not None
-            observations = np.ceil(data.weights * min(1.0, _MOST_OBSERVATIONS / data.weights.sum())).astype(np.int64)
+            observations = np.ceil(data.weights * min(1.0, _MAX_OBSERVATIONS / data.weights.sum())).astype(np.int64)
         units = copies if data.groups is None else _joined(data.groups, copies, folds)
         return cls(data, repetition, observations, copies, units)
 
@@ -164,7 +164,7 @@ def _is_coarse(listing: _Listing) -> bool:
     X, count = listing.distinct, listing.distinct.shape[0]
     if not is_crowded(X):
         return False
-    if count < _FEWEST_MEASUREMENTS:
+    if count < _MIN_MEASURED_ROWS:
         return True
     columns = pd.Series(X.data).groupby(X.indices) if sp.issparse(X) else pd.DataFrame(X)
     return bool(columns.nunique().max() < _NEARLY_ALL * count)

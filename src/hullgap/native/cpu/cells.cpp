@@ -9,7 +9,7 @@
 namespace {
 
 constexpr float ENDLESS = std::numeric_limits<float>::infinity();
-constexpr Index MOST_VISITS = 64;  // of the average row; a split may take off only a few
+constexpr Index MAX_VISITS = 64;  // of the average row; a split may take off only a few
 
 // The rows `order[first]` to `order[end - 1]`, and the box around them.
 struct Cell {
@@ -114,7 +114,7 @@ void split_into_cells(const RowData& rows, Index* cell_of_row, Boxes& cells) {
     std::vector<Cell> open = {splitter.whole()};  // a heap, with the largest on top
     std::vector<Cell> closed;
     Index visits = 0;
-    while (!open.empty() && Index(open.size() + closed.size()) < cells.count && visits < MOST_VISITS * rows.count) {
+    while (!open.empty() && Index(open.size() + closed.size()) < cells.count && visits < MAX_VISITS * rows.count) {
         std::pop_heap(open.begin(), open.end(), is_smaller);
         auto [lower, upper] = splitter.halves(open.back());
         visits += upper.end - lower.first;

@@ -62,12 +62,12 @@ public:
 
     // An empty row gets the least positive length, so that it goes straight to its bound.
     double operator[](Index row) {
-        if (known[row] == 0) known[row] = std::max(squared_length(design, row), LEAST);
+        if (known[row] == 0) known[row] = std::max(squared_length(design, row), MIN_SQUARED_LENGTH);
         return known[row];
     }
 
 private:
-    static constexpr double LEAST = 1e-100;
+    static constexpr double MIN_SQUARED_LENGTH = 1e-100;
     const Design& design;
     std::vector<double> known;
 };

@@ -10,8 +10,8 @@ namespace {
 constexpr Index ROWS_IN_A_TASK = 2048;
 
 // A sum is cut into parts by its size alone, so that it does not depend on the thread count.
-constexpr Index MOST_PARTS = 32;
-constexpr Index LEAST_PART_ENTRIES = 1 << 15;
+constexpr Index MAX_PARTS = 32;
+constexpr Index MIN_PART_ENTRIES = 1 << 15;
 constexpr Index PART_ENTRIES_PER_COLUMN = 16;  // since each part has a whole vector to clear and to add
 
 }  // namespace
@@ -30,8 +30,7 @@ void sum_rows(const Design& design, const double* factors, Index are_squared, In
     const RowData& rows = design.rows;
     const Index width = rows.width + 1;
     const Index entries = rows.starts ? rows.starts[rows.count] : rows.count * rows.width;
-    const Index parts =
-        std::clamp(entries / (LEAST_PART_ENTRIES + PART_ENTRIES_PER_COLUMN * width), Index(1), MOST_PARTS);
+    const Index parts = std::clamp(entries / (MIN_PART_ENTRIES + PART_ENTRIES_PER_COLUMN * width), Index(1), MAX_PARTS);
     std::vector<std::vector<double>> sums(parts);
     run_tasks(threads, parts, [&](Index part, Index) {
         std::vector<double> own(width);

@@ -51,9 +51,9 @@ inline void add_row(const RowData& data, Index row, double factor, double* __res
 // Ask for the start of a row that will be read soon.
 inline void prefetch_row(const RowData& data, Index row) {
     constexpr Index VALUES_IN_A_LINE = 8;
-    constexpr Index MOST_VALUES = 64;  // beyond these, the processor sees for itself what comes next
+    constexpr Index MAX_VALUES = 64;  // beyond these, the processor sees for itself what comes next
     const Index first = data.starts ? data.starts[row] : row * data.width;
-    const Index end = first + std::min(entry_count(data, row), MOST_VALUES);
+    const Index end = first + std::min(entry_count(data, row), MAX_VALUES);
     for (Index entry = first; entry < end; entry += VALUES_IN_A_LINE) {
         __builtin_prefetch(static_cast<const double*>(data.values) + entry);
         if (data.starts) __builtin_prefetch(data.columns + entry);

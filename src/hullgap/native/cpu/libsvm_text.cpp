@@ -7,7 +7,7 @@ namespace {
 
 enum Fault { NO_FAULT, NOT_A_PAIR, INDEX_TOO_LARGE, WORD_TOO_LONG };
 
-constexpr std::size_t MOST_PLAIN_LETTERS = 18;  // so many digits fit in 64 bits
+constexpr std::size_t MAX_PLAIN_LETTERS = 18;  // so many digits fit in 64 bits
 constexpr Index EXACT_INTEGERS = Index(1) << 53;
 
 bool is_digit(char letter) { return '0' <= letter && letter <= '9'; }
@@ -25,7 +25,7 @@ Fault read_index(std::string_view word, Index most, Column& index) {
 
 // Read a decimal that one exact division gives, and return whether the word is one.
 bool read_plain_number(std::string_view word, double& value) {
-    if (word.empty() || word.size() > MOST_PLAIN_LETTERS) return false;
+    if (word.empty() || word.size() > MAX_PLAIN_LETTERS) return false;
     const bool is_negative = word[0] == '-';
     Index mantissa = 0;
     double divisor = 1;

@@ -6,7 +6,7 @@
 
 namespace {
 
-constexpr double LEAST_PIVOT = 1e-9;
+constexpr double MIN_PIVOT = 1e-9;
 
 }  // namespace
 
@@ -40,7 +40,7 @@ void eliminate(double* tableau, Index* basis, Index rank, const Index* others, I
         for (Index k = 0; k < rank; k++) {
             const double bound = move * shares[k] > 0 ? lower[basis[k]] : upper[basis[k]];
             const double room = dual[basis[k]] - bound;
-            if (std::abs(shares[k]) > LEAST_PIVOT && std::abs(room) < std::abs(move * shares[k])) {
+            if (std::abs(shares[k]) > MIN_PIVOT && std::abs(room) < std::abs(move * shares[k])) {
                 move = room / shares[k];
                 leaving = k;
                 reached = bound;

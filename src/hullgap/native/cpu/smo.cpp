@@ -11,14 +11,14 @@ namespace {
 constexpr double SNAP = 1e-13;
 
 // A working gradient cannot show a violation much below this many roundings of the first one.
-constexpr double LEAST_ROUNDINGS = 64;
+constexpr double MIN_ROUNDINGS = 64;
 
 // A sparing run solves for the variables that have rows to this share of the whole violation, then admits more.
 constexpr double SPARING_FRACTION = 0.3;
 
 // It admits a share of as many as it has, within limits: few at a time waste few rows, but each row then costs more.
 constexpr double ADMITTED_SHARE = 0.1;
-constexpr Index FEWEST_ADMITTED = 24;
+constexpr Index MIN_ADMITTED = 24;
 
 // The middle of an interval, or its one finite end.
 double middle(double highest, double lowest) {
@@ -132,7 +132,7 @@ template <typename Real>
 Index Smo<Real>::run(const StopRule& rule) {
     const Index groups = variables.group_count;
     const double fraction = std::max(
-        rule.fraction, sizeof(Real) < sizeof(double) ? LEAST_ROUNDINGS * std::numeric_limits<Real>::epsilon() : 0.0);
+        rule.fraction, sizeof(Real) < sizeof(double) ? MIN_ROUNDINGS * std::numeric_limits<Real>::epsilon() : 0.0);
     const Step no_step = {diagonal, diagonal, 0};
     Step pending = no_step;
     Index steps = 0;
@@ -218,8 +218,8 @@ double Smo<Real>::violation_of_all() {
 // Return their number.
 template <typename Real>
 Index Smo<Real>::admit(Index group, int way, double extreme) {
-    const Index share = Index(ADMITTED_SHARE * rows_computed()) / FEWEST_ADMITTED * FEWEST_ADMITTED;
-    Ranking ranking(std::clamp<Index>(share, FEWEST_ADMITTED, TILE_SOURCES));
+    const Index share = Index(ADMITTED_SHARE * rows_computed()) / MIN_ADMITTED * MIN_ADMITTED;
+    Ranking ranking(std::clamp<Index>(share, MIN_ADMITTED, TILE_SOURCES));
     bool is_needed = false;
     for (Index k = 0; k < variables.count; k++) {
         const double push = way * gradient[k];

@@ -17,10 +17,10 @@ constexpr int TILE_LINES = VECTOR_REGISTERS / 4;
 constexpr int TILE_VECTORS = 3;
 
 // A sum is cut into parts by its size alone, so that it does not depend on the thread count.
-constexpr Index MOST_PARTS = 16;
-constexpr Index LEAST_PART_TERMS = 1 << 21;
-constexpr Index LEAST_PART_ROWS = 4 * BLOCK_ROWS;  // since each part has a whole square to clear and to add
-constexpr Index MOST_HELD_ENTRIES = 1 << 24;
+constexpr Index MAX_PARTS = 16;
+constexpr Index MIN_PART_TERMS = 1 << 21;
+constexpr Index MIN_PART_ROWS = 4 * BLOCK_ROWS;  // since each part has a whole square to clear and to add
+constexpr Index MAX_HELD_ENTRIES = 1 << 24;
 
 // The lower triangle of one part's sum. Every row is padded with zeros to whole tiles' lines and whole vectors.
 class Square {
@@ -94,9 +94,8 @@ void add_square(const Design& design, const Index* rows, const double* factors, 
     constexpr Index LOOK_AHEAD = 8;
     const Index width = design.rows.width + 1;
     const Index entries = width * width;
-    const Index most =
-        std::min({count * entries / LEAST_PART_TERMS, count / LEAST_PART_ROWS, MOST_HELD_ENTRIES / entries});
-    const Index parts = std::clamp(most, Index(1), MOST_PARTS);
+    const Index most = std::min({count * entries / MIN_PART_TERMS, count / MIN_PART_ROWS, MAX_HELD_ENTRIES / entries});
+    const Index parts = std::clamp(most, Index(1), MAX_PARTS);
     std::vector<std::unique_ptr<Square>> sums(parts);
     run_tasks(threads, parts, [&](Index part, Index) {
         sums[part] = std::make_unique<Square>(design);

@@ -5,13 +5,13 @@
 #include "teamwork.hpp"
 
 constexpr int CAPACITY = 1024, PER_THREAD = CAPACITY / THREADS;
-constexpr int MOST_GROUPS = 2, MOST_SIDES = 2 * MOST_GROUPS, SEEDS = 2;
+constexpr int MAX_GROUPS = 2, MAX_SIDES = 2 * MAX_GROUPS, SEEDS = 2;
 constexpr double SNAP = 1e-13;  // a weight this near its bound, relative to the step, goes onto it
 
 // All that the host reads after a round; SUMMARY in rounds.py has the same fields.
 struct Summary {
-    double extremes[MOST_SIDES];
-    double biases[MOST_GROUPS];  // the mean gradient of the free variables
+    double extremes[MAX_SIDES];
+    double biases[MAX_GROUPS];  // the mean gradient of the free variables
     double unsettled, free;
     double size, has_neighbours;
     double steps, changed, mass_gained, move_gained, change_mass, term_size;
@@ -286,7 +286,7 @@ extern "C" __global__ void __launch_bounds__(THREADS)
 
 // What one thread block finds among its share of the active variables.
 struct Findings {
-    double extremes[MOST_SIDES], places[MOST_SIDES], free_sums[MOST_GROUPS], free_counts[MOST_GROUPS];
+    double extremes[MAX_SIDES], places[MAX_SIDES], free_sums[MAX_GROUPS], free_counts[MAX_GROUPS];
 };
 
 // Takes the kernel sums [part, line, row] off the gradient, if there are any parts, and finds its extremes. Twins own
@@ -295,10 +295,10 @@ extern "C" __global__ void __launch_bounds__(THREADS)
     update(STATE, const double* sums, int parts, int lines, Index row_count, const Index* owners, double* term_sizes,
            double* all_findings) {
     UNPACK_STATE;
-    __shared__ Best slots[MOST_SIDES][WARPS];
-    Best best[MOST_SIDES];
-    double free_sums[MOST_GROUPS] = {}, free_counts[MOST_GROUPS] = {};
-    for (int side = 0; side < MOST_SIDES; side++) best[side] = {NOTHING, 0};
+    __shared__ Best slots[MAX_SIDES][WARPS];
+    Best best[MAX_SIDES];
+    double free_sums[MAX_GROUPS] = {}, free_counts[MAX_GROUPS] = {};
+    for (int side = 0; side < MAX_SIDES; side++) best[side] = {NOTHING, 0};
     for (Index position = blockIdx.x * THREADS + threadIdx.x; position < state.count; position += gridDim.x * THREADS) {
         const Index k = state.active[position];
         double change = 0, size = parts > 0 && lines == 1 ? summary.term_size : 0;
@@ -308,18 +308,18 @@ extern "C" __global__ void __launch_bounds__(THREADS)
             if (lines > 1) size += own[row_count];
         }
         state.gradient[k] -= change, term_sizes[k] += size;
-        for (int side = 0; side < MOST_SIDES; side++) best[side].offer(state.key(k, side), (int)k);
-        for (int group = 0; group < MOST_GROUPS; group++) {
+        for (int side = 0; side < MAX_SIDES; side++) best[side].offer(state.key(k, side), (int)k);
+        for (int group = 0; group < MAX_GROUPS; group++) {
             if (state.groups[k] == group && state.is_free(k))
                 free_sums[group] += state.gradient[k], free_counts[group]++;
         }
     }
     Findings findings;
-    for (int side = 0; side < MOST_SIDES; side++) {
+    for (int side = 0; side < MAX_SIDES; side++) {
         const Best found = best_of_block(best[side], slots[side]);
         findings.extremes[side] = found.key, findings.places[side] = found.place;
     }
-    for (int group = 0; group < MOST_GROUPS; group++) {
+    for (int group = 0; group < MAX_GROUPS; group++) {
         findings.free_sums[group] = sum_of_block(free_sums[group]);
         findings.free_counts[group] = sum_of_block(free_counts[group]);
     }
@@ -332,11 +332,11 @@ extern "C" __global__ void __launch_bounds__(THREADS)
 extern "C" __global__ void __launch_bounds__(THREADS)
     survey(STATE, const double* all_findings, bool* is_unsettled, Index* seed_rows) {
     UNPACK_STATE;
-    __shared__ Best slots[MOST_SIDES][WARPS];
+    __shared__ Best slots[MAX_SIDES][WARPS];
     const bool has_own = threadIdx.x < gridDim.x;
     const Findings& own = ((const Findings*)all_findings)[has_own ? threadIdx.x : 0];
-    Best worst[MOST_SIDES];
-    for (int side = 0; side < MOST_SIDES; side++) {
+    Best worst[MAX_SIDES];
+    for (int side = 0; side < MAX_SIDES; side++) {
         worst[side] = best_of_block({own.extremes[side], (int)own.places[side]}, slots[side]);
     }
     int unsettled = 0;
@@ -349,7 +349,7 @@ extern "C" __global__ void __launch_bounds__(THREADS)
     if (blockIdx.x > 0) return;
 
     double free = 0;
-    for (int group = 0; group < MOST_GROUPS; group++) {
+    for (int group = 0; group < MAX_GROUPS; group++) {
         const double count = sum_of_block(has_own ? own.free_counts[group] : 0);
         const double total = sum_of_block(has_own ? own.free_sums[group] : 0);
         if (threadIdx.x == 0) summary.biases[group] = total / fmax(count, 1.0);
@@ -357,7 +357,7 @@ extern "C" __global__ void __launch_bounds__(THREADS)
     }
     if (threadIdx.x > 0) return;
     summary.free = free;
-    for (int side = 0; side < MOST_SIDES; side++) summary.extremes[side] = worst[side].key;
+    for (int side = 0; side < MAX_SIDES; side++) summary.extremes[side] = worst[side].key;
     const int first = worst[2].key + worst[3].key > worst[0].key + worst[1].key ? 2 : 0;
     for (int seed = 0; seed < SEEDS && state.count > 0; seed++) seed_rows[seed] = state.rows[worst[first + seed].place];
 }

@@ -22,7 +22,7 @@ SUMMARY = np.dtype(
 
 _FINDINGS = 12  # numbers from each thread block
 _SEEDS = 2
-_MOST_BUCKETS = 4096  # so many that few of the worst violators hide behind a worse one
+_MAX_BUCKETS = 4096  # so many that few of the worst violators hide behind a worse one
 
 
 class Extra(IntEnum):
@@ -162,7 +162,7 @@ class DeviceRounds:
         if self.active_count > capacity:
             if choice.extra == Extra.NEIGHBOURS:
                 seed_values = self._kernel.values(self._rows[self._level.places], self._kernel, self._seed_rows)
-            grid = _blocks_for(self.active_count, _MOST_BUCKETS // THREADS), list_count
+            grid = _blocks_for(self.active_count, _MAX_BUCKETS // THREADS), list_count
             nominees = tuple(cp.empty((list_count, grid[0] * THREADS), dtype) for dtype in (np.float64, np.int64))
             self._launch("nominate", grid, extra, np.float64(choice.depth), turn, seed_values, *nominees)
             self._function("rank_nominees")(grid, (THREADS,), (*nominees, *lists))

@@ -16,7 +16,7 @@ _FILLED_OUT_WIDTH = 1024  # up to which dense tiles beat merging sparse rows
 _ENTRIES_AT_ONCE = 2**24
 _THREADS_PER_SIDE = 16  # of a tile
 _VALUES_PER_SIDE = {True: 8, False: 4}  # that each thread keeps in registers, in float32 and in float64
-_FEWEST_VALUES_PER_SIDE = 2  # for the measures that need more registers
+_MIN_VALUES_PER_SIDE = 2  # for the measures that need more registers
 _BLOCKS = 1024  # enough to fill a large GPU
 _PROFILE_WORK = 12  # multiplications
 _BYTES_PER_SUM = 64  # with its parts, and room to spare
@@ -39,7 +39,7 @@ class DeviceRows:
         self._formula = np.int32(data.width), *scales, cp.asarray(formula.parameters), np.int32(len(formula.parameters))
 
         is_light = formula.measure in (Measure.DOT, Measure.SQUARED_DISTANCE) and not is_sparse
-        each = _VALUES_PER_SIDE[data.is_float32] if is_light else _FEWEST_VALUES_PER_SIDE
+        each = _VALUES_PER_SIDE[data.is_float32] if is_light else _MIN_VALUES_PER_SIDE
         self._tile = _THREADS_PER_SIDE * each
         self._every_source = cp.asarray(np.array([np.iinfo(np.int64).max]))
         self.type_name = "float" if data.is_float32 else "double"

@@ -11,9 +11,11 @@ from hullgap.native.whole import Draft, StoredSquares
 from hullgap.solvers.dual.problem import Batch
 from hullgap.solvers.settings import Settings
 
-DEAR_VALUE = 7.2  # work of a float64 kernel value from which the rows cost far more than the steps
-MANY = 17  # problems, from which drafts pay on any rows, and it can pay to store the values that they have in common
-LEAST_SIZE = 256  # below which most variables end near the margin, and float64 would solve for all of them again
+EXPENSIVE_KERNEL_COST = 7.2  # work of a float64 kernel value from which the rows cost far more than the steps
+MANY_PROBLEMS = (
+    17  # problems, from which drafts pay on any rows, and it can pay to store the values that they have in common
+)
+MIN_VARIABLES = 256  # below which most variables end near the margin, and float64 would solve for all of them again
 
 _ROUGH_TOL = 0.004  # units, at which float64 takes over
 _CLEARANCE = 0.01  # units
@@ -28,7 +30,7 @@ def draft_for(matrix: KernelMatrix, batch: Batch, chosen: Ints, rule: StopRule) 
     largest = int(batch.sizes[chosen].max())
     if rule.max_rows < largest:  # a draft may need them all
         return None
-    pays = largest >= LEAST_SIZE and (len(chosen) >= MANY or has_dear_values(matrix))
+    pays = largest >= MIN_VARIABLES and (len(chosen) >= MANY_PROBLEMS or has_dear_values(matrix))
     if not (pays and math.isfinite(matrix.float32_noise)):
         return None
     unit_errors = matrix.error_bounds(np.arange(len(matrix.diagonal)), 1.0)
@@ -43,7 +45,7 @@ def draft_for(matrix: KernelMatrix, batch: Batch, chosen: Ints, rule: StopRule) 
 
 def has_dear_values(matrix: KernelMatrix) -> bool:
     """Return whether the rows are so wide that computing each kernel value only once matters most."""
-    return matrix.has_formula and matrix.value_work() >= DEAR_VALUE
+    return matrix.has_formula and matrix.value_work() >= EXPENSIVE_KERNEL_COST
 
 
 def squares_for(

@@ -14,7 +14,7 @@ from hullgap.solvers.settings import Settings
 RoughSolve = Callable[[Problem], Floats]
 
 _SMALL_PILOT, _LARGE_PILOT = 1024, 4096  # variables
-_LEAST_GROWTH = 0.3  # power of the rows with which the support grows
+_MIN_GROWTH_EXPONENT = 0.3  # power of the rows with which the support grows
 
 
 def pass_work(matrix: KernelMatrix, problem: Problem, solve: RoughSolve, least: float, settings: Settings) -> float:
@@ -30,7 +30,7 @@ def pass_work(matrix: KernelMatrix, problem: Problem, solve: RoughSolve, least: 
     if work_per_support * few * problem.size / _SMALL_PILOT < least:
         return 0.0
     more = _support_of_sample(problem, _LARGE_PILOT, solve)
-    growth = np.clip(math.log(more / few, _LARGE_PILOT / _SMALL_PILOT), _LEAST_GROWTH, 1.0)
+    growth = np.clip(math.log(more / few, _LARGE_PILOT / _SMALL_PILOT), _MIN_GROWTH_EXPONENT, 1.0)
     return float(work_per_support * min(more * (problem.size / _LARGE_PILOT) ** growth, rows))
 
 

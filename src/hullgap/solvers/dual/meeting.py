@@ -12,7 +12,7 @@ ROUNDING = 8 * EPSILON
 """What is left of a column when the variables are as good as float64 allows."""
 
 _AGREEMENT = 1e-10  # the same, for a solve that can get no further
-_MOST_FEATURES = 2 * 10**7  # entries that are worth computing for a look at their columns
+_MAX_FEATURE_ENTRIES = 2 * 10**7  # entries that are worth computing for a look at their columns
 _RESOLVED = 1e3  # mass, over that of typical rows, beyond which a small squared norm shows nothing
 
 
@@ -36,6 +36,6 @@ def shows_a_shared_point(matrix: KernelMatrix, problem: Problem, dual: Floats) -
     A squared norm mixes all columns, so the rounding of a large one can hide a gap in another.
     """
     witness, offer = Expansion.of(matrix, problem.variables.rows, dual), matrix.feature_offer
-    if offer and (offer.is_stored or offer.width * len(witness.rows) <= _MOST_FEATURES):
+    if offer and (offer.is_stored or offer.width * len(witness.rows) <= _MAX_FEATURE_ENTRIES):
         return columns_agree(matrix.features(witness.rows).coordinates, witness.coefficients, _AGREEMENT)
     return bool(witness.mass <= _RESOLVED * np.abs(dual).sum() * matrix.typical_scale)

@@ -24,8 +24,8 @@ from hullgap.solvers.dual.solution import Solution
 
 GAP_PER_TOL = 10
 
-_MOST_HALVINGS = 100  # of a model that is worse than none
-_LEAST_GAIN = 1e-6  # on the cost of w = 0, that halving must still promise
+_MAX_HALVINGS = 100  # of a model that is worse than none
+_MIN_GAIN = 1e-6  # on the cost of w = 0, that halving must still promise
 _RESOLUTION = 4  # times its likely error: a squared norm that cannot be told from zero
 
 
@@ -152,14 +152,14 @@ def _no_worse_than_zero(multiples: "_Multiples", best: Assessment) -> Assessment
     """Halve the models that cost more than ``w = 0`` until that no longer helps. The cost is convex in the factor."""
     zero = multiples.at(np.zeros(len(best.factor)))
     going = ~(best.primal <= zero.primal)
-    for _ in range(_MOST_HALVINGS):
+    for _ in range(_MAX_HALVINGS):
         if not going.any():
             break
         halved = multiples.at(best.factor / 2)
         going &= ~(halved.primal >= best.primal)
         floor = 2 * halved.primal - best.primal  # by convexity, of the cost of every smaller factor
         best = halved.where(going, best)
-        going &= ~(floor >= zero.primal - _LEAST_GAIN * np.abs(zero.primal))
+        going &= ~(floor >= zero.primal - _MIN_GAIN * np.abs(zero.primal))
     return best.where(best.primal <= zero.primal, zero)
 
 

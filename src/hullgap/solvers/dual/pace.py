@@ -13,7 +13,7 @@ from hullgap.solvers.settings import Settings
 
 _SLICES = 24  # in which the problems are solved; the pace is corrected after each
 _SOLVING_SHARE = 0.9  # of the time left; the rest is for judging the results
-_LEAST_MEASURED = 0.05  # of the time allowed, from which a pace is believed; the first calls are mostly overhead
+_MIN_MEASURED_SHARE = 0.05  # of the time allowed, from which a pace is believed; the first calls are mostly overhead
 _HASTY_ROWS = 24  # of each side; together they fill one tile
 
 
@@ -75,7 +75,7 @@ class _Pace:
         self._slice, self._largest_slice = threads, max(count // _SLICES, threads)
         self._seconds = self._variables = self._steps = self._problems = 0.0  # under the present limit
         self._began = time.monotonic()
-        self._least_measured = _LEAST_MEASURED * (self._deadline - self._began)
+        self._least_measured = _MIN_MEASURED_SHARE * (self._deadline - self._began)
         self.most_steps = math.inf if self._began < self._deadline else 0
 
     def is_over(self) -> bool:

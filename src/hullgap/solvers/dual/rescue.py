@@ -19,7 +19,7 @@ from hullgap.solvers.dual.solution import Solution
 from hullgap.solvers.settings import Method, Settings
 
 _LOW_RANK_WORTH = 4  # times the work so far: it usually ends the solve
-_LEAST_RANK = 8
+_MIN_RANK = 8
 _LARGEST_RANK_SHARE = 1 / 3  # of the variables
 _BYTES_PER_FEATURE = 16  # the factor and its transpose
 _RESIDUE_NOISES = 32  # below so many roundings, a residue cannot be measured
@@ -29,7 +29,7 @@ _NEARLY_SOLVED = 1e-2  # a relative gap
 _USUAL_TURNS = 2  # since the first solve moves other variables off their bounds
 _EXTRA_SHARE = 0.5  # of the free variables: those nearest to joining them, which are solved for too
 _EXTRA_COUNT = 512
-_LEAST_EXTRA_SHARE = 0.1
+_MIN_EXTRA_SHARE = 0.1
 _LARGEST_SHARE = 2 / 3  # of all the variables
 _INNER_TOL = 1 / 4
 
@@ -59,7 +59,7 @@ class LowRank:
             min(settings.memory / (_BYTES_PER_FEATURE * size), largest_factor(settings) / 2, _LARGEST_RANK_SHARE * size)
         )
         rank = int(min(costs.affordable_rank(size, _LOW_RANK_WORTH * spent), most))
-        is_new = rank > max(self._rank_tried, _LEAST_RANK) and rank >= min(2 * self._rank_tried, most)
+        is_new = rank > max(self._rank_tried, _MIN_RANK) and rank >= min(2 * self._rank_tried, most)
         if has_own_features or not is_new:
             return None
 
@@ -88,7 +88,7 @@ class FreeRows:
         variables, dual = self._problem.variables, blocks.dual()
         free = np.count_nonzero((dual > variables.lower) & (dual < variables.upper))
         size = int(min((1 + _EXTRA_SHARE) * free + _EXTRA_COUNT, largest_factor(settings)))
-        suits = (1 + _LEAST_EXTRA_SHARE) * free <= size < _LARGEST_SHARE * len(dual)
+        suits = (1 + _MIN_EXTRA_SHARE) * free <= size < _LARGEST_SHARE * len(dual)
         is_affordable = _USUAL_TURNS * IN_KERNEL.cost(self._matrix, size, settings) <= spent
         # Far from the optimum the free variables are the wrong ones, and solving for them gains nothing.
         if settings.method != self.name and not (suits and is_affordable and blocks.gap() < self._gap_wanted):

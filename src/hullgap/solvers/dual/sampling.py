@@ -12,8 +12,8 @@ from hullgap.native.threads import Team
 from hullgap.solvers.dual.problem import Problem
 
 _STRIDE = 6  # one variable in so many is in the sample
-_LEAST_SHARE = 0.5 / _STRIDE  # of each group's box, below which the sample does not stand for it
-_LEAST_SUPPORT = 1024  # with fewer variables at their caps, a wrong start is soon mended
+_MIN_SAMPLED_SHARE = 0.5 / _STRIDE  # of each group's box, below which the sample does not stand for it
+_MIN_SUPPORT = 1024  # with fewer variables at their caps, a wrong start is soon mended
 _AT_CAP = 1 - 1e-12
 
 
@@ -24,14 +24,14 @@ def sampled_start(
 
     Which variables those are is arbitrary. The sample's plane tells which should be: the lowest of each group.
     """
-    if np.count_nonzero(plain) < _LEAST_SUPPORT or matrix.has_cheap_sums:
+    if np.count_nonzero(plain) < _MIN_SUPPORT or matrix.has_cheap_sums:
         return plain
     variables = problem.variables
     boxes = variables.upper - variables.lower
     places = np.arange(0, problem.size, _STRIDE)
     sample = variables.take(places)
     shares = np.bincount(sample.groups, boxes[places], len(problem.totals)) / np.bincount(variables.groups, boxes)
-    if shares.min() < _LEAST_SHARE:
+    if shares.min() < _MIN_SAMPLED_SHARE:
         return plain
 
     own_shares = shares[sample.groups]

@@ -98,7 +98,7 @@ class _Schedule:
         matrix, problem, settings = self._matrix, self._problem, self._settings
         direct = direct_method(matrix, problem.size, settings)
         direct_work = direct.cost_of(matrix, problem, settings) if direct else math.inf
-        least_block_work = max(self._work, costs.LEAST_BLOCK_WORK * problem.size)
+        least_block_work = max(self._work, costs.MIN_BLOCK_WORK * problem.size)
         if direct and (direct_work <= least_block_work or settings.method == direct.name):
             return self._by_direct_method(direct)
 

@@ -12,7 +12,7 @@ from hullgap.native.smo import Smo, StopRule
 from hullgap.native.whole import Draft, Problems, State
 from hullgap.results import Status
 from hullgap.solvers.dual.direct import least_direct_work
-from hullgap.solvers.dual.drafts import MANY, draft_for, has_dear_values, squares_for
+from hullgap.solvers.dual.drafts import MANY_PROBLEMS, draft_for, has_dear_values, squares_for
 from hullgap.solvers.dual.optimality import Snapshot, assess_batch
 from hullgap.solvers.dual.pace import run_paced
 from hullgap.solvers.dual.problem import Batch
@@ -20,7 +20,7 @@ from hullgap.solvers.dual.solution import Solutions
 from hullgap.solvers.settings import Method, Settings
 
 SMALL = 2048  # variables in a problem whose whole matrix may be kept
-SMALL_IF_DEAR = 4096  # the same where a kernel value costs far more than a variable does in a step
+SMALL_IF_EXPENSIVE = 4096  # the same where a kernel value costs far more than a variable does in a step
 
 # Classes that lie well apart need so few kernel rows that one round of blocks would cost more. So a larger problem
 # gets a short trial with a few rows, if those are cheap and it starts from almost no variables.
@@ -47,7 +47,7 @@ def solve_small(matrix: KernelMatrix, batch: Batch, settings: Settings, out: Sol
     if smo is None or not settings.allows(Method.SMO):
         return spent
     sizes = batch.sizes
-    small = SMALL_IF_DEAR if has_dear_values(matrix) and math.isfinite(matrix.float32_noise) else SMALL
+    small = SMALL_IF_EXPENSIVE if has_dear_values(matrix) and math.isfinite(matrix.float32_noise) else SMALL
     is_small = (sizes <= min(small, math.sqrt(settings.memory / _BYTES))) | (settings.method == Method.SMO)
     if is_small.any():
         largest = int(sizes[is_small].max())
@@ -95,7 +95,7 @@ def _solve(
             tolerance=tolerance, noise=matrix.noise, scale_free=batch.form.scale_free, max_steps=settings.max_steps
         )
         draft = draft_for(matrix, batch, chosen, rule)
-        if draft and len(chosen) >= MANY and has_dear_values(matrix):
+        if draft and len(chosen) >= MANY_PROBLEMS and has_dear_values(matrix):
             chosen = _run_sharing(smo, batch, chosen, rule, settings, state, draft)
         else:
             chosen = _run(smo, batch, chosen, rule, settings, state, draft)

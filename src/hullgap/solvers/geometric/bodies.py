@@ -22,7 +22,9 @@ from hullgap.solvers.settings import Settings
 
 _PATIENCE = 40  # steps in which the bracket does not narrow, beyond one per dimension
 _TOUCH = 1e-7  # relative to the sets' size, an overlap so small that a common support plane is reported
-_MOST_SIZE = 1e3  # in extents of the sets' difference, so that a far position does not make an overlap look small
+_MAX_RELATIVE_SIZE = (
+    1e3  # in extents of the sets' difference, so that a far position does not make an overlap look small
+)
 _NARROWING = 0.9  # of the bracket, that counts as progress
 FINER = 30  # than tol, at which another norm's bracket is closed enough
 _MEETING_NOISES = 100
@@ -151,5 +153,5 @@ def body_gap(first: Any, second: Any, norm: Norm, tol: float, settings: Settings
         status = settings.limit_reached(0) or Status.STALLED
     probes, weights = search.best
     extent = float(norm(np.array([probe.first - probe.second for probe in probes])).max())
-    at_most_touch = search.gap >= -_TOUCH * min(search.size, _MOST_SIZE * extent) - search.noise
+    at_most_touch = search.gap >= -_TOUCH * min(search.size, _MAX_RELATIVE_SIZE * extent) - search.noise
     return BodyGap(probes, weights, search.w if at_most_touch else None, bracket, status)

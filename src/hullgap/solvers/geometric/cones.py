@@ -26,11 +26,11 @@ MAX_BITS = 60_000  # of a solution: the unknowns times the length of an entry
 
 _MAX_COLUMNS = 10_000
 _WHITENING_WORK = 3e9
-_MOST_FILLED_OUT = 10**6  # entries of sparse rows
+_MAX_DENSE_ENTRIES = 10**6  # entries of sparse rows
 _ROWS_AT_ONCE = 8192  # in a factorisation
 _EXACT_ROWS_AT_ONCE = 4096
 
-_MOST_ROUNDS = 100
+_MAX_ROUNDS = 100
 _ROWS_PER_COLUMN = 4  # in the first working set, and at least in a part that is factorised
 _MORE_ENTERING = 20  # rows in a round, besides two for each column
 _NNLS_STEPS = 20  # for each row and column
@@ -38,7 +38,7 @@ _NNLS_STEPS = 20  # for each row and column
 # Relative sizes below which the guess takes a number for zero.
 _NEGLIGIBLE = 1e-13  # a singular value, or a weight
 _SOLVED = 1e-12  # a residual
-_LEAST_PRICE = 1e-10
+_MIN_PRICE = 1e-10
 
 
 def is_small(count: int, width: int) -> bool:
@@ -53,7 +53,7 @@ class Guess:
         signs = np.where(positive, 1.0, -1.0)
         count, width = features.shape
         self._basis = None
-        if sp.issparse(features) and count * width > _MOST_FILLED_OUT:
+        if sp.issparse(features) and count * width > _MAX_DENSE_ENTRIES:
             self._rows = sp.csr_array(sp.diags_array(signs) @ sp.hstack([features, np.ones((count, 1))]))
             return
         self._rows = np.column_stack([dense(features), np.ones(count)])
@@ -81,7 +81,7 @@ class Guess:
         lengths = np.sqrt(squared_lengths(rows) + for_point)
         working = support = np.unique(np.linspace(0, count - 1, _ROWS_PER_COLUMN * width).astype(np.int64))
         residual = target
-        for _ in range(_MOST_ROUNDS):
+        for _ in range(_MAX_ROUNDS):
             block = np.vstack([dense(rows[working]).T, np.full(len(working), float(for_point))])
             try:
                 weights = nnls(block, target, maxiter=_NNLS_STEPS * (len(working) + width))[0]
@@ -95,7 +95,7 @@ class Guess:
                 return support, None
             prices = (rows @ residual[:-1] + for_point * residual[-1]) / lengths
             prices[working] = 0.0
-            entering = np.flatnonzero(prices > _LEAST_PRICE * size)
+            entering = np.flatnonzero(prices > _MIN_PRICE * size)
             if not len(entering) or settings.limit_reached(0):
                 break
             working = np.union1d(support, entering[np.argsort(-prices[entering])[: 2 * width + _MORE_ENTERING]])

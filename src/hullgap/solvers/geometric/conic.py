@@ -23,8 +23,8 @@ _ROUNDING = 1e-11  # relative to the distance
 
 # How many rows get a group of their own in each round.
 _SINGLES_PER_COLUMN = 4
-_FEWEST_SINGLES = 40
-_MOST_SINGLES = 1000
+_MIN_SINGLE_ROWS = 40
+_MAX_SINGLE_ROWS = 1000
 
 
 class Nearest(NamedTuple):
@@ -37,7 +37,7 @@ def nearest_in_norm(pair: HullPair, norm: Norm, start: Nearest, tol: float, sett
     """Return the best that is found. ``pair`` is centred, and ``start`` is its Euclidean solution, with a gap."""
     unbounded = start._replace(bracket=Bracket(-1.0, math.inf))
     best = _better(unbounded, pair, norm, start.coefficients, [start.w])
-    single_count = min(_SINGLES_PER_COLUMN * pair.X.shape[1] + _FEWEST_SINGLES, _MOST_SINGLES)
+    single_count = min(_SINGLES_PER_COLUMN * pair.X.shape[1] + _MIN_SINGLE_ROWS, _MAX_SINGLE_ROWS)
     is_reduced = bool(pair.caps.min() < 1)
     free = np.flatnonzero((start.coefficients > 0) & (start.coefficients < pair.caps))
     depths = _depths(pair, start.w, pair)

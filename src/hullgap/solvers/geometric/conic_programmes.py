@@ -21,9 +21,9 @@ _SIMPLEX_TOL = 1e-10
 _CONIC_TOL = 1e-11
 
 _REPAIRS = 2
-_LEAST_ROOM = 1e-7  # to its bounds, beside the most that any has, of a coefficient that a repair may move
-_MOST_REPAIRED_ENTRIES = 2e6
-_LEAST_SINGULAR_VALUE = 1e-14
+_MIN_ROOM = 1e-7  # to its bounds, beside the most that any has, of a coefficient that a repair may move
+_MAX_REPAIRED_ENTRIES = 2e6
+_MIN_SINGULAR_VALUE = 1e-14
 _LONGEST_MOVE = 0.5  # of a coefficient's room
 
 
@@ -84,13 +84,13 @@ def _repaired(pair: HullPair, signed: Matrix, coefficients: Floats, difference: 
         room = np.minimum(coefficients, pair.caps - coefficients)
         anchors = [int(np.where(side, room, -1).argmax()) for side in pair.sides]
         coefficients[anchors] += [1 - coefficients[side].sum() for side in pair.sides]
-        free = np.setdiff1d(np.flatnonzero(room > _LEAST_ROOM * room.max()), anchors)
-        if not len(free) or len(free) * signed.shape[1] > _MOST_REPAIRED_ENTRIES:
+        free = np.setdiff1d(np.flatnonzero(room > _MIN_ROOM * room.max()), anchors)
+        if not len(free) or len(free) * signed.shape[1] > _MAX_REPAIRED_ENTRIES:
             break
         partners = np.where(pair.positive[free], *anchors)
         edges = (dense(signed[free]) - dense(signed[partners])) * room[free, None]
         miss = difference - signed.T @ coefficients
-        move = room[free] * np.linalg.lstsq(edges.T, miss, rcond=_LEAST_SINGULAR_VALUE)[0]
+        move = room[free] * np.linalg.lstsq(edges.T, miss, rcond=_MIN_SINGULAR_VALUE)[0]
         if (np.abs(move) < _LONGEST_MOVE * room[free]).all():
             coefficients[free] += move
             np.subtract.at(coefficients, partners, move)

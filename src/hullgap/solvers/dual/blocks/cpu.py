@@ -22,7 +22,7 @@ from hullgap.solvers.dual.blocks.selection import (
 )
 from hullgap.solvers.dual.blocks.shard import Shard, unsettled
 
-_FEWEST_STEPS = 16  # that a round may take, however long its update then is
+_MIN_ROUND_STEPS = 16  # that a round may take, however long its update then is
 _BUSY_ENOUGH = 0.2  # share of a block that changed, from which the next gets all its kernel rows at once
 _NEAR_GOAL = 1.5  # goals, from where the rounds will soon end by themselves
 
@@ -176,7 +176,7 @@ class CpuBackend(ResidentBackend):
         affordable = 2 * costs.LONGEST_CALL * shard.team.threads_for(work)
         if work <= affordable or shard.matrix.has_cheap_sums:
             return NO_LIMIT
-        return max(int(self._block_size * affordable / work / 2), _FEWEST_STEPS)
+        return max(int(self._block_size * affordable / work / 2), _MIN_ROUND_STEPS)
 
     def _extremes(self) -> tuple[Floats, Floats, int]:
         return self._active.highest.copy(), self._active.lowest.copy(), self._active.counts.unsettled

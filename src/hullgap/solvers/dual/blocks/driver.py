@@ -38,9 +38,9 @@ _FIRST_RESTORE = 0.02  # of the violation at the first shrink, which is the like
 _HARMLESS_DRIFT = 30  # tolerances, of the gradient of a warm start
 _FAR_FROM_GOAL = 4  # tolerances, beyond which float32 may resume
 _REFRESHES_SAVED = 4  # the work so far, in refreshes, beyond which it does
-_MOST_REFRESHES = 3  # that may leave variables aside, at the end
+_MAX_PARTIAL_REFRESHES = 3  # that may leave variables aside, at the end
 
-_LEAST_PATIENCE = 3e9  # work without progress
+_MIN_STALL_WORK = 3e9  # work without progress
 _PATIENCE_PER_VALUE = 100.0
 _PATIENCE_SHARE = 3  # times the work before it
 _RESERVE_GROWTH = 1.1  # of the work, after which the time for a last refresh is estimated anew
@@ -228,7 +228,7 @@ class Decomposition:
 
     def _float64_snapshot(self) -> Snapshot:
         # Each refresh moves the extremes, and with them the band in which variables are in doubt.
-        if all(self._refresh(CLEARANCE) for _ in range(_MOST_REFRESHES)):
+        if all(self._refresh(CLEARANCE) for _ in range(_MAX_PARTIAL_REFRESHES)):
             self._refresh(math.inf)
         return self._backend.snapshot()
 
@@ -242,7 +242,7 @@ class _StallDetector:
     """Declares a stall when the violation has not halved for much work, and for most of all the work."""
 
     def __init__(self, size: int) -> None:
-        self._patience = _LEAST_PATIENCE + _PATIENCE_PER_VALUE * size**2
+        self._patience = _MIN_STALL_WORK + _PATIENCE_PER_VALUE * size**2
         self.restart(0.0)
 
     def restart(self, work: float) -> None:

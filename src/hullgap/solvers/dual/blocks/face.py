@@ -6,8 +6,8 @@ from scipy.linalg.lapack import dpotrf, dpotri
 from hullgap.arrays import Floats
 from hullgap.native.variables import Variables
 
-_LEAST_RIDGE = 1e-10  # of the mean diagonal entry, which keeps some digits in the inverse
-_MOST_HELD = 1 / 4  # share of the variables that one walk may bring to a bound
+_MIN_RIDGE = 1e-10  # of the mean diagonal entry, which keeps some digits in the inverse
+_MAX_HELD_SHARE = 1 / 4  # share of the variables that one walk may bring to a bound
 
 
 def walk_on_face(values: Floats, variables: Variables, dual: Floats, gradient: Floats, ridge: float) -> Floats:
@@ -47,7 +47,7 @@ class _Step:
 
     def __init__(self, inverse: Floats, gradient: Floats, members: list[Floats]) -> None:
         self._inverse = inverse
-        self._taken_off = np.empty((len(members) + int(_MOST_HELD * len(gradient)), len(gradient)))
+        self._taken_off = np.empty((len(members) + int(_MAX_HELD_SHARE * len(gradient)), len(gradient)))
         self._count = 0
         self._may_move = np.ones(len(gradient))
         self.move = inverse @ gradient
@@ -79,7 +79,7 @@ def _inverse(values: Floats, ridge: float) -> Floats | None:
     size = float(np.mean(values.diagonal() - 2 * to_first))  # of the images, as seen from the first
     square = values - (to_first - size)
     square -= to_first[:, None]
-    square.flat[:: len(square) + 1] += max(ridge, _LEAST_RIDGE * size)
+    square.flat[:: len(square) + 1] += max(ridge, _MIN_RIDGE * size)
     factor, failure = dpotrf(square.T, overwrite_a=True)
     if failure:
         return None

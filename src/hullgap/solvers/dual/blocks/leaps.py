@@ -20,14 +20,14 @@ from hullgap.native.variables import Variables
 from hullgap.solvers.dual.blocks.face import walk_on_face
 
 FIRST_LAPS = 12  # in which most solves end
-LEAST_LEAD = 1.0  # times a lap's move: how far ahead its line must be lowest, for momentum to begin
+MIN_LINE_SEARCH_STEP = 1.0  # times a lap's move: how far ahead its line must be lowest, for momentum to begin
 
-_FIRST_MOMENTUM, _MOST_MOMENTUM = 0.6, 0.9
+_FIRST_MOMENTUM, _MAX_MOMENTUM = 0.6, 0.9
 _MOMENTUM_GROWTH = 0.2  # the share of the way to the most that each leap adds
 _ABSORBERS = 64  # variables that make up a group's total after a leap
 
-_MOST_LEAVERS = 0.15  # share of the free variables that may reach a bound between two looks
-_MOST_FREE = 2048  # one inversion cannot be interrupted
+_MAX_LEAVING_SHARE = 0.15  # share of the free variables that may reach a bound between two looks
+_MAX_FREE_VARIABLES = 2048  # one inversion cannot be interrupted
 _BYTES_PER_ENTRY = 26  # of the free variables' matrix: itself, its factor, its inverse and a quarter more
 _RIDGE = 0.3  # of the goal, over the widest box: a curvature too slight to matter
 
@@ -73,8 +73,8 @@ class Momentum:
         move, change = active.dual - last[0], active.gradient - last[1]
         slope, curvature = float(move @ active.gradient), -float(move @ change)
         if self.is_moving and slope > 0:
-            self._momentum += _MOMENTUM_GROWTH * (_MOST_MOMENTUM - self._momentum)
-        elif self.is_moving or not (curvature > 0 and slope > LEAST_LEAD * curvature):
+            self._momentum += _MOMENTUM_GROWTH * (_MAX_MOMENTUM - self._momentum)
+        elif self.is_moving or not (curvature > 0 and slope > MIN_LINE_SEARCH_STEP * curvature):
             self._momentum = 0.0
             return None
         else:
@@ -88,7 +88,7 @@ class FaceNewton:
 
     def __init__(self, matrix: KernelMatrix, block_size: int, memory: float, team: Team) -> None:
         self._matrix, self._team = matrix, team
-        self._most_free = min(math.sqrt(memory / _BYTES_PER_ENTRY), _MOST_FREE) if matrix.definite else 0
+        self._most_free = min(math.sqrt(memory / _BYTES_PER_ENTRY), _MAX_FREE_VARIABLES) if matrix.definite else 0
         self._step_work = costs.block_work(block_size, 1, 0, 0.0)
         self._last_free: Ints = np.zeros(0, np.int64)
         self._steps_at_look = 0
@@ -109,7 +109,7 @@ class FaceNewton:
         free = np.flatnonzero(_are_free(active.variables, active.dual))
         last_free, self._last_free = self._last_free, places[free]
         stayed = np.count_nonzero(np.isin(last_free, self._last_free))
-        if stayed <= max((1 - _MOST_LEAVERS) * len(last_free), len(active.highest)):
+        if stayed <= max((1 - _MAX_LEAVING_SHARE) * len(last_free), len(active.highest)):
             return None
 
         own = active.variables.take(free)

@@ -16,7 +16,7 @@ ROUNDS_BETWEEN_SEARCHES = 16  # for neighbours, after a search that found none
 CONTRAST = 2.5  # of neighbours' kernel values to typical ones; in many dimensions all rows are about as far apart
 _BLOCK_FRACTION = 0.2  # of its first violation, at which a block's turn ends
 _CROWDED_FRACTION = 0.08  # the same if the free variables outnumber a block, so that its next turn is far off
-_MOST_STEPS = 200_000  # between two looks at Ctrl-C
+_MAX_BLOCK_STEPS = 200_000  # between two looks at Ctrl-C
 _IDLE_BLOCK, _BUSY_BLOCK = 0.3, 0.5  # shares of a block that changed
 _DEPTH_STEP, _DEEPEST = 0.1, 0.5  # shares of the violation
 
@@ -24,7 +24,7 @@ _DEPTH_STEP, _DEEPEST = 0.1, 0.5  # shares of the violation
 def block_rule(goal: float, max_steps: int, is_whole: bool, is_crowded: bool = False) -> StopRule:
     """Return when to stop solving a block. One that is only part of the problem is not worth solving to the end."""
     fraction = _CROWDED_FRACTION if is_crowded else _BLOCK_FRACTION
-    return StopRule(goal, 0.0 if is_whole else fraction, max_steps=min(max_steps, _MOST_STEPS))
+    return StopRule(goal, 0.0 if is_whole else fraction, max_steps=min(max_steps, _MAX_BLOCK_STEPS))
 
 
 def next_depth(depth: float, changed_share: float) -> float:

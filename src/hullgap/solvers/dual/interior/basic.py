@@ -10,7 +10,7 @@ from hullgap.native.variables import Variables, eliminate
 from hullgap.solvers.dual.problem import Problem
 
 _DEPENDENT = 1e-11  # relative to the largest, a pivot below this is rounding
-_LEAST_BATCH = 256  # variables that are reduced at once
+_MIN_BATCH_SIZE = 256  # variables that are reduced at once
 _SUM_ERROR = 4 * EPSILON  # of a sum, relative to its terms' sizes
 _SWEEPS = 3  # a solve, and iterative refinement
 _PROJECTIONS = 2  # the second removes the rounding of the first
@@ -28,7 +28,7 @@ def purify(coordinates: Matrix, variables: Variables, dual: Floats, team: Team) 
     depth = np.minimum(dual - lower, upper - dual)[free]
     free = free[np.argsort(-depth, kind="stable")]
     basis = free[:0]
-    for batch in slices(len(free), max(_LEAST_BATCH, 2 * coordinates.shape[1])):
+    for batch in slices(len(free), max(_MIN_BATCH_SIZE, 2 * coordinates.shape[1])):
         team.check()
         basis = _reduce(coordinates, variables, dual, np.concatenate([basis, free[batch]]))
         basis = basis[(dual[basis] > lower[basis]) & (dual[basis] < upper[basis])]

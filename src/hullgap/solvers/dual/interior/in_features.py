@@ -34,8 +34,8 @@ _NO_MARGIN = 0.99  # a relative gap between hulls that shows no margin
 
 # A shard is small enough to stay in cache and to answer Ctrl-C, and large enough to outweigh its normal equations.
 _SHARD_ENTRIES = 2**20
-_FEWEST_SHARD_ROWS = 1024
-_MOST_SHARD_ROWS = 16_384
+_MIN_SHARD_ROWS = 1024
+_MAX_SHARD_ROWS = 16_384
 
 
 def solve_in_features(features: Features, problem: Problem, settings: Settings) -> Solution:
@@ -150,8 +150,8 @@ def _shard_rows(coordinates: Matrix) -> int:
     count, width = coordinates.shape
     if sp.issparse(coordinates):
         rows_as_large_as_square = width * width * count // max(coordinates.nnz, 1)
-        return max(_MOST_SHARD_ROWS, int(rows_as_large_as_square))
-    return int(np.clip(_SHARD_ENTRIES // width, max(_FEWEST_SHARD_ROWS, 2 * width), _MOST_SHARD_ROWS))
+        return max(_MAX_SHARD_ROWS, int(rows_as_large_as_square))
+    return int(np.clip(_SHARD_ENTRIES // width, max(_MIN_SHARD_ROWS, 2 * width), _MAX_SHARD_ROWS))
 
 
 def _solve_in_span(features: Features, problem: Problem, settings: Settings) -> Solution:

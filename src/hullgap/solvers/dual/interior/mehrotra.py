@@ -9,10 +9,10 @@ import numpy as np
 
 from hullgap.solvers.dual.interior.barrier import Centring, Prediction
 
-_MOST_STEPS = 200
+_MAX_STEPS = 200
 _PROGRESS = 0.9  # of the least complementarity so far, below which a step has helped
 _PATIENCE = 15  # steps in a row that do not help
-_LEAST_GAP = 1e-20
+_MIN_GAP = 1e-20
 _TO_BOUNDARY = 0.995  # of the longest feasible step
 _CENTRING_POWER = 3
 _TRUST_PER_STEP = 4  # a short prediction says little about the square term
@@ -48,7 +48,7 @@ def follow(path: CentralPath) -> Iterator[Iterate]:
     least_complementarity = math.inf
     idle_steps = 0
     with suppress(np.linalg.LinAlgError):  # rounding has ended the path
-        for steps in range(_MOST_STEPS):
+        for steps in range(_MAX_STEPS):
             with np.errstate(all="ignore"):
                 complementarity, objective = path.linearise(step)
                 prediction = path.predict()
@@ -61,7 +61,7 @@ def follow(path: CentralPath) -> Iterator[Iterate]:
                 least_complementarity = complementarity
                 idle_steps = 0
             gap = complementarity / objective if objective > 0 else math.inf
-            is_last = idle_steps > _PATIENCE or gap < _LEAST_GAP or steps == _MOST_STEPS - 1
+            is_last = idle_steps > _PATIENCE or gap < _MIN_GAP or steps == _MAX_STEPS - 1
             yield Iterate(steps, gap, objective, is_last)
             if is_last:
                 return

@@ -19,8 +19,8 @@ from hullgap.solvers.settings import Settings
 
 _ROWS_PER_COLUMN = 3  # of a working set
 _SPARE_ROWS = 384
-_MOST_SUBSETS = 100  # that the problem's size comes to
-_LEAST_SUBSETS = 4  # with fewer, the whole problem costs less than a few working sets
+_MAX_SUBSETS = 100  # that the problem's size comes to
+_MIN_SUBSETS = 4  # with fewer, the whole problem costs less than a few working sets
 
 # The parts of a working set, as divisors of its size.
 _SCATTERED_PART = 4  # of the first: rows from all over
@@ -33,8 +33,8 @@ _TOL_DIVISOR = 10
 
 def subset_size(problem: Problem, width: int) -> int | None:
     """Return how many variables to solve for at once, or None if the problem does not suit."""
-    size = max(_ROWS_PER_COLUMN * width + _SPARE_ROWS, problem.size // _MOST_SUBSETS)
-    if not problem.scale_free or problem.size < _LEAST_SUBSETS * size:
+    size = max(_ROWS_PER_COLUMN * width + _SPARE_ROWS, problem.size // _MAX_SUBSETS)
+    if not problem.scale_free or problem.size < _MIN_SUBSETS * size:
         return None
     narrowest_box = (problem.variables.upper - problem.variables.lower).min()
     if narrowest_box < np.abs(problem.totals).max():

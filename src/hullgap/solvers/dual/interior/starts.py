@@ -15,7 +15,7 @@ from hullgap.solvers.dual.solution import Solution
 from hullgap.solvers.settings import Settings
 
 _LONG = 30.0  # times a typical row's length
-_LEAST_SLACK = 0.1  # of one variable's box, for a whole group
+_MIN_SLACK = 0.1  # of one variable's box, for a whole group
 
 
 class BoxSums(NamedTuple):
@@ -42,7 +42,7 @@ def even_start(problem: Problem, sums: BoxSums, typical_value: float) -> PathSta
     They are off the bounds even if the totals forbid it. ``typical_value`` is a typical row's squared length.
     """
     slacks = np.array([problem.totals - sums.lower, sums.upper - problem.totals])
-    shares = np.maximum(slacks / sums.widths, _LEAST_SLACK / sums.sizes)
+    shares = np.maximum(slacks / sums.widths, _MIN_SLACK / sums.sizes)
     lower_shares, upper_shares = shares / shares.sum(axis=0)
     return PathStart(lower_shares, upper_shares, _gradient_size(problem, typical_value))
 

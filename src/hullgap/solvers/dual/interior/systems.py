@@ -6,7 +6,7 @@ from scipy.linalg.lapack import dpotrf, dpotrs
 from hullgap.arrays import Floats, Ints
 
 _RIDGES = (1e-15, 1e-13, 1e-11, 1e-8)  # beside a unit diagonal, in the order in which they are tried
-_LEAST_DIAGONAL = 1e-300
+_MIN_DIAGONAL = 1e-300
 
 
 def membership(groups: Ints, group_count: int) -> Floats:
@@ -22,7 +22,7 @@ class Cholesky:
 
     def __init__(self, matrix: Floats, extra_diagonal: Floats) -> None:
         diagonal = np.diagonal(matrix) + extra_diagonal
-        self._scale = 1 / np.sqrt(np.maximum(diagonal, _LEAST_DIAGONAL))
+        self._scale = 1 / np.sqrt(np.maximum(diagonal, _MIN_DIAGONAL))
         for ridge in _RIDGES:
             scaled = matrix * self._scale
             scaled *= self._scale[:, None]

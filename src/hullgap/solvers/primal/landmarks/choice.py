@@ -19,16 +19,16 @@ from hullgap.solvers.primal.landmarks.span import Span, plain_transform
 from hullgap.solvers.settings import Settings
 
 _CANDIDATES = 4  # for each landmark
-_LEAST_CANDIDATES = 8192  # so that rare kinds of row are among them
+_MIN_CANDIDATES = 8192  # so that rare kinds of row are among them
 _PROBES = 1024  # further rows, which show what the landmarks miss of rows that had no say in them
 _PROPOSALS = 96  # that are drawn at once, so that the work is done by products of matrices
 _STILL_NEW = 0.5  # share of what was missing of a proposal, that those drawn with it must leave
 _IN_SPAN = 1e-10  # share of a row's squared length; the rounding of any less would be magnified too much
-_MOST_FEATURES = 8192  # that are made explicit, to keep small columns beside a large one
+_MAX_FEATURES = 8192  # that are made explicit, to keep small columns beside a large one
 _ROWS_AT_ONCE = 1024
 _SPREAD_ROWS = 256
 _FLOAT32_PROBES = 512
-_FEWEST_ROUNDED = 10_000  # rows, below which float32 saves too little
+_MIN_FLOAT32_ROWS = 10_000  # rows, below which float32 saves too little
 
 
 class Goal(NamedTuple):
@@ -62,7 +62,7 @@ def choose_landmarks(
     """
     features = feature_count(kernel, pool.X.shape[1])
     is_lossy = loses_columns(kernel, pool.X)
-    if features <= count or (is_lossy and features <= _MOST_FEATURES):
+    if features <= count or (is_lossy and features <= _MAX_FEATURES):
         return _in_features(kernel, pool, count, seed, settings)
 
     X = columns_to_keep(pool.X, kernel).narrowed(pool.X)
@@ -84,7 +84,7 @@ def choose_landmarks(
     if not factor.pivots:  # every image is zero, and so is its one coordinate
         return Landmarks(Span(kernel, pool.X[:1], np.zeros((1, 1))), pool.positions[:1])
     span = Span(kernel, pool.X[factor.pivots], factor.whitening())
-    suits_float32 = row_count >= _FEWEST_ROUNDED and span.suits_float32(pool.X[-_FLOAT32_PROBES:], settings.team)
+    suits_float32 = row_count >= _MIN_FLOAT32_ROWS and span.suits_float32(pool.X[-_FLOAT32_PROBES:], settings.team)
     positions, share = pool.positions[factor.pivots], _share_of(missed(), variance)
     return Landmarks(span, positions, missed(), share, suits_float32, is_cut_short, is_lossy)
 
@@ -111,7 +111,7 @@ def _in_features(kernel: Kernel, pool: Pool, count: int, seed: int, settings: Se
 
 
 def _candidate_count(landmark_count: int) -> int:
-    return max(_CANDIDATES * landmark_count, _LEAST_CANDIDATES)
+    return max(_CANDIDATES * landmark_count, _MIN_CANDIDATES)
 
 
 def _variance(matrix: FormulaMatrix, team: Team) -> float:

@@ -16,7 +16,7 @@ from hullgap.matrices.typical import median_row, spread_sample, typical_size
 from hullgap.native.threads import Team
 
 _SAMPLE_ROWS = 256
-_LEAST_RESOLVED = 1e-7  # of a kernel value: a column that adds less to it is lost, or nearly
+_MIN_RESOLVED_SHARE = 1e-7  # of a kernel value: a column that adds less to it is lost, or nearly
 
 
 def feature_count(kernel: Kernel, width: int) -> float:
@@ -41,7 +41,7 @@ def loses_columns(kernel: Kernel, X: Matrix) -> bool:
     if sp.issparse(sample):
         sample = sample[:, np.unique(np.append(sample.indices, 0))]
     spreads = np.ptp(dense(sample), axis=0) / 2
-    return bool(0 < typical_size(spreads) ** 2 < _LEAST_RESOLVED * squared_lengths(sample).mean())
+    return bool(0 < typical_size(spreads) ** 2 < _MIN_RESOLVED_SHARE * squared_lengths(sample).mean())
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from hullgap.native.sums import Terms, kernel_sums, kernel_values
 from hullgap.native.threads import Team
 
 _PANELS = 8  # in which a triangular matrix is multiplied, to leave out most of its zeros
-_LEAST_PANEL = 64
+_MIN_PANEL_WIDTH = 64
 _FLOAT32_ERROR = 0.1  # of a coordinate, at most; it adds its square to the Hessian
 _UNDERFLOWING = 1e-15  # kernel values whose products would be subnormal in float32, and so very slow
 
@@ -86,7 +86,7 @@ class Span:
         if float32:
             values[np.abs(values) < _UNDERFLOWING] = 0.0
         values = values.astype(whitening.dtype, copy=False)
-        for panel in reversed(slices(self.rank, max(-(-self.rank // _PANELS), _LEAST_PANEL))):
+        for panel in reversed(slices(self.rank, max(-(-self.rank // _PANELS), _MIN_PANEL_WIDTH))):
             values[:, panel] = values[:, : panel.stop] @ whitening[panel, : panel.stop].T
         return values
 

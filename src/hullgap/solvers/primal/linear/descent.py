@@ -14,7 +14,7 @@ from hullgap.solvers.settings import Progress, Settings
 
 _KINKED_VIOLATION, _SMOOTH_VIOLATION = 0.1, 1.0  # in units, over tol
 _TIGHTENING = 0.1  # of the violation aimed at, when meeting it has not closed the gap
-_LEAST_VIOLATION = 1e-14  # in units
+_MIN_VIOLATION = 1e-14  # in units
 
 
 def can_descend(problem: LinearProblem) -> bool:
@@ -45,7 +45,7 @@ def descend_by_coordinates(
         if settings.watch:
             settings.watch(Progress(record.steps, record.gap))
         if sweeps.is_solved:
-            if record.gap <= settings.tol or violation < _LEAST_VIOLATION:
+            if record.gap <= settings.tol or violation < _MIN_VIOLATION:
                 return point()
             violation *= _TIGHTENING
             sweeps.aim_at(violation * unit)

@@ -10,31 +10,33 @@ from hullgap.native.threads import Team
 from hullgap.solvers.dual.interior.systems import Cholesky
 from hullgap.solvers.primal.linear.problem import SmoothedLoss
 
-_LEAST_TRUSTED_PIVOT = 1e-11  # beside a unit diagonal
-_MOST_REFINEMENTS = 20
-_MOST_PRODUCTS = 500
+_MIN_TRUSTED_PIVOT = 1e-11  # beside a unit diagonal
+_MAX_REFINEMENTS = 20
+_MAX_HESSIAN_PRODUCTS = 500
 _FORCING = 0.01  # conjugate gradients end when their last step's gain, times their count, is this share of all
 
-_MOST_TRIALS = 60
+_MAX_LINE_SEARCH_TRIALS = 60
 # Shares of the first slope. A step ends with between these two left; the lower allows for rounding.
-_MOST_LEFT, _LEAST_LEFT = 0.1, -1e-6
-_AIMED_AT = 1e-3
-_LEAP = 8.0  # by which a step grows or shrinks when nothing better is known
+_MAX_SLOPE_RATIO, _MIN_SLOPE_RATIO = 0.1, -1e-6
+_TARGET_SLOPE_RATIO = 1e-3
+_STEP_FACTOR = 8.0  # by which a step grows or shrinks when nothing better is known
 
 
 def factored_direction(loss: SmoothedLoss, diagonal: Floats, downhill: Floats, team: Team) -> Floats:
     """Return the solution of ``(hessian + diag(diagonal)) @ direction = downhill``."""
     factor = Cholesky(loss.hessian(), diagonal)
-    if factor.least_pivot > _LEAST_TRUSTED_PIVOT:
+    if factor.least_pivot > _MIN_TRUSTED_PIVOT:
         return factor.solve(downhill)
     # Squaring nearly parallel columns has lost their differences. Products with the rows themselves still see them.
-    return _conjugate_gradients(loss, diagonal, downhill, factor.solve, _MOST_REFINEMENTS, team)
+    return _conjugate_gradients(loss, diagonal, downhill, factor.solve, _MAX_REFINEMENTS, team)
 
 
 def iterated_direction(loss: SmoothedLoss, diagonal: Floats, downhill: Floats, team: Team) -> Floats:
     """Return a rough solution of the same, without forming the Hessian."""
     scale = loss.hessian_diagonal() + diagonal
-    return _conjugate_gradients(loss, diagonal, downhill, lambda residual: residual / scale, _MOST_PRODUCTS, team)
+    return _conjugate_gradients(
+        loss, diagonal, downhill, lambda residual: residual / scale, _MAX_HESSIAN_PRODUCTS, team
+    )
 
 
 def _conjugate_gradients(
@@ -76,14 +78,14 @@ def line_search(slope_at: Callable[[float], tuple[float, float]], first_fall: fl
     """
     short, long = 0.0, math.inf
     step = 1.0
-    for _ in range(_MOST_TRIALS):
+    for _ in range(_MAX_LINE_SEARCH_TRIALS):
         fall, curvature = slope_at(step)
-        if _LEAST_LEFT <= fall / first_fall <= _MOST_LEFT:
+        if _MIN_SLOPE_RATIO <= fall / first_fall <= _MAX_SLOPE_RATIO:
             return step
         short, long = (step, long) if fall > 0 else (short, step)
-        step += (fall - _AIMED_AT * first_fall) / curvature if curvature > 0 else math.inf
+        step += (fall - _TARGET_SLOPE_RATIO * first_fall) / curvature if curvature > 0 else math.inf
         if math.isinf(long):
-            step = min(step, _LEAP**2 * short)
+            step = min(step, _STEP_FACTOR**2 * short)
         elif not short < step < long:
-            step = math.sqrt(short * long) if short else long / _LEAP
+            step = math.sqrt(short * long) if short else long / _STEP_FACTOR
     return short

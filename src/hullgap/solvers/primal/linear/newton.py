@@ -23,20 +23,20 @@ FindDirection = Callable[[SmoothedLoss, Floats, Floats, Team], Floats]
 
 _SHARPENING = 4.0  # of the width from stage to stage
 _QUICK_STAGE = 2  # steps, after which the width is sharpened twice
-_LEAST_WIDTH = 1e-12  # in units
-_MOST_STAGE_STEPS = 50
+_MIN_WIDTH = 1e-12  # in units
+_MAX_STAGE_STEPS = 50
 _RECENTRING = 0.1  # a stage ends when Newton's decrement is this share of the shares' move
 _NEGLIGIBLE = 1e-3  # share of the gap aimed at, after which no step is taken
 _SHARP_ENOUGH = 0.4  # share of the same that the smoothing may cause; a sharper one would only slow the steps
 _WHOLE_STEP = 0.9
 _IDLE_STAGES = 3  # with no gain and nothing left to sharpen, after which rounding is to blame
 _CIRCLING_STAGES = 8  # with no gain and no width sharper than all before, since hard stages widen it again
-_LEAST_GAIN = 0.9  # the gap after a stage that gains, over the gap before
+_MAX_GAP_RATIO = 0.9  # the gap after a stage that gains, over the gap before
 
 _TRIES_ON_SOME_ROWS = 3
-_MOST_NEGLECTED = 1.0  # loss of the rows that were set aside and crossed a kink, over what the stage did
-_MOST_COPIED = 0.3  # share of the rows
-_FEWEST_WORTH_COPYING = 2000
+_MAX_NEGLECTED_LOSS = 1.0  # loss of the rows that were set aside and crossed a kink, over what the stage did
+_MAX_ACTIVE_SHARE = 0.3  # share of the rows
+_MIN_ROWS_TO_SHRINK = 2000
 
 
 class _Stage(NamedTuple):
@@ -81,8 +81,8 @@ class Newton:
                 self.settings.watch(Progress(record.steps, record.gap))
 
             is_too_wide = problem.is_l1 or not self._is_sharp_enough(stage.excess, record.objective)
-            can_sharpen = is_too_wide and width > _LEAST_WIDTH * problem.unit
-            has_gained = record.gap < _LEAST_GAIN * last_gap or record.objective < (1 - self.aim) * last_objective
+            can_sharpen = is_too_wide and width > _MIN_WIDTH * problem.unit
+            has_gained = record.gap < _MAX_GAP_RATIO * last_gap or record.objective < (1 - self.aim) * last_objective
             idle_stages = 0 if can_sharpen or has_gained else idle_stages + 1
             if can_sharpen:
                 width /= _sharpening(stage.steps)
@@ -99,7 +99,7 @@ class Newton:
     def _on_some_rows(self, before: _Stage, last_residuals: Floats | None, width: float) -> _Stage | None:
         """Run a stage on the rows that are near a kink, if they are few. Return None if others proved to matter."""
         problem, count = self.problem, len(before.shares)
-        if last_residuals is None or not problem.has_kinks or count < _FEWEST_WORTH_COPYING:
+        if last_residuals is None or not problem.has_kinks or count < _MIN_ROWS_TO_SHRINK:
             return None
         if problem.is_l1:  # a fixed pull might draw the weights without end
             return None
@@ -110,7 +110,7 @@ class Newton:
         is_active = problem.clearance(before.residuals, before.shares) <= moves + width
         for _ in range(_TRIES_ON_SOME_ROWS):
             rows = np.flatnonzero(is_active)
-            if not 0 < len(rows) <= _MOST_COPIED * count:
+            if not 0 < len(rows) <= _MAX_ACTIVE_SHARE * count:
                 break
             part, shares = problem.on_rows(rows), before.shares.copy()
             fixed_pull = before.pull - part.pull(shares[rows])
@@ -121,14 +121,14 @@ class Newton:
             clearance = problem.clearance(residuals, shares)
             crossed = np.flatnonzero((clearance < 0) & ~is_active)
             neglected = -problem.caps[crossed] @ clearance[crossed]
-            if neglected <= max(_MOST_NEGLECTED * (loss.move + loss.excess), self.aim * self.record.objective / 2):
+            if neglected <= max(_MAX_NEGLECTED_LOSS * (loss.move + loss.excess), self.aim * self.record.objective / 2):
                 return _Stage(penalty, shares, residuals, fixed_pull + loss.pull, steps, loss.excess)
             is_active[crossed] = True
         return None
 
     def _minimise(self, loss: SmoothedLoss, penalty: Penalty, fixed_pull: Floats, objective: float | None) -> int:
         """Take the Newton steps of one stage, and return how many. A stage on some rows is told the whole objective."""
-        for steps in range(_MOST_STAGE_STEPS):
+        for steps in range(_MAX_STAGE_STEPS):
             downhill = loss.pull + fixed_pull + penalty.pull
             wanted = self.aim * (objective or loss.loss + penalty.value)
             if loss.excess + penalty.excess(downhill) <= wanted / 2 or self.settings.limit_reached(self.record.steps):
@@ -144,7 +144,7 @@ class Newton:
             self.record.steps += 1
             if step == 0 or decrement <= self._least_decrement(loss, penalty, step, wanted):
                 return steps + 1
-        return _MOST_STAGE_STEPS
+        return _MAX_STAGE_STEPS
 
     def _least_decrement(self, loss: SmoothedLoss, penalty: Penalty, step: float, wanted: float) -> float:
         """Return the decrement with which a stage ends. ``wanted`` is the absolute gap that is aimed at."""
@@ -159,7 +159,7 @@ class Newton:
 
 def _sharpening(steps: int) -> float:
     """Return by how much to narrow the smoothing after a stage of so many steps."""
-    if steps == _MOST_STAGE_STEPS:
+    if steps == _MAX_STAGE_STEPS:
         return 1 / _SHARPENING
     return _SHARPENING**2 if steps <= _QUICK_STAGE else _SHARPENING
 

@@ -10,8 +10,8 @@ from hullgap.arrays import Floats, as_matrix, dense
 from hullgap.solvers.primal.linear.design import DesignMatrix
 from hullgap.solvers.primal.linear.problem import BestSoFar, LinearProblem, PrimalDual
 
-_MOST_DENSE_ENTRIES = 2**24
-_FEWEST_COLUMNS = 64  # of a working set
+_MAX_DENSE_ENTRIES = 2**24
+_MIN_COLUMNS = 64  # of a working set
 
 Solve = Callable[[LinearProblem, PrimalDual], PrimalDual]
 
@@ -19,7 +19,7 @@ Solve = Callable[[LinearProblem, PrimalDual], PrimalDual]
 def has_row_basis(problem: LinearProblem) -> bool:
     """Return whether the optimum lies in the span of the rows, and they are few enough to copy."""
     design = problem.design
-    return not problem.is_l1 and design.count < design.width and design.count * design.width <= _MOST_DENSE_ENTRIES
+    return not problem.is_l1 and design.count < design.width and design.count * design.width <= _MAX_DENSE_ENTRIES
 
 
 def solve_in_row_basis(problem: LinearProblem, start: PrimalDual, solve: Solve, record: BestSoFar) -> None:
@@ -50,7 +50,7 @@ def solve_on_columns(
     chosen = None
     while goes_on():
         urges = np.where(weights != 0, np.inf, np.abs(pull))[:-1]
-        count = max(2 * np.count_nonzero(weights), _FEWEST_COLUMNS)
+        count = max(2 * np.count_nonzero(weights), _MIN_COLUMNS)
         last_chosen, chosen = chosen, np.sort(np.argsort(-urges, kind="stable")[:count])
         if last_chosen is not None and np.array_equal(chosen, last_chosen):
             return

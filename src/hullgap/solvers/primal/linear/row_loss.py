@@ -10,7 +10,7 @@ from hullgap.native.linear import ResidualLoss, Smoothing
 from hullgap.solvers.primal.linear.problem import EDGE, LinearProblem, PrimalDual, SmoothedLoss
 
 _SQUARING_WIDTH = 0.5  # with which a smoothing about zero, with no bound on the shares, is the square
-_MOST_CANCELLATION = 1e3  # by which updates may shrink a diagonal entry of the Hessian
+_MAX_CANCELLATION = 1e3  # by which updates may shrink a diagonal entry of the Hessian
 
 
 @dataclass(frozen=True)
@@ -97,7 +97,7 @@ class _SmoothedPlane(SmoothedLoss):
             if np.count_nonzero(change != 0) < np.count_nonzero(self._curvature > 0):
                 hessian = hessian + self._design.weighted_square(change)
                 diagonal = np.diagonal(hessian)
-                if (peaks <= _MOST_CANCELLATION * (diagonal + 1)).all():
+                if (peaks <= _MAX_CANCELLATION * (diagonal + 1)).all():
                     self._known = self._curvature, hessian, np.maximum(peaks, diagonal)
                     return hessian
         hessian = self._design.weighted_square(self._curvature)

@@ -14,7 +14,7 @@ from hullgap.solvers.primal.linear.problem import BestSoFar, LinearProblem
 from hullgap.solvers.settings import Settings
 
 _THINNING = 8  # one row in so many is in the next smaller sample
-_FEWEST_ROWS = 2000
+_MIN_SAMPLE_ROWS = 2000
 _ROUGH_GAP = 1e-2
 
 
@@ -60,7 +60,7 @@ def start_from_samples(
 def _samples(problem: LinearProblem, plan: SamplePlan) -> list[LinearProblem]:
     """Return ever larger samples, each of which has enough rows for its weights."""
     count = problem.design.count // _THINNING
-    if count < max(_FEWEST_ROWS, plan.rows_per_weight * problem.size):
+    if count < max(_MIN_SAMPLE_ROWS, plan.rows_per_weight * problem.size):
         return []
     sample = problem.sampled(count)
     return [*_samples(sample, plan), sample]

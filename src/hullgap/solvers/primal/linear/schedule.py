@@ -25,9 +25,9 @@ from hullgap.solvers.sharing import solve_in_turns
 
 _WIDEST_FACTORED = 4096  # weights
 _ITERATED_PASSES = 1000  # over the rows, that conjugate gradients may need in place of one factorisation
-_FEWEST_SWEEPS = 30  # with which coordinate descent is worth a try
+_MIN_SWEEPS = 30  # with which coordinate descent is worth a try
 _HINT = 4.0  # the factor by which a user's hint moves that
-_MOST_SWEEPS = 500
+_MAX_SWEEPS = 500
 _CHEAP_WORK = 1e7  # within which Newton's method is always chosen
 _POLISHED_WORK = 1e5  # of one step, within which it goes on to the last digits
 _LAST_DIGITS = 1e-14
@@ -87,7 +87,7 @@ def side_by_side(
     It is called again for a machine that ran out of its time, if the others have left some.
     """
     team = settings.team
-    least_work = costs.SWEEP_PASSES * _FEWEST_SWEEPS * design.pass_work
+    least_work = costs.SWEEP_PASSES * _MIN_SWEEPS * design.pass_work
     is_shared = count > 1 and least_work > _CHEAP_WORK  # smaller fits are mostly Python, which takes turns
     each = replace(settings, team=team.part(max(team.size // count, 1))) if is_shared else settings
 
@@ -178,7 +178,7 @@ def _passes_allowed(problem: LinearProblem, step_work: float, preferences: Prefe
         step_work = min(step_work, problem.design.count * problem.size * order / costs.FLOPS)
     newton_work = costs.LINEAR_NEWTON_STEPS * step_work
     passes = newton_work / (costs.SWEEP_PASSES * problem.pass_work)
-    fewest = _FEWEST_SWEEPS * {None: 1, True: 1 / _HINT, False: _HINT}[preferences.prefers_descent]
+    fewest = _MIN_SWEEPS * {None: 1, True: 1 / _HINT, False: _HINT}[preferences.prefers_descent]
     if passes < fewest or newton_work < _CHEAP_WORK:
         return 0
-    return int(min(passes, _MOST_SWEEPS, settings.max_steps // 2))
+    return int(min(passes, _MAX_SWEEPS, settings.max_steps // 2))
