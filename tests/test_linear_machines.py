@@ -186,7 +186,7 @@ def test_samples_grow_and_leave_half_of_the_steps_to_all_the_rows(spy):
 
 def test_a_sample_that_cannot_be_factorised_does_not_end_the_fit(monkeypatch):
     def direction(loss, *arguments):
-        if len(loss.shares) == 2000:
+        if len(loss.duals) == 2000:
             raise np.linalg.LinAlgError
         return directions.factored_direction(loss, *arguments)
 

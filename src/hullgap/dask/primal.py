@@ -47,15 +47,15 @@ def descend(
     weights = start.point.weights
     solution = start._replace(gap=1.0, status=Status.OUT_OF_TIME)
     with np.errstate(all="ignore"), single_threaded_blas(), suppress(OutOfTime):
-        record = BestSoFar(problem, start.steps)
+        best = BestSoFar(problem, start.steps)
         newton = Newton(
-            problem, factored_direction if has_hessian else iterated_direction, settings.tol, record, settings
+            problem, factored_direction if has_hessian else iterated_direction, settings.tol, best, settings
         )
         with suppress(OutOfTime, np.linalg.LinAlgError):
-            if settings.limit_reached(record.steps):
-                record.offer(PrimalDual(weights, problem.shares_for(weights, width * problem.unit)))
+            if settings.limit_reached(best.steps):
+                best.offer(PrimalDual(weights, problem.duals_for(weights, width * problem.unit)))
             newton.descend(weights, None, width * problem.unit)
-        solution = LinearSolution.of(record, settings).or_else(weights)
+        solution = LinearSolution.of(best, settings).or_else(weights)
     return solution
 
 

@@ -31,18 +31,18 @@ class Replay(NamedTuple):
 
     problem: LinearProblem
     residuals: Floats
-    shares: Floats
+    duals: Floats
 
     @classmethod
     def of(cls, problem: LinearProblem, weights: Floats, history: Floats) -> "Replay":
         *earlier, residuals = problem.residuals_of_each(np.vstack([history[:, :-1], weights]))
-        shares = problem.zero_shares()
+        duals = problem.zero_duals()
         for own_residuals, width in zip(earlier, history[:, -1], strict=True):
-            shares = problem.smoothed(own_residuals, shares, width).shares
-        return cls(problem, residuals, shares)
+            duals = problem.smoothed(own_residuals, duals, width).duals
+        return cls(problem, residuals, duals)
 
     def smoothed(self, width: float) -> SmoothedLoss:
-        return self.problem.smoothed(self.residuals, self.shares, width)
+        return self.problem.smoothed(self.residuals, self.duals, width)
 
 
 class _Tally(NamedTuple):
@@ -50,7 +50,7 @@ class _Tally(NamedTuple):
 
     loss: float
     excess: float
-    pull: Floats
+    neg_gradient: Floats
     masses: Floats
 
 
@@ -94,27 +94,27 @@ class SummedProblem(PrimalObjective):
     def residuals(self, weights: Floats) -> Floats:
         return weights
 
-    def zero_shares(self) -> Floats:
+    def zero_duals(self) -> Floats:
         return np.zeros((0, self.size + 1))
 
-    def shares_for(self, residuals: Floats, width: float) -> Floats:
+    def duals_for(self, residuals: Floats, width: float) -> Floats:
         return np.append(residuals, width)[None]
 
-    def pull(self, shares: Floats) -> Floats:
-        return self._tally(None, shares).pull
+    def neg_gradient(self, duals: Floats) -> Floats:
+        return self._tally(None, duals).neg_gradient
 
-    def masses(self, shares: Floats) -> Floats:
-        return self._tally(None, shares).masses
+    def masses(self, duals: Floats) -> Floats:
+        return self._tally(None, duals).masses
 
-    def loss_and_excess(self, residuals: Floats, shares: Floats, shrink: float = 1.0) -> tuple[float, float]:
+    def loss_and_excess(self, residuals: Floats, duals: Floats, shrink: float = 1.0) -> tuple[float, float]:
         if shrink == 1:
-            return self._tally(residuals, shares)[:2]
-        loss, excess = self.summed(partial(_shrunk, shrink), residuals, shares)
+            return self._tally(residuals, duals)[:2]
+        loss, excess = self.summed(partial(_shrunk, shrink), residuals, duals)
         return loss, excess
 
-    def smoothed(self, residuals: Floats, shares: Floats, width: float) -> SmoothedLoss:
+    def smoothed(self, residuals: Floats, duals: Floats, width: float) -> SmoothedLoss:
         # A smooth loss's shares go by the present weights alone.
-        return _SummedLoss(self, residuals, shares if self.has_kinks else self.zero_shares(), width)
+        return _SummedLoss(self, residuals, duals if self.has_kinks else self.zero_duals(), width)
 
     def penalty(self, weights: Floats, width: float) -> Penalty:
         return self.sample.penalty(weights, width)
@@ -141,15 +141,15 @@ class _SummedLoss(SmoothedLoss):
         *figures, self.move, self._hessian = self._summed(_response, self._problem.has_hessian)
         self._tally = _Tally(*figures)
         self.loss, self.excess = self._tally[:2]
-        self.shares = np.vstack([self._history, np.append(weights, self._width)])
-        self._problem.remember(weights, self.shares, self._tally)
+        self.duals = np.vstack([self._history, np.append(weights, self._width)])
+        self._problem.remember(weights, self.duals, self._tally)
 
     def _summed(self, terms_of: Callable[..., Terms], *arguments: Any) -> Terms:
         return self._problem.summed(partial(terms_of, self._width, *arguments), self._weights, self._history)
 
     @property
-    def pull(self) -> Floats:
-        return self._tally.pull
+    def neg_gradient(self) -> Floats:
+        return self._tally.neg_gradient
 
     def hessian(self) -> Floats:
         return np.asarray(self._hessian)
@@ -192,20 +192,20 @@ def _added(terms: list[Terms]) -> Terms:
 
 
 def _tally_of(replay: Replay) -> Terms:
-    problem, residuals, shares = replay
-    masses = problem.masses(shares) if problem.has_free_intercept else np.zeros(0)
-    return *problem.loss_and_excess(residuals, shares), problem.pull(shares), masses
+    problem, residuals, duals = replay
+    masses = problem.masses(duals) if problem.has_free_intercept else np.zeros(0)
+    return *problem.loss_and_excess(residuals, duals), problem.neg_gradient(duals), masses
 
 
 def _shrunk(shrink: float, replay: Replay) -> Terms:
-    return replay.problem.loss_and_excess(replay.residuals, replay.shares, shrink)
+    return replay.problem.loss_and_excess(replay.residuals, replay.duals, shrink)
 
 
 def _response(width: float, has_hessian: bool, replay: Replay) -> Terms:
     """Return a smoothing's `_Tally`, its move, and its Hessian or else the diagonal of that."""
     loss = replay.smoothed(width)
     hessian = loss.hessian() if has_hessian else loss.hessian_diagonal()
-    return *_tally_of(replay._replace(shares=loss.shares)), loss.move, hessian
+    return *_tally_of(replay._replace(duals=loss.duals)), loss.move, hessian
 
 
 def _product(width: float, vector: Floats, replay: Replay) -> Terms:

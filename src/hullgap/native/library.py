@@ -106,9 +106,9 @@ CDesign = _structure("CDesign", rows=CRowData, constant=_NUMBER)
 CResidualLoss = _structure(
     "CResidualLoss", signs=_POINTER, caps=_POINTER, epsilon=_NUMBER, is_squared=_INDEX, count=_INDEX
 )
-CSmoothing = _structure("CSmoothing", loss=CResidualLoss, residuals=_POINTER, shares=_POINTER, width=_NUMBER)
+CSmoothing = _structure("CSmoothing", loss=CResidualLoss, residuals=_POINTER, duals=_POINTER, width=_NUMBER)
 CSmoothingSums = _structure("CSmoothingSums", **_all(_NUMBER, "loss excess move"))
-CSlope = _structure("CSlope", **_all(_NUMBER, "pull curvature"))
+CSlope = _structure("CSlope", **_all(_NUMBER, "descent_rate curvature"))
 CSweeps = _structure(
     "CSweeps",
     order=_POINTER,

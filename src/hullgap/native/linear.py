@@ -67,42 +67,42 @@ class ResidualLoss(NamedTuple):
     def struct(self, count: int) -> Any:
         return CResidualLoss(_read(self.signs, count), _read(self.caps, count), self.epsilon, self.is_squared, count)
 
-    def with_excess(self, residuals: Floats, shares: Floats) -> tuple[float, float]:
+    def with_excess(self, residuals: Floats, duals: Floats) -> tuple[float, float]:
         """Return the loss of these residuals, and by how much it exceeds the bound that the shares give."""
         sums = CSmoothingSums()
-        library().call("sum_losses", self.struct_at(residuals, shares), sums)
+        library().call("sum_losses", self.struct_at(residuals, duals), sums)
         return sums.loss, sums.excess
 
-    def clearance(self, residuals: Floats, shares: Floats) -> Floats:
+    def clearance(self, residuals: Floats, duals: Floats) -> Floats:
         """Return how far each residual is from the kink at which its share would change; negative if it is past it."""
         clearance = np.empty(len(residuals))
-        library().call("find_clearance", self.struct_at(residuals, shares), _written(clearance, len(residuals)))
+        library().call("find_clearance", self.struct_at(residuals, duals), _written(clearance, len(residuals)))
         return clearance
 
-    def struct_at(self, residuals: Floats, shares: Floats, width: float = 0.0) -> Any:
+    def struct_at(self, residuals: Floats, duals: Floats, width: float = 0.0) -> Any:
         count = len(residuals)
-        return CSmoothing(self.struct(count), _read(residuals, count), _read(shares, count), width)
+        return CSmoothing(self.struct(count), _read(residuals, count), _read(duals, count), width)
 
 
 class Smoothing:
     """A loss with its kinks rounded off. ``cpu/linear.hpp`` defines the terms. The arrays may change in place."""
 
-    def __init__(self, loss: ResidualLoss, residuals: Floats, shares: Floats, width: float) -> None:
+    def __init__(self, loss: ResidualLoss, residuals: Floats, duals: Floats, width: float) -> None:
         self._count = len(residuals)
-        self._arrays = loss, residuals, shares  # which the pointers lead to
-        self._struct = loss.struct_at(residuals, shares, width)
+        self._arrays = loss, residuals, duals  # which the pointers lead to
+        self._struct = loss.struct_at(residuals, duals, width)
 
     def response(self) -> tuple[Floats, Floats, Any]:
         """Return each row's share and curvature, and their `SmoothingSums`."""
-        shares, curvature, sums = np.empty(self._count), np.empty(self._count), CSmoothingSums()
-        library().call("smooth", self._struct, _written(shares, self._count), _written(curvature, self._count), sums)
-        return shares, curvature, sums
+        duals, curvature, sums = np.empty(self._count), np.empty(self._count), CSmoothingSums()
+        library().call("smooth", self._struct, _written(duals, self._count), _written(curvature, self._count), sums)
+        return duals, curvature, sums
 
     def slope_at(self, falls: Floats, step: float) -> tuple[float, float]:
         """Return how fast the loss falls, and its curvature, when the residuals have fallen by ``step * falls``."""
         slope = CSlope()
         library().call("slope_at", self._struct, _read(falls, self._count), step, slope)
-        return slope.pull, slope.curvature
+        return slope.descent_rate, slope.curvature
 
 
 def project_on_simplex(values: Floats) -> Floats:
@@ -114,7 +114,7 @@ def project_on_simplex(values: Floats) -> Floats:
 
 
 class Sweeps:
-    """Coordinate descent on ``count`` coordinates. Each method goes on until solved, or to ``most_visits`` in all."""
+    """Coordinate descent on ``count`` coordinates. Each method goes on until solved, or to ``max_visits`` in all."""
 
     def __init__(self, count: int, seed: int) -> None:
         self._order = np.arange(count, dtype=np.int64)
@@ -134,26 +134,26 @@ class Sweeps:
         self._struct.is_solved = False
 
     def by_rows(
-        self, design: DesignRows, loss: ResidualLoss, targets: Floats, most_visits: int, dual: Floats, weights: Floats
+        self, design: DesignRows, loss: ResidualLoss, targets: Floats, max_visits: int, dual: Floats, weights: Floats
     ) -> None:
         count = self._count_of(design.rows)
         given = design.struct, loss.struct(count), _read(targets, count)
         state = self._struct, _written(dual, count), _written(weights, design.width)
-        library().call("descend_by_rows", *given, most_visits, *state)
+        library().call("descend_by_rows", *given, max_visits, *state)
 
     def by_columns(
-        self, columns: RowData, loss: ResidualLoss, most_visits: int, residuals: Floats, weights: Floats
+        self, columns: RowData, loss: ResidualLoss, max_visits: int, residuals: Floats, weights: Floats
     ) -> None:
         state = self._struct, _written(residuals, columns.width), _written(weights, self._count_of(columns))
-        library().call("descend_by_columns", columns.struct, loss.struct(columns.width), most_visits, *state)
+        library().call("descend_by_columns", columns.struct, loss.struct(columns.width), max_visits, *state)
 
     def jointly(
-        self, design: DesignRows, labels: Ints, caps: Floats, most_visits: int, shares: Floats, weights: Floats
+        self, design: DesignRows, labels: Ints, caps: Floats, max_visits: int, duals: Floats, weights: Floats
     ) -> None:
-        count, classes = self._count_of(design.rows), shares.shape[1]
+        count, classes = self._count_of(design.rows), duals.shape[1]
         given = design.struct, index_pointer(labels, classes, count), _read(caps, count), classes
-        state = self._struct, _written(shares, count, classes), _written(weights, design.width, classes)
-        library().call("descend_jointly", *given, most_visits, *state)
+        state = self._struct, _written(duals, count, classes), _written(weights, design.width, classes)
+        library().call("descend_jointly", *given, max_visits, *state)
 
     def _count_of(self, data: RowData) -> int:
         assert data.count == len(self._order) and not data.is_float32

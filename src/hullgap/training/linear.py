@@ -135,8 +135,8 @@ class LinearTrainer:
             start = earlier.point if earlier else start_of(index, problem) if start_of else None
             solution: LinearSolution = solve(problem, start, preferences, settings).or_better(earlier)
             may_go_on = self.keeps_duals or solution.status == Status.OUT_OF_TIME
-            shares = solution.point.shares if may_go_on else np.zeros(0)
-            solutions[index] = solution._replace(point=PrimalDual(solution.point.weights, shares))
+            duals = solution.point.duals if may_go_on else np.zeros(0)
+            solutions[index] = solution._replace(point=PrimalDual(solution.point.weights, duals))
             return solution.status
 
         side_by_side(solve_one, len(posings), DesignMatrix(rows.X, self.constant, settings.team), settings)
@@ -200,7 +200,7 @@ class LinearTrainer:
             duality_gap=outcomes.gaps,
             n_iter=int(outcomes.steps.max()),
             fit_status=int(not outcomes.are_optimal),
-            row_duals=[solution.point.shares for solution in solutions],
+            row_duals=[solution.point.duals for solution in solutions],
         )
 
     def _constant_fit(self, classes: Array, place: int, width: int) -> Fit:

@@ -136,7 +136,7 @@ def _solve_each(
     def solve(index: int, own: Settings) -> Status:
         earlier = solutions.get(index)
         solution = solve_on_span(rows.problem(posings[index], landmarks, own), own, earlier)
-        solutions[index] = solution._replace(point=solution.point._replace(shares=np.zeros(0))).or_better(earlier)
+        solutions[index] = solution._replace(point=solution.point._replace(duals=np.zeros(0))).or_better(earlier)
         return solution.status
 
     with single_threaded_blas():

@@ -27,8 +27,8 @@ void shuffle(Sweeps& sweeps) {
 
 // `visit` optimises a coordinate, and returns how far it violated before; or, negated, how far it was from that.
 template <typename Visit>
-void sweep(const RowData& data, Index most_visits, Sweeps& sweeps, Visit visit) {
-    while (!sweeps.is_solved && sweeps.visits < most_visits) {
+void sweep(const RowData& data, Index max_visits, Sweeps& sweeps, Visit visit) {
+    while (!sweeps.is_solved && sweeps.visits < max_visits) {
         shuffle(sweeps);
         const Index visited = sweeps.active;
         Index kept = 0;
@@ -75,12 +75,12 @@ private:
 }  // namespace
 
 // The squared penalty, by each row's dual variable. The weights must be the rows' sum, times those.
-void descend_by_rows(const Design& design, const ResidualLoss& loss, const double* targets, Index most_visits,
+void descend_by_rows(const Design& design, const ResidualLoss& loss, const double* targets, Index max_visits,
                      Sweeps& sweeps, double* dual, double* weights) {
     const RowData& rows = design.rows;
     const double epsilon = loss.epsilon;
     SquaredLengths lengths(design);
-    sweep(rows, most_visits, sweeps, [&](Index row) {
+    sweep(rows, max_visits, sweeps, [&](Index row) {
         const double cap = loss.is_squared ? INFINITE : loss.caps[row];
         const double softness = loss.is_squared ? 1 / (2 * loss.caps[row]) : 0;
         const double lower = loss.signs[row] > 0 ? 0 : -cap;
@@ -101,7 +101,7 @@ void descend_by_rows(const Design& design, const ResidualLoss& loss, const doubl
 }
 
 // The absolute penalty and a squared loss, by each weight. `columns` has a row for each weight.
-void descend_by_columns(const RowData& columns, const ResidualLoss& loss, Index most_visits, Sweeps& sweeps,
+void descend_by_columns(const RowData& columns, const ResidualLoss& loss, Index max_visits, Sweeps& sweeps,
                         double* residuals, double* weights) {
     const auto miss_of = [&](Index row) {
         const double miss = beyond(residuals[row], loss.epsilon);
@@ -119,25 +119,26 @@ void descend_by_columns(const RowData& columns, const ResidualLoss& loss, Index 
         });
         return rise;
     };
-    sweep(columns, most_visits, sweeps, [&](Index column) {
-        double pull = 0;
+    sweep(columns, max_visits, sweeps, [&](Index column) {
+        double neg_gradient = 0;
         double curvature = 0;
         double most_curvature = 0;
         for_each_entry(columns, column, [&](Index row, double x) {
             const double miss = miss_of(row);
             const double stiffness = 2 * loss.caps[row] * x;
-            pull += stiffness * miss;
+            neg_gradient += stiffness * miss;
             curvature += miss != 0 ? stiffness * x : 0;
             most_curvature += stiffness * x;
         });
         const double before = weights[column];
-        const double violation = before == 0 ? std::abs(pull) - 1 : std::abs(pull - std::copysign(1.0, before));
+        const double violation =
+            before == 0 ? std::abs(neg_gradient) - 1 : std::abs(neg_gradient - std::copysign(1.0, before));
         if (!(violation > 0 && most_curvature > 0)) return violation;
 
         // Rows that begin to miss add curvature, so a step may overshoot. One for the most curvature cannot.
         for (curvature = std::max(curvature, EPSILON * most_curvature);; curvature *= 4) {
-            const double value = beyond(before * curvature + pull, 1) / curvature;
-            const double promise = std::abs(value) - std::abs(before) - pull * (value - before);
+            const double value = beyond(before * curvature + neg_gradient, 1) / curvature;
+            const double promise = std::abs(value) - std::abs(before) - neg_gradient * (value - before);
             const double rise = move_to(column, value);
             if (rise <= SUFFICIENT_GAIN * promise || !(curvature < most_curvature)) return violation;
             move_to(column, before);
@@ -146,16 +147,16 @@ void descend_by_columns(const RowData& columns, const ResidualLoss& loss, Index 
 }
 
 // Crammer and Singer's loss, by each row's shares of its classes. Both arrays have the classes side by side.
-void descend_jointly(const Design& design, const Index* labels, const double* caps, Index classes, Index most_visits,
-                     Sweeps& sweeps, double* shares, double* weights) {
+void descend_jointly(const Design& design, const Index* labels, const double* caps, Index classes, Index max_visits,
+                     Sweeps& sweeps, double* duals, double* weights) {
     SquaredLengths lengths(design);
     std::vector<double> costs(classes), change(classes);
     const auto for_each_weight_line = [&](Index row, auto visit) {
         for_each_entry(design.rows, row, [&](Index column, double x) { visit(weights + column * classes, x); });
         visit(weights + design.rows.width * classes, design.constant);
     };
-    sweep(design.rows, most_visits, sweeps, [&](Index row) {
-        double* own = shares + row * classes;
+    sweep(design.rows, max_visits, sweeps, [&](Index row) {
+        double* own = duals + row * classes;
         for (Index k = 0; k < classes; k++) costs[k] = k != labels[row];
         for_each_weight_line(row, [&](const double* line, double x) {
             for (Index k = 0; k < classes; k++) costs[k] += x * line[k];

@@ -137,8 +137,8 @@ int hullgap_add_square(const Design* design, const Index* rows, const double* fa
     return guarded([&] { add_square(*design, rows, factors, count, threads, square); });
 }
 
-int hullgap_smooth(const Smoothing* smoothing, double* shares, double* curvature, SmoothingSums* sums) {
-    return guarded([&] { *sums = smooth(*smoothing, shares, curvature); });
+int hullgap_smooth(const Smoothing* smoothing, double* duals, double* curvature, SmoothingSums* sums) {
+    return guarded([&] { *sums = smooth(*smoothing, duals, curvature); });
 }
 
 int hullgap_sum_losses(const Smoothing* smoothing, SmoothingSums* sums) {
@@ -159,19 +159,19 @@ int hullgap_project_on_simplex(double* values, Index count, Index width) {
     });
 }
 
-int hullgap_descend_by_rows(const Design* design, const ResidualLoss* loss, const double* targets, Index most_visits,
+int hullgap_descend_by_rows(const Design* design, const ResidualLoss* loss, const double* targets, Index max_visits,
                             Sweeps* sweeps, double* dual, double* weights) {
-    return guarded([&] { descend_by_rows(*design, *loss, targets, most_visits, *sweeps, dual, weights); });
+    return guarded([&] { descend_by_rows(*design, *loss, targets, max_visits, *sweeps, dual, weights); });
 }
 
-int hullgap_descend_by_columns(const RowData* columns, const ResidualLoss* loss, Index most_visits, Sweeps* sweeps,
+int hullgap_descend_by_columns(const RowData* columns, const ResidualLoss* loss, Index max_visits, Sweeps* sweeps,
                                double* residuals, double* weights) {
-    return guarded([&] { descend_by_columns(*columns, *loss, most_visits, *sweeps, residuals, weights); });
+    return guarded([&] { descend_by_columns(*columns, *loss, max_visits, *sweeps, residuals, weights); });
 }
 
 int hullgap_descend_jointly(const Design* design, const Index* labels, const double* caps, Index classes,
-                            Index most_visits, Sweeps* sweeps, double* shares, double* weights) {
-    return guarded([&] { descend_jointly(*design, labels, caps, classes, most_visits, *sweeps, shares, weights); });
+                            Index max_visits, Sweeps* sweeps, double* duals, double* weights) {
+    return guarded([&] { descend_jointly(*design, labels, caps, classes, max_visits, *sweeps, duals, weights); });
 }
 
 int hullgap_scan_libsvm(const unsigned char* text, Index length, Index most_index, Index longest_word, Column* columns,

@@ -22,7 +22,7 @@ struct ResidualLoss {
 struct Smoothing {
     ResidualLoss loss;
     const double* residuals;
-    const double* shares;
+    const double* duals;
     double width;
 };
 
@@ -34,7 +34,7 @@ struct SmoothingSums {
 
 // Along a line: how fast the smoothed loss falls, and its second derivative.
 struct Slope {
-    double pull;
+    double descent_rate;
     double curvature;
 };
 
@@ -59,16 +59,16 @@ void add_square(const Design& design, const Index* rows, const double* factors, 
                 double* square);
 
 // smoothing.cpp
-SmoothingSums smooth(const Smoothing& smoothing, double* shares, double* curvature);
+SmoothingSums smooth(const Smoothing& smoothing, double* duals, double* curvature);
 SmoothingSums sum_losses(const Smoothing& smoothing);
 void find_clearance(const Smoothing& smoothing, double* clearance);
 Slope slope_at(const Smoothing& smoothing, const double* falls, double step);
 void project_on_simplex(double* values, Index count);
 
-// descent.cpp. Each sweeps until it is solved, or until `sweeps.visits` has reached `most_visits`.
-void descend_by_rows(const Design& design, const ResidualLoss& loss, const double* targets, Index most_visits,
+// descent.cpp. Each sweeps until it is solved, or until `sweeps.visits` has reached `max_visits`.
+void descend_by_rows(const Design& design, const ResidualLoss& loss, const double* targets, Index max_visits,
                      Sweeps& sweeps, double* dual, double* weights);
-void descend_by_columns(const RowData& columns, const ResidualLoss& loss, Index most_visits, Sweeps& sweeps,
+void descend_by_columns(const RowData& columns, const ResidualLoss& loss, Index max_visits, Sweeps& sweeps,
                         double* residuals, double* weights);
-void descend_jointly(const Design& design, const Index* labels, const double* caps, Index classes, Index most_visits,
-                     Sweeps& sweeps, double* shares, double* weights);
+void descend_jointly(const Design& design, const Index* labels, const double* caps, Index classes, Index max_visits,
+                     Sweeps& sweeps, double* duals, double* weights);

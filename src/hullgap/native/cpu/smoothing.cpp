@@ -15,7 +15,7 @@ public:
           signs(read(smoothing.loss.signs)),
           caps(read(smoothing.loss.caps)),
           residuals(read(smoothing.residuals)),
-          old_shares(read(smoothing.shares)) {}
+          old_duals(read(smoothing.duals)) {}
 
     Lanes read(const double* values) const {
         if (count == LANES<double>) return load(values + first);
@@ -36,20 +36,20 @@ public:
     }
 
     const Index first, count;
-    const Lanes signs, caps, residuals, old_shares;
+    const Lanes signs, caps, residuals, old_duals;
 };
 
 inline Lanes size_of(Lanes values) { return larger(values, -values); }
 
 struct Response {
-    Lanes shares;
+    Lanes duals;
     Lanes curvature;
 };
 
 inline Response response_to(const Smoothing& smoothing, const SomeRows& rows, Lanes residuals) {
     const double stiffness = 1 / smoothing.width;
     const Lanes most = broadcast(smoothing.loss.is_squared ? INFINITE : 1.0);
-    const Lanes wanted = rows.beyond(residuals + smoothing.width * rows.old_shares, smoothing.loss.epsilon) * stiffness;
+    const Lanes wanted = rows.beyond(residuals + smoothing.width * rows.old_duals, smoothing.loss.epsilon) * stiffness;
     const Lanes sizes = size_of(wanted);
     const auto is_curved = (sizes > 0) & (sizes < most);
     return {smaller(larger(wanted, -most), most), is_curved ? rows.caps * stiffness : Lanes{}};
@@ -58,29 +58,29 @@ inline Response response_to(const Smoothing& smoothing, const SomeRows& rows, La
 struct LaneSums {
     Lanes loss = {}, excess = {};
 
-    void add(const ResidualLoss& kind, const SomeRows& rows, Lanes shares) {
+    void add(const ResidualLoss& kind, const SomeRows& rows, Lanes duals) {
         const Lanes miss = size_of(rows.beyond(rows.residuals, kind.epsilon));
         const Lanes losses = kind.is_squared ? miss * miss : miss;
-        const Lanes prices = kind.epsilon * size_of(shares) + (kind.is_squared ? shares * shares / 4 : Lanes{});
+        const Lanes prices = kind.epsilon * size_of(duals) + (kind.is_squared ? duals * duals / 4 : Lanes{});
         loss += rows.caps * losses;
-        excess += rows.caps * (losses + prices - shares * rows.residuals);
+        excess += rows.caps * (losses + prices - duals * rows.residuals);
     }
 };
 
 }  // namespace
 
 // Write each row's share, which times its cap is how fast its smoothed loss grows with its residual; and its curvature.
-SmoothingSums smooth(const Smoothing& given, double* new_shares, double* curvature) {
+SmoothingSums smooth(const Smoothing& given, double* new_duals, double* curvature) {
     const Smoothing smoothing = given;  // which no write can then reach
     LaneSums sums;
     Lanes move = {};
     for (Index first = 0; first < smoothing.loss.count; first += LANES<double>) {
         const SomeRows rows(smoothing, first);
-        const auto [shares, curvatures] = response_to(smoothing, rows, rows.residuals);
-        rows.write(new_shares, shares);
+        const auto [duals, curvatures] = response_to(smoothing, rows, rows.residuals);
+        rows.write(new_duals, duals);
         rows.write(curvature, curvatures);
-        sums.add(smoothing.loss, rows, shares);
-        move += rows.caps * (shares - rows.old_shares) * (shares - rows.old_shares);
+        sums.add(smoothing.loss, rows, duals);
+        move += rows.caps * (duals - rows.old_duals) * (duals - rows.old_duals);
     }
     if (smoothing.loss.is_squared) return {sum_of(sums.loss), 0, 0};  // the smoothing is the loss itself
     return {sum_of(sums.loss), sum_of(sums.excess), sum_of(move) * smoothing.width};
@@ -91,7 +91,7 @@ SmoothingSums sum_losses(const Smoothing& smoothing) {
     LaneSums sums;
     for (Index first = 0; first < smoothing.loss.count; first += LANES<double>) {
         const SomeRows rows(smoothing, first);
-        sums.add(smoothing.loss, rows, rows.old_shares);
+        sums.add(smoothing.loss, rows, rows.old_duals);
     }
     return {sum_of(sums.loss), sum_of(sums.excess), 0};
 }
@@ -102,22 +102,22 @@ void find_clearance(const Smoothing& given, double* clearance) {
     for (Index first = 0; first < smoothing.loss.count; first += LANES<double>) {
         const SomeRows rows(smoothing, first);
         const Lanes at_zero = epsilon - (rows.signs == 0 ? size_of(rows.residuals) : rows.signs * rows.residuals);
-        const Lanes at_cap = rows.old_shares * rows.residuals - epsilon;
-        rows.write(clearance, rows.old_shares == 0 ? at_zero : size_of(rows.old_shares) == 1 ? at_cap : Lanes{});
+        const Lanes at_cap = rows.old_duals * rows.residuals - epsilon;
+        rows.write(clearance, rows.old_duals == 0 ? at_zero : size_of(rows.old_duals) == 1 ? at_cap : Lanes{});
     }
 }
 
 // The slope when each residual has fallen by `step` times its entry of `falls`.
 Slope slope_at(const Smoothing& smoothing, const double* falls, double step) {
-    Lanes pull = {}, curvature = {};
+    Lanes descent_rate = {}, curvature = {};
     for (Index first = 0; first < smoothing.loss.count; first += LANES<double>) {
         const SomeRows rows(smoothing, first);
         const Lanes fall = rows.read(falls);
         const Response response = response_to(smoothing, rows, rows.residuals - step * fall);
-        pull += rows.caps * response.shares * fall;
+        descent_rate += rows.caps * response.duals * fall;
         curvature += response.curvature * fall * fall;
     }
-    return {sum_of(pull), sum_of(curvature)};
+    return {sum_of(descent_rate), sum_of(curvature)};
 }
 
 // Move to the nearest values that are not negative and sum to 1: all fall by a level, which rises until it settles.

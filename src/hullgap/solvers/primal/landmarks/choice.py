@@ -127,9 +127,9 @@ def _share_of(missed: float, variance: float) -> float:
 class _Factor:
     """The rows' coordinates in the span of the pivots so far, and the squared length that each has outside it."""
 
-    def __init__(self, matrix: FormulaMatrix, most_pivots: int, team: Team) -> None:
+    def __init__(self, matrix: FormulaMatrix, max_pivots: int, team: Team) -> None:
         self._matrix, self._team = matrix, team
-        self._coordinates = np.zeros((len(matrix.diagonal), most_pivots))
+        self._coordinates = np.zeros((len(matrix.diagonal), max_pivots))
         self.missing = matrix.diagonal.copy()
         self.pivots: list[int] = []
 

@@ -16,34 +16,34 @@ from hullgap.solvers.primal.linear.samples import SamplePlan, start_from_samples
 from hullgap.solvers.primal.linear.schedule import WARM_WIDTH, LinearSolution
 from hullgap.solvers.settings import Settings
 
-_SAMPLES = SamplePlan(rows_per_weight=3, stages=1, step_growth=1, widths=(1.0, 1 / 4, 1 / 8), guesses_first_shares=True)
+_SAMPLES = SamplePlan(rows_per_weight=3, stages=1, step_growth=1, widths=(1.0, 1 / 4, 1 / 8), guesses_first_duals=True)
 
 
 def descend_on_span(problem: SpanProblem, settings: Settings) -> LinearSolution:
     """Solve to the relative duality gap ``tol``. If there is no time for all the rows, a sample's plane stands."""
     rough = start_from_samples(problem, _SAMPLES, factored_direction, settings)
-    record = BestSoFar(problem, rough.steps)
-    _descend(problem, record, settings, rough.weights, rough.shares, rough.width)
-    solution = LinearSolution.of(record, settings)
+    best = BestSoFar(problem, rough.steps)
+    _descend(problem, best, settings, rough.weights, rough.duals, rough.width)
+    solution = LinearSolution.of(best, settings)
     if solution.status == Status.STALLED and problem.design.may_round:
-        return finish_on_span(problem, record.point, record.steps, settings)
+        return finish_on_span(problem, best.point, best.steps, settings)
     return solution.or_else(rough.weights)
 
 
 def finish_on_span(problem: SpanProblem, start: PrimalDual, steps: int, settings: Settings) -> LinearSolution:
     """Do the same in float64 alone, from a start near the optimum that has taken so many steps."""
     problem = replace(problem, design=replace(problem.design, may_round=False))
-    record = BestSoFar(problem, steps)
+    best = BestSoFar(problem, steps)
     with np.errstate(all="ignore"), suppress(OutOfTime):
-        record.offer(start)
-    if record.gap > settings.tol:
-        _descend(problem, record, settings, *start, WARM_WIDTH * problem.unit)
-    return LinearSolution.of(record, settings).or_else(start.weights)
+        best.offer(start)
+    if best.gap > settings.tol:
+        _descend(problem, best, settings, *start, WARM_WIDTH * problem.unit)
+    return LinearSolution.of(best, settings).or_else(start.weights)
 
 
 def _descend(
-    problem: SpanProblem, record: BestSoFar, settings: Settings, weights: Floats, shares: Floats | None, width: float
+    problem: SpanProblem, best: BestSoFar, settings: Settings, weights: Floats, duals: Floats | None, width: float
 ) -> None:
-    newton = Newton(problem, factored_direction, settings.tol, record, settings)
+    newton = Newton(problem, factored_direction, settings.tol, best, settings)
     with np.errstate(all="ignore"), suppress(OutOfTime, np.linalg.LinAlgError):  # what overflows is never recorded
-        newton.descend(weights, shares, width)
+        newton.descend(weights, duals, width)

@@ -16,7 +16,7 @@ class SpanProblem(PlaneProblem):
     design: SpanDesign
     lengths: Floats  # of the rows' images
     has_free_intercept = True
-    _last_pull: list[Floats] = field(default_factory=list, init=False)  # some shares, and their pull
+    _last_neg_gradient: list[Floats] = field(default_factory=list, init=False)  # some shares, and their pull
 
     @classmethod
     def of(
@@ -34,19 +34,19 @@ class SpanProblem(PlaneProblem):
     def on_rows(self, rows: Ints) -> Self:
         return replace(super().on_rows(rows), lengths=self.lengths[rows])
 
-    def pull(self, shares: Floats) -> Floats:
+    def neg_gradient(self, duals: Floats) -> Floats:
         """A row costs a kernel value for each landmark, so only those whose share has changed are read."""
-        known_shares, known_pull = self._last_pull or (self.zero_shares(), np.zeros(self.size))
-        if np.count_nonzero(shares != known_shares) < np.count_nonzero(shares):
-            pull = known_pull + super().pull(shares - known_shares)
+        known_duals, known_neg_gradient = self._last_neg_gradient or (self.zero_duals(), np.zeros(self.size))
+        if np.count_nonzero(duals != known_duals) < np.count_nonzero(duals):
+            neg_gradient = known_neg_gradient + super().neg_gradient(duals - known_duals)
         else:
-            pull = super().pull(shares)
-        self._last_pull[:] = shares.copy(), pull
-        return pull
+            neg_gradient = super().neg_gradient(duals)
+        self._last_neg_gradient[:] = duals.copy(), neg_gradient
+        return neg_gradient
 
     def penalty(self, weights: Floats, width: float) -> Penalty:
         return RidgeOfNormal(weights, self.unit, float(self.caps.min()), max(float(self.lengths.mean()), 1.0))
 
-    def masses(self, shares: Floats) -> Floats:
-        sizes = self.caps * np.abs(shares)
+    def masses(self, duals: Floats) -> Floats:
+        sizes = self.caps * np.abs(duals)
         return np.array([sizes.sum(), sizes @ self.lengths])

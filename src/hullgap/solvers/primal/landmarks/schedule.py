@@ -25,7 +25,7 @@ from hullgap.solvers.settings import Settings
 FEW_ROWS = 4096
 _FEW_PER_LANDMARK = 4
 _BYTES = 8
-_HASTY_ROWS = 24  # of each class
+_CENTROID_ROWS = 24  # of each class
 _ROUGH_GAP = 0.1  # from which an unfinished plane may be worse than a hasty one
 
 
@@ -34,38 +34,38 @@ def solve_on_span(problem: SpanProblem, settings: Settings, earlier: LinearSolut
     solution = _solved(problem, settings, earlier)
     if solution.status != Status.OUT_OF_TIME or not problem.signs.any() or solution.gap < _ROUGH_GAP:
         return solution
-    return _or_hasty_plane(problem, solution)
+    return _or_centroid_plane(problem, solution)
 
 
-def _or_hasty_plane(problem: SpanProblem, solution: LinearSolution) -> LinearSolution:
+def _or_centroid_plane(problem: SpanProblem, solution: LinearSolution) -> LinearSolution:
     """Return the plane midway between the means of a few rows of each class, if it tells some others apart better.
 
     Newton's first steps may give every row the same vote.
     """
     design = replace(problem.design, team=problem.design.team.until(math.inf))
-    sides = (spread_sample(np.flatnonzero(problem.signs == sign), 2 * _HASTY_ROWS) for sign in (1, -1))
+    sides = (spread_sample(np.flatnonzero(problem.signs == sign), 2 * _CENTROID_ROWS) for sign in (1, -1))
     positives, negatives = (design.on_rows(rows).coordinates() for rows in sides)
     positive, negative = positives[::2].mean(axis=0), negatives[::2].mean(axis=0)
     normal = 2 * (positive - negative) / (np.square(positive - negative).sum() or 1.0)
-    hasty = np.append(normal, -normal @ (positive + negative) / 2)
+    centroid_plane = np.append(normal, -normal @ (positive + negative) / 2)
 
     def count_right(weights: Floats) -> int:
         above, below = (rows[1::2] @ weights[:-1] + weights[-1] for rows in (positives, negatives))
         return int(np.count_nonzero(above > 0) + np.count_nonzero(below < 0))
 
-    if solution.point.weights.any() and count_right(solution.point.weights) >= count_right(hasty):
+    if solution.point.weights.any() and count_right(solution.point.weights) >= count_right(centroid_plane):
         return solution
-    return solution._replace(point=solution.point._replace(weights=hasty), gap=1.0)
+    return solution._replace(point=solution.point._replace(weights=centroid_plane), gap=1.0)
 
 
 def _solved(problem: SpanProblem, settings: Settings, earlier: LinearSolution | None) -> LinearSolution:
     if earlier is not None and earlier.steps:
         weights = earlier.point.weights
         try:
-            shares = problem.shares_for(problem.residuals(weights), WARM_WIDTH * problem.unit)
+            duals = problem.duals_for(problem.residuals(weights), WARM_WIDTH * problem.unit)
         except OutOfTime:
             return earlier
-        return finish_on_span(problem, PrimalDual(weights, shares), earlier.steps, settings)
+        return finish_on_span(problem, PrimalDual(weights, duals), earlier.steps, settings)
     if problem.design.count > max(FEW_ROWS, _FEW_PER_LANDMARK * problem.design.span.rank):
         solution = descend_on_span(problem, settings)
         if solution.status != Status.STALLED or not _has_room_for_features(problem, settings):
@@ -83,13 +83,13 @@ def _has_room_for_features(problem: SpanProblem, settings: Settings) -> bool:
 
 
 def _solve_by_the_dual(problem: SpanProblem, settings: Settings) -> LinearSolution:
-    record = BestSoFar(problem)
-    if record.gap == 0:
-        return LinearSolution.of(record, settings)
+    best = BestSoFar(problem)
+    if best.gap == 0:
+        return LinearSolution.of(best, settings)
     try:
         coordinates = problem.design.coordinates()
     except OutOfTime:
-        return LinearSolution.of(record, settings)
+        return LinearSolution.of(best, settings)
     return finish_on_span(problem, *_by_the_dual(problem, coordinates, settings), settings)
 
 

@@ -23,7 +23,7 @@ def can_descend(problem: LinearProblem) -> bool:
 
 
 def descend_by_coordinates(
-    problem: LinearProblem, start: PrimalDual, most_passes: int, seed: int, record: BestSoFar, settings: Settings
+    problem: LinearProblem, start: PrimalDual, max_passes: int, seed: int, best: BestSoFar, settings: Settings
 ) -> PrimalDual:
     """Improve the record until both the violation and the gap are within ``tol``. Return the last point.
 
@@ -37,19 +37,19 @@ def descend_by_coordinates(
     violation = settings.tol * (_KINKED_VIOLATION if problem.has_kinks else _SMOOTH_VIOLATION)
     sweeps.aim_at(violation * unit)
     visits_in_a_call = math.ceil(count * costs.LONGEST_CALL / (costs.SWEEP_PASSES * problem.pass_work))
-    while record.steps < most_passes and not settings.limit_reached(record.steps):
-        sweep_until(min(sweeps.visits + visits_in_a_call, (most_passes - 1) * count + 1))
-        record.steps = min(math.ceil(sweeps.visits / count), most_passes)
+    while best.steps < max_passes and not settings.limit_reached(best.steps):
+        sweep_until(min(sweeps.visits + visits_in_a_call, (max_passes - 1) * count + 1))
+        best.steps = min(math.ceil(sweeps.visits / count), max_passes)
         if sweeps.is_solved or settings.watch:
-            record.offer(point())
+            best.offer(point())
         if settings.watch:
-            settings.watch(Progress(record.steps, record.gap))
+            settings.watch(Progress(best.steps, best.gap))
         if sweeps.is_solved:
-            if record.gap <= settings.tol or violation < _MIN_VIOLATION:
+            if best.gap <= settings.tol or violation < _MIN_VIOLATION:
                 return point()
             violation *= _TIGHTENING
             sweeps.aim_at(violation * unit)
-    record.offer(point())
+    best.offer(point())
     return point()
 
 
@@ -59,21 +59,21 @@ def _prepare(
     """Return a function that sweeps up to a number of visits, and one that gives the point reached."""
     rows = problem.stored.rows
     if isinstance(problem, JointProblem):
-        shares, weights = start.shares.copy(), problem.pull(start.shares)
+        duals, weights = start.duals.copy(), problem.neg_gradient(start.duals)
         by_class = weights.reshape(-1, problem.class_count)
         return (
-            lambda visits: sweeps.jointly(rows, problem.labels, problem.caps, visits, shares, by_class),
-            lambda: PrimalDual(weights, shares),
+            lambda visits: sweeps.jointly(rows, problem.labels, problem.caps, visits, duals, by_class),
+            lambda: PrimalDual(weights, duals),
         )
     assert isinstance(problem, PlaneProblem)
     if problem.is_l1:
         columns, weights, residuals = problem.stored.columns(), start.weights.copy(), problem.residuals(start.weights)
         return (
             lambda visits: sweeps.by_columns(columns, problem.row_loss, visits, residuals, weights),
-            lambda: PrimalDual(weights, problem.smoothed(residuals, start.shares, problem.unit).shares),
+            lambda: PrimalDual(weights, problem.smoothed(residuals, start.duals, problem.unit).duals),
         )
-    dual, weights = problem.caps * start.shares, problem.pull(start.shares)
+    dual_coef, weights = problem.caps * start.duals, problem.neg_gradient(start.duals)
     return (
-        lambda visits: sweeps.by_rows(rows, problem.row_loss, problem.targets, visits, dual, weights),
-        lambda: PrimalDual(weights, np.asarray(dual / problem.caps)),
+        lambda visits: sweeps.by_rows(rows, problem.row_loss, problem.targets, visits, dual_coef, weights),
+        lambda: PrimalDual(weights, np.asarray(dual_coef / problem.caps)),
     )

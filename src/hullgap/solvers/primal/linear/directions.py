@@ -44,7 +44,7 @@ def _conjugate_gradients(
     diagonal: Floats,
     downhill: Floats,
     precondition: Callable[[Floats], Floats],
-    most_products: int,
+    max_products: int,
     team: Team,
 ) -> Floats:
     """Return the solution, when the quadratic model has nearly ceased to fall (Nash and Sofer 1990)."""
@@ -53,7 +53,7 @@ def _conjugate_gradients(
     search = precondition(residual)
     size = float(residual @ search)
     gained = 0.0
-    for products in range(1, most_products + 1):
+    for products in range(1, max_products + 1):
         team.check_time()
         image = loss.hessian_times(search) + diagonal * search
         curvature = float(search @ image)

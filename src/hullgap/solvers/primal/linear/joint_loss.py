@@ -47,68 +47,68 @@ class JointProblem(LinearProblem):
         residuals[self.own] = 0
         return residuals
 
-    def zero_shares(self) -> Floats:
-        shares = np.zeros((len(self.labels), self.class_count))
-        shares[self.own] = 1
-        return shares
+    def zero_duals(self) -> Floats:
+        duals = np.zeros((len(self.labels), self.class_count))
+        duals[self.own] = 1
+        return duals
 
-    def pull(self, shares: Floats) -> Floats:
-        dual = -self.caps[:, None] * shares
-        dual[self.own] = 0
-        dual[self.own] = -dual.sum(axis=1)
-        return self.design.summed(dual).ravel()
+    def neg_gradient(self, duals: Floats) -> Floats:
+        dual_coef = -self.caps[:, None] * duals
+        dual_coef[self.own] = 0
+        dual_coef[self.own] = -dual_coef.sum(axis=1)
+        return self.design.summed(dual_coef).ravel()
 
-    def loss_and_excess(self, residuals: Floats, shares: Floats, shrink: float = 1.0) -> tuple[float, float]:
+    def loss_and_excess(self, residuals: Floats, duals: Floats, shrink: float = 1.0) -> tuple[float, float]:
         assert shrink == 1, "only the 1-norm shrinks a pull"
         losses = residuals.max(axis=1)
-        return float(self.caps @ losses), float(self.caps @ np.einsum("ij,ij->i", shares, losses[:, None] - residuals))
+        return float(self.caps @ losses), float(self.caps @ np.einsum("ij,ij->i", duals, losses[:, None] - residuals))
 
-    def clearance(self, residuals: Floats, shares: Floats) -> Floats:
-        rivals = np.where(shares == 1, -np.inf, residuals).max(axis=1)
-        return np.asarray(np.einsum("ij,ij->i", shares, residuals) - rivals)
+    def clearance(self, residuals: Floats, duals: Floats) -> Floats:
+        rivals = np.where(duals == 1, -np.inf, residuals).max(axis=1)
+        return np.asarray(np.einsum("ij,ij->i", duals, residuals) - rivals)
 
-    def smoothed(self, residuals: Floats, shares: Floats, width: float) -> SmoothedLoss:
-        return _SmoothedJoint(self, residuals, shares, width)
+    def smoothed(self, residuals: Floats, duals: Floats, width: float) -> SmoothedLoss:
+        return _SmoothedJoint(self, residuals, duals, width)
 
-    def start_from(self, planes: Floats, shares: Floats | None) -> PrimalDual | None:
+    def start_from(self, planes: Floats, duals: Floats | None) -> PrimalDual | None:
         if len(planes) == 1:  # the difference of two, whose sum is zero at the optimum
             planes = np.vstack([-planes, planes]) / 2
         if len(planes) != self.class_count:
             return None
         weights = planes.T.flatten()
-        if shares is None or shares.shape != (len(self.labels), self.class_count):
-            return PrimalDual(weights, self.shares_for(self.residuals(weights), EDGE))
-        return PrimalDual(weights, shares.copy())
+        if duals is None or duals.shape != (len(self.labels), self.class_count):
+            return PrimalDual(weights, self.duals_for(self.residuals(weights), EDGE))
+        return PrimalDual(weights, duals.copy())
 
 
 class _SmoothedJoint(SmoothedLoss):
     """A row resists any difference between the scores of the classes that share it, and nothing else."""
 
-    def __init__(self, problem: JointProblem, residuals: Floats, shares: Floats, width: float) -> None:
-        self._problem, self._old_shares, self._width = problem, shares, width
+    def __init__(self, problem: JointProblem, residuals: Floats, duals: Floats, width: float) -> None:
+        self._problem, self._old_duals, self._width = problem, duals, width
         self._design = problem.design
         self._stiffness = problem.caps / width
         self._respond(residuals)
 
-    def _shares_at(self, residuals: Floats) -> Floats:
-        return project_on_simplex(self._old_shares + (residuals - residuals.max(axis=1, keepdims=True)) / self._width)
+    def _duals_at(self, residuals: Floats) -> Floats:
+        return project_on_simplex(self._old_duals + (residuals - residuals.max(axis=1, keepdims=True)) / self._width)
 
     def _respond(self, residuals: Floats) -> None:
         self._residuals = residuals
-        self.shares = self._shares_at(residuals)
-        self.loss, self.excess = self._problem.loss_and_excess(residuals, self.shares)
-        self.move = self._width * float(self._problem.caps @ ((self.shares - self._old_shares) ** 2).sum(axis=1))
-        self._is_shared = self.shares > 0
-        self._pair_stiffness = self._stiffness / self._is_shared.sum(axis=1)
+        self.duals = self._duals_at(residuals)
+        self.loss, self.excess = self._problem.loss_and_excess(residuals, self.duals)
+        self.move = self._width * float(self._problem.caps @ ((self.duals - self._old_duals) ** 2).sum(axis=1))
+        self._is_in_support = self.duals > 0
+        self._pair_stiffness = self._stiffness / self._is_in_support.sum(axis=1)
 
     @property
-    def pull(self) -> Floats:
-        return self._problem.pull(self.shares)
+    def neg_gradient(self) -> Floats:
+        return self._problem.neg_gradient(self.duals)
 
     def hessian(self) -> Floats:
         width, classes = self._design.width, self._problem.class_count
         blocks = np.zeros((width, classes, width, classes))
-        by_class = np.ascontiguousarray(self._is_shared.T)
+        by_class = np.ascontiguousarray(self._is_in_support.T)
         for first, second in combinations(range(classes), 2):
             is_tied = by_class[first] & by_class[second]
             if is_tied.any():
@@ -119,27 +119,27 @@ class _SmoothedJoint(SmoothedLoss):
         return blocks.reshape(width * classes, -1)
 
     def hessian_diagonal(self) -> Floats:
-        curvature = self._is_shared.T * (self._stiffness - self._pair_stiffness)
+        curvature = self._is_in_support.T * (self._stiffness - self._pair_stiffness)
         return np.column_stack([self._design.squares_summed(of_class) for of_class in curvature]).ravel()
 
     def hessian_times(self, vector: Floats) -> Floats:
-        spread = _spread(self._problem.leads(vector), self._is_shared)
+        spread = _spread(self._problem.leads(vector), self._is_in_support)
         return self._design.summed(self._stiffness[:, None] * spread).ravel()
 
     def aim(self, direction: Floats) -> None:
         self._rises = self._problem.leads(direction)
 
     def slope_at(self, step: float) -> tuple[float, float]:
-        shares = self._shares_at(self._residuals + step * self._rises)
-        spread = _spread(self._rises, shares > 0)
-        pull = -self._problem.caps @ np.einsum("ij,ij->i", shares, self._rises)
-        return float(pull), float(self._stiffness @ np.einsum("ij,ij->i", spread, spread))
+        duals = self._duals_at(self._residuals + step * self._rises)
+        spread = _spread(self._rises, duals > 0)
+        descent_rate = -self._problem.caps @ np.einsum("ij,ij->i", duals, self._rises)
+        return float(descent_rate), float(self._stiffness @ np.einsum("ij,ij->i", spread, spread))
 
     def advance(self, step: float) -> None:
         self._respond(self._residuals + step * self._rises)
 
 
-def _spread(values: Floats, is_shared: Mask) -> Floats:
+def _spread(values: Floats, is_in_support: Mask) -> Floats:
     """Return each shared class's value less the mean of those, and zero for the other classes."""
-    means = np.einsum("ij,ij->i", values, is_shared) / is_shared.sum(axis=1)
-    return np.asarray((values - means[:, None]) * is_shared)
+    means = np.einsum("ij,ij->i", values, is_in_support) / is_in_support.sum(axis=1)
+    return np.asarray((values - means[:, None]) * is_in_support)

@@ -46,9 +46,9 @@ def first_reach(targets: Floats, unit: float, epsilon: float) -> float:
 
 def _judged(problem: PlaneProblem, moved: PlaneProblem, solution: LinearSolution) -> tuple[LinearSolution, bool]:
     """Return the solution with the worse of its two gaps, and whether it keeps far from every moved target."""
-    weights, shares = solution.point
+    weights, duals = solution.point
     scores = problem.design.times(weights)
-    objective, excess = problem.standing(solution.point, problem.targets - scores, problem.pull(shares))
+    objective, excess = problem.evaluate(solution.point, problem.targets - scores, problem.neg_gradient(duals))
     is_moved = moved.targets != problem.targets
     stays_clear = bool((scores[is_moved] / moved.targets[is_moved] < 1 / 2).all())
     return solution._replace(objective=objective, gap=max(solution.gap, min(excess / objective, 1.0))), stays_clear

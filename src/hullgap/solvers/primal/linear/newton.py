@@ -43,9 +43,9 @@ class _Stage(NamedTuple):
     """Where a stage ended."""
 
     penalty: Penalty
-    shares: Floats
+    duals: Floats
     residuals: Floats
-    pull: Floats
+    neg_gradient: Floats
     steps: int
     excess: float  # the rows' part of the duality gap, which the smoothing causes
 
@@ -57,32 +57,32 @@ class Newton:
     problem: PrimalObjective
     find_direction: FindDirection
     aim: float
-    record: BestSoFar
+    best: BestSoFar
     settings: Settings
 
-    def descend(self, weights: Floats, shares: Floats | None, width: float, most_stages: int = NO_STEP_LIMIT) -> None:
+    def descend(self, weights: Floats, duals: Floats | None, width: float, max_stages: int = NO_STEP_LIMIT) -> None:
         """Run the stages, of which the first has that width. With no shares given, they are guessed."""
-        problem, record = self.problem, self.record
+        problem, best = self.problem, self.best
         residuals = problem.residuals(weights)
-        shares = problem.shares_for(residuals, width) if shares is None else shares
-        stage = _Stage(problem.penalty(weights, width), shares, residuals, np.zeros(problem.size), 0, math.inf)
+        duals = problem.duals_for(residuals, width) if duals is None else duals
+        stage = _Stage(problem.penalty(weights, width), duals, residuals, np.zeros(problem.size), 0, math.inf)
         last_residuals = None
         idle_stages, circling_stages, least_width = 0, 0, width
-        for _ in range(most_stages):
+        for _ in range(max_stages):
             is_stuck = idle_stages == _IDLE_STAGES or circling_stages == _CIRCLING_STAGES
-            if record.gap <= self.aim or is_stuck or self.settings.limit_reached(record.steps):
+            if best.gap <= self.aim or is_stuck or self.settings.limit_reached(best.steps):
                 return
-            last_gap, last_objective, before = record.gap, record.objective, stage
+            last_gap, last_objective, before = best.gap, best.objective, stage
             stage = self._on_some_rows(before, last_residuals, width) or self._on_all_rows(before, width)
             last_residuals = before.residuals
             answer = stage.penalty.answer()
-            record.offer(PrimalDual(answer, stage.shares), None if problem.is_l1 else stage.residuals, stage.pull)
+            best.offer(PrimalDual(answer, stage.duals), None if problem.is_l1 else stage.residuals, stage.neg_gradient)
             if self.settings.watch:
-                self.settings.watch(Progress(record.steps, record.gap))
+                self.settings.watch(Progress(best.steps, best.gap))
 
-            is_too_wide = problem.is_l1 or not self._is_sharp_enough(stage.excess, record.objective)
+            is_too_wide = problem.is_l1 or not self._is_sharp_enough(stage.excess, best.objective)
             can_sharpen = is_too_wide and width > _MIN_WIDTH * problem.unit
-            has_gained = record.gap < _MAX_GAP_RATIO * last_gap or record.objective < (1 - self.aim) * last_objective
+            has_gained = best.gap < _MAX_GAP_RATIO * last_gap or best.objective < (1 - self.aim) * last_objective
             idle_stages = 0 if can_sharpen or has_gained else idle_stages + 1
             if can_sharpen:
                 width /= _sharpening(stage.steps)
@@ -91,14 +91,14 @@ class Newton:
             stage.penalty.recentre(width)
 
     def _on_all_rows(self, before: _Stage, width: float) -> _Stage:
-        loss = self.problem.smoothed(before.residuals, before.shares, width)
+        loss = self.problem.smoothed(before.residuals, before.duals, width)
         steps = self._minimise(loss, before.penalty, np.zeros(self.problem.size), None)
         residuals = self.problem.residuals(before.penalty.weights)
-        return _Stage(before.penalty, loss.shares, residuals, loss.pull, steps, loss.excess)
+        return _Stage(before.penalty, loss.duals, residuals, loss.neg_gradient, steps, loss.excess)
 
     def _on_some_rows(self, before: _Stage, last_residuals: Floats | None, width: float) -> _Stage | None:
         """Run a stage on the rows that are near a kink, if they are few. Return None if others proved to matter."""
-        problem, count = self.problem, len(before.shares)
+        problem, count = self.problem, len(before.duals)
         if last_residuals is None or not problem.has_kinks or count < _MIN_ROWS_TO_SHRINK:
             return None
         if problem.is_l1:  # a fixed pull might draw the weights without end
@@ -107,41 +107,45 @@ class Newton:
             return None
         moves = np.abs(before.residuals - last_residuals)
         moves = moves if moves.ndim == 1 else moves.max(axis=1)
-        is_active = problem.clearance(before.residuals, before.shares) <= moves + width
+        is_active = problem.clearance(before.residuals, before.duals) <= moves + width
         for _ in range(_TRIES_ON_SOME_ROWS):
             rows = np.flatnonzero(is_active)
             if not 0 < len(rows) <= _MAX_ACTIVE_SHARE * count:
                 break
-            part, shares = problem.on_rows(rows), before.shares.copy()
-            fixed_pull = before.pull - part.pull(shares[rows])
-            loss, penalty = part.smoothed(before.residuals[rows], shares[rows], width), before.penalty.copy()
-            steps = self._minimise(loss, penalty, fixed_pull, self.record.objective)
-            shares[rows] = loss.shares
+            part, duals = problem.on_rows(rows), before.duals.copy()
+            fixed_neg_gradient = before.neg_gradient - part.neg_gradient(duals[rows])
+            loss, penalty = part.smoothed(before.residuals[rows], duals[rows], width), before.penalty.copy()
+            steps = self._minimise(loss, penalty, fixed_neg_gradient, self.best.objective)
+            duals[rows] = loss.duals
             residuals = problem.residuals(penalty.weights)
-            clearance = problem.clearance(residuals, shares)
+            clearance = problem.clearance(residuals, duals)
             crossed = np.flatnonzero((clearance < 0) & ~is_active)
             neglected = -problem.caps[crossed] @ clearance[crossed]
-            if neglected <= max(_MAX_NEGLECTED_LOSS * (loss.move + loss.excess), self.aim * self.record.objective / 2):
-                return _Stage(penalty, shares, residuals, fixed_pull + loss.pull, steps, loss.excess)
+            if neglected <= max(_MAX_NEGLECTED_LOSS * (loss.move + loss.excess), self.aim * self.best.objective / 2):
+                return _Stage(penalty, duals, residuals, fixed_neg_gradient + loss.neg_gradient, steps, loss.excess)
             is_active[crossed] = True
         return None
 
-    def _minimise(self, loss: SmoothedLoss, penalty: Penalty, fixed_pull: Floats, objective: float | None) -> int:
+    def _minimise(
+        self, loss: SmoothedLoss, penalty: Penalty, fixed_neg_gradient: Floats, objective: float | None
+    ) -> int:
         """Take the Newton steps of one stage, and return how many. A stage on some rows is told the whole objective."""
         for steps in range(_MAX_STAGE_STEPS):
-            downhill = loss.pull + fixed_pull + penalty.pull
+            downhill = loss.neg_gradient + fixed_neg_gradient + penalty.neg_gradient
             wanted = self.aim * (objective or loss.loss + penalty.value)
-            if loss.excess + penalty.excess(downhill) <= wanted / 2 or self.settings.limit_reached(self.record.steps):
+            if loss.excess + penalty.excess(downhill) <= wanted / 2 or self.settings.limit_reached(self.best.steps):
                 return steps
             direction = self.find_direction(loss, penalty.curvature, downhill, self.settings.team)
             decrement = float(downhill @ direction)
             if not decrement > 0:
                 return steps
             loss.aim(direction)
-            step = line_search(partial(_slope_at, loss, penalty, direction, float(fixed_pull @ direction)), decrement)
+            step = line_search(
+                partial(_slope_at, loss, penalty, direction, float(fixed_neg_gradient @ direction)), decrement
+            )
             loss.advance(step)
             penalty.move_to(penalty.weights + step * direction)
-            self.record.steps += 1
+            self.best.steps += 1
             if step == 0 or decrement <= self._least_decrement(loss, penalty, step, wanted):
                 return steps + 1
         return _MAX_STAGE_STEPS

@@ -17,7 +17,7 @@ class Penalty(ABC):
     """A penalty at the present weights, which it holds. Its Hessian is diagonal."""
 
     weights: Floats
-    pull: Floats  # the gradient, negated
+    neg_gradient: Floats  # the gradient, negated
     curvature: Floats
     move = 0.0  # as in a smoothed loss
 
@@ -66,10 +66,10 @@ class Ridge(Penalty):
 
     def slope_at(self, direction: Floats, step: float) -> tuple[float, float]:
         squared_length = float(direction @ direction)
-        return float(self.pull @ direction) - step * squared_length, squared_length
+        return float(self.neg_gradient @ direction) - step * squared_length, squared_length
 
     def move_to(self, weights: Floats) -> None:
-        self.weights, self.pull = weights, -weights
+        self.weights, self.neg_gradient = weights, -weights
 
 
 class RidgeOfNormal(Penalty):
@@ -86,7 +86,7 @@ class RidgeOfNormal(Penalty):
 
     @property
     def value(self) -> float:
-        return float(self.pull @ self.pull / 2)
+        return float(self.neg_gradient @ self.neg_gradient / 2)
 
     def excess(self, gradient: Floats) -> float:
         imbalance = abs(float(gradient[-1]))
@@ -94,10 +94,10 @@ class RidgeOfNormal(Penalty):
 
     def slope_at(self, direction: Floats, step: float) -> tuple[float, float]:
         squared_length = float(direction[:-1] @ direction[:-1])
-        return float(self.pull @ direction) - step * squared_length, squared_length
+        return float(self.neg_gradient @ direction) - step * squared_length, squared_length
 
     def move_to(self, weights: Floats) -> None:
-        self.weights, self.pull = weights, np.append(-weights[:-1], 0.0)
+        self.weights, self.neg_gradient = weights, np.append(-weights[:-1], 0.0)
 
 
 class Lasso(Penalty):
@@ -106,7 +106,7 @@ class Lasso(Penalty):
     def __init__(self, mean_squares: Floats, weights: Floats, width: float) -> None:
         self._sizes = np.where(mean_squares > 0, np.sqrt(mean_squares), 1.0)  # of the columns
         self._loss = ResidualLoss(np.zeros(len(weights)), 1 / self._sizes, 0.0, False)
-        self.weights, self.pull = weights, -np.sign(weights)
+        self.weights, self.neg_gradient = weights, -np.sign(weights)
         self.recentre(width)
 
     @property
@@ -121,15 +121,15 @@ class Lasso(Penalty):
 
     def move_to(self, weights: Floats) -> None:
         self.weights = weights
-        self._smoothing = Smoothing(self._loss, -self._sizes * weights, self._old_shares, self._width)
-        self.pull, curvature, sums = self._smoothing.response()
+        self._smoothing = Smoothing(self._loss, -self._sizes * weights, self._old_duals, self._width)
+        self.neg_gradient, curvature, sums = self._smoothing.response()
         self.curvature = curvature * self._sizes**2 + _DAMPING / (np.abs(weights) + self._width / self._sizes)
         self.move = sums.move
 
     def recentre(self, width: float) -> None:
-        self._old_shares, self._width = self.pull, width
+        self._old_duals, self._width = self.neg_gradient, width
         self.move_to(self.weights)
 
     def answer(self) -> Floats:
         """Return the weights, with exact zeros for those that the penalty holds at its kink."""
-        return np.where(np.abs(self.pull) < 1, 0.0, self.weights)
+        return np.where(np.abs(self.neg_gradient) < 1, 0.0, self.weights)

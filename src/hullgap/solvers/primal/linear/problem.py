@@ -26,10 +26,10 @@ class PrimalDual(NamedTuple):
     """Primal and dual variables."""
 
     weights: Floats  # flat
-    shares: Floats
+    duals: Floats
 
 
-class Standing(NamedTuple):
+class Evaluation(NamedTuple):
     """How good a point is."""
 
     objective: float
@@ -43,14 +43,14 @@ class SmoothedLoss(ABC):
     proximal step on the dual problem, and the steps reach the optimum however wide the smoothing is.
     """
 
-    shares: Floats
+    duals: Floats
     loss: float  # without the smoothing
     excess: float  # the rows' part of the duality gap
     move: float  # twice the price of the shares' change
 
     @property
     @abstractmethod
-    def pull(self) -> Floats:
+    def neg_gradient(self) -> Floats:
         """The gradient, negated."""
 
     @abstractmethod
@@ -100,63 +100,63 @@ class PrimalObjective(ABC):
         """Return what each row's loss is a function of."""
 
     @abstractmethod
-    def zero_shares(self) -> Floats:
+    def zero_duals(self) -> Floats:
         """Return shares that pull on nothing."""
 
     @abstractmethod
-    def pull(self, shares: Floats) -> Floats:
+    def neg_gradient(self, duals: Floats) -> Floats:
         """Return the rows' sum by their caps and shares."""
 
     @abstractmethod
-    def loss_and_excess(self, residuals: Floats, shares: Floats, shrink: float = 1.0) -> tuple[float, float]:
+    def loss_and_excess(self, residuals: Floats, duals: Floats, shrink: float = 1.0) -> tuple[float, float]:
         """Return the rows' part of the objective, and of the duality gap with their pull times ``shrink``."""
 
     @abstractmethod
-    def smoothed(self, residuals: Floats, shares: Floats, width: float) -> SmoothedLoss:
+    def smoothed(self, residuals: Floats, duals: Floats, width: float) -> SmoothedLoss:
         """Return the loss, rounded off over ``width`` about these shares."""
 
     @abstractmethod
     def penalty(self, weights: Floats, width: float) -> Penalty:
         """Return the penalty at these weights, with any kinks rounded off over ``width``."""
 
-    def masses(self, shares: Floats) -> Floats:
+    def masses(self, duals: Floats) -> Floats:
         """Return the sum of the rows' caps times their shares' sizes; and the same with the rows' lengths as factors.
 
         Only if the problem ``has_free_intercept``.
         """
         raise NotImplementedError
 
-    def shares_for(self, residuals: Floats, width: float) -> Floats:
+    def duals_for(self, residuals: Floats, width: float) -> Floats:
         """Return shares that are guessed from the residuals alone, by a smoothing of that width."""
-        return self.smoothed(residuals, self.zero_shares(), width).shares
+        return self.smoothed(residuals, self.zero_duals(), width).duals
 
     def origin(self) -> PrimalDual:
-        return PrimalDual(np.zeros(self.size), self.zero_shares())
+        return PrimalDual(np.zeros(self.size), self.zero_duals())
 
-    def standing(self, point: PrimalDual, residuals: Floats, pull: Floats) -> Standing:
+    def evaluate(self, point: PrimalDual, residuals: Floats, neg_gradient: Floats) -> Evaluation:
         """Return the objective and the gap of a point. The gap is a sum of terms that are not negative."""
         if self.has_free_intercept:
-            return self._standing_when_balanced(point, residuals, pull)
-        weights, shares = point
+            return self._evaluate_with_free_intercept(point, residuals, neg_gradient)
+        weights, duals = point
         if self.is_l1:
-            shrink = 1 / max(np.abs(pull).max(), 1.0)  # a stronger pull on any weight bounds nothing
+            shrink = 1 / max(np.abs(neg_gradient).max(), 1.0)  # a stronger pull on any weight bounds nothing
             penalty = np.abs(weights).sum()
-            mismatch = (np.abs(weights) - shrink * pull * weights).sum()
+            mismatch = (np.abs(weights) - shrink * neg_gradient * weights).sum()
         else:
             shrink = 1.0
             penalty = weights @ weights / 2
-            mismatch = (weights - pull) @ (weights - pull) / 2
-        loss, excess = self.loss_and_excess(residuals, shares, shrink)
-        return Standing(float(penalty + loss), float(mismatch + excess))
+            mismatch = (weights - neg_gradient) @ (weights - neg_gradient) / 2
+        loss, excess = self.loss_and_excess(residuals, duals, shrink)
+        return Evaluation(float(penalty + loss), float(mismatch + excess))
 
-    def _standing_when_balanced(self, point: PrimalDual, residuals: Floats, pull: Floats) -> Standing:
+    def _evaluate_with_free_intercept(self, point: PrimalDual, residuals: Floats, neg_gradient: Floats) -> Evaluation:
         """Shares bound nothing while they pull on a free intercept. So allow for cutting those of the stronger sign."""
-        normal, imbalance = point.weights[:-1], abs(pull[-1])
-        loss, excess = self.loss_and_excess(residuals, point.shares)
-        mass, longest_pull = self.masses(point.shares)
+        normal, imbalance = point.weights[:-1], abs(neg_gradient[-1])
+        loss, excess = self.loss_and_excess(residuals, point.duals)
+        mass, gradient_norm_bound = self.masses(point.duals)
         cut = 2 * imbalance / (mass + imbalance) if imbalance else 0.0
-        mismatch = (np.linalg.norm(normal - pull[:-1]) + cut * longest_pull) ** 2 / 2
-        return Standing(float(normal @ normal / 2 + loss), float(mismatch + excess + cut * loss))
+        mismatch = (np.linalg.norm(normal - neg_gradient[:-1]) + cut * gradient_norm_bound) ** 2 / 2
+        return Evaluation(float(normal @ normal / 2 + loss), float(mismatch + excess + cut * loss))
 
 
 @dataclass(frozen=True)
@@ -173,11 +173,11 @@ class LinearProblem(PrimalObjective):
         """Return the problem of these rows alone."""
 
     @abstractmethod
-    def clearance(self, residuals: Floats, shares: Floats) -> Floats:
+    def clearance(self, residuals: Floats, duals: Floats) -> Floats:
         """Return how far each row's residual may move before its share must change."""
 
     @abstractmethod
-    def start_from(self, planes: Floats, shares: Floats | None) -> PrimalDual | None:
+    def start_from(self, planes: Floats, duals: Floats | None) -> PrimalDual | None:
         """Return a point with these planes, which have a row each, and with the shares if they are allowed here."""
 
     @property
@@ -213,7 +213,7 @@ class BestSoFar:
     def __init__(self, problem: PrimalObjective, steps: int = 0) -> None:
         self._problem = problem
         self.point = problem.origin()
-        self.objective = problem.loss_and_excess(problem.residuals(self.point.weights), self.point.shares)[0]
+        self.objective = problem.loss_and_excess(problem.residuals(self.point.weights), self.point.duals)[0]
         self._excess = self.objective  # over the lower bound
         self.steps = steps
 
@@ -224,23 +224,23 @@ class BestSoFar:
             return 1.0 if self.objective > 0 else 0.0
         return max(self._excess, 0.0) / self.objective
 
-    def offer(self, point: PrimalDual, residuals: Floats | None = None, pull: Floats | None = None) -> None:
+    def offer(self, point: PrimalDual, residuals: Floats | None = None, neg_gradient: Floats | None = None) -> None:
         """Keep what is better of a point. One that has overflowed has nothing."""
         residuals = self._problem.residuals(point.weights) if residuals is None else residuals
-        pull = self._problem.pull(point.shares) if pull is None else pull
-        objective, excess = self._problem.standing(point, residuals, pull)
+        neg_gradient = self._problem.neg_gradient(point.duals) if neg_gradient is None else neg_gradient
+        objective, excess = self._problem.evaluate(point, residuals, neg_gradient)
         if not math.isfinite(objective):
             return
-        weights, shares = self.point
+        weights, duals = self.point
         # Near the optimum objectives differ by rounding alone, and the gap tells better which point is nearer.
         if excess < self._excess and objective <= self.objective * (1 + _ROUNDING):
             self.objective, self._excess = objective, excess
-            weights, shares = point.weights.copy(), point.shares.copy()
+            weights, duals = point.weights.copy(), point.duals.copy()
         elif objective < self.objective:
             self._excess = max(self._excess - (self.objective - objective), EPSILON * self.objective)
             self.objective = objective
             weights = point.weights.copy()
         elif (rebased := excess - (objective - self.objective)) < self._excess:
             self._excess = max(rebased, EPSILON * objective)
-            shares = point.shares.copy()
-        self.point = PrimalDual(weights, shares)
+            duals = point.duals.copy()
+        self.point = PrimalDual(weights, duals)

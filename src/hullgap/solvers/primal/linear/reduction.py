@@ -22,7 +22,7 @@ def has_row_basis(problem: LinearProblem) -> bool:
     return not problem.is_l1 and design.count < design.width and design.count * design.width <= _MAX_DENSE_ENTRIES
 
 
-def solve_in_row_basis(problem: LinearProblem, start: PrimalDual, solve: Solve, record: BestSoFar) -> None:
+def solve_in_row_basis(problem: LinearProblem, start: PrimalDual, solve: Solve, best: BestSoFar) -> None:
     """Solve in an orthonormal basis of the rows. Sorting and pivoting keep small columns' digits beside large ones."""
     design = problem.stored
     columns = np.vstack([dense(design.X).T, np.full(design.count, design.constant)])
@@ -33,8 +33,8 @@ def solve_in_row_basis(problem: LinearProblem, start: PrimalDual, solve: Solve, 
         problem, design=DesignMatrix(np.ascontiguousarray(triangle.T[np.argsort(pivots)]), 0.0, design.team)
     )
     coordinates = basis.T @ start.weights.reshape(design.width, -1)
-    weights, shares = solve(reduced, PrimalDual(_with_blank_intercept(coordinates), start.shares))
-    record.offer(PrimalDual((basis @ weights.reshape(design.count + 1, -1)[:-1]).ravel(), shares))
+    weights, duals = solve(reduced, PrimalDual(_with_blank_intercept(coordinates), start.duals))
+    best.offer(PrimalDual((basis @ weights.reshape(design.count + 1, -1)[:-1]).ravel(), duals))
 
 
 def _with_blank_intercept(weights: Floats) -> Floats:
@@ -42,22 +42,24 @@ def _with_blank_intercept(weights: Floats) -> Floats:
 
 
 def solve_on_columns(
-    problem: LinearProblem, start: PrimalDual, solve: Solve, record: BestSoFar, goes_on: Callable[[], bool]
+    problem: LinearProblem, start: PrimalDual, solve: Solve, best: BestSoFar, goes_on: Callable[[], bool]
 ) -> None:
     """Under the 1-norm, solve on the columns that have weight and those that are pulled hardest, while others are."""
-    design, (weights, shares) = problem.stored, start
-    pull = problem.pull(shares if shares.any() else problem.shares_for(problem.residuals(weights), problem.unit))
+    design, (weights, duals) = problem.stored, start
+    neg_gradient = problem.neg_gradient(
+        duals if duals.any() else problem.duals_for(problem.residuals(weights), problem.unit)
+    )
     chosen = None
     while goes_on():
-        urges = np.where(weights != 0, np.inf, np.abs(pull))[:-1]
+        priorities = np.where(weights != 0, np.inf, np.abs(neg_gradient))[:-1]
         count = max(2 * np.count_nonzero(weights), _MIN_COLUMNS)
-        last_chosen, chosen = chosen, np.sort(np.argsort(-urges, kind="stable")[:count])
+        last_chosen, chosen = chosen, np.sort(np.argsort(-priorities, kind="stable")[:count])
         if last_chosen is not None and np.array_equal(chosen, last_chosen):
             return
         places = np.append(chosen, design.width - 1)
         part = replace(problem, design=DesignMatrix(as_matrix(design.X[:, chosen]), design.constant, design.team))
-        own_weights, shares = solve(part, PrimalDual(weights[places], shares))
+        own_weights, duals = solve(part, PrimalDual(weights[places], duals))
         weights = np.zeros(design.width)
         weights[places] = own_weights
-        pull = problem.pull(shares)
-        record.offer(PrimalDual(weights, shares), pull=pull)
+        neg_gradient = problem.neg_gradient(duals)
+        best.offer(PrimalDual(weights, duals), neg_gradient=neg_gradient)

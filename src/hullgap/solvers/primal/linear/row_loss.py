@@ -44,51 +44,51 @@ class PlaneProblem(LinearProblem):
     def residuals_of_each(self, weights: Floats) -> list[Floats]:
         return [self.targets - scores for scores in self.design.times(weights.T).T]
 
-    def zero_shares(self) -> Floats:
+    def zero_duals(self) -> Floats:
         return np.zeros(self.design.count)
 
-    def pull(self, shares: Floats) -> Floats:
-        return self.design.summed(self.caps * shares)
+    def neg_gradient(self, duals: Floats) -> Floats:
+        return self.design.summed(self.caps * duals)
 
-    def loss_and_excess(self, residuals: Floats, shares: Floats, shrink: float = 1.0) -> tuple[float, float]:
-        return self.row_loss.with_excess(residuals, shares if shrink == 1 else shrink * shares)
+    def loss_and_excess(self, residuals: Floats, duals: Floats, shrink: float = 1.0) -> tuple[float, float]:
+        return self.row_loss.with_excess(residuals, duals if shrink == 1 else shrink * duals)
 
-    def clearance(self, residuals: Floats, shares: Floats) -> Floats:
-        return self.row_loss.clearance(residuals, shares)
+    def clearance(self, residuals: Floats, duals: Floats) -> Floats:
+        return self.row_loss.clearance(residuals, duals)
 
-    def smoothed(self, residuals: Floats, shares: Floats, width: float) -> SmoothedLoss:
+    def smoothed(self, residuals: Floats, duals: Floats, width: float) -> SmoothedLoss:
         if self.is_squared:
-            return _SmoothedPlane(self, residuals.copy(), self.zero_shares(), _SQUARING_WIDTH)
-        return _SmoothedPlane(self, residuals.copy(), shares, width)
+            return _SmoothedPlane(self, residuals.copy(), self.zero_duals(), _SQUARING_WIDTH)
+        return _SmoothedPlane(self, residuals.copy(), duals, width)
 
-    def start_from(self, planes: Floats, shares: Floats | None) -> PrimalDual | None:
+    def start_from(self, planes: Floats, duals: Floats | None) -> PrimalDual | None:
         if len(planes) != 1:
             return None
         weights = planes[0].copy()
-        if self.is_squared or shares is None or shares.shape != self.signs.shape:
-            return PrimalDual(weights, self.shares_for(self.residuals(weights), EDGE * self.unit))
-        return PrimalDual(weights, shares.clip(-1, 1) * (shares * self.signs >= 0))
+        if self.is_squared or duals is None or duals.shape != self.signs.shape:
+            return PrimalDual(weights, self.duals_for(self.residuals(weights), EDGE * self.unit))
+        return PrimalDual(weights, duals.clip(-1, 1) * (duals * self.signs >= 0))
 
 
 class _SmoothedPlane(SmoothedLoss):
     """The residuals are updated and not recomputed. So a small one keeps its digits, which its share needs."""
 
-    def __init__(self, problem: PlaneProblem, residuals: Floats, shares: Floats, width: float) -> None:
+    def __init__(self, problem: PlaneProblem, residuals: Floats, duals: Floats, width: float) -> None:
         self._problem, self._design, self._residuals = problem, problem.design, residuals
-        self._smoothing = Smoothing(problem.row_loss, residuals, shares, width)
+        self._smoothing = Smoothing(problem.row_loss, residuals, duals, width)
         self._known: tuple[Floats, Floats, Floats] | None = None  # a curvature, its Hessian, and the peak diagonal
         self._respond()
 
     def _respond(self) -> None:
-        self.shares, self._curvature, sums = self._smoothing.response()
+        self.duals, self._curvature, sums = self._smoothing.response()
         self.loss, self.excess, self.move = sums.loss, sums.excess, sums.move
-        self._pull: Floats | None = None
+        self._neg_gradient: Floats | None = None
 
     @property
-    def pull(self) -> Floats:
-        if self._pull is None:
-            self._pull = self._problem.pull(self.shares)
-        return self._pull
+    def neg_gradient(self) -> Floats:
+        if self._neg_gradient is None:
+            self._neg_gradient = self._problem.neg_gradient(self.duals)
+        return self._neg_gradient
 
     def hessian(self) -> Floats:
         if self._known is not None:

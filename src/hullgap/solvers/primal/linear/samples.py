@@ -25,14 +25,14 @@ class SamplePlan(NamedTuple):
     stages: int  # of Newton's method, on each sample
     step_growth: int  # the factor by which the limit on the steps so far rises from one sample to the next
     widths: tuple[float, ...]  # of the first smoothing, in units: after no sample, after one, ...; the last repeats
-    guesses_first_shares: bool  # from the residuals of zero weights; otherwise they are zero too
+    guesses_first_duals: bool  # from the residuals of zero weights; otherwise they are zero too
 
 
 class SampledStart(NamedTuple):
     """The first arguments of `Newton.descend`, and the steps that finding them took."""
 
     weights: Floats
-    shares: Floats | None
+    duals: Floats | None
     width: float
     steps: int
 
@@ -43,18 +43,18 @@ def start_from_samples(
     """Return a start, for half of the allowed steps at most. With too few rows for a sample, its weights are zero."""
     samples = _samples(problem, plan)
     weights, steps = np.zeros(problem.size), 0
-    shares = None if plan.guesses_first_shares else [*samples, problem][0].zero_shares()
+    duals = None if plan.guesses_first_duals else [*samples, problem][0].zero_duals()
     widths = chain(plan.widths, repeat(plan.widths[-1]))
     for larger_count, sample in zip(reversed(range(len(samples))), samples, strict=True):
         most_steps = settings.max_steps // 2 // plan.step_growth**larger_count
-        record = BestSoFar(sample, steps)
-        newton = Newton(sample, find_direction, _ROUGH_GAP, record, replace(settings, watch=None, max_steps=most_steps))
+        best = BestSoFar(sample, steps)
+        newton = Newton(sample, find_direction, _ROUGH_GAP, best, replace(settings, watch=None, max_steps=most_steps))
         with np.errstate(all="ignore"), suppress(OutOfTime, np.linalg.LinAlgError):  # what overflows is never recorded
-            newton.descend(weights, shares, next(widths) * problem.unit, plan.stages)
-        if record.point.weights.any():  # otherwise it got nowhere, and the last sample's weights are the better guess
-            weights = record.point.weights
-        shares, steps = None, record.steps
-    return SampledStart(weights, shares, next(widths) * problem.unit, steps)
+            newton.descend(weights, duals, next(widths) * problem.unit, plan.stages)
+        if best.point.weights.any():  # otherwise it got nowhere, and the last sample's weights are the better guess
+            weights = best.point.weights
+        duals, steps = None, best.steps
+    return SampledStart(weights, duals, next(widths) * problem.unit, steps)
 
 
 def _samples(problem: LinearProblem, plan: SamplePlan) -> list[LinearProblem]:

@@ -32,7 +32,7 @@ _CHEAP_WORK = 1e7  # within which Newton's method is always chosen
 _POLISHED_WORK = 1e5  # of one step, within which it goes on to the last digits
 _LAST_DIGITS = 1e-14
 WARM_WIDTH = 1 / 64  # of the first smoothing, in units, if the start is near the optimum
-_SAMPLES = SamplePlan(rows_per_weight=30, stages=2, step_growth=2, widths=(1.0, 1 / 8), guesses_first_shares=False)
+_SAMPLES = SamplePlan(rows_per_weight=30, stages=2, step_growth=2, widths=(1.0, 1 / 8), guesses_first_duals=False)
 
 
 class LinearMethod(Enum):
@@ -61,10 +61,10 @@ class LinearSolution(NamedTuple):
     status: Status
 
     @classmethod
-    def of(cls, record: BestSoFar, settings: Settings) -> "LinearSolution":
+    def of(cls, best: BestSoFar, settings: Settings) -> "LinearSolution":
         """Return the best that the record holds, now that the methods have ended."""
-        status = Status.OPTIMAL if record.gap <= settings.tol else settings.limit_reached(record.steps)
-        return cls(record.point, record.objective, record.gap, record.steps, status or Status.STALLED)
+        status = Status.OPTIMAL if best.gap <= settings.tol else settings.limit_reached(best.steps)
+        return cls(best.point, best.objective, best.gap, best.steps, status or Status.STALLED)
 
     def or_else(self, rough_weights: Floats) -> "LinearSolution":
         """Return this; or if the time ran out before any weights were judged, those, of which nothing is proved."""
@@ -103,58 +103,58 @@ def solve_linear(
     problem: LinearProblem, start: PrimalDual | None, preferences: Preferences, settings: Settings
 ) -> LinearSolution:
     """Give coordinate descent as much work as Newton's method would take, if that is enough to be of use."""
-    record = BestSoFar(problem)
+    best = BestSoFar(problem)
     is_factored, step_work = _newton_plan(problem, preferences)
     passes = _passes_allowed(problem, step_work, preferences, settings)
     # The weights' error goes as the root of the gap, and Newton's last steps are its cheapest.
     aim = min(settings.tol, max(settings.tol**2 if step_work > _POLISHED_WORK else 0.0, _LAST_DIGITS))
     with np.errstate(all="ignore"), suppress(OutOfTime, np.linalg.LinAlgError):  # what overflows is never recorded
         if start is not None:
-            record.offer(start)
-        if passes and record.gap > aim:
-            descend_by_coordinates(problem, start or problem.origin(), passes, preferences.seed, record, settings)
-        if not (passes and record.gap <= settings.tol) and preferences.method != LinearMethod.COORDINATES:
-            newton = Newton(problem, factored_direction if is_factored else iterated_direction, aim, record, settings)
+            best.offer(start)
+        if passes and best.gap > aim:
+            descend_by_coordinates(problem, start or problem.origin(), passes, preferences.seed, best, settings)
+        if not (passes and best.gap <= settings.tol) and preferences.method != LinearMethod.COORDINATES:
+            newton = Newton(problem, factored_direction if is_factored else iterated_direction, aim, best, settings)
             if preferences.method is None and not is_factored and (problem.is_l1 or has_row_basis(problem)):
                 _run_reduced(problem, newton, preferences)
             else:
                 _run_newton(problem, newton, start)
-    return LinearSolution.of(record, settings)
+    return LinearSolution.of(best, settings)
 
 
 def _run_newton(problem: LinearProblem, newton: Newton, start: PrimalDual | None) -> None:
     """Run it from the start that is given; or from where coordinate descent ended; or else from samples of the rows."""
-    record = newton.record
+    best = newton.best
     if start is not None:
         newton.descend(*start, WARM_WIDTH * problem.unit)
-    elif record.steps:
-        newton.descend(*record.point, problem.unit)
+    elif best.steps:
+        newton.descend(*best.point, problem.unit)
     else:
         rough = start_from_samples(problem, _SAMPLES, newton.find_direction, newton.settings)
-        record.steps = rough.steps
-        newton.descend(rough.weights, rough.shares, rough.width)
+        best.steps = rough.steps
+        newton.descend(rough.weights, rough.duals, rough.width)
 
 
 def _run_reduced(problem: LinearProblem, newton: Newton, preferences: Preferences) -> None:
     """Run it on smaller problems that stand for a wide one."""
-    record, settings = newton.record, newton.settings
+    best, settings = newton.best, newton.settings
 
     def solve(part: LinearProblem, start: PrimalDual) -> PrimalDual:
-        own = BestSoFar(part, record.steps)
+        own = BestSoFar(part, best.steps)
         own.offer(start)
         direction = factored_direction if _newton_plan(part, preferences)[0] else iterated_direction
         with suppress(OutOfTime):
             Newton(part, direction, newton.aim, own, settings).descend(*start, part.unit)
-        record.steps = own.steps
+        best.steps = own.steps
         return own.point
 
     def goes_on() -> bool:
-        return record.gap > newton.aim and not settings.limit_reached(record.steps)
+        return best.gap > newton.aim and not settings.limit_reached(best.steps)
 
     if problem.is_l1:
-        solve_on_columns(problem, record.point, solve, record, goes_on)
+        solve_on_columns(problem, best.point, solve, best, goes_on)
     else:
-        solve_in_row_basis(problem, record.point, solve, record)
+        solve_in_row_basis(problem, best.point, solve, best)
 
 
 def _newton_plan(problem: LinearProblem, preferences: Preferences) -> tuple[bool, float]:
