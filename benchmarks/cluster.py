@@ -59,23 +59,23 @@ def _on_cluster():
 
 def _rounds(fit):
     """A second fit, with each round weighed and followed by an empty one."""
-    from hullgap.dask.crew import Crew
+    from hullgap.dask.actor_pool import ActorPool
 
-    ask, rounds, answered = Crew.ask, [], [time.perf_counter()]
+    ask, rounds, answered = ActorPool.ask, [], [time.perf_counter()]
 
-    def weighed(crew, method, *arguments):
+    def weighed(actors, method, *arguments):
         on_driver = time.perf_counter() - answered[-1]
-        answers = ask(crew, method, *arguments)
+        answers = ask(actors, method, *arguments)
         if method == "advance":
             began = time.perf_counter()
-            ask(crew, "__repr__")
+            ask(actors, "__repr__")
             empty = time.perf_counter() - began
             sent, received = len(pickle.dumps(arguments)), len(pickle.dumps(answers)) / len(answers)
             rounds.append([sent / 1e3, received / 1e3, 1e3 * on_driver, 1e3 * empty])
         answered.append(time.perf_counter())
         return answers
 
-    with mock.patch.object(Crew, "ask", weighed):
+    with mock.patch.object(ActorPool, "ask", weighed):
         fit()
     return len(rounds), *map(figure, np.median(rounds, axis=0))
 

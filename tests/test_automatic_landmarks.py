@@ -77,13 +77,13 @@ def test_no_more_landmarks_are_tried_than_the_exact_fit_would_pay_for(exact_work
     assert 256 < choices[0].span.rank < 600
 
 
-@pytest.mark.parametrize(("times_dearer", "is_exact"), [(7, True), (9, False)])
-def test_a_budget_that_is_not_enough_is_taken_only_if_the_exact_fit_is_far_dearer(
-    times_dearer, is_exact, monkeypatch, exact_work, recwarn
+@pytest.mark.parametrize(("cost_ratio", "is_exact"), [(7, True), (9, False)])
+def test_a_budget_that_is_not_enough_is_taken_only_if_the_exact_fit_costs_far_more(
+    cost_ratio, is_exact, monkeypatch, exact_work, recwarn
 ):
     monkeypatch.setattr(exact_or_landmarks, "BUDGET", 300)
     monkeypatch.setattr(exact_or_landmarks.ExactOffer, "_landmark_work", lambda _, rank: rank)
-    exact_work(times_dearer * 300)
+    exact_work(cost_ratio * 300)
     model = LandmarkSVC(gamma=1).fit(*blobs(1000, 10))
     assert (model.missed_share_ == 0) == is_exact == (len(model.support_) > 300)
     assert any("landmarks miss" in str(each.message) for each in recwarn) != is_exact

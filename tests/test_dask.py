@@ -13,7 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 import hullgap
 from hullgap.dask import SVC, SVR, NuSVC
-from hullgap.dask.crew import Crew
+from hullgap.dask.actor_pool import ActorPool
 from hullgap.matrices import devices
 from hullgap.solvers.settings import Method
 from tests.clusters import chunked, in_use, leftovers, wait_until, worker_processes
@@ -27,18 +27,18 @@ X, Y = blobs(6000, 6, 2.5)
 @pytest.fixture
 def calls(monkeypatch):
     """Lists each round trip, and runs ``calls.before`` ahead of it."""
-    ask = Crew.ask
+    ask = ActorPool.ask
 
     class Calls(list):
         before = staticmethod(lambda: None)
 
-    def recorded(crew, method, *arguments):
+    def recorded(actors, method, *arguments):
         made.append(method)
         made.before()
-        return ask(crew, method, *arguments)
+        return ask(actors, method, *arguments)
 
     made = Calls()
-    monkeypatch.setattr(Crew, "ask", recorded)
+    monkeypatch.setattr(ActorPool, "ask", recorded)
     return made
 
 
@@ -131,7 +131,7 @@ def test_an_indefinite_kernel_ends(client):
     assert judge_pair(model, kernel, X, Y, np.ones(len(Y)), 0, 0, 1).violation <= 1.01 * model.tol
 
 
-def test_a_fit_that_smo_would_not_end_is_rescued(client):
+def test_a_fit_that_smo_would_not_end_gets_a_fallback(client):
     rows, labels = blobs(1500)
     assert SVC(C=1e5).fit(chunked(rows, 400), labels).duality_gap_[0] < 1e-2
 

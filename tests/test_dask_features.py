@@ -79,13 +79,13 @@ def test_a_start_from_other_labels_or_classes_does_no_harm(model, client, small_
 
 
 @pytest.mark.parametrize("model", [SVC(), SVR(), LinearSVC(), LandmarkSVR(n_landmarks=20)], ids=str)
-def test_a_search_takes_one_census_of_each_fold(model, client, spy):
-    (X, y), censuses = data_for(model, 300), spy(inputs, "take_census")
+def test_a_search_computes_the_stats_of_each_fold_once(model, client, spy):
+    (X, y), computed = data_for(model, 300), spy(inputs, "compute_stats")
     options = {"param_grid": {"C": [0.1, 1, 3]}, "cv": 2, "error_score": "raise"}
     search = hullgap.GridSearchCV(model, **options).fit(chunked(X, 150), y)
     expected = hullgap.GridSearchCV(in_one_process(model), **options).fit(X, y)
     assert_allclose(search.cv_results_["mean_test_score"], expected.cv_results_["mean_test_score"], atol=0.01)
-    assert len(censuses) == 2 + 1 and type(search.best_estimator_) is type(model) and not leftovers(client)
+    assert len(computed) == 2 + 1 and type(search.best_estimator_) is type(model) and not leftovers(client)
 
 
 @pytest.mark.parametrize("far", [1e12, -1e15])

@@ -97,11 +97,11 @@ def test_float64_goes_on_where_float32_stalls(client, passes, monkeypatch):
     monkeypatch.setattr(choice, "_MIN_FLOAT32_ROWS", 0)
     descend, roundings = primal.descend, []
 
-    def stalling(tasks, census, pose, remote_pose, has_hessian, start, *arguments):
-        roundings.append(pose(census.sample, lambda problem: problem.design.may_round))
+    def stalling(tasks, stats, pose, remote_pose, has_hessian, start, *arguments):
+        roundings.append(pose(stats.sample, lambda problem: problem.design.may_round))
         if roundings[-1]:
             return start._replace(status=Status.STALLED)
-        return descend(tasks, census, pose, remote_pose, has_hessian, start, *arguments)
+        return descend(tasks, stats, pose, remote_pose, has_hessian, start, *arguments)
 
     monkeypatch.setattr(primal, "descend", stalling)
     assert LandmarkSVC(n_landmarks=5, tol=0.01).fit(chunked(X), Y).fit_status_ == 0 and roundings == [True, False]

@@ -11,8 +11,8 @@ from distributed.deploy import Adaptive
 from sklearn.base import clone
 
 import hullgap
-from hullgap.dask import SVC, SVR, LandmarkSVC, LandmarkSVR, LinearSVC, LinearSVR, NuSVC, crew, inputs, tasks
-from hullgap.dask.holder import Holder
+from hullgap.dask import SVC, SVR, LandmarkSVC, LandmarkSVR, LinearSVC, LinearSVR, NuSVC, actor_pool, inputs, tasks
+from hullgap.dask.shard_actor import ShardActor
 from hullgap.dask.summed import SummedProblem
 from tests.clusters import chunked, in_use, leftovers, wait_until, worker_processes, worker_threads
 from tests.support import blobs
@@ -35,7 +35,7 @@ def before_each_round(monkeypatch):
     monkeypatch.setattr(inputs, "START_ROWS", 100)
 
     def set_hook(hook):
-        for owner, name in ((crew.Crew, "ask"), (SummedProblem, "summed")):
+        for owner, name in ((actor_pool.ActorPool, "ask"), (SummedProblem, "summed")):
             method = getattr(owner, name)
             monkeypatch.setattr(owner, name, lambda *arguments, method=method: (hook(), method(*arguments))[1])
 
@@ -62,23 +62,23 @@ def test_a_partitions_error_ends_the_fit_as_it_is(model, error):
 
 
 @pytest.mark.parametrize("error", [TimeoutError, OSError, MemoryError])
-def test_so_does_a_holders_error(error, monkeypatch):
+def test_so_does_an_actors_error(error, monkeypatch):
     def fail(*_):
-        raise error("the holder's own words")
+        raise error("the actor's own words")
 
-    monkeypatch.setattr(Holder, "advance", fail)
+    monkeypatch.setattr(ShardActor, "advance", fail)
     with worker_threads(2) as client:
         with pytest.raises(error, match="own words"):
             fitted(SVC())
         assert not leftovers(client)
 
 
-def test_a_holder_that_cannot_be_reached_is_named(monkeypatch):
+def test_an_actor_that_cannot_be_reached_is_named(monkeypatch):
     async def refuse(worker, **_):
         return {"status": "error", "exception": OSError("no route")}
 
     monkeypatch.setattr(Worker, "actor_execute", refuse)
-    monkeypatch.setattr(crew, "_NOTICE", 0.25)
+    monkeypatch.setattr(actor_pool, "_DEATH_NOTICE_SECONDS", 0.25)
     with worker_threads(1) as client:
         with pytest.raises(hullgap.HullgapError, match="does not answer"):
             fitted(SVC())

@@ -121,9 +121,9 @@ def test_a_round_is_one_small_transfer_and_a_few_launches(gpu, rounds, monkeypat
     def counted(name, method):
         def call(*arguments):
             gpu.traffic.clear()
-            survey = method(*arguments)
+            summary = method(*arguments)
             seen[name].append(list(gpu.traffic))
-            return survey
+            return summary
 
         return call
 

@@ -8,7 +8,7 @@ from hullgap import SVC, kernels
 from hullgap.matrices.formula import FormulaMatrix
 from hullgap.native.rounds import Rounds
 from hullgap.native.variables import Variables
-from hullgap.solvers.dual.blocks import leaps
+from hullgap.solvers.dual.blocks import acceleration
 from hullgap.solvers.dual.blocks.face import walk_on_face
 from hullgap.solvers.settings import Method
 from tests.judging import forcing, judged_fit
@@ -22,19 +22,21 @@ def fit_by_blocks(kernel, X, y, **options):
     return model.n_iter_[0]
 
 
-@pytest.mark.parametrize(("kind", "cache_size"), [(leaps.FaceNewton, 200), (leaps.Momentum, 0.12)])
-def test_leaps_save_steps_under_a_high_cap_and_keep_out_of_an_easy_fit(kind, cache_size, results_of, monkeypatch):
-    kernel, rows, found = kernels.Gaussian(0.1), blobs(2000, 6), results_of(kind, "leap")
+@pytest.mark.parametrize(("kind", "cache_size"), [(acceleration.FaceNewton, 200), (acceleration.Momentum, 0.12)])
+def test_acceleration_saves_steps_under_a_high_cap_and_keeps_out_of_an_easy_fit(
+    kind, cache_size, results_of, monkeypatch
+):
+    kernel, rows, found = kernels.Gaussian(0.1), blobs(2000, 6), results_of(kind, "propose")
     fit_by_blocks(kernel, *rows, C=1, cache_size=cache_size)
     assert not any(found)
     steps = fit_by_blocks(kernel, *rows, C=3000, cache_size=cache_size)
     assert any(found)
-    monkeypatch.setattr(kind, "leap", lambda *_: None)
+    monkeypatch.setattr(kind, "propose", lambda *_: None)
     assert steps < 0.7 * fit_by_blocks(kernel, *rows, C=3000, cache_size=cache_size)
 
 
 def test_newtons_matrix_stays_within_the_memory(spy):
-    walks = spy(leaps, "walk_on_face")
+    walks = spy(acceleration, "walk_on_face")
     fit_by_blocks(kernels.Gaussian(0.1), *blobs(2000, 6), C=3000, cache_size=0.5)
     assert not any(3 * values.nbytes > 2**19 for values, *_ in walks)
 

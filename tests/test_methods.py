@@ -14,8 +14,8 @@ from hullgap.matrices import narrow
 from hullgap.matrices.given import FunctionMatrix
 from hullgap.native.rounds import Rounds
 from hullgap.native.rows import _Indicators
-from hullgap.solvers.dual import direct, rescue, schedule, whole
-from hullgap.solvers.dual.blocks import leaps
+from hullgap.solvers.dual import direct, fallbacks, schedule, whole
+from hullgap.solvers.dual.blocks import acceleration
 from hullgap.solvers.dual.blocks.driver import Decomposition
 from hullgap.solvers.dual.blocks.shard import Shard
 from hullgap.solvers.dual.interior import screening
@@ -56,8 +56,8 @@ ENTRANCES = {
     Method.BLOCKS: (Decomposition, "_turn"),
     Method.INTERIOR_IN_FEATURES: (direct, "solve_in_features"),
     Method.INTERIOR_IN_KERNEL: (direct, "solve_in_kernel"),
-    Method.LOW_RANK: (rescue, "solve_in_features"),
-    Method.FREE_ROWS: (rescue, "solve_in_kernel"),
+    Method.LOW_RANK: (fallbacks, "solve_in_features"),
+    Method.FREE_ROWS: (fallbacks, "solve_in_kernel"),
 }
 
 
@@ -125,18 +125,18 @@ SHORTCUTS = {
         kernels.Gaussian(3.0),
         5,
         SMALL_BLOCKS,
-        (leaps.Momentum, "leap"),
-        ((leaps, "FIRST_LAPS", 0), (leaps, "MIN_LINE_SEARCH_STEP", -1.0)),
+        (acceleration.Momentum, "propose"),
+        ((acceleration, "WARM_UP_EPOCHS", 0), (acceleration, "MIN_LINE_SEARCH_STEP", -1.0)),
     ),
     "newton": Shortcut(
         Method.BLOCKS,
         kernels.Gaussian(0.5),
         5,
         200,
-        (leaps.FaceNewton, "leap"),
-        ((leaps.FaceNewton, "steps_between_looks", lambda *_: 40),),
+        (acceleration.FaceNewton, "propose"),
+        ((acceleration.FaceNewton, "steps_between_checks", lambda *_: 40),),
     ),
-    "draft": Shortcut(Method.SMO, kernels.Gaussian(0.004), 200, 200, (whole, "draft_for")),
+    "float32_solve": Shortcut(Method.SMO, kernels.Gaussian(0.004), 200, 200, (whole, "float32_solve_for")),
     "cells": Shortcut(
         Method.BLOCKS, kernels.Gaussian(1.0), 3, SMALL_BLOCKS, (formulas, "nearness_of"), ((narrow, "MIN_ROWS", 0),)
     ),
@@ -154,8 +154,8 @@ def test_each_shortcut_solves_each_problem(name, problem, dirt, monkeypatch, res
         X = 1.0 * (X != 0)
     if name == "cells":
         X[:, 1] += 30 * np.floor(4 * X[:, 2])
-    needs_longer_laps = name == "momentum" and dirt == "weighted"  # few light rows are free, and each shrink ends a lap
-    if needs_longer_laps:
+    needs_longer_epochs = name == "momentum" and dirt == "weighted"  # few light rows are free, and each shrink ends one
+    if needs_longer_epochs:
         weights = np.cbrt(weights)
     if problem == "hard":
         y = 1 * (X[:, 0] > 0.5)
@@ -164,7 +164,7 @@ def test_each_shortcut_solves_each_problem(name, problem, dirt, monkeypatch, res
     for patch in shortcut.patches:
         monkeypatch.setattr(*patch)
     model = (PROBLEMS | MACHINES)[problem](kernel=shortcut.kernel, cache_size=shortcut.cache_size, tol=1e-8)
-    model.set_params(shrinking=not needs_longer_laps)
+    model.set_params(shrinking=not needs_longer_epochs)
     results = results_of(*shortcut.witness)
     with forcing(shortcut.method):
         if problem in PROBLEMS:
@@ -255,7 +255,7 @@ def test_float32_alone_would_not_do(spy):
 
 def test_slow_blocks_get_low_rank_features(spy):
     X, y = blobs(4000, 2)
-    calls, kernel = spy(rescue, "low_rank_features"), kernels.Gaussian(0.1)
+    calls, kernel = spy(fallbacks, "low_rank_features"), kernels.Gaussian(0.1)
     assert judged_fit(SVC(kernel=kernel, C=1e5), kernel, X, y, np.ones(4000)) == "optimal" and calls
 
 

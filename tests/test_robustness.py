@@ -57,7 +57,7 @@ def test_a_warm_start_saves_steps(kind):
     assert_allclose(*(each.fit(*other).decision_function(LARGE[0]) for each in (model, kind(gamma=1.0))), atol=1e-2)
 
 
-def test_a_large_C_on_noise_is_rescued():
+def test_a_large_C_on_noise_gets_a_fallback():
     model = SVC(C=1e6).fit(*blobs(1000))
     assert model.duality_gap_[0] < 1e-2 and model.n_iter_[0] < 2e6
 

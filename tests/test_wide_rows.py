@@ -1,4 +1,4 @@
-"""Problems on wide rows: drafted in float32, with shared squares, and finished in float64."""
+"""Problems on wide rows: solved roughly in float32, with shared squares, and finished in float64."""
 
 import numpy as np
 import pytest
@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import svm
 
 from hullgap import SVC, NuSVC, costs, kernels
-from hullgap.solvers.dual import drafts, whole
+from hullgap.solvers.dual import float32_solves, whole
 from hullgap.solvers.dual.blocks.driver import Decomposition
 from tests.judging import dirty_rows, judged_fit
 from tests.support import blobs
@@ -21,24 +21,24 @@ def fit(model, X, y, kernel=KERNEL, given=None):
 
 
 @pytest.mark.parametrize(
-    ("count", "width", "is_drafted"),
+    ("count", "width", "starts_in_float32"),
     [
-        (drafts.MIN_VARIABLES, WIDTH, True),
-        (drafts.MIN_VARIABLES - 1, WIDTH, False),
-        (drafts.MIN_VARIABLES, WIDTH - 3, False),
+        (float32_solves.MIN_VARIABLES, WIDTH, True),
+        (float32_solves.MIN_VARIABLES - 1, WIDTH, False),
+        (float32_solves.MIN_VARIABLES, WIDTH - 3, False),
     ],
 )
-def test_drafts_are_for_many_wide_rows(count, width, is_drafted, results_of):
-    found = results_of(whole, "draft_for")
-    assert fit(SVC(), *blobs(count, width, 3.0)) == "optimal" and any(found) == is_drafted
+def test_float32_solves_are_for_many_wide_rows(count, width, starts_in_float32, results_of):
+    found = results_of(whole, "float32_solve_for")
+    assert fit(SVC(), *blobs(count, width, 3.0)) == "optimal" and any(found) == starts_in_float32
 
 
-@pytest.mark.parametrize(("classes", "is_drafted"), [(7, True), (6, False)])
+@pytest.mark.parametrize(("classes", "starts_in_float32"), [(7, True), (6, False)])
 @pytest.mark.parametrize("C", [1, 1e4])
-def test_many_pairs_are_drafted_on_narrow_rows_too_and_share_nothing(classes, is_drafted, C, results_of):
-    found, shared = results_of(whole, "draft_for"), results_of(whole, "squares_for")
+def test_many_pairs_start_in_float32_on_narrow_rows_too_and_share_nothing(classes, starts_in_float32, C, results_of):
+    found, shared = results_of(whole, "float32_solve_for"), results_of(whole, "squares_for")
     assert fit(SVC(C=C), *blobs(140 * classes, 4, 1.5, classes), kernels.Gaussian(0.3)) == "optimal"
-    assert any(found) == is_drafted and not shared
+    assert any(found) == starts_in_float32 and not shared
 
 
 @pytest.mark.parametrize(
@@ -77,19 +77,19 @@ def test_no_result_depends_on_the_threads():
     assert_array_equal(one.dual_coef_, two.dual_coef_)
 
 
-def test_float64_takes_in_the_variables_that_a_poor_draft_left_out(monkeypatch):
-    monkeypatch.setattr(drafts, "_ROUGH_TOL", 1.5)
-    monkeypatch.setattr(drafts, "_CLEARANCE", -0.5)
+def test_float64_takes_in_the_variables_that_a_poor_float32_solve_left_out(monkeypatch):
+    monkeypatch.setattr(float32_solves, "_ROUGH_TOL", 1.5)
+    monkeypatch.setattr(float32_solves, "_CLEARANCE", -0.5)
     assert fit(SVC(C=10, tol=1e-8), *blobs(600, WIDTH, 3.0)) == "optimal"
 
 
-def test_a_draft_that_runs_out_of_work_hands_over(monkeypatch, spy):
+def test_a_float32_solve_that_runs_out_of_work_hands_over(monkeypatch, spy):
     monkeypatch.setattr(costs, "LONGEST_CALL", 1e5)
     turns = spy(Decomposition, "_turn")
     assert fit(SVC(C=10), *blobs(3000, WIDTH, 3.0)) == "optimal" and turns
 
 
 @pytest.mark.parametrize("steps", [1, 30, 300])
-def test_a_cut_draft_has_a_true_gap(steps):
+def test_a_cut_float32_solve_has_a_true_gap(steps):
     model = SVC(C=10, max_iter=steps)
     assert fit(model, *blobs(600, WIDTH, 3.0)) == "unfinished" and model.n_iter_[0] <= steps

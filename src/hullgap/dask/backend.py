@@ -6,14 +6,14 @@ import numpy as np
 
 from hullgap import costs
 from hullgap.arrays import EPSILON, Floats, Ints
-from hullgap.dask.crew import Crew
-from hullgap.dask.messages import Change, Parcel, Reply, Request, Tally
+from hullgap.dask.actor_pool import ActorPool
+from hullgap.dask.messages import Change, Reply, Request, Tally, VariablesMessage
 from hullgap.matrices.formula import cpu_matrix
 from hullgap.matrices.transform import RowTransform
 from hullgap.native.rounds import select_violators
 from hullgap.native.smo import StopRule
 from hullgap.solvers.dual.blocks.driver import CLEARANCE, block_size, needs_float64, unit_of
-from hullgap.solvers.dual.blocks.protocol import Survey
+from hullgap.solvers.dual.blocks.protocol import KktSummary
 from hullgap.solvers.dual.blocks.selection import (
     NEIGHBOUR_SHARE,
     ROUNDS_BETWEEN_SEARCHES,
@@ -37,16 +37,16 @@ class ClusterBackend:
     ``dual`` maps the id of each variable that is not zero to its value. It outlives the holders.
     """
 
-    def __init__(self, crew: Crew, transform: RowTransform, problem: Problem, settings: Settings) -> None:
-        self._crew = crew
+    def __init__(self, actors: ActorPool, transform: RowTransform, problem: Problem, settings: Settings) -> None:
+        self._actors = actors
         self._transform = transform
         self._problem = problem
         self._settings = settings
         self._block_size = block_size(settings)
         self._groups = len(problem.totals)
-        self._noise = max(facts.noise for facts in crew.facts)
-        self._float32_noise = max(facts.float32_noise for facts in crew.facts)
-        self._typical_scale = max(facts.typical_scale for facts in crew.facts)
+        self._noise = max(facts.noise for facts in actors.facts)
+        self._float32_noise = max(facts.float32_noise for facts in actors.facts)
+        self._typical_scale = max(facts.typical_scale for facts in actors.facts)
         self._rounds_to_search = 0
         self.dual: dict[int, float] = {}
         self.steps = 0
@@ -63,22 +63,22 @@ class ClusterBackend:
     def begin(self, w: Floats | None = None) -> None:
         """Give the holders the variables, and the gradient of those or of an explicit ``w``."""
         ids, dual = self.listed()
-        self._survey = Survey(np.full(self._groups, np.inf), np.full(self._groups, -np.inf), 0, 0, 0.0)
+        self._summary = KktSummary(np.full(self._groups, np.inf), np.full(self._groups, -np.inf), 0, 0, 0.0)
         if w is not None:
-            self._take_in(self._crew.ask("under_plane", ids, dual, w, self._request()))
+            self._take_in(self._actors.ask("under_plane", ids, dual, w, self._request()))
             return
         error = 0.0 if self.in_float64 else self._float32_noise * self._typical_scale * float(np.linalg.norm(dual))
         self.in_float64 |= needs_float64(error, self._problem, self._settings)
-        support = Change.joined(self._crew.ask("load", ids, dual, self.in_float64))
-        self._take_in(self._crew.ask("advance", support, _NO_ROWS, np.zeros(0), self._request()))
+        support = Change.joined(self._actors.ask("load", ids, dual, self.in_float64))
+        self._take_in(self._actors.ask("advance", support, _NO_ROWS, np.zeros(0), self._request()))
 
-    def survey(self) -> Survey:
-        return self._survey
+    def summary(self) -> KktSummary:
+        return self._summary
 
-    def improve(self, goal: float, max_steps: int) -> Survey:
+    def improve(self, goal: float, max_steps: int) -> KktSummary:
         places = self._next_block()
         block = self._violators.variables.take(places)
-        dual = self._solve_block(places, block_rule(goal, max_steps, len(places) == self._survey.active))
+        dual = self._solve_block(places, block_rule(goal, max_steps, len(places) == self._summary.active))
 
         step = dual - self._violators.dual[places]
         changed = np.flatnonzero(step)
@@ -97,10 +97,10 @@ class ClusterBackend:
         else:
             carried = carried_over(block.lower, dual, block.upper, self._block_size, self.steps)
             request = self._request(block.rows[carried])
-        self._take_in(self._crew.ask("advance", change, block.rows[changed], dual[changed], request))
+        self._take_in(self._actors.ask("advance", change, block.rows[changed], dual[changed], request))
         if searches:
             self._rounds_to_search = 0 if len(self._chosen) else ROUNDS_BETWEEN_SEARCHES
-        return self._survey
+        return self._summary
 
     def _solve_block(self, places: Ints, rule: StopRule) -> Floats:
         """Return the new variables of those violators."""
@@ -114,30 +114,30 @@ class ClusterBackend:
         self.work += steps * len(places) * costs.STEP_WORK + costs.CLUSTER_ROUND_WORK
         return dual
 
-    def shrink(self) -> Survey:
-        return self._take_in(self._crew.ask("shrink", self._request()))
+    def shrink(self) -> KktSummary:
+        return self._take_in(self._actors.ask("shrink", self._request()))
 
-    def restore(self) -> Survey:
-        change = Change.joined(self._crew.ask("change_since_shrink"))
-        return self._take_in(self._crew.ask("restore", change, self._request()))
+    def restore(self) -> KktSummary:
+        change = Change.joined(self._actors.ask("change_since_shrink"))
+        return self._take_in(self._actors.ask("restore", change, self._request()))
 
-    def refresh(self, clearance: float) -> tuple[Survey, bool]:
-        supports, moves = zip(*self._crew.ask("support", self._mass), strict=True)
-        answers = self._crew.ask("refresh", Change.joined(supports), sum(moves), clearance, self._request())
+    def refresh(self, clearance: float) -> tuple[KktSummary, bool]:
+        supports, moves = zip(*self._actors.ask("support", self._mass), strict=True)
+        answers = self._actors.ask("refresh", Change.joined(supports), sum(moves), clearance, self._request())
         self.in_float64 = True
         return self._take_in([reply for reply, _ in answers]), any(recomputed for _, recomputed in answers)
 
-    def resume(self) -> Survey:
+    def resume(self) -> KktSummary:
         self.in_float64 = False
-        return self._take_in(self._crew.ask("resume", self._request()))
+        return self._take_in(self._actors.ask("resume", self._request()))
 
     def refresh_work(self) -> float:
         return _REFRESH_SHARE * self.work
 
     def snapshot(self) -> Snapshot:
         """Return the state, with a few stand-ins for the rows that are well clear of the margin."""
-        survey = self._survey
-        clearance = max(CLEARANCE * unit_of(self._problem, survey), 2 * survey.violation)
+        summary = self._summary
+        clearance = max(CLEARANCE * unit_of(self._problem, summary), 2 * summary.violation)
         near = self._near(clearance if self.in_float64 else -math.inf, None)
         noise = 2 * EPSILON * self._mass * near.scales
         error = near.error if self.in_float64 else None
@@ -148,20 +148,22 @@ class ClusterBackend:
         snapshot = self.snapshot()
         return snapshot._replace(noise=snapshot.noise * (np.linalg.norm(w) / (self._mass or 1.0)))
 
-    def gathered(self) -> Parcel:
+    def gathered(self) -> VariablesMessage:
         """Return the support vectors, and about as many of the rows nearest to joining them, with their coordinates."""
-        return self._near(math.inf, self._block_size + len(self.dual) // len(self._crew))
+        return self._near(math.inf, self._block_size + len(self.dual) // len(self._actors))
 
-    def _near(self, clearance: float, most: int | None) -> Parcel:
-        return Parcel.joined(self._crew.ask("near", self._survey.highest, self._survey.lowest, clearance, most))
+    def _near(self, clearance: float, most: int | None) -> VariablesMessage:
+        return VariablesMessage.joined(
+            self._actors.ask("near", self._summary.highest, self._summary.lowest, clearance, most)
+        )
 
     def _request(self, carried: Ints = _NO_ROWS, seeds: Change | None = None) -> Request:
         """Ask each holder for twice its share of the worst violators, since they are not spread evenly."""
-        holders = len(self._crew)
+        actor_count = len(self._actors)
         near = int(NEIGHBOUR_SHARE * self._block_size) if seeds else 0
         fresh = self._block_size - len(carried) - near
-        size = min(2 * fresh // holders + _SPARE_VIOLATORS, fresh)
-        return Request(size, carried, seeds, near // holders, self._survey.highest, self._survey.lowest)
+        size = min(2 * fresh // actor_count + _SPARE_VIOLATORS, fresh)
+        return Request(size, carried, seeds, near // actor_count, self._summary.highest, self._summary.lowest)
 
     def _seeds(self, solved: Ints) -> Change:
         """Return the worst violators that are known before this round's answer: those that its block left out."""
@@ -173,18 +175,18 @@ class ClusterBackend:
         seeds = seeds_of(rising, falling)
         return Change(X[seeds], np.ones(len(seeds)))
 
-    def _take_in(self, replies: list[Reply]) -> Survey:
+    def _take_in(self, replies: list[Reply]) -> KktSummary:
         highest, lowest, tallies, violators, chosen = zip(*replies, strict=True)
         total = Tally._make(np.sum(tallies, axis=0).tolist())
         self._free, self._mass = total.free, total.mass
         self.work += total.work
-        self._violators = Parcel.joined(violators)
+        self._violators = VariablesMessage.joined(violators)
         self._chosen = np.concatenate(chosen)
 
         error = drift(np.array([total.mass, total.squares]), self.in_float64, self._noise, self._float32_noise)
         extremes = np.max(highest, axis=0), np.min(lowest, axis=0)
-        self._survey = Survey(*extremes, int(total.active), int(total.unsettled), error)
-        return self._survey
+        self._summary = KktSummary(*extremes, int(total.active), int(total.unsettled), error)
+        return self._summary
 
     def _next_block(self) -> Ints:
         """Return the places, among the violators that the holders sent, of the next block's variables."""

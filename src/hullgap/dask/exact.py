@@ -10,8 +10,8 @@ import numpy as np
 
 from hullgap.arrays import Floats, Ints, Matrix, stacked
 from hullgap.caching import cached_property
-from hullgap.dask.census import Census
-from hullgap.dask.crew import Crew
+from hullgap.dask.actor_pool import ActorPool
+from hullgap.dask.data_stats import DataStats
 from hullgap.dask.inputs import ClusterInputs, HeldSample
 from hullgap.dask.machine import MachineSolver
 from hullgap.dask.messages import Plan
@@ -42,9 +42,9 @@ class ClusterExactTrainer(ExactTrainer):
             raise OptionError("A regression with C=inf is not offered on a cluster. Use a finite C.")
 
     def prepare(self, task: Task, inputs: Any, settings: Settings) -> ExactRows:
-        census = inputs.census_for(task)
-        task.require_feasible(census.as_rows())
-        return _WorkerRows(inputs, census, self.kernel, settings.device)
+        stats = inputs.stats_for(task)
+        task.require_feasible(stats.as_rows())
+        return _WorkerRows(inputs, stats, self.kernel, settings.device)
 
 
 class _Collected(NamedTuple):
@@ -66,14 +66,14 @@ class _Collected(NamedTuple):
 class _WorkerRows:
     """Rows that the workers hold, and the kernel on them."""
 
-    def __init__(self, inputs: ClusterInputs, census: Census, kernel: KernelOptions, device: str) -> None:
-        self.inputs, self.space = inputs, census.kernel_of(kernel)
-        self._transform = RowTransform.around(self.space, census.sample.X, census.row_count)
-        self.matrix = cpu_matrix(self.space, census.sample.X, self._transform)  # which knows the kernel's shift
+    def __init__(self, inputs: ClusterInputs, stats: DataStats, kernel: KernelOptions, device: str) -> None:
+        self.inputs, self.space = inputs, stats.kernel_of(kernel)
+        self._transform = RowTransform.around(self.space, stats.sample.X, stats.row_count)
+        self.matrix = cpu_matrix(self.space, stats.sample.X, self._transform)  # which knows the kernel's shift
         threads = None if inputs.threads == -1 else inputs.threads
-        device = census.device_for(device, census.row_count**2)
-        self._plan = Plan(self._transform, census.classes.factors, device, threads)
-        self._hold(census)
+        device = stats.device_for(device, stats.row_count**2)
+        self._plan = Plan(self._transform, stats.classes.factors, device, threads)
+        self._hold(stats)
 
     def solve_pairs(self, task: Softness, settings: Settings, start: _Collected | None) -> Machines:
         """The pairs are solved one after another."""
@@ -124,30 +124,30 @@ class _WorkerRows:
     @contextmanager
     def reweighted(self, shares: Floats) -> Iterator["_WorkerRows"]:
         with self.inputs.tasks.scope():
-            census = self.inputs.fold_census(self.rows.census, self._held_sample, shares)
+            stats = self.inputs.fold_stats(self.rows.stats, self._held_sample, shares)
             fold = copy.copy(self)
-            fold._hold(census)
+            fold._hold(stats)
             yield fold
 
     @cached_property
     def _held_sample(self) -> HeldSample:
-        return self.inputs.held_sample(self.rows.census, self.space)
+        return self.inputs.held_sample(self.rows.stats, self.space)
 
-    def _hold(self, census: Census) -> None:
-        self.rows = census.as_rows()
-        sizes = [summary.row_count for summary in census.summaries]
-        self._crew = Crew(self.inputs.tasks, self._plan, census.parts, sizes)
+    def _hold(self, stats: DataStats) -> None:
+        self.rows = stats.as_rows()
+        sizes = [summary.row_count for summary in stats.summaries]
+        self._actors = ActorPool(self.inputs.tasks, self._plan, stats.parts, sizes)
 
     def _solved(
         self, posing: DualPosing, settings: Settings, start: tuple[Ints, Floats] | None
     ) -> tuple[Solution, Ints, Floats]:
         """Return a machine's solution, and the ids and values of its variables that are not zero."""
         on_driver = replace(settings, device="cpu")
-        solver = MachineSolver(self._crew, self._transform, self.rows.shape[1], posing, on_driver, start)
-        return self._crew.retrying(solver.solve), *solver.backend.listed()
+        solver = MachineSolver(self._actors, self._transform, self.rows.shape[1], posing, on_driver, start)
+        return self._actors.retrying(solver.solve), *solver.backend.listed()
 
     def _collected(self, ids: Ints, lines: Ints, dual: Floats, unit_caps: Floats) -> _Collected:
-        answers = self._crew.retrying(lambda: self._crew.ask("support_vectors", ids, lines, dual, unit_caps))
+        answers = self._actors.retrying(lambda: self._actors.ask("support_vectors", ids, lines, dual, unit_caps))
         *columns, vectors = zip(*answers, strict=True)
         positions, labels, dual_coef = map(np.concatenate, columns)
         order = np.lexsort((positions, labels))

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hullgap.arrays import Array, Floats, Ints, Matrix
-from hullgap.dask.census import Census, joined, sampled, sampling_rates, take_census
+from hullgap.dask.data_stats import DataStats, compute_stats, joined, sampled, sampling_rates
 from hullgap.dask.partitions import Part, PartitionedData
 from hullgap.dask.tasks import Tasks, task
 from hullgap.kernels import Kernel
@@ -38,31 +38,31 @@ class ClusterInputs(Inputs):
     threads: int | None  # of each worker
     is_exact: bool  # if so, the workers hold the rows, and the driver needs only a small sample
 
-    def census_for(self, what: Task) -> Census:
-        return self._census(self.table, isinstance(what, Classes), getattr(what, "class_weight", None))
+    def stats_for(self, what: Task) -> DataStats:
+        return self._stats(self.table, isinstance(what, Classes), getattr(what, "class_weight", None))
 
-    def held_sample(self, census: Census, kernel: Kernel) -> "HeldSample":
-        rates = sampling_rates(census.classes.counts, self._start_size)
-        sample = joined(self.tasks.computed([task(partial(sampled, rates), part) for part in census.parts]))
-        rows = MergedRows.of(census.rows_of(sample), kernel)
+    def held_sample(self, stats: DataStats, kernel: Kernel) -> "HeldSample":
+        rates = sampling_rates(stats.classes.counts, self._start_size)
+        sample = joined(self.tasks.computed([task(partial(sampled, rates), part) for part in stats.parts]))
+        rows = MergedRows.of(stats.rows_of(sample), kernel)
         return HeldSample(HeldRows(rows, rates.max() / rates), _keys(rows.full_rows, rows.labels))
 
-    def fold_census(self, census: Census, sample: "HeldSample", shares: Floats) -> Census:
+    def fold_stats(self, stats: DataStats, sample: "HeldSample", shares: Floats) -> DataStats:
         """Return the census of a fold in which the sample's rows keep those shares of their weights."""
         order = np.argsort(sample.keys)
         reweight = partial(_reweighted, sample.keys[order], shares[order])
-        table = self.table._replace(parts=[task(reweight, part) for part in census.parts])
-        return self._census(table, True, dict(enumerate(census.classes.factors.tolist())))
+        table = self.table._replace(parts=[task(reweight, part) for part in stats.parts])
+        return self._stats(table, True, dict(enumerate(stats.classes.factors.tolist())))
 
     @property
     def _start_size(self) -> int:
         return min(START_ROWS, int(_START_BYTES * self.table.shape[0] / max(self.table.bytes, 1)) + 1)
 
-    def _census(self, table: PartitionedData, has_classes: bool, class_weight: Any) -> Census:
+    def _stats(self, table: PartitionedData, has_classes: bool, class_weight: Any) -> DataStats:
         size = SAMPLE_ROWS if self.is_exact else self._start_size
-        census = take_census(self.tasks, table, has_classes, class_weight, size)
+        stats = compute_stats(self.tasks, table, has_classes, class_weight, size)
         is_held = self.is_exact or table.bytes <= _HELD_SHARE * self.tasks.memory()
-        return census._replace(parts=self.tasks.held(census.parts)) if is_held else census
+        return stats._replace(parts=self.tasks.held(stats.parts)) if is_held else stats
 
 
 class HeldSample(NamedTuple):

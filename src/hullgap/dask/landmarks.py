@@ -11,7 +11,7 @@ import numpy as np
 from hullgap.arrays import Floats
 from hullgap.caching import cached_property
 from hullgap.dask import primal
-from hullgap.dask.census import Census, class_places
+from hullgap.dask.data_stats import DataStats, class_places
 from hullgap.dask.inputs import ClusterInputs, HeldSample
 from hullgap.dask.partitions import Part
 from hullgap.dask.tasks import combined, task
@@ -32,16 +32,16 @@ from hullgap.training.tasks.base import LossPosing
 @dataclass(frozen=True)
 class ClusterLandmarkTrainer(LandmarkTrainer):
     def prepare(self, task: Any, inputs: Any, settings: Settings) -> LandmarkRows:
-        census = inputs.census_for(task)
-        return _ClusterRows(inputs, census, census.kernel_of(self.kernel))
+        stats = inputs.stats_for(task)
+        return _ClusterRows(inputs, stats, stats.kernel_of(self.kernel))
 
 
 class _ClusterRows(LandmarkRows):
     inputs: ClusterInputs
 
-    def __init__(self, inputs: ClusterInputs, census: Census, kernel: Kernel) -> None:
-        super().__init__(inputs, census.as_rows(), kernel)
-        self._census = census
+    def __init__(self, inputs: ClusterInputs, stats: DataStats, kernel: Kernel) -> None:
+        super().__init__(inputs, stats.as_rows(), kernel)
+        self._stats = stats
 
     @property
     def may_be_exact(self) -> bool:
@@ -49,18 +49,18 @@ class _ClusterRows(LandmarkRows):
 
     @cached_property
     def held_sample(self) -> HeldSample:
-        return self.inputs.held_sample(self._census, self.kernel)
+        return self.inputs.held_sample(self._stats, self.kernel)
 
     def held_rows(self) -> HeldRows:
         return self.held_sample.held
 
     def _pool(self, seed: int, size: int) -> Pool:
-        pools = [task(_pool_of, part, seed, size) for part in self._census.parts]
+        pools = [task(_pool_of, part, seed, size) for part in self._stats.parts]
         pool: Pool = self.inputs.tasks.computed([combined(partial(Pool.joined, size=size), pools)])[0]
         return pool
 
     def _new_solver(self, landmarks: Landmarks) -> "_Solver":
-        return _Solver(landmarks, self, self._census)
+        return _Solver(landmarks, self, self._stats)
 
 
 class _Solver(NamedTuple):
@@ -68,22 +68,22 @@ class _Solver(NamedTuple):
 
     landmarks: Landmarks
     prepared: _ClusterRows
-    census: Census
+    stats: DataStats
 
     def solve_each(self, posings: Sequence[LossPosing], settings: Settings) -> list[LinearSolution]:
-        landmarks, census, tasks = self.landmarks, self.census, self.prepared.inputs.tasks
-        device = census.device_for(settings.device, values_of_a_fit(census.row_count, landmarks))
+        landmarks, stats, tasks = self.landmarks, self.stats, self.prepared.inputs.tasks
+        device = stats.device_for(settings.device, values_of_a_fit(stats.row_count, landmarks))
         settings = replace(settings, device="cpu")  # the workers' GPUs say nothing of this machine's
-        sample = _span_rows(landmarks, census.classes.factors, census.sample)
-        starts = SpanSolver(landmarks, sample).solve_each(posings, primal.for_sample(census, settings))
-        if census.is_whole:
+        sample = _span_rows(landmarks, stats.classes.factors, stats.sample)
+        starts = SpanSolver(landmarks, sample).solve_each(posings, primal.for_sample(stats, settings))
+        if stats.is_whole:
             return starts
         shared_landmarks = tasks.shared(landmarks)
 
         def descend(posing: LossPosing, may_round: bool, start: LinearSolution, width: float) -> LinearSolution:
             pose_on = self._posing_on_parts(posing, may_round, settings)
             remote_pose = task(partial(pose_on, device), shared_landmarks)
-            return primal.descend(tasks, census, pose_on("cpu", landmarks), remote_pose, True, start, settings, width)
+            return primal.descend(tasks, stats, pose_on("cpu", landmarks), remote_pose, True, start, settings, width)
 
         solutions = []
         for posing, start in zip(posings, starts, strict=True):
@@ -95,7 +95,7 @@ class _Solver(NamedTuple):
 
     def count_rows(self, posing: LossPosing, weights: Floats, test: Any, settings: Settings) -> int:
         pose = self._posing_on_parts(posing, False, settings)("cpu", self.landmarks)
-        return primal.count_rows(self.prepared.inputs.tasks, self.census, pose, weights, test)
+        return primal.count_rows(self.prepared.inputs.tasks, self.stats, pose, weights, test)
 
     def held_on_span(self) -> SpanRows:
         return SpanRows.of_merged(self.landmarks.span, self.prepared.held_rows().rows)
@@ -104,12 +104,12 @@ class _Solver(NamedTuple):
     def reweighted(self, shares: Floats) -> Iterator["_Solver"]:
         inputs = self.prepared.inputs
         with inputs.tasks.scope():
-            yield self._replace(census=inputs.fold_census(self.census, self.prepared.held_sample, shares))
+            yield self._replace(stats=inputs.fold_stats(self.stats, self.prepared.held_sample, shares))
 
     def _posing_on_parts(self, posing: LossPosing, may_round: bool, settings: Settings) -> Callable[..., "_OnSpan"]:
         """Return the function that takes a device and the landmarks, which are sent apart since they are large."""
         threads = self.prepared.inputs.threads or 1
-        return partial(_OnSpan, posing, may_round, self.census.classes.factors, threads, settings.memory)
+        return partial(_OnSpan, posing, may_round, self.stats.classes.factors, threads, settings.memory)
 
 
 # What the tasks run

@@ -11,7 +11,7 @@ import numpy as np
 from hullgap.arrays import Floats
 from hullgap.columns import Columns
 from hullgap.dask import primal
-from hullgap.dask.census import SampledRows
+from hullgap.dask.data_stats import SampledRows
 from hullgap.dask.inputs import ClusterInputs
 from hullgap.dask.partitions import Part
 from hullgap.dask.summed import Pose
@@ -42,24 +42,24 @@ class _Prepared(NamedTuple):
 
     @property
     def linear_rows(self) -> LinearRows:
-        return _linear_rows(self.given.class_weight, self.rows.census.sample)
+        return _linear_rows(self.given.class_weight, self.rows.stats.sample)
 
 
 @dataclass(frozen=True)
 class ClusterLinearTrainer(LinearTrainer):
     def prepare(self, task: Task, inputs: Any, settings: Settings) -> Any:
-        return _Prepared(inputs, inputs.census_for(task).as_rows())
+        return _Prepared(inputs, inputs.stats_for(task).as_rows())
 
     def _solve_all(
         self, task: Task, prepared: _Prepared, preferences: Preferences, settings: Settings, start_of: StartOf | None
     ) -> list[LinearSolution]:
-        census, sample = prepared.rows.census, prepared.linear_rows
-        if census.is_whole:
+        stats, sample = prepared.rows.stats, prepared.linear_rows
+        if stats.is_whole:
             return self.solve_rows(task, sample, preferences, settings, start_of)
         posings = task.linear_machines(sample.y, sample.class_weight, self.is_joint)
         starts, width = _warm_starts(self, posings, sample, start_of), WARM_WIDTH
         if starts is None:
-            starts = self.solve_rows(task, sample, preferences, primal.for_sample(census, settings), None)
+            starts = self.solve_rows(task, sample, preferences, primal.for_sample(stats, settings), None)
             width = primal.SAMPLED_WIDTH
         solutions = []
         for posing, start in zip(posings, starts, strict=True):
@@ -95,16 +95,16 @@ class _Solver(NamedTuple):
     width: float
 
     def solve_each(self, posings: Sequence[LossPosing], settings: Settings) -> list[LinearSolution]:
-        tasks, census = self.prepared.inputs.tasks, self.prepared.rows.census
+        tasks, stats = self.prepared.inputs.tasks, self.prepared.rows.stats
         has_hessian = len(self.start.point.weights) <= MAX_HESSIAN_ORDER
         return [
-            primal.descend(tasks, census, pose, tasks.shared(pose), has_hessian, self.start, settings, self.width)
+            primal.descend(tasks, stats, pose, tasks.shared(pose), has_hessian, self.start, settings, self.width)
             for pose in map(self._pose, posings)
         ]
 
     def count_rows(self, posing: LossPosing, weights: Floats, test: Any, settings: Settings) -> int:
-        tasks, census = self.prepared.inputs.tasks, self.prepared.rows.census
-        return primal.count_rows(tasks, census, self._pose(posing), weights, test)
+        tasks, stats = self.prepared.inputs.tasks, self.prepared.rows.stats
+        return primal.count_rows(tasks, stats, self._pose(posing), weights, test)
 
     def _pose(self, posing: LossPosing) -> Pose:
         threads = self.prepared.inputs.threads or 1

@@ -48,7 +48,7 @@ class Change(NamedTuple):
         return cls(stacked(rows), np.concatenate(coefficients))
 
 
-class Parcel(NamedTuple):
+class VariablesMessage(NamedTuple):
     """Some variables' state. ``variables.rows`` holds their ids, and ``X`` is None if it was not asked for."""
 
     variables: Variables
@@ -59,8 +59,8 @@ class Parcel(NamedTuple):
     X: Matrix | None
 
     @classmethod
-    def joined(cls, parcels: Sequence["Parcel"]) -> "Parcel":
-        variables, *figures, rows = zip(*parcels, strict=True)
+    def joined(cls, messages: Sequence["VariablesMessage"]) -> "VariablesMessage":
+        variables, *figures, rows = zip(*messages, strict=True)
         columns = Variables(*map(np.concatenate, zip(*variables, strict=True)))
         X = None if rows[0] is None else stacked(rows)
         dual, gradient, error, scales = map(np.concatenate, figures)
@@ -98,5 +98,5 @@ class Reply(NamedTuple):
     highest: Floats
     lowest: Floats
     tally: Tally
-    violators: Parcel
+    violators: VariablesMessage
     chosen: Ints  # the ids of those that the block must have

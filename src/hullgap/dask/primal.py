@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from hullgap.arrays import Floats
-from hullgap.dask.census import Census
+from hullgap.dask.data_stats import DataStats
 from hullgap.dask.partitions import Part
 from hullgap.dask.summed import Pose, SummedProblem
 from hullgap.dask.tasks import Tasks, combined, task
@@ -24,16 +24,16 @@ SAMPLED_WIDTH = 1 / 4  # of the first smoothing, in units, after a start from th
 _ROUGH_GAP = 1e-2
 
 
-def for_sample(census: Census, settings: Settings) -> Settings:
+def for_sample(stats: DataStats, settings: Settings) -> Settings:
     """Return the settings of the driver's solve, which is rough unless its sample is all the rows."""
-    if census.is_whole:
+    if stats.is_whole:
         return settings
     return replace(settings, tol=max(settings.tol, _ROUGH_GAP), watch=None, max_steps=settings.max_steps // 2)
 
 
 def descend(
     tasks: Tasks,
-    census: Census,
+    stats: DataStats,
     pose: Pose,
     remote_pose: Any,
     has_hessian: bool,
@@ -42,8 +42,8 @@ def descend(
     width: float,
 ) -> LinearSolution:
     """Solve for all the rows. If the time is up before a pass has judged any weights, the start's stand."""
-    sample = pose(census.sample, lambda problem: problem)
-    problem = SummedProblem(tasks, census.parts, remote_pose, sample, has_hessian, settings.deadline)
+    sample = pose(stats.sample, lambda problem: problem)
+    problem = SummedProblem(tasks, stats.parts, remote_pose, sample, has_hessian, settings.deadline)
     weights = start.point.weights
     solution = start._replace(gap=1.0, status=Status.OUT_OF_TIME)
     with np.errstate(all="ignore"), single_threaded_blas(), suppress(OutOfTime):
@@ -59,10 +59,10 @@ def descend(
     return solution
 
 
-def count_rows(tasks: Tasks, census: Census, pose: Pose, weights: Floats, test: Any) -> int:
+def count_rows(tasks: Tasks, stats: DataStats, pose: Pose, weights: Floats, test: Any) -> int:
     """Return how many of all the rows pass ``test(targets, residuals)`` under those weights."""
     count_in, shared_pose = partial(_count_in, test, weights), tasks.shared(pose)
-    return int(tasks.computed([combined(sum, [task(count_in, shared_pose, part) for part in census.parts])])[0])
+    return int(tasks.computed([combined(sum, [task(count_in, shared_pose, part) for part in stats.parts])])[0])
 
 
 def _count_in(test: Any, weights: Floats, pose: Pose, part: Part) -> int:

@@ -153,9 +153,9 @@ class Tasks:
         """Return each worker's threads, by its address."""
         return {address: worker["nthreads"] for address, worker in self._working().items()}
 
-    def lives(self) -> dict[str, str]:
+    def process_ids(self) -> dict[str, str]:
         """Return an id for each worker's process, by its address. A restart may keep the address, but not the id."""
-        return dict(self.client.run_on_scheduler(_lives))
+        return dict(self.client.run_on_scheduler(_process_ids))
 
     def memory(self) -> float:
         """Return the sum of the workers' memory limits, in bytes."""
@@ -216,9 +216,9 @@ def _paused(workers: dict[str, Any]) -> list[str]:
 
 def _waits_for_the_paused(dask_scheduler: Any) -> bool:
     """Return whether only paused workers have tasks, and run none. Dask does not hand those to the others."""
-    holders = [worker for worker in dask_scheduler.workers.values() if worker.processing]
-    return bool(holders) and all(worker.status.name == "paused" and not worker.executing for worker in holders)
+    busy = [worker for worker in dask_scheduler.workers.values() if worker.processing]
+    return bool(busy) and all(worker.status.name == "paused" and not worker.executing for worker in busy)
 
 
-def _lives(dask_scheduler: Any) -> dict[str, str]:
+def _process_ids(dask_scheduler: Any) -> dict[str, str]:
     return {address: worker.server_id for address, worker in dask_scheduler.workers.items()}

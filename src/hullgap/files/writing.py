@@ -60,23 +60,23 @@ def replacing(path: AnyPath) -> Iterator[IO[bytes]]:
             file.write(content.getbuffer())
         return
     target = Path(os.path.realpath(path))
-    draft = target.with_name(f".hullgap-{secrets.token_hex(6)}.tmp")
+    temporary = target.with_name(f".hullgap-{secrets.token_hex(6)}.tmp")
     try:
         with _failure_named(path):
-            with open(draft, "xb") as file:
+            with open(temporary, "xb") as file:
                 yield file
                 file.flush()
                 os.fsync(file.fileno())
             if target.exists():
-                draft.chmod(stat.S_IMODE(target.stat().st_mode))
-            draft.replace(target)
+                temporary.chmod(stat.S_IMODE(target.stat().st_mode))
+            temporary.replace(target)
     finally:
-        draft.unlink(missing_ok=True)
+        temporary.unlink(missing_ok=True)
 
 
 @contextmanager
 def _failure_named(path: AnyPath) -> Iterator[None]:
-    """Put ``path`` on any `OSError`, which would otherwise name a draft, or no file at all."""
+    """Put ``path`` on any `OSError`, which would otherwise name a temporary file, or no file at all."""
     try:
         yield
     except OSError as error:

@@ -76,8 +76,8 @@ CStopRule = _structure(
     needs_most_rows=_INDEX,
     **_all(_NUMBER, "step_base_work step_work value_work"),
 )
-CDraft = _structure(
-    "CDraft",
+CFloat32Solve = _structure(
+    "CFloat32Solve",
     matrix=CMatrix,
     rule=CStopRule,
     clearance=_NUMBER,
@@ -92,7 +92,7 @@ CActiveSet = _structure(
     nearness=CNearness,
     **_all(_POINTER, "dual gradient rising falling highest lowest panels anchor error_factors term_sizes"),
 )
-CSurveyCounts = _structure("CSurveyCounts", **_all(_INDEX, "unsettled free"))
+CSummaryCounts = _structure("CSummaryCounts", **_all(_INDEX, "unsettled free"))
 CBlock = _structure("CBlock", places=_POINTER, count=_INDEX, capacity=_INDEX, depth=_NUMBER, turn=_INDEX)
 CSides = _structure("CSides", rising=_POINTER, falling=_POINTER, groups=_INDEX, count=_INDEX)
 CSeeds = _structure("CSeeds", rows=CRows, members=_POINTER, nearness=CNearness)
@@ -125,14 +125,14 @@ _ARGUMENTS: dict[str, list[Any]] = {
     "kernel_values": [CRows, _POINTER, _INDEX, CRows, _POINTER, _INDEX, _INDEX, _POINTER],
     "split_into_cells": [CRowData, _POINTER, CBoxes],
     "mark_near_cells": [CBoxes, CBoxes, _INDEX, _NUMBER, _INDEX, _POINTER],
-    "solve_each": [CMatrix, CDraft, CBatch, _POINTER, _INDEX, CStopRule, _INDEX, _NUMBER, CBatchState, _POINTER],
+    "solve_each": [CMatrix, CFloat32Solve, CBatch, _POINTER, _INDEX, CStopRule, _INDEX, _NUMBER, CBatchState, _POINTER],
     "store_square": [CRows, _POINTER, _INDEX, _INDEX, _INDEX, _POINTER],
     "solve_block": [CMatrix, CVariables, _POINTER, CStopRule, _INDEX, _POINTER, CRoundReport],
     "pack_active": [CRows, CActiveSet, _INDEX],
-    "survey": [CActiveSet, CSurveyCounts],
+    "summarise": [CActiveSet, CSummaryCounts],
     "select_violators": [CSides, CBlock],
     "select_neighbours": [CSides, CRows, _POINTER, CSeeds, _INDEX, CBlock, CContrast],
-    "run_round": [CMatrix, CActiveSet, CStopRule, _INDEX, _INDEX, CBlock, CSurveyCounts, CRoundReport],
+    "run_round": [CMatrix, CActiveSet, CStopRule, _INDEX, _INDEX, CBlock, CSummaryCounts, CRoundReport],
     "sum_gap": [CBatch, *[_POINTER] * 5, _INDEX, _POINTER, _POINTER],
     "make_feasible": [CBatch, _POINTER, _POINTER],
     "count_moved_entries": [CRowData, _POINTER, _POINTER],

@@ -16,7 +16,7 @@ from hullgap.native.library import (
     CRoundReport,
     CSeeds,
     CSides,
-    CSurveyCounts,
+    CSummaryCounts,
     index_pointer,
     library,
     pointer,
@@ -111,16 +111,16 @@ class ActiveSet:
         self.variables, self.dual, self.gradient = variables, dual, gradient
         self.rising, self.falling = np.empty((2, group_count, len(dual)))
         self.highest, self.lowest = np.empty((2, group_count))
-        self.counts = CSurveyCounts()
+        self.counts = CSummaryCounts()
         state = [pointer(array, np.float64, len(variables.linear), is_written=True) for array in (dual, gradient)]
         results = [
             pointer(each, np.float64, *each.shape) for each in (self.rising, self.falling, self.highest, self.lowest)
         ]
         self.struct = CActiveSet(variables.struct(group_count), CDistinctRows(), CNearness(), *state, *results)
-        self.survey()
+        self.summarise()
 
-    def survey(self) -> None:
-        library().call("survey", self.struct, self.counts)
+    def summarise(self) -> None:
+        library().call("summarise", self.struct, self.counts)
 
 
 class Rounds:

@@ -7,7 +7,7 @@ import numpy as np
 
 from hullgap import costs
 from hullgap.arrays import Floats, Ints
-from hullgap.native.library import CBatch, CBatchState, CDraft, CStoredSquares, index_pointer, library, pointer
+from hullgap.native.library import CBatch, CBatchState, CFloat32Solve, CStoredSquares, index_pointer, library, pointer
 from hullgap.native.rows import TileRows
 from hullgap.native.smo import ErrorFactors, Smo, StopRule
 from hullgap.native.threads import Team
@@ -58,7 +58,7 @@ class StoredSquares:
         return len(stretch) * -(-len(stretch) // _LANES) * _LANES
 
 
-class Draft(NamedTuple):
+class Float32Solve(NamedTuple):
     """A rough solve in float32, after which float64 takes only the variables within ``clearance`` of violating."""
 
     smo: Smo
@@ -72,13 +72,13 @@ class Draft(NamedTuple):
         rows = self.smo.rows
         assert rows.data.is_float32
         factors = [pointer(array, np.float64, rows.count) for array in (self.unit_errors, self.errors.factors)]
-        draft = CDraft(
+        float32_solve = CFloat32Solve(
             self.smo.struct, self.smo.rule_struct(self.rule), self.clearance, *factors, self.errors.is_relative
         )
         if self.squares is not None:
             assert self.squares.rows is rows
-            draft.matrix.squares = self.squares.struct
-        return draft
+            float32_solve.matrix.squares = self.squares.struct
+        return float32_solve
 
 
 class Problems:
@@ -92,14 +92,14 @@ class Problems:
         per_variable = [pointer(array, np.float64, batch.size, is_written=True) for array in state[:-1]]
         self._state = CBatchState(*per_variable, pointer(state.steps, np.int64, batch.count, is_written=True))
 
-    def solve_some(self, chosen: Ints, rule: StopRule, draft: Draft | None, threads: int) -> Ints:
+    def solve_some(self, chosen: Ints, rule: StopRule, float32_solve: Float32Solve | None, threads: int) -> Ints:
         """Improve as many of the chosen problems as one call has time for, at least one, and return the others.
 
         Each is solved on one thread, or a single one on all.
         """
-        assert draft is None or draft.smo.rows.count == self._smo.rows.count
+        assert float32_solve is None or float32_solve.smo.rows.count == self._smo.rows.count
         was_solved = np.zeros(len(chosen), bool)
-        matrices = self._smo.struct, None if draft is None else draft.struct()
+        matrices = self._smo.struct, None if float32_solve is None else float32_solve.struct()
         problems = self._struct, index_pointer(chosen, self._count), len(chosen)
         limits = self._smo.rule_struct(rule), threads, threads * costs.LONGEST_CALL
         marks = pointer(was_solved, np.bool_, len(chosen))

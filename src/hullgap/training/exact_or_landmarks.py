@@ -73,8 +73,8 @@ class ExactOffer(NamedTuple):
         affordable = bisect(range(1, BUDGET + 1), min(work, in_time), key=self._landmark_work)
         landmarks = choose(max(affordable, _MIN_LANDMARKS))
         is_enough = landmarks.missed <= goal.missed and landmarks.missed_share <= goal.missed_share
-        is_exact_dear = work > min(_WORTH_OF_EXACTNESS * self._landmark_work(BUDGET), in_time)
-        return landmarks if (is_enough or is_exact_dear) and not landmarks.loses_columns else None
+        is_exact_expensive = work > min(_WORTH_OF_EXACTNESS * self._landmark_work(BUDGET), in_time)
+        return landmarks if (is_enough or is_exact_expensive) and not landmarks.loses_columns else None
 
     def _landmark_work(self, rank: int) -> float:
         value_work = self.matrix.value_work(float32=True)

@@ -51,11 +51,12 @@ int hullgap_mark_near_cells(const Boxes* targets, const Boxes* sources, Index is
     return guarded([&] { mark_near_cells(*targets, *sources, is_absolute, reach, threads, is_near); });
 }
 
-int hullgap_solve_each(const Matrix* matrix, const Draft* draft, const Batch* batch, const Index* chosen, Index count,
-                       const StopRule* rule, Index threads, double call_work, const BatchState* state,
+int hullgap_solve_each(const Matrix* matrix, const Float32Solve* float32_solve, const Batch* batch, const Index* chosen,
+                       Index count, const StopRule* rule, Index threads, double call_work, const BatchState* state,
                        bool* was_solved) {
-    return guarded(
-        [&] { solve_each(*matrix, draft, *batch, chosen, count, *rule, threads, call_work, *state, was_solved); });
+    return guarded([&] {
+        solve_each(*matrix, float32_solve, *batch, chosen, count, *rule, threads, call_work, *state, was_solved);
+    });
 }
 
 int hullgap_store_square(const Rows* rows, const Index* members, Index count, Index stride, Index threads, float* out) {
@@ -71,8 +72,8 @@ int hullgap_pack_active(const Rows* rows, const ActiveSet* active, Index threads
     return guarded([&] { pack_active(*rows, *active, threads); });
 }
 
-int hullgap_survey(const ActiveSet* active, SurveyCounts* counts) {
-    return guarded([&] { *counts = survey(*active); });
+int hullgap_summarise(const ActiveSet* active, SummaryCounts* counts) {
+    return guarded([&] { *counts = summarise(*active); });
 }
 
 int hullgap_select_violators(const Sides* sides, Block* block) {
@@ -85,7 +86,7 @@ int hullgap_select_neighbours(const Sides* sides, const Rows* rows, const Index*
 }
 
 int hullgap_run_round(const Matrix* matrix, const ActiveSet* active, const StopRule* rule, Index row_threads,
-                      Index threads, Block* block, SurveyCounts* counts, RoundReport* report) {
+                      Index threads, Block* block, SummaryCounts* counts, RoundReport* report) {
     return guarded([&] { *report = run_round(*matrix, *active, *rule, row_threads, threads, *block, *counts); });
 }
 

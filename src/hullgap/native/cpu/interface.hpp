@@ -128,7 +128,7 @@ struct StopRule {
 
 // A rough solve in float32, after which float64 takes only the variables within `clearance` of violating.
 // A gradient's error is at most its row's target factor times the sizes of its terms.
-struct Draft {
+struct Float32Solve {
     Matrix matrix;
     StopRule rule;
     double clearance;  // like the rule's tolerance, it may be relative
@@ -161,7 +161,7 @@ struct ActiveSet {
     double* term_sizes;           // what bounds each gradient's float32 error; null if that is the same for all
 };
 
-struct SurveyCounts {
+struct SummaryCounts {
     Index unsettled;
     Index free;
 };

@@ -156,7 +156,7 @@ RoundReport solve_block(const Matrix& matrix, const Variables& variables, const 
 }
 
 RoundReport run_round(const Matrix& matrix, const ActiveSet& active, const StopRule& rule, Index row_threads,
-                      Index threads, Block& block, SurveyCounts& counts) {
+                      Index threads, Block& block, SummaryCounts& counts) {
     if (block.depth > 0) sample_violators(active, block);
     select_violators({active.rising, active.falling, active.variables.group_count, active.variables.count}, block);
     Gathered own(active.variables, block.places, block.count, active.dual, active.gradient);
@@ -172,6 +172,6 @@ RoundReport run_round(const Matrix& matrix, const ActiveSet& active, const StopR
     } else {
         update_gradient<double>(rows, active, change, threads);
     }
-    counts = survey(active);
+    counts = summarise(active);
     return report;
 }

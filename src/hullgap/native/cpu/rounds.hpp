@@ -7,7 +7,7 @@
 void pack_active(const Rows& rows, const ActiveSet& active, Index threads);
 
 // Fill `rising`, `falling`, `highest` and `lowest`.
-SurveyCounts survey(const ActiveSet& active);
+SummaryCounts summarise(const ActiveSet& active);
 
 // Fill most of the block with an even sample of the violators within its depth, on each side that has too many to fit.
 void sample_violators(const ActiveSet& active, Block& block);
@@ -25,4 +25,4 @@ RoundReport solve_block(const Matrix& matrix, const Variables& variables, const 
 
 // The last survey must be of the gradient as it stands. The block comes back as what the next one must hold.
 RoundReport run_round(const Matrix& matrix, const ActiveSet& active, const StopRule& rule, Index row_threads,
-                      Index threads, Block& block, SurveyCounts& counts);
+                      Index threads, Block& block, SummaryCounts& counts);

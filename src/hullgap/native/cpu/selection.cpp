@@ -9,10 +9,10 @@ constexpr double SAMPLED_SHARE = 15.0 / 16;  // of a block's room; the rest is f
 
 }  // namespace
 
-SurveyCounts survey(const ActiveSet& active) {
+SummaryCounts summarise(const ActiveSet& active) {
     const Variables& variables = active.variables;
     const Index count = variables.count;
-    SurveyCounts counts = {0, 0};
+    SummaryCounts counts = {0, 0};
     for (Index group = 0; group < variables.group_count; group++) {
         double* __restrict rising = active.rising + group * count;
         double* __restrict falling = active.falling + group * count;

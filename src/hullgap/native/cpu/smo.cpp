@@ -142,7 +142,7 @@ Index Smo<Real>::run(const StopRule& rule) {
 
     // A group is looked at a second time before the end, when every group's bias is known.
     for (Index group = 0; settled_turns < 2 * groups - 1; group = (group + 1) % groups) {
-        const Extremes extremes = apply_and_survey(pending, group);
+        const Extremes extremes = apply_and_find_extremes(pending, group);
         pending = no_step;
         const double violation = extremes.highest - extremes.lowest;
         biases[group] = middle(extremes.highest, extremes.lowest);
@@ -182,7 +182,7 @@ Index Smo<Real>::run_sparingly(const StopRule& rule) {
 
         Index admitted = 0;
         for (Index group = 0; group < variables.group_count; group++) {
-            const Extremes movable = apply_and_survey({diagonal, diagonal, 0}, group);
+            const Extremes movable = apply_and_find_extremes({diagonal, diagonal, 0}, group);
             admitted += admit(group, 1, movable.highest) + admit(group, -1, -movable.lowest);
         }
         StopRule inner = rule;
@@ -237,7 +237,7 @@ Index Smo<Real>::admit(Index group, int way, double extreme) {
 
 // One pass brings the gradient up to date with the last step, and finds the group's extremes.
 template <typename Real>
-typename Smo<Real>::Extremes Smo<Real>::apply_and_survey(const Step& step, Index group) {
+typename Smo<Real>::Extremes Smo<Real>::apply_and_find_extremes(const Step& step, Index group) {
     Real* const values = gradient;
     const Real* const rise_mask = no_rise + group * padded_size;
     const Real* const fall_mask = no_fall + group * padded_size;

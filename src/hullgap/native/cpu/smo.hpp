@@ -61,7 +61,7 @@ private:
         Real size;
     };
 
-    Extremes apply_and_survey(const Step& step, Index group);
+    Extremes apply_and_find_extremes(const Step& step, Index group);
     Index best_partner(const Extremes& extremes, Index group) const;
     Step take_step(Index riser, Index faller);
     void compute_most_urgent(Index needed);

@@ -73,28 +73,29 @@ bool mark_those_in_doubt(const Job& job, double clearance, std::vector<char>& is
 // One thread's room for solving problems, one at a time. Each `solve` returns the work done.
 class Solver {
 public:
-    Solver(const Matrix& matrix, const Draft* draft, Index largest, Index groups, Index most_rows, Index threads)
-        : draft(draft), exact(matrix, largest, groups, draft ? largest : most_rows, threads) {
-        if (draft) rough.emplace(draft->matrix, largest, groups, largest, threads);
+    Solver(const Matrix& matrix, const Float32Solve* float32_solve, Index largest, Index groups, Index most_rows,
+           Index threads)
+        : float32_solve(float32_solve), exact(matrix, largest, groups, float32_solve ? largest : most_rows, threads) {
+        if (float32_solve) rough.emplace(float32_solve->matrix, largest, groups, largest, threads);
     }
 
     double solve(const Job& job, const StopRule& rule) {
-        if (draft) return solve_from_draft(job, rule);
+        if (float32_solve) return solve_in_two_precisions(job, rule);
         std::fill_n(job.error, job.variables.count, 0.0);
         return run_afresh(exact, job.variables, rule, job.dual, job.gradient, job.steps);
     }
 
 private:
     // Variables that stay at zero add nothing to any gradient, so the others form a problem of their own.
-    double solve_from_draft(const Job& job, StopRule rule) {
-        double work = run_afresh(*rough, job.variables, draft->rule, job.dual, job.gradient, job.steps);
+    double solve_in_two_precisions(const Job& job, StopRule rule) {
+        double work = run_afresh(*rough, job.variables, float32_solve->rule, job.dual, job.gradient, job.steps);
         if (rough->has_run_out()) {
             std::fill_n(job.error, job.variables.count, INFINITE);
             return work;
         }
         bound_errors(job);
         rule.value_work = 0;  // what has been spent on the draft is not thrown away for the cost of checking it
-        const double clearance = draft->clearance * rough->unit(rule);
+        const double clearance = float32_solve->clearance * rough->unit(rule);
         std::vector<char> is_kept(job.variables.count);
         do {
             mark_those_in_doubt(job, clearance, is_kept);
@@ -128,22 +129,23 @@ private:
     }
 
     void bound_errors(const Job& job) {
-        rough->sum_term_sizes(draft->source_factors, draft->is_relative, job.error);
+        rough->sum_term_sizes(float32_solve->source_factors, float32_solve->is_relative, job.error);
         for (Index k = 0; k < job.variables.count; k++) {
-            const double factor = draft->target_factors[job.variables.rows[k]];
+            const double factor = float32_solve->target_factors[job.variables.rows[k]];
             job.error[k] = factor * (job.error[k] + UNDERFLOW_ERROR) + UNDERFLOW_ERROR;
         }
     }
 
-    const Draft* draft;
+    const Float32Solve* float32_solve;
     Smo<double> exact;
     std::optional<Smo<float>> rough;
 };
 
 }  // namespace
 
-void solve_each(const Matrix& matrix, const Draft* draft, const Batch& batch, const Index* chosen, Index count,
-                const StopRule& rule, Index threads, double call_work, const BatchState& state, bool* was_solved) {
+void solve_each(const Matrix& matrix, const Float32Solve* float32_solve, const Batch& batch, const Index* chosen,
+                Index count, const StopRule& rule, Index threads, double call_work, const BatchState& state,
+                bool* was_solved) {
     Index largest = 0;
     for (Index k = 0; k < count; k++)
         largest = std::max(largest, batch.starts[chosen[k] + 1] - batch.starts[chosen[k]]);
@@ -156,7 +158,8 @@ void solve_each(const Matrix& matrix, const Draft* draft, const Batch& batch, co
         was_solved[task] = double(work_done) <= call_work;
         if (!was_solved[task]) return;
         std::optional<Solver>& solver = solvers[thread];
-        if (!solver) solver.emplace(matrix, draft, largest, batch.variables.group_count, most_rows, threads_within);
+        if (!solver)
+            solver.emplace(matrix, float32_solve, largest, batch.variables.group_count, most_rows, threads_within);
         work_done += Index(solver->solve(Job(batch, state, chosen[task]), rule));
     });
 }

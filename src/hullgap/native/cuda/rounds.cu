@@ -330,7 +330,7 @@ extern "C" __global__ void __launch_bounds__(THREADS)
 // Joins the findings of the same grid, of at most THREADS blocks, and marks the variables that a shrink would keep.
 // The seeds are the worst riser and the worst faller of the group in which those are furthest apart.
 extern "C" __global__ void __launch_bounds__(THREADS)
-    survey(STATE, const double* all_findings, bool* is_unsettled, Index* seed_rows) {
+    summarise(STATE, const double* all_findings, bool* is_unsettled, Index* seed_rows) {
     UNPACK_STATE;
     __shared__ Best slots[MAX_SIDES][WARPS];
     const bool has_own = threadIdx.x < gridDim.x;

@@ -110,9 +110,9 @@ class DeviceRounds:
         sizes = self._scales, self._anchor, self._error_factors
         self._launch("optimise", (1,), *block, *limits, *sizes, changed_rows, changed_count, coefficients)
         terms = changed_rows, coefficients[: self._lines], changed_count
-        return self.survey(self._kernel.partial_sums(self._level.distinct_rows, self._kernel, *terms))
+        return self.summarise(self._kernel.partial_sums(self._level.distinct_rows, self._kernel, *terms))
 
-    def survey(self, sums: DeviceArray | None = None) -> Any:
+    def summarise(self, sums: DeviceArray | None = None) -> Any:
         """Take any kernel sums off the active gradient, and return the summary."""
         grid = (_blocks_for(self.active_count, THREADS),)
         findings = cp.empty((*grid, _FINDINGS), np.float64)
@@ -120,7 +120,7 @@ class DeviceRounds:
         parts = (self._nothing, np.int32(0)) if sums is None else (sums, np.int32(len(sums)))
         layout = np.int32(self._lines), np.int64(self.row_count), self._level.owners
         self._launch("update", grid, *parts, *layout, self._term_sizes, findings)
-        self._launch("survey", grid, findings, self._is_unsettled, self._seed_rows)
+        self._launch("summarise", grid, findings, self._is_unsettled, self._seed_rows)
         return self._summary.get().view(SUMMARY)[0]
 
     def shrink(self) -> None:

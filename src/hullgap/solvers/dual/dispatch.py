@@ -16,7 +16,7 @@ from hullgap.matrices.formula import FormulaMatrix
 from hullgap.matrices.transform import RowTransform
 from hullgap.native.threads import cluster_is_active, on_cluster, single_threaded_blas
 from hullgap.results import Status
-from hullgap.solvers.dual.pace import start_hastily
+from hullgap.solvers.dual.pace import start_from_centroids
 from hullgap.solvers.dual.problem import Batch, Problem
 from hullgap.solvers.dual.schedule import likely_seconds, solve_one
 from hullgap.solvers.dual.solution import Solution, Solutions
@@ -80,7 +80,7 @@ def _solve_here(
         solved = partial(solve_one, matrix, batch[index], own.after(steps), start, spent[index], is_fresh)
         solution = _on_any_device(matrix, solved)
         if solution.status == Status.OUT_OF_TIME and not solution.dual.any() and len(batch) > 1:
-            start_hastily(batch, np.array([index]), out.dual)  # so that the pair's vote is no constant
+            start_from_centroids(batch, np.array([index]), out.dual)  # so that the pair's vote is no constant
             solution = _on_any_device(matrix, partial(solve_one, matrix, batch[index], own, out.dual[span]))
         if not (is_resumed and solution.status == Status.OUT_OF_TIME and solution.gap > out.gap[index]):
             out.put(index, span, solution)

@@ -7,14 +7,14 @@ import numpy as np
 
 from hullgap.arrays import Floats, Ints
 from hullgap.native.smo import StopRule
-from hullgap.native.whole import Draft, Problems, State
+from hullgap.native.whole import Float32Solve, Problems, State
 from hullgap.solvers.dual.problem import Batch
 from hullgap.solvers.settings import Settings
 
 _SLICES = 24  # in which the problems are solved; the pace is corrected after each
 _SOLVING_SHARE = 0.9  # of the time left; the rest is for judging the results
 _MIN_MEASURED_SHARE = 0.05  # of the time allowed, from which a pace is believed; the first calls are mostly overhead
-_HASTY_ROWS = 24  # of each side; together they fill one tile
+_CENTROID_ROWS = 24  # of each side; together they fill one tile
 
 
 def run_paced(
@@ -22,7 +22,7 @@ def run_paced(
     batch: Batch,
     chosen: Ints,
     rule: StopRule,
-    draft: Draft | None,
+    float32_solve: Float32Solve | None,
     state: State,
     threads: int,
     settings: Settings,
@@ -36,13 +36,13 @@ def run_paced(
     while len(waiting) and not pace.is_over():
         settings.team.check_time()
         some = pace.next_slice(waiting)
-        if pace.most_steps < rule.max_steps:
-            start_hastily(batch, some, state.dual)
-            left = problems.solve_some(some, rule._replace(max_steps=int(pace.most_steps)), None, threads)
+        if pace.step_limit < rule.max_steps:
+            start_from_centroids(batch, some, state.dual)
+            left = problems.solve_some(some, rule._replace(max_steps=int(pace.step_limit)), None, threads)
         else:
-            left = problems.solve_some(some, rule, draft, threads)
+            left = problems.solve_some(some, rule, float32_solve, threads)
         solved = np.setdiff1d(some, left, assume_unique=True)
-        cut = np.append(cut, solved[state.steps[solved] >= pace.most_steps])
+        cut = np.append(cut, solved[state.steps[solved] >= pace.step_limit])
         waiting = np.append(left, waiting[len(some) :])
         pace.record(solved, state.steps[solved], waiting)
     while len(cut) and not settings.limit_reached(0):
@@ -50,7 +50,7 @@ def run_paced(
     return waiting
 
 
-def start_hastily(batch: Batch, chosen: Ints, dual: Floats) -> None:
+def start_from_centroids(batch: Batch, chosen: Ints, dual: Floats) -> None:
     """Give those of the chosen pairs whose variables are all zero the plane between the means of a few rows.
 
     The first steps of SMO take the least typical rows, so they give a far worse model for the same work.
@@ -59,7 +59,7 @@ def start_hastily(batch: Batch, chosen: Ints, dual: Floats) -> None:
         return
     chosen = chosen[[not dual[batch.span(index)].any() for index in chosen.tolist()]]
     firsts, (positives, negatives) = batch.starts[chosen, None], batch.parts[chosen].T[:, :, None]
-    counts, places = np.minimum(_HASTY_ROWS, np.minimum(positives, negatives)), np.arange(_HASTY_ROWS)
+    counts, places = np.minimum(_CENTROID_ROWS, np.minimum(positives, negatives)), np.arange(_CENTROID_ROWS)
     rising = (firsts + places * positives // counts)[places < counts]
     falling = (firsts + positives + places * negatives // counts)[places < counts]
     sizes = np.minimum(batch.variables.upper[rising], -batch.variables.lower[falling])
@@ -76,7 +76,7 @@ class _Pace:
         self._seconds = self._variables = self._steps = self._problems = 0.0  # under the present limit
         self._began = time.monotonic()
         self._least_measured = _MIN_MEASURED_SHARE * (self._deadline - self._began)
-        self.most_steps = math.inf if self._began < self._deadline else 0
+        self.step_limit = math.inf if self._began < self._deadline else 0
 
     def is_over(self) -> bool:
         return time.monotonic() > self._last_moment
@@ -97,8 +97,8 @@ class _Pace:
         self._began = now
         needed = self._seconds * self._sizes[waiting].sum() / self._variables
         allowed = _SOLVING_SHARE * max(self._deadline - now, 0.0)
-        can_finish = math.isinf(self.most_steps) and now + needed <= self._last_moment
+        can_finish = math.isinf(self.step_limit) and now + needed <= self._last_moment
         if can_finish or not needed or self._seconds < self._least_measured:
             return
-        self.most_steps = math.floor(max(self._steps / self._problems, 1.0) * allowed / needed)
+        self.step_limit = math.floor(max(self._steps / self._problems, 1.0) * allowed / needed)
         self._seconds = self._variables = self._steps = self._problems = 0.0

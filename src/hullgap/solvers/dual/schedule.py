@@ -18,19 +18,19 @@ from hullgap.native.threads import OutOfTime, single_threaded_blas
 from hullgap.results import Status
 from hullgap.solvers.dual.blocks.driver import Decomposition, start_blocks
 from hullgap.solvers.dual.direct import DirectMethod, direct_method
+from hullgap.solvers.dual.fallbacks import FALLBACKS, Fallback
 from hullgap.solvers.dual.forecast import pass_work
 from hullgap.solvers.dual.meeting import shows_a_shared_point
 from hullgap.solvers.dual.optimality import Snapshot, assess
 from hullgap.solvers.dual.problem import Batch, Problem
-from hullgap.solvers.dual.rescue import RESCUES, Rescue
 from hullgap.solvers.dual.sampling import sampled_start
 from hullgap.solvers.dual.solution import Solution
 from hullgap.solvers.settings import Settings
 
-FIRST_LOOK = 1e8  # work after which a block solve is first looked at
-LOOK_GROWTH = 1.5  # from one look to the next
-SLOW = 10  # steps for each variable, beyond which a block solve is going badly
-FINAL = (Status.OPTIMAL, Status.OUT_OF_ITERATIONS, Status.OUT_OF_TIME)
+FIRST_CHECK_WORK = 1e8  # work after which a block solve is first looked at
+CHECK_GROWTH = 1.5  # from one look to the next
+SLOW_STEPS_PER_VARIABLE = 10  # steps for each variable, beyond which a block solve is going badly
+FINAL_STATUSES = (Status.OPTIMAL, Status.OUT_OF_ITERATIONS, Status.OUT_OF_TIME)
 """The endings of a block solve that no other method can improve on."""
 
 _BIAS_ROWS = 64  # of each group, from which the biases are estimated when there is no time for more
@@ -106,44 +106,48 @@ class _Schedule:
             solve_sample = partial(_solve_sample, matrix, settings)
             self._start = sampled_start(matrix, problem, self._start, solve_sample, settings.team)
         solution = self._by_blocks(direct_work / 2)
-        if direct and (solution is None or solution.status not in FINAL):
+        if direct and (solution is None or solution.status not in FINAL_STATUSES):
             return self._by_direct_method(direct)
         assert solution is not None
         return solution
 
-    def _by_blocks(self, most_work: float) -> Solution | None:
-        """Run blocks, with rescues, to their end; or return None once the work has passed ``most_work``."""
+    def _by_blocks(self, max_work: float) -> Solution | None:
+        """Run blocks, with rescues, to their end; or return None once the work has passed ``max_work``."""
         settings = self._settings
-        rescues: list[Rescue] = [kind(self._matrix, self._problem) for kind in RESCUES if settings.allows(kind.name)]
+        fallbacks: list[Fallback] = [
+            kind(self._matrix, self._problem) for kind in FALLBACKS if settings.allows(kind.name)
+        ]
         blocks = self._restart_blocks(self._start)
         if not self._matrix.definite:
-            rescues = []
-        elif settings.method is not None and rescues:  # a test wants this rescue, whatever it costs
-            blocks = self._rescued(rescues, math.inf) or blocks
-            rescues = []
+            fallbacks = []
+        elif settings.method is not None and fallbacks:  # a test wants this rescue, whatever it costs
+            blocks = self._after_fallback(fallbacks, math.inf) or blocks
+            fallbacks = []
 
-        next_look = FIRST_LOOK
+        next_check = FIRST_CHECK_WORK
         while True:
-            ended = blocks.run(min(next_look, most_work - self._earlier_work))
-            if ended and (ended.status in FINAL or math.isfinite(most_work)):
+            ended = blocks.run(min(next_check, max_work - self._earlier_work))
+            if ended and (ended.status in FINAL_STATUSES or math.isfinite(max_work)):
                 return replace(ended, steps=self.steps)
-            if self._work >= most_work:
+            if self._work >= max_work:
                 return None
-            next_look = LOOK_GROWTH * blocks.work
-            if settings.forewarn and self.steps > SLOW * self._problem.size:
+            next_check = CHECK_GROWTH * blocks.work
+            if settings.forewarn and self.steps > SLOW_STEPS_PER_VARIABLE * self._problem.size:
                 settings.forewarn(_seconds(_SLOW_REMAINDER * self._work, self._matrix, settings))
             is_stalled = ended is not None and ended.status == Status.STALLED
-            is_slow = ended is None and self.steps > SLOW * self._problem.size
-            if (is_stalled or is_slow) and (rescued := self._rescued(rescues, math.inf if is_stalled else self._work)):
-                blocks, next_look = rescued, FIRST_LOOK
+            is_slow = ended is None and self.steps > SLOW_STEPS_PER_VARIABLE * self._problem.size
+            if (is_stalled or is_slow) and (
+                restarted := self._after_fallback(fallbacks, math.inf if is_stalled else self._work)
+            ):
+                blocks, next_check = restarted, FIRST_CHECK_WORK
             elif ended:
                 return replace(ended, steps=self.steps)
 
-    def _rescued(self, rescues: list[Rescue], spent: float) -> Decomposition | None:
+    def _after_fallback(self, fallbacks: list[Fallback], spent: float) -> Decomposition | None:
         """Return new blocks from the variables of the first rescue that offers any."""
         assert self._blocks is not None
-        for rescue in rescues:
-            if better := rescue.improve(self._blocks, spent, self._settings.after(self.steps)):
+        for fallback in fallbacks:
+            if better := fallback.improve(self._blocks, spent, self._settings.after(self.steps)):
                 self._earlier_steps += better.steps
                 return self._restart_blocks(better.dual, in_float64=True)
         return None
@@ -180,8 +184,8 @@ class _Schedule:
 
 def _solve_sample(matrix: KernelMatrix, settings: Settings, sample: Problem) -> Floats:
     """Return rough variables for a sample of a problem. Its steps do not count."""
-    most_steps = min(settings.max_steps, SLOW * sample.size)
-    rough = replace(settings, tol=_SAMPLE_TOL, method=None, watch=None, forewarn=None, max_steps=most_steps)
+    max_steps = min(settings.max_steps, SLOW_STEPS_PER_VARIABLE * sample.size)
+    rough = replace(settings, tol=_SAMPLE_TOL, method=None, watch=None, forewarn=None, max_steps=max_steps)
     return _Schedule(matrix, sample, rough, sample.feasible(), 0.0).run(is_cold=True).dual
 
 

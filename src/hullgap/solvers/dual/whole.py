@@ -9,10 +9,10 @@ from hullgap.arrays import Floats, Ints
 from hullgap.matrices.base import KernelMatrix
 from hullgap.matrices.typical import spread_sample
 from hullgap.native.smo import Smo, StopRule
-from hullgap.native.whole import Draft, Problems, State
+from hullgap.native.whole import Float32Solve, Problems, State
 from hullgap.results import Status
 from hullgap.solvers.dual.direct import least_direct_work
-from hullgap.solvers.dual.drafts import MANY_PROBLEMS, draft_for, has_dear_values, squares_for
+from hullgap.solvers.dual.float32_solves import MANY_PROBLEMS, float32_solve_for, has_expensive_values, squares_for
 from hullgap.solvers.dual.optimality import Snapshot, assess_batch
 from hullgap.solvers.dual.pace import run_paced
 from hullgap.solvers.dual.problem import Batch
@@ -47,7 +47,7 @@ def solve_small(matrix: KernelMatrix, batch: Batch, settings: Settings, out: Sol
     if smo is None or not settings.allows(Method.SMO):
         return spent
     sizes = batch.sizes
-    small = SMALL_IF_EXPENSIVE if has_dear_values(matrix) and math.isfinite(matrix.float32_noise) else SMALL
+    small = SMALL_IF_EXPENSIVE if has_expensive_values(matrix) and math.isfinite(matrix.float32_noise) else SMALL
     is_small = (sizes <= min(small, math.sqrt(settings.memory / _BYTES))) | (settings.method == Method.SMO)
     if is_small.any():
         largest = int(sizes[is_small].max())
@@ -94,11 +94,11 @@ def _solve(
         rule = limits._replace(
             tolerance=tolerance, noise=matrix.noise, scale_free=batch.form.scale_free, max_steps=settings.max_steps
         )
-        draft = draft_for(matrix, batch, chosen, rule)
-        if draft and len(chosen) >= MANY_PROBLEMS and has_dear_values(matrix):
-            chosen = _run_sharing(smo, batch, chosen, rule, settings, state, draft)
+        float32_solve = float32_solve_for(matrix, batch, chosen, rule)
+        if float32_solve and len(chosen) >= MANY_PROBLEMS and has_expensive_values(matrix):
+            chosen = _run_sharing(smo, batch, chosen, rule, settings, state, float32_solve)
         else:
-            chosen = _run(smo, batch, chosen, rule, settings, state, draft)
+            chosen = _run(smo, batch, chosen, rule, settings, state, float32_solve)
         chosen = chosen[np.isfinite(state.error[batch.starts[chosen]])]
         if len(chosen):
             chosen = _conclude(matrix, batch, chosen, state, settings, out)
@@ -107,21 +107,29 @@ def _solve(
 
 
 def _run_sharing(
-    smo: Smo, batch: Batch, chosen: Ints, rule: StopRule, settings: Settings, state: State, draft: Draft
+    smo: Smo, batch: Batch, chosen: Ints, rule: StopRule, settings: Settings, state: State, float32_solve: Float32Solve
 ) -> Ints:
     """Do as `_run`, after a few pilots have shown which kernel values are worth storing for the others."""
     pilots = spread_sample(chosen, _PILOTS).copy()
     others = np.setdiff1d(chosen, pilots)
     pilot_settings = settings.with_share_of_time(_PILOT_TIME * len(pilots) / len(chosen))
-    pilots = _run(smo, batch, pilots, rule, pilot_settings, state, draft)
+    pilots = _run(smo, batch, pilots, rule, pilot_settings, state, float32_solve)
     if pilot_settings.limit_reached(0) == Status.OUT_OF_TIME:  # then there is no time for squares
         return _run(smo, batch, chosen, rule, settings, state, None)
-    draft = draft._replace(squares=squares_for(draft, batch, pilots, others, state.dual, settings))
-    return np.union1d(pilots, _run(smo, batch, others, rule, settings, state, draft))
+    float32_solve = float32_solve._replace(
+        squares=squares_for(float32_solve, batch, pilots, others, state.dual, settings)
+    )
+    return np.union1d(pilots, _run(smo, batch, others, rule, settings, state, float32_solve))
 
 
 def _run(
-    smo: Smo, batch: Batch, chosen: Ints, rule: StopRule, settings: Settings, state: State, draft: Draft | None
+    smo: Smo,
+    batch: Batch,
+    chosen: Ints,
+    rule: StopRule,
+    settings: Settings,
+    state: State,
+    float32_solve: Float32Solve | None,
 ) -> Ints:
     """Run SMO in calls that are short enough for Ctrl-C and the clock. Return the problems that there was time for."""
     largest = int(batch.sizes[chosen].max())
@@ -131,26 +139,26 @@ def _run(
     if len(chosen) == 1:
         threads = min(threads, smo.row_threads(largest, settings.team))
     else:
-        threads = min(threads, _problems_in_memory(values, draft, settings))
+        threads = min(threads, _problems_in_memory(values, float32_solve, settings))
 
     problems, waiting = Problems(smo, batch.checked, state), chosen
     if math.isfinite(settings.deadline) and len(chosen) > 1:
-        waiting = run_paced(problems, batch, chosen, rule, draft, state, threads, settings)
+        waiting = run_paced(problems, batch, chosen, rule, float32_solve, state, threads, settings)
     while len(waiting):
         settings.team.check_time()
         if settings.limit_reached(0) == Status.OUT_OF_TIME:
             if batch.form.scale_free and largest > _QUICK_SIZE:
                 return np.setdiff1d(chosen, waiting)
-            rule, draft = rule._replace(max_steps=0), None
-        waiting = problems.solve_some(waiting, rule, draft, threads)
+            rule, float32_solve = rule._replace(max_steps=0), None
+        waiting = problems.solve_some(waiting, rule, float32_solve, threads)
     return chosen
 
 
-def _problems_in_memory(values: int, draft: Draft | None, settings: Settings) -> int:
+def _problems_in_memory(values: int, float32_solve: Float32Solve | None, settings: Settings) -> int:
     """Return how many problems have room at once, if each may compute that many kernel values."""
-    if draft is None:
+    if float32_solve is None:
         return max(int(settings.memory / (_BYTES * min(values, SMALL**2))), 1)
-    room = settings.memory - (draft.squares.byte_count if draft.squares else 0)
+    room = settings.memory - (float32_solve.squares.byte_count if float32_solve.squares else 0)
     each = _FLOAT32_BYTES * values + _BYTES * min(values, SMALL**2)
     return max(int(room / each), min(_ALWAYS_SIDE_BY_SIDE, _problems_in_memory(values, None, settings)))
 

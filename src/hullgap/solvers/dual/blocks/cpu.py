@@ -8,8 +8,8 @@ from hullgap.matrices.base import Expansion
 from hullgap.native.rounds import ActiveSet, Rounds, select_violators
 from hullgap.native.rows import TileRows
 from hullgap.native.smo import NO_LIMIT, Smo, StopRule
-from hullgap.solvers.dual.blocks.leaps import FaceNewton, Leap, Momentum
-from hullgap.solvers.dual.blocks.protocol import Survey
+from hullgap.solvers.dual.blocks.acceleration import AccelerationStep, FaceNewton, Momentum
+from hullgap.solvers.dual.blocks.protocol import KktSummary
 from hullgap.solvers.dual.blocks.resident import ResidentBackend
 from hullgap.solvers.dual.blocks.selection import (
     NEIGHBOUR_SHARE,
@@ -30,7 +30,7 @@ _NEAR_GOAL = 1.5  # goals, from where the rounds will soon end by themselves
 class CpuBackend(ResidentBackend):
     _active: ActiveSet
     _rounds: Rounds | None  # None until a round needs the rows packed
-    _most_steps: int
+    _max_round_steps: int
     _carried: Ints  # the last block's free variables, as places among the active
 
     def __init__(self, shard: Shard, block_size: int, memory: float) -> None:
@@ -41,9 +41,9 @@ class CpuBackend(ResidentBackend):
         self._depth = 0.0  # within which violators are sampled
         super().__init__(shard, block_size)
 
-    def improve(self, goal: float, max_steps: int) -> Survey:
+    def improve(self, goal: float, max_steps: int) -> KktSummary:
         shard, count = self._shard, len(self._active.dual)
-        max_steps = min(max_steps, self._most_steps, self._newton.steps_between_looks(self._active))
+        max_steps = min(max_steps, self._max_round_steps, self._newton.steps_between_checks(self._active))
         rule = block_rule(goal, max_steps, count <= self._block_size, self._active.counts.free > self._block_size)
         if self._rounds is None and (smo := shard.matrix.smo(not shard.in_float64)):
             errors = None if shard.in_float64 else shard.matrix.error_factors()
@@ -53,17 +53,17 @@ class CpuBackend(ResidentBackend):
             self._run_round_in_python(rule)
         else:
             changed = self._run_round(self._rounds, rule)
-            if leap := self._leap_after_round(changed, goal):
-                self._take(leap)
-        shard.work += costs.ROUND_WORK + count * costs.SURVEY_WORK
-        return self._resurvey()
+            if step := self._acceleration_after_round(changed, goal):
+                self._take(step)
+        shard.work += costs.ROUND_WORK + count * costs.SUMMARY_WORK
+        return self._summarise()
 
-    def shrink(self) -> Survey:
+    def shrink(self) -> KktSummary:
         self._check_in()
         self._shard.shrink(self._unsettled())
         return self._take_up()
 
-    def restore(self) -> Survey:
+    def restore(self) -> KktSummary:
         self._check_in()
         self._shard.restore(self._shard.change_since_shrink())
         return self._take_up()
@@ -88,27 +88,27 @@ class CpuBackend(ResidentBackend):
         shard.work += rounds.row_count * shard.matrix.sum_work(report.changed, float32)
         return int(report.changed)
 
-    def _leap_after_round(self, changed: int, goal: float) -> Leap | None:
+    def _acceleration_after_round(self, changed: int, goal: float) -> AccelerationStep | None:
         shard, active = self._shard, self._active
         if not shard.matrix.definite or (active.highest - active.lowest).max() <= _NEAR_GOAL * goal:
             return None
-        if leap := self._newton.leap(active, shard.active, self.steps, goal):
+        if step := self._newton.propose(active, shard.active, self.steps, goal):
             shard.work += costs.face_work(active.counts.free, shard.matrix.value_work())
             self._momentum.forget()
-            return leap
-        return self._momentum.leap(active, changed) if active.counts.free > self._block_size else None
+            return step
+        return self._momentum.propose(active, changed) if active.counts.free > self._block_size else None
 
-    def _take(self, leap: Leap) -> None:
+    def _take(self, step: AccelerationStep) -> None:
         self._check_in()
         shard, active = self._shard, self._active
-        unknown_move = leap.dual - active.dual
-        if leap.known_move is not None and leap.known_change is not None:
-            unknown_move -= leap.known_move
-            shard.extrapolate(leap.known_change)
-        shard.dual[shard.active] = leap.dual
+        unknown_move = step.dual - active.dual
+        if step.known_move is not None and step.known_change is not None:
+            unknown_move -= step.known_move
+            shard.extrapolate(step.known_change)
+        shard.dual[shard.active] = step.dual
         shard.subtract(shard.expansion(shard.active, unknown_move))
-        active.dual[:], active.gradient[:] = leap.dual, shard.gradient[shard.active]
-        active.survey()
+        active.dual[:], active.gradient[:] = step.dual, shard.gradient[shard.active]
+        active.summarise()
         self._sizes = shard.sizes()
 
     def _run_round_in_python(self, rule: StopRule) -> None:
@@ -124,7 +124,7 @@ class CpuBackend(ResidentBackend):
         change = Expansion.of(matrix, block.rows, dual - active.dual[places])
         active.gradient -= matrix.sums(active.variables.rows, change, shard.team)
         active.dual[places] = dual
-        active.survey()
+        active.summarise()
         self._record_block(places, dual, steps)
         shard.work += costs.block_work(len(places), steps, len(places), matrix.value_work())
         shard.work += len(active.dual) * matrix.sum_work(len(change.rows))
@@ -167,7 +167,7 @@ class CpuBackend(ResidentBackend):
         is_all_in_order = len(places) == len(shard.dual) and not shard.matrix.nearness(shard.team)
         variables = shard.variables if is_all_in_order else shard.variables.take(places)
         self._active = ActiveSet(variables, shard.group_count, shard.dual[places], shard.gradient[places])
-        self._most_steps = self._steps_in_one_call()
+        self._max_round_steps = self._steps_in_one_call()
 
     def _steps_in_one_call(self) -> int:
         """Return the most steps whose update is short enough for Ctrl-C. Each can change two variables."""

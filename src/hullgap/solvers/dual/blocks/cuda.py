@@ -13,7 +13,7 @@ from hullgap.arrays import Floats
 from hullgap.matrices.cuda import CudaMatrix
 from hullgap.native.cuda.rounds import Choice, DeviceRounds, Extra
 from hullgap.native.cuda.runtime import working_on
-from hullgap.solvers.dual.blocks.protocol import Survey
+from hullgap.solvers.dual.blocks.protocol import KktSummary
 from hullgap.solvers.dual.blocks.resident import ResidentBackend
 from hullgap.solvers.dual.blocks.selection import (
     CONTRAST,
@@ -29,7 +29,7 @@ class CudaBackend(ResidentBackend):
     """Its shrinks are its own. The shard's active variables are those of the last refresh."""
 
     _rounds: DeviceRounds
-    _summary: Any
+    _device_summary: Any
 
     def __init__(self, shard: Shard, block_size: int) -> None:
         self._matrix = cast(CudaMatrix, shard.matrix)
@@ -37,8 +37,8 @@ class CudaBackend(ResidentBackend):
         self._depth = 0.0  # within which violators are sampled
         super().__init__(shard, block_size)
 
-    def improve(self, goal: float, max_steps: int) -> Survey:
-        shard, is_crowded = self._shard, self._summary["free"] > self._block_size
+    def improve(self, goal: float, max_steps: int) -> KktSummary:
+        shard, is_crowded = self._shard, self._device_summary["free"] > self._block_size
         rule = block_rule(goal, max_steps, self._active_count <= self._block_size, is_crowded)
         self._rounds_until_search -= 1
         extra = Extra.SAMPLE if self._depth else Extra.NONE
@@ -46,7 +46,9 @@ class CudaBackend(ResidentBackend):
             extra = Extra.NEIGHBOURS
         with working_on(self._matrix.gpu):
             choice = Choice(extra, NEIGHBOUR_SHARE, self._depth, CONTRAST)
-            summary = self._summary = self._rounds.run(self._block_size, choice, rule, self._matrix.least_curvature)
+            summary = self._device_summary = self._rounds.run(
+                self._block_size, choice, rule, self._matrix.least_curvature
+            )
         if extra == Extra.NEIGHBOURS and not summary["has_neighbours"]:
             self._rounds_until_search = ROUNDS_BETWEEN_SEARCHES
         self._depth = next_depth(self._depth, summary["changed"] / max(summary["size"], 1))
@@ -54,21 +56,21 @@ class CudaBackend(ResidentBackend):
         self._sizes += summary["mass_gained"], summary["move_gained"]
         shard.work += summary["steps"] * costs.GPU_STEP_WORK + costs.GPU_ROUND_WORK
         self._note_sum(self._rounds.row_count, int(summary["changed"]), summary["change_mass"])
-        return self._resurvey()
+        return self._summarise()
 
-    def shrink(self) -> Survey:
+    def shrink(self) -> KktSummary:
         with working_on(self._matrix.gpu):
             self._rounds.shrink()
-            self._summary = self._rounds.survey()
-        return self._resurvey()
+            self._device_summary = self._rounds.summarise()
+        return self._summarise()
 
-    def restore(self) -> Survey:
+    def restore(self) -> KktSummary:
         with working_on(self._matrix.gpu):
             self._note_sum(*self._rounds.restore(self._shard.team))
-            self._summary = self._rounds.survey()
-        return self._resurvey()
+            self._device_summary = self._rounds.summarise()
+        return self._summarise()
 
-    def refresh(self, clearance: float) -> tuple[Survey, bool]:
+    def refresh(self, clearance: float) -> tuple[KktSummary, bool]:
         if self._rounds.is_shrunk:  # those aside have missed changes, which no bound covers
             self._shard.error[:] = np.inf
         return super().refresh(clearance)
@@ -93,11 +95,11 @@ class CudaBackend(ResidentBackend):
         rows, scales = self._matrix.device_rows(float32), self._matrix.scales[variables.rows]
         with working_on(self._matrix.gpu):
             self._rounds = DeviceRounds(rows, variables, shard.group_count, start, scales, errors)
-            self._summary = self._rounds.survey()
+            self._device_summary = self._rounds.summarise()
 
     def _extremes(self) -> tuple[Floats, Floats, int]:
-        extremes = self._summary["extremes"][: 2 * self._shard.group_count]
-        return extremes[::2], -extremes[1::2], int(self._summary["unsettled"])
+        extremes = self._device_summary["extremes"][: 2 * self._shard.group_count]
+        return extremes[::2], -extremes[1::2], int(self._device_summary["unsettled"])
 
     def _hand_back(self) -> Floats | None:
         shard = self._shard

@@ -16,7 +16,7 @@ from hullgap.arrays import Floats
 from hullgap.matrices.base import KernelMatrix
 from hullgap.results import Status
 from hullgap.solvers.dual.blocks.cpu import CpuBackend
-from hullgap.solvers.dual.blocks.protocol import Backend, Survey
+from hullgap.solvers.dual.blocks.protocol import Backend, KktSummary
 from hullgap.solvers.dual.blocks.shard import Shard
 from hullgap.solvers.dual.optimality import Snapshot, assess
 from hullgap.solvers.dual.problem import Problem
@@ -57,11 +57,11 @@ def needs_float64(drift: float, problem: Problem, settings: Settings) -> bool:
     return not problem.scale_free and drift > _HARMLESS_DRIFT * settings.tol * problem.form.unit
 
 
-def unit_of(problem: Problem, survey: Survey) -> float:
+def unit_of(problem: Problem, summary: KktSummary) -> float:
     """Return the size of the gradient to which the tolerance is relative."""
     if not problem.scale_free:
         return problem.form.unit
-    first, second = map(_middle, survey.highest.tolist(), survey.lowest.tolist())
+    first, second = map(_middle, summary.highest.tolist(), summary.lowest.tolist())
     return abs(second - first) / 2
 
 
@@ -96,8 +96,8 @@ class Decomposition:
     def __init__(self, backend: Backend, problem: Problem, settings: Settings, definite: bool) -> None:
         self._backend, self._problem, self._settings, self._definite = backend, problem, settings, definite
         self._began = self._reported = time.monotonic()
-        self._survey = backend.survey()
-        self._progress = _StallDetector(self._survey.active)
+        self._summary = backend.summary()
+        self._progress = _StallDetector(self._summary.active)
         self._tol = settings.tol  # tightened if the gap needs it
         self._resumed_at = math.inf  # the violation at the last return to float32
         self._restore_at: list[float] = []  # the violation at which each shrink is undone
@@ -149,10 +149,10 @@ class Decomposition:
 
     def _turn(self) -> Solution | None:
         """Do the one thing that the last survey calls for."""
-        backend, violation = self._backend, self._survey.violation
-        goal = max(self._tol * self._unit(), self._survey.drift)
+        backend, violation = self._backend, self._summary.violation
+        goal = max(self._tol * self._unit(), self._summary.drift)
         if self._restore_at and violation <= max(goal, self._restore_at[-1]):
-            self._survey = backend.restore()
+            self._summary = backend.restore()
             self._restore_at.pop()
             self._rounds = _SHRINK_AFTER - 1
         elif not violation > goal:
@@ -160,10 +160,10 @@ class Decomposition:
             return self._conclude()
         elif self._rounds >= _SHRINK_AFTER and self._shrinking_pays():
             self._restore_at.append(0.0 if self._restore_at else _FIRST_RESTORE * violation)
-            self._survey = backend.shrink()
+            self._summary = backend.shrink()
             self._rounds = 0
         else:
-            self._survey = backend.improve(_INNER_GOAL * goal, self._settings.max_steps - backend.steps)
+            self._summary = backend.improve(_INNER_GOAL * goal, self._settings.max_steps - backend.steps)
             self._rounds += 1
             self._report()
         return None
@@ -173,8 +173,8 @@ class Decomposition:
         was_in_float64, work = self._backend.in_float64, self._backend.work
         if self._refresh(CLEARANCE):
             if not was_in_float64 and self._resuming_pays(work):
-                self._resumed_at = self._survey.violation
-                self._survey = self._backend.resume()
+                self._resumed_at = self._summary.violation
+                self._summary = self._backend.resume()
             return None
 
         snapshot = self._backend.snapshot()
@@ -185,8 +185,8 @@ class Decomposition:
         has_bounded_support = snapshot.error is not None and np.any((snapshot.dual != 0) & (snapshot.error > 0))
         if status is None and has_bounded_support:  # those bounds may be what widens the gap
             self._refresh(math.inf)
-        elif status is None and self._survey.violation > self._survey.drift:
-            self._tol = _TIGHTER * min(self._tol, self._survey.violation / (self._unit() or math.inf))
+        elif status is None and self._summary.violation > self._summary.drift:
+            self._tol = _TIGHTER * min(self._tol, self._summary.violation / (self._unit() or math.inf))
         else:
             return self.stop()
         return None
@@ -195,7 +195,7 @@ class Decomposition:
         backend = self._backend
         self._turns += 1
         work = backend.work + self._turns * costs.ROUND_WORK  # so that even turns that do nothing end in a stall
-        if self._progress.has_stalled(self._survey.violation, work):
+        if self._progress.has_stalled(self._summary.violation, work):
             if backend.in_float64:
                 return Status.STALLED
             self._refresh(CLEARANCE)
@@ -206,23 +206,23 @@ class Decomposition:
         return self._settings.limit_reached(backend.steps, self._reserve)
 
     def _unit(self) -> float:
-        return unit_of(self._problem, self._survey)
+        return unit_of(self._problem, self._summary)
 
     def _shrinking_pays(self) -> bool:
-        survey = self._survey
-        is_large = survey.active > block_size(self._settings)
-        return self._settings.shrinking and is_large and survey.unsettled < _SHRINK_TO * survey.active
+        summary = self._summary
+        is_large = summary.active > block_size(self._settings)
+        return self._settings.shrinking and is_large and summary.unsettled < _SHRINK_TO * summary.active
 
     def _resuming_pays(self, work_before: float) -> bool:
         """Return whether the rest is so long that float32 will save more than one more refresh costs."""
-        is_far = self._survey.violation > _FAR_FROM_GOAL * self._tol * self._unit()
-        last_time_helped = self._survey.violation < self._resumed_at / 2
+        is_far = self._summary.violation > _FAR_FROM_GOAL * self._tol * self._unit()
+        last_time_helped = self._summary.violation < self._resumed_at / 2
         return is_far and last_time_helped and work_before > _REFRESHES_SAVED * (self._backend.work - work_before)
 
     def _refresh(self, clearance: float) -> bool:
         """Refresh all but the variables that are that many units clear, and return whether any gradient changed."""
         distance = clearance * self._unit() if math.isfinite(clearance) else clearance
-        self._survey, recomputed = self._backend.refresh(distance)
+        self._summary, recomputed = self._backend.refresh(distance)
         self._restore_at.clear()
         return recomputed
 
@@ -234,7 +234,7 @@ class Decomposition:
 
     def _report(self) -> None:
         if self._settings.watch and time.monotonic() > self._reported + _REPORT_SECONDS:
-            self._settings.watch(Progress(self.steps, self.gap() if self._definite else self._survey.violation))
+            self._settings.watch(Progress(self.steps, self.gap() if self._definite else self._summary.violation))
             self._reported = time.monotonic()
 
 

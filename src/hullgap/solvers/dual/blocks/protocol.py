@@ -6,7 +6,7 @@ from hullgap.arrays import Floats
 from hullgap.solvers.dual.optimality import Snapshot
 
 
-class Survey(NamedTuple):
+class KktSummary(NamedTuple):
     """The active variables at a glance."""
 
     highest: Floats  # for each group, the highest gradient among the variables that can rise
@@ -33,25 +33,25 @@ class Backend(Protocol):
     def in_float64(self) -> bool:
         """Whether kernel values are float64 by now."""
 
-    def survey(self) -> Survey:
+    def summary(self) -> KktSummary:
         """Return the survey of the gradient as it stands."""
 
-    def improve(self, goal: float, max_steps: int) -> Survey:
+    def improve(self, goal: float, max_steps: int) -> KktSummary:
         """Run a round: optimise a block of the worst violators, update the active variables, and survey them."""
 
-    def shrink(self) -> Survey:
+    def shrink(self) -> KktSummary:
         """Set aside the active variables that the last survey found settled at a bound."""
 
-    def restore(self) -> Survey:
+    def restore(self) -> KktSummary:
         """Undo the last shrink, bringing its variables' gradient up to date."""
 
-    def refresh(self, clearance: float) -> tuple[Survey, bool]:
+    def refresh(self, clearance: float) -> tuple[KktSummary, bool]:
         """Undo every shrink and move to float64; also say whether any gradient had to be recomputed.
 
         A variable may instead stay aside if a bound shows it to be ``clearance`` or more from violating.
         """
 
-    def resume(self) -> Survey:
+    def resume(self) -> KktSummary:
         """Go back to float32 after a refresh. Only the changes from here on can make the gradient drift."""
 
     def refresh_work(self) -> float:

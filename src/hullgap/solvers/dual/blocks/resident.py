@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from hullgap.arrays import Floats
-from hullgap.solvers.dual.blocks.protocol import Survey
+from hullgap.solvers.dual.blocks.protocol import KktSummary
 from hullgap.solvers.dual.blocks.shard import Shard, drift
 from hullgap.solvers.dual.optimality import Snapshot
 
@@ -31,27 +31,27 @@ class ResidentBackend(ABC):
     def in_float64(self) -> bool:
         return self._shard.in_float64
 
-    def survey(self) -> Survey:
-        return self._survey
+    def summary(self) -> KktSummary:
+        return self._summary
 
     @abstractmethod
-    def improve(self, goal: float, max_steps: int) -> Survey: ...
+    def improve(self, goal: float, max_steps: int) -> KktSummary: ...
 
     @abstractmethod
-    def shrink(self) -> Survey: ...
+    def shrink(self) -> KktSummary: ...
 
     @abstractmethod
-    def restore(self) -> Survey: ...
+    def restore(self) -> KktSummary: ...
 
-    def refresh(self, clearance: float) -> tuple[Survey, bool]:
+    def refresh(self, clearance: float) -> tuple[KktSummary, bool]:
         self._check_in()
         shard = self._shard
         with np.errstate(invalid="ignore"):  # a side with no variable, and no limit to the clearance
-            band = self._survey.highest + clearance, self._survey.lowest - clearance
+            band = self._summary.highest + clearance, self._summary.lowest - clearance
         recomputed = shard.refresh(shard.support(), shard.squared_move(shard.mass()), *band)
         return self._take_up(), recomputed
 
-    def resume(self) -> Survey:
+    def resume(self) -> KktSummary:
         self._check_in()
         self._shard.resume()
         self._sizes = self._shard.sizes()
@@ -81,10 +81,10 @@ class ResidentBackend(ABC):
     def _active_count(self) -> int:
         return len(self._shard.active)
 
-    def _take_up(self) -> Survey:
+    def _take_up(self) -> KktSummary:
         self._check_out()
         self._is_checked_in = True
-        return self._resurvey()
+        return self._summarise()
 
     def _check_in(self) -> None:
         if self._is_checked_in:
@@ -95,9 +95,9 @@ class ResidentBackend(ABC):
             shard.error[shard.active] += shard.matrix.error_bounds(shard.variables.rows[shard.active], term_sizes)
         self._is_checked_in = True
 
-    def _resurvey(self) -> Survey:
+    def _summarise(self) -> KktSummary:
         shard = self._shard
         highest, lowest, unsettled_count = self._extremes()
         error = drift(self._sizes, shard.in_float64, shard.matrix.noise, shard.matrix.float32_noise)
-        self._survey: Survey = Survey(highest, lowest, self._active_count, unsettled_count, error)
-        return self._survey
+        self._summary: KktSummary = KktSummary(highest, lowest, self._active_count, unsettled_count, error)
+        return self._summary

@@ -23,7 +23,7 @@ _LOOSEST_TOL = 1e-3  # a looser tolerance does not leave the path any earlier
 _CROSSOVER_SHARE = 1e-3  # of the tolerance
 _PATIENCE = 8  # proposals in a row that are no better than the best
 _VANISHED = 1e-14  # of a typical squared length: a squared distance that is rounding
-_STEPS_BETWEEN_LOOKS = 3  # for a shared point, once the distance has vanished
+_STEPS_BETWEEN_CHECKS = 3  # for a shared point, once the distance has vanished
 
 # When no proposal passes, the best basic solution is weighed against the interior point.
 _BASIC_WORTH = 1e3  # times the gap: a basic solution has fewer support vectors, which is worth some accuracy
@@ -90,7 +90,7 @@ def best_along(proposer: Proposer, problem: Problem, settings: Settings, typical
         steps = iterate.steps
         report(settings, steps, iterate)
         is_near_end = iterate.gap < crossover_gap(settings)
-        may_meet = steps % _STEPS_BETWEEN_LOOKS == 0 and has_vanished(iterate, problem, typical_value)
+        may_meet = steps % _STEPS_BETWEEN_CHECKS == 0 and has_vanished(iterate, problem, typical_value)
         if is_near_end:
             failures += 1
         if is_near_end or may_meet or iterate.is_last:

@@ -46,9 +46,9 @@ def start_from_samples(
     duals = None if plan.guesses_first_duals else [*samples, problem][0].zero_duals()
     widths = chain(plan.widths, repeat(plan.widths[-1]))
     for larger_count, sample in zip(reversed(range(len(samples))), samples, strict=True):
-        most_steps = settings.max_steps // 2 // plan.step_growth**larger_count
+        max_steps = settings.max_steps // 2 // plan.step_growth**larger_count
         best = BestSoFar(sample, steps)
-        newton = Newton(sample, find_direction, _ROUGH_GAP, best, replace(settings, watch=None, max_steps=most_steps))
+        newton = Newton(sample, find_direction, _ROUGH_GAP, best, replace(settings, watch=None, max_steps=max_steps))
         with np.errstate(all="ignore"), suppress(OutOfTime, np.linalg.LinAlgError):  # what overflows is never recorded
             newton.descend(weights, duals, next(widths) * problem.unit, plan.stages)
         if best.point.weights.any():  # otherwise it got nowhere, and the last sample's weights are the better guess

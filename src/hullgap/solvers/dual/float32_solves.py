@@ -7,7 +7,7 @@ import numpy as np
 from hullgap.arrays import Floats, Ints
 from hullgap.matrices.base import KernelMatrix
 from hullgap.native.smo import StopRule
-from hullgap.native.whole import Draft, StoredSquares
+from hullgap.native.whole import Float32Solve, StoredSquares
 from hullgap.solvers.dual.problem import Batch
 from hullgap.solvers.settings import Settings
 
@@ -25,12 +25,12 @@ _BYTES = 4  # of a stored value
 _ROWS_PER_SUPPORT = 1.2  # kernel rows that SMO computes for each support vector
 
 
-def draft_for(matrix: KernelMatrix, batch: Batch, chosen: Ints, rule: StopRule) -> Draft | None:
+def float32_solve_for(matrix: KernelMatrix, batch: Batch, chosen: Ints, rule: StopRule) -> Float32Solve | None:
     """Return the float32 start for the chosen problems, if that pays."""
     largest = int(batch.sizes[chosen].max())
     if rule.max_rows < largest:  # a draft may need them all
         return None
-    pays = largest >= MIN_VARIABLES and (len(chosen) >= MANY_PROBLEMS or has_dear_values(matrix))
+    pays = largest >= MIN_VARIABLES and (len(chosen) >= MANY_PROBLEMS or has_expensive_values(matrix))
     if not (pays and math.isfinite(matrix.float32_noise)):
         return None
     unit_errors = matrix.error_bounds(np.arange(len(matrix.diagonal)), 1.0)
@@ -40,16 +40,16 @@ def draft_for(matrix: KernelMatrix, batch: Batch, chosen: Ints, rule: StopRule) 
     unit = batch.form.unit
     noise = matrix.float32_noise / math.sqrt(largest)  # so that the draft ends where its rounding blinds it
     rough = rule._replace(tolerance=max(rule.tolerance, _ROUGH_TOL * unit), noise=noise)
-    return Draft(smo, rough, _CLEARANCE * unit, matrix.error_factors(), unit_errors)
+    return Float32Solve(smo, rough, _CLEARANCE * unit, matrix.error_factors(), unit_errors)
 
 
-def has_dear_values(matrix: KernelMatrix) -> bool:
+def has_expensive_values(matrix: KernelMatrix) -> bool:
     """Return whether the rows are so wide that computing each kernel value only once matters most."""
     return matrix.has_formula and matrix.value_work() >= EXPENSIVE_KERNEL_COST
 
 
 def squares_for(
-    draft: Draft, batch: Batch, solved: Ints, waiting: Ints, dual: Floats, settings: Settings
+    float32_solve: Float32Solve, batch: Batch, solved: Ints, waiting: Ints, dual: Floats, settings: Settings
 ) -> StoredSquares | None:
     """Return the squares that pay for the waiting problems, judging by the support of those that are solved.
 
@@ -65,4 +65,4 @@ def squares_for(
         if uses[place] * share > 1 and 0 < size <= room:
             chosen.append(stretch)
             room -= size
-    return StoredSquares(draft.smo.rows, chosen, settings.team) if chosen else None
+    return StoredSquares(float32_solve.smo.rows, chosen, settings.team) if chosen else None

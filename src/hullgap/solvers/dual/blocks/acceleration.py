@@ -19,7 +19,7 @@ from hullgap.native.threads import Team
 from hullgap.native.variables import Variables
 from hullgap.solvers.dual.blocks.face import walk_on_face
 
-FIRST_LAPS = 12  # in which most solves end
+WARM_UP_EPOCHS = 12  # in which most solves end
 MIN_LINE_SEARCH_STEP = 1.0  # times a lap's move: how far ahead its line must be lowest, for momentum to begin
 
 _FIRST_MOMENTUM, _MAX_MOMENTUM = 0.6, 0.9
@@ -32,7 +32,7 @@ _BYTES_PER_ENTRY = 26  # of the free variables' matrix: itself, its factor, its 
 _RIDGE = 0.3  # of the goal, over the widest box: a curvature too slight to matter
 
 
-class Leap(NamedTuple):
+class AccelerationStep(NamedTuple):
     """New active variables. What a part of the move does to the gradient may be known without any kernel value."""
 
     dual: Floats
@@ -47,7 +47,7 @@ class Momentum:
     """
 
     def __init__(self) -> None:
-        self._laps = 0.0
+        self._epochs = 0.0
         self._momentum = 0.0
         self.forget()
 
@@ -58,15 +58,15 @@ class Momentum:
     def forget(self) -> None:
         """Begin a new lap, as is needed when the active variables are others or something else has moved them."""
         self._last: tuple[Floats, Floats] | None = None  # the variables and their gradient at the last lap's end
-        self._lap_ends = self._laps
+        self._epoch_ends = self._epochs
 
-    def leap(self, active: ActiveSet, changed: int) -> Leap | None:
+    def propose(self, active: ActiveSet, changed: int) -> AccelerationStep | None:
         """Count a round that changed so many variables, and return a leap if one is due."""
-        self._laps += changed / active.counts.free
-        if self._laps < max(self._lap_ends, FIRST_LAPS):
+        self._epochs += changed / active.counts.free
+        if self._epochs < max(self._epoch_ends, WARM_UP_EPOCHS):
             return None
         last, self._last = self._last, (active.dual.copy(), active.gradient.copy())
-        self._lap_ends = self._laps + 1
+        self._epoch_ends = self._epochs + 1
         if last is None:
             return None
 
@@ -80,7 +80,7 @@ class Momentum:
         else:
             self._momentum = _FIRST_MOMENTUM
         dual = _moved_within_bounds(active.variables, active.dual, self._momentum * move)
-        return None if dual is None else Leap(dual, self._momentum * move, self._momentum * change)
+        return None if dual is None else AccelerationStep(dual, self._momentum * move, self._momentum * change)
 
 
 class FaceNewton:
@@ -88,24 +88,24 @@ class FaceNewton:
 
     def __init__(self, matrix: KernelMatrix, block_size: int, memory: float, team: Team) -> None:
         self._matrix, self._team = matrix, team
-        self._most_free = min(math.sqrt(memory / _BYTES_PER_ENTRY), _MAX_FREE_VARIABLES) if matrix.definite else 0
+        self._max_free = min(math.sqrt(memory / _BYTES_PER_ENTRY), _MAX_FREE_VARIABLES) if matrix.definite else 0
         self._step_work = costs.block_work(block_size, 1, 0, 0.0)
         self._last_free: Ints = np.zeros(0, np.int64)
-        self._steps_at_look = 0
+        self._steps_at_check = 0
 
-    def steps_between_looks(self, active: ActiveSet) -> int:
+    def steps_between_checks(self, active: ActiveSet) -> int:
         """Return the steps of SMO that cost as much as a leap, or no limit if the free variables are too many."""
         free = active.counts.free
-        if free > self._most_free:
+        if free > self._max_free:
             return NO_LIMIT
         sums = len(active.dual) * self._matrix.sum_work(free) / costs.FLOAT64_FACTOR
         return int((costs.face_work(free, self._matrix.value_work()) + sums) / self._step_work)
 
-    def leap(self, active: ActiveSet, places: Ints, steps: int, goal: float) -> Leap | None:
+    def propose(self, active: ActiveSet, places: Ints, steps: int, goal: float) -> AccelerationStep | None:
         """Return a leap if one is due after that many steps. ``places`` are the active variables' among all."""
-        if steps - self._steps_at_look < self.steps_between_looks(active):
+        if steps - self._steps_at_check < self.steps_between_checks(active):
             return None
-        self._steps_at_look = steps
+        self._steps_at_check = steps
         free = np.flatnonzero(_are_free(active.variables, active.dual))
         last_free, self._last_free = self._last_free, places[free]
         stayed = np.count_nonzero(np.isin(last_free, self._last_free))
@@ -118,7 +118,7 @@ class FaceNewton:
         dual = active.dual.copy()
         dual[free] = walk_on_face(values, own, active.dual[free], active.gradient[free], ridge)
         self._last_free = places[_are_free(active.variables, dual)]
-        return Leap(dual)
+        return AccelerationStep(dual)
 
 
 def _are_free(variables: Variables, dual: Floats) -> Mask:

@@ -4,14 +4,14 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
-from hullgap.dask.holder import Holder
 from hullgap.dask.messages import Facts, Failure, Plan
+from hullgap.dask.shard_actor import ShardActor
 from hullgap.dask.tasks import CHANGED_ROWS, POLL, Tasks
 from hullgap.errors import DeviceError
 
 Result = TypeVar("Result")
 
-_NOTICE = 60.0  # seconds that the scheduler may take to learn of a death
+_DEATH_NOTICE_SECONDS = 60.0  # seconds that the scheduler may take to learn of a death
 _MAX_REPAIRS = 20
 _UNREACHABLE = (
     "A worker does not answer, though the scheduler still lists it. Look at its log; if the client cannot reach the "
@@ -23,14 +23,14 @@ class _WorkerLost(Exception):
     """A holder is gone with its worker, and the work must begin again."""
 
 
-class _Post(NamedTuple):
+class _Placement(NamedTuple):
     future: Any
     actor: Any
     worker: str
-    life: str | None  # of the worker's process
+    process_id: str | None  # of the worker's process
 
 
-class Crew:
+class ActorPool:
     """A holder for each share of the parts, on the free worker that already has most of that share.
 
     The shares and their order do not depend on where the parts lie, and so neither does the fit.
@@ -41,7 +41,7 @@ class Crew:
         self._client = tasks.client
         self._plan = plan
         self._repairs = 0
-        self._posts: dict[int, _Post] = {}
+        self._placements: dict[int, _Placement] = {}
         self._shares: list[tuple[str, list[Any]]] = []  # the worker, and the parts
         free = sorted(tasks.workers())
         homes = self._client.who_has(parts)
@@ -61,7 +61,7 @@ class Crew:
         """Do ``work``, and again whenever a worker dies under it. It must set the holders up itself."""
         while True:
             try:
-                self._start_missing_holders()
+                self._start_missing_actors()
                 return work()
             except _WorkerLost:
                 self._repairs += 1
@@ -73,13 +73,13 @@ class Crew:
     def ask(self, method: str, *arguments: Any) -> list[Any]:
         """Make one round trip, and return every holder's answer."""
         try:
-            calls = [self._posts[index].actor.do(method, arguments) for index in range(len(self))]
+            calls = [self._placements[index].actor.do(method, arguments) for index in range(len(self))]
             answers = [self._answer(call) for call in calls]
         except _WorkerLost:
             raise
         except Exception as error:  # of any kind, if a worker died under the call
-            for _ in range(int(_NOTICE / POLL)):
-                self._require_holders()
+            for _ in range(int(_DEATH_NOTICE_SECONDS / POLL)):
+                self._require_actors()
                 time.sleep(POLL)
             raise DeviceError(_UNREACHABLE) from error
         for answer in answers:
@@ -95,33 +95,37 @@ class Crew:
             except TimeoutError:
                 if call.done():
                     return call.result()
-                self._require_holders()
+                self._require_actors()
 
-    def _require_holders(self) -> None:
-        lives = self._tasks.lives()
-        if lost := [index for index, post in self._posts.items() if lives.get(post.worker, "") != post.life]:
-            self._client.cancel([self._posts.pop(index).future for index in lost])
+    def _require_actors(self) -> None:
+        process_ids = self._tasks.process_ids()
+        if lost := [
+            index
+            for index, placed in self._placements.items()
+            if process_ids.get(placed.worker, "") != placed.process_id
+        ]:
+            self._client.cancel([self._placements.pop(index).future for index in lost])
             raise _WorkerLost
 
-    def _start_missing_holders(self) -> None:
-        missing = [index for index in range(len(self)) if index not in self._posts]
+    def _start_missing_actors(self) -> None:
+        missing = [index for index in range(len(self)) if index not in self._placements]
         if not missing:
             return
         workers = self._tasks.workers()
-        lives = self._tasks.lives()
+        process_ids = self._tasks.process_ids()
         futures = []
-        busy = [post.worker for post in self._posts.values()]
+        busy = [placed.worker for placed in self._placements.values()]
         for index in missing:
             worker, parts = self._shares[index]
             worker = worker if worker in workers else min(workers, key=busy.count)
             busy.append(worker)
             arguments = self._plan, index, len(self), self._plan.threads or workers[worker]
-            futures.append(self._tasks.actor(worker, Holder, *arguments, *parts))
+            futures.append(self._tasks.actor(worker, ShardActor, *arguments, *parts))
         actors = self._tasks.results(futures)
         homes = self._client.who_has(futures)
         for index, future, actor in zip(missing, futures, actors, strict=True):
             home = next(iter(homes.get(future.key, ())), "")
-            self._posts[index] = _Post(future, actor, home, lives.get(home))
+            self._placements[index] = _Placement(future, actor, home, process_ids.get(home))
         if self.facts and self.ask("facts") != self.facts:
             raise DeviceError(f"A worker died. {CHANGED_ROWS}")
 

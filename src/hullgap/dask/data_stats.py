@@ -22,7 +22,7 @@ from hullgap.training.spaces import KernelOptions
 _EVENLY_SHARED = 1 / 4  # of a sample's size, that even the rarest classes may fill between them
 
 
-class _Summary(NamedTuple):
+class _PartSummary(NamedTuple):
     """Of one part."""
 
     row_count: int
@@ -41,13 +41,13 @@ class _Classes(NamedTuple):
     counts: Floats  # of rows
 
 
-class Census(NamedTuple):
+class DataStats(NamedTuple):
     """The parts have only the rows with weight. Their ``y`` holds targets, or places among the classes."""
 
     parts: list[Any]
     shape: tuple[int, int]  # of the user's rows
     classes: _Classes
-    summaries: list[_Summary]  # of the parts
+    summaries: list[_PartSummary]  # of the parts
     sample: Part  # so weighted that each class stands for all its rows
 
     @property
@@ -87,21 +87,21 @@ class Census(NamedTuple):
 class SampledRows(MergedRows):
     """The sample, which answers for all the rows wherever the census knows better."""
 
-    census: Census
+    stats: DataStats
 
     is_sample = True
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return self.census.shape
+        return self.stats.shape
 
     @property
     def count(self) -> int:
-        return self.census.row_count
+        return self.stats.row_count
 
     @property
     def class_totals(self) -> Floats:
-        return self.census.classes.totals * self.census.classes.factors
+        return self.stats.classes.totals * self.stats.classes.factors
 
     @property
     def mean_weight(self) -> float:
@@ -113,13 +113,15 @@ class SampledRows(MergedRows):
 
     @property
     def typical_targets(self) -> Floats:
-        if self.census.is_whole:
+        if self.stats.is_whole:
             return self.given.y
-        extremes = np.concatenate([summary.extremes for summary in self.census.summaries])
+        extremes = np.concatenate([summary.extremes for summary in self.stats.summaries])
         return np.append(self.given.y, [extremes.min(), extremes.max()])
 
 
-def take_census(tasks: Tasks, table: PartitionedData, has_classes: bool, class_weight: Any, sample_size: int) -> Census:
+def compute_stats(
+    tasks: Tasks, table: PartitionedData, has_classes: bool, class_weight: Any, sample_size: int
+) -> DataStats:
     """Return the census, with a sample of about that size, or all the rows if they are no more."""
     counted = tasks.computed([task(_counted, part, has_classes) for part in table.parts])
     classes = _classes(counted, has_classes, class_weight)
@@ -131,7 +133,7 @@ def take_census(tasks: Tasks, table: PartitionedData, has_classes: bool, class_w
     sample = joined(summary.sample for summary in summaries)
     labels = class_places(sample.y)
     weights = sample.weights * (classes.totals / np.bincount(labels, sample.weights))[labels]
-    return Census(parts, table.shape, classes, summaries, sample._replace(weights=weights))
+    return DataStats(parts, table.shape, classes, summaries, sample._replace(weights=weights))
 
 
 def sampling_rates(counts: Floats, size: int) -> Floats:
@@ -184,7 +186,7 @@ def _coded(names: Array | None, part: Part) -> Part:
     return part._replace(y=places[labels]).take(np.flatnonzero(is_kept))
 
 
-def _summary(rates: Floats, part: Part) -> _Summary | None:
+def _summary(rates: Floats, part: Part) -> _PartSummary | None:
     """Return None if the part has no rows. ``rates`` has the share of each class that is sampled."""
     X, y, weights, _ = part
     if not len(y):
@@ -195,4 +197,4 @@ def _summary(rates: Floats, part: Part) -> _Summary | None:
     deviation = math.sqrt(spread / X.shape[1])
 
     moments = np.array([mean - deviation, mean + deviation])
-    return _Summary(len(y), float(weights.sum()), moments, np.array([y.min(), y.max()]), sampled(rates, part))
+    return _PartSummary(len(y), float(weights.sum()), moments, np.array([y.min(), y.max()]), sampled(rates, part))

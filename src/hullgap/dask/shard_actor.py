@@ -8,7 +8,7 @@ from typing import Any, cast
 import numpy as np
 
 from hullgap.arrays import Floats, Ints, Matrix, entries, stacked
-from hullgap.dask.messages import Change, Facts, Failure, Parcel, Plan, Reply, Request, Tally
+from hullgap.dask.messages import Change, Facts, Failure, Plan, Reply, Request, Tally, VariablesMessage
 from hullgap.dask.partitions import Part
 from hullgap.matrices.base import Expansion, Features
 from hullgap.matrices.devices import matrix_on
@@ -31,7 +31,7 @@ from hullgap.training.tasks.base import DualPosing
 _SIGNS = 2  # that a row's variables may have
 
 
-class Holder:
+class ShardActor:
     """Holder ``index`` of ``count``. It merges its own duplicate rows, and keeps one machine's gradient at a time."""
 
     def __init__(self, plan: Plan, index: int, count: int, threads: int, *parts: Part) -> None:
@@ -73,7 +73,7 @@ class Holder:
         self._places[slots] = np.arange(len(slots))
         return BoxSums.of(self._problem)
 
-    def fair_start(self, all_sums: BoxSums) -> tuple[Ints, Floats]:
+    def proportional_start(self, all_sums: BoxSums) -> tuple[Ints, Floats]:
         """Return the ids and values of variables that carry this holder's share of the totals."""
         problem = self._problem
         share = Problem(problem.variables, problem.totals * BoxSums.of(problem).widths / all_sums.widths)
@@ -134,16 +134,18 @@ class Holder:
         self._shard.resume()
         return self._reply(request)
 
-    def near(self, highest: Floats, lowest: Floats, clearance: float, most: int | None) -> Parcel:
+    def near(self, highest: Floats, lowest: Floats, clearance: float, most: int | None) -> VariablesMessage:
         """Return the support and the rows within ``clearance`` of violating; or the ``most`` nearest, with X."""
         shard = self._shard
         idle = np.flatnonzero(shard.dual == 0)
         slack = shard.slack(idle, highest, lowest) - (shard.error[idle] if shard.in_float64 else 0)
         near = np.flatnonzero(~(slack > clearance)) if most is None else np.argsort(slack, kind="stable")[:most]
-        parcel = self._parcel(np.union1d(np.flatnonzero(shard.dual), idle[near]), most is not None)
-        return parcel if most is not None else Parcel.joined([parcel, *self._stand_ins(np.delete(idle, near))])
+        message = self._message(np.union1d(np.flatnonzero(shard.dual), idle[near]), most is not None)
+        return (
+            message if most is not None else VariablesMessage.joined([message, *self._stand_ins(np.delete(idle, near))])
+        )
 
-    def _stand_ins(self, places: Ints) -> Iterator[Parcel]:
+    def _stand_ins(self, places: Ints) -> Iterator[VariablesMessage]:
         """Yield, for each sign among variables outside the support, the worst one with the box of them all.
 
         That costs as much as they do together, or more, at whatever scale and levels the model is assessed. If their
@@ -155,7 +157,7 @@ class Holder:
             if not len(mine):
                 continue
             error = shard.error[mine] if shard.in_float64 else 0.0
-            worst = self._parcel(mine[[(sign * shard.gradient[mine] + error).argmax()]], False)
+            worst = self._message(mine[[(sign * shard.gradient[mine] + error).argmax()]], False)
             box = {name: getattr(variables, name)[mine].sum(keepdims=True) for name in ("lower", "upper")}
             for linear in sorted({variables.linear[mine].min(), variables.linear[mine].max()}):
                 yield worst._replace(variables=worst.variables._replace(linear=np.array([linear]), **box))
@@ -217,15 +219,15 @@ class Holder:
         ids = self._ids[places[chosen]]
         if len(places) > request.size + len(chosen):
             places = places[select_violators(rising, falling, request.size + len(chosen), chosen)]
-        return Reply(*extremes, tally, self._parcel(places, True), ids)
+        return Reply(*extremes, tally, self._message(places, True), ids)
 
-    def _parcel(self, places: Ints, with_rows: bool) -> Parcel:
+    def _message(self, places: Ints, with_rows: bool) -> VariablesMessage:
         shard = self._shard
         variables = shard.variables.take(places)
         X = self._matrix.X[variables.rows] if with_rows else None
         named = variables._replace(rows=self._ids[places])
         scales = self._matrix.scales[variables.rows]
-        return Parcel(named, shard.dual[places], shard.gradient[places], shard.error[places], scales, X)
+        return VariablesMessage(named, shard.dual[places], shard.gradient[places], shard.error[places], scales, X)
 
     def _listed(self, dual: Floats) -> tuple[Ints, Floats]:
         return self._ids[dual != 0], dual[dual != 0]

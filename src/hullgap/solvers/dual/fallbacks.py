@@ -34,7 +34,7 @@ _LARGEST_SHARE = 2 / 3  # of all the variables
 _INNER_TOL = 1 / 4
 
 
-class Rescue(Protocol):
+class Fallback(Protocol):
     """One problem's hold on such a method. It remembers what it has tried."""
 
     name: Method
@@ -118,7 +118,7 @@ class FreeRows:
         return replace(state, dual=problem.feasible(dual), steps=solution.steps)
 
 
-RESCUES = LowRank, FreeRows
+FALLBACKS = LowRank, FreeRows
 """In the order in which they are tried."""
 
 
