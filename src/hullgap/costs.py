@@ -17,7 +17,7 @@ FUNCTION_WORK = 20.0  # one value of a user's function
 MIRROR_WORK = 2.5  # copying one value across the diagonal
 LINE_WORK = 0.05  # adding one value to one more sum
 LINEAR_SUM_VALUES = 10  # a sum through the explicit vector, in kernel values
-GPU_CORES = 64  # that a GPU is taken to be worth; not measured
+GPU_CORES = 64  # CPU cores that one GPU is assumed to equal; not measured
 
 # SMO and its rounds
 STEP_BASE_WORK = 60.0
@@ -36,7 +36,7 @@ _FACE_ENTRY_WORK = 12  # more, for each entry of their matrix
 # Threads and calls
 MIN_PARALLEL_WORK = 3e5  # that is worth waking a thread for
 MIN_PARALLEL_ROWS_WORK = 2e4  # the same within a round, where the threads are awake
-LONGEST_CALL = 2e8  # for each thread, between two looks at Ctrl-C and the clock
+LONGEST_CALL = 2e8  # for each thread, between two checks for Ctrl-C and of the clock
 
 # The interior-point method
 NEWTON_STEPS = 25  # of a typical solve
@@ -58,8 +58,8 @@ _DESIGN_SPARSE_WORK = 1.0
 
 # Landmarks, and forecasts
 _LANDMARK_PASSES = 20  # over the rows and the landmarks, in float32's terms
-_LANDMARK_ROWS_PER_SQUARE = 4  # of which one enters a Hessian
-_ROUGH_FITS = 3  # that a fit to the default tolerance costs
+_LANDMARK_ROWS_PER_SQUARE = 4  # one row in this many enters a Hessian
+_ROUGH_FITS = 3  # a fit to the default tolerance costs this many rough ones
 TYPICAL_PASSES = 4  # of an exact solve, over the rows and the support vectors
 WORK_PER_SECOND = 1e9  # of one core
 

@@ -1,4 +1,4 @@
-"""The actors of an exact fit, one for each worker, and their repair."""
+"""The pool of Dask actors of an exact fit: one on each worker, and a new one whenever a worker dies."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -11,7 +11,7 @@ from hullgap.errors import DeviceError
 
 Result = TypeVar("Result")
 
-_DEATH_NOTICE_SECONDS = 60.0  # seconds that the scheduler may take to learn of a death
+_DEATH_NOTICE_SECONDS = 60.0  # that the scheduler may take to learn of a worker's death
 _MAX_REPAIRS = 20
 _UNREACHABLE = (
     "A worker does not answer, though the scheduler still lists it. Look at its log; if the client cannot reach the "
@@ -20,18 +20,18 @@ _UNREACHABLE = (
 
 
 class _WorkerLost(Exception):
-    """A holder is gone with its worker, and the work must begin again."""
+    """An actor is gone with its worker, and the work must begin again."""
 
 
 class _Placement(NamedTuple):
     future: Any
     actor: Any
     worker: str
-    process_id: str | None  # of the worker's process
+    process_id: str | None  # changes if the worker restarts
 
 
 class ActorPool:
-    """A holder for each share of the parts, on the free worker that already has most of that share.
+    """A `ShardActor` for each share of the parts, on the unused worker that already has most of that share.
 
     The shares and their order do not depend on where the parts lie, and so neither does the fit.
     """
@@ -58,7 +58,7 @@ class ActorPool:
         return len(self._shares)
 
     def retrying(self, work: Callable[[], Result]) -> Result:
-        """Do ``work``, and again whenever a worker dies under it. It must set the holders up itself."""
+        """Do ``work``, and again whenever a worker dies under it. It must set up the actors' state itself."""
         while True:
             try:
                 self._start_missing_actors()
@@ -71,7 +71,7 @@ class ActorPool:
                     ) from None
 
     def ask(self, method: str, *arguments: Any) -> list[Any]:
-        """Make one round trip, and return every holder's answer."""
+        """Make one round trip, and return every actor's answer."""
         try:
             calls = [self._placements[index].actor.do(method, arguments) for index in range(len(self))]
             answers = [self._answer(call) for call in calls]

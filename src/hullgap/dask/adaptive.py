@@ -54,6 +54,6 @@ class _KeepWorkers(distributed.SchedulerPlugin):  # type: ignore[misc]
 
 
 def _remove_plugin(name: str, dask_scheduler: Any) -> None:
-    """The plugin is not there if Ctrl-C came before it was registered."""
+    """Remove the plugin if it is there. It is not if Ctrl-C came before it was registered."""
     if name in dask_scheduler.plugins:
         dask_scheduler.remove_plugin(name)

@@ -1,4 +1,4 @@
-"""The block solver's back end for a cluster. The driver optimises each block; the holders keep the gradient."""
+"""The block solver's back end for a cluster. The driver optimises each block; the actors keep the gradient."""
 
 import math
 
@@ -27,14 +27,15 @@ from hullgap.solvers.dual.problem import Problem
 from hullgap.solvers.settings import Settings
 
 _NO_ROWS = np.zeros(0, np.int64)
-_SPARE_VIOLATORS = 16  # that each holder sends beyond twice its share
+_SPARE_VIOLATORS = 16  # that each actor sends beyond twice its share
 _REFRESH_SHARE = 1 / 4  # of the work so far: a guess, which serves only to stop before max_time
 
 
 class ClusterBackend:
-    """The state of one machine, already posed on the holders. ``problem`` has only its totals.
+    """The state of one SVM problem, which the actors have already set up. ``problem`` has only its totals.
 
-    ``dual`` maps the id of each variable that is not zero to its value. It outlives the holders.
+    ``dual`` maps the id of each variable that is not zero to its value. It is kept on the driver, so it survives the
+    death of a worker.
     """
 
     def __init__(self, actors: ActorPool, transform: RowTransform, problem: Problem, settings: Settings) -> None:
@@ -61,7 +62,7 @@ class ClusterBackend:
         self.dual = dict(zip(ids[dual != 0].tolist(), dual[dual != 0].tolist(), strict=True))
 
     def begin(self, w: Floats | None = None) -> None:
-        """Give the holders the variables, and the gradient of those or of an explicit ``w``."""
+        """Send the variables to the actors, which compute the gradient from them, or from an explicit ``w``."""
         ids, dual = self.listed()
         self._summary = KktSummary(np.full(self._groups, np.inf), np.full(self._groups, -np.inf), 0, 0, 0.0)
         if w is not None:
@@ -158,7 +159,7 @@ class ClusterBackend:
         )
 
     def _request(self, carried: Ints = _NO_ROWS, seeds: Change | None = None) -> Request:
-        """Ask each holder for twice its share of the worst violators, since they are not spread evenly."""
+        """Ask each actor for twice its share of the worst violators, since they are not spread evenly."""
         actor_count = len(self._actors)
         near = int(NEIGHBOUR_SHARE * self._block_size) if seeds else 0
         fresh = self._block_size - len(carried) - near
@@ -166,7 +167,7 @@ class ClusterBackend:
         return Request(size, carried, seeds, near // actor_count, self._summary.highest, self._summary.lowest)
 
     def _seeds(self, solved: Ints) -> Change:
-        """Return the worst violators that are known before this round's answer: those that its block left out."""
+        """Return the rows whose neighbours to ask for: the maximal violating pair outside the block just solved."""
         rising, falling = self._sides()
         X = self._violators.X
         assert X is not None
@@ -189,7 +190,7 @@ class ClusterBackend:
         return self._summary
 
     def _next_block(self) -> Ints:
-        """Return the places, among the violators that the holders sent, of the next block's variables."""
+        """Return the places, among the violators that the actors sent, of the next block's variables."""
         ids = self._violators.variables.rows
         if len(ids) <= self._block_size:
             return np.arange(len(ids))

@@ -19,11 +19,11 @@ from hullgap.training.labels import encoded_classes, present_classes
 from hullgap.training.rows import MergedRows, Rows
 from hullgap.training.spaces import KernelOptions
 
-_EVENLY_SHARED = 1 / 4  # of a sample's size, that even the rarest classes may fill between them
+_EVENLY_SHARED = 1 / 4  # of a sample, which is split evenly among the classes so that rare ones are in it
 
 
 class _PartSummary(NamedTuple):
-    """Of one part."""
+    """The statistics of one part."""
 
     row_count: int
     weight: float
@@ -33,7 +33,7 @@ class _PartSummary(NamedTuple):
 
 
 class _Classes(NamedTuple):
-    """Those that have weight. A regression has one, with no name."""
+    """The classes that have weight. A regression has one, with no name."""
 
     names: Array | None
     factors: Floats  # from class_weight
@@ -42,7 +42,10 @@ class _Classes(NamedTuple):
 
 
 class DataStats(NamedTuple):
-    """The parts have only the rows with weight. Their ``y`` holds targets, or places among the classes."""
+    """The parts, with statistics and a sample of all their rows.
+
+    The parts have only the rows with weight. Their ``y`` holds targets, or class indices.
+    """
 
     parts: list[Any]
     shape: tuple[int, int]  # of the user's rows
@@ -85,7 +88,7 @@ class DataStats(NamedTuple):
 
 @dataclass(frozen=True)
 class SampledRows(MergedRows):
-    """The sample, which answers for all the rows wherever the census knows better."""
+    """The sample as `MergedRows`. Its counts, totals and extremes are those of all the rows."""
 
     stats: DataStats
 
@@ -122,7 +125,7 @@ class SampledRows(MergedRows):
 def compute_stats(
     tasks: Tasks, table: PartitionedData, has_classes: bool, class_weight: Any, sample_size: int
 ) -> DataStats:
-    """Return the census, with a sample of about that size, or all the rows if they are no more."""
+    """Return the statistics, with a sample of about ``sample_size`` rows; all the rows if there are no more."""
     counted = tasks.computed([task(_counted, part, has_classes) for part in table.parts])
     classes = _classes(counted, has_classes, class_weight)
     parts = [task(partial(_coded, classes.names), part) for part in table.parts]
@@ -156,7 +159,7 @@ def joined(parts: Iterable[Part]) -> Part:
 
 
 def class_places(y: Array) -> Ints:
-    """Return each row's place among the classes, from the ``y`` of a census. Targets are all of one class."""
+    """Return each row's class index, from the ``y`` of a part of `DataStats`. Targets are all of one class."""
     return y if y.dtype.kind == "i" else np.zeros(len(y), np.int64)
 
 
@@ -187,7 +190,7 @@ def _coded(names: Array | None, part: Part) -> Part:
 
 
 def _summary(rates: Floats, part: Part) -> _PartSummary | None:
-    """Return None if the part has no rows. ``rates`` has the share of each class that is sampled."""
+    """Return the part's statistics, or None if it is empty. ``rates`` has the sampled share of each class."""
     X, y, weights, _ = part
     if not len(y):
         return None

@@ -1,4 +1,4 @@
-"""The estimators that take Dask collections. Each is that of one process, in another place."""
+"""The estimators that take Dask collections. Each is the local estimator with `Cluster` as its `Place`."""
 
 from hullgap.dask.place import Cluster
 from hullgap.docstrings import documented_like_its_base

@@ -48,7 +48,7 @@ class ClusterExactTrainer(ExactTrainer):
 
 
 class _Collected(NamedTuple):
-    """The `Machines.variables` of a cluster."""
+    """What `Machines.variables` holds on a cluster: the support vectors, collected from the workers."""
 
     support: Support
     vectors: Matrix

@@ -1,7 +1,7 @@
 """A fit's inputs on a cluster, and the folds of its probabilities there.
 
-The folds hold out the rows of a sample, with all their copies, and the driver scores those. Every other row keeps the
-share of its weight that it would on average.
+The folds hold out the rows of a sample, with all their copies, and the driver scores those. Every other row is in every
+fold, with its weight multiplied by the share of rows that a fold trains on.
 """
 
 from dataclasses import dataclass
@@ -48,7 +48,7 @@ class ClusterInputs(Inputs):
         return HeldSample(HeldRows(rows, rates.max() / rates), _keys(rows.full_rows, rows.labels))
 
     def fold_stats(self, stats: DataStats, sample: "HeldSample", shares: Floats) -> DataStats:
-        """Return the census of a fold in which the sample's rows keep those shares of their weights."""
+        """Return the statistics of a fold in which the sample's rows keep those shares of their weights."""
         order = np.argsort(sample.keys)
         reweight = partial(_reweighted, sample.keys[order], shares[order])
         table = self.table._replace(parts=[task(reweight, part) for part in stats.parts])
@@ -76,7 +76,7 @@ def _keys(X: Matrix, labels: Ints) -> Array:
 
 
 def _reweighted(keys: Array, shares: Floats, part: Part) -> Part:
-    """``keys`` ascend, and go with ``shares``."""
+    """Return the part with a fold's weights. ``keys`` are the sample's sorted hashes, and ``shares`` their factors."""
     own_keys = _keys(part.X, part.y)
     places = np.searchsorted(keys, own_keys).clip(max=len(keys) - 1)
     return part._replace(weights=part.weights * np.where(keys[places] == own_keys, shares[places], 1 - 1 / FOLDS))

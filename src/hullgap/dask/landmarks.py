@@ -64,7 +64,7 @@ class _ClusterRows(LandmarkRows):
 
 
 class _Solver(NamedTuple):
-    """A `SpanSolver` for the rows of that census: all the prepared ones, or those of a fold."""
+    """A `SpanSolver` for the rows that ``stats`` describes: all the prepared ones, or those of a fold."""
 
     landmarks: Landmarks
     prepared: _ClusterRows
@@ -73,7 +73,7 @@ class _Solver(NamedTuple):
     def solve_each(self, posings: Sequence[LossPosing], settings: Settings) -> list[LinearSolution]:
         landmarks, stats, tasks = self.landmarks, self.stats, self.prepared.inputs.tasks
         device = stats.device_for(settings.device, values_of_a_fit(stats.row_count, landmarks))
-        settings = replace(settings, device="cpu")  # the workers' GPUs say nothing of this machine's
+        settings = replace(settings, device="cpu")  # the driver may have no GPU, even if the workers do
         sample = _span_rows(landmarks, stats.classes.factors, stats.sample)
         starts = SpanSolver(landmarks, sample).solve_each(posings, primal.for_sample(stats, settings))
         if stats.is_whole:

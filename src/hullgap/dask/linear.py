@@ -28,7 +28,7 @@ from hullgap.training.rows import Rows
 from hullgap.training.tasks.base import LossPosing, Task
 from hullgap.training.tasks.far_targets import TubeLoss, solve_with_far_targets
 
-MAX_HESSIAN_ORDER = 2048  # weights of a linear machine whose Hessian is sent
+MAX_HESSIAN_ORDER = 2048  # with more weights, the Hessian is too large to send, and conjugate gradients are used
 
 
 class _Prepared(NamedTuple):
@@ -77,7 +77,7 @@ class ClusterLinearTrainer(LinearTrainer):
 def _warm_starts(
     trainer: LinearTrainer, posings: Sequence[LossPosing], sample: LinearRows, start_of: StartOf | None
 ) -> list[LinearSolution] | None:
-    """Return the earlier planes as solutions of which nothing is known, or None if there are none that fit."""
+    """Return the previous fit's planes as starts with an unknown gap, or None if they do not suit these problems."""
     if start_of is None:
         return None
     design = DesignMatrix(sample.X, trainer.constant, Team(1))

@@ -34,11 +34,11 @@ from hullgap.solvers.settings import Method, Settings
 from hullgap.training.tasks.base import DualPosing
 
 _MAX_DRIVER_SOLVES = 30
-_LATER_CROSSOVER = 1e-2  # of one machine's gap, since a cluster leaves the path only once
+_LATER_CROSSOVER = 1e-2  # factor on the usual crossover gap, since a cluster gets only one attempt
 
 
 class MachineSolver:
-    """One machine's way through the methods. ``start`` has some rows' positions and their earlier coefficients."""
+    """Runs the methods on one SVM problem. ``start`` has some rows' positions and their earlier coefficients."""
 
     def __init__(
         self,
@@ -89,7 +89,7 @@ class MachineSolver:
         return Method.INTERIOR_IN_FEATURES if self._width <= costs.WIDEST_CLUSTER_FEATURES else Method.BLOCKS
 
     def _by_blocks(self) -> Solution:
-        """Run blocks. If they go badly, the support vectors and their neighbours get the methods of one machine."""
+        """Run blocks. If they go badly, solve for the support vectors and the rows near them on the driver."""
         backend = self.backend
         definite = self._transform.kernel.positive_semidefinite
         has_ended_before = False
@@ -102,7 +102,7 @@ class MachineSolver:
                 return ended
             if ended and not definite:  # no other method takes such a kernel
                 return ended if self._has_witness(ended) else replace(ended, status=Status.STALLED)
-            if ended and has_ended_before:  # the methods of one machine have found no witness that the hulls meet
+            if ended and has_ended_before:  # the driver's solve found no witness that the hulls meet
                 return replace(ended, status=Status.STALLED)
             has_ended_before = ended is not None
 
@@ -163,7 +163,7 @@ class MachineSolver:
         return assessment.solution(solution.dual, 0, status or Status.STALLED, w)
 
     def _on_driver(self, message: VariablesMessage, w: Floats | None = None) -> Solution:
-        """Solve for the parcel's rows alone. ``w`` is a guess whose free rows are likely to be the right ones."""
+        """Solve for the message's variables alone. ``w`` is a guess whose free rows are likely the right ones."""
         matrix, problem = self._local(message)
         settings = self._settings.after(self.backend.steps)
         solution = None
@@ -185,7 +185,7 @@ class MachineSolver:
 
 
 def _run(blocks: Decomposition, max_steps: float) -> Solution | None:
-    """Run blocks to their end; or return None at the first look that finds them past ``max_steps``."""
+    """Run blocks to their end; or return None at the first check that finds them past ``max_steps``."""
     while True:
         ended = blocks.run(CHECK_GROWTH * blocks.work + FIRST_CHECK_WORK)
         if ended or blocks.steps >= max_steps:

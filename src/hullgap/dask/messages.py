@@ -1,4 +1,4 @@
-"""What travels between the driver and the workers. A variable's *id* tells its holder, its row there and its sign."""
+"""What travels between the driver and the workers. A variable's *id* tells its actor, its row there and its sign."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from hullgap.native.variables import Variables
 
 
 class Plan(NamedTuple):
-    """What every holder must agree on."""
+    """What every actor must agree on."""
 
     transform: RowTransform
     class_weight: Floats
@@ -21,7 +21,7 @@ class Plan(NamedTuple):
 
 
 class Facts(NamedTuple):
-    """What `KernelMatrix` knows of a holder's rows. If the holder is rebuilt, it must come out the same."""
+    """The scale, rounding and checksum of an actor's rows. If the actor is rebuilt, they must be the same."""
 
     typical_scale: float
     noise: float
@@ -31,7 +31,7 @@ class Facts(NamedTuple):
 
 @dataclass(frozen=True)
 class Failure:
-    """A holder's own error. It travels as an answer, so that it cannot be taken for a timeout or a broken link."""
+    """An actor's own error. It travels as an answer, so that it cannot be taken for a timeout or a broken link."""
 
     error: Exception
 
@@ -68,7 +68,7 @@ class VariablesMessage(NamedTuple):
 
 
 class Request(NamedTuple):
-    """What the driver wants of a holder: the rows that the next block must have, and its ``size`` worst violators.
+    """What the driver wants of an actor: the rows that the next block must have, and its ``size`` worst violators.
 
     The block must have those ``carried`` over; or, if there are ``seeds``, that many ``neighbours`` of theirs.
     """
@@ -77,12 +77,12 @@ class Request(NamedTuple):
     carried: Ints
     seeds: Change | None
     neighbours: int
-    highest: Floats  # the last survey's; rows are counted as unsettled against them
+    highest: Floats  # from the last `KktSummary`; variables are counted as unsettled against these
     lowest: Floats
 
 
 class Tally(NamedTuple):
-    """A holder's figures that add up over the holders."""
+    """An actor's counts and sums, which the driver adds up over all the actors."""
 
     active: float  # variables, as are the next two
     unsettled: float
@@ -93,7 +93,7 @@ class Tally(NamedTuple):
 
 
 class Reply(NamedTuple):
-    """A holder's answer to a `Request`."""
+    """An actor's answer to a `Request`."""
 
     highest: Floats
     lowest: Floats

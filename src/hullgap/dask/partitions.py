@@ -44,7 +44,7 @@ _Stretch = tuple[Any, int, int]  # a block, a start and a stop; Dask finds no fu
 
 
 def table_of(tasks: Tasks, inputs: Sequence[Any], holds_blocks: bool) -> PartitionedData:
-    """Return the table of ``X``, ``y`` and any weights. Blocks that are not held are read anew for each use."""
+    """Return the parts of ``X``, ``y`` and any weights. Blocks that are not held are read anew for each use."""
     blocks, sizes = {}, {}
     for name, values in zip(_INPUTS, inputs, strict=True):
         if values is not None:
@@ -57,7 +57,7 @@ def table_of(tasks: Tasks, inputs: Sequence[Any], holds_blocks: bool) -> Partiti
     shape = _checked_shape(sizes["X"], {name: own[-1] for name, own in ends.items()})
 
     def stretches(name: str, first: int, end: int) -> list[_Stretch]:
-        """Wherever its blocks are cut, the stretches of them that go with these rows."""
+        """Return the slices of that input's blocks that cover these rows, since its chunks may differ from X's."""
         spans = zip(blocks.get(name, ()), ends.get(name, ()), ends.get(name, ())[1:], strict=False)
         return [
             (block, max(first - low, 0), end - low) for block, low, high in spans if max(low, first) < min(high, end)

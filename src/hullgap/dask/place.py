@@ -27,7 +27,7 @@ from hullgap.native.threads import single_threaded_blas
 from hullgap.training.job import Job
 
 _TRAINERS = {own.__base__: own for own in (ClusterExactTrainer, ClusterLandmarkTrainer, ClusterLinearTrainer)}
-"""The cluster's trainer, by that of one process."""
+"""Maps each local trainer's class to the cluster's."""
 
 
 class Cluster(Place):
@@ -75,7 +75,7 @@ class Cluster(Place):
         return float(1 - error / variance if variance else not error)
 
     def scoring_device(self, device: str) -> str:
-        """The workers' GPUs say nothing of this machine's."""
+        """The driver may have no GPU, even if the workers do."""
         return "auto" if device == "cuda" else device
 
 
@@ -90,7 +90,7 @@ def _lazily(estimator: Any, method: str, X: Any) -> Any:
         raise InputError(f"X must have the columns of training, in their order: {names}.")
     local = exported_base(type(estimator))()
     vars(local).update({name: value for name, value in vars(estimator).items() if name != "feature_names_in_"})
-    if device := getattr(local, "device", None):  # the workers get it back
+    if device := getattr(local, "device", None):  # `_applied` sets it again on the workers
         local.device = "cpu"
     empty = getattr(local, method)(np.zeros((1, width)))[:0]
     local.n_threads = local.n_threads or 1  # a worker runs several blocks at once

@@ -41,7 +41,7 @@ def descend(
     settings: Settings,
     width: float,
 ) -> LinearSolution:
-    """Solve for all the rows. If the time is up before a pass has judged any weights, the start's stand."""
+    """Solve for all the rows. If the time is up before the first pass ends, return the start's weights."""
     sample = pose(stats.sample, lambda problem: problem)
     problem = SummedProblem(tasks, stats.parts, remote_pose, sample, has_hessian, settings.deadline)
     weights = start.point.weights

@@ -1,4 +1,4 @@
-"""A worker's share of the rows. It lives there as a Dask actor, and each method answers one round trip."""
+"""`ShardActor`: a worker's share of the rows. It lives there as a Dask actor, and each method is one round trip."""
 
 import zlib
 from collections.abc import Iterator
@@ -32,7 +32,7 @@ _SIGNS = 2  # that a row's variables may have
 
 
 class ShardActor:
-    """Holder ``index`` of ``count``. It merges its own duplicate rows, and keeps one machine's gradient at a time."""
+    """Actor ``index`` of ``count``. It merges its own duplicate rows, and keeps one machine's gradient at a time."""
 
     def __init__(self, plan: Plan, index: int, count: int, threads: int, *parts: Part) -> None:
         self._plan = plan
@@ -64,7 +64,7 @@ class ShardActor:
         return Facts(matrix.typical_scale, matrix.noise, matrix.float32_noise, checksum)
 
     def pose(self, posing: DualPosing) -> BoxSums:
-        """Take up a machine, and return its `BoxSums` here."""
+        """Set up one SVM problem on this actor's rows, and return their `BoxSums`."""
         self._problem = posing.dual(self._rows.y, self._weights)
         variables = self._problem.variables
         slots = _SIGNS * variables.rows + (variables.lower < 0)
@@ -74,7 +74,7 @@ class ShardActor:
         return BoxSums.of(self._problem)
 
     def proportional_start(self, all_sums: BoxSums) -> tuple[Ints, Floats]:
-        """Return the ids and values of variables that carry this holder's share of the totals."""
+        """Return the ids and values of variables that carry this actor's share of the totals."""
         problem = self._problem
         share = Problem(problem.variables, problem.totals * BoxSums.of(problem).widths / all_sums.widths)
         return self._listed(share.feasible())
@@ -89,7 +89,7 @@ class ShardActor:
         return variables.take(own)._replace(rows=self._ids[own]), dual[own]
 
     def load(self, ids: Ints, dual: Floats, in_float64: bool) -> Change:
-        """Start afresh from these variables, and return the support. The gradient knows nothing of them yet."""
+        """Start from these variables, and return their support vectors. `advance` must add those to the gradient."""
         problem = self._problem
         places, mine = self._mine(ids)
         own = np.zeros(problem.size)
@@ -104,7 +104,7 @@ class ShardActor:
         return self._reply(request)
 
     def advance(self, change: Change, ids: Ints, dual: Floats, request: Request) -> Reply:
-        """Take a change out of the gradient, and give those variables their new values."""
+        """Update the gradient for a change of variables, and store the new values of those that are here."""
         places, mine = self._mine(ids)
         self._shard.dual[places] = dual[mine]
         self._shard.subtract(self._expansion(change))
@@ -135,7 +135,10 @@ class ShardActor:
         return self._reply(request)
 
     def near(self, highest: Floats, lowest: Floats, clearance: float, most: int | None) -> VariablesMessage:
-        """Return the support and the rows within ``clearance`` of violating; or the ``most`` nearest, with X."""
+        """Return the support vectors, and the variables within ``clearance`` of violating.
+
+        If ``most`` is given, return that many of the nearest instead, with their rows.
+        """
         shard = self._shard
         idle = np.flatnonzero(shard.dual == 0)
         slack = shard.slack(idle, highest, lowest) - (shard.error[idle] if shard.in_float64 else 0)
@@ -146,10 +149,11 @@ class ShardActor:
         )
 
     def _stand_ins(self, places: Ints) -> Iterator[VariablesMessage]:
-        """Yield, for each sign among variables outside the support, the worst one with the box of them all.
+        """Yield a few variables that replace all these zero ones when the duality gap is bounded.
 
-        That costs as much as they do together, or more, at whatever scale and levels the model is assessed. If their
-        linear terms differ, the least is the worst at some scales and the greatest at others, so each has one.
+        For each sign it is the worst violator, with the sum of all their boxes. That adds at least as much to the gap
+        as they do together, at any scale and biases. If their linear terms differ, the least is the worst at some
+        scales and the greatest at others, so one variable is yielded for each.
         """
         shard, variables = self._shard, self._shard.variables
         for sign in (1.0, -1.0):
@@ -168,7 +172,7 @@ class ShardActor:
             self._shards = LocalShards(self._features.coordinates, self._problem.variables, start, self._team)
 
     def along_path(self, method: str, *arguments: Any) -> Any:
-        """Return this holder's term of a step of the interior path; or None, if it has no row of the machine."""
+        """Return this actor's part of an interior-point step; or None, if it has no row of the problem."""
         if self._features is None:
             return None
         return getattr(self._shards, method)(*arguments)
@@ -185,7 +189,7 @@ class ShardActor:
     def support_vectors(
         self, ids: Ints, lines: Ints, dual: Floats, unit_caps: Floats
     ) -> tuple[Ints, Ints, Floats, Matrix]:
-        """Return the positions, classes, coefficients and rows that the solved variables of all machines come to."""
+        """Return the positions, classes, coefficients and rows of this actor's support vectors, over all machines."""
         variables = np.zeros((max(self._rows.class_count - 1, 1), len(self._weights)))
         merged_rows, mine = self._rows_of(ids)
         np.add.at(variables, (lines[mine], merged_rows), dual[mine])
@@ -233,12 +237,12 @@ class ShardActor:
         return self._ids[dual != 0], dual[dual != 0]
 
     def _mine(self, ids: Ints) -> tuple[Ints, Ints]:
-        """Return the places of the ids that are this holder's, and where they stand in the list."""
+        """Return the local indices of the ids that are this actor's, and their positions in ``ids``."""
         mine = np.flatnonzero(ids % self._count == self._index)
         return self._places[ids[mine] // self._count], mine
 
     def _rows_of(self, ids: Ints) -> tuple[Ints, Ints]:
-        """Return the merged rows of the ids that are this holder's, and where they stand in the list."""
+        """Return the merged rows of the ids that are this actor's, and their positions in ``ids``."""
         mine = np.flatnonzero(ids % self._count == self._index)
         return ids[mine] // self._count // _SIGNS, mine
 

@@ -1,8 +1,8 @@
 """A linear problem whose rows lie in parts. Each figure is a sum over them, by tasks that keep nothing.
 
-So the driver holds nothing for a row. In place of residuals it has the weights that cause them. In place of shares
-it has their *history*: a line for each smoothing that led to them, with its weights and then its width. A task
-replays that, which costs little beside reading its rows.
+So the driver holds nothing for a row. Where the solver expects residuals, it gets the weights that cause them. Where it
+expects dual variables, it gets their *history*: a line for each smoothing that led to them, with its weights and then
+its width. A task recomputes the duals from that, which costs little beside reading its rows.
 """
 
 from collections.abc import Callable
@@ -27,7 +27,7 @@ Terms = tuple[Any, ...]  # numbers or arrays, which add up over the parts
 
 
 class Replay(NamedTuple):
-    """One part's problem, with its residuals and its shares."""
+    """One part's problem, with its residuals and its duals."""
 
     problem: LinearProblem
     residuals: Floats
@@ -46,7 +46,7 @@ class Replay(NamedTuple):
 
 
 class _Tally(NamedTuple):
-    """The figures of some shares, beside some weights."""
+    """Sums over all the rows, for some weights and duals."""
 
     loss: float
     excess: float
@@ -113,14 +113,14 @@ class SummedProblem(PrimalObjective):
         return loss, excess
 
     def smoothed(self, residuals: Floats, duals: Floats, width: float) -> SmoothedLoss:
-        # A smooth loss's shares go by the present weights alone.
+        # A smooth loss's duals depend on the present weights alone.
         return _SummedLoss(self, residuals, duals if self.has_kinks else self.zero_duals(), width)
 
     def penalty(self, weights: Floats, width: float) -> Penalty:
         return self.sample.penalty(weights, width)
 
     def _tally(self, weights: Floats | None, history: Floats) -> _Tally:
-        """Return the figures of those shares beside those weights, or beside any if they are None."""
+        """Return the sums for those duals and weights. If the weights are None, any will do."""
         if self._last is not None:
             known_weights, known_history, tally = self._last
             if np.array_equal(history, known_history) and (weights is None or np.array_equal(weights, known_weights)):

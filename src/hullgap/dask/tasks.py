@@ -19,7 +19,7 @@ from hullgap.dask.adaptive import KEY_PREFIX, workers_kept
 from hullgap.errors import DeviceError
 from hullgap.native.threads import OutOfTime
 
-POLL = 0.25  # seconds between looks at the workers, while an answer is awaited
+POLL = 0.25  # seconds between checks on the workers, while an answer is awaited
 CHANGED_ROWS = "Some rows came out differently when they were computed again. Seed or store them."
 
 _WAIT_FOR_WORKERS = 60.0
@@ -134,8 +134,8 @@ class Tasks:
     def results(self, futures: list[Any], deadline: float = math.inf) -> list[Any]:
         """Wait for the futures' values, and raise the error of the first task that fails.
 
-        This wait raises nothing of its own when it pauses to look at the workers, so no task's error can be taken for
-        that. It lasts until the values have arrived, since their worker may die after it has computed them.
+        It polls without a timeout exception, so that a task's own ``TimeoutError`` cannot be taken for one. It lasts
+        until the values have arrived, since their worker may die after it has computed them.
         """
         gathering = asyncio.run_coroutine_threadsafe(_gathered(self.client, futures), self.client.loop.asyncio_loop)
         last_at_work = time.monotonic()
@@ -215,7 +215,7 @@ def _paused(workers: dict[str, Any]) -> list[str]:
 
 
 def _waits_for_the_paused(dask_scheduler: Any) -> bool:
-    """Return whether only paused workers have tasks, and run none. Dask does not hand those to the others."""
+    """Return whether all the waiting tasks are stuck on paused workers. Dask does not move them to the others."""
     busy = [worker for worker in dask_scheduler.workers.values() if worker.processing]
     return bool(busy) and all(worker.status.name == "paused" and not worker.executing for worker in busy)
 

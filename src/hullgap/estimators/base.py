@@ -40,10 +40,10 @@ _WAY_OUT_OF_A_LONG_FIT = {Role.CLASSIFIER: "LandmarkSVC", Role.REGRESSOR: "Landm
 
 
 class Estimator(BaseEstimator, metaclass=Exportable):  # type: ignore[misc]
-    """A subclass has its parameters, and names a task and a trainer. It solves nothing itself.
+    """The base of our estimators. A subclass declares its parameters, and supplies a task and a trainer.
 
     The public fields of ``_fit`` are also set as attributes, where scikit-learn's tools look for them. If a user
-    assigns one, that value counts. A fit replaces these objects and never changes them, so copies may share them.
+    assigns one, that value is used. A fit replaces these objects and never changes them, so copies may share them.
     """
 
     _place: ClassVar[Place] = Place()
@@ -138,7 +138,7 @@ class Estimator(BaseEstimator, metaclass=Exportable):  # type: ignore[misc]
         """Return an estimator that shares this one's attributes, with all that prediction has prepared."""
         return pickles.shallow_copy(self)
 
-    # What a subclass says
+    # What a subclass supplies
 
     def _set_parameters(self, arguments: dict[str, Any]) -> None:
         """Keep the arguments of ``__init__`` unchanged, as scikit-learn requires."""
@@ -154,7 +154,7 @@ class Estimator(BaseEstimator, metaclass=Exportable):  # type: ignore[misc]
         """Refuse invalid values of the parameters that neither the task nor the trainer holds."""
 
     def _fold_random(self) -> Callable[[], np.random.RandomState] | None:
-        """Return the source of the folds of the probabilities, if those are wanted."""
+        """Return a factory of the random state that splits the probabilities' folds, or None for no probabilities."""
         return None
 
     # Training. A search takes these same steps, and shares what `Job.prepare` gives.
@@ -169,7 +169,7 @@ class Estimator(BaseEstimator, metaclass=Exportable):  # type: ignore[misc]
 
     @contextmanager
     def _running(self) -> Iterator[Job]:
-        """Give the job, in a context that shows its progress."""
+        """Yield the job, in a context that shows its progress."""
         job = self._job()
         with ExitStack() as contexts:
             if getattr(self, "verbose", False):
@@ -189,16 +189,16 @@ class Estimator(BaseEstimator, metaclass=Exportable):  # type: ignore[misc]
             self.__dict__.pop(name, None)
         self.__dict__.update(fit.public_attributes(), _fit=fit)
 
-    # The record
+    # The `Fit`
 
     def _adopt(self, fit: Fit) -> None:
-        """Keep a record that may come from another machine."""
+        """Keep a `Fit` that may come from another computer, which may have had a GPU."""
         self._keep(fit)
         if vars(self).get("device") == "cuda" and not has_gpu():  # so that it still predicts
             self.set_params(device="auto")
 
     def _record(self) -> Fit:
-        """Return the record with whatever the user has assigned, or raise `NotFittedError`."""
+        """Return the `Fit` with whatever the user has assigned, or raise `NotFittedError`."""
         self._require_fitted()
         return vars(self).get("_fit", Fit()).with_attributes(vars(self))  # type: ignore[no-any-return]
 

@@ -26,7 +26,10 @@ def _has_probabilities(estimator: Any) -> bool:
 
 
 class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
-    """A subclass may lack ``probability``, ``break_ties`` and ``decision_function_shape``, for their defaults."""
+    """A one-against-one classifier.
+
+    A subclass need not have ``probability``, ``break_ties`` or ``decision_function_shape``. Their defaults then apply.
+    """
 
     classes_: Array
 

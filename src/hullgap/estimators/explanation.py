@@ -17,7 +17,7 @@ from hullgap.models.pairs import pairs_of
 from hullgap.models.terms import blocks_of, coef_of, spreads_of
 from hullgap.text import plain
 
-# What an infinite series is cut to, at most.
+# By default an infinite series is cut at no more than this many monomials, and this degree.
 _DEFAULT_MONOMIALS = 5000
 _DEFAULT_DEGREE = 8
 

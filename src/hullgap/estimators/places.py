@@ -23,7 +23,7 @@ class Place:
         return job
 
     def inputs(self, estimator: Any, job: Job, X: Any, y: Any, sample_weight: Any) -> AbstractContextManager[Inputs]:
-        """Return the context that gives the checked arguments of ``fit``, and that holds whatever training needs."""
+        """Return a context that yields the checked arguments of ``fit``, and holds what training needs."""
         return nullcontext(checked_inputs(estimator, X, y, sample_weight, job.trainer.reads_any_type))
 
     def apply(self, method: Callable[[Any, Any], Any], estimator: Any, X: Any) -> Any:
@@ -44,7 +44,7 @@ class Place:
 
 
 def wherever_rows_are(method: Method) -> Method:
-    """Let a method that maps rows to results take them as the estimator's place has them."""
+    """Decorate a prediction method so that the estimator's `Place` runs it: on NumPy, CuPy or Dask rows."""
 
     @wraps(method)
     def wrapper(self: Any, X: Any) -> Any:

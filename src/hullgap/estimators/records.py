@@ -16,7 +16,7 @@ from hullgap.storage.description import Description
 
 
 def fit_of(estimator: Estimator) -> Fit:
-    """Return the record, or raise `NotFittedError`."""
+    """Return the estimator's `Fit`, or raise `NotFittedError`."""
     return estimator._record()
 
 
@@ -30,14 +30,14 @@ def description_of(estimator: Estimator) -> Description:
 
 
 def with_fit(estimator: Any, fit: Fit) -> Any:
-    """Return a copy of the estimator that has this record."""
+    """Return a copy of the estimator that has this `Fit`."""
     fitted = copy.copy(estimator)
     fitted._adopt(fit)
     return fitted
 
 
 def check_parameters(estimator: Estimator) -> None:
-    """Refuse the parameters that ``fit`` would."""
+    """Raise the error that ``fit`` would for an invalid parameter."""
     estimator._job()
 
 

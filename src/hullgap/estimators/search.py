@@ -76,7 +76,7 @@ class SVCCV(ClassifierMixin, GridSearchCV):  # type: ignore[misc]
     return_train_score = False
     _parameter_constraints: ClassVar[dict[str, Any]] = {}
 
-    # It knows these even without a refit.
+    # These are set even without a refit.
     classes_ = PlainAttribute()
     n_features_in_ = PlainAttribute()
 
@@ -132,7 +132,7 @@ class SVCCV(ClassifierMixin, GridSearchCV):  # type: ignore[misc]
         self.__dict__.update(classes_=rows.given.classes, n_features_in_=inputs.n_features)
         if inputs.feature_names is not None:
             self.feature_names_in_ = inputs.feature_names
-        if has_several_scores and self.refit:  # from here on, only the deciding one counts
+        if has_several_scores and self.refit:  # `score` uses only the metric that chose the best
             self._scored_by = self.scoring[self.refit] if isinstance(self.scoring, dict) else self.refit
             self.scorer_ = self.scorer_[self.refit]
         return self
@@ -189,7 +189,7 @@ def _listed(name: str, values: Any) -> list[Any]:
 
 
 def _with_plain_gamma(result: Any) -> Any:
-    """Return a search's result with a kernel object's gamma under the name that a named kernel's has."""
+    """Return a search's result with ``kernel__gamma`` renamed to ``gamma``, as it is for a named kernel."""
     if isinstance(result, dict):
         return {name.replace("kernel__", ""): _with_plain_gamma(value) for name, value in result.items()}
     return list(map(_with_plain_gamma, result)) if isinstance(result, list) else result

@@ -48,7 +48,7 @@ def _training_rows(estimator: Any, X: Any, keeps_type: bool) -> tuple[Any, int |
         return X, None, None
     if is_precomputed(kernel) and sp.issparse(X):
         raise OptionError("Sparse precomputed kernels are not supported. Pass X.toarray().")
-    recorder = copy.copy(estimator)  # scikit-learn notes the columns on it, and the fit may yet fail
+    recorder = copy.copy(estimator)  # `validate_data` sets attributes, and the fit may yet fail
     vars(recorder).pop("feature_names_in_", None)
     if keeps_type and isinstance(X, np.ndarray) and X.dtype.kind in "biuf":
         X = validate_data(recorder, X, dtype=None)

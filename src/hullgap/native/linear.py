@@ -68,13 +68,13 @@ class ResidualLoss(NamedTuple):
         return CResidualLoss(_read(self.signs, count), _read(self.caps, count), self.epsilon, self.is_squared, count)
 
     def with_excess(self, residuals: Floats, duals: Floats) -> tuple[float, float]:
-        """Return the loss of these residuals, and by how much it exceeds the bound that the shares give."""
+        """Return the loss of these residuals, and by how much it exceeds the lower bound that the duals give."""
         sums = CSmoothingSums()
         library().call("sum_losses", self.struct_at(residuals, duals), sums)
         return sums.loss, sums.excess
 
     def clearance(self, residuals: Floats, duals: Floats) -> Floats:
-        """Return how far each residual is from the kink at which its share would change; negative if it is past it."""
+        """Return how far each residual is from the kink at which its dual would change; negative if it is past it."""
         clearance = np.empty(len(residuals))
         library().call("find_clearance", self.struct_at(residuals, duals), _written(clearance, len(residuals)))
         return clearance
@@ -93,7 +93,7 @@ class Smoothing:
         self._struct = loss.struct_at(residuals, duals, width)
 
     def response(self) -> tuple[Floats, Floats, Any]:
-        """Return each row's share and curvature, and their `SmoothingSums`."""
+        """Return each row's dual and curvature, and their `SmoothingSums`."""
         duals, curvature, sums = np.empty(self._count), np.empty(self._count), CSmoothingSums()
         library().call("smooth", self._struct, _written(duals, self._count), _written(curvature, self._count), sums)
         return duals, curvature, sums

@@ -102,7 +102,7 @@ def _sides_struct(rising: Floats, falling: Floats) -> Any:
 class ActiveSet:
     """The variables that the block solver is working on, with their state side by side.
 
-    After each survey, ``rising`` has for each group the gradient where a variable can rise, and minus infinity
+    After each `summarise`, ``rising`` has for each group the gradient where a variable can rise, and minus infinity
     elsewhere; ``falling`` has it where one can fall, and infinity elsewhere. ``highest`` and ``lowest`` are their
     extremes.
     """
@@ -163,7 +163,7 @@ class Rounds:
         library().call("pack_active", smo.struct.rows, self._struct, self._threads)
 
     def run(self, rule: StopRule, required: Ints | None = None, depth: float = 0.0) -> Any:
-        """Select a block, solve it, update the gradient and survey it; return the `RoundReport` of ``interface.hpp``.
+        """Select a block, solve it, update and summarise the gradient; return ``interface.hpp``'s `RoundReport`.
 
         ``required`` takes the place of the last block's free variables. ``depth`` is that of `Block` there.
         """

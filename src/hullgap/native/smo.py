@@ -15,7 +15,7 @@ from hullgap.native.variables import Variables
 
 NO_LIMIT = 2**62
 
-# Kernel rows are computed several at a time. The dearer it is to read the rows, the more guesses are worth making.
+# Kernel rows are computed several at a time. The more it costs to read the rows, the more guesses are worth making.
 _MIN_ROWS_AT_ONCE = 6
 _MAX_ROWS_AT_ONCE = 24
 _COLUMNS_PER_GUESS = 8

@@ -27,7 +27,7 @@ class State(NamedTuple):
 
 
 class StoredSquares:
-    """The float32 kernel matrix of each of some stretches of rows, which must not overlap."""
+    """Diagonal blocks of the kernel matrix in float32: one for each range of rows. The ranges must not overlap."""
 
     def __init__(self, rows: TileRows, stretches: Sequence[range], team: Team) -> None:
         assert rows.data.is_float32

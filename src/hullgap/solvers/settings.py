@@ -16,7 +16,7 @@ NO_STEP_LIMIT = NO_LIMIT
 MEGABYTE = 2**20
 DEFAULT_MEMORY = 200 * MEGABYTE
 
-_MIN_SECONDS = 0.01  # that are left to a library which takes zero to mean no limit
+_MIN_SECONDS = 0.01  # the least time limit to give a library, which may take zero to mean no limit
 
 # Assessing a solve that has run out of time may take this share of the time allowed, or this many seconds.
 _GRACE = 0.25
@@ -56,7 +56,7 @@ class Settings:
     device: str = "cpu"
     team: Team = field(default_factory=Team)
     watch: Callable[[Progress], None] | None = None
-    forewarn: Callable[[float], None] | None = None  # is told for how many seconds a solve may yet go on
+    forewarn: Callable[[float], None] | None = None  # is called with an estimate of the seconds left
     method: Method | None = field(default_factory=FORCED_METHOD.get)
 
     def after(self, steps: int) -> "Settings":

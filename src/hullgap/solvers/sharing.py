@@ -37,7 +37,7 @@ def side_by_side(settings: Settings, at_once: int) -> Settings:
 def solve_in_turns(
     solve: Callable[[int, Settings], Status | None], costs: Mapping[int, float], settings: Settings, at_once: int = 1
 ) -> None:
-    """Call ``solve`` for each problem in ``costs``, with a share of the time left that goes by its likely cost.
+    """Call ``solve`` for each problem in ``costs``, with a share of the time left in proportion to its likely cost.
 
     Time that one leaves unused goes to the later ones. If some is left at the end, ``solve`` is called again for those
     that ran out of theirs, and should go on from its earlier result. ``settings`` are those of one problem.

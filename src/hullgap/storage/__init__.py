@@ -1,1 +1,1 @@
-"""Every translation of a `Fit`: model files, pickles, LIBSVM's text and scikit-learn's objects."""
+"""Converting a `Fit` to and from model files, pickles, LIBSVM's text and scikit-learn's objects."""

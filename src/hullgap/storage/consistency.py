@@ -41,7 +41,7 @@ def foreign_fields(description: Description) -> set[str]:
 
 
 def checked_kernel_fit(description: Description, fit: Fit) -> Fit:
-    """Return the record in its declared types, if it has all its fields and their shapes agree."""
+    """Return the `Fit` in its declared types, if it has all its fields and their shapes agree."""
     model = fit.kernel_model
     for name in sorted(needed_fields(description)):
         if getattr(fit, name) is None:

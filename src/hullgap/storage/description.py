@@ -1,4 +1,4 @@
-"""`Description`: all that a translation knows of an estimator, besides its `Fit`."""
+"""`Description`: all that a file format or a conversion needs to know of an estimator, besides its `Fit`."""
 
 from enum import Enum, auto
 from typing import Any, NamedTuple

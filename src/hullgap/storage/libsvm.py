@@ -117,7 +117,7 @@ def from_libsvm_text(text: str, name: str, describe: Describe, read_rows: ReadRo
         )
     try:
         has_lines = fields.get("total_sv") != ["0"]
-        if has_lines and not body.rstrip(" \t").endswith("\n"):  # a cut number would still be a number
+        if has_lines and not body.rstrip(" \t").endswith("\n"):  # a truncated number would still parse
             raise ValueError("its last line is incomplete")
         if len(fields) < len(header):
             raise ValueError("its header has a field twice")
@@ -158,7 +158,7 @@ def _numbers(words: Any, *shape: int) -> Floats:
 
 
 class _Lines(NamedTuple):
-    """Those of the support vectors."""
+    """The file's lines after ``SV``, one for each support vector."""
 
     texts: list[str]
     first_number: int
@@ -198,7 +198,7 @@ def _described(fields: Fields, describe: Describe) -> tuple[Description, Kernel]
 
 
 def _imported(model: Model, base: int, **fields: Any) -> Fit:
-    """Return the record of that model. The file says nothing of the training that gave it."""
+    """Return the `Fit` of that model. The file says nothing of the training that gave it."""
     unknown = np.full(model.machine_count, np.nan)
     return Fit(
         model,

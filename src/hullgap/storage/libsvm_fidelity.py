@@ -1,6 +1,6 @@
 """Whether ``svm-predict`` would predict as a model does.
 
-It sums float64 kernel values over the support vectors, where they stand. A model of ours may instead hold explicit
+It sums float64 kernel values over the support vectors, without centring them. A model of ours may instead hold explicit
 planes, or centre its rows, and so stay accurate where that sum cancels.
 """
 
@@ -22,7 +22,7 @@ _VALUES_AT_ONCE = 2**22
 
 
 def require_same_predictions(fit: Fit, model: Model, break_ties: bool) -> None:
-    """Refuse a fit if the LIBSVM file of this model of it would predict otherwise."""
+    """Raise if ``model``, written as a LIBSVM file, would predict differently from the fit."""
     if fit.class_count > 2 and break_ties:
         raise _refusal("it gives a tied vote to the first label, and not to the best score", "Set break_ties=False")
     if not len(model.support):
@@ -44,7 +44,7 @@ def _refusal(cause: str, cure: str) -> InputError:
 
 
 def _errors_and_scores(model: Model) -> tuple[Floats, Floats]:
-    """Return how far each machine's score in LIBSVM can lie from its own; and its own, at some support vectors."""
+    """Return an estimate of each machine's error in LIBSVM, and our own scores at some support vectors."""
     dual_coef = model.dual_coef_by_machine
     count = dual_coef.shape[1]
     most = max(min(_VALUES_AT_ONCE // max(dual_coef.shape), _MAX_PROBES), _MIN_PROBES)

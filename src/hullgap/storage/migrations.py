@@ -12,15 +12,15 @@ from hullgap.arrays import Array
 from hullgap.models.pairs import pairwise_model
 
 _IN_MODEL_FORMAT_1 = ("SVC", "NuSVC", "HullClassifier")
-_LATER_PARAMETERS = {"if_hulls_meet": "raise", "device": "cpu", "verbose": 0}  # at the values that changed nothing
+_LATER_PARAMETERS = {"if_hulls_meet": "raise", "device": "cpu", "verbose": 0}  # at values that act as before
 
 
 def upgrade_model_file(header: dict[str, Any], arrays: dict[str, Array]) -> None:
     """Add to a model file's header and arrays what its format lacks."""
     if header["format"] == 1 and header["estimator"] not in _IN_MODEL_FORMAT_1:
         raise ValueError("an estimator that its format cannot hold")
-    header.setdefault("parameters_changed", None)  # which then is unknown
-    if header["estimator"] == "NuSVC":  # which could not widen its nu
+    header.setdefault("parameters_changed", None)  # None means unknown
+    if header["estimator"] == "NuSVC":  # older releases always used the nu that was given
         arrays.setdefault("nu", np.array(float(header["parameters"]["nu"])))
 
 

@@ -60,7 +60,7 @@ def parameters_in(header: Header) -> dict[str, Any]:
 
 
 def fit_in(header: Header, arrays: Arrays, description: Description, file_name: str) -> Fit:
-    """Return the checked record in the file of such an estimator."""
+    """Return the checked `Fit` that a model file holds."""
     width = header["shape"][1] if description.has_kernel else header["width"]
     if not (isinstance(width, int) and 0 < width <= MAX_COLUMNS):
         raise ValueError("a column count out of range")
@@ -108,7 +108,7 @@ def _kernel_contents(description: Description, fit: Fit) -> tuple[Header, Arrays
 
 
 def _linear_contents(description: Description, fit: Fit) -> tuple[Header, Arrays]:
-    """A user may have assigned any of the attributes, so they are checked as they will be on loading."""
+    """Return a linear machine's header and arrays. A user may have assigned them, so they are checked as on loading."""
     try:
         arrays = _parts_of(
             "weights", as_matrix(fit.coef) if sp.issparse(fit.coef) else np.asarray(fit.coef, np.float64)
@@ -208,7 +208,7 @@ def _with_model(fit: Fit, header: Header, arrays: Arrays, description: Descripti
 def _check_parameters(description: Description, fit: Fit, were_changed: bool | None, file_name: str) -> None:
     """Refuse parameters that contradict the stored kernel, unless ``set_params`` changed them after the fit.
 
-    A file that does not record whether it did can only be warned of.
+    If the file does not record whether they were changed, only warn.
     """
     if were_changed is True or parameters_fit_kernel(description, fit):
         return
@@ -223,7 +223,7 @@ def _check_parameters(description: Description, fit: Fit, were_changed: bool | N
 
 
 def _with_planes(fit: Fit, arrays: Arrays) -> Fit:
-    """Return the checked record of a linear machine, from one that has all but its planes."""
+    """Return a linear machine's `Fit`, checked and with the coefficients and intercepts in ``arrays`` added."""
     for name in ("n_features_in", *_LINEAR_NUMBERS):
         if getattr(fit, name) is None:
             raise ValueError(f"it has no {name}")

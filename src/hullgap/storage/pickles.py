@@ -41,7 +41,7 @@ def numbered(state: State) -> State:
 
 @contextmanager
 def unpickling(kind: type, stored: State) -> Iterator[State]:
-    """Give a pickle's attributes in today's format. Any sign of damage within the context becomes `InputError`."""
+    """Yield a pickle's attributes in today's format. Any sign of damage within the context becomes `InputError`."""
     state = dict(stored)
     version = state.pop(_FORMAT_KEY, 0)
     if isinstance(version, int) and version > PICKLE_FORMAT:
@@ -67,7 +67,7 @@ def parameter_names(kind: type) -> tuple[str, ...]:
 
 
 def attributes_of(fit: Fit) -> State:
-    """Return the record as a pickle holds it."""
+    """Return the `Fit` as a pickle holds it."""
     values = {name: getattr(fit, name) for name in _ATTRIBUTES}
     if fit.model is not None:
         values["model"] = fit.model.as_fields()
@@ -81,7 +81,7 @@ def attributes_of(fit: Fit) -> State:
 
 
 def taken_fit(state: State, description: Description) -> Fit | None:
-    """Take the fields out of a pickle's attributes, and return their checked record; or None if it is not fitted."""
+    """Remove the fields of a `Fit` from a pickle's attributes, and return it checked; or None if it is not fitted."""
     if description.has_kernel and "_model" not in state:
         return None
     names = _ATTRIBUTES.keys() - foreign_fields(description)  # a subclass may use those names for its own ends
@@ -126,7 +126,7 @@ class Picklable(BaseEstimator, metaclass=Exportable):  # type: ignore[misc]
 
 
 def shallow_copy(original: Copied) -> Copied:
-    """Return an object that shares this one's attributes. By default `copy.copy` would go through a pickle's."""
+    """Return an object that shares this one's attributes. By default `copy.copy` would call ``__getstate__``."""
     copied = object.__new__(type(original))
     vars(copied).update(vars(original))
     return copied

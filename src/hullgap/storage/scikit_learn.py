@@ -102,10 +102,10 @@ def _kernel_parameters(model: Model, given: Any) -> dict[str, Any]:
 
 
 def _give_machines(theirs: Any, fit: Fit, intercept: Floats) -> None:
-    """Set what scikit-learn's fit would."""
+    """Set the attributes that scikit-learn's own ``fit`` would."""
     model = fit.kernel_model
     places, lengths, dual_coef = _in_their_layout(model, fit.class_count)
-    sign = -1 if fit.class_count == 2 else 1  # LIBSVM's own, which the private attributes have
+    sign = -1 if fit.class_count == 2 else 1  # the private attributes have LIBSVM's sign
     theirs._sparse = isinstance(model.space, Kernel) and sp.issparse(model.vectors)
     theirs._gamma = gamma_of(model.space)
     theirs.support_ = model.support[places].astype(np.int32)
@@ -162,7 +162,7 @@ def _their_rows(rows: Matrix) -> Matrix:
 
 
 def _their_lines(lines: Floats, is_sparse: bool) -> Matrix:
-    """Return a copy. Of a sparse one scikit-learn reads only the stored values, so even the zeros are stored."""
+    """Return a copy of ``dual_coef``. A sparse one stores its zeros too, since scikit-learn reads only its data."""
     if not is_sparse:
         return np.array(lines, order="C")
     count, width = lines.shape
@@ -203,7 +203,7 @@ def _require_same_scores(theirs: Any, fit: Fit, is_euclidean: bool) -> None:
 
 
 def fit_of_theirs(theirs: Any, description: Description) -> Fit:
-    """Return the record of a fitted estimator of scikit-learn's. Ours of the same name has that description."""
+    """Return the `Fit` of a fitted scikit-learn estimator. ``description`` is that of our class of the same name."""
     try:
         return _kernel_fit(theirs, description) if description.has_kernel else _linear_fit(theirs, description)
     except MALFORMED as error:
@@ -259,7 +259,7 @@ def _model_of(theirs: Any) -> Model:
         space = kernel_named(space, None, None, theirs._gamma, theirs.degree, theirs.coef0)
         vectors = as_matrix(theirs.support_vectors_.copy())
     sharing = pairwise_sharing(lengths) if has_classes else Sharing.of_one(len(support))
-    sign = -1.0 if has_classes and len(lengths) == 2 else 1.0  # the private attributes have LIBSVM's own
+    sign = -1.0 if has_classes and len(lengths) == 2 else 1.0  # the private attributes have LIBSVM's sign
     dual_coef = sign * dense(theirs._dual_coef_).reshape(sharing.machines.shape[1], len(support))
     intercept = sign * theirs._intercept_
     totals = np.zeros(len(intercept)) if has_classes or is_regressor(theirs) else dual_coef.sum(1)

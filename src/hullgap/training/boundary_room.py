@@ -1,7 +1,8 @@
 """Keeping the rows on a one-class boundary inside it, when another program scores them in float32.
 
 Some training rows lie on the boundary itself, so the least rounding would make outliers of them. A fit lowers its
-offset by as much as its ``tol`` has to spare. If that is too little for float32, an export lowers it by the rest.
+offset by as much as its ``tol`` has to spare. If that is too little for float32, an export lowers it by the rest. The
+amount by which it is lowered is the *room*.
 """
 
 import math

@@ -33,7 +33,7 @@ NOT_THE_DATA = "These are not the model's training data ({}). Pass the X, y and 
 def pairs_certificate(fit: Fit, C: float, norm: Norm, X: Any, y: Any, sample_weight: Any) -> Proof:
     """Return a proof with a claim for each pair of a fitted classifier, on the data that it was fitted on.
 
-    ``C`` counts only if the fit has no nu.
+    ``C`` is used only if the fit has no nu.
     """
     model = fit.kernel_model
     require_support(model, "A certificate")

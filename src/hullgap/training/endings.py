@@ -1,4 +1,4 @@
-"""The words for a fit that ended before it reached its tolerance."""
+"""The warning for a fit that ended before it reached its tolerance."""
 
 import math
 from collections.abc import Callable
@@ -10,7 +10,7 @@ from hullgap.training.rows import MergedRows
 from hullgap.training.solved import Outcomes
 
 Naming = Callable[[int, int], str]
-"""From the worst unfinished machine, and the number of other such, to what a sentence calls them."""
+"""Takes the worst unfinished machine and the number of other unfinished ones. Returns the warning's subject."""
 
 _CURES = {
     Status.OUT_OF_ITERATIONS: "Raise max_iter, or scale the columns.",
@@ -20,7 +20,7 @@ _CURES = {
 
 
 def endings_of(outcomes: Outcomes, name_of: Naming, tol: float, easier: str) -> tuple[str, ...]:
-    """Return a warning about the worst unfinished machine, if any. ``easier`` says how to ease its problem."""
+    """Return a warning about the worst unfinished machine, if any. ``easier`` is advice, such as "lower C"."""
     unfinished = [machine for machine, status in enumerate(outcomes.statuses) if status != Status.OPTIMAL]
     if not unfinished:
         return ()

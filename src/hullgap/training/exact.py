@@ -29,12 +29,12 @@ from hullgap.training.tasks.base import DualPosing, DualSolver, Task
 from hullgap.training.tasks.classes import Classes
 from hullgap.training.tasks.hulls_meet import witness_of
 
-_MOSTLY_AT_CAPS = 0.5  # share of the coefficients' total size
-_LOOSEST_WARM_TOL = 1e-3  # the default; above it, where a fit starts shows in where it ends
+_MOSTLY_AT_CAPS = 0.5  # share of the coefficients' total size, from which a warm start scales them with C
+_LOOSEST_WARM_TOL = 1e-3  # the default; with a looser one, the result depends visibly on the start
 
 
 class ExactRows(DualSolver, Protocol):
-    """What the exact trainer prepares: `KernelRows`, or their like on a cluster."""
+    """What the exact trainer prepares: `KernelRows`, or their counterpart on a cluster."""
 
     @property
     def inputs(self) -> Inputs: ...
@@ -47,7 +47,7 @@ class ExactRows(DualSolver, Protocol):
     def held_rows(self) -> HeldRows: ...
 
     def reweighted(self, shares: Floats) -> Any:
-        """Return a context that gives the same rows, of which the held ones keep those shares of their weights."""
+        """Return a context that yields a fold: these rows, with the weights of `held_rows` times ``shares``."""
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,8 @@ def first_variables(task: Task, prepared: ExactRows, settings: Settings, start: 
     if start is None or not np.array_equal(start.fit.classes, prepared.rows.given.classes):  # type: ignore[arg-type]
         return None
     if start.is_in_search:
-        # An indefinite kernel has many local optima, and a user's matrix or function is only ever judged by a sample.
+        # An indefinite kernel has many local optima, and a user's matrix or function is tested for definiteness only on
+        # a sample.
         space = prepared.space
         is_convex = isinstance(space, Kernel) and space.positive_semidefinite and prepared.matrix.definite
         may_end_early = settings.max_steps < NO_STEP_LIMIT or settings.tol > _LOOSEST_WARM_TOL
@@ -90,7 +91,7 @@ def exact_fit(
     rows, outcomes = prepared.rows, Outcomes(machines.statuses, machines.gap, machines.steps)
     folds = None
     if isinstance(task, Classes):
-        # If there is no time to finish, a fold would keep what its start has learned of the held-out rows.
+        # A fold that ran out of time would keep what its start has learned of the held-out rows.
         start = machines.variables if machines.are_optimal else None
         folds = Folds(prepared.held_rows, partial(_fit_fold, task.as_solved(machines), prepared, start))
     solved = Solved(
@@ -109,7 +110,7 @@ def _fit_fold(task: Classes, prepared: ExactRows, start: Any, shares: Floats, se
     with prepared.reweighted(shares) as fold:
         machines = fold.solve_pairs(task, settings, start)
     hulls_meet = np.array([status == Status.HULLS_MEET for status in machines.statuses])
-    for pair in np.flatnonzero(hulls_meet):  # that is an answer, and no reason to warn
+    for pair in np.flatnonzero(hulls_meet):  # in a fold this is a valid result, and needs no warning
         machines.statuses[pair] = Status.OPTIMAL
     held = prepared.held_rows().rows
     against = pairs_of(held.class_count).against
@@ -117,7 +118,7 @@ def _fit_fold(task: Classes, prepared: ExactRows, start: Any, shares: Floats, se
     def scores_of(places: Ints, settings: Settings) -> Floats:
         def own_pairs(scores: Floats, part: slice) -> Floats:
             settings.team.check_time()
-            scores[:, hulls_meet] = 0.0  # such a fold has nothing to say
+            scores[:, hulls_meet] = 0.0  # a pair with no margin favours neither class
             return np.take_along_axis(scores, against[held.labels[places[part]]], axis=1)
 
         X = take(held.X, held.merged.rows[places])
@@ -192,7 +193,7 @@ class KernelRows:
 
 
 def _carried_over(dual_coef: Floats, old_caps: Floats, new_caps: Floats, growth: float) -> Floats:
-    """Return a start for a new C. Coefficients at their caps mostly stay there; if few are, they stay as they are."""
+    """Return a start for a new C. If most of the weight is at the caps, scale it with them; otherwise keep it."""
     sizes = np.abs(dual_coef)
     at_cap = sizes == old_caps
     if sizes[at_cap].sum() < _MOSTLY_AT_CAPS * sizes.sum():

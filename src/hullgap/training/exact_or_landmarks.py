@@ -1,4 +1,4 @@
-"""``n_landmarks="auto"``: how many landmarks are enough, and when the exact fit is the better bargain."""
+"""``n_landmarks="auto"``: how many landmarks are enough, and when the exact fit is the better choice."""
 
 from bisect import bisect
 from collections.abc import Callable
@@ -24,13 +24,13 @@ AUTO = "auto"
 BUDGET = 2048  # landmarks
 
 Choose = Callable[[int], Landmarks]
-"""Chooses at most so many landmarks."""
+"""Chooses at most the given number of landmarks."""
 
 _ENOUGH_SHARE = 0.001  # of the kernel, that the landmarks miss
-_ENOUGH_SCORE = 0.02  # units by which a row at its cap could move its own score, through what is missed
-_MIN_LIKELY_LANDMARKS = 256  # landmarks; an exact fit that costs less than so few is taken before any are chosen
+_ENOUGH_SCORE = 0.02  # in units: the approximation error in the score of a row at its cap, from its own term
+_MIN_LIKELY_LANDMARKS = 256  # an exact fit that costs less than this many is taken without choosing any
 _WORTH_OF_EXACTNESS = 8  # times the landmarks' work that an exact fit may take, if the budget is not enough
-_MIN_LANDMARKS = 32  # landmarks, however short max_time is
+_MIN_LANDMARKS = 32  # however short max_time is
 _WORK_PER_SECOND = 5e8  # of a thread, which leaves half of max_time for a forecast that is too low
 _MAX_COPIED_BYTES = 2**29  # bytes of rows in float64; the exact fit holds a few such copies
 _BYTES_PER_ENTRY = 8
@@ -57,7 +57,7 @@ def needs_features(exact: KernelRows) -> bool:
 
 
 class ExactOffer(NamedTuple):
-    """The exact problems of a fit."""
+    """The dual problems that an exact fit would solve, from which its work is estimated."""
 
     matrix: KernelMatrix
     largest: Problem

@@ -1,6 +1,6 @@
 """Noticing that the penalty on a linear machine's intercept has spoilt its fit.
 
-The test is the cure itself: a fit on a sample, with the columns and any targets centred.
+The test tries the remedy: a fit on a sample, with the columns and any targets centred.
 """
 
 import math
@@ -17,7 +17,7 @@ from hullgap.training.targets import middle_of, unit_of
 _SAMPLE_SIZE = 1000
 _MIN_SAVING = 0.05  # of the objective
 _MIN_SCORE_GAIN = 0.05  # of the accuracy, or of the share of the variance that is explained
-_MAX_SCORE_CHANGE = 3.0  # of a score, in units, that one spread of the columns is taken to cause
+_MAX_SCORE_CHANGE = 3.0  # in units, that one standard deviation of the columns is assumed to cause
 ROUGH_TOL = 1e-2  # of the fit on the sample
 
 

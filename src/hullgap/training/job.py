@@ -20,7 +20,7 @@ _CALLER_OF_FIT = 3  # the stack level of a warning
 
 
 class Prepared(Protocol):
-    """The work of a fit that no C, nu or epsilon changes. Each trainer has a kind of its own."""
+    """The part of a fit that does not depend on C, nu or epsilon. Each trainer has its own class for it."""
 
     @property
     def inputs(self) -> Inputs: ...
@@ -51,12 +51,12 @@ class Trainer(Protocol):
 
 @dataclass(frozen=True)
 class Job:
-    """The parameters have been checked, and the clock of ``max_time`` is running."""
+    """One call of ``fit``. Its parameters have been checked, and the clock of ``max_time`` is running."""
 
     task: Task
     trainer: Trainer
     settings: Settings
-    fold_random: Callable[[], np.random.RandomState] | None  # deals rows to folds, if probabilities are wanted
+    fold_random: Callable[[], np.random.RandomState] | None  # splits the rows into folds, if probabilities are wanted
 
     def prepare(self, inputs: Inputs) -> Prepared:
         return self.trainer.prepare(self.task, inputs, self.settings)
@@ -77,7 +77,7 @@ class Job:
         return with_probabilities(solved, prepared.rows, self.fold_random(), self.task.easier, self.settings)
 
     def warn(self, solved: Solved, prepared: Prepared) -> None:
-        """Give all the warnings of a fit that stands by itself."""
+        """Emit all the warnings of a fit that is not part of a search."""
         for warning in (*solved.cautions, *map(ConvergenceWarning, solved.endings)):
             warnings.warn(warning, stacklevel=_CALLER_OF_FIT)
         advice = [check() for check in solved.advice]

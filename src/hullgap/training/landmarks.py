@@ -43,7 +43,7 @@ from hullgap.training.tasks.base import LossPosing
 
 # A fit warns beyond either of these. docs/landmarks.md has the evidence.
 _MAX_MISSED_SHARE = 0.3  # of the kernel
-_MAX_SCORE_ERROR = 0.25  # units by which a row at its cap could move its own score, through what is missed
+_MAX_SCORE_ERROR = 0.25  # in units: the approximation error in the score of a row at its cap, from its own term
 
 _CHOOSING_TIME = 1 / 2  # of the time left, at most
 _EASIER = "lower C"
@@ -75,7 +75,7 @@ class LandmarkRows:
         return self._chosen[1]
 
     def solver_on(self, landmarks: Landmarks) -> Any:
-        """Return the `SpanSolver`, or its like on a cluster."""
+        """Return the `SpanSolver`, or its counterpart on a cluster."""
         if self._solver is None or self._solver.landmarks is not landmarks:
             self._solver = self._new_solver(landmarks)
         return self._solver
@@ -158,7 +158,7 @@ class LandmarkTrainer:
 
 def _solved_exactly(task: Any, exact: KernelRows, settings: Settings, start: Start | None) -> Solved | None:
     """Return the exact fit, with a gap of at most ``tol``; or None if it stalls where landmarks would not."""
-    settings = replace(settings, forewarn=None)  # whose advice is to use landmarks
+    settings = replace(settings, forewarn=None)  # the warning of a long fit would advise using landmarks
     variables = first_variables(task, exact, settings, start)
     machines = task.solve_dual(exact, settings, variables)
     if machines.are_optimal and machines.gap.max() > settings.tol:
@@ -193,7 +193,7 @@ def _solved_on(
 def _fit_fold(
     solver: SpanSolver, posings: Sequence[LossPosing], class_count: int, shares: Floats, settings: Settings
 ) -> FoldFit:
-    """The folds keep the landmarks, whose own labels play no part in them."""
+    """Fit one fold on the same landmarks. Held-out rows may be among them, but their labels are not used."""
     with solver.reweighted(shares) as fold:
         solutions = fold.solve_each(posings, settings)
     planes = np.array([solution.point.weights for solution in solutions])

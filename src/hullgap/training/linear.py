@@ -35,9 +35,9 @@ from hullgap.training.solved import Outcomes, Solved, Start
 from hullgap.training.tasks.base import LossPosing, Task
 
 StartOf = Callable[[int, LinearProblem], PrimalDual | None]
-"""Gives a machine its start, from its place and its problem."""
+"""Takes a machine's index and its problem, and returns its start."""
 
-# The defaults. With looser limits, where a fit starts shows in where it ends.
+# The defaults of tol and max_iter. With looser ones, the result depends visibly on the start.
 _LOOSEST_WARM_TOL = 1e-4
 _MIN_WARM_STEPS = 1000
 
@@ -46,7 +46,7 @@ _MIN_WARM_STEPS = 1000
 class PreparedLinear:
     inputs: Inputs
     given: Rows
-    lone_class: int | None = None  # the place of the only class that has weight, if it is so
+    lone_class: int | None = None  # if only one class has weight, its index
 
     @cached_property
     def linear_rows(self) -> LinearRows:
@@ -125,7 +125,7 @@ class LinearTrainer:
     def solve_rows(
         self, task: Task, rows: LinearRows, preferences: Preferences, settings: Settings, start_of: StartOf | None
     ) -> list[LinearSolution]:
-        """Return each machine's solution. Its dual variables, one for each row, are kept only if it may go on."""
+        """Return each machine's solution. Its dual variables are kept only if a later solve may start from them."""
         posings = task.linear_machines(rows.y, rows.class_weight, self.is_joint)
         solve: Any = solve_with_targets_in_reach if rows.has_targets else solve_linear
         solutions: dict[int, LinearSolution] = {}
@@ -189,7 +189,7 @@ class LinearTrainer:
         rows: LinearRows,
         classes: Array | None,
     ) -> Fit:
-        """Return the record, with the planes in scikit-learn's layout."""
+        """Return the `Fit`, with the planes in scikit-learn's layout."""
         coef, intercept = np.array([rows.columns.widened_vector(plane) for plane in planes.coef]), planes.intercept
         if len(coef) == 2:  # Crammer and Singer's, of which only the difference counts
             coef, intercept = np.diff(coef, axis=0), np.diff(intercept)
@@ -204,7 +204,7 @@ class LinearTrainer:
         )
 
     def _constant_fit(self, classes: Array, place: int, width: int) -> Fit:
-        """Always predict that class. Bagging asks for this whenever its draw misses a rare one of two classes."""
+        """Return a fit that always predicts that class. Bagging needs one when its sample has only one class."""
         signs = np.where(np.arange(len(classes)) == place, 1.0, -1.0)
         intercept = signs[1:] if len(classes) == 2 else signs
         return Fit(

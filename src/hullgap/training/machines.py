@@ -1,4 +1,4 @@
-"""`Machines`: the solutions of a fit's dual problems, and the model that they come to."""
+"""`Machines`: the solutions of a fit's dual problems, and the model that is built from them."""
 
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -43,7 +43,7 @@ class Machines:
     statuses: list[Status | None]
     coefs: dict[int, Floats]  # the planes that a solver found directly
     cap_shares: tuple[float, float] = (1.0, 1.0)  # of its cap, that a positive and a negative coefficient may reach
-    fields: dict[str, Any] = field(default_factory=dict)  # further ones of the `Fit`
+    fields: dict[str, Any] = field(default_factory=dict)  # extra fields for the `Fit`
     cautions: tuple[Warning, ...] = ()
 
     @classmethod

@@ -1,6 +1,6 @@
 """Warning of a model that is nearly constant because a parameter does not suit the units of the data.
 
-scikit-learn's defaults assume standardised columns and targets. We keep its numbers, and name the cure.
+scikit-learn's defaults assume standardised columns and targets. We keep those defaults, and say what to change.
 """
 
 from typing import Any
@@ -45,7 +45,7 @@ def nearly_constant_advice(
 
 
 def _cause_in_C(C: float, mean_weight: float, targets: Floats) -> str | None:
-    """Return the words for a cap on a typical row's coefficient that is far too small for targets like these."""
+    """Return an explanation if C is far too small for the scale of these targets."""
     spread = _spread_of(spread_sample(targets, _SAMPLE_ROWS))
     if spread < _LARGE_UNIT * max(C * mean_weight, min(mean_weight, 1.0)):
         return None
@@ -62,7 +62,7 @@ def _spread_of(values: Floats) -> float:
 
 
 def _cause_in_gamma(fit: Fit, options: KernelOptions, X: Matrix, rows: Ints) -> str | None:
-    """Return the words for a ``gamma="scale"`` that a few columns or cells have made too small for all the others."""
+    """Return an explanation if a few large columns or cells make ``gamma="scale"`` too small for all the others."""
     if not (options.gamma == "scale" and options.kernel in ("rbf", "poly", "sigmoid")):
         return None
     gamma = gamma_of(fit.kernel_model.space)
@@ -108,6 +108,7 @@ def _has_learned_little(fit: Fit, X: Any, rows: Ints, y: Array) -> bool:
 def _scores(fit: Fit, X: Any, rows: Ints) -> Floats:
     model = fit.model
     if model is None:
-        return np.asarray(X[rows] @ fit.coef)[:, None]  # a linear regression, whose intercept moves no spread
+        # A linear regression. Its intercept does not change the spread.
+        return np.asarray(X[rows] @ fit.coef)[:, None]
     some = take(X, rows) if is_function(model.space) else as_matrix(X[rows])
     return np.asarray(model.evaluate(some, lambda scores, _: scores, Team(1), "cpu", DEFAULT_MEMORY))

@@ -1,9 +1,9 @@
-"""What a training row does for its own score in a one-class model, and what it would score without that.
+"""Leave-one-out scores of a one-class model: what each training row would score without its own term.
 
 A support vector raises the model around itself, so far that a lone row can hold itself on the boundary. Were it left
 out, the free support vectors would take over its coefficient, in the shares that give the point of their affine hull
-nearest to its image (Vapnik and Chapelle 2000). That is an estimate, and too harsh where support vectors are few, since
-other rows step in. There each is really left out in turn.
+nearest to its image (Vapnik and Chapelle 2000). That estimate is too low where support vectors are few, since other
+rows would become support vectors. There the model is refitted without each in turn.
 
 A score here is the kernel sum alone. Under a narrow kernel it is tiny, and an intercept would round it away.
 """
@@ -35,9 +35,9 @@ from hullgap.training.repeats import Repeats, are_whole
 from hullgap.training.rows import MergedRows
 
 P_VALUES_DECIDE: ContextVar[bool] = ContextVar("p_values_decide", default=False)
-"""Whether outliers will be told by their p-values in this context, so that what `predict` gives needs no warning."""
+"""Whether the caller finds outliers by their p-values. If so, `self_support_advice` does not warn about `predict`."""
 
-_MOSTLY_OWN = 0.9  # of a row's score
+_MOSTLY_OWN = 0.9  # share of a row's score that its own term must make up for a warning
 _ROWS_NAMED = 5
 _AT_CAP = 1 - 1e-9
 _MAX_REFITS = 64
@@ -104,7 +104,8 @@ class OwnHelp:
         dual_coef, caps = self._dual_coef[support], self._merged.weights[support]
         unit = min(typical_size(caps), dual_coef.sum()) * (matrix.typical_scale**2 or 1.0)
         own_parts = _own_part(dual_coef, caps, repeats, support)
-        # Counts on the boundary differ only by what the solver left undone, which must not rank them.
+        # The scores of counts (see `Repeats`) on the boundary differ only by the solver's error, so they are made
+        # equal.
         offset = -float(self._model.intercept[0])
         is_tied = repeats.is_count & (np.abs(scores - offset) <= self._tol * unit)
         is_tied[support[own_parts > 0]] = False
@@ -125,7 +126,7 @@ class OwnHelp:
         return bool(count > 1 and support_count <= _MAX_REFITS and count * support_count <= _MAX_REFITTED_ROWS)
 
     def _refitted_score(self, row: int, matrix: KernelMatrix, repeats: Repeats, unit: float) -> float:
-        """Return a merged row's score under the fit without it; of counts, without one of its copies."""
+        """Return a merged row's score after a refit without it. Of a count, only one observation is left out."""
         caps = self._merged.weights.copy()
         nu = min(self._dual_coef.sum() / caps.sum(), 1.0)
         caps[row] *= 1 - 1 / repeats.observations[row]
@@ -154,7 +155,7 @@ def kernel_sums_of(model: Model, X: Any, team: Team, device: str) -> Floats:
 
 
 def self_support_advice(training: MergedRows, matrix: KernelMatrix, dual_coef: Floats, offset: float) -> str | None:
-    """Return a warning of rows that are inside the boundary, whose score is ``offset``, almost by their own term."""
+    """Return a warning if some rows reach the boundary's score, ``offset``, almost only by their own term."""
     if P_VALUES_DECIDE.get() or (matrix.has_formula and not matrix.is_local):
         return None
     caps, own_values = training.merged.weights, matrix.diagonal + matrix.constant_shift
@@ -173,13 +174,16 @@ def self_support_advice(training: MergedRows, matrix: KernelMatrix, dual_coef: F
 
 
 def _repeats_of(X: Any, rows: Ints, merged: Merged) -> Repeats:
-    """Return the repeats. With no labels to tell otherwise, a whole-number weight is so many copies."""
+    """Return the `Repeats` of unlabelled rows. A whole-number weight is taken as that many copies."""
     multiples = merged.weights.astype(np.int64) if are_whole(merged.weights) else np.bincount(merged.owners)
     return Repeats.of(X, rows, np.zeros(len(rows), np.int64), merged.weights, multiples)
 
 
 def _own_part(dual_coef: Floats, caps: Floats, repeats: Repeats, rows: Ints) -> Floats:
-    """Return what others must take over of each coefficient. Of a count, one is left out and its repeats go first."""
+    """Return the part of each coefficient that other rows must take over if its row is left out.
+
+    Of a count only one observation is left out, and its other observations take over first, up to their caps.
+    """
     return np.maximum(dual_coef - caps * (1 - 1 / repeats.observations[rows]), 0.0)
 
 
@@ -198,7 +202,7 @@ def _less_own_terms(
 
 
 def _taken_over(matrix: KernelMatrix, rows: Ints, is_free: Mask, team: Team) -> Floats:
-    """Return each row's mean kernel value with the free ones other than itself, by the shares that they take of it."""
+    """Return each row's kernel value with the nearest point in the affine hull of the other free support vectors."""
     free = spread_sample(np.flatnonzero(is_free), _MAX_FREE_VECTORS)
     count, size = len(free), matrix.typical_scale**2 or 1.0
     shifts = np.zeros(len(rows)) if (all_shifts := matrix.shifts()) is None else all_shifts[rows]

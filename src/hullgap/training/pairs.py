@@ -78,7 +78,7 @@ def solve_pairs(
 
 
 def record_pairs(machines: Machines, chosen: Ints, solutions: Solutions, scales: Floats, task: Softness) -> None:
-    """Enter all but the coefficients of consecutive pairs. ``scales`` put each one's margins at +-1."""
+    """Store all but the coefficients of consecutive pairs. ``scales`` put each one's margins at +-1."""
     machines.intercept[chosen] = solutions.biases.mean(axis=1) * scales
     machines.unit_caps[chosen] = np.copysign(task.C, scales) if task.nu is None else scales
     machines.squared_norm[chosen] = solutions.squared_norm * scales * scales

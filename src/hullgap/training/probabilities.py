@@ -33,13 +33,13 @@ class _Calibration(NamedTuple):
 def with_probabilities(
     solved: Solved, rows: MergedRows, random: np.random.RandomState, easier: str, settings: Settings
 ) -> Solved:
-    """Return a classifier's fit with its sigmoids, and with words for whatever the folds left undone."""
+    """Return a classifier's fit with its sigmoids, and with a warning if any fold was skipped or unfinished."""
     assert solved.folds is not None
     sigmoids, fold_count, is_cut_short, unfinished = _calibrate(solved.folds, rows.class_count, random, settings)
     endings: tuple[str, ...] = ()
     if not fold_count:
         endings = ("No time was left to calibrate the probabilities, so they only rank the rows. Raise max_time.",)
-    elif solved.fit.fit_status:  # an unfinished model has said enough
+    elif solved.fit.fit_status:  # an unfinished model has its own warning already
         pass
     elif unfinished is not None:
         endings = endings_of(unfinished, kernel_machine_names(rows, "A probability fold"), settings.tol, easier)
@@ -88,7 +88,7 @@ def _held_shares(repeats: Repeats, labels: Ints, random: np.random.RandomState) 
     first_rows = np.unique(repeats.points, return_index=True)[1]
     places = np.argsort(np.lexsort((random.random_sample(len(first_rows)), labels[first_rows])))
     shares = 1.0 * (places[repeats.points] % FOLDS == np.arange(FOLDS)[:, None])
-    # A count's observations fall at random. In equal shares, each fold would know the rates of those that it holds out.
+    # A count's observations go to the folds at random. An even split would leak the held-out class frequencies.
     counts = repeats.observations[repeats.is_count].astype(np.int64)
     falls = np.random.default_rng(random.randint(_SEEDS)).multinomial(counts, np.full(FOLDS, 1 / FOLDS))
     shares[:, repeats.is_count] = falls.T / counts

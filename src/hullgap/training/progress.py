@@ -11,7 +11,7 @@ from hullgap.solvers.settings import Progress, Settings
 from hullgap.text import plain
 
 DISPLAY: ContextVar["Display | None"] = ContextVar("display", default=None)
-"""Is told of every fit in this context."""
+"""The display to which every fit in this context reports."""
 
 LONG_FIT = 180.0  # seconds
 
@@ -35,7 +35,7 @@ class Display:
 
     @staticmethod
     def silent() -> "Display":
-        """Return one for work that another display already covers."""
+        """Return a display that prints nothing, for work that another display already covers."""
         return Display("", _LOOSEST_GOAL, None, None)
 
     def __enter__(self) -> Self:

@@ -13,8 +13,8 @@ import scipy.sparse as sp
 from hullgap.arrays import Floats, Ints, Mask, Matrix, as_matrix, chunks_of, dense, slices
 from hullgap.native.rows import RowData
 
-_MAX_CELLS_PER_POINT = 4  # combinations that the columns allow, for each that occurs
-FEW_POINTS = 16  # whose numbers of repeats may well have a common factor by chance
+_MAX_CELLS_PER_POINT = 4  # rows are crowded if the columns allow at most this many combinations for each
+FEW_POINTS = 16  # with this few, the numbers of repeats may have a common factor by chance
 _MIN_COMMON_REPEATS = 8  # repeats of a row that is common by nature
 _TIMES_USUAL = 4  # and how many times the median of its class that is
 _MAX_EXACT_COUNT = 2**52  # total weight, up to which float64 counts copies exactly
@@ -57,7 +57,7 @@ class Repeats(NamedTuple):
         return cls(points, np.where(is_count, observations, 1.0), is_count)
 
     def evidence(self, weights: Floats) -> Floats:
-        """Return how many observations each row is worth. A copy adds none, and a point's labels share by weight."""
+        """Return each row's effective number of observations. Copies add none; a point's labels split it by weight."""
         of_point = np.where(self.is_count, np.bincount(self.points, self.observations)[self.points], 1.0)
         return np.asarray(of_point * weights / np.bincount(self.points, weights)[self.points])
 
@@ -96,7 +96,7 @@ def _are_common(repeats: Ints, labels: Ints) -> Mask:
 
 
 def is_crowded(X: Matrix) -> bool:
-    """Return whether these distinct rows are much of what their columns' values can combine to."""
+    """Return whether these distinct rows cover a large part of all the combinations of their columns' values."""
     return has_few_combinations(X, _MAX_CELLS_PER_POINT * X.shape[0])
 
 

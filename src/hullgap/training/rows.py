@@ -37,7 +37,7 @@ class Rows(NamedTuple):
     X: Any
     y: Array  # each row's place among the classes, or its target; zeros in a one-class task
     sample_weight: Floats
-    classes: Array | None = None  # those that have weight
+    classes: Array | None = None  # the classes that have weight
     class_weight: Floats = _NO_CLASS_WEIGHT  # the factor on each
 
     @property
@@ -54,7 +54,7 @@ class MergedRows:
     merged: Merged  # weighted by the sample weights alone
     columns: Columns | None  # those of X that training sees; None if it sees all, or if X holds no coordinates
 
-    is_sample = False  # of rows that are elsewhere
+    is_sample = False  # whether these are only a sample of rows that lie on a cluster
 
     @classmethod
     def of(cls, given: Rows, kernel: Any) -> "MergedRows":
@@ -79,7 +79,7 @@ class MergedRows:
 
     @property
     def class_count(self) -> int:
-        """Without classes, it is 1."""
+        """The number of classes; 1 for a task without classes."""
         return len(self.given.class_weight)
 
     @property

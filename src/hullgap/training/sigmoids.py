@@ -62,7 +62,7 @@ def uncalibrated_sigmoids(class_count: int) -> Floats:
 
 
 def fitted_sigmoids(labels: Ints, scores: Floats, counts: Floats) -> Floats:
-    """Return each pair's ``(A, B)``, from rows that have a score against each other class and count so often.
+    """Return each pair's ``(A, B)``, from each row's score against each other class, weighted by ``counts``.
 
     A slope may flatten, but not reverse. A pair that lacks rows of one of its classes stays uncalibrated.
     """

@@ -121,7 +121,7 @@ class _Slabs:
         hulls = replace(HullPair.full(points.X[own], labels[own] == first), slack=points.slack)
         slab = self._widest(hulls, self._rows.sample_weight[own], settings)
         status = slab.gap.status
-        if status == Status.OUT_OF_TIME and self._machines.statuses[pair]:  # the first attempt stands
+        if status == Status.OUT_OF_TIME and self._machines.statuses[pair]:  # keep the first attempt's result
             return status
         scale = self._record(pair, slab, own)
         if status == Status.HULLS_MEET:
@@ -162,7 +162,7 @@ class _Slabs:
         return slab
 
     def _record(self, pair: int, slab: _Slab, own: Ints) -> float:
-        """Enter the slab between those rows as the pair's machine, and return the factor on its unit normal."""
+        """Store the slab between those rows as the pair's machine, and return the factor on its unit normal."""
         (hulls, gap, nu), machines = slab, self._machines
         sample_weight = self._rows.sample_weight[own]
         scale, intercept = self._scale_and_intercept(hulls, gap, sample_weight)
@@ -219,7 +219,7 @@ class _Slabs:
 
 
 def _points_and_kernel(rows: MergedRows, space: Space) -> tuple[Matrix, Kernel]:
-    """Return what the hulls are made of. A function's rows may be anything, so their positions stand for them."""
+    """Return the hulls' points and kernel. A kernel function's rows may be any objects, so their indices are used."""
     if isinstance(space, Kernel):
         return rows.narrow_rows, space
     assert callable(space)

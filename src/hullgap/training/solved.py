@@ -1,4 +1,4 @@
-"""What a trainer returns: the `Fit`, what is to be said about it, and what later fits may take from it."""
+"""What a trainer returns: the `Fit`, its warnings, and what a later fit may start from."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -59,22 +59,22 @@ class Start(NamedTuple):
     """An earlier fit to start from. In a search it was on the same prepared rows, and differed only in ``C``."""
 
     fit: Fit
-    C: float | None = None  # known only in a search, as are the next
+    C: float | None = None  # this and `variables` are known only in a search
     variables: Any = None
 
     @property
     def is_in_search(self) -> bool:
-        """If so, a trainer may use the start only if that leads to the model of a plain fit."""
+        """In a search, a trainer may use the start only if it leads to the same model as a fit from scratch."""
         return self.C is not None
 
 
 class Solved(NamedTuple):
-    """A trainer warns of nothing itself, since a search says less than a single fit does."""
+    """A trainer's result. Warnings are returned and not emitted, since a search shows fewer than a single fit does."""
 
     fit: Fit
     outcomes: Outcomes
-    endings: tuple[str, ...] = ()  # what was left unfinished; a search counts such fits instead
-    cautions: tuple[Warning, ...] = ()  # which are always given
+    endings: tuple[str, ...] = ()  # convergence warnings; a search only counts the fits that have any
+    cautions: tuple[Warning, ...] = ()  # warnings that a search emits too
     advice: tuple[Callable[[], str | None], ...] = ()  # checks that the parameters suit the data; a search skips them
     folds: Folds | None = None
     variables: Any = None  # the solver's own, for a `Start`
@@ -82,7 +82,7 @@ class Solved(NamedTuple):
 
 
 def kernel_fit(model: Model, rows: MergedRows, outcomes: Outcomes, unit_caps: Floats, **fields: Any) -> Fit:
-    """Return the record of a kernel machine that was trained on those rows."""
+    """Return the `Fit` of a kernel machine that was trained on those rows."""
     steps = np.minimum(outcomes.steps, MAX_ITERATIONS).astype(np.int32)
     if rows.given.classes is None:
         fields["n_iter"] = int(steps[0])

@@ -18,7 +18,7 @@ _DEFAULT_OPTIONS = ("scale", 3, 0)  # gamma, degree and coef0
 
 
 class KernelOptions(NamedTuple):
-    """An estimator's parameters of those names."""
+    """The estimator's parameters that define its kernel."""
 
     kernel: Any
     gamma: Any

@@ -28,12 +28,12 @@ from hullgap.training.tasks.base import LossPosing
 Result = TypeVar("Result")
 
 _PASSES = 50  # over all the rows, with the Hessians counted as the passes that they cost
-_SQUARES = 5  # of the landmarks' order, that one problem holds: Hessians and their factors
+_SQUARES = 5  # matrices of the landmarks' order that one problem holds: Hessians and their factors
 _BYTES = 8
 
 
 def values_of_a_fit(row_count: int, landmarks: Landmarks) -> float:
-    """Return about how many kernel values a fit of so many rows is worth."""
+    """Return the cost of a fit of that many rows, as an equivalent number of kernel values."""
     return _PASSES * row_count * landmarks.span.rank
 
 
@@ -119,7 +119,7 @@ class SpanSolver(NamedTuple):
 
     @contextmanager
     def reweighted(self, shares: Floats) -> Iterator["SpanSolver"]:
-        """Give the solver of a fold, in which those rows keep these shares of their weights."""
+        """Yield the solver of a fold, in which those rows keep these shares of their weights."""
         yield SpanSolver(self.landmarks, self.rows._replace(weights=self.rows.weights * shares))
 
 

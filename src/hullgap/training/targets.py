@@ -11,7 +11,7 @@ _FAR_SHARE = 0.02  # of the targets at each end, which do not count in that devi
 
 
 def middle_of(targets: Floats) -> float:
-    """Return the median of the targets that is itself one of them."""
+    """Return the upper median, which is always one of the targets."""
     return float(np.sort(targets)[len(targets) // 2])  # NumPy partitions slowly if many values are equal
 
 

@@ -15,14 +15,14 @@ from hullgap.training.solved import Solved
 class DeferredSigmoids:
     """Stands in for a `Fit`'s array of sigmoids, which `predict_proba`, ``probA_``, a pickle and a file all read.
 
-    So to a scorer the classifier looks as if it had its probabilities, and nobody need guess what a function will ask.
+    So any scorer can use the probabilities, and the search need not know beforehand whether it will.
     """
 
     def __init__(self, job: Job, solved: Solved, prepared: Prepared) -> None:
         self._job, self._solved, self._prepared = job, solved, prepared
         self._seconds_left = job.settings.deadline - time.monotonic()  # the clock stands still until they are read
         self.calibrated: Solved | None = None
-        self.seconds = 0.0  # that they took
+        self.seconds = 0.0  # spent on fitting them
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Floats:
         if self.calibrated is None:

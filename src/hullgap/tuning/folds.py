@@ -31,7 +31,7 @@ class Call(NamedTuple):
         return Call(*map(copied, self))
 
     def on_rows(self, rows: Ints, columns: Ints | None) -> "Call":
-        """Return those rows of all that has an entry for each. A precomputed kernel keeps only some columns."""
+        """Return the call with those rows of each per-row argument. A precomputed kernel keeps only ``columns``."""
         count = row_count(self.X)
         if columns is None:
             X = _safe_indexing(self.X, rows)
@@ -47,7 +47,7 @@ class Call(NamedTuple):
 
 
 class Entrance(NamedTuple):
-    """What the earlier steps give the last one."""
+    """A pipeline's fitted earlier steps, and the arguments that they pass to the last step's ``fit``."""
 
     pipeline: Any  # fitted, but for its last step
     call: Call
@@ -55,7 +55,7 @@ class Entrance(NamedTuple):
 
 
 class Fold:
-    """A split, and an estimator of which only the earlier steps count. Several threads may share it."""
+    """A train/test split, and a pipeline whose earlier steps are fitted on it once. Threads may share it."""
 
     def __init__(self, estimator: Any, train: Ints, test: Ints) -> None:
         self._estimator, self.train, self.test = estimator, train, test
@@ -70,7 +70,7 @@ class Fold:
         return call.on_rows(rows, self._columns)
 
     def entrance(self, training: Call) -> Entrance:
-        """Return the earlier steps' work on the fold's part of these rows, or raise what they raised."""
+        """Fit the earlier steps on the fold's training rows, once. Later calls return the same result or error."""
         with self._lock:
             if self._entrance is None:
                 began, recorder = time.perf_counter(), _Recorder(last_step(self._estimator)[1])

@@ -123,9 +123,10 @@ class GridSearchCV(Picklable, model_selection.GridSearchCV):  # type: ignore[mis
             super()._run_search(evaluate_candidates, callback_ctx=callback_ctx)
 
     def _needs_their_loop(self) -> bool:
-        """Return whether scikit-learn's own ``fit`` must run: ours has nothing to share, or would leave someone out."""
+        """Return whether to run scikit-learn's own ``fit``: ours would share no work, or would skip a user's hook."""
         theirs = model_selection.GridSearchCV
-        is_watched = "fit" in vars(theirs)  # it inherits its own, so this is a wrapper, such as mlflow's autolog
+        # scikit-learn's class inherits `fit`, so one of its own is a wrapper, such as mlflow's autolog.
+        is_watched = "fit" in vars(theirs)
         has_other_hooks = any(
             getattr(type(self), name, None) is not getattr(theirs, name, None) for name in _HOOKS_OF_THEIR_LOOP
         )

@@ -52,7 +52,10 @@ class Trial(NamedTuple):
 
 
 def plan_paths(grid: Sequence[dict[str, Any]], candidates: Sequence[Any], splits: Sequence[Any]) -> list[Path]:
-    """Return the paths, fold by fold, so that few folds' rows are held at once. A grid's last are often its slowest."""
+    """Return the paths, fold by fold, so that few folds' rows are held at once.
+
+    Within a fold the grid's last paths come first, since they are often the slowest.
+    """
     groups: dict[Any, dict[Any, list[int]]] = {}  # by the earlier steps' parameters, and then by the last one's
     for index, (point, candidate) in enumerate(zip(grid, candidates, strict=True)):
         prefix, last = last_step(candidate)
@@ -95,7 +98,7 @@ def run_paths(
 
 
 def _identity(point: dict[str, Any], names: set[str]) -> tuple[Any, ...]:
-    """Return what is equal for two points if they have the same values under those names."""
+    """Return a key that is equal for two grid points if they have the same values under those names."""
     values = [(name, point[name]) for name in sorted(names)]
     return tuple((name, type(value), value if isinstance(value, Number | str) else id(value)) for name, value in values)
 

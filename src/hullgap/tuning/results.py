@@ -1,4 +1,4 @@
-"""From a search's trials to ``cv_results_``, and to what is said of those that went wrong."""
+"""From a search's trials to ``cv_results_``, and to the warnings about those that went wrong."""
 
 import warnings
 from collections import Counter

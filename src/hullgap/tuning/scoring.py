@@ -56,13 +56,13 @@ class Scoring(NamedTuple):
 
 
 def takes_weights(scorer: Any) -> bool:
-    """A version of scikit-learn whose scorers do not list their keywords gets the benefit of the doubt."""
+    """Return whether the scorer takes ``sample_weight``. If this scikit-learn's scorers do not say, assume so."""
     if not hasattr(scorer, "get_metadata_routing"):
         return "sample_weight" in signature(scorer).parameters
     return _lists_weights(scorer) or not _lists_weights(get_scorer("accuracy"))
 
 
 def _lists_weights(scorer: Any) -> bool:
-    """The scorer of a pipeline's own score has no list of its own."""
+    """Return whether its metadata requests include ``sample_weight``. A pipeline's has none, and counts as yes."""
     requests = getattr(scorer.get_metadata_routing(), "score", None)
     return requests is None or "sample_weight" in requests.requests

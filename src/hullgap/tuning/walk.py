@@ -18,7 +18,7 @@ from hullgap.tuning.folds import Call
 
 
 class Trainable(Protocol):
-    """The steps of an estimator's ``fit``, which a walk takes by itself."""
+    """The steps of an estimator's ``fit``, which a `Walk` calls one by one."""
 
     _place: Any
 
@@ -52,7 +52,7 @@ class Candidate(NamedTuple):
     """A fitted last step."""
 
     estimator: Any
-    fit_status: int = 0  # of one that is trainable; any other gives its own warnings
+    fit_status: int = 0  # only if it is `Trainable`; any other estimator gives its own warnings
     sigmoids: DeferredSigmoids | None = None
 
     @property
@@ -62,12 +62,15 @@ class Candidate(NamedTuple):
 
     @property
     def deferred_seconds(self) -> float:
-        """The time that its probabilities have taken, since they were read."""
+        """The time spent on fitting its probabilities; zero if no scorer has read them."""
         return self.sigmoids.seconds if self.sigmoids else 0.0
 
 
 class Walk:
-    """``resources`` holds what the prepared rows need, and each fit may use ``memory_share`` of its ``cache_size``."""
+    """Fits the candidates of one path in turn.
+
+    ``resources`` holds what the prepared rows need, and each fit may use ``memory_share`` of its ``cache_size``.
+    """
 
     def __init__(self, resources: ExitStack, memory_share: float) -> None:
         self._resources, self._memory_share = resources, memory_share

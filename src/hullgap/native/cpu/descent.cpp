@@ -146,7 +146,7 @@ void descend_by_columns(const RowData& columns, const ResidualLoss& loss, Index 
     });
 }
 
-// Crammer and Singer's loss, by each row's shares of its classes. Both arrays have the classes side by side.
+// Crammer and Singer's loss, by each row's dual variables, one per class. Both arrays have the classes side by side.
 void descend_jointly(const Design& design, const Index* labels, const double* caps, Index classes, Index max_visits,
                      Sweeps& sweeps, double* duals, double* weights) {
     SquaredLengths lengths(design);

@@ -18,7 +18,8 @@ struct ResidualLoss {
     Index count;
 };
 
-// The loss with its kinks rounded off over `width`. A row whose residual is at a kink gets its share of its cap.
+// The loss with its kinks rounded off over `width`, by a proximal term around `duals`. Each of those is a row's dual
+// variable divided by its cap.
 struct Smoothing {
     ResidualLoss loss;
     const double* residuals;
@@ -29,7 +30,7 @@ struct Smoothing {
 struct SmoothingSums {
     double loss;    // without the smoothing
     double excess;  // the rows' part of the duality gap
-    double move;    // the squared change of the shares, times the caps and the width
+    double move;    // the squared change of the duals, times the caps and the width
 };
 
 // Along a line: how fast the smoothed loss falls, and its second derivative.

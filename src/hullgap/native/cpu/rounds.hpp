@@ -1,4 +1,4 @@
-// One round of the block solver: select a block, solve it, update the gradient, and survey the result.
+// One round of the block solver: select a block, solve it, update the gradient, and find its extremes.
 #pragma once
 
 #include "interface.hpp"
@@ -23,6 +23,6 @@ Contrast select_neighbours(const Sides& sides, const Rows& rows, const Index* va
 RoundReport solve_block(const Matrix& matrix, const Variables& variables, const double* gradient, const StopRule& rule,
                         Index threads, double* dual);
 
-// The last survey must be of the gradient as it stands. The block comes back as what the next one must hold.
+// `summarise` must have seen the gradient as it stands. The block comes back as what the next one must hold.
 RoundReport run_round(const Matrix& matrix, const ActiveSet& active, const StopRule& rule, Index row_threads,
                       Index threads, Block& block, SummaryCounts& counts);

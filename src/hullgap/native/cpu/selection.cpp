@@ -1,4 +1,4 @@
-// Surveying the active variables, and choosing the worst violators among them.
+// Finding the extreme gradients of the active variables, and choosing the worst violators among them.
 #include "ranking.hpp"
 #include "rounds.hpp"
 #include "vectors.hpp"

@@ -69,7 +69,7 @@ struct LaneSums {
 
 }  // namespace
 
-// Write each row's share, which times its cap is how fast its smoothed loss grows with its residual; and its curvature.
+// Write each row's dual (its smoothed loss's slope in its residual, divided by its cap) and its curvature.
 SmoothingSums smooth(const Smoothing& given, double* new_duals, double* curvature) {
     const Smoothing smoothing = given;  // which no write can then reach
     LaneSums sums;
@@ -86,7 +86,7 @@ SmoothingSums smooth(const Smoothing& given, double* new_duals, double* curvatur
     return {sum_of(sums.loss), sum_of(sums.excess), sum_of(move) * smoothing.width};
 }
 
-// The sums for the shares as they are.
+// The sums for the duals as they are.
 SmoothingSums sum_losses(const Smoothing& smoothing) {
     LaneSums sums;
     for (Index first = 0; first < smoothing.loss.count; first += LANES<double>) {

@@ -94,7 +94,7 @@ private:
             return work;
         }
         bound_errors(job);
-        rule.value_work = 0;  // what has been spent on the draft is not thrown away for the cost of checking it
+        rule.value_work = 0;  // the work done in float32 is not thrown away for the cost of checking it
         const double clearance = float32_solve->clearance * rough->unit(rule);
         std::vector<char> is_kept(job.variables.count);
         do {

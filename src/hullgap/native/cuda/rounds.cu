@@ -1,7 +1,6 @@
 // One round of the block solver, apart from its kernel values: choosing a block as the CPU does, SMO on it, and the
-// survey. All in float64. Compiled with REAL defined, the type of the coefficients that the kernel sums take.
-//
-// A *side* is a group's risers, or its fallers with their gradients negated, so that on each the highest is the worst.
+// summary. All in float64. Compiled with REAL defined, the type of the coefficients that the kernel sums take.  A
+// *side* is a group's risers, or its fallers with their gradients negated, so that on each the highest is the worst.
 #include "teamwork.hpp"
 
 constexpr int CAPACITY = 1024, PER_THREAD = CAPACITY / THREADS;
@@ -282,7 +281,7 @@ extern "C" __global__ void __launch_bounds__(THREADS)
     }
 }
 
-// The survey
+// The summary of the gradient
 
 // What one thread block finds among its share of the active variables.
 struct Findings {

@@ -124,7 +124,7 @@ class DeviceRounds:
         return self._summary.get().view(SUMMARY)[0]
 
     def shrink(self) -> None:
-        """Set aside the variables that the last survey found settled."""
+        """Set aside the variables that the last summary found settled."""
         places = self._level.places
         kept = places[self._is_unsettled]
         self._shrinks.append(_Shrink(self._level, places[~self._is_unsettled], self._dual[kept]))

@@ -21,7 +21,7 @@ _SMALLEST_FACTOR = 256  # that is allowed whatever the memory
 _LARGEST_FACTOR = 4096  # one Cholesky factorisation cannot be interrupted
 _FREE_FEATURE_BYTES = 2**24  # that are allowed whatever the memory
 _BYTES = 8  # of a number
-_AS_GOOD_AS_UNCAPPED = 1e8  # a cap times a typical kernel value
+_AS_GOOD_AS_UNCAPPED = 1e8  # a cap times a typical kernel value, above which the hard margin is tried first
 
 
 def largest_factor(settings: Settings) -> int:
@@ -37,13 +37,13 @@ class DirectMethod(ABC):
         """Return the work for a problem of that size; infinity if the matrix or the memory does not allow it."""
 
     def cost_of(self, matrix: KernelMatrix, problem: Problem, settings: Settings) -> float:
-        """Return the work for that very problem."""
+        """Return the work for this particular problem, which screening may lower."""
         return self.cost(matrix, problem.size, settings)
 
     def run(self, matrix: KernelMatrix, problem: Problem, settings: Settings, guess: Floats | None = None) -> Solution:
         """Solve the problem. ``guess`` is rough variables, which tell what rows to look at first.
 
-        Very high caps make the path long and its end blurred, so the problem without them is tried first.
+        Very high caps make the central path long and its end inaccurate, so the problem without them is tried first.
         """
         widest_box = (problem.variables.upper - problem.variables.lower).max()
         if problem.form.without_caps is None or widest_box * matrix.typical_scale**2 <= _AS_GOOD_AS_UNCAPPED:
@@ -111,7 +111,7 @@ IN_FEATURES, IN_KERNEL = DIRECT_METHODS = InteriorInFeatures(), InteriorInKernel
 
 
 def direct_method(matrix: KernelMatrix, size: int, settings: Settings) -> DirectMethod | None:
-    """Return the first direct method that is on offer for a problem of that size."""
+    """Return the first direct method that is available for a problem of that size."""
     for method in DIRECT_METHODS:
         if settings.allows(method.name) and math.isfinite(method.cost(matrix, size, settings)):
             return method

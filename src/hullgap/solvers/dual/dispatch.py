@@ -80,7 +80,8 @@ def _solve_here(
         solved = partial(solve_one, matrix, batch[index], own.after(steps), start, spent[index], is_fresh)
         solution = _on_any_device(matrix, solved)
         if solution.status == Status.OUT_OF_TIME and not solution.dual.any() and len(batch) > 1:
-            start_from_centroids(batch, np.array([index]), out.dual)  # so that the pair's vote is no constant
+            # Otherwise this pair would give every row the same vote.
+            start_from_centroids(batch, np.array([index]), out.dual)
             solution = _on_any_device(matrix, partial(solve_one, matrix, batch[index], own, out.dual[span]))
         if not (is_resumed and solution.status == Status.OUT_OF_TIME and solution.gap > out.gap[index]):
             out.put(index, span, solution)

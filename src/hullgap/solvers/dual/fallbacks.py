@@ -1,4 +1,4 @@
-"""What can be done for a block solve that is going badly, short of a direct method on the whole problem."""
+"""Fallbacks for a slow or stalled block solve. Each costs less than a direct method on the whole problem."""
 
 import math
 from dataclasses import replace
@@ -18,7 +18,7 @@ from hullgap.solvers.dual.problem import Problem
 from hullgap.solvers.dual.solution import Solution
 from hullgap.solvers.settings import Method, Settings
 
-_LOW_RANK_WORTH = 4  # times the work so far: it usually ends the solve
+_LOW_RANK_WORTH = 4  # it may cost this multiple of the work so far, since it usually ends the solve
 _MIN_RANK = 8
 _LARGEST_RANK_SHARE = 1 / 3  # of the variables
 _BYTES_PER_FEATURE = 16  # the factor and its transpose
@@ -26,7 +26,7 @@ _RESIDUE_NOISES = 32  # below so many roundings, a residue cannot be measured
 _RESIDUE_TOL = 0.01  # of the tolerance: what the residue may add to a gradient
 
 _NEARLY_SOLVED = 1e-2  # a relative gap
-_USUAL_TURNS = 2  # since the first solve moves other variables off their bounds
+_USUAL_TURNS = 2  # solves that are usually needed, since the first moves other variables off their bounds
 _EXTRA_SHARE = 0.5  # of the free variables: those nearest to joining them, which are solved for too
 _EXTRA_COUNT = 512
 _MIN_EXTRA_SHARE = 0.1
@@ -35,7 +35,7 @@ _INNER_TOL = 1 / 4
 
 
 class Fallback(Protocol):
-    """One problem's hold on such a method. It remembers what it has tried."""
+    """One such method, applied to one problem. It remembers what it has tried."""
 
     name: Method
 
@@ -44,7 +44,7 @@ class Fallback(Protocol):
 
 
 class LowRank:
-    """Solve in a few features that give the kernel to within the tolerance."""
+    """Solve on a low-rank factor that approximates the kernel matrix to within the tolerance."""
 
     name = Method.LOW_RANK
 

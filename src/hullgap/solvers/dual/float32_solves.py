@@ -11,11 +11,9 @@ from hullgap.native.whole import Float32Solve, StoredSquares
 from hullgap.solvers.dual.problem import Batch
 from hullgap.solvers.settings import Settings
 
-EXPENSIVE_KERNEL_COST = 7.2  # work of a float64 kernel value from which the rows cost far more than the steps
-MANY_PROBLEMS = (
-    17  # problems, from which drafts pay on any rows, and it can pay to store the values that they have in common
-)
-MIN_VARIABLES = 256  # below which most variables end near the margin, and float64 would solve for all of them again
+EXPENSIVE_KERNEL_COST = 7.2  # work of a float64 kernel value, above which kernel rows cost far more than SMO's steps
+MANY_PROBLEMS = 17  # from this many, float32 pays at any width, and storing shared kernel values may pay too
+MIN_VARIABLES = 256  # with fewer, most end near the margin, and float64 would solve for them all again
 
 _ROUGH_TOL = 0.004  # units, at which float64 takes over
 _CLEARANCE = 0.01  # units
@@ -28,7 +26,7 @@ _ROWS_PER_SUPPORT = 1.2  # kernel rows that SMO computes for each support vector
 def float32_solve_for(matrix: KernelMatrix, batch: Batch, chosen: Ints, rule: StopRule) -> Float32Solve | None:
     """Return the float32 start for the chosen problems, if that pays."""
     largest = int(batch.sizes[chosen].max())
-    if rule.max_rows < largest:  # a draft may need them all
+    if rule.max_rows < largest:  # the float32 solve may need every kernel row
         return None
     pays = largest >= MIN_VARIABLES and (len(chosen) >= MANY_PROBLEMS or has_expensive_values(matrix))
     if not (pays and math.isfinite(matrix.float32_noise)):
@@ -38,7 +36,7 @@ def float32_solve_for(matrix: KernelMatrix, batch: Batch, chosen: Ints, rule: St
     if smo is None or not np.median(unit_errors) < _LARGEST_ERROR * matrix.typical_scale:
         return None
     unit = batch.form.unit
-    noise = matrix.float32_noise / math.sqrt(largest)  # so that the draft ends where its rounding blinds it
+    noise = matrix.float32_noise / math.sqrt(largest)  # so that it stops where rounding hides any progress
     rough = rule._replace(tolerance=max(rule.tolerance, _ROUGH_TOL * unit), noise=noise)
     return Float32Solve(smo, rough, _CLEARANCE * unit, matrix.error_factors(), unit_errors)
 
@@ -51,9 +49,9 @@ def has_expensive_values(matrix: KernelMatrix) -> bool:
 def squares_for(
     float32_solve: Float32Solve, batch: Batch, solved: Ints, waiting: Ints, dual: Floats, settings: Settings
 ) -> StoredSquares | None:
-    """Return the squares that pay for the waiting problems, judging by the support of those that are solved.
+    """Return the per-class kernel blocks worth storing for the waiting problems, judging by the solved ones' support.
 
-    Without a square, each problem that has its rows computes a line of it for every support vector.
+    Unless a class's block is stored, every pair with that class computes one row of it for each support vector.
     """
     support = batch.for_each_problem(1.0 * (dual != 0))
     share = _ROWS_PER_SUPPORT * support[solved].sum() / batch.sizes[solved].sum()

@@ -1,4 +1,4 @@
-"""Foreseeing a large problem's work from two small samples of it."""
+"""Estimating a large problem's work from the solutions of two small samples of it."""
 
 import math
 from collections.abc import Callable
@@ -14,12 +14,12 @@ from hullgap.solvers.settings import Settings
 RoughSolve = Callable[[Problem], Floats]
 
 _SMALL_PILOT, _LARGE_PILOT = 1024, 4096  # variables
-_MIN_GROWTH_EXPONENT = 0.3  # power of the rows with which the support grows
+_MIN_GROWTH_EXPONENT = 0.3  # the number of support vectors grows as at least this power of the rows
 
 
 def pass_work(matrix: KernelMatrix, problem: Problem, solve: RoughSolve, least: float, settings: Settings) -> float:
-    """Return the likely work of summing the support for every row; or zero, if it is clearly below ``least``."""
-    rows = 1 + int(np.count_nonzero(np.diff(problem.variables.rows)))  # twins lie side by side
+    """Return the likely work of one kernel sum over the support vectors for every row; 0 if clearly below ``least``."""
+    rows = 1 + int(np.count_nonzero(np.diff(problem.variables.rows)))  # variables on the same row are adjacent
     if not matrix.has_formula or matrix.has_cheap_sums or rows <= _LARGE_PILOT:
         return 0.0
     if rows * matrix.sum_work(rows, float32=True) < least:

@@ -20,7 +20,7 @@ _SNAP = 1e-12  # relative distance from a bound that is the rounding of a rescal
 
 
 class Sides(NamedTuple):
-    """For each problem, a positive and then a negative stretch of ``rows``. The other two have two columns."""
+    """Each problem's positive and negative range of ``rows``. ``firsts`` and ``lengths`` have a column for each."""
 
     rows: Ints
     firsts: Ints

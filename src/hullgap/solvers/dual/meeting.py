@@ -1,4 +1,4 @@
-"""Whether variables that seem to give one point of both hulls really do."""
+"""Checking that variables which seem to give a common point of two hulls really do."""
 
 import numpy as np
 import scipy.sparse as sp
@@ -9,15 +9,15 @@ from hullgap.matrices.features import column_sizes
 from hullgap.solvers.dual.problem import Problem
 
 ROUNDING = 8 * EPSILON
-"""What is left of a column when the variables are as good as float64 allows."""
+"""The relative difference of the two points in a column, when the variables are as accurate as float64 allows."""
 
 _AGREEMENT = 1e-10  # the same, for a solve that can get no further
-_MAX_FEATURE_ENTRIES = 2 * 10**7  # entries that are worth computing for a look at their columns
-_RESOLVED = 1e3  # mass, over that of typical rows, beyond which a small squared norm shows nothing
+_MAX_FEATURE_ENTRIES = 2 * 10**7  # up to this many, explicit features are computed to compare their columns
+_RESOLVED = 1e3  # if the rows in use are this much larger than typical, a small squared norm proves nothing
 
 
 def columns_agree(coordinates: Matrix, dual: Floats, tolerance: float) -> bool:
-    """Return whether the weighted sum of the rows vanishes in each column, beside that column's own terms."""
+    """Return whether the weighted sum of the rows vanishes in each column, relative to that column's terms."""
     used = np.flatnonzero(dual)
     rows, coefficients = coordinates[used], dual[used]
     # A trace of weight on the only row that has some column would otherwise count against that column.

@@ -24,8 +24,8 @@ from hullgap.solvers.dual.solution import Solution
 
 GAP_PER_TOL = 10
 
-_MAX_HALVINGS = 100  # of a model that is worse than none
-_MIN_GAIN = 1e-6  # on the cost of w = 0, that halving must still promise
+_MAX_HALVINGS = 100  # of a model whose objective is above that of w = 0
+_MIN_GAIN = 1e-6  # relative to the objective of w = 0; halving stops if it cannot gain this much
 _RESOLUTION = 4  # times its likely error: a squared norm that cannot be told from zero
 
 
@@ -140,7 +140,7 @@ def _highest_rising(batch: Batch, snapshot: Snapshot) -> Floats:
 
 
 def _stretched(multiples: "_Multiples", plain: Assessment) -> Assessment:
-    """Under a high cap, the slightest violation costs much. Stretching the model, where the caps allow, ends it."""
+    """Scale the model up if that lowers its gap. Under a high cap, the slightest margin violation costs much."""
     if not ((plain.gap > GAP_PER_TOL * plain.violation) & (plain.clearing_factor > 1)).any():
         return plain
     stretched = multiples.at(plain.clearing_factor, plain.clearing_factor[:, None] * plain.biases)
@@ -164,7 +164,7 @@ def _no_worse_than_zero(multiples: "_Multiples", best: Assessment) -> Assessment
 
 
 class _Multiples:
-    """The multiples of each problem's model."""
+    """Assesses each problem's model after it is multiplied by a factor."""
 
     def __init__(self, batch: Batch, snapshot: Snapshot, plane: PlaneFigures | None, team: Team) -> None:
         self._batch = batch

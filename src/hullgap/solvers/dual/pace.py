@@ -13,7 +13,7 @@ from hullgap.solvers.settings import Settings
 
 _SLICES = 24  # in which the problems are solved; the pace is corrected after each
 _SOLVING_SHARE = 0.9  # of the time left; the rest is for judging the results
-_MIN_MEASURED_SHARE = 0.05  # of the time allowed, from which a pace is believed; the first calls are mostly overhead
+_MIN_MEASURED_SHARE = 0.05  # of the time allowed, before the speed is trusted; the first calls are mostly overhead
 _CENTROID_ROWS = 24  # of each side; together they fill one tile
 
 
@@ -27,7 +27,7 @@ def run_paced(
     threads: int,
     settings: Settings,
 ) -> Ints:
-    """Run SMO on the chosen problems. Return those that were not even started, since the grace had run out too.
+    """Run SMO on the chosen problems. Return those that were never started, since even the grace period ran out.
 
     Nothing is limited as long as the clock shows that all can be finished in time.
     """
@@ -51,7 +51,7 @@ def run_paced(
 
 
 def start_from_centroids(batch: Batch, chosen: Ints, dual: Floats) -> None:
-    """Give those of the chosen pairs whose variables are all zero the plane between the means of a few rows.
+    """Start each chosen pair that is still all zeros at the nearest-centroid plane of a few of its rows.
 
     The first steps of SMO take the least typical rows, so they give a far worse model for the same work.
     """
@@ -67,7 +67,7 @@ def start_from_centroids(batch: Batch, chosen: Ints, dual: Floats) -> None:
 
 
 class _Pace:
-    """The limit on each problem's steps with which those that wait will just be done in time."""
+    """Measures the speed, and sets the step limit with which the remaining problems will just finish in time."""
 
     def __init__(self, sizes: Ints, count: int, threads: int, settings: Settings) -> None:
         self._sizes, self._deadline = sizes, settings.deadline

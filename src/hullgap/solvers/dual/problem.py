@@ -22,7 +22,7 @@ from hullgap.native.variables import CheckedBatch, Variables
 
 @dataclass(frozen=True)
 class Form:
-    """What the problems of one formulation share."""
+    """The properties that all the problems of one formulation have in common."""
 
     unit: float = 1.0
     """The size of the gradient to which a tolerance is relative."""
@@ -31,10 +31,10 @@ class Form:
     """Whether there are two groups and no linear term. The unit is then half the distance between their biases."""
 
     leaves_none_rising: bool = False
-    """Whether the one group's bias is put above the gradient of every variable that can rise, and not at its best."""
+    """Whether the bias is raised above the gradient of every variable that can rise, as a one-class model needs."""
 
     without_caps: Callable[["Problem"], "Problem"] | None = None
-    """Gives a scale-free problem whose solution, rescaled to a unit of 1, is this one's if it stays in the box."""
+    """Gives the hard-margin problem. Its solution, rescaled to a unit of 1, solves this one if it fits the box."""
 
 
 @dataclass(frozen=True)
@@ -68,16 +68,14 @@ class Problem:
 
 @dataclass(frozen=True)
 class Batch:
-    """Problems of one form on one kernel matrix, end to end, so that small ones cost no Python each."""
+    """Problems of one form on one kernel matrix, end to end, so that small ones need no Python loop."""
 
     variables: Variables
     starts: Ints
     totals: Floats  # a row for each problem
     form: Form
     constants: Floats
-    parts: Ints | None = (
-        None  # a row for each problem: the lengths of its runs of variables, whose rows recur in others
-    )
+    parts: Ints | None = None  # a row for each problem: the sizes of its classes, whose rows other problems use too
 
     def __len__(self) -> int:
         return len(self.totals)

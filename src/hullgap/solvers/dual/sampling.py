@@ -13,7 +13,7 @@ from hullgap.solvers.dual.problem import Problem
 
 _STRIDE = 6  # one variable in so many is in the sample
 _MIN_SAMPLED_SHARE = 0.5 / _STRIDE  # of each group's box, below which the sample does not stand for it
-_MIN_SUPPORT = 1024  # with fewer variables at their caps, a wrong start is soon mended
+_MIN_SUPPORT = 1024  # with fewer variables at their caps, SMO soon corrects a wrong start
 _AT_CAP = 1 - 1e-12
 
 
@@ -22,7 +22,8 @@ def sampled_start(
 ) -> Floats:
     """Return a better start than the feasible ``plain``, if it has many variables at their caps.
 
-    Which variables those are is arbitrary. The sample's plane tells which should be: the lowest of each group.
+    ``plain`` puts arbitrary variables at their caps. The sample's solution tells which should be there: those with the
+    lowest margins in each group.
     """
     if np.count_nonzero(plain) < _MIN_SUPPORT or matrix.has_cheap_sums:
         return plain

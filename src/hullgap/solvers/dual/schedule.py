@@ -1,6 +1,6 @@
-"""The order in which methods get one problem. Each gets as much work as the next would cost, so no choice is far wrong.
+"""The order in which methods try one problem. Each gets as much work as the next would cost, so little is wasted.
 
-Blocks go first, unless a direct method costs less than they would at their best. If they go badly they get a rescue,
+Blocks go first, unless a direct method costs less than they would at their best. If they go badly a fallback is tried,
 and when they have used half of what the direct method costs, that takes over.
 """
 
@@ -27,9 +27,9 @@ from hullgap.solvers.dual.sampling import sampled_start
 from hullgap.solvers.dual.solution import Solution
 from hullgap.solvers.settings import Settings
 
-FIRST_CHECK_WORK = 1e8  # work after which a block solve is first looked at
-CHECK_GROWTH = 1.5  # from one look to the next
-SLOW_STEPS_PER_VARIABLE = 10  # steps for each variable, beyond which a block solve is going badly
+FIRST_CHECK_WORK = 1e8  # after which the progress of a block solve is first checked
+CHECK_GROWTH = 1.5  # of the work, from one check to the next
+SLOW_STEPS_PER_VARIABLE = 10  # beyond this, a block solve is going badly
 FINAL_STATUSES = (Status.OPTIMAL, Status.OUT_OF_ITERATIONS, Status.OUT_OF_TIME)
 """The endings of a block solve that no other method can improve on."""
 
@@ -43,7 +43,10 @@ _SLOW_REMAINDER = 4  # times the work so far, that a solve which is going badly 
 def solve_one(
     matrix: KernelMatrix, problem: Problem, settings: Settings, start: Floats, spent: float = 0.0, is_cold: bool = False
 ) -> Solution:
-    """Solve from the feasible ``start``, into which the work ``spent`` has gone. A cold start tells nothing."""
+    """Solve from the feasible ``start``, on which the work ``spent`` has already been done.
+
+    If ``is_cold``, the start is arbitrary, and a better one may be computed.
+    """
     strict = replace(settings, team=settings.team.until(settings.deadline + settings.grace()))
     schedule = _Schedule(matrix, problem, strict, start, spent)
     try:
@@ -74,7 +77,7 @@ def _seconds(work: float, matrix: KernelMatrix, settings: Settings) -> float:
 
 
 class _Schedule:
-    """One problem's way through the methods. It always holds feasible variables, in case the time runs out."""
+    """Runs the methods on one problem. It always holds feasible variables, in case the time runs out."""
 
     def __init__(self, matrix: KernelMatrix, problem: Problem, settings: Settings, start: Floats, spent: float) -> None:
         self._matrix, self._problem, self._settings = matrix, problem, settings
@@ -112,7 +115,7 @@ class _Schedule:
         return solution
 
     def _by_blocks(self, max_work: float) -> Solution | None:
-        """Run blocks, with rescues, to their end; or return None once the work has passed ``max_work``."""
+        """Run blocks, with fallbacks, to their end; or return None once the work has passed ``max_work``."""
         settings = self._settings
         fallbacks: list[Fallback] = [
             kind(self._matrix, self._problem) for kind in FALLBACKS if settings.allows(kind.name)
@@ -120,7 +123,7 @@ class _Schedule:
         blocks = self._restart_blocks(self._start)
         if not self._matrix.definite:
             fallbacks = []
-        elif settings.method is not None and fallbacks:  # a test wants this rescue, whatever it costs
+        elif settings.method is not None and fallbacks:  # a test forces this fallback, whatever it costs
             blocks = self._after_fallback(fallbacks, math.inf) or blocks
             fallbacks = []
 
@@ -144,7 +147,7 @@ class _Schedule:
                 return replace(ended, steps=self.steps)
 
     def _after_fallback(self, fallbacks: list[Fallback], spent: float) -> Decomposition | None:
-        """Return new blocks from the variables of the first rescue that offers any."""
+        """Return a new block solve from the result of the first fallback that applies, if any does."""
         assert self._blocks is not None
         for fallback in fallbacks:
             if better := fallback.improve(self._blocks, spent, self._settings.after(self.steps)):
@@ -153,7 +156,7 @@ class _Schedule:
         return None
 
     def _by_direct_method(self, direct: DirectMethod) -> Solution:
-        """A direct method starts afresh, so if it does not finish, the variables from before it may be better."""
+        """Run a direct method. It starts from scratch, so if it does not finish, return the better of it and blocks."""
         guess = self._blocks.dual() if self._blocks else None
         solution = direct.run(self._matrix, self._problem, self._settings.after(self.steps), guess)
         self._earlier_steps += solution.steps
@@ -190,7 +193,7 @@ def _solve_sample(matrix: KernelMatrix, settings: Settings, sample: Problem) -> 
 
 
 def _unassessed(matrix: KernelMatrix, problem: Problem, settings: Settings, dual: Floats, steps: int) -> Solution:
-    """Return variables that there is no time to assess, with the biases of a few rows and an infinite gap."""
+    """Return a solution that there is no time to assess. Its biases come from a few rows, and its gap is infinite."""
     variables = problem.variables
     groups = [np.flatnonzero(variables.groups == group) for group in range(len(problem.totals))]
     places = np.concatenate([spread_sample(group, _BIAS_ROWS) for group in groups])

@@ -25,7 +25,7 @@ class Solution:
 
 @dataclass(frozen=True)
 class Solutions:
-    """A batch's solutions: the fields of `Solution`, with an entry for each problem. An open one has no status."""
+    """A batch's solutions: the fields of `Solution`, with an entry for each problem. An unsolved one has no status."""
 
     dual: Floats  # end to end
     biases: Floats
@@ -64,7 +64,7 @@ class Solutions:
         )
 
     def put(self, index: int, span: slice, solution: Solution) -> None:
-        """Enter a problem's solution. Its steps add to those already taken."""
+        """Store a problem's solution. Its steps add to those already taken."""
         self.dual[span] = solution.dual
         self.biases[index] = solution.biases
         self.squared_norm[index] = solution.squared_norm

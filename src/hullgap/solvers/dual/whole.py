@@ -20,7 +20,7 @@ from hullgap.solvers.dual.solution import Solutions
 from hullgap.solvers.settings import Method, Settings
 
 SMALL = 2048  # variables in a problem whose whole matrix may be kept
-SMALL_IF_EXPENSIVE = 4096  # the same where a kernel value costs far more than a variable does in a step
+SMALL_IF_EXPENSIVE = 4096  # the same, where kernel values cost far more than SMO's steps
 
 # Classes that lie well apart need so few kernel rows that one round of blocks would cost more. So a larger problem
 # gets a short trial with a few rows, if those are cheap and it starts from almost no variables.
@@ -34,10 +34,10 @@ _RETRIES = 3  # at a tighter tolerance, when the violation is small enough and t
 _TIGHTER = 1 / 8
 _QUICK_SIZE = 256  # variables whose first gradient is worth computing even when the time is up
 _PILOTS = 8  # problems that are solved first, to see what sharing would save the others
-_PILOT_TIME = 4  # times their share, since the others will go faster
+_PILOT_TIME = 4  # times their share of the time, since the others will go faster
 _BYTES = 8  # of a kernel value
 _FLOAT32_BYTES = 4
-_ALWAYS_SIDE_BY_SIDE = 2  # drafts, since few of them ever fill their room
+_ALWAYS_SIDE_BY_SIDE = 2  # float32 solves, since few of them use all the memory that they may
 
 
 def solve_small(matrix: KernelMatrix, batch: Batch, settings: Settings, out: Solutions) -> Floats:
@@ -87,7 +87,7 @@ def _trial_is_cheap(matrix: KernelMatrix, settings: Settings) -> bool:
 def _solve(
     matrix: KernelMatrix, smo: Smo, batch: Batch, chosen: Ints, limits: StopRule, settings: Settings, out: Solutions
 ) -> None:
-    """Run SMO on the chosen problems within the limits on rows and work, and enter those that end."""
+    """Run SMO on the chosen problems within the limits on rows and work, and store the results of those that end."""
     state = State(out.dual, np.zeros(len(out.dual)), np.zeros(len(out.dual)), out.steps)
     for retry in range(_RETRIES + 1):
         tolerance = _INNER_TOL * _TIGHTER**retry * settings.tol * batch.form.unit
@@ -114,7 +114,7 @@ def _run_sharing(
     others = np.setdiff1d(chosen, pilots)
     pilot_settings = settings.with_share_of_time(_PILOT_TIME * len(pilots) / len(chosen))
     pilots = _run(smo, batch, pilots, rule, pilot_settings, state, float32_solve)
-    if pilot_settings.limit_reached(0) == Status.OUT_OF_TIME:  # then there is no time for squares
+    if pilot_settings.limit_reached(0) == Status.OUT_OF_TIME:  # then there is no time to store kernel blocks
         return _run(smo, batch, chosen, rule, settings, state, None)
     float32_solve = float32_solve._replace(
         squares=squares_for(float32_solve, batch, pilots, others, state.dual, settings)
@@ -166,7 +166,7 @@ def _problems_in_memory(values: int, float32_solve: Float32Solve | None, setting
 def _conclude(
     matrix: KernelMatrix, batch: Batch, chosen: Ints, state: State, settings: Settings, out: Solutions
 ) -> Ints:
-    """Enter the chosen problems that have ended, and return those that need only a tighter tolerance."""
+    """Store the results of the chosen problems that have ended, and return those that need only a tighter tolerance."""
     part, places = batch.take(chosen)
     dual = out.dual[places]
     masses = part.for_each_problem(np.abs(dual) * matrix.scales[part.variables.rows])

@@ -22,15 +22,13 @@ from hullgap.solvers.settings import Settings
 
 _PATIENCE = 40  # steps in which the bracket does not narrow, beyond one per dimension
 _TOUCH = 1e-7  # relative to the sets' size, an overlap so small that a common support plane is reported
-_MAX_RELATIVE_SIZE = (
-    1e3  # in extents of the sets' difference, so that a far position does not make an overlap look small
-)
+_MAX_RELATIVE_SIZE = 1e3  # times the extent of the sets' difference, so that an offset cannot hide an overlap
 _NARROWING = 0.9  # of the bracket, that counts as progress
-FINER = 30  # than tol, at which another norm's bracket is closed enough
+FINER = 30  # in a norm other than 2, the bracket is narrowed to tol divided by this
 _MEETING_NOISES = 100
-OTHER_ROUNDINGS = 8  # of a difference's norm, besides one for each dimension
-_IDLE_PROBES = 4  # for each dimension, up to which probes without weight are kept
-_BLENDS = (0.0, 0.5, 0.9)  # of the best direction: probes near it damp the swings of cutting planes
+OTHER_ROUNDINGS = 8  # rounding errors in a difference's norm, besides one for each dimension
+_IDLE_PROBES = 4  # for each dimension; beyond this many probes, those with no weight are dropped
+_BLENDS = (0.0, 0.5, 0.9)  # weights on the best direction so far; probing near it stabilises the cutting planes
 
 
 class Probe(NamedTuple):
@@ -123,7 +121,7 @@ class _Search:
         return True
 
     def narrow(self, step: Callable[[], bool], tol: float, settings: Settings) -> None:
-        """Take steps while they help. The points settle only as the root of the bracket, so go past ``tol``."""
+        """Take steps while they help. Go past ``tol``, since the points' error is the square root of the bracket's."""
         best_width = math.inf
         idle_steps = 0
         while self.upper > 2 * self.noise and idle_steps < _PATIENCE + len(self.w):

@@ -47,7 +47,7 @@ def is_small(count: int, width: int) -> bool:
 
 
 class Guess:
-    """The floating-point side, in an orthonormal basis where that is cheap."""
+    """The floating-point stage, which guesses the rows. It works in an orthonormal basis where that is cheap."""
 
     def __init__(self, features: Matrix, positive: Mask) -> None:
         signs = np.where(positive, 1.0, -1.0)
@@ -69,8 +69,8 @@ class Guess:
     def solve(self, for_point: bool, settings: Settings, wanted: Floats | None = None) -> tuple[Ints, Floats | None]:
         """Return the rows that seem to be needed; and a plane, if they seem not to be enough.
 
-        Least squares sees a working set of rows, which those that would lower its residual most then join.
-        ``wanted`` is the vector that is asked about, if it is not the one that balances the classes.
+        Least squares runs on a working set, and each round adds the rows that would lower its residual most. ``wanted``
+        is the vector that is asked about, if it is not the one that balances the classes.
         """
         rows = self._rows
         count, width = rows.shape
@@ -103,7 +103,10 @@ class Guess:
 
 
 class ExactCone:
-    """The rational side. When a point is sought, each row has one more 1, so that the weights sum to 2."""
+    """The exact stage, in rational arithmetic.
+
+    When a point is sought, each row has one more 1, so that the weights sum to 2.
+    """
 
     def __init__(
         self, coordinates: Coordinates, positive: Mask, for_point: bool, wanted: Integers | None = None

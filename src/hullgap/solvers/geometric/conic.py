@@ -99,7 +99,7 @@ def _inner_hulls(pair: HullPair, groups: Ints, is_reduced: bool) -> tuple[HullPa
 
 
 def _better(best: Nearest, pair: HullPair, norm: Norm, coefficients: Floats, directions: list[Floats]) -> Nearest:
-    """Return the best of each bound. The two may come from different rounds."""
+    """Return the best lower and upper bound so far. The two may come from different rounds."""
     upper = linear_upper(pair, coefficients, norm)
     if upper < best.bracket.upper:
         best = Nearest(coefficients, best.w, Bracket(best.bracket.lower, upper))

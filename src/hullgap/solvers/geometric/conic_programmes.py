@@ -15,13 +15,13 @@ from hullgap.proofs.brackets import HullPair
 from hullgap.solvers.settings import Settings
 
 _THIN = 1e-3  # a gap, relative to the spread of the rows, that solvers' tolerances begin to blur
-_WIDENED = 30 * _THIN  # to which such a gap is stretched
+_WIDENED = 30 * _THIN  # the relative width to which a change of coordinates stretches such a gap
 _DENSE_WIDTH = 600  # columns, up to which the stretch is affordable
 _SIMPLEX_TOL = 1e-10
 _CONIC_TOL = 1e-11
 
 _REPAIRS = 2
-_MIN_ROOM = 1e-7  # to its bounds, beside the most that any has, of a coefficient that a repair may move
+_MIN_ROOM = 1e-7  # a repair moves only coefficients this far from their bounds, relative to the farthest
 _MAX_REPAIRED_ENTRIES = 2e6
 _MIN_SINGULAR_VALUE = 1e-14
 _LONGEST_MOVE = 0.5  # of a coefficient's room
@@ -43,7 +43,7 @@ class _Constraints(NamedTuple):
 
 
 def solve_programme(pair: HullPair, norm: Norm, guess: Floats, unit: float, settings: Settings) -> ConicAnswer | None:
-    """Return the solver's answer, whatever it thinks of it. ``guess`` and ``unit`` are a rough ``w`` and distance."""
+    """Return the solver's answer, whatever its status. ``guess`` and ``unit`` are a rough ``w`` and distance."""
     signed = sp.diags_array(pair.signs) @ pair.X
     frame = _frame(pair, guess, unit)
     if sp.issparse(frame):

@@ -24,7 +24,7 @@ from hullgap.training.spaces import KernelOptions
 
 
 class DualPosing(Protocol):
-    """One machine, as a value that can be sent to wherever the rows are."""
+    """A recipe for one machine's dual problem. It holds no rows, so it can be sent to wherever they are."""
 
     @property
     def cap(self) -> float:
@@ -45,7 +45,7 @@ class RowLoss(NamedTuple):
 
 
 class LossPosing(Protocol):
-    """One machine, likewise."""
+    """A recipe for one machine's loss on each row. It holds no rows, so it can be sent to wherever they are."""
 
     @property
     def middle(self) -> float:
@@ -76,7 +76,7 @@ class DualSolver(Protocol):
 
     @property
     def matrix(self) -> KernelMatrix:
-        """On a cluster, that of a sample."""
+        """The kernel matrix of the rows; on a cluster, of a sample of them."""
 
     def solve_pairs(self, task: Softness, settings: Settings, start: Any) -> Machines:
         """Return the machines of all pairs of classes. ``start`` is None, or the ``variables`` of other machines."""
@@ -85,14 +85,14 @@ class DualSolver(Protocol):
         """Return the solution of the only machine, and its `Machines.variables`."""
 
     def zero_variables(self) -> Any:
-        """Return those of a machine that has no support vector."""
+        """Return the `Machines.variables` of a machine that has no support vector."""
 
     def witness(self, machines: Machines, pair: int) -> Floats:
         """Return the size of the pair's coefficient on each of the user's rows."""
 
 
 class LossSolver(Protocol):
-    """What the landmark trainer offers a task, in either place."""
+    """What the landmark trainer offers a task, in one process or on a cluster."""
 
     def solve_each(self, posings: Sequence[LossPosing], settings: Settings) -> list[LinearSolution]: ...
 
@@ -114,7 +114,7 @@ class Task(ABC):
         """Return the rows with ``y`` and the weights checked."""
 
     def require_feasible(self, rows: MergedRows) -> None:  # noqa: B027
-        """Refuse parameters that these rows cannot have."""
+        """Refuse parameters that are infeasible for these rows, such as too large a nu."""
 
     def advice(self, fit: Fit, rows: MergedRows, kernel: KernelOptions | None) -> Iterator[str | None]:
         """Yield a warning for each parameter that does not suit the units of the data."""
@@ -139,7 +139,7 @@ class Task(ABC):
         """Return whether a convex fit from any start would have ended at these optimal machines."""
         return True
 
-    # As losses of rows
+    # As a loss on each row, for the landmark and linear trainers
 
     def machines_on_span(self, rows: MergedRows) -> Sequence[LossPosing]:
         """Return the machines of a model on landmarks, whose intercepts are free."""
@@ -148,11 +148,11 @@ class Task(ABC):
     def solve_on_span(
         self, posings: Sequence[LossPosing], solver: LossSolver, rows: MergedRows, settings: Settings
     ) -> list[LinearSolution]:
-        """Have those solved."""
+        """Solve the machines that `machines_on_span` gave."""
         return solver.solve_each(posings, settings)
 
     def fields_on_span(self, machine_count: int) -> dict[str, Any]:
-        """Return the fields that only this task gives to the `Fit` of those."""
+        """Return the extra fields that this task adds to the `Fit` of a model on landmarks."""
         return {}
 
     def largest_problem(self, rows: MergedRows) -> tuple[Problem, Ints]:
@@ -160,7 +160,7 @@ class Task(ABC):
         raise NotImplementedError
 
     def defeats_exact_fit(self, rows: MergedRows) -> bool:
-        """Return whether the rows have what can stall the exact fit, but not one on landmarks."""
+        """Return whether these rows can stall the exact fit but not one on landmarks, as very far targets can."""
         return False
 
     def linear_machines(self, y: Array, class_weight: Floats, is_joint: bool) -> Sequence[LossPosing]:

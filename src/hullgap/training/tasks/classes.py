@@ -86,7 +86,7 @@ class Classes(Task):
         return self._with_margins(solver.solve_pairs(self, settings, start), solver, settings)
 
     def as_solved(self, machines: Machines) -> "Classes":
-        """Return the task whose solutions these machines are."""
+        """Return the task that these machines solve. It differs from this one only if nu was widened."""
         return self
 
     def _with_margins(self, machines: Machines, solver: DualSolver, settings: Settings, cure: str = "") -> Machines:

@@ -18,10 +18,10 @@ from hullgap.solvers.primal.linear.schedule import LinearSolution
 from hullgap.solvers.settings import Settings
 from hullgap.training.tasks.base import LossSolver, RowLoss
 
-_FIRST_REACH = 16  # units beyond the tube, to which far targets are moved
+_FIRST_REACH = 16  # times the unit plus epsilon: the distance from the middle to which far targets are moved
 _WIDENING = 16  # of the reach, if the model comes near a moved target
 _NEAR = 1 / 4  # of the reach
-_FINER = 100  # than tol, since the moved targets still make up much of the objective
+_FINER = 100  # tol is divided by this, since the moved targets still make up much of the objective
 
 
 class TubeLoss(NamedTuple):
@@ -47,7 +47,7 @@ class TubeLoss(NamedTuple):
 def solve_with_far_targets(
     posing: TubeLoss, targets: Floats, solver: LossSolver, settings: Settings, first_reach: float | None = None
 ) -> LinearSolution:
-    """Return the solution for targets like these, with the least and the greatest among them."""
+    """Solve the regression. ``targets`` may be a sample, but must include the least and the greatest."""
     reach, steps = first_reach or _first_reach(posing), 0
     while has_far_targets(posing, targets, reach):
         moved = posing._replace(reach=reach)
@@ -65,7 +65,7 @@ def solve_with_far_targets(
 
 
 def has_far_targets(posing: TubeLoss, targets: Floats, reach: float | None = None) -> bool:
-    """Return whether most of a constant's loss lies beyond the reach; by default, the first that is tried."""
+    """Return whether clipping the targets to ``reach`` would remove over half of a constant model's loss."""
     sizes = np.abs(targets - posing.middle)
     return bool(sizes.sum() > 2 * np.minimum(sizes, reach or _first_reach(posing)).sum())
 

@@ -1,4 +1,4 @@
-"""The error for two classes whose hulls meet, with its witness and its cure."""
+"""The error for two classes whose hulls meet, with a common point as witness and advice on what to change."""
 
 import math
 
@@ -77,7 +77,7 @@ def critical_nu_of(rows: MergedRows, space: Space, pair: int, settings: Settings
 
 
 def _thinness(rows: MergedRows, space: Space, pair: int) -> str:
-    """Return words for hulls that only seem to meet, if a theorem shows that they do not."""
+    """Return an explanation if a theorem shows that the hulls are apart, so that only rounding makes them meet."""
     if rows.is_sample or not isinstance(space, Kernel):
         return ""
     from hullgap.separability.nearest import are_apart_by_theorem, reduced, too_thin

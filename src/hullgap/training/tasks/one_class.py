@@ -46,7 +46,7 @@ class OneClass(Task):
         return Rows(inputs.X, np.zeros(count, np.int64), as_weights(inputs.sample_weight, count, "sample_weight"))
 
     def solve_dual(self, solver: DualSolver, settings: Settings, start: Any) -> Machines:
-        """``tol`` is relative to what one typical row can add to its own score."""
+        """Solve the machine. ``tol`` is relative to what one typical row can add to its own score."""
         rows, matrix = solver.rows, solver.matrix
         total = self.nu * float(rows.sample_weight.sum())
         typical_value = typical_size(np.abs(matrix.diagonal)) or matrix.typical_scale**2 or 1.0
@@ -83,7 +83,7 @@ class _AgainstTheOrigin(NamedTuple):
 
 
 def _with_boundary_inside(fit: Fit, matrix: KernelMatrix, machines: Machines, tol: float) -> Fit:
-    """Allow for the rounding of a prediction, which adds back the matrix's shift; and for that of float32."""
+    """Lower the offset so that rows on the boundary stay inside, despite rounding in float64 and float32."""
     model = fit.kernel_model
     offset = abs(model.intercept[0])
     room = _ROUNDINGS * (offset + machines.totals[0] * matrix.constant_shift)

@@ -22,7 +22,7 @@ from hullgap.training.spaces import KernelOptions
 from hullgap.training.targets import middle_of, unit_of
 from hullgap.training.tasks.base import DualSolver, Task
 
-_CLEAR_OF_BOUNDS = 1e-6  # share of its cap by which a coefficient is free, and not just by rounding
+_CLEAR_OF_BOUNDS = 1e-6  # a coefficient is free if it is this share of its cap from both bounds
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Regression(Task):
         return 0.0
 
     def lossless_constant(self, targets: Floats) -> float | None:
-        """Return a constant that has no loss, if there is one. No gap could be relative to its objective of zero."""
+        """Return a constant that has no loss, if there is one. Its objective is zero, so it has no relative gap."""
         return None if np.ptp(targets) else float(targets[0])
 
     def free_coefficients(self, machines: Machines, rows: MergedRows) -> Floats:

@@ -90,7 +90,7 @@ class Tube(Regression):
 
 @dataclass(frozen=True)
 class NuTube(Regression):
-    """The tube is as wide as leaves the share ``nu`` of the targets outside."""
+    """nu-SVR: the tube's width is chosen so that at most the share ``nu`` of the targets lie outside it."""
 
     nu: float
 

@@ -1,4 +1,4 @@
-"""Moves of all the free variables at once, between the rounds of a solve that crawls.
+"""Acceleration steps, which move all the free variables at once between the rounds of a slowly converging solve.
 
 Under a high cap the optimum lies far along directions of almost no curvature, which steps between two variables
 follow in a fine zigzag. Momentum carries on where the rounds have been heading. Newton's method goes straight there,
@@ -19,21 +19,21 @@ from hullgap.native.threads import Team
 from hullgap.native.variables import Variables
 from hullgap.solvers.dual.blocks.face import walk_on_face
 
-WARM_UP_EPOCHS = 12  # in which most solves end
-MIN_LINE_SEARCH_STEP = 1.0  # times a lap's move: how far ahead its line must be lowest, for momentum to begin
+WARM_UP_EPOCHS = 12  # without momentum, since most solves end within this many
+MIN_LINE_SEARCH_STEP = 1.0  # momentum starts once an exact line search would repeat an epoch's move this many times
 
 _FIRST_MOMENTUM, _MAX_MOMENTUM = 0.6, 0.9
-_MOMENTUM_GROWTH = 0.2  # the share of the way to the most that each leap adds
-_ABSORBERS = 64  # variables that make up a group's total after a leap
+_MOMENTUM_GROWTH = 0.2  # the share of the way to the maximum that each accelerated epoch adds
+_ABSORBERS = 64  # variables that are adjusted to restore a group's total after a step
 
-_MAX_LEAVING_SHARE = 0.15  # share of the free variables that may reach a bound between two looks
+_MAX_LEAVING_SHARE = 0.15  # share of the free variables that may reach a bound between two checks
 _MAX_FREE_VARIABLES = 2048  # one inversion cannot be interrupted
 _BYTES_PER_ENTRY = 26  # of the free variables' matrix: itself, its factor, its inverse and a quarter more
-_RIDGE = 0.3  # of the goal, over the widest box: a curvature too slight to matter
+_RIDGE = 0.3  # times the goal and divided by the widest box, this is a negligible curvature
 
 
 class AccelerationStep(NamedTuple):
-    """New active variables. What a part of the move does to the gradient may be known without any kernel value."""
+    """New values of the active variables. For a part of the move, the gradient's change may be known already."""
 
     dual: Floats
     known_move: Floats | None = None
@@ -41,9 +41,9 @@ class AccelerationStep(NamedTuple):
 
 
 class Momentum:
-    """After each *lap*, in which every free variable has had its turn, go on by most of that lap's move.
+    """After each *epoch*, in which every free variable has been updated once on average, repeat most of its move.
 
-    This is Nesterov's acceleration, restarted when a lap ends uphill (O'Donoghue and Candes 2015).
+    This is Nesterov's acceleration, restarted when an epoch ends uphill (O'Donoghue and Candes 2015).
     """
 
     def __init__(self) -> None:
@@ -56,12 +56,12 @@ class Momentum:
         return self._momentum > 0
 
     def forget(self) -> None:
-        """Begin a new lap, as is needed when the active variables are others or something else has moved them."""
-        self._last: tuple[Floats, Floats] | None = None  # the variables and their gradient at the last lap's end
+        """Begin a new epoch. That is needed when the active set changes, or something else has moved the variables."""
+        self._last: tuple[Floats, Floats] | None = None  # the variables and gradient after the last epoch
         self._epoch_ends = self._epochs
 
     def propose(self, active: ActiveSet, changed: int) -> AccelerationStep | None:
-        """Count a round that changed so many variables, and return a leap if one is due."""
+        """Count a round that changed so many variables, and return an acceleration step if one is due."""
         self._epochs += changed / active.counts.free
         if self._epochs < max(self._epoch_ends, WARM_UP_EPOCHS):
             return None
@@ -84,7 +84,7 @@ class Momentum:
 
 
 class FaceNewton:
-    """Solve for the free variables exactly, whenever SMO has cost as much and has left them nearly the same ones."""
+    """Newton's method on the free variables. It runs once SMO has cost as much, if the free set has barely changed."""
 
     def __init__(self, matrix: KernelMatrix, block_size: int, memory: float, team: Team) -> None:
         self._matrix, self._team = matrix, team
@@ -94,7 +94,7 @@ class FaceNewton:
         self._steps_at_check = 0
 
     def steps_between_checks(self, active: ActiveSet) -> int:
-        """Return the steps of SMO that cost as much as a leap, or no limit if the free variables are too many."""
+        """Return how many SMO steps cost as much as one Newton solve, or no limit if too many variables are free."""
         free = active.counts.free
         if free > self._max_free:
             return NO_LIMIT
@@ -102,7 +102,7 @@ class FaceNewton:
         return int((costs.face_work(free, self._matrix.value_work()) + sums) / self._step_work)
 
     def propose(self, active: ActiveSet, places: Ints, steps: int, goal: float) -> AccelerationStep | None:
-        """Return a leap if one is due after that many steps. ``places`` are the active variables' among all."""
+        """Return a step if one is due after ``steps`` of SMO. ``places`` are the active variables' indices."""
         if steps - self._steps_at_check < self.steps_between_checks(active):
             return None
         self._steps_at_check = steps

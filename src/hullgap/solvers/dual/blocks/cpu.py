@@ -22,9 +22,9 @@ from hullgap.solvers.dual.blocks.selection import (
 )
 from hullgap.solvers.dual.blocks.shard import Shard, unsettled
 
-_MIN_ROUND_STEPS = 16  # that a round may take, however long its update then is
+_MIN_ROUND_STEPS = 16  # steps that a round is always allowed, however long its gradient update then takes
 _BUSY_ENOUGH = 0.2  # share of a block that changed, from which the next gets all its kernel rows at once
-_NEAR_GOAL = 1.5  # goals, from where the rounds will soon end by themselves
+_NEAR_GOAL = 1.5  # times the goal; below this violation the rounds will soon end without acceleration
 
 
 class CpuBackend(ResidentBackend):
@@ -38,7 +38,7 @@ class CpuBackend(ResidentBackend):
         self._newton = FaceNewton(shard.matrix, min(block_size, len(shard.dual)), memory, shard.team)
         self._rounds_until_search = 0  # for neighbours
         self._changed_share = 1.0  # of the last block
-        self._depth = 0.0  # within which violators are sampled
+        self._depth = 0.0  # how deep among the violators the next block samples; see `next_depth`
         super().__init__(shard, block_size)
 
     def improve(self, goal: float, max_steps: int) -> KktSummary:
@@ -130,7 +130,7 @@ class CpuBackend(ResidentBackend):
         shard.work += len(active.dual) * matrix.sum_work(len(change.rows))
 
     def _record_block(self, block: Ints, dual: Floats, steps: int) -> None:
-        """Enter the new values of a solved block, whose places are among the active variables."""
+        """Store the new values of a solved block. ``block`` has indices into the active variables."""
         shard = self._shard
         places = shard.active[block]
         if shard.in_float64:
@@ -163,14 +163,14 @@ class CpuBackend(ResidentBackend):
         self._rounds = None
         self._carried = np.zeros(0, np.int64)
         self._momentum.forget()
-        self._term_size = 0.0  # of every gradient, where the kernel's value is no factor of the bound
+        self._term_size = 0.0  # for the float32 error bound, when that is the same for every gradient
         is_all_in_order = len(places) == len(shard.dual) and not shard.matrix.nearness(shard.team)
         variables = shard.variables if is_all_in_order else shard.variables.take(places)
         self._active = ActiveSet(variables, shard.group_count, shard.dual[places], shard.gradient[places])
         self._max_round_steps = self._steps_in_one_call()
 
     def _steps_in_one_call(self) -> int:
-        """Return the most steps whose update is short enough for Ctrl-C. Each can change two variables."""
+        """Return a step limit that keeps the gradient update short enough for Ctrl-C. A step changes two variables."""
         shard = self._shard
         work = len(shard.active) * shard.matrix.sum_work(self._block_size, not shard.in_float64)
         affordable = 2 * costs.LONGEST_CALL * shard.team.threads_for(work)

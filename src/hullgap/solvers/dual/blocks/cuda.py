@@ -26,7 +26,7 @@ from hullgap.solvers.dual.blocks.shard import Shard
 
 
 class CudaBackend(ResidentBackend):
-    """Its shrinks are its own. The shard's active variables are those of the last refresh."""
+    """It shrinks on the GPU without telling the shard, whose active variables stay those of the last refresh."""
 
     _rounds: DeviceRounds
     _device_summary: Any
@@ -34,7 +34,7 @@ class CudaBackend(ResidentBackend):
     def __init__(self, shard: Shard, block_size: int) -> None:
         self._matrix = cast(CudaMatrix, shard.matrix)
         self._rounds_until_search = 0  # for neighbours
-        self._depth = 0.0  # within which violators are sampled
+        self._depth = 0.0  # how deep among the violators the next block samples; see `next_depth`
         super().__init__(shard, block_size)
 
     def improve(self, goal: float, max_steps: int) -> KktSummary:
@@ -71,7 +71,7 @@ class CudaBackend(ResidentBackend):
         return self._summarise()
 
     def refresh(self, clearance: float) -> tuple[KktSummary, bool]:
-        if self._rounds.is_shrunk:  # those aside have missed changes, which no bound covers
+        if self._rounds.is_shrunk:  # shrunk variables have missed updates, which no error bound covers
             self._shard.error[:] = np.inf
         return super().refresh(clearance)
 
@@ -80,7 +80,7 @@ class CudaBackend(ResidentBackend):
         return self._rounds.active_count
 
     def _note_sum(self, rows: int, terms: int, mass: float) -> None:
-        """Enter a kernel sum that has gone into the gradient."""
+        """Account for the work and the rounding of a kernel sum that was added to the gradient."""
         shard = self._shard
         shard.work += rows * self._matrix.sum_work(terms, not shard.in_float64)
         if shard.in_float64:

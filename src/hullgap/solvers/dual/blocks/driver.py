@@ -1,9 +1,9 @@
 """The one driver loop of block decomposition, for every back end.
 
-Each round optimises a block of the worst violators and updates the gradient from the variables that changed. Those
-that are settled at a bound are set aside, in nested shrinks, and are brought back as each inner problem is solved.
-Rounds use float32 kernel values for as long as that is accurate enough, and no success is declared before a float64
-refresh.
+Each round optimises a block of the worst violators and updates the gradient from the variables that changed. Those that
+are settled at a bound are set aside, in nested shrinks, and are brought back as each inner problem is solved. Rounds
+use float32 kernel values for as long as that is accurate enough, and no success is declared before a *refresh*, which
+recomputes in float64 every gradient that could be a violator's.
 """
 
 import math
@@ -24,25 +24,25 @@ from hullgap.solvers.dual.solution import Solution
 from hullgap.solvers.settings import Progress, Settings
 
 BLOCK_SIZE = 1024
-CLEARANCE = 0.02  # units: variables nearer than this to violating stay active after a refresh
+CLEARANCE = 0.02  # times `unit_of`: variables nearer than this to violating stay active after a refresh
 
 _SMALLEST_BLOCK = 64
 _BYTES = 8  # of a kernel value
 _INNER_GOAL = 0.8  # of the goal, for a block
-_TIGHTER = 1 / 4  # the tolerance, when the violation is small enough and the gap is not
+_TIGHTER = 1 / 4  # factor on the tolerance, when the violation is small enough and the duality gap is not
 
 _SHRINK_AFTER = 2  # rounds
 _SHRINK_TO = 0.8  # shrink when no more than this share of the active variables would stay
-_FIRST_RESTORE = 0.02  # of the violation at the first shrink, which is the likeliest to be wrong
+_FIRST_RESTORE = 0.02  # the first shrink, the likeliest to be wrong, is undone at this share of its violation
 
-_HARMLESS_DRIFT = 30  # tolerances, of the gradient of a warm start
-_FAR_FROM_GOAL = 4  # tolerances, beyond which float32 may resume
-_REFRESHES_SAVED = 4  # the work so far, in refreshes, beyond which it does
-_MAX_PARTIAL_REFRESHES = 3  # that may leave variables aside, at the end
+_HARMLESS_DRIFT = 30  # times tol: the float32 error that is accepted in the gradient of a warm start
+_FAR_FROM_GOAL = 4  # times tol: above this violation, float32 may resume after a refresh
+_REFRESHES_SAVED = 4  # and only if the work so far is more than this many refreshes
+_MAX_PARTIAL_REFRESHES = 3  # at the end of a solve, before one that recomputes every gradient
 
-_MIN_STALL_WORK = 3e9  # work without progress
+_MIN_STALL_WORK = 3e9  # work without progress that is always allowed
 _PATIENCE_PER_VALUE = 100.0
-_PATIENCE_SHARE = 3  # times the work before it
+_PATIENCE_SHARE = 3  # work without progress is also allowed up to this multiple of the work before it
 _RESERVE_GROWTH = 1.1  # of the work, after which the time for a last refresh is estimated anew
 _REPORT_SECONDS = 0.25
 
@@ -53,7 +53,7 @@ def block_size(settings: Settings) -> int:
 
 
 def needs_float64(drift: float, problem: Problem, settings: Settings) -> bool:
-    """Return whether float32 would spoil a start. Rounding that is harmless far from the optimum undoes a good one."""
+    """Return whether a start needs float64. Rounding that is harmless far from the optimum would undo a warm start."""
     return not problem.scale_free and drift > _HARMLESS_DRIFT * settings.tol * problem.form.unit
 
 
@@ -91,7 +91,7 @@ def start_blocks(
 
 
 class Decomposition:
-    """A block solve that can be paused when it has used a share of work, and taken up again."""
+    """A block solve that can be paused when it has used a given amount of work, and resumed."""
 
     def __init__(self, backend: Backend, problem: Problem, settings: Settings, definite: bool) -> None:
         self._backend, self._problem, self._settings, self._definite = backend, problem, settings, definite
@@ -148,7 +148,7 @@ class Decomposition:
         return assess(self._problem, snapshot, self._definite, is_last=True).solution(snapshot.dual, self.steps, status)
 
     def _turn(self) -> Solution | None:
-        """Do the one thing that the last survey calls for."""
+        """Take the next action that the KKT summary calls for: restore, conclude, shrink, or run a round."""
         backend, violation = self._backend, self._summary.violation
         goal = max(self._tol * self._unit(), self._summary.drift)
         if self._restore_at and violation <= max(goal, self._restore_at[-1]):
@@ -169,7 +169,7 @@ class Decomposition:
         return None
 
     def _conclude(self) -> Solution | None:
-        """The active variables are solved. Look at the rest, and at the gap."""
+        """Check the other variables and the duality gap, now that the active ones are optimal. None means to go on."""
         was_in_float64, work = self._backend.in_float64, self._backend.work
         if self._refresh(CLEARANCE):
             if not was_in_float64 and self._resuming_pays(work):
@@ -214,13 +214,13 @@ class Decomposition:
         return self._settings.shrinking and is_large and summary.unsettled < _SHRINK_TO * summary.active
 
     def _resuming_pays(self, work_before: float) -> bool:
-        """Return whether the rest is so long that float32 will save more than one more refresh costs."""
+        """Return whether so much work remains that going back to float32 will save more than another refresh costs."""
         is_far = self._summary.violation > _FAR_FROM_GOAL * self._tol * self._unit()
         last_time_helped = self._summary.violation < self._resumed_at / 2
         return is_far and last_time_helped and work_before > _REFRESHES_SAVED * (self._backend.work - work_before)
 
     def _refresh(self, clearance: float) -> bool:
-        """Refresh all but the variables that are that many units clear, and return whether any gradient changed."""
+        """Refresh every variable within ``clearance`` units of violating, and return whether any gradient changed."""
         distance = clearance * self._unit() if math.isfinite(clearance) else clearance
         self._summary, recomputed = self._backend.refresh(distance)
         self._restore_at.clear()
@@ -239,7 +239,7 @@ class Decomposition:
 
 
 class _StallDetector:
-    """Declares a stall when the violation has not halved for much work, and for most of all the work."""
+    """Declares a stall if the violation has not halved during a minimum of work that is also most of the total."""
 
     def __init__(self, size: int) -> None:
         self._patience = _MIN_STALL_WORK + _PATIENCE_PER_VALUE * size**2

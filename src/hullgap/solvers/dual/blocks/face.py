@@ -43,7 +43,7 @@ def walk_on_face(values: Floats, variables: Variables, dual: Floats, gradient: F
 
 
 class _Step:
-    """The Newton step that keeps each group's total. Every further constraint takes one rank off the inverse."""
+    """The Newton step that keeps each group's total. Each further constraint is a rank-one update of the inverse."""
 
     def __init__(self, inverse: Floats, gradient: Floats, members: list[Floats]) -> None:
         self._inverse = inverse
@@ -95,7 +95,7 @@ def _balanced(values: Floats, members: list[Floats]) -> Floats:
 
 
 def _on_totals(variables: Variables, moved: Floats, dual: Floats, members: list[Floats]) -> Floats:
-    """Give what rounding has added to each group's total to its variable with most room; else return ``dual``."""
+    """Undo the rounding in each group's total, on its variable with most room. If that fails, return ``dual``."""
     moved = np.clip(moved, variables.lower, variables.upper)
     room = np.minimum(moved - variables.lower, variables.upper - moved)
     for member in members:

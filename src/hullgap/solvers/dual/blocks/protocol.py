@@ -7,7 +7,7 @@ from hullgap.solvers.dual.optimality import Snapshot
 
 
 class KktSummary(NamedTuple):
-    """The active variables at a glance."""
+    """How far the active variables are from the KKT conditions: their extreme gradients, and a few counts."""
 
     highest: Floats  # for each group, the highest gradient among the variables that can rise
     lowest: Floats  # and the lowest among those that can fall
@@ -34,19 +34,19 @@ class Backend(Protocol):
         """Whether kernel values are float64 by now."""
 
     def summary(self) -> KktSummary:
-        """Return the survey of the gradient as it stands."""
+        """Return the summary of the gradient as it stands."""
 
     def improve(self, goal: float, max_steps: int) -> KktSummary:
-        """Run a round: optimise a block of the worst violators, update the active variables, and survey them."""
+        """Run a round: optimise a block of the worst violators, update the active variables, and summarise them."""
 
     def shrink(self) -> KktSummary:
-        """Set aside the active variables that the last survey found settled at a bound."""
+        """Set aside the active variables that the last summary found settled at a bound."""
 
     def restore(self) -> KktSummary:
         """Undo the last shrink, bringing its variables' gradient up to date."""
 
     def refresh(self, clearance: float) -> tuple[KktSummary, bool]:
-        """Undo every shrink and move to float64; also say whether any gradient had to be recomputed.
+        """Undo every shrink and switch to float64; also say whether any gradient had to be recomputed.
 
         A variable may instead stay aside if a bound shows it to be ``clearance`` or more from violating.
         """
@@ -58,4 +58,4 @@ class Backend(Protocol):
         """Return the most that a refresh would cost now."""
 
     def snapshot(self) -> Snapshot:
-        """Return the variables and their gradient. Those at zero that are clear of the margin may be summarised."""
+        """Return the variables and their gradient. Those at zero that are far from violating may be merged."""

@@ -71,11 +71,11 @@ class ResidentBackend(ABC):
 
     @abstractmethod
     def _extremes(self) -> tuple[Floats, Floats, int]:
-        """Return each group's highest riser and lowest faller in the working copy, and how many are unsettled."""
+        """Return the ``highest``, ``lowest`` and ``unsettled`` of a `KktSummary`, from the working copy."""
 
     @abstractmethod
     def _hand_back(self) -> Floats | float | None:
-        """Bring the shard's variables and gradient up to date; return the sizes of any new float32 terms."""
+        """Copy the variables and gradient to the shard. Return the sizes of new float32 terms, for its error bounds."""
 
     @property
     def _active_count(self) -> int:

@@ -13,10 +13,10 @@ from hullgap.solvers.dual.blocks.shard import Shard
 NEIGHBOUR_SHARE = 15 / 16  # of a block; the rest are the worst violators, wherever they lie
 ROUNDS_BETWEEN_SEARCHES = 16  # for neighbours, after a search that found none
 
-CONTRAST = 2.5  # of neighbours' kernel values to typical ones; in many dimensions all rows are about as far apart
+CONTRAST = 2.5  # times a typical kernel value, to count as near; in many dimensions all rows are about as far apart
 _BLOCK_FRACTION = 0.2  # of its first violation, at which a block's turn ends
 _CROWDED_FRACTION = 0.08  # the same if the free variables outnumber a block, so that its next turn is far off
-_MAX_BLOCK_STEPS = 200_000  # between two looks at Ctrl-C
+_MAX_BLOCK_STEPS = 200_000  # between two checks for Ctrl-C
 _IDLE_BLOCK, _BUSY_BLOCK = 0.3, 0.5  # shares of a block that changed
 _DEPTH_STEP, _DEEPEST = 0.1, 0.5  # shares of the violation
 
@@ -30,8 +30,8 @@ def block_rule(goal: float, max_steps: int, is_whole: bool, is_crowded: bool = F
 def next_depth(depth: float, changed_share: float) -> float:
     """Return how deep among the violators to sample the next block, if that share of the last one changed.
 
-    Under a wide kernel the very worst violators are near copies of one row, and a few steps mend them all. A sample
-    of the violators lies all over the space, so most of it moves, and for good.
+    Under a wide kernel the very worst violators are near copies of one row, and a few steps fix them all. A sample of
+    the violators is spread over the whole space, so most of its variables make lasting progress.
     """
     if changed_share < _IDLE_BLOCK:
         return min(depth + _DEPTH_STEP, _DEEPEST)
@@ -41,7 +41,7 @@ def next_depth(depth: float, changed_share: float) -> float:
 
 
 def carried_over(lower: Floats, dual: Floats, upper: Floats, block_size: int, turn: int) -> Ints:
-    """Return the places of a solved block's free variables, which stay for the next. If many, they take turns.
+    """Return the indices of a solved block's free variables, which stay in the next. If too many, they take turns.
 
     The compiled rounds do the same for themselves.
     """
@@ -51,7 +51,7 @@ def carried_over(lower: Floats, dual: Floats, upper: Floats, block_size: int, tu
 
 
 def seeds_of(rising: Floats, falling: Floats) -> Ints:
-    """Return the places of the worst riser and the worst faller, in the group where they are furthest apart."""
+    """Return the indices of the maximal violating pair, in the group whose violation is largest."""
     group = int((rising.max(axis=1) - falling.min(axis=1)).argmax())
     return np.array([rising[group].argmax(), falling[group].argmin()])
 

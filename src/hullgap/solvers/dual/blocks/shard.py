@@ -11,7 +11,7 @@ from hullgap.native.threads import Team
 from hullgap.native.variables import Variables
 from hullgap.solvers.dual.optimality import Snapshot
 
-_HEAVY_CHANGE = 4  # times the mass of the variables
+_HEAVY_CHANGE = 4  # times the variables' mass; after a larger change, a refresh recomputes every gradient
 
 
 class _Shrink(NamedTuple):
@@ -25,8 +25,9 @@ class Shard:
 
     The gradient of the ``active`` variables is up to date. That of any other is as it was when it was set aside.
     ``error`` bounds each gradient that has had float32 terms, or that was left aside at a refresh, and is otherwise 0.
-    A new shard has the gradient of zero variables: subtract the support, of every shard, to begin.
-    The active variables stand in the given ``order``, which must keep twins side by side.
+    A new shard has the gradient of zero variables: subtract the support, of every shard, to begin. The active variables
+    stand in the given ``order``, which must keep *twins* side by side. Those are two variables on the same row, as in a
+    regression.
     """
 
     def __init__(
@@ -48,7 +49,7 @@ class Shard:
         self.work = 0.0
         self.has_twins = bool((variables.rows[1:] == variables.rows[:-1]).any())  # neighbours that share a row
         self._scales = matrix.scales[variables.rows]
-        self.anchor = np.zeros(len(dual))  # the variables whose gradient float32 has had no part in
+        self.anchor = np.zeros(len(dual))  # the variables as they were before any float32 update of the gradient
         self._shrinks: list[_Shrink] = []
         self._refreshed: tuple[Floats, Floats] | None = None  # the variables and their gradient at the last refresh
         self._heaviest_change = 0.0  # the largest mass that has gone into a float64 gradient since it was computed
@@ -75,7 +76,7 @@ class Shard:
             self.error[places] += bounds[owners]
 
     def extrapolate(self, change: Floats) -> None:
-        """Add a change that was foreseen to the active gradients. Its error has no bound, so a refresh must follow."""
+        """Add an extrapolated change to the active gradients. Its error has no bound, so a refresh must follow."""
         self.gradient[self.active] += change
         if self.in_float64:
             self.note_change(math.inf)
@@ -83,7 +84,7 @@ class Shard:
             self.error[self.active] = math.inf
 
     def note_change(self, mass: float) -> None:
-        """Remember that the float64 gradient has taken in a change of that mass."""
+        """Note an update of the float64 gradient. Its ``mass`` is the sum of its coefficients' sizes times scales."""
         self._heaviest_change = max(self._heaviest_change, mass)
 
     def sides(self, places: Ints) -> tuple[Floats, Floats]:
@@ -131,11 +132,11 @@ class Shard:
         return float(change @ (gradient - self.gradient) + 2 * self._noise(mass) @ np.abs(change))
 
     def refresh(self, support: Expansion, squared_move: float, highest: Floats, lowest: Floats) -> bool:
-        """Give a float64 gradient to every variable that its bound does not show to be clear of those extremes.
+        """Recompute each gradient in float64, unless its error bound shows that it cannot violate those extremes.
 
         ``support`` and ``squared_move`` are those of all shards. Return whether any gradient was recomputed.
         """
-        # A weight that a far row once had leaves its rounding behind in every gradient.
+        # A large coefficient on an outlier leaves its rounding error in every gradient, even after it is gone.
         if math.isinf(squared_move) or self._heaviest_change > _HEAVY_CHANGE * support.mass:
             self.error[:] = np.inf
             self._heaviest_change = 0.0
@@ -183,7 +184,7 @@ class Shard:
         return self.matrix.sums(rows, terms, self.team)[owners]
 
     def _distinct_rows(self, places: Ints) -> tuple[Ints, Ints | slice]:
-        """Return those variables' rows, with each once for all the twins that share it; and each variable's place."""
+        """Return the distinct rows of those variables, and each variable's index among them."""
         rows = self.variables.rows[places]
         if not self.has_twins:
             return rows, slice(None)

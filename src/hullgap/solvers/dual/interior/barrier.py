@@ -20,7 +20,7 @@ _BOUND_SHARE = 0.5  # of its slack, which a prediction takes from a variable tha
 
 
 class PathStart(NamedTuple):
-    """Where a path begins. It is the same for every share of the variables."""
+    """Where a path begins. It is the same for every shard of the variables."""
 
     lower_shares: Floats  # for each group, the share of a variable's box that lies below it
     upper_shares: Floats
@@ -57,7 +57,7 @@ class Barrier:
         upper_slack = box * start.upper_shares[variables.groups]
         complementarity = start.unit * np.minimum(lower_slack, upper_slack)
 
-        # A long row's variable starts so near to zero that it cannot drown the others in the linear systems.
+        # A long row's variable starts so near to zero that it cannot dominate the linear systems.
         overlength = np.maximum(lengths / start.longest, 1.0)
         nears_lower = (overlength > 1) & (variables.lower == 0)
         nears_upper = (overlength > 1) & (variables.upper == 0)
@@ -81,7 +81,7 @@ class Barrier:
     def predict(self, move: Floats) -> Prediction:
         """Take in the affine-scaling move, and return what it would do."""
         self._affine_move = move
-        # Of each slack, the move uses up this share. Its multiplier loses the rest of a whole.
+        # The move uses up this share of each slack, and one minus this share of its multiplier.
         self._lower_used = -move / self._lower_slack
         self._upper_used = move / self._upper_slack
         self._lower_square = move * self._lower_multiplier * (self._lower_used - 1)

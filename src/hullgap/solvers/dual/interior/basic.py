@@ -54,7 +54,7 @@ def _reduce(coordinates: Matrix, variables: Variables, dual: Floats, places: Int
 
 
 def polish(coordinates: Matrix, problem: Problem, free: Ints, dual: Floats, coef: Floats, follows_dual: bool) -> Floats:
-    """Solve for the ``free`` variables, in place, and return the plane near ``coef`` that gives them no residual.
+    """Solve for the ``free`` variables in place, and return the plane near ``coef`` that zeroes their residuals.
 
     If it ``follows_dual``, the plane also becomes the weighted sum of the rows in the directions that they leave open.
     One free variable of each group, its *anchor*, keeps the total. The others are measured from it, so that the

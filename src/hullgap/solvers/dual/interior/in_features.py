@@ -29,7 +29,7 @@ from hullgap.solvers.dual.problem import Problem
 from hullgap.solvers.dual.solution import Solution
 from hullgap.solvers.settings import Settings
 
-_BLURRED = 1e-13  # a relative gap at which rounding has as much say as the path
+_BLURRED = 1e-13  # a relative gap below which rounding matters as much as a Newton step
 _NO_MARGIN = 0.99  # a relative gap between hulls that shows no margin
 
 # A shard is small enough to stay in cache and to answer Ctrl-C, and large enough to outweigh its normal equations.
@@ -52,7 +52,7 @@ def solve_in_features(features: Features, problem: Problem, settings: Settings) 
 def assess_in_features(
     features: Features, problem: Problem, dual: Floats, coef: Floats, is_last: bool = False
 ) -> Assessment:
-    """Judge the model ``coef`` against those variables. Hulls meet only if every column shows it."""
+    """Judge the model ``coef`` against those variables. Hulls meet only if their points agree in every column."""
     coordinates = features.coordinates
     gradient = problem.variables.linear - coordinates @ coef
     snapshot = Snapshot(problem.variables, dual, gradient, score_noise(features, coef))

@@ -23,7 +23,7 @@ _POLISHING_STEPS = 2  # a solve for the free variables, and one of iterative ref
 
 
 def solve_in_kernel(matrix: KernelMatrix, problem: Problem, settings: Settings, whole: bool = True) -> Solution:
-    """Return the problem's solution. One that is not ``whole``, but part of another, has no gap of its own."""
+    """Return the problem's solution. For a subproblem, which is not ``whole``, no duality gap is computed."""
 
     def solve_from(start: PathStart, typical_value: float, remaining: Settings) -> Solution:
         proposer = _KernelProposer(matrix, problem, start, remaining.team, whole)
@@ -92,7 +92,7 @@ def _centre(values: Floats, scales: Floats) -> Floats:
     That undoes any earlier shift, which may have left the matrix indefinite. A constant is then added, so that the
     centring does not leave it singular; only the biases see that.
     """
-    shares = (scales.min() / scales) ** 2  # far rows have little say in the centre
+    shares = (scales.min() / scales) ** 2  # outliers get little weight in the centre
     shares /= shares.sum()
     with_centre = shares @ values
     shifts = with_centre - with_centre @ shares

@@ -15,7 +15,7 @@ _PATIENCE = 15  # steps in a row that do not help
 _MIN_GAP = 1e-20
 _TO_BOUNDARY = 0.995  # of the longest feasible step
 _CENTRING_POWER = 3
-_TRUST_PER_STEP = 4  # a short prediction says little about the square term
+_TRUST_PER_STEP = 4  # times the affine step's length, since a short one predicts the second-order term badly
 
 
 class CentralPath(Protocol):

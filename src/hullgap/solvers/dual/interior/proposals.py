@@ -1,4 +1,4 @@
-"""Leaving the interior path.
+"""Crossover: leaving the central path for a basic solution.
 
 Near its end, each step proposes a basic solution. The assessment that judges every other method judges these too,
 and the first that passes, or else the best, is the answer.
@@ -28,7 +28,7 @@ _STEPS_BETWEEN_CHECKS = 3  # for a shared point, once the distance has vanished
 # When no proposal passes, the best basic solution is weighed against the interior point.
 _BASIC_WORTH = 1e3  # times the gap: a basic solution has fewer support vectors, which is worth some accuracy
 _GOOD_ENOUGH = 1e-3  # a gap at which a stalled solve always takes the basic solution
-_USEFUL = 1e-2  # and one above which it takes the interior point, which is never worse than no model
+_USEFUL = 1e-2  # a gap above which it takes the interior point, which is never worse than w = 0
 
 
 class Proposal(NamedTuple):
@@ -70,7 +70,7 @@ def crossover_gap(settings: Settings) -> float:
 
 
 def has_vanished(iterate: Iterate, problem: Problem, typical_value: float) -> bool:
-    """Return whether the distance between two hulls is down to rounding. A path's start, ``w = 0``, says nothing."""
+    """Return whether the distance between two hulls is down to rounding. The start, ``w = 0``, does not count."""
     rounding = _VANISHED * typical_value * float(np.abs(problem.totals).sum()) ** 2
     return problem.scale_free and iterate.steps > 0 and iterate.objective <= rounding
 

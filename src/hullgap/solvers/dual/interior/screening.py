@@ -19,7 +19,7 @@ from hullgap.solvers.settings import Settings
 
 _ROWS_PER_COLUMN = 3  # of a working set
 _SPARE_ROWS = 384
-_MAX_SUBSETS = 100  # that the problem's size comes to
+_MAX_SUBSETS = 100  # a working set holds at least one variable in this many
 _MIN_SUBSETS = 4  # with fewer, the whole problem costs less than a few working sets
 
 # The parts of a working set, as divisors of its size.

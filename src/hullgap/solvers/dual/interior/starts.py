@@ -1,4 +1,4 @@
-"""Where an interior path begins, and the second try that far rows may call for."""
+"""Where an interior path begins, and a second start for data with outliers."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -70,8 +70,8 @@ def from_each_start(
 def _starts(problem: Problem, lengths: Floats, typical_length: float) -> list[PathStart]:
     """Return the even start and, if any row is long, one with such rows' variables near zero; the likelier first.
 
-    A lone far row's variable ends at zero or near it, and until then it drowns the others in the linear systems.
-    Many far rows balance each other, and their variables would take too many steps to grow enough for that.
+    A lone far row's variable ends at zero or near it, and until then it dominates the linear systems. Many far rows
+    balance each other, and their variables would take too many steps to grow enough for that.
     """
     even = even_start(problem, BoxSums.of(problem), typical_length**2)
     light = even._replace(longest=_LONG * typical_length)

@@ -1,4 +1,4 @@
-"""Choosing landmarks by randomly pivoted Cholesky: a row's chance is what those so far miss of its image."""
+"""Choosing landmarks by randomly pivoted Cholesky, which draws each row in proportion to its residual diagonal."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -20,19 +20,19 @@ from hullgap.solvers.settings import Settings
 
 _CANDIDATES = 4  # for each landmark
 _MIN_CANDIDATES = 8192  # so that rare kinds of row are among them
-_PROBES = 1024  # further rows, which show what the landmarks miss of rows that had no say in them
+_PROBES = 1024  # held-out rows, on which the approximation error is measured
 _PROPOSALS = 96  # that are drawn at once, so that the work is done by products of matrices
-_STILL_NEW = 0.5  # share of what was missing of a proposal, that those drawn with it must leave
-_IN_SPAN = 1e-10  # share of a row's squared length; the rounding of any less would be magnified too much
+_STILL_NEW = 0.5  # a proposal is accepted if those drawn with it leave this share of its residual
+_IN_SPAN = 1e-10  # a residual below this share of a row's squared length counts as zero
 _MAX_FEATURES = 8192  # that are made explicit, to keep small columns beside a large one
 _ROWS_AT_ONCE = 1024
 _SPREAD_ROWS = 256
 _FLOAT32_PROBES = 512
-_MIN_FLOAT32_ROWS = 10_000  # rows, below which float32 saves too little
+_MIN_FLOAT32_ROWS = 10_000  # with fewer, float32 saves too little
 
 
 class Goal(NamedTuple):
-    """The figures of `Landmarks` that are small enough for no more to be added."""
+    """The values of `Landmarks.missed` and `Landmarks.missed_share` at which no more landmarks are added."""
 
     missed: float
     missed_share: float
@@ -115,7 +115,7 @@ def _candidate_count(landmark_count: int) -> int:
 
 
 def _variance(matrix: FormulaMatrix, team: Team) -> float:
-    """Return that of the rows' images. Their mean does not count, since the intercept makes up for it."""
+    """Return the variance of the rows' images. Their mean does not count, since the intercept makes up for it."""
     rows = np.arange(min(len(matrix.diagonal), _SPREAD_ROWS))
     return float(max(matrix.diagonal.mean(), 0.0) - matrix.block(np.arange(len(matrix.diagonal)), rows, team).mean())
 
@@ -138,7 +138,7 @@ class _Factor:
         return self._coordinates.shape[1] - len(self.pivots)
 
     def fill(self, candidates: int, is_enough: Callable[[], bool], seed: int, settings: Settings) -> bool:
-        """Draw pivots among so many of the first rows, and return whether the time ran out."""
+        """Draw pivots among the first ``candidates`` rows, and return whether the time ran out."""
         random = np.random.default_rng(seed)
         while self.room and (chances := self.missing[:candidates]).any() and not (self.pivots and is_enough()):
             if self.pivots and settings.limit_reached(0) == Status.OUT_OF_TIME:

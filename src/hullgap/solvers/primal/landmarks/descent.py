@@ -20,7 +20,7 @@ _SAMPLES = SamplePlan(rows_per_weight=3, stages=1, step_growth=1, widths=(1.0, 1
 
 
 def descend_on_span(problem: SpanProblem, settings: Settings) -> LinearSolution:
-    """Solve to the relative duality gap ``tol``. If there is no time for all the rows, a sample's plane stands."""
+    """Solve to the relative duality gap ``tol``. If there is no time for all the rows, a sample's plane is returned."""
     rough = start_from_samples(problem, _SAMPLES, factored_direction, settings)
     best = BestSoFar(problem, rough.steps)
     _descend(problem, best, settings, rough.weights, rough.duals, rough.width)
@@ -45,5 +45,5 @@ def _descend(
     problem: SpanProblem, best: BestSoFar, settings: Settings, weights: Floats, duals: Floats | None, width: float
 ) -> None:
     newton = Newton(problem, factored_direction, settings.tol, best, settings)
-    with np.errstate(all="ignore"), suppress(OutOfTime, np.linalg.LinAlgError):  # what overflows is never recorded
+    with np.errstate(all="ignore"), suppress(OutOfTime, np.linalg.LinAlgError):  # `best` ignores a point that overflows
         newton.descend(weights, duals, width)

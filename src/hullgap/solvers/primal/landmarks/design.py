@@ -14,7 +14,7 @@ from hullgap.solvers.primal.linear.design import Products
 
 _SQUARED_AT_ONCE = 1024  # rows
 _SUMMED_AT_ONCE = 4096
-_STIFFEST_ROUNDED = 1e3  # curvature of a row, beside which float32 still sees the penalty's
+_STIFFEST_ROUNDED = 1e3  # a row's curvature, above which float32 would lose the penalty's in the Hessian
 _BYTES = 8
 
 

@@ -95,7 +95,7 @@ class FeatureSpan:
         return centred if self.rank == len(self.centre) else np.asarray(centred @ self.whitening.T)
 
     def squared_lengths(self, X: Matrix) -> Floats:
-        """Return those of the rows' images, seen from the centre."""
+        """Return the squared lengths of the rows' images, measured from the centre."""
         return squared_lengths(self._centred(X))
 
     def _centred(self, X: Matrix) -> Floats:

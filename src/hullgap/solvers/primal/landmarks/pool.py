@@ -16,7 +16,7 @@ _MIXER = np.uint64(0x9E3779B97F4A7C15)  # odd, so that multiplying by it merges 
 
 
 class Pool(NamedTuple):
-    """Distinct rows, in the order drawn. The classes take turns, since they weigh alike among support vectors."""
+    """Distinct rows, in the order drawn. Classes take turns, since each has as much weight among support vectors."""
 
     X: Matrix
     positions: Ints  # among the training rows

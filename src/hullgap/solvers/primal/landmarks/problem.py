@@ -16,7 +16,8 @@ class SpanProblem(PlaneProblem):
     design: SpanDesign
     lengths: Floats  # of the rows' images
     has_free_intercept = True
-    _last_neg_gradient: list[Floats] = field(default_factory=list, init=False)  # some shares, and their pull
+    # The last duals, and their negative gradient.
+    _last_neg_gradient: list[Floats] = field(default_factory=list, init=False)
 
     @classmethod
     def of(
@@ -35,7 +36,7 @@ class SpanProblem(PlaneProblem):
         return replace(super().on_rows(rows), lengths=self.lengths[rows])
 
     def neg_gradient(self, duals: Floats) -> Floats:
-        """A row costs a kernel value for each landmark, so only those whose share has changed are read."""
+        """Update the last result from the rows whose duals changed, since a row costs a kernel value per landmark."""
         known_duals, known_neg_gradient = self._last_neg_gradient or (self.zero_duals(), np.zeros(self.size))
         if np.count_nonzero(duals != known_duals) < np.count_nonzero(duals):
             neg_gradient = known_neg_gradient + super().neg_gradient(duals - known_duals)

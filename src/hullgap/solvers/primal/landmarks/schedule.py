@@ -26,7 +26,7 @@ FEW_ROWS = 4096
 _FEW_PER_LANDMARK = 4
 _BYTES = 8
 _CENTROID_ROWS = 24  # of each class
-_ROUGH_GAP = 0.1  # from which an unfinished plane may be worse than a hasty one
+_ROUGH_GAP = 0.1  # from which an unfinished plane may be worse than the nearest-centroid one
 
 
 def solve_on_span(problem: SpanProblem, settings: Settings, earlier: LinearSolution | None = None) -> LinearSolution:
@@ -38,7 +38,7 @@ def solve_on_span(problem: SpanProblem, settings: Settings, earlier: LinearSolut
 
 
 def _or_centroid_plane(problem: SpanProblem, solution: LinearSolution) -> LinearSolution:
-    """Return the plane midway between the means of a few rows of each class, if it tells some others apart better.
+    """Return the nearest-centroid plane of a few rows, if it classifies a few others better than the solution does.
 
     Newton's first steps may give every row the same vote.
     """

@@ -50,7 +50,7 @@ class Span:
         return 0 if self._transform.sparse else self.rows[False].data.width
 
     def suits_float32(self, X: Matrix, team: Team) -> bool:
-        """Return whether rounding to float32 would leave each coordinate of rows like these a digit or so."""
+        """Return whether float32 keeps at least about one digit of each coordinate of rows like these."""
         exact = self.coordinates(X, team)
         with np.errstate(all="ignore"):
             errors = self.coordinates(X, team, float32=True) - exact
@@ -61,7 +61,7 @@ class Span:
         return np.asarray(normals @ self.whitening)
 
     def squared_lengths(self, X: Matrix) -> Floats:
-        """Return those of the rows' images."""
+        """Return the squared lengths of the rows' images."""
         return self.kernel._diagonal(as_matrix(X))
 
     def scores(self, X: Matrix, dual_coef: Floats, team: Team, float32: bool = False) -> Floats:

@@ -1,4 +1,4 @@
-"""Coordinate descent, which suits wide sparse rows: on the rows' shares, or under the 1-norm on the weights."""
+"""Coordinate descent, which suits wide sparse rows: on the dual variables, or under the 1-norm on the weights."""
 
 import math
 from collections.abc import Callable
@@ -12,7 +12,7 @@ from hullgap.solvers.primal.linear.problem import BestSoFar, LinearProblem, Prim
 from hullgap.solvers.primal.linear.row_loss import PlaneProblem
 from hullgap.solvers.settings import Progress, Settings
 
-_KINKED_VIOLATION, _SMOOTH_VIOLATION = 0.1, 1.0  # in units, over tol
+_KINKED_VIOLATION, _SMOOTH_VIOLATION = 0.1, 1.0  # the violation to aim at, in units times tol
 _TIGHTENING = 0.1  # of the violation aimed at, when meeting it has not closed the gap
 _MIN_VIOLATION = 1e-14  # in units
 
@@ -25,7 +25,7 @@ def can_descend(problem: LinearProblem) -> bool:
 def descend_by_coordinates(
     problem: LinearProblem, start: PrimalDual, max_passes: int, seed: int, best: BestSoFar, settings: Settings
 ) -> PrimalDual:
-    """Improve the record until both the violation and the gap are within ``tol``. Return the last point.
+    """Improve ``best`` until both the violation and the gap are within ``tol``. Return the last point.
 
     A step is as many visits as there are coordinates, though settled ones are left out.
     """

@@ -16,7 +16,7 @@ _MAX_HESSIAN_PRODUCTS = 500
 _FORCING = 0.01  # conjugate gradients end when their last step's gain, times their count, is this share of all
 
 _MAX_LINE_SEARCH_TRIALS = 60
-# Shares of the first slope. A step ends with between these two left; the lower allows for rounding.
+# A line search ends when the slope, divided by the first slope, is between these. The lower allows for rounding.
 _MAX_SLOPE_RATIO, _MIN_SLOPE_RATIO = 0.1, -1e-6
 _TARGET_SLOPE_RATIO = 1e-3
 _STEP_FACTOR = 8.0  # by which a step grows or shrinks when nothing better is known

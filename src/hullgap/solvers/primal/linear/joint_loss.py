@@ -15,7 +15,7 @@ from hullgap.solvers.primal.linear.problem import EDGE, LinearProblem, PrimalDua
 class JointProblem(LinearProblem):
     """A row has a residual for each class: how far that score is from lying 1 below its own class's score.
 
-    Its own class's residual is zero, and its loss is the largest. So its shares are not negative, and sum to 1.
+    Its own class's residual is zero, and its loss is the largest. So its duals are not negative, and sum to 1.
     """
 
     labels: Ints
@@ -59,7 +59,7 @@ class JointProblem(LinearProblem):
         return self.design.summed(dual_coef).ravel()
 
     def loss_and_excess(self, residuals: Floats, duals: Floats, shrink: float = 1.0) -> tuple[float, float]:
-        assert shrink == 1, "only the 1-norm shrinks a pull"
+        assert shrink == 1, "only the 1-norm scales the duals down"
         losses = residuals.max(axis=1)
         return float(self.caps @ losses), float(self.caps @ np.einsum("ij,ij->i", duals, losses[:, None] - residuals))
 
@@ -82,7 +82,7 @@ class JointProblem(LinearProblem):
 
 
 class _SmoothedJoint(SmoothedLoss):
-    """A row resists any difference between the scores of the classes that share it, and nothing else."""
+    """A row's curvature acts only on the differences between the scores of the classes whose duals are positive."""
 
     def __init__(self, problem: JointProblem, residuals: Floats, duals: Floats, width: float) -> None:
         self._problem, self._old_duals, self._width = problem, duals, width
@@ -140,6 +140,6 @@ class _SmoothedJoint(SmoothedLoss):
 
 
 def _spread(values: Floats, is_in_support: Mask) -> Floats:
-    """Return each shared class's value less the mean of those, and zero for the other classes."""
+    """Return the values less their mean over the classes with positive duals, and zero for the other classes."""
     means = np.einsum("ij,ij->i", values, is_in_support) / is_in_support.sum(axis=1)
     return np.asarray((values - means[:, None]) * is_in_support)

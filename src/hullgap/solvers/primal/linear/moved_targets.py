@@ -1,8 +1,8 @@
 """Linear regression where a few targets lie very far from the rest, as codes for a missing value do.
 
 Beside their loss any model has a small relative gap, and the other rows' loss may be lost in rounding. But under the
-plain loss a target pulls equally hard however far off it is. So it can be moved nearer without changing the optimum,
-as long as the model does not come near it.
+plain loss a target's gradient is the same however far off it is. So it can be moved nearer without changing the
+optimum, as long as the model does not come near it.
 """
 
 from dataclasses import replace

@@ -1,7 +1,7 @@
 """Newton's method on ever sharper smoothings of the objective: the method of multipliers.
 
-Each *stage* minimises one smoothing, and its shares centre the next. Rows that are far from a kink keep their shares
-through a stage, so the later stages read few rows.
+Each *stage* minimises one smoothing, and its dual variables are the centre of the next. Rows that are far from a kink
+keep their duals through a stage, so the later stages read few rows.
 """
 
 import math
@@ -25,17 +25,17 @@ _SHARPENING = 4.0  # of the width from stage to stage
 _QUICK_STAGE = 2  # steps, after which the width is sharpened twice
 _MIN_WIDTH = 1e-12  # in units
 _MAX_STAGE_STEPS = 50
-_RECENTRING = 0.1  # a stage ends when Newton's decrement is this share of the shares' move
+_RECENTRING = 0.1  # a stage ends when Newton's decrement is this share of the duals' move
 _NEGLIGIBLE = 1e-3  # share of the gap aimed at, after which no step is taken
-_SHARP_ENOUGH = 0.4  # share of the same that the smoothing may cause; a sharper one would only slow the steps
+_SHARP_ENOUGH = 0.4  # share of that gap that the smoothing may cause; a sharper one would only slow the steps
 _WHOLE_STEP = 0.9
 _IDLE_STAGES = 3  # with no gain and nothing left to sharpen, after which rounding is to blame
-_CIRCLING_STAGES = 8  # with no gain and no width sharper than all before, since hard stages widen it again
-_MAX_GAP_RATIO = 0.9  # the gap after a stage that gains, over the gap before
+_CIRCLING_STAGES = 8  # with no gain and no new least width, since a hard stage widens the smoothing again
+_MAX_GAP_RATIO = 0.9  # a stage counts as progress if it multiplies the gap by less than this
 
 _TRIES_ON_SOME_ROWS = 3
-_MAX_NEGLECTED_LOSS = 1.0  # loss of the rows that were set aside and crossed a kink, over what the stage did
-_MAX_ACTIVE_SHARE = 0.3  # share of the rows
+_MAX_NEGLECTED_LOSS = 1.0  # loss of the shrunk rows that crossed a kink, relative to the stage's progress
+_MAX_ACTIVE_SHARE = 0.3  # of the rows; with more near a kink, copying them out does not pay
 _MIN_ROWS_TO_SHRINK = 2000
 
 
@@ -52,7 +52,7 @@ class _Stage(NamedTuple):
 
 @dataclass(frozen=True)
 class Newton:
-    """Improves the record until its gap is at most ``aim``, a limit is reached, or rounding stops progress."""
+    """Improves ``best`` until its gap is at most ``aim``, a limit is reached, or rounding stops progress."""
 
     problem: PrimalObjective
     find_direction: FindDirection
@@ -61,7 +61,7 @@ class Newton:
     settings: Settings
 
     def descend(self, weights: Floats, duals: Floats | None, width: float, max_stages: int = NO_STEP_LIMIT) -> None:
-        """Run the stages, of which the first has that width. With no shares given, they are guessed."""
+        """Run the stages, of which the first has that width. With no duals given, they are guessed."""
         problem, best = self.problem, self.best
         residuals = problem.residuals(weights)
         duals = problem.duals_for(residuals, width) if duals is None else duals
@@ -101,9 +101,9 @@ class Newton:
         problem, count = self.problem, len(before.duals)
         if last_residuals is None or not problem.has_kinks or count < _MIN_ROWS_TO_SHRINK:
             return None
-        if problem.is_l1:  # a fixed pull might draw the weights without end
+        if problem.is_l1:  # with a fixed linear term for the other rows, the problem might be unbounded
             return None
-        if not isinstance(problem, LinearProblem):  # its rows are elsewhere
+        if not isinstance(problem, LinearProblem):  # its rows are on a cluster
             return None
         moves = np.abs(before.residuals - last_residuals)
         moves = moves if moves.ndim == 1 else moves.max(axis=1)

@@ -10,7 +10,7 @@ import numpy as np
 from hullgap.arrays import Floats
 from hullgap.native.linear import ResidualLoss, Smoothing
 
-_DAMPING = 1e-3  # over its size, the curvature that a weight is given away from the kink, so that a step is finite
+_DAMPING = 1e-3  # divided by a weight's size: a curvature added away from the kink, so that a step is finite
 
 
 class Penalty(ABC):
@@ -43,7 +43,7 @@ class Penalty(ABC):
         return copy.copy(self)
 
     def recentre(self, width: float) -> None:  # noqa: B027
-        """Round off any kinks anew, about their present shares."""
+        """Round off any kinks anew, around their present dual variables."""
 
     def answer(self) -> Floats:
         """Return the weights to report."""
@@ -75,8 +75,8 @@ class Ridge(Penalty):
 class RidgeOfNormal(Penalty):
     """Half the squared length of all weights but the last, a free intercept.
 
-    ``unit`` is the size of a residual, and ``least_cap`` the least that one costs for each unit. ``length`` is that
-    of a typical row, by which balancing the shares moves their pull.
+    ``unit`` is the size of a residual, and ``least_cap`` the least that one costs for each unit. ``length`` is that of
+    a typical row: it estimates how far the gradient moves when the dual variables are made to sum to zero.
     """
 
     def __init__(self, weights: Floats, unit: float, least_cap: float, length: float) -> None:
@@ -101,7 +101,7 @@ class RidgeOfNormal(Penalty):
 
 
 class Lasso(Penalty):
-    """The 1-norm, smoothed as a loss is. A weight's residual is what it takes from a typical score."""
+    """The 1-norm, smoothed like a loss. Each weight acts as a row, whose residual is minus its part of a score."""
 
     def __init__(self, mean_squares: Floats, weights: Floats, width: float) -> None:
         self._sizes = np.where(mean_squares > 0, np.sqrt(mean_squares), 1.0)  # of the columns

@@ -1,8 +1,11 @@
 """The problem of a linear machine, and the duality gap by which every method's result is judged.
 
-It minimises ``penalty(weights) + sum(cap * loss(residual))``. The penalty is half the weights' squared length, or
-else their 1-norm. Each loss is the largest of ``share * residual - price(share)`` over the shares that it allows, so
-any shares give a lower bound. The rows, summed by their caps and shares, *pull* the weights away from zero.
+It minimises ``penalty(weights) + sum(cap * loss(residual))``. The penalty is half the weights' squared length, or else
+their 1-norm. A row's *cap* is C times its weight. Each loss is the maximum of ``dual * residual - conjugate(dual)``
+over the domain of its convex conjugate, so any feasible dual variables give a lower bound.
+
+``duals`` are always the dual variables divided by their caps. The sum of the rows, times their caps and duals, is the
+negative gradient of the loss. Under the squared penalty it equals the weights at the optimum.
 """
 
 import math
@@ -17,7 +20,7 @@ from hullgap.solvers.primal.linear.design import DesignMatrix, Products
 from hullgap.solvers.primal.linear.penalties import Lasso, Penalty, Ridge
 
 EDGE = 1e-3
-"""The width, in units, over which shares are guessed from weights alone."""
+"""The width, in units, of the smoothing by which duals are guessed from weights alone."""
 
 _ROUNDING = 1e-13  # of an objective
 
@@ -33,25 +36,25 @@ class Evaluation(NamedTuple):
     """How good a point is."""
 
     objective: float
-    excess: float  # over the lower bound that its shares give
+    excess: float  # over the lower bound that its duals give
 
 
 class SmoothedLoss(ABC):
     """The rows' loss with its kinks rounded off, as a function of the weights, at the present weights.
 
-    The shares may leave the last ones at the price ``width / 2 * change**2``. So minimising over the weights is a
-    proximal step on the dual problem, and the steps reach the optimum however wide the smoothing is.
+    The duals may move away from the previous ones at a cost of ``width / 2 * change**2``. So minimising over the
+    weights is a proximal step on the dual problem, and the steps reach the optimum however wide the smoothing is.
     """
 
     duals: Floats
     loss: float  # without the smoothing
     excess: float  # the rows' part of the duality gap
-    move: float  # twice the price of the shares' change
+    move: float  # twice the proximal cost of the duals' change
 
     @property
     @abstractmethod
     def neg_gradient(self) -> Floats:
-        """The gradient, negated."""
+        """The negative gradient of the smoothed loss in the weights."""
 
     @abstractmethod
     def hessian(self) -> Floats:
@@ -79,7 +82,7 @@ class SmoothedLoss(ABC):
 
 
 class PrimalObjective(ABC):
-    """What Newton's method and the `BestSoFar` see of a problem. They never look inside its residuals or its shares."""
+    """What Newton's method and the `BestSoFar` see of a problem. They never look inside its residuals or duals."""
 
     is_l1: bool
     unit: float  # the size of a typical residual
@@ -101,33 +104,33 @@ class PrimalObjective(ABC):
 
     @abstractmethod
     def zero_duals(self) -> Floats:
-        """Return shares that pull on nothing."""
+        """Return the duals whose `neg_gradient` is zero."""
 
     @abstractmethod
     def neg_gradient(self, duals: Floats) -> Floats:
-        """Return the rows' sum by their caps and shares."""
+        """Return the loss's negative gradient as these duals give it: the sum of the rows times caps and duals."""
 
     @abstractmethod
     def loss_and_excess(self, residuals: Floats, duals: Floats, shrink: float = 1.0) -> tuple[float, float]:
-        """Return the rows' part of the objective, and of the duality gap with their pull times ``shrink``."""
+        """Return the rows' part of the objective, and of the duality gap with the duals times ``shrink``."""
 
     @abstractmethod
     def smoothed(self, residuals: Floats, duals: Floats, width: float) -> SmoothedLoss:
-        """Return the loss, rounded off over ``width`` about these shares."""
+        """Return the loss, rounded off over ``width`` around these duals."""
 
     @abstractmethod
     def penalty(self, weights: Floats, width: float) -> Penalty:
         """Return the penalty at these weights, with any kinks rounded off over ``width``."""
 
     def masses(self, duals: Floats) -> Floats:
-        """Return the sum of the rows' caps times their shares' sizes; and the same with the rows' lengths as factors.
+        """Return the sum of ``cap * |dual|`` over the rows, and the same sum weighted by the rows' lengths.
 
         Only if the problem ``has_free_intercept``.
         """
         raise NotImplementedError
 
     def duals_for(self, residuals: Floats, width: float) -> Floats:
-        """Return shares that are guessed from the residuals alone, by a smoothing of that width."""
+        """Return duals that are guessed from the residuals alone, by a smoothing of that width."""
         return self.smoothed(residuals, self.zero_duals(), width).duals
 
     def origin(self) -> PrimalDual:
@@ -139,7 +142,7 @@ class PrimalObjective(ABC):
             return self._evaluate_with_free_intercept(point, residuals, neg_gradient)
         weights, duals = point
         if self.is_l1:
-            shrink = 1 / max(np.abs(neg_gradient).max(), 1.0)  # a stronger pull on any weight bounds nothing
+            shrink = 1 / max(np.abs(neg_gradient).max(), 1.0)  # the dual is feasible only if no entry exceeds 1
             penalty = np.abs(weights).sum()
             mismatch = (np.abs(weights) - shrink * neg_gradient * weights).sum()
         else:
@@ -150,7 +153,10 @@ class PrimalObjective(ABC):
         return Evaluation(float(penalty + loss), float(mismatch + excess))
 
     def _evaluate_with_free_intercept(self, point: PrimalDual, residuals: Floats, neg_gradient: Floats) -> Evaluation:
-        """Shares bound nothing while they pull on a free intercept. So allow for cutting those of the stronger sign."""
+        """With a free intercept, the dual variables must sum to zero.
+
+        They need not yet, so the gap allows for scaling down those of the sign that outweighs the other.
+        """
         normal, imbalance = point.weights[:-1], abs(neg_gradient[-1])
         loss, excess = self.loss_and_excess(residuals, point.duals)
         mass, gradient_norm_bound = self.masses(point.duals)
@@ -161,7 +167,7 @@ class PrimalObjective(ABC):
 
 @dataclass(frozen=True)
 class LinearProblem(PrimalObjective):
-    """A problem whose rows are in this process, with a residual and a share for each."""
+    """A problem whose rows are in this process, with a residual and a dual variable for each."""
 
     design: Products
     caps: Floats  # each above zero
@@ -174,11 +180,11 @@ class LinearProblem(PrimalObjective):
 
     @abstractmethod
     def clearance(self, residuals: Floats, duals: Floats) -> Floats:
-        """Return how far each row's residual may move before its share must change."""
+        """Return how far each row's residual may move before its dual must change."""
 
     @abstractmethod
     def start_from(self, planes: Floats, duals: Floats | None) -> PrimalDual | None:
-        """Return a point with these planes, which have a row each, and with the shares if they are allowed here."""
+        """Return a point with these planes, which have a row each, and with the duals if they suit this problem."""
 
     @property
     def stored(self) -> DesignMatrix:
@@ -225,7 +231,7 @@ class BestSoFar:
         return max(self._excess, 0.0) / self.objective
 
     def offer(self, point: PrimalDual, residuals: Floats | None = None, neg_gradient: Floats | None = None) -> None:
-        """Keep what is better of a point. One that has overflowed has nothing."""
+        """Keep the point's weights, its duals or both, whichever are better. Ignore a point that has overflowed."""
         residuals = self._problem.residuals(point.weights) if residuals is None else residuals
         neg_gradient = self._problem.neg_gradient(point.duals) if neg_gradient is None else neg_gradient
         objective, excess = self._problem.evaluate(point, residuals, neg_gradient)

@@ -44,7 +44,7 @@ def _with_blank_intercept(weights: Floats) -> Floats:
 def solve_on_columns(
     problem: LinearProblem, start: PrimalDual, solve: Solve, best: BestSoFar, goes_on: Callable[[], bool]
 ) -> None:
-    """Under the 1-norm, solve on the columns that have weight and those that are pulled hardest, while others are."""
+    """Under the 1-norm, solve on working sets: the columns in use, and those with the largest gradients."""
     design, (weights, duals) = problem.stored, start
     neg_gradient = problem.neg_gradient(
         duals if duals.any() else problem.duals_for(problem.residuals(weights), problem.unit)

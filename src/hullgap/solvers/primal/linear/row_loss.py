@@ -9,7 +9,7 @@ from hullgap.arrays import Floats, Ints
 from hullgap.native.linear import ResidualLoss, Smoothing
 from hullgap.solvers.primal.linear.problem import EDGE, LinearProblem, PrimalDual, SmoothedLoss
 
-_SQUARING_WIDTH = 0.5  # with which a smoothing about zero, with no bound on the shares, is the square
+_SQUARING_WIDTH = 0.5  # a smoothing of this width around zero, with unbounded duals, is the squared loss
 _MAX_CANCELLATION = 1e3  # by which updates may shrink a diagonal entry of the Hessian
 
 
@@ -71,7 +71,7 @@ class PlaneProblem(LinearProblem):
 
 
 class _SmoothedPlane(SmoothedLoss):
-    """The residuals are updated and not recomputed. So a small one keeps its digits, which its share needs."""
+    """The residuals are updated and not recomputed. So a small one keeps its digits, which its dual needs."""
 
     def __init__(self, problem: PlaneProblem, residuals: Floats, duals: Floats, width: float) -> None:
         self._problem, self._design, self._residuals = problem, problem.design, residuals

@@ -49,7 +49,8 @@ def start_from_samples(
         max_steps = settings.max_steps // 2 // plan.step_growth**larger_count
         best = BestSoFar(sample, steps)
         newton = Newton(sample, find_direction, _ROUGH_GAP, best, replace(settings, watch=None, max_steps=max_steps))
-        with np.errstate(all="ignore"), suppress(OutOfTime, np.linalg.LinAlgError):  # what overflows is never recorded
+        # `best` ignores a point that overflows.
+        with np.errstate(all="ignore"), suppress(OutOfTime, np.linalg.LinAlgError):
             newton.descend(weights, duals, next(widths) * problem.unit, plan.stages)
         if best.point.weights.any():  # otherwise it got nowhere, and the last sample's weights are the better guess
             weights = best.point.weights

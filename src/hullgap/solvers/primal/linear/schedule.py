@@ -26,7 +26,7 @@ from hullgap.solvers.sharing import solve_in_turns
 _WIDEST_FACTORED = 4096  # weights
 _ITERATED_PASSES = 1000  # over the rows, that conjugate gradients may need in place of one factorisation
 _MIN_SWEEPS = 30  # with which coordinate descent is worth a try
-_HINT = 4.0  # the factor by which a user's hint moves that
+_HINT = 4.0  # the factor by which the `dual` parameter raises or lowers that
 _MAX_SWEEPS = 500
 _CHEAP_WORK = 1e7  # within which Newton's method is always chosen
 _POLISHED_WORK = 1e5  # of one step, within which it goes on to the last digits
@@ -46,7 +46,7 @@ FORCED_LINEAR_METHOD: ContextVar[LinearMethod | None] = ContextVar("forced_linea
 
 
 class Preferences(NamedTuple):
-    """What may be said of the method. None of it changes the problem."""
+    """Hints on which method to use. None of them changes the problem."""
 
     prefers_descent: bool | None
     seed: int  # of the order of the sweeps
@@ -62,12 +62,12 @@ class LinearSolution(NamedTuple):
 
     @classmethod
     def of(cls, best: BestSoFar, settings: Settings) -> "LinearSolution":
-        """Return the best that the record holds, now that the methods have ended."""
+        """Return the best point found, now that the methods have ended."""
         status = Status.OPTIMAL if best.gap <= settings.tol else settings.limit_reached(best.steps)
         return cls(best.point, best.objective, best.gap, best.steps, status or Status.STALLED)
 
     def or_else(self, rough_weights: Floats) -> "LinearSolution":
-        """Return this; or if the time ran out before any weights were judged, those, of which nothing is proved."""
+        """Return this solution; or ``rough_weights`` with a gap of 1, if time ran out before any point was judged."""
         if self.status != Status.OUT_OF_TIME or self.point.weights.any():
             return self
         return self._replace(point=self.point._replace(weights=rough_weights), gap=1.0)
@@ -88,7 +88,7 @@ def side_by_side(
     """
     team = settings.team
     least_work = costs.SWEEP_PASSES * _MIN_SWEEPS * design.pass_work
-    is_shared = count > 1 and least_work > _CHEAP_WORK  # smaller fits are mostly Python, which takes turns
+    is_shared = count > 1 and least_work > _CHEAP_WORK  # smaller fits are mostly Python, which holds the GIL
     each = replace(settings, team=team.part(max(team.size // count, 1))) if is_shared else settings
 
     def work_on(index: int, own: Settings) -> Status:
@@ -108,7 +108,7 @@ def solve_linear(
     passes = _passes_allowed(problem, step_work, preferences, settings)
     # The weights' error goes as the root of the gap, and Newton's last steps are its cheapest.
     aim = min(settings.tol, max(settings.tol**2 if step_work > _POLISHED_WORK else 0.0, _LAST_DIGITS))
-    with np.errstate(all="ignore"), suppress(OutOfTime, np.linalg.LinAlgError):  # what overflows is never recorded
+    with np.errstate(all="ignore"), suppress(OutOfTime, np.linalg.LinAlgError):  # `best` ignores a point that overflows
         if start is not None:
             best.offer(start)
         if passes and best.gap > aim:
@@ -123,7 +123,7 @@ def solve_linear(
 
 
 def _run_newton(problem: LinearProblem, newton: Newton, start: PrimalDual | None) -> None:
-    """Run it from the start that is given; or from where coordinate descent ended; or else from samples of the rows."""
+    """Run Newton's method from the given start; or from where coordinate descent ended; or else from samples."""
     best = newton.best
     if start is not None:
         newton.descend(*start, WARM_WIDTH * problem.unit)
@@ -136,7 +136,7 @@ def _run_newton(problem: LinearProblem, newton: Newton, start: PrimalDual | None
 
 
 def _run_reduced(problem: LinearProblem, newton: Newton, preferences: Preferences) -> None:
-    """Run it on smaller problems that stand for a wide one."""
+    """Run Newton's method on smaller problems that stand for a wide one."""
     best, settings = newton.best, newton.settings
 
     def solve(part: LinearProblem, start: PrimalDual) -> PrimalDual:
