@@ -77,7 +77,7 @@ def _row_blocks(collection: Any, name: str) -> list[Any]:
         return list(collection.to_delayed())
     if not isinstance(collection, da.Array):
         collection = da.from_array(np.asarray(on_host(collection)), chunks=_LOCAL_CHUNK)
-    if not 1 + (name == "X") <= collection.ndim <= 2:
+    if collection.ndim not in ((2,) if name == "X" else (1, 2)):
         raise InputError(f"{name} must have one entry for each row, but it has {collection.ndim} dimensions.")
     return list((collection.rechunk({1: -1}) if collection.ndim == 2 else collection).to_delayed().ravel())
 

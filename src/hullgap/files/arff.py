@@ -86,8 +86,9 @@ def _rows(lines: Iterator[tuple[int, str]], attributes: list[Attribute], name: s
 
 
 def _without_weight(words: list[str]) -> tuple[list[str], float]:
-    ending = words[-4:-1] if words[-1] == "," else words[-3:]
-    if ending[::2] != ["{", "}"] or not (rest := words[: -3 - (words[-1] == ",")]):
+    without_comma = words[:-1] if words[-1] == "," else words
+    rest, ending = without_comma[:-3], without_comma[-3:]
+    if ending[::2] != ["{", "}"] or not rest:
         return words, 1.0
     weight = _number(ending[1])
     if weight is None or not 0 <= weight < math.inf:

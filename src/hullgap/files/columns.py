@@ -192,8 +192,8 @@ class _Chooser:
             )
         if flaw := mixed_signs(texts, table.decimal):
             raise _unreadable(table, name, *flaw)
-        self.remarks["brackets"] += [name] * any("(" in text for text in texts)
-        self.remarks["percent"] += [name] * any("%" in text for text in texts)
+        self.remarks["brackets"] += [name] if any("(" in text for text in texts) else []
+        self.remarks["percent"] += [name] if any("%" in text for text in texts) else []
         return Column(name, sign=next(filter(None, map(sign_of, texts)), None))
 
     def _of_levels(self, name: str, levels: Levels) -> Column | None:

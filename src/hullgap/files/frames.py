@@ -47,4 +47,5 @@ def python_errors(cure: str = "") -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(with_parameters(str(error)) + cure * bool(_FLAG.search(str(error)))) from None
+        advice = cure if _FLAG.search(str(error)) else ""
+        raise InputError(with_parameters(str(error)) + advice) from None

@@ -52,7 +52,8 @@ def levels_of(
     for code in sorted(np.flatnonzero(counts), key=lambda code: (-counts[code], cells.spellings[code])):
         if (text := cells.spellings[code]) in key_of_text:
             usual = spellings.setdefault(key_of_text[text], text)
-            matched += [f"{text!r} as {usual!r}"] * (text != usual)
+            if text != usual:
+                matched.append(f"{text!r} as {usual!r}")
     order = Cells.of(column.cat.categories).spellings if is_declared else sorted(spellings, key=_rank)
     alike = [] if is_declared or exact else _groups(spellings.values(), lambda text: _loose_key(text, decimal))
     return Levels(

@@ -126,7 +126,7 @@ class BodyNorm(Norm):
     __hash__ = object.__hash__
 
     def __repr__(self) -> str:
-        return f"Norm.of({self._ball.kind}(...))" + ".dual" * self._is_dual
+        return f"Norm.of({self._ball.kind}(...))" + (".dual" if self._is_dual else "")
 
     def __call__(self, x: Any) -> Any:
         vectors = np.asarray(x, np.float64)

@@ -32,4 +32,5 @@ def level(scores: Floats, caps: Floats) -> float:
     order, filled = _cheapest(scores, caps)
     last = min(int(np.searchsorted(filled, _FULL)), len(order) - 1)
     is_interval = filled[last] < 2 - _FULL and last + 1 < len(order)
-    return float(scores[order[last : last + 1 + is_interval]].mean())
+    count = 2 if is_interval else 1
+    return float(scores[order[last : last + count]].mean())

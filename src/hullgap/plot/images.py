@@ -57,7 +57,7 @@ def pair_drawing(report: Report, pair: PairReport, design: Design, y: Array) -> 
     rows = np.flatnonzero((y == first) | (y == second) | (second is None))
     labels = y[rows] if second is not None else np.where(y == first, str(first), "the rest")
     classes = classes_of(X[rows] @ sp.diags_array(1 / spread), labels)
-    names = [label(design.name_of(column)) + " / sd" * bool(unit != 1) for column, unit in enumerate(spread[:2])]
+    names = [label(design.name_of(column)) + ("" if unit == 1 else " / sd") for column, unit in enumerate(spread[:2])]
     classes = classes._replace(columns=names)
     if pair.verdict == Verdict.TOUCHING and pair.plane is not None:
         normal = used.narrowed(pair.plane.normal[None])[0] * spread

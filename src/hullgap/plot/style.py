@@ -73,7 +73,7 @@ def label(value: Any, most: int = 32) -> str:
     """Return a user's text, short, and safe from being read as mathematics or as a hidden legend entry."""
     text = plain(value)
     text = text if len(text) <= most else text[: most - 1] + "\u2026"
-    return (" " * text.startswith("_") + text).replace("$", r"\$")
+    return (f" {text}" if text.startswith("_") else text).replace("$", r"\$")
 
 
 def colour(index: int) -> str:

@@ -87,7 +87,7 @@ def _verified(
     kernel, X, weights = _setting_of(proof, X, fingerprint(X, classes, codes))
     reading = Numbers(proof.get("numbers", Numbers.BINARY))
     require(reading == Numbers.BINARY or isinstance(kernel, Linear), "only a linear claim can be about decimals")
-    setting_notes = weight_notes(weights) + [_AS_DECIMALS] * (reading == Numbers.DECIMAL)
+    setting_notes = weight_notes(weights) + ([_AS_DECIMALS] if reading == Numbers.DECIMAL else [])
     if "preparation" in proof:
         setting_notes.append(
             "The claims are about X as given. Only hullgap verify checks how that was made from a file."

@@ -107,10 +107,11 @@ def _true_rank(points: Floats, kernel: Kernel) -> tuple[int, str]:
         gram, power = np.full((count, count), int(has_constant), object), 1
         for degree in range(1, max(degrees) + 1):  # the rank does not depend on the positive coefficients
             power = power * products if is_exact else power * products % _PRIME
-            gram += power * (degree in degrees)
+            if degree in degrees:
+                gram += power
         if is_exact:
             return int(fmpz_mat(gram.tolist()).rank()), "exact"
-        most = Coordinates(points, degrees).width + has_constant
+        most = Coordinates(points, degrees).width + int(has_constant)
     rank = int(nmod_mat((gram % _PRIME).tolist(), _PRIME).rank())
     return rank, "exact" if rank == min(count, most) else "modular"
 

@@ -118,7 +118,8 @@ def _trials(path: Path, X: Any, y: Any, rules: Rules, new_team: Callable[[], Tea
     DISPLAY.set(Display.silent())
     with config_context(**rules.config):
         scoring = Call(X, y, rules.score_keywords)
-        parts = [fold.part_of(scoring, rows) for rows in (fold.test, fold.train)[: 1 + rules.scores_training]]
+        scored_rows = [fold.test, fold.train] if rules.scores_training else [fold.test]
+        parts = [fold.part_of(scoring, rows) for rows in scored_rows]
     with ExitStack() as resources:
         walk = Walk(resources, rules.memory_share)
         for index, template in path.last_steps.items():

@@ -57,7 +57,7 @@ def class_table(figures: dict[str, Any], prefix: str = "") -> list[str]:
         rows.append([name, count_text(count), *shares, *map(count_text, line[:shown])])
     first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
     lines = ["  ".join([row[0].ljust(first), *map(str.rjust, row[1:], widths)]) for row in rows]
-    return lines + ["--json has all the classes, and the confusion matrix."] * (not shown)
+    return lines if shown else [*lines, "--json has all the classes, and the confusion matrix."]
 
 
 def count_text(value: float) -> str:

@@ -100,7 +100,8 @@ def _columns_like_groups(data: Dataset) -> list[str]:
         values = block[:, 0] if column.levels is None else block.argmax(axis=1)
         if (values == np.round(values)).all() and (count := len(pd.unique(values))) > FEW_LEVELS:
             is_pure = len(pd.unique(pd.factorize(values)[0] * (labels.max() + 1) + labels)) == count
-            names += [column.name] * bool(is_pure and agreement ** (len(labels) - count) < _BEYOND_CHANCE)
+            if is_pure and agreement ** (len(labels) - count) < _BEYOND_CHANCE:
+                names.append(column.name)
     return names
 
 

@@ -139,14 +139,18 @@ def _encoded(table: Any, layout: Any, weights: Floats) -> Design:
 
 def _rounding_notes(X: Any) -> list[str]:
     """Return a note if some whole number does not fit in a double."""
-    is_frame = hasattr(X, "iloc") and X.ndim == 2
-    for values in [cells.to_numpy() for _, cells in X.items()] if is_frame else [X] * isinstance(X, np.ndarray | list):
+    if hasattr(X, "iloc") and X.ndim == 2:
+        arrays = [cells.to_numpy() for _, cells in X.items()]
+    else:
+        arrays = [X] if isinstance(X, np.ndarray | list) else []
+    for values in arrays:
         try:
             values = np.asarray(values, object if isinstance(values, list) else None)
         except ValueError:
             return []
         if values.dtype.kind in "iu":
-            values = values[(values > _WHOLE_LIMIT) | (values < -_WHOLE_LIMIT * (values.dtype.kind == "i"))]
+            lowest = -_WHOLE_LIMIT if values.dtype.kind == "i" else 0
+            values = values[(values > _WHOLE_LIMIT) | (values < lowest)]
         for value in values.ravel().tolist() if values.dtype.kind in "iuO" else ():
             if isinstance(value, int) and _WHOLE_LIMIT < abs(value) < 1e308 and int(float(value)) != value:
                 return [

@@ -58,7 +58,7 @@ def preparation_record(
     record: dict[str, Any] = {
         "layout": layout_to_json(layout),
         "dialect": asdict(dialect),
-        "classes": list(choices.classes) or present * any(map(is_missing, present)),
+        "classes": list(choices.classes) or (present if any(map(is_missing, present)) else []),
         "exact_text": choices.exact_text,
         "imputed": imputed,
     }
@@ -107,7 +107,7 @@ def recorded_knowledge(record: Any) -> Known:
         return Known(is_sparse=isinstance(layout, SparseLayout))
     if layout.edition != EDITION:
         return Known(is_former=True)
-    names = (str(layout.label),) * layout.has_header
+    names = (str(layout.label),) if layout.has_header else ()
     return replace(layout.known, names=names, levels=frozenset(), wants_every_row=True)
 
 

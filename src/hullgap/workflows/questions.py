@@ -189,7 +189,8 @@ def verify(proof: Mapping[str, Any], X: Any, y: Any = None) -> Verification:
     except MALFORMED as error:
         return Verification(False, f"it is damaged ({type(error).__name__}: {error!s:.200})")
     result = verify_rows({key: value for key, value in proof.items() if key != "design"}, design.X, y, design.names)
-    notes = [f"Columns used: {', '.join(columns)}."] * bool(columns) + interaction_notes(interactions)
+    notes = [f"Columns used: {', '.join(columns)}."] if columns else []
+    notes += interaction_notes(interactions)
     return replace(result, notes=result.notes + notes) if result else result
 
 

@@ -122,7 +122,7 @@ class ExactCone:
         else:
             self._target = -coordinates.signed_sums(self._every, self._signs.astype(np.float64))
         # Least squares makes better choices when the columns are of one size.
-        bits = np.r_[coordinates.bit_lengths(), [1] * (1 + for_point)]
+        bits = np.r_[coordinates.bit_lengths(), [1, 1] if for_point else [1]]
         self._bits = int(bits.max())
         self._metric = 1 << (2 * (bits.max() - bits)).astype(object)
         self._known: dict[int, Integers] = {}
@@ -160,7 +160,7 @@ class ExactCone:
             whole = self._coordinates.integers(np.array(new), np.arange(self._coordinates.width))
             for row, values in zip(new, whole, strict=True):
                 signed = np.append(values, 1) * int(self._signs[row])
-                self._known[row] = np.array([*signed, *[1] * self._for_point], object)
+                self._known[row] = np.array([*signed, 1] if self._for_point else [*signed], object)
         return np.array([self._known[row] for row in active], object).reshape(len(active), len(self._target))
 
     def _least_squares(self, active: list[int]) -> list[Any]:

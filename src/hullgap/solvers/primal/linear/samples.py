@@ -43,7 +43,7 @@ def start_from_samples(
     """Return a start, for half of the allowed steps at most. With too few rows for a sample, its weights are zero."""
     samples = _samples(problem, plan)
     weights, steps = np.zeros(problem.size), 0
-    duals = None if plan.guesses_first_duals else [*samples, problem][0].zero_duals()
+    duals = None if plan.guesses_first_duals else (samples[0] if samples else problem).zero_duals()
     widths = chain(plan.widths, repeat(plan.widths[-1]))
     for larger_count, sample in zip(reversed(range(len(samples))), samples, strict=True):
         max_steps = settings.max_steps // 2 // plan.step_growth**larger_count
