@@ -77,7 +77,7 @@ def judge_pair(model, kernel, X, y, weights, pair, first, second):
         dual[model.support_[mine]] = dense(model.dual_coef_)[line, mine]
     dual, used = dual[rows], np.flatnonzero(dual[rows])
     intercept, points = model.intercept_[pair], X[rows]
-    unit_cap = model._fit.unit_caps[pair]
+    unit_cap = model._fit_record.unit_caps[pair]
     caps = unit_cap * weights[rows]
     assert (signs * dual >= 0).all() and (signs * dual <= caps * (1 + 1e-9)).all()
     assert abs(dual.sum()) <= 1e-9 * np.abs(dual).sum()
@@ -144,7 +144,7 @@ def judged_fit(model, kernel, X, y, weights, given=None):
             return "hulls meet"
     assert bool(said) >= bool(model.fit_status_)
     for pair, classes in enumerate(itertools.combinations(model.classes_, 2)):
-        if model._fit.unit_caps[pair] < 0:  # an indefinite kernel's negative margin, of which it has warned
+        if model._fit_record.unit_caps[pair] < 0:  # an indefinite kernel's negative margin, of which it has warned
             assert said
             continue
         found, reported = judge_pair(model, kernel, X, y, weights, pair, *classes), model.duality_gap_[pair]
@@ -177,7 +177,7 @@ def judge_machine(model, kernel, X, y, weights):
         upper, lower = own_square / 2 - dual.sum() * model.offset_[0] + caps @ losses, -square / 2
     else:
         misses = np.abs(y - model.predict(X))
-        width, lower = model._fit.half_width, dual @ (y - np.median(y)) - square / 2
+        width, lower = model._fit_record.half_width, dual @ (y - np.median(y)) - square / 2
         upper = own_square / 2 + caps @ np.maximum(misses - width, 0)
         if isinstance(model, NuSVR):
             assert np.abs(dual).sum() <= model.nu * caps.sum() * (1 + 1e-9)

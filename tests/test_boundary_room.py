@@ -53,7 +53,7 @@ def test_a_model_that_was_stored_without_the_room_gets_it_on_export():
     detector = OneClassSVM(nu=0.05).fit(X)
     scores = detector.decision_function(X)
     model = replace(detector._model, intercept=detector.intercept_ - scores[scores >= 0].min() + 1e-13)
-    detector._fit = replace(detector._fit, model=model)
+    detector._fit_record = replace(detector._fit_record, model=model)
     assert_array_equal(onnx_labels(detector, X), np.where(scores >= 0, 1, -1))
 
 

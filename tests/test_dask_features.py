@@ -1,6 +1,8 @@
 """Probabilities, warm starts and searches are written once, and so work on a cluster as they do in one process."""
 
+import dask.dataframe as dd
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy.special import expit
@@ -94,3 +96,19 @@ def test_far_targets_do_not_hide_the_others_from_a_linear_fit(far, client, small
     y[::100] = far
     model = LinearSVR(tol=1e-6).fit(chunked(X, 600), y)
     assert_allclose(model.coef_, in_one_process(model).fit(X, y).coef_, atol=5e-3)
+
+
+@pytest.mark.parametrize(("sample_size", "tolerance"), [(1000, 2e-3), (400, 0.04)], ids=["all distinct rows", "some"])
+def test_copying_a_class_does_not_move_the_probabilities_towards_it(sample_size, tolerance, client, monkeypatch):
+    monkeypatch.setattr(inputs, "START_ROWS", sample_size)
+    X, y = blobs(160 if sample_size == 1000 else 1000, 2, 1.5)
+    X, y = np.vstack([X, *[X[y == 1]] * 10]), np.r_[y, np.ones(10 * y.sum(), int)]
+    model = SVC(kernel="linear", C=0.1, class_weight="balanced", probability=True, random_state=0, tol=1e-5)
+    found = clone(model).fit(chunked(X, len(X) // 2), y).predict_proba(X[:160])
+    assert np.abs(found - in_one_process(model).fit(X, y).predict_proba(X[:160])).mean() < tolerance
+
+
+def test_a_search_of_a_dask_frame_names_the_cure():
+    frame = dd.from_pandas(pd.DataFrame({"x": np.arange(20.0), "y": np.arange(20) % 2}), npartitions=2)
+    with pytest.raises(hullgap.InputError, match="to_dask_array"):
+        hullgap.GridSearchCV(LinearSVC(), {"C": [1, 2]}).fit(frame[["x"]], frame.y)

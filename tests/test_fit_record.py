@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
+from sklearn.exceptions import ConvergenceWarning
 
 import hullgap
 from hullgap.estimators.records import fit_of, with_fit
@@ -66,3 +67,36 @@ def test_a_subclass_may_use_the_names_of_other_estimators_attributes(stored):
 def test_a_linear_machine_has_no_support_vectors_and_says_so(name):
     with pytest.raises(AttributeError, match="keeps no support vectors"):
         getattr(hullgap.LinearSVC().fit(X, Y), name)
+
+
+class WithItsOwnPrivateNames(hullgap.LinearSVC):
+    def fit(self, X, y):
+        self._background = "mine"
+        return self._fit(X, y)
+
+    def _fit(self, X, y):
+        return super().fit(X, y)
+
+
+def test_a_subclass_may_have_a_method_called_fit_with_an_underscore():
+    assert copy.deepcopy(WithItsOwnPrivateNames().fit(X, Y).fit(X, Y))._background == "mine"
+
+
+@pytest.mark.parametrize("kind", [hullgap.OneClassSVM, hullgap.SVR, hullgap.LinearSVR])
+def test_classes_that_are_assigned_to_another_kind_of_model_stay_out_of_its_record(kind, stored):
+    model = kind().fit(X, X[:, 0])
+    model.classes_ = np.array([-1, 1])
+    assert_array_equal(stored(model).predict(X), model.predict(X))
+    assert model.to_sklearn().predict(X + 0.1) == pytest.approx(model.predict(X + 0.1))
+
+
+def test_an_estimator_shows_only_what_it_has():
+    assert not hasattr(hullgap.LinearSVC().fit(X, Y), "as_function")
+    assert not hasattr(hullgap.HullClassifier().fit(X, Y), "probA_")
+
+
+@pytest.mark.parametrize("kind", [hullgap.SVC, hullgap.OneClassSVM, hullgap.LinearSVC, hullgap.LandmarkSVR])
+def test_a_warning_points_to_the_line_that_called_fit(kind):
+    with pytest.warns(ConvergenceWarning) as said:
+        kind(max_iter=1).fit(X, Y)
+    assert {warning.filename for warning in said} == {__file__}

@@ -99,7 +99,7 @@ def test_a_linear_model_is_exact_for_many_rows_rare_columns_and_offsets(form):
     y = X[:, 0] + 5 * X[:, 1] + 0.3 * (X[:, 2] - 1e7) > 0
     model = SVC(kernel="linear").fit(form(X), y)
     assert importances(model) == pytest.approx(true_importances(model, X), rel=1e-6)
-    assert model._fit.background.rows.shape[0] == 4
+    assert model._fit_record.background.rows.shape[0] == 4
 
 
 @pytest.mark.parametrize("form", [np.asarray, sp.csr_array], ids=["dense", "sparse"])
@@ -110,14 +110,16 @@ def test_a_sample_stands_for_many_skewed_rows(kernel, form, pool_entries, monkey
     X = np.random.default_rng(1).gamma(3, 0.5, (3000, 4))
     model = SVC(C=10, **KERNELS[kernel]).fit(form(X), X[:, 0] * X[:, 1] + 0.3 * X[:, 2] > 2.5)
     assert_leaders_are_near(importances(model), true_importances(model, X), 0.2)
-    assert model._fit.background.rows.shape[0] == 256 and "estimated from a sample" in repr(hullgap.explain(model))
+    assert model._fit_record.background.rows.shape[0] == 256 and "estimated from a sample" in repr(
+        hullgap.explain(model)
+    )
 
 
 def test_far_rows_and_columns_that_go_together():
     X, y = load_breast_cancer(return_X_y=True)
     X = StandardScaler().fit_transform(X[:, 8:20])
     model = SVC(kernel="poly", C=10).fit(X, y)
-    assert model._fit.background.is_estimate(model._model)
+    assert model._fit_record.background.is_estimate(model._model)
     assert_leaders_are_near(importances(model), true_importances(model, X), 0.02)
 
 
@@ -125,12 +127,12 @@ def test_far_rows_and_columns_that_go_together():
 def test_rows_whose_fourth_powers_are_out_of_range_are_sampled_evenly(scale):
     X, y = blobs(900, 3, 4.0)
     model = pickle.loads(pickle.dumps(SVC().fit(X * scale, y)))
-    assert model._fit.background.weights.sum() == pytest.approx(900, rel=0.1)
+    assert model._fit_record.background.weights.sum() == pytest.approx(900, rel=0.1)
 
 
 def test_every_one_of_many_classes_is_in_the_sample():
     X, y = blobs(2400, 3, 6.0, 12)
-    counts = np.bincount(hullgap.LandmarkSVC(n_landmarks=10).fit(X, y)._fit.background.labels)
+    counts = np.bincount(hullgap.LandmarkSVC(n_landmarks=10).fit(X, y)._fit_record.background.labels)
     assert counts.sum() == 10 + 12 * 32 and counts.min() > 10
 
 
@@ -138,14 +140,14 @@ def test_the_order_of_the_rows_and_copies_for_weights_change_nothing():
     X, y = blobs(900, 3, 4.0)
     counts = np.random.default_rng(0).integers(1, 4, 900)
     weighted, repeated = SVC().fit(X, y, counts), SVC().fit(X.repeat(counts, axis=0)[::-1], y.repeat(counts)[::-1])
-    assert_array_equal(weighted._fit.background.rows, repeated._fit.background.rows)
+    assert_array_equal(weighted._fit_record.background.rows, repeated._fit_record.background.rows)
 
 
 @pytest.mark.parametrize("kernel", ["sigmoid", "precomputed", kernels.Laplacian()], ids=str)
 def test_a_model_that_cannot_be_explained_keeps_no_more_rows(kernel):
     X, y = blobs(40, 40)
     model = SVC().fit(X, y).set_params(kernel=kernel).fit(X @ X.T / 40, y)
-    assert model._fit.background is None
+    assert model._fit_record.background is None
 
 
 def saved(model, tmp_path):
@@ -171,9 +173,9 @@ def test_files_and_pickles_keep_the_ranking(kernel, form, count, tmp_path):
 def test_files_and_pickles_hold_no_row_but_the_support_vectors(form, count, tmp_path):
     X, y = blobs(count, 8, 8.0)
     model = SVC(gamma=0.01, C=10).fit(form(X), y)
-    assert model._fit.background.rows.shape[0] > 5
+    assert model._fit_record.background.rows.shape[0] > 5
     for other in (hullgap.load(saved(model, tmp_path)), pickle.loads(pickle.dumps(model))):
-        stored = sp.csr_array(other._fit.background.rows).toarray()
+        stored = sp.csr_array(other._fit_record.background.rows).toarray()
         assert not (stored[:, None] == X).all(axis=2).any()
 
 

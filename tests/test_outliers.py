@@ -73,7 +73,7 @@ def test_the_scores_are_those_of_scikit_learn_without_each_row(options, method):
         [svm.OneClassSVM(**options).fit(np.delete(X, row, 0)).score_samples(X[[row]])[0] for row in range(80)]
     ) * (80 / 79)
     model = OneClassSVM(**options).fit(X)
-    scores, support = model._fit.own_help().scores, model.support_
+    scores, support = model._fit_record.own_help().scores, model.support_
     if method == "refits":
         assert_allclose(scores[support], expected[support], atol=1e-3 * np.ptp(expected))
     assert np.corrcoef(scores, expected)[0, 1] > 0.98

@@ -1,6 +1,7 @@
 """`QuantileSVR`, against a conic solver, scikit-learn's linear programme, and the shares of new rows."""
 
 import pickle
+import warnings
 
 import numpy as np
 import pytest
@@ -15,6 +16,8 @@ from hullgap import QuantileSVR, kernels
 from hullgap.solvers.settings import Method
 from tests.judging import forcing
 from tests.support import conic_minimum, dense, wave
+
+TOO_CLOSELY = "ignore:The model follows its training rows too closely"
 
 
 def objective(model, K, y, weights):
@@ -50,6 +53,7 @@ def fanning(count, seed):
     ],
     ids=str,
 )
+@pytest.mark.filterwarnings(TOO_CLOSELY)
 def test_the_objective_is_a_conic_solvers_within_the_stated_gap(kernel, method, quantile):
     X, y = wave(70, 2)
     X, y, weights = np.vstack([X, X[:20]]), np.r_[y, y[:20]], np.random.default_rng(1).uniform(0.2, 3, 90)
@@ -62,6 +66,7 @@ def test_the_objective_is_a_conic_solvers_within_the_stated_gap(kernel, method, 
 
 
 @pytest.mark.parametrize("seed", range(12))
+@pytest.mark.filterwarnings(TOO_CLOSELY)
 def test_at_most_its_share_of_the_weight_lies_on_either_side(seed):
     random = np.random.default_rng(seed)
     count, quantile = random.integers(3, 200), random.uniform(0.02, 0.98)
@@ -86,6 +91,7 @@ def test_with_hardly_any_penalty_a_linear_model_is_that_of_the_linear_programme(
     assert_allclose(ours.fit(X, y).predict(X), theirs.fit(X, y).predict(X), atol=1e-4)
 
 
+@pytest.mark.filterwarnings(TOO_CLOSELY)
 def test_weights_are_copies_and_sparse_rows_are_dense_ones():
     (X, y), weights = wave(61, 2), np.arange(61) % 3 + 1
     expected = QuantileSVR(0.3, gamma=1, tol=1e-8).fit(X.repeat(weights, axis=0), y.repeat(weights)).predict(X)
@@ -135,3 +141,42 @@ def test_constant_targets_give_that_constant():
 def test_bad_parameters_are_named(options):
     with pytest.raises(ValueError, match=f"'{next(iter(options))}' parameter"):
         QuantileSVR(**options).fit(*wave())
+
+
+@pytest.mark.parametrize(("quantile", "side"), [(0.05, "below"), (0.9, "above")])
+def test_a_C_too_large_for_the_targets_is_named_with_the_share_that_new_rows_would_show(quantile, side):
+    X, y = np.random.default_rng(0).normal(size=(2, 5000, 5))
+    y = 0.01 * y[:, 0]
+    with pytest.warns(UserWarning, match=f"of them lie {side} it, in place of .*Lower C") as said:
+        model = QuantileSVR(quantile).fit(X[:500], y[:500])
+    share_below = (y[500:] < model.predict(X[500:])).mean()
+    stated = int(str(said[0].message).split("in turn, ")[1].split("%")[0]) / 100
+    assert stated == pytest.approx(share_below if side == "below" else 1 - share_below, abs=0.04)
+    with warnings.catch_warnings(action="error"):
+        cured = QuantileSVR(quantile, C=0.003).fit(X[:500], y[:500])
+    assert (y[500:] < cured.predict(X[500:])).mean() == pytest.approx(quantile, abs=0.03)
+
+
+def test_targets_that_are_mostly_zero_have_a_low_quantile_of_about_zero_and_no_warning():
+    random = np.random.default_rng(0)
+    X, y = random.normal(size=(1000, 3)), random.exponential(size=1000) * (random.random(1000) < 0.15)
+    assert np.abs(QuantileSVR(0.05).fit(X, y).predict(X + 0.1)).max() < 0.02
+
+
+def test_the_advice_to_standardise_the_targets_names_the_scorer_that_keeps_the_quantile():
+    X, y = fanning(300, 0)
+    with pytest.warns(UserWarning, match=r"TransformedTargetRegressor.*d2_pinball_score, alpha=0.9\)"):
+        QuantileSVR(0.9).fit(X, 1e4 * y)
+
+
+def test_the_command_line_and_the_picture_go_by_the_quantile(cli):
+    X, y = fanning(400, 0)
+    hullgap.save(model := QuantileSVR(0.9).fit(X, y), "model")
+    np.savez("rows.npz", X=X, y=y)
+    figures = cli("predict", "model", "rows.npz", "--json").json
+    assert "r2" not in figures and figures["share_below"] == (y < model.predict(X)).mean()
+    assert figures["pinball_loss"] == pytest.approx(mean_pinball_loss(y, model.predict(X), alpha=0.9))
+    said = cli("predict", "model", "rows.npz", "-o", "out.csv")
+    assert "lie below the 0.9 quantile" in said.out + said.err
+    ax = hullgap.plot.tube(model, X, y)
+    assert [text.get_text() for text in ax.get_legend().get_texts()] == ["prediction", "below", "above"]

@@ -51,7 +51,12 @@ def test_without_a_refit_there_is_no_model():
 
 @pytest.mark.parametrize(
     ("options", "words"),
-    [({"Cs": []}, "'Cs'"), ({"Cs": [-1]}, "'Cs'"), ({"kernel": "linear", "gammas": [1]}, "no gamma")],
+    [
+        ({"Cs": []}, "'Cs'"),
+        ({"Cs": [-1]}, "'Cs'"),
+        ({"kernel": "linear", "gammas": [1]}, "no gamma"),
+        ({"verbose": -1}, "verbose"),
+    ],
 )
 def test_bad_grids_are_named(options, words):
     with pytest.raises(ValueError, match=words):

@@ -1,6 +1,7 @@
 """Exceptions that every layer shares, and the checks on options that raise them."""
 
 import math
+import sys
 import warnings
 from collections.abc import Collection
 from numbers import Integral, Real
@@ -94,6 +95,14 @@ class HullsMeetError(InputError):
         self.classes, self.witness, self.distance = classes, witness, distance
 
 
+def warn_caller(warning: Warning | str) -> None:
+    """Warn, and point to the line that called into hullgap, however many of our functions lie between."""
+    level, frame = 1, sys._getframe()
+    while frame.f_back is not None and frame.f_globals.get("__name__", "").startswith("hullgap."):
+        level, frame = level + 1, frame.f_back
+    warnings.warn(warning, stacklevel=level)
+
+
 def require_number(
     name: str,
     value: Any,
@@ -101,20 +110,22 @@ def require_number(
     above: float | None = None,
     least: float | None = None,
     most: float | None = None,
+    below: float | None = None,
     whole: bool = False,
     infinite: bool = False,
 ) -> None:
     if (
-        isinstance(value, Integral if whole else Real)
+        (type(value) is int or isinstance(value, Integral if whole else (float, Real)))  # plain types are quicker
         and (math.isfinite(value) or (infinite and float(value) > 0))
         and (above is None or float(value) > above)
         and (least is None or float(value) >= least)
         and (most is None or float(value) <= most)
+        and (below is None or float(value) < below)
     ):
         return
-    limits = {"above": above, "of at least": least, "at most": most}
+    limits = {"above": above, "of at least": least, "at most": most, "below": below}
     wanted = " and ".join(f"{words} {limit:g}" for words, limit in limits.items() if limit is not None)
-    kind = "a whole number" if whole else "a number" if infinite or most is not None else "a finite number"
+    kind = "a whole number" if whole else "a number" if infinite or (most, below) != (None, None) else "a finite number"
     raise OptionError(f"The {name!r} parameter must be {f'{kind} {wanted}'.strip()}. Got {value!r} instead.")
 
 

@@ -91,6 +91,11 @@ def _summary(fields: dict[str, Any]) -> list[str]:
         )
     if "r2" in fields:
         summary += f" R2 {fields['r2']:.4f}, RMSE {fields['rmse']:.4g} on {counted(round(fields['labelled']), 'row')}."
+    if "quantile" in fields:
+        summary += (
+            f" Of {counted(round(fields['labelled']), 'target')}, {fields['share_below']:.1%} lie below the "
+            f"{fields['quantile']:g} quantile; pinball loss {fields['pinball_loss']:.4g}."
+        )
     if "outliers" in fields:
         summary += f" Outliers: {fields['outliers']:,}, marked -1."
     if "recall" not in fields:

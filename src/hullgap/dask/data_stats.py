@@ -144,7 +144,7 @@ def sampling_rates(counts: Floats, size: int) -> Floats:
     return np.asarray(np.maximum(size / counts.sum(), _EVENLY_SHARED * size / len(counts) / counts).clip(max=1.0))
 
 
-def sampled(rates: Floats, part: Part) -> Part:
+def _sampled(rates: Floats, part: Part) -> Part:
     """Return those shares of the part's classes, and at least one row of each."""
     labels = class_places(part.y)
     is_sampled = np.random.default_rng(part.positions[0]).random(len(labels)) < rates[labels]
@@ -200,4 +200,4 @@ def _summary(rates: Floats, part: Part) -> _PartSummary | None:
     deviation = math.sqrt(spread / X.shape[1])
 
     moments = np.array([mean - deviation, mean + deviation])
-    return _PartSummary(len(y), float(weights.sum()), moments, np.array([y.min(), y.max()]), sampled(rates, part))
+    return _PartSummary(len(y), float(weights.sum()), moments, np.array([y.min(), y.max()]), _sampled(rates, part))

@@ -12,7 +12,8 @@ from hullgap.arrays import Floats, Ints, Matrix, stacked
 from hullgap.caching import cached_property
 from hullgap.dask.actor_pool import ActorPool
 from hullgap.dask.data_stats import DataStats
-from hullgap.dask.inputs import ClusterInputs, HeldSample
+from hullgap.dask.held_sample import HeldSample
+from hullgap.dask.inputs import ClusterInputs
 from hullgap.dask.machine import MachineSolver
 from hullgap.dask.messages import Plan
 from hullgap.errors import OptionError

@@ -12,7 +12,8 @@ from hullgap.arrays import Floats
 from hullgap.caching import cached_property
 from hullgap.dask import primal
 from hullgap.dask.data_stats import DataStats, class_places
-from hullgap.dask.inputs import ClusterInputs, HeldSample
+from hullgap.dask.held_sample import HeldSample
+from hullgap.dask.inputs import ClusterInputs
 from hullgap.dask.partitions import Part
 from hullgap.dask.tasks import combined, task
 from hullgap.kernels import Kernel

@@ -1,7 +1,7 @@
 """`Estimator`: scikit-learn's contract around a task, a trainer and the `Fit` that they give."""
 
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
@@ -9,6 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import NotFittedError
+from sklearn.utils.metaestimators import available_if
 
 from hullgap.arrays import Array, Floats, Matrix, as_matrix, as_points, dense, read_only
 from hullgap.errors import InputError, require_number
@@ -27,6 +28,7 @@ from hullgap.models.spaces import gamma_of, is_precomputed
 from hullgap.models.widths import widened_model, with_columns
 from hullgap.native.threads import Team
 from hullgap.storage import pickles, scikit_learn
+from hullgap.storage.consistency import foreign_fields
 from hullgap.storage.description import Description, Role
 from hullgap.storage.sparse_interface import for_the_user
 from hullgap.training.exact import ExactTrainer
@@ -36,21 +38,20 @@ from hullgap.training.rows import Inputs
 from hullgap.training.solved import Start
 from hullgap.training.tasks.base import Task
 
-_WAY_OUT_OF_A_LONG_FIT = {Role.CLASSIFIER: "LandmarkSVC", Role.REGRESSOR: "LandmarkSVR"}
-
 
 class Estimator(BaseEstimator, metaclass=Exportable):  # type: ignore[misc]
     """The base of our estimators. A subclass declares its parameters, and supplies a task and a trainer.
 
-    The public fields of ``_fit`` are also set as attributes, where scikit-learn's tools look for them. If a user
+    The public fields of ``_fit_record`` are also set as attributes, where scikit-learn's tools look for them. If a user
     assigns one, that value is used. A fit replaces these objects and never changes them, so copies may share them.
     """
 
     _place: ClassVar[Place] = Place()
+    _for_many_rows: ClassVar[str | None] = None  # the estimator to suggest if a fit is going to be long
     # A subclass written for scikit-learn's class may extend this. Our own parameters are checked by `fit`.
     _parameter_constraints: ClassVar[dict[str, Any]] = {}
 
-    _fit: Fit
+    _fit_record: Fit
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Train on the rows of ``X``. A weight acts as that many copies of its row."""
@@ -63,6 +64,7 @@ class Estimator(BaseEstimator, metaclass=Exportable):  # type: ignore[misc]
         self._keep(solved.fit)  # last, so that an error or Ctrl-C leaves the estimator as it was
         return self
 
+    @available_if(lambda self: hasattr(self, "kernel"))  # type: ignore[untyped-decorator]
     def as_function(self, pair: int = 0) -> KernelFunction:
         """Return the machine, or one pair's, as a function in the kernel's space, with its ``norm``."""
         model = self._model
@@ -114,7 +116,7 @@ class Estimator(BaseEstimator, metaclass=Exportable):  # type: ignore[misc]
         return gamma_of(self._model.space)
 
     def __sklearn_is_fitted__(self) -> bool:
-        return "_fit" in vars(self)
+        return "_fit_record" in vars(self)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -123,9 +125,9 @@ class Estimator(BaseEstimator, metaclass=Exportable):  # type: ignore[misc]
         return tags
 
     def __getstate__(self) -> pickles.State:
-        state = {name: value for name, value in super().__getstate__().items() if name != "_fit"}
-        if "_fit" in vars(self):
-            state |= pickles.attributes_of(self._fit.with_attributes(state))
+        state = {name: value for name, value in super().__getstate__().items() if name != "_fit_record"}
+        if "_fit_record" in vars(self):
+            state |= pickles.attributes_of(self._assigned())
         return pickles.numbered(state)
 
     def __setstate__(self, stored: pickles.State) -> None:
@@ -171,11 +173,9 @@ class Estimator(BaseEstimator, metaclass=Exportable):  # type: ignore[misc]
     def _running(self) -> Iterator[Job]:
         """Yield the job, in a context that shows its progress."""
         job = self._job()
-        with ExitStack() as contexts:
-            if getattr(self, "verbose", False):
-                contexts.enter_context(verbose_display(self, job.settings.tol, _WAY_OUT_OF_A_LONG_FIT.get(self._role)))
-            if job.settings.device != "cpu":
-                contexts.enter_context(keeping_the_gpu())
+        is_verbose = getattr(self, "verbose", False)
+        display = verbose_display(self, job.settings.tol, self._for_many_rows) if is_verbose else nullcontext()
+        with display, nullcontext() if job.settings.device == "cpu" else keeping_the_gpu():
             yield job if DISPLAY.get() is None else replace(job, settings=watched(job.settings))
 
     def _inputs(self, job: Job, X: Any, y: Any = None, sample_weight: Any = None) -> AbstractContextManager[Inputs]:
@@ -187,7 +187,7 @@ class Estimator(BaseEstimator, metaclass=Exportable):  # type: ignore[misc]
     def _keep(self, fit: Fit) -> None:
         for name in ("n_features_in_", "feature_names_in_"):  # which the last fit may have had, and this one not
             self.__dict__.pop(name, None)
-        self.__dict__.update(fit.public_attributes(), _fit=fit)
+        self.__dict__.update(fit.public_attributes(), _fit_record=fit)
 
     # The `Fit`
 
@@ -200,7 +200,12 @@ class Estimator(BaseEstimator, metaclass=Exportable):  # type: ignore[misc]
     def _record(self) -> Fit:
         """Return the `Fit` with whatever the user has assigned, or raise `NotFittedError`."""
         self._require_fitted()
-        return vars(self).get("_fit", Fit()).with_attributes(vars(self))  # type: ignore[no-any-return]
+        return self._assigned()
+
+    def _assigned(self) -> Fit:
+        fit: Fit = vars(self).get("_fit_record", Fit())  # a linear machine may have been put together by assignment
+        parameters = pickles.parameter_names(exported_base(type(self)))
+        return fit.with_attributes(vars(self), ignored=foreign_fields(self._role, parameters))
 
     @property
     def _role(self) -> Role:
@@ -220,7 +225,7 @@ class Estimator(BaseEstimator, metaclass=Exportable):  # type: ignore[misc]
     @property
     def _model(self) -> Model:
         self._require_fitted()
-        model: Model | None = getattr(vars(self).get("_fit"), "model", None)
+        model: Model | None = getattr(vars(self).get("_fit_record"), "model", None)
         if model is None:
             raise AttributeError(f"{type(self).__name__} keeps no support vectors. Its model is coef_ and intercept_.")
         return model
@@ -237,7 +242,7 @@ class Estimator(BaseEstimator, metaclass=Exportable):  # type: ignore[misc]
     def _from_scores(self, X: Any, reduction: Callable[[Floats], Array], settling: Settling | None = None) -> Array:
         """Return the reduction of each row's scores. Only a chunk of rows has its scores at any one time."""
         model = self._model
-        if self._fit.takes_any_width:
+        if self._fit_record.takes_any_width:
             model, rows = _at_one_width(model, as_points(X, "X"))
         else:
             rows = checked_rows(self, X)

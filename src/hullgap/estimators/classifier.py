@@ -32,6 +32,7 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
     """
 
     classes_: Array
+    _for_many_rows = "LandmarkSVC"
 
     @wherever_rows_are
     def decision_function(self, X: Any) -> Floats:
@@ -50,7 +51,7 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         if breaks_ties and count > 2:
             places = self._from_scores(X, lambda scores: self._class_scores(scores).argmax(axis=1))
         else:
-            vote = partial(winners, tie_ranks=self._fit.tie_ranks)
+            vote = partial(winners, tie_ranks=self._fit_record.tie_ranks)
             places = self._from_scores(X, vote, partial(has_sure_winner, class_count=count))
         return np.asarray(self.classes_.take(places))
 
@@ -59,7 +60,7 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
     def predict_proba(self, X: Any) -> Floats:
         """Return the probability of each class, in the order of ``classes_``."""
         self._require_fitted()
-        if not self._fit.has_probabilities:
+        if not self._fit_record.has_probabilities:
             raise NotFittedError("predict_proba is not available when fitted with probability=False")
         return self._from_scores(X, self._probabilities)
 
@@ -97,7 +98,9 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
 
     def _sigmoid_part(self, column: int) -> Floats:
         self._require_fitted()
-        return np.array(self._fit.sigmoids)[:, column] if self._fit.has_probabilities else np.zeros(0)
+        if self._fit_record.sigmoids is None:
+            raise AttributeError(f"{type(self).__name__} has no probabilities")
+        return np.array(self._fit_record.sigmoids)[:, column] if self._fit_record.has_probabilities else np.zeros(0)
 
     @property
     def _shape_of_scores(self) -> str:
@@ -126,4 +129,4 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
 
         class_count = len(self.classes_)
         for_first_class = -scores if class_count == 2 else scores
-        return class_probabilities(for_first_class, np.asarray(self._fit.sigmoids), class_count)
+        return class_probabilities(for_first_class, np.asarray(self._fit_record.sigmoids), class_count)

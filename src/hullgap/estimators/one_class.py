@@ -99,7 +99,7 @@ class OneClassSVM(OutlierMixin, Estimator):  # type: ignore[misc]
     def predict(self, X: Any) -> Array:
         """Return -1 for an outlier, and 1 for any other row."""
         scores = self._scores(X)
-        is_inside = scores > 0 if self._fit.is_imported else scores >= 0  # LIBSVM puts its boundary outside
+        is_inside = scores > 0 if self._fit_record.is_imported else scores >= 0  # LIBSVM puts its boundary outside
         return np.where(is_inside, 1, -1).astype(np.intp)
 
     @wherever_rows_are
@@ -109,9 +109,9 @@ class OneClassSVM(OutlierMixin, Estimator):  # type: ignore[misc]
         A support vector, rounded or not, is judged without its own help, as in ``training_p_values_``.
         """
         model = self._model
-        if self._fit.own_help is None:
+        if self._fit_record.own_help is None:
             raise InputError(_NO_P_VALUES)
-        X, left_out = checked_rows(self, X), self._fit.own_help()
+        X, left_out = checked_rows(self, X), self._fit_record.own_help()
         p_values = left_out.of_new_rows(kernel_sums_of(model, X, Team.of(self.n_threads), self.device))
         if isinstance(model.space, Kernel):
             rows, vectors = same_rows(X, model.vectors)
@@ -122,9 +122,9 @@ class OneClassSVM(OutlierMixin, Estimator):  # type: ignore[misc]
     def training_p_values_(self) -> Floats:
         """The p-value of each training row, judged without its own help."""
         self._require_fitted()
-        if self._fit.own_help is None:
+        if self._fit_record.own_help is None:
             raise AttributeError(_NO_P_VALUES)
-        return self._fit.own_help().of_training_rows()
+        return self._fit_record.own_help().of_training_rows()
 
     def certify(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
         """Return a proof, which `verify` accepts, of how near the model is to the optimum on its training rows."""

@@ -24,7 +24,8 @@ class QuantileSVR(Regressor):
     quantile : float
         Between 0 and 1. A target above the prediction costs this much for each unit, and one below it the rest of 1.
     C : float
-        What a unit of that loss costs, beside a flat function. It is in the targets' units.
+        What a unit of that loss costs, beside a flat function. It is in the targets' units: if it is far above their
+        spread, the model follows its rows too closely for its quantile to hold on new ones, and the fit warns.
     kernel, degree, gamma, coef0, shrinking
     tol : float
         As in `SVC`, but relative to the size of the targets.

@@ -19,6 +19,7 @@ from hullgap.exports import exported_from
 from hullgap.kernels import Kernel
 from hullgap.kernels.naming import scaled_gamma
 from hullgap.models.spaces import is_function, is_precomputed
+from hullgap.storage.pickles import parameter_names
 from hullgap.training.labels import labelled_rows
 from hullgap.training.rows import MergedRows
 from hullgap.tuning.evaluation import configured
@@ -74,7 +75,9 @@ class SVCCV(ClassifierMixin, GridSearchCV):  # type: ignore[misc]
     n_jobs = None
     pre_dispatch = "2*n_jobs"
     return_train_score = False
-    _parameter_constraints: ClassVar[dict[str, Any]] = {}
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        name: GridSearchCV._parameter_constraints[name] for name in ("cv", "verbose")
+    }
 
     # These are set even without a refit.
     classes_ = PlainAttribute()
@@ -108,8 +111,7 @@ class SVCCV(ClassifierMixin, GridSearchCV):  # type: ignore[misc]
     @property
     def estimator(self) -> SVC:
         """The `SVC` that has the parameters which all the fits share."""
-        parameters = self.get_params(deep=False)
-        return SVC(**{name: parameters[name] for name in parameters.keys() - _OWN_PARAMETERS})
+        return SVC(**{name: getattr(self, name) for name in parameter_names(SVCCV) if name not in _OWN_PARAMETERS})
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:  # type: ignore[override]
         """Score every pair of C and gamma on every fold, then train the best on all the rows."""

@@ -39,6 +39,7 @@ class SVR(Regressor):
     """
 
     nu = 0.0  # scikit-learn's has this too
+    _for_many_rows = "LandmarkSVR"
 
     def __init__(
         self,
@@ -97,6 +98,7 @@ class NuSVR(Regressor):
     """
 
     epsilon = 0.0  # scikit-learn's has this too
+    _for_many_rows = "LandmarkSVR"
 
     def __init__(
         self,

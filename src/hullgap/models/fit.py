@@ -2,7 +2,7 @@
 
 import math
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, NamedTuple
 
@@ -122,13 +122,9 @@ class Fit:
     def public_attributes(self) -> dict[str, Any]:
         return {attribute: value for name, attribute in PUBLIC.items() if (value := getattr(self, name)) is not None}
 
-    def with_attributes(self, attributes: Mapping[str, Any]) -> "Fit":
-        """Return the record with the public fields from these attributes, of which a user may have assigned any.
-
-        A kernel machine gains no numeric field this way, since a subclass may use its name for something else.
-        """
-        names = PUBLIC.keys() - (NUMBERS.keys() - self.numbers().keys() if self.model else set())
-        values: dict[str, Any] = {name: attributes.get(PUBLIC[name]) for name in names}
+    def with_attributes(self, attributes: Mapping[str, Any], ignored: Collection[str]) -> "Fit":
+        """Return the record with all but the ``ignored`` public fields taken from an estimator's attributes."""
+        values: dict[str, Any] = {name: attributes.get(PUBLIC[name]) for name in PUBLIC if name not in ignored}
         return replace(self, **values)
 
     def checked(self) -> "Fit":

@@ -124,6 +124,10 @@ class Team:
             self._size = usable_threads()
         return self._size
 
+    def fresh(self) -> "Team":
+        """Return a team of the same size for later work, which nothing that stops this one will stop."""
+        return Team(self._size)
+
     def threads_for(self, work: float) -> int:
         """Return the threads that are worth using for that much work."""
         return min(self.size, _MAX_THREADS) if work > costs.MIN_PARALLEL_WORK else 1

@@ -50,18 +50,23 @@ def tube(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
             "Select one (--columns), or draw the predictions."
         )
     half_width = _half_width_of(model)
-    residuals = np.abs(_paired(targets, model.predict(X)) @ [1.0, -1.0])
-    is_outside = residuals > half_width + _ON_EDGE * max(half_width, float(np.median(residuals)))
+    residuals = _paired(targets, model.predict(X)) @ [1.0, -1.0]
     grid = np.linspace(points.min(), points.max(), _STEPS)
     curve = model.predict(like_rows_of(X, grid[:, None]))
 
     ax = axes(ax)
     ax.plot(grid, curve, color=INK, linewidth=1.2, zorder=4, label="prediction")
-    edges = curve - half_width, curve + half_width
-    ax.fill_between(grid, *edges, color=INK, alpha=0.15, linewidth=0, label=f"tube, \u00b1{half_width:.3g}")
+    if (quantile := getattr(_regressor_in(model), "quantile", None)) is not None:
+        title, names, labels = f"The {quantile:g} quantile", ["below", "above"], residuals > 0
+    else:
+        edges = curve - half_width, curve + half_width
+        ax.fill_between(grid, *edges, color=INK, alpha=0.15, linewidth=0, label=f"tube, \u00b1{half_width:.3g}")
+        sizes = np.abs(residuals)
+        title, names = "Regression and its tube", ["in the tube", "outside"]
+        labels = sizes > half_width + _ON_EDGE * max(half_width, float(np.median(sizes)))
     rows = np.column_stack([points, targets])
-    scatter(ax, rows, LabelledPoints(rows, ["in the tube", "outside"], is_outside.astype(np.int64), []))
-    ax.set(xlabel=column_labels(X)[0], ylabel=_name_of(y), title="Regression and its tube")
+    scatter(ax, rows, LabelledPoints(rows, names, labels.astype(np.int64), []))
+    ax.set(xlabel=column_labels(X)[0], ylabel=_name_of(y), title=title)
     legend(ax)
     return ax
 
@@ -108,13 +113,18 @@ def _paired(targets: Floats, predicted: Floats) -> Floats:
     return np.column_stack([targets, predicted])
 
 
-def _half_width_of(model: Any) -> float:
-    """Return epsilon, or for a `NuSVR` the one that it found. The regressor may be inside a search or a pipeline."""
+def _regressor_in(model: Any) -> Any:
+    """Return the model, or the one inside a search, a pipeline or a stored preparation."""
     model = getattr(model, "estimator_", model)
     model = getattr(model, "best_estimator_", model)
-    model = model[-1] if hasattr(model, "steps") else model
-    if not (hasattr(model, "epsilon") and is_regressor(model)):
-        raise InputError(f"A tube belongs to an SVR, a NuSVR or a LinearSVR, not to {type(model).__name__}.")
+    return model[-1] if hasattr(model, "steps") else model
+
+
+def _half_width_of(model: Any) -> float:
+    """Return epsilon, or for a `NuSVR` the one that it found."""
+    model = _regressor_in(model)
+    if not (is_regressor(model) and (hasattr(model, "epsilon") or model_of(model) is not None)):
+        raise InputError(f"A tube belongs to a support vector regression, not to {type(model).__name__}.")
     return float(model.epsilon if model_of(model) is None else fit_of(model).half_width)
 
 

@@ -1,5 +1,7 @@
 """Checks that the parts of a loaded model agree with one another. Each raises `ValueError` with the reason."""
 
+from collections.abc import Collection
+
 import numpy as np
 import scipy.sparse as sp
 
@@ -24,26 +26,27 @@ _NEEDED_WITH_PARAMETER = {
     "norm": {"margin", "nu"},
     "n_landmarks": {"missed_share"},
 }
+_ONLY_WITH_KERNEL = {"model", "background", "own_help", "unit_caps", "factors", "shape_fit", "takes_any_width"}
 
 
-def needed_fields(description: Description) -> set[str]:
-    """Return the fields that a kernel machine of that kind always has."""
-    own = (names for parameter, names in _NEEDED_WITH_PARAMETER.items() if parameter in description.parameters)
-    return _ALWAYS_NEEDED.union(_NEEDED_IN_ROLE.get(description.role, ()), *own)
+def needed_fields(role: Role, parameters: Collection[str]) -> set[str]:
+    """Return the fields that a kernel machine always has, given its role and the names of its parameters."""
+    own = (names for parameter, names in _NEEDED_WITH_PARAMETER.items() if parameter in parameters)
+    return _ALWAYS_NEEDED.union(_NEEDED_IN_ROLE.get(role, ()), *own)
 
 
-def foreign_fields(description: Description) -> set[str]:
-    """Return the fields that only other kinds of estimator have."""
+def foreign_fields(role: Role, parameters: Collection[str]) -> set[str]:
+    """Return the fields that only other kinds of estimator have. A subclass may use their names for its own ends."""
     special = set[str]().union(*_NEEDED_IN_ROLE.values(), *_NEEDED_WITH_PARAMETER.values())
-    if description.has_kernel:
-        return special - needed_fields(description) | {"coef", "intercept"}
-    return special - {"classes"} | {"model"}
+    if "kernel" in parameters:
+        return (special - needed_fields(role, parameters)) | {"coef", "intercept"}
+    return (special - {"classes"} if role == Role.CLASSIFIER else special) | _ONLY_WITH_KERNEL
 
 
 def checked_kernel_fit(description: Description, fit: Fit) -> Fit:
     """Return the `Fit` in its declared types, if it has all its fields and their shapes agree."""
     model = fit.kernel_model
-    for name in sorted(needed_fields(description)):
+    for name in sorted(needed_fields(description.role, description.parameters)):
         if getattr(fit, name) is None:
             raise ValueError(f"it has no {name}")
     if isinstance(model.space, Kernel) and model.vectors.shape[1] != fit.n_features_in:

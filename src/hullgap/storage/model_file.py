@@ -65,9 +65,8 @@ def fit_in(header: Header, arrays: Arrays, description: Description, file_name: 
     if not (isinstance(width, int) and 0 < width <= MAX_COLUMNS):
         raise ValueError("a column count out of range")
     names = header["feature_names"]
-    numbers: dict[str, Any] = {
-        name: arrays[name] for name in NUMBERS.keys() & arrays.keys() - foreign_fields(description)
-    }
+    own_numbers = NUMBERS.keys() - foreign_fields(description.role, description.parameters)
+    numbers: dict[str, Any] = {name: arrays[name] for name in own_numbers & arrays.keys()}
     fit = Fit(
         classes=_classes(header, arrays) if description.role == Role.CLASSIFIER else None,
         n_features_in=int(width),

@@ -84,7 +84,7 @@ def taken_fit(state: State, description: Description) -> Fit | None:
     """Remove the fields of a `Fit` from a pickle's attributes, and return it checked; or None if it is not fitted."""
     if description.has_kernel and "_model" not in state:
         return None
-    names = _ATTRIBUTES.keys() - foreign_fields(description)  # a subclass may use those names for its own ends
+    names = _ATTRIBUTES.keys() - foreign_fields(description.role, description.parameters)
     values = {name: state.pop(_ATTRIBUTES[name]) for name in names if _ATTRIBUTES[name] in state}
     if not description.has_kernel:
         require_sound_planes(fit := Fit(**values), description.role == Role.CLASSIFIER)

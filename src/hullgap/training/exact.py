@@ -174,7 +174,7 @@ class KernelRows:
         return _carried_over(start.variables, old_caps, new_caps, task.C / start.C)
 
     def held_rows(self) -> HeldRows:
-        return HeldRows(self.rows, np.ones(self.rows.class_count))
+        return HeldRows.all_of(self.rows)
 
     @contextmanager
     def reweighted(self, shares: Floats) -> Iterator["KernelRows"]:

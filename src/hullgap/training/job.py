@@ -1,6 +1,5 @@
 """`Job`: a task, a trainer and their settings. Every fit and every search runs one, wherever the rows are."""
 
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
@@ -8,6 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
+from hullgap.errors import warn_caller
 from hullgap.solvers.settings import Settings
 from hullgap.training.probabilities import with_probabilities
 from hullgap.training.rows import Inputs, MergedRows
@@ -16,7 +16,6 @@ from hullgap.training.spaces import KernelOptions
 from hullgap.training.tasks.base import Task
 
 _MODEL_TIME = 1 / 2  # of max_time, that the model itself may take if it needs probabilities
-_CALLER_OF_FIT = 3  # the stack level of a warning
 
 
 class Prepared(Protocol):
@@ -79,12 +78,12 @@ class Job:
     def warn(self, solved: Solved, prepared: Prepared) -> None:
         """Emit all the warnings of a fit that is not part of a search."""
         for warning in (*solved.cautions, *map(ConvergenceWarning, solved.endings)):
-            warnings.warn(warning, stacklevel=_CALLER_OF_FIT)
+            warn_caller(warning)
         advice = [check() for check in solved.advice]
-        if solved.outcomes.statuses:  # or else nothing had to be solved
+        if self.trainer.kernel is not None or solved.fit.classes is None:  # only these have parameters with units
             advice += self.task.advice(solved.fit, prepared.rows, self.trainer.kernel)
         for message in filter(None, advice):
-            warnings.warn(message, stacklevel=_CALLER_OF_FIT)
+            warn_caller(message)
 
 
 def summary_of(solved: Solved) -> str:

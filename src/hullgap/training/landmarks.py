@@ -81,7 +81,7 @@ class LandmarkRows:
         return self._solver
 
     def held_rows(self) -> HeldRows:
-        return HeldRows(self.rows, np.ones(self.rows.class_count))
+        return HeldRows.all_of(self.rows)
 
     def _pool(self, seed: int, size: int) -> Pool:
         return Pool.drawn(self.rows.X, self.rows.merged.rows, self.rows.labels, seed, size)

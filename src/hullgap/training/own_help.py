@@ -59,10 +59,10 @@ class OwnHelp:
     """
 
     def __init__(
-        self, rows: MergedRows, matrix: KernelMatrix, model: Model, dual_coef: Floats, tol: float, n_threads: int
+        self, rows: MergedRows, matrix: KernelMatrix, model: Model, dual_coef: Floats, tol: float, team: Team
     ) -> None:
         self._model, self._merged, self._dual_coef = model, rows.merged, dual_coef
-        self._tol, self._n_threads, self._count = tol, n_threads, row_count(rows.X)
+        self._tol, self._team, self._count = tol, team, row_count(rows.X)
         self._unweighted = np.setdiff1d(np.arange(self._count), rows.merged.members, assume_unique=True)
         self._rows: Any = (rows.full_rows, rows.X[self._unweighted]) if is_compiled(model.space) else None
         if self._rows is None:  # a user's matrix or function may have changed by then
@@ -87,16 +87,13 @@ class OwnHelp:
         return left_out
 
     def _of_given_kernel(self, X: Any, matrix: KernelMatrix) -> LeftOutScores:
-        scores = matrix.times(np.arange(len(self._dual_coef)), self._dual_coef, self._team())
+        scores = matrix.times(np.arange(len(self._dual_coef)), self._dual_coef, self._team.fresh())
         repeats = Repeats.none(len(scores))
         scores = self._without_own_help(scores, matrix, np.flatnonzero(self._dual_coef), repeats)
         return self._for_each_row(scores, self._scores(take(X, self._unweighted)), repeats)
 
-    def _team(self) -> Team:
-        return Team.of(self._n_threads)
-
     def _scores(self, X: Any) -> Floats:
-        return kernel_sums_of(self._model, X, self._team(), "cpu") if row_count(X) else np.zeros(0)
+        return kernel_sums_of(self._model, X, self._team.fresh(), "cpu") if row_count(X) else np.zeros(0)
 
     def _without_own_help(self, scores: Floats, matrix: KernelMatrix, places: Ints, repeats: Repeats) -> Floats:
         """Return the merged rows' scores, corrected. The support vectors have those ``places`` in the matrix."""
@@ -116,8 +113,8 @@ class OwnHelp:
             is_free = dual_coef < _AT_CAP * caps
             is_free[scores[support].argmax()] = True  # if all are at their caps, this one would be the first to move
             with single_threaded_blas():
-                others = _less_own_terms(matrix, places, dual_coef, own_parts, scores[support], self._team())
-                scores[support] = others + own_parts * _taken_over(matrix, places, is_free, self._team())
+                others = _less_own_terms(matrix, places, dual_coef, own_parts, scores[support], self._team.fresh())
+                scores[support] = others + own_parts * _taken_over(matrix, places, is_free, self._team.fresh())
         return np.where(is_tied, offset, scores)
 
     def _refits(self) -> bool:

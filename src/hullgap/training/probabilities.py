@@ -52,9 +52,9 @@ def with_probabilities(
 
 def _calibrate(training: Folds, class_count: int, random: np.random.RandomState, settings: Settings) -> _Calibration:
     """Fit the sigmoids on as many folds as there is time for."""
-    data, class_worth = training.held()
+    data, multiples, class_worth = training.held()
     merged, labels = data.merged, data.labels
-    repeats = Repeats.of(data.X, merged.rows, labels, merged.weights, np.bincount(merged.owners))
+    repeats = Repeats.of(data.X, merged.rows, labels, merged.weights, multiples)
     evidence = repeats.evidence(merged.weights) * class_worth[labels]
     folds = [held for held in _held_shares(repeats, labels, random) if held.any()]
     strict = replace(settings, team=settings.team.until(settings.deadline + settings.grace() / 2))

@@ -60,8 +60,11 @@ class MergedRows:
     def of(cls, given: Rows, kernel: Any) -> "MergedRows":
         """Merge the rows that have the same values and the same ``y``."""
         columns = None if is_function(kernel) or is_precomputed(kernel) else columns_to_keep(given.X, kernel)
-        values, labels = np.unique(given.y, return_inverse=True) if given.classes is None else (given.classes, given.y)
-        return cls(given, Merged.of(_comparable(given.X, columns), labels, given.sample_weight, len(values)), columns)
+        labels, label_count = given.y, len(given.class_weight)
+        if given.y.dtype.kind == "f":  # targets
+            values, labels = np.unique(given.y, return_inverse=True)
+            label_count = len(values)
+        return cls(given, Merged.of(_comparable(given.X, columns), labels, given.sample_weight, label_count), columns)
 
     @classmethod
     def unmerged(cls, given: Rows) -> "MergedRows":

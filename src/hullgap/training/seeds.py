@@ -1,9 +1,9 @@
 """From ``random_state`` to the seed of a fit."""
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
-from sklearn.utils import check_random_state
 
 from hullgap.errors import require_number
 
@@ -19,4 +19,12 @@ def check_random_state_option(random_state: Any) -> None:
 
 def seed_of(random_state: Any) -> int:
     """Return the seed of one fit. With no ``random_state`` it is always the same."""
-    return int(check_random_state(0 if random_state is None else random_state).randint(_DRAWN_SEEDS))
+    if isinstance(random_state, np.random.RandomState):
+        return int(random_state.randint(_DRAWN_SEEDS))
+    return _first_draw(int(random_state or 0))
+
+
+@lru_cache
+def _first_draw(seed: int) -> int:
+    """Seeding a generator takes a tenth of a small fit's time."""
+    return int(np.random.RandomState(seed).randint(_DRAWN_SEEDS))

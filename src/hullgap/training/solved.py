@@ -45,7 +45,12 @@ class HeldRows(NamedTuple):
     """The rows that the folds of the probabilities hold out in turn: all the training rows, or a sample of them."""
 
     rows: MergedRows
+    multiples: Ints  # how often each merged row was given
     class_worth: Floats  # of an observation of each class; above 1 if the sample has less than its share of it
+
+    @classmethod
+    def all_of(cls, rows: MergedRows) -> "HeldRows":
+        return cls(rows, np.bincount(rows.merged.owners), np.ones(rows.class_count))
 
 
 class Folds(NamedTuple):

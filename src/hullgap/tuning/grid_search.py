@@ -100,6 +100,11 @@ class GridSearchCV(Picklable, model_selection.GridSearchCV):  # type: ignore[mis
                 super().fit(X, y, **params)
                 return self
 
+            if hasattr(X, "npartitions") and hasattr(X, "to_dask_array"):
+                raise InputError(
+                    "A search picks rows by their positions, which a Dask DataFrame does not have. "
+                    "Pass X.to_dask_array(lengths=True), and y likewise."
+                )
             X, y = indexable(X, y)
             scoring = self._scoring()
             fit_keywords, split_keywords, score_keywords = self._routed(params, scoring.metrics)

@@ -1,13 +1,13 @@
 """`Walk`: the fits of one path, which share their prepared rows and may start from one another."""
 
 import math
-import warnings
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import fields, replace
 from typing import Any, NamedTuple, Protocol
 
 from sklearn.base import clone
 
+from hullgap.errors import warn_caller
 from hullgap.exports import is_exported
 from hullgap.models.fit import Fit
 from hullgap.training.job import Job, Prepared
@@ -96,7 +96,7 @@ class Walk:
                 solved = job.solve(self._prepared, None)
         self._last = None if solved.fit.fit_status else (job.task, solved)
         for caution in solved.cautions:
-            warnings.warn(caution, stacklevel=1)
+            warn_caller(caution)
         sigmoids = None if job.fold_random is None else DeferredSigmoids(job, solved, self._prepared)
         estimator._keep(solved.fit if sigmoids is None else replace(solved.fit, sigmoids=sigmoids))
         return Candidate(estimator, solved.fit.fit_status, sigmoids)

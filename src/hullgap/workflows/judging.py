@@ -20,6 +20,7 @@ from hullgap.workflows.scores import (
     class_figures,
     never_predicted_note,
     places_among,
+    quantile_errors,
     ranking_figures,
     rarer_class,
     regression_errors,
@@ -69,6 +70,8 @@ def figures_of(
         return {}
     labels, predicted, weights = query.labels[rows], predicted[rows], None if weights is None else weights[rows]
     labelled = _total(np.ones(len(labels), bool), weights)
+    if hasattr(model.estimator_, "quantile"):
+        return quantile_errors(predicted, labels, model.estimator_.quantile, weights) | {"labelled": labelled}
     if is_regressor(model.estimator_):
         return regression_errors(predicted, labels, weights) | {"labelled": labelled}
 

@@ -89,6 +89,13 @@ def regression_errors(predicted: Floats, targets: Floats, weights: Floats | None
     return {"r2": 1 - squared_error / variance if np.ptp(targets) else np.nan, "rmse": squared_error**0.5}
 
 
+def quantile_errors(predicted: Floats, targets: Floats, quantile: float, weights: Floats | None) -> Figures:
+    """Return the share of the targets that lie below the predictions of that quantile, and their mean pinball loss."""
+    loss = float(metrics.mean_pinball_loss(targets, predicted, sample_weight=weights, alpha=quantile))
+    share_below = float(np.average(targets < predicted, weights=weights))
+    return {"quantile": float(quantile), "share_below": share_below, "pinball_loss": loss}
+
+
 @dataclass(frozen=True)
 class NamedScorer:
     """One of scikit-learn's scorers by name. Those about one class take ``positive``, or else the mean over all."""

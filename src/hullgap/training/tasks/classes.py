@@ -65,8 +65,7 @@ class Classes(Task):
             )
 
     def advice(self, fit: Fit, rows: MergedRows, kernel: KernelOptions | None) -> Iterator[str | None]:
-        if kernel is not None:
-            yield nearly_constant_advice(fit, rows, kernel)
+        yield nearly_constant_advice(fit, rows, kernel)
 
     @property
     def cap(self) -> float:

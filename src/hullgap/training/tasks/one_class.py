@@ -57,7 +57,7 @@ class OneClass(Task):
     def completed(self, solved: Solved, solver: DualSolver, machines: Machines, settings: Settings) -> Solved:
         rows, matrix, dual_coef = solver.rows, solver.matrix, machines.variables[0]
         fit = _with_boundary_inside(solved.fit, matrix, machines, settings.tol)
-        own_help = OwnHelp(rows, matrix, fit.kernel_model, dual_coef, settings.tol, settings.team.size)
+        own_help = OwnHelp(rows, matrix, fit.kernel_model, dual_coef, settings.tol, settings.team.fresh())
         fit = replace(fit, own_help=own_help)
         offset = -float(fit.kernel_model.intercept[0])
         typical_score = machines.totals[0] * (matrix.typical_scale**2 + matrix.constant_shift)

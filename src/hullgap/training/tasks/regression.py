@@ -62,7 +62,9 @@ class Regression(Task):
     def solve_dual(self, solver: DualSolver, settings: Settings, start: Any) -> Machines:
         """The targets are centred for the solver, so an offset costs them no digits."""
         targets, C = solver.rows.typical_targets, float(self.C)
-        if (middle := self.lossless_constant(targets)) is not None:
+        middle = self.lossless_constant(targets)
+        # In one process the solver finds such a constant at once, unless the targets are all the same.
+        if middle is not None and (solver.rows.is_sample or not np.ptp(targets)):
             solution = Solution(np.zeros(0), np.zeros(2), 0.0, 0.0, 0, Status.OPTIMAL)
             variables = solver.zero_variables()
         else:

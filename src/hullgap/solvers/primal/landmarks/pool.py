@@ -26,7 +26,7 @@ class Pool(NamedTuple):
     @classmethod
     def drawn(cls, X: Matrix, rows: Ints, labels: Ints, seed: int, size: int) -> "Pool":
         """Return up to ``size`` of those rows of ``X``, which may be of any type. ``labels`` go with ``rows``."""
-        keys = np.concatenate([_keys(as_matrix(X[rows[chunk]]), seed) for chunk in chunks_of(X, len(rows))])
+        keys = np.concatenate([random_keys(as_matrix(X[rows[chunk]]), seed) for chunk in chunks_of(X, len(rows))])
         chosen = _first_drawn(keys, labels, size)
         return cls(as_matrix(X[rows[chosen]]), rows[chosen], labels[chosen], keys[chosen])
 
@@ -39,7 +39,8 @@ class Pool(NamedTuple):
         return cls(stacked(rows)[chosen], positions[chosen], labels[chosen], keys[chosen])
 
 
-def _keys(X: Matrix, seed: int) -> Array:
+def random_keys(X: Matrix, seed: int) -> Array:
+    """Return a seeded hash of each row's values, which is uniform over the 64-bit numbers."""
     keys = RowData.of(X).hashes(np.arange(X.shape[0])) ^ np.uint64(seed)
     keys *= _MIXER
     keys ^= keys >> np.uint64(32)
