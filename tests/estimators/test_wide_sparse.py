@@ -12,8 +12,8 @@ from sklearn.base import clone
 import hullgap
 from hullgap import SVC, SVCCV, HullClassifier, NuSVC, kernels
 from hullgap.matrices.formula import _with_rows
+from tests.estimators.test_prediction import peak_megabytes
 from tests.support import KERNELS, dense, in_ball
-from tests.test_prediction import peak_megabytes
 
 WIDE = 2**26
 FILLED = 30  # columns; the last ten are filled only in the queries

@@ -9,7 +9,7 @@ import hullgap
 from hullgap import check_covered, diameter_test, distance, kernels
 from hullgap.geometry import Ball, Ellipsoid, Hull
 from hullgap.separability.cells import BodyCover
-from tests.test_distance import RoundedBox
+from tests.separability.test_distance import RoundedBox
 
 CIRCLE = np.column_stack([np.cos(np.arange(200) * np.pi / 100), np.sin(np.arange(200) * np.pi / 100)])
 DISC = np.vstack([CIRCLE, *(radius * CIRCLE[::5] for radius in np.linspace(0, 0.9, 10))])

@@ -16,8 +16,8 @@ from hullgap import check, verify
 from hullgap.proofs.numbers import Numbers
 from hullgap.separability import check as checking
 from hullgap.separability import suspects
+from tests.separability.test_check import exact_verdict
 from tests.support import ROOT, blobs
-from tests.test_check import exact_verdict
 
 TABLES = ROOT / "tests/cases/tables"
 

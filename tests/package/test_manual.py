@@ -77,7 +77,7 @@ def test_links_and_named_tests_exist():
     for page in PAGES:
         for target in re.findall(r"\]\(([^)#]+)[^)]*\)", page.read_text()):
             assert (page.parent / target).exists(), f"{page.name}: {target}"
-    tests = "".join(path.read_text() for path in (ROOT / "tests").glob("*.*") if path.suffix == ".py")
+    tests = "".join(path.read_text() for path in (ROOT / "tests").rglob("test_*.py"))
     tests += (ROOT / "tests/cases/geometry.json").read_text()
     for name in re.findall(r"`(test_\w+)`|case `([\w-]+)`", (ROOT / "docs/theorems.md").read_text()):
         assert f"def {name[0]}(" in tests or f'"{name[1] or None}"' in tests, name

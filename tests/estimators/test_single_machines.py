@@ -13,9 +13,9 @@ from sklearn.exceptions import ConvergenceWarning
 
 import hullgap
 from hullgap import SVR, NuSVR, OneClassSVM, kernels, verify
+from tests.estimators.test_drop_in import KERNELS as NAMED_KERNELS
 from tests.judging import DIRT, dirty_rows, judge_machine, judged_machine
 from tests.support import KERNELS, dense, in_ball, scores_of, wave
-from tests.test_drop_in import KERNELS as NAMED_KERNELS
 
 NAMES = ["SVR", "NuSVR", "OneClassSVM"]
 MODELS = [SVR(C=3), NuSVR(nu=0.3), OneClassSVM(nu=0.2), SVR(kernel="linear"), OneClassSVM(kernel="poly", degree=2)]
