@@ -9,6 +9,8 @@ import dask
 import dask.array as da
 from distributed import Client, LocalCluster
 
+from tests.support import ROOT
+
 LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
 PATIENCE = 120  # seconds; it guards against a hang, and no test that passes waits for it
 
@@ -24,7 +26,8 @@ class Workers:
         command = [sys.executable, "-m", "distributed.cli.dask_worker", self._client.scheduler.address, "--nthreads=1"]
         command += ["--no-nanny", "--no-dashboard", "--host=127.0.0.1", "--dashboard-address=127.0.0.1:0"]
         for name in names:
-            process = subprocess.Popen([*command, f"--name={name}", f"--worker-port={port}"])
+            # From the root, a worker can import the tests, and tests/dask does not shadow the library.
+            process = subprocess.Popen([*command, f"--name={name}", f"--worker-port={port}"], cwd=ROOT)
             self._processes[name] = self._stack.enter_context(process)
             self._stack.callback(process.kill)
         wait_until(lambda: set(names) <= set(self.addresses()))

@@ -15,6 +15,7 @@ import pytest
 from hullgap.cli import main
 from hullgap.matrices import devices
 from hullgap.native.library import library
+from tests.support import TABLES
 
 os.environ["MPLBACKEND"] = "agg"
 
@@ -105,6 +106,18 @@ def cli(capsys, monkeypatch, tmp_path):
         with pytest.raises(SystemExit) as ended:
             main(list(map(str, arguments)))
         return Outcome(ended.value.code, *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture
+def cli_json(cli):
+    """Runs a command line, in which a file of cases/tables goes by its name alone."""
+
+    def run(line, refusal=None):
+        """The JSON result; or None if the input was refused with a message that holds ``refusal``."""
+        outcome = cli(*(TABLES / word if (TABLES / word).is_file() else word for word in line.split()), "--json")
+        return None if refusal and outcome.status == 2 and refusal in outcome.err else outcome.json
 
     return run
 

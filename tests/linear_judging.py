@@ -6,6 +6,7 @@ import numpy as np
 
 from hullgap import LinearSVC, LinearSVR
 from hullgap.solvers.primal.linear.schedule import FORCED_LINEAR_METHOD
+from tests.judging import dirty_rows
 from tests.support import conic_minimum, dense
 
 PROBLEMS = {
@@ -71,3 +72,9 @@ def least_objective(model, X, y, sample_weight):
     bounds = np.r_[-limits.ravel(), np.zeros(count + 2 * size)]
     best = conic_minimum(square, cost, np.zeros((0, len(cost))), [], np.vstack(inequalities), bounds)
     return objective_at(model, best[:size], X, y, sample_weight)
+
+
+def rows_for(problem, dirt, count=90, width=4, seed=3, density=1.0):
+    random = np.random.default_rng(seed)
+    X, y, weights = dirty_rows(dirt, count, width, random, 1.5, 3 if problem == "crammer-singer" else 2, density)
+    return X, np.tanh(X[:, 0]) + random.normal(size=count) / 3 if "tube" in problem else y, weights

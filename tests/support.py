@@ -1,15 +1,22 @@
 """Data and independent references that several test files share."""
 
 import json
+import os
+import subprocess
+import sys
+import textwrap
+import tracemalloc
 from pathlib import Path
 
 import clarabel
 import numpy as np
 import scipy.sparse as sp
+from numpy.testing import assert_allclose
 
 from hullgap import kernels
 
 ROOT = Path(__file__).parent.parent
+TABLES = ROOT / "tests/cases/tables"
 KERNELS = [
     kernels.Linear(),
     kernels.Polynomial(3, gamma=0.7),
@@ -27,6 +34,15 @@ KERNELS = [
     kernels.Dirichlet(2),
     kernels.Periodic(1.5, length=0.8),
 ]
+NAMED_KERNELS = {
+    "linear": {"kernel": "linear"},
+    "poly": {"kernel": "poly", "gamma": 0.3, "coef0": 1.0},
+    "rbf": {"gamma": 0.4},
+    "auto": {"gamma": "auto"},
+    "sigmoid": {"kernel": "sigmoid", "gamma": 0.02},
+    "callable": {"kernel": lambda A, B: (1 + dense(A @ B.T) / 4) ** 2},
+    "precomputed": {"kernel": "precomputed"},
+}
 
 
 def cases(name):
@@ -71,3 +87,28 @@ def wave(n=60, d=1):
 
 def scores_of(model, X):
     return model.decision_function(X) if hasattr(model, "decision_function") else model.predict(X)
+
+
+def assert_same_scores(a, b, atol=0.01):
+    assert_allclose(a, b, rtol=0, atol=atol, equal_nan=False)
+
+
+def peak_megabytes(action):
+    tracemalloc.start()
+    try:
+        action()
+        return tracemalloc.get_traced_memory()[1] / 2**20
+    finally:
+        tracemalloc.stop()
+
+
+def alternating(count):
+    return np.linspace(-0.9, 0.9, count)[:, None], np.arange(count) % 2
+
+
+def python(code, **environment):
+    """Returns what the code prints in a process of its own, where no folder of the tests can shadow a library."""
+    command = [sys.executable, "-P", "-c", textwrap.dedent(code)]
+    run = subprocess.run(command, env=os.environ | environment, capture_output=True, text=True, timeout=240)
+    assert run.returncode == 0, run.stderr
+    return run.stdout.strip()

@@ -132,13 +132,6 @@ def test_labels_stay_text_in_a_terminal_and_a_spreadsheet(cli):
     assert cli("predict", "model", "rows.csv").out.split()[:4] == ["prediction", "'=1+1", "-1", "\\x1b[2J"]
 
 
-def test_help_loads_no_heavy_library():
-    run = subprocess.run(
-        [sys.executable, "-X", "importtime", "-m", "hullgap", "--help"], capture_output=True, text=True
-    )
-    assert "train" in run.stdout and not any(name in run.stderr for name in ("sklearn", "pandas", "numpy"))
-
-
 @pytest.mark.skipif(os.name != "posix", reason="needs a pseudo-terminal")
 def test_a_terminal_shows_the_remaining_gap(tmp_path):
     X, y = blobs(20_000, 10)

@@ -4,7 +4,11 @@ import os
 import subprocess
 import sys
 
+import numpy as np
 import pytest
+import scipy.sparse as sp
+
+import hullgap
 
 resource = pytest.importorskip("resource")
 
@@ -27,9 +31,9 @@ def files(cli, tmp_path):
     assert cli("check", "rows.svm", "--proof", "proof").status == 0
 
 
-def onto_a_full_disk(command, unbuffered, stderr=subprocess.PIPE):
+def onto_a_full_disk(command, unbuffered, stderr=subprocess.PIPE, room=ROOM):
     with open("out", "wb") as out:
-        out.seek(LIMIT - ROOM)
+        out.seek(LIMIT - room)
         return subprocess.run(
             [sys.executable, "-m", "hullgap", *command.split()],
             env=os.environ | {"PYTHONUNBUFFERED": unbuffered},
@@ -71,3 +75,12 @@ def test_the_status_tells_when_the_message_cannot_be_written(command, unbuffered
 def test_a_file_that_cannot_be_written_is_named(command, files, cli):
     result = cli(*command.split(), "/dev/full")
     assert result.status == 2 and "Cannot write /dev/full" in result.err
+
+
+def test_predictions_cut_short_are_an_error(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    X = np.array([[0.0], [1.0], [8.0], [9.0]])
+    hullgap.save(hullgap.SVC().fit(X, [0, 0, 1, 1]), tmp_path / "m")
+    hullgap.load(tmp_path / "m").predict(sp.csr_array(X))
+    (tmp_path / "q.svm").write_text("0 1:1\n" * 600_000)
+    assert onto_a_full_disk("predict m q.svm", "1", room=10**6).returncode == 2

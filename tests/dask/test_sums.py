@@ -23,7 +23,7 @@ from hullgap.results import Status
 from hullgap.solvers.primal.landmarks import choice
 from tests.clusters import chunked, leftovers, wait_until
 from tests.judging import span_objectives
-from tests.solvers.test_linear_machines import PROBLEMS, least_objective, objective_of, rows_for
+from tests.linear_judging import PROBLEMS, least_objective, objective_of, rows_for
 from tests.support import blobs, scores_of, wave
 
 pytestmark = [

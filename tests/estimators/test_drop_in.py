@@ -7,22 +7,14 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import svm
 from sklearn.base import clone
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.datasets import load_iris
+from sklearn.multiclass import OneVsRestClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import hullgap
 from hullgap import SVC, NuSVC, kernels
-from tests.support import blobs, dense
-
-KERNELS = {
-    "linear": {"kernel": "linear"},
-    "poly": {"kernel": "poly", "gamma": 0.3, "coef0": 1.0},
-    "rbf": {"gamma": 0.4},
-    "auto": {"gamma": "auto"},
-    "sigmoid": {"kernel": "sigmoid", "gamma": 0.02},
-    "callable": {"kernel": lambda A, B: (1 + dense(A @ B.T) / 4) ** 2},
-    "precomputed": {"kernel": "precomputed"},
-}
+from tests.support import NAMED_KERNELS, blobs
 
 
 def both(name, X, y, weights=None, **options):
@@ -32,13 +24,13 @@ def both(name, X, y, weights=None, **options):
 
 @pytest.mark.parametrize("weighted", [False, True], ids=["plain", "weighted"])
 @pytest.mark.parametrize("classes", [2, 4])
-@pytest.mark.parametrize("kernel", KERNELS)
+@pytest.mark.parametrize("kernel", NAMED_KERNELS)
 @pytest.mark.parametrize("name", ["SVC", "NuSVC"])
 def test_scores_and_attributes_agree(name, kernel, classes, weighted):
     X, y = blobs(160, 4, 2.0, classes)
     X -= X.mean(axis=0)
     weights = np.random.default_rng(0).uniform(0.5, 2, len(y)) if weighted else None
-    options = KERNELS[kernel] | ({"class_weight": {0: 2.0}} if weighted and name == "SVC" else {})
+    options = NAMED_KERNELS[kernel] | ({"class_weight": {0: 2.0}} if weighted and name == "SVC" else {})
     X = kernels.Gaussian(0.3)(X) if kernel == "precomputed" else X
     ours, theirs = both(name, X, np.array(list("dcba"))[y] if not weighted else y, weights, **options)
     assert_allclose(ours.decision_function(X), theirs.decision_function(X), atol=2e-3)
@@ -174,3 +166,13 @@ def _infeasible(estimator):
 @pytest.mark.filterwarnings("ignore")
 def test_scikit_learn_checks(estimator, check):
     check(clone(estimator))
+
+
+def test_works_inside_calibrated_classifier():
+    X, y = blobs(90, shift=6, classes=3)
+    assert CalibratedClassifierCV(SVC(), ensemble=False).fit(X, y).score(X, y) > 0.95
+
+
+def test_one_against_rest_wrapper():
+    X, y = blobs(90, shift=8, classes=3)
+    assert OneVsRestClassifier(SVC(gamma=0.1)).fit(X, 2 - y).score(X, 2 - y) == 1

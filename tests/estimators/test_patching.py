@@ -2,16 +2,14 @@
 
 import importlib
 import pickle
-import subprocess
 import sys
-import textwrap
 
 import pytest
 import sklearn.svm
 
 import hullgap
 from hullgap.estimators.patching import SHARED, their_class
-from tests.support import blobs
+from tests.support import blobs, python
 
 TO_ONNX = """
 import numpy as np, onnxruntime, sklearn.svm
@@ -40,11 +38,6 @@ for module in (sklearn.svm, _classes):
     model = CalibratedClassifierCV(module.LinearSVC()).fit(X, y)
     np.testing.assert_allclose(outputs(model)[1], model.predict_proba(X), atol=1e-4)
 """
-
-
-def python(code):
-    done = subprocess.run([sys.executable, "-c", textwrap.dedent(code)], capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr[-1500:]
 
 
 @pytest.fixture

@@ -13,17 +13,10 @@ from sklearn import svm
 
 import hullgap
 from hullgap import SVC, HullClassifier, NuSVC
+from hullgap.matrices.scoring import KernelSums
 from hullgap.models.coupling import class_probabilities
 from hullgap.models.planes import FactoredPlanes
-
-
-def peak_megabytes(work):
-    tracemalloc.start()
-    try:
-        work()
-        return tracemalloc.get_traced_memory()[1] / 2**20
-    finally:
-        tracemalloc.stop()
+from tests.support import assert_same_scores, blobs, peak_megabytes
 
 
 def clusters(classes, width, queries):
@@ -161,3 +154,72 @@ def test_a_few_sparse_rows_are_still_checked(rows):
     model = SVC().fit(*rare_class())
     with pytest.raises(ValueError, match=r"NaN|features|sample"):
         model.predict(sp.csr_array(np.array(rows)))
+
+
+def test_polynomial_weights_can_be_read_from_the_attributes():
+    X, y = blobs()
+    model = SVC(kernel="poly", degree=2, gamma=0.5, coef0=1.0).fit(X, y)
+    a, S = model.dual_coef_[0], model.support_vectors_
+    assert_array_equal(a > 0, y[model.support_] == 1)
+    linear, quadratic = a @ S, 0.25 * (S.T * a) @ S
+    by_hand = model.intercept_ + a.sum() + X @ linear + ((X @ quadratic) * X).sum(axis=1)
+    assert_same_scores(model.decision_function(X), by_hand, atol=1e-6)
+
+
+def test_break_ties_makes_predict_the_argmax():
+    X, y = blobs(120, shift=0.3, classes=4)
+    grid = 2 * np.random.RandomState(1).randn(2000, 2)
+    model = SVC(break_ties=True).fit(X, y)
+    scores = model.decision_function(grid)
+    votes = np.sort(scores.round(), axis=1)
+    assert (votes[:, -1] == votes[:, -2]).any()
+    assert_array_equal(model.predict(grid), scores.argmax(axis=1))
+
+
+def test_linear_predict_ignores_the_support_vectors(monkeypatch):
+    queries, model = blobs(10_000, 20)[0], SVC(kernel="linear", C=0.01).fit(*blobs(1500, 20, 0))
+    monkeypatch.setattr(KernelSums, "__call__", lambda *_: pytest.fail("kernel values were computed"))
+    assert_allclose(model.decision_function(queries), queries @ model.coef_[0] + model.intercept_, atol=1e-12)
+
+
+def test_policy_callable_kernel_sees_only_support_vectors_at_predict():
+    widths = []
+
+    def kernel(A, B):
+        widths.append(len(B))
+        return A @ B.T
+
+    X, y = blobs(200, shift=5)
+    model = SVC(kernel=kernel).fit(X, y)
+    widths.clear()
+    model.predict(X[:3])
+    assert max(widths) <= len(model.support_)
+
+
+@pytest.mark.parametrize("container", [np.asarray, sp.csr_matrix], ids=["dense", "sparse"])
+def test_one_row_scores_as_it_does_in_a_batch(container):
+    X, y = blobs(90, 6, classes=3)
+    X = container(np.where(np.abs(X) < 0.7, 0, X))
+    model = SVC(probability=True, random_state=0).fit(X, y)
+    for method in (model.decision_function, model.predict_proba):
+        assert_same_scores(np.vstack([method(X[i : i + 1]) for i in range(9)]), method(X)[:9], atol=1e-9)
+
+
+@pytest.mark.filterwarnings("ignore:The model has learned little")
+def test_predict_memory_with_many_classes():
+    """The answer is 2,100 labels. The bound is the default cache_size."""
+    X, y = blobs(300, 4, classes=150)
+    model = SVC().fit(X, y)
+    model.predict(X[:2])
+    assert peak_megabytes(lambda: model.predict(np.tile(X, (7, 1)))) < 200
+
+
+def test_predict_needs_little_memory_for_many_classes():
+    random = np.random.default_rng(0)
+    y = np.repeat(np.arange(100), 3)
+    model, queries = hullgap.SVC().fit(random.normal(size=(300, 4)), y), random.normal(size=(8000, 4))
+    tracemalloc.start()
+    model.predict(queries)
+    peak = tracemalloc.get_traced_memory()[1] / 2**20
+    tracemalloc.stop()
+    assert peak < 200

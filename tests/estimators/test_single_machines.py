@@ -13,9 +13,9 @@ from sklearn.exceptions import ConvergenceWarning
 
 import hullgap
 from hullgap import SVR, NuSVR, OneClassSVM, kernels, verify
-from tests.estimators.test_drop_in import KERNELS as NAMED_KERNELS
 from tests.judging import DIRT, dirty_rows, judge_machine, judged_machine
-from tests.support import KERNELS, dense, in_ball, scores_of, wave
+from tests.known_fits import ripple
+from tests.support import KERNELS, NAMED_KERNELS, assert_same_scores, dense, in_ball, scores_of, wave
 
 NAMES = ["SVR", "NuSVR", "OneClassSVM"]
 MODELS = [SVR(C=3), NuSVR(nu=0.3), OneClassSVM(nu=0.2), SVR(kernel="linear"), OneClassSVM(kernel="poly", degree=2)]
@@ -190,3 +190,18 @@ def test_wide_sparse_rows_keep_their_width():
     model = SVR(kernel="linear", tol=1e-8).fit(wide, y)
     assert model.coef_.shape == (1, 10**7 + 3)
     assert_allclose(dense(model.coef_[:, :3]), SVR(kernel="linear", tol=1e-8).fit(X, y).coef_, atol=1e-5)
+
+
+@pytest.mark.parametrize("name", ["SVR", "NuSVR", "OneClassSVM"])
+def test_weights_equal_repetition(name):
+    (X, y), counts = ripple(), 1 + np.arange(60) % 3
+    weighted = getattr(hullgap, name)(gamma=1.0).fit(X, y, sample_weight=counts)
+    repeated = getattr(hullgap, name)(gamma=1.0).fit(X.repeat(counts, axis=0), y.repeat(counts))
+    assert_same_scores(scores_of(weighted, X), scores_of(repeated, X))
+
+
+@pytest.mark.parametrize("name", ["SVR", "NuSVR", "OneClassSVM"])
+def test_support_indexes_the_original_rows_with_zero_weights(name):
+    X, y = ripple()
+    model = getattr(hullgap, name)(gamma=1.0).fit(X, y, sample_weight=1.0 * (np.arange(60) >= 10))
+    assert_allclose(X[model.support_], model.support_vectors_)

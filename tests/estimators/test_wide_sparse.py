@@ -1,6 +1,7 @@
 """Sparse rows with far more columns than entries: the answers are the same, and the width costs nothing."""
 
 import pickle
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -12,8 +13,7 @@ from sklearn.base import clone
 import hullgap
 from hullgap import SVC, SVCCV, HullClassifier, NuSVC, kernels
 from hullgap.matrices.formula import _with_rows
-from tests.estimators.test_prediction import peak_megabytes
-from tests.support import KERNELS, dense, in_ball
+from tests.support import KERNELS, dense, in_ball, peak_megabytes
 
 WIDE = 2**26
 FILLED = 30  # columns; the last ten are filled only in the queries
@@ -161,3 +161,21 @@ def test_one_text_does_not_copy_the_weights():
 def test_rows_stay_distinct_beyond_32_bits_of_columns():
     X, y = sp.csr_array((np.ones(4), [0, 2**32, 1, 2**32 + 1], np.arange(5)), (4, 2**33)), [0, 0, 1, 1]
     assert_allclose(SVC(kernel="linear", C=10, tol=1e-8).fit(X, y).decision_function(X), [-1, -1, 1, 1], atol=1e-6)
+
+
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+def test_fit_memory_with_hashed_features(kernel):
+    """The data are 20 numbers. The bound is the default cache_size."""
+    columns = np.random.RandomState(0).randint(2**24, size=20)
+    S = sp.csr_matrix((np.ones(20), columns, np.arange(21)), shape=(20, 2**24))
+    assert peak_megabytes(lambda: SVC(kernel=kernel).fit(S, np.arange(20) % 2)) < 200
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_wide_sparse_rows_stay_sparse_under_the_laplacian():
+    X = sp.random_array((100, 2**18), density=10 / 2**18, rng=0, format="csr")
+    tracemalloc.start()
+    hullgap.SVC(kernel=hullgap.kernels.Laplacian(), cache_size=10, max_iter=1).fit(X, np.arange(100) % 2)
+    peak = tracemalloc.get_traced_memory()[1] / 2**20
+    tracemalloc.stop()
+    assert peak < 50

@@ -15,9 +15,7 @@ import hullgap
 from hullgap.files.columns import Choices
 from hullgap.files.dataset import labelled_rows
 from hullgap.files.reading import read_rows
-from tests.support import ROOT, blobs
-
-TABLES = ROOT / "tests/cases/tables"
+from tests.support import TABLES, blobs
 
 
 @pytest.fixture
@@ -307,3 +305,34 @@ def test_weights_count_as_rows(options, cli):
     method = "p_values" if "outliers" in options else "predict"
     assert_allclose(getattr(model, method)(table), getattr(repeated, method)(X), atol=1e-6)
     assert sum(figures.get("cv_class_counts", [60])) == 60 and figures["shape"] == [40, 2]
+
+
+def test_table_predict_keeps_the_decimal_mark_of_training(cli_json, tmp_path):
+    cli_json("train de_train.csv --label Klasse -o m")
+    cli_json("predict m de_new.csv -o out.csv")
+    assert (tmp_path / "out.csv").read_text().split()[1:] == ["b", "b"]
+
+
+def test_table_with_points_between_thousands(cli_json):
+    result = cli_json("check de_thousands.csv --label Klasse --scale none", refusal="--decimal")
+    assert result is None or result["pairs"][0]["distance"]["value"] == pytest.approx(250)
+
+
+def test_table_number_cells_of_a_workbook_are_not_read_as_text(cli_json, tmp_path):
+    rows = {"a": [1.234, 1.868, 2.868, 3.105], "b": ["0,5", "1,5", "1,5", "0,5"], "y": [0, 0, 1, 1]}
+    pd.DataFrame(rows).to_excel(tmp_path / "t.xlsx", index=False)
+    assert cli_json("check t.xlsx --label y --scale none")["pairs"][0]["distance"]["value"] == pytest.approx(1)
+
+
+@pytest.mark.parametrize("name", ["dates.csv", "paren.csv"])
+def test_table_keeps_the_column_that_decides_the_label(cli_json, name):
+    assert cli_json(f"train {name} --label y --cv -o m")["cv_accuracy"] > 0.9
+
+
+def test_table_with_values_below_a_detection_limit(cli_json):
+    result = cli_json("train lod.csv --label y --cv -o m", refusal="<1")
+    assert result is None or result["cv_accuracy"] > 0.9
+
+
+def test_table_total_row_is_not_a_class(cli_json):
+    assert cli_json("train total.csv --label kind -o m")["classes"] == ["a", "b"]

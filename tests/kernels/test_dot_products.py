@@ -5,15 +5,16 @@ import math
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose
 from sklearn import svm
 
 import hullgap
-from hullgap import SVC, HullClassifier, distance
+from hullgap import SVC, HullClassifier, distance, kernels
 from hullgap.kernels import DotProduct, Exponential, Gaussian, Geometric, Polynomial, Vovk
-from tests.support import blobs
+from tests.support import alternating, assert_same_scores, blobs
 
 X, Y = blobs(90, 3, 2.0)
 X = X / 4
@@ -25,10 +26,6 @@ def reciprocal_factorial(n):
 
 def exponential(left, right):
     return np.exp(left @ right.T)
-
-
-def alternating(count):
-    return np.linspace(-0.9, 0.9, count)[:, None], np.arange(count) % 2
 
 
 OWN = DotProduct(np.exp, reciprocal_factorial)
@@ -158,3 +155,31 @@ def test_both_sides_of_the_degree_that_always_suffices(labels, degree):
     assert hullgap.verify(forged, rows, labels)
     for change in ({"degree": degree - 1}, {"degree": degree, "coef0": 0.0}):
         assert not hullgap.verify({**forged, "kernel": forged["kernel"] | change}, rows, labels)
+
+
+@pytest.mark.parametrize("container", [list, pd.Series])
+def test_kernel_function_on_strings(container):
+    """In letter counts, the nearest rows are (2, 1) and (1, 2)."""
+
+    def kernel(A, B):
+        return np.array([[sum(a.count(c) * b.count(c) for c in "xy") for b in B] for a in A], float)
+
+    model = SVC(kernel=kernel, C=100).fit(container(["xxx", "xxy", "xyy", "yyy"]), [0, 0, 1, 1])
+    assert_same_scores(model.decision_function(container(["xx", "y"])), [-2, 1])
+
+
+def test_papers_gaussian_hulls_of_distinct_points_never_meet():
+    X, y = alternating(13)
+    with pytest.warns(UserWarning, match=r"separable, since .* too thin for float64. A larger gamma"):
+        assert hullgap.distance(X[y == 0], X[y == 1], kernel=kernels.Gaussian(1.0)).status != "hulls meet"
+
+
+def test_papers_geometric_kernel_separates_as_many_points_as_it_has_terms(ticking_clock):
+    ticking_clock(1.0)
+    assert hullgap.check(*alternating(36), kernel=kernels.Geometric(36), max_time=2000).verdict == "separable"
+
+
+def test_papers_any_dot_product_kernel():
+    """Under exp(<x, z>), the images of 0 and 1 are sqrt(e - 1) apart."""
+    value = hullgap.distance([[0.0]], [[1.0]], kernel=lambda A, B: np.exp(A @ B.T)).value
+    assert value == pytest.approx(np.sqrt(np.e - 1))

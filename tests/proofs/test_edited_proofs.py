@@ -1,9 +1,6 @@
 """Edited proofs that `verify` must not accept, or must not describe as more than they show."""
 
 import json
-import os
-import subprocess
-import sys
 
 import numpy as np
 
@@ -50,22 +47,3 @@ def test_verify_names_the_pairs_that_a_proof_leaves_out():
     del proof["claims"][0]  # a / b, the pair that overlaps
     result = hullgap.verify(proof, X, y)
     assert not result or "a / b" in str(result) or "2 of 3" in str(result)
-
-
-def python(code):
-    """In a process of its own, so that a hang fails."""
-    subprocess.run([sys.executable, "-c", code], check=True, timeout=240)
-
-
-def test_proof_holds_where_long_double_is_float64(tmp_path):
-    """As on Windows and Apple silicon."""
-    from sklearn.datasets import load_breast_cancer
-
-    hullgap.save(hullgap.check(*load_breast_cancer(return_X_y=True)).proof, tmp_path / "proof.json")
-    python(f"""
-import numpy as np, pandas, scipy.optimize, scipy.stats, sklearn.datasets, sklearn.svm
-np.longdouble = np.float64
-import hullgap
-proof = hullgap.load({os.fspath(tmp_path / "proof.json")!r})
-assert hullgap.verify(proof, *sklearn.datasets.load_breast_cancer(return_X_y=True))
-""")

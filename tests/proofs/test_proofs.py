@@ -1,6 +1,7 @@
 """A proof whose claim has been made false must fail."""
 
 import json
+import os
 
 import numpy as np
 import pytest
@@ -8,7 +9,7 @@ import pytest
 import hullgap
 from hullgap import SVC, NuSVC, check, kernels, verify
 from hullgap.proofs.proof import encoded_labels, fingerprint
-from tests.support import blobs
+from tests.support import blobs, python
 
 APART, MIXED = blobs(40, 2, 7.0), blobs(40, 2, 1.0)
 TOUCHING = np.array([[0.0, 0], [0, 2], [1, 1], [0, 1], [0, 3], [-1, 1]]), np.array([1, 1, 1, 0, 0, 0])
@@ -106,3 +107,17 @@ def test_a_certificate_confirms_the_duality_gap(model):
 def test_a_newer_format_asks_for_an_upgrade():
     proof, data = proof_of("separable")
     assert "upgrade" in verify(proof | {"hullgap_proof": 6}, *data).reason
+
+
+def test_proof_holds_where_long_double_is_float64(tmp_path):
+    """As on Windows and Apple silicon."""
+    from sklearn.datasets import load_breast_cancer
+
+    hullgap.save(hullgap.check(*load_breast_cancer(return_X_y=True)).proof, tmp_path / "proof.json")
+    python(f"""
+import numpy as np, pandas, scipy.optimize, scipy.stats, sklearn.datasets, sklearn.svm
+np.longdouble = np.float64
+import hullgap
+proof = hullgap.load({os.fspath(tmp_path / "proof.json")!r})
+assert hullgap.verify(proof, *sklearn.datasets.load_breast_cancer(return_X_y=True))
+""")

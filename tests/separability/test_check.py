@@ -1,29 +1,15 @@
 """Verdicts against exact arithmetic, and what comes with them."""
 
-import itertools
-from fractions import Fraction
-
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.sparse as sp
 from sklearn import datasets
 
 import hullgap
 from hullgap import check, kernels, verify
+from tests.separability.references import exact_verdict
 from tests.support import blobs
-
-
-def exact_verdict(X, y):
-    """In the plane. Weakly separating normals form a cone, spanned by normals and directions of differences."""
-    points = [tuple(map(Fraction, row)) for row in X.tolist()]
-    steps = {(a[0] - b[0], a[1] - b[1]) for a, b in itertools.permutations(points, 2)}
-    weak = []
-    for u, v in steps | {(-v, u) for u, v in steps}:
-        scores = np.array([u * a + v * b for a, b in points])
-        if scores[y].min() >= scores[~y].max() and scores.min() < scores.max():
-            weak.append((u, v))
-    scores = np.array([sum(u * a + v * b for u, v in weak) for a, b in points])
-    return "overlapping" if not weak else "separable" if scores[y].min() > scores[~y].max() else "touching"
 
 
 @pytest.mark.parametrize("gap", [1e-3, 1e-6, 1e-9, 1e-12, 1e-15, 0, -1e-15, -1e-12, -1e-6])
@@ -140,3 +126,37 @@ def test_no_time_leaves_it_undecided():
     X, y = blobs(3000, 40, 0.0)
     report = check(X, y, max_time=1e-9)
     assert report.verdict == "undecided" and "max_time" in repr(report)
+
+
+def with_a_rare_flag():
+    """Overlapping classes, and a flag that is set in rows 1, 3 and 5, all of class 1."""
+    X, y = blobs(120, 1)
+    return pd.DataFrame({"x": X[:, 0], "flag": np.isin(np.arange(120), [1, 3, 5])}), y
+
+
+@pytest.mark.parametrize("extra", ["none", "read_depth", "constant_and_copy"])
+def test_rare_flag_is_named(extra):
+    X, y = with_a_rare_flag()
+    depth = np.random.RandomState(1).randint(10**6, 10**8, 120)
+    X = X.assign(**{"none": {}, "read_depth": {"depth": depth}, "constant_and_copy": {"one": 1.0, "again": X.x}}[extra])
+    pair = hullgap.check(X, y).pairs[0]
+    assert (pair.verdict, pair.columns, pair.separated_rows) == ("touching", ["flag"], [1, 3, 5])
+
+
+def test_one_of_three_classes_is_separated():
+    X, y = blobs(90, shift=0.5, classes=3)
+    X[y == 0, 1] += 20
+    assert [pair.verdict for pair in hullgap.check(X, y).pairs] == ["separable", "separable", "overlapping"]
+
+
+def test_few_rows_are_called_out():
+    pair = hullgap.check(*blobs(8, 500, shift=0)).pairs[0]
+    assert pair.verdict == "separable" and any("few rows" in note.lower() for note in pair.notes)
+
+
+TIED = np.array([[1, 9], [3, 7], [4, 6], [0, 0], [10, 10]]), [0, 1, 0, 0, 1]  # the first three lie on a + b = 10
+
+
+def test_sum_of_two_columns_separates_but_for_ties():
+    pair = hullgap.check(*TIED).pairs[0]
+    assert (pair.verdict, pair.separated_rows) == ("touching", [3, 4])

@@ -16,11 +16,8 @@ from hullgap import check, verify
 from hullgap.proofs.numbers import Numbers
 from hullgap.separability import check as checking
 from hullgap.separability import suspects
-from tests.separability.test_check import exact_verdict
-from tests.support import ROOT, blobs
-
-TABLES = ROOT / "tests/cases/tables"
-
+from tests.separability.references import exact_verdict
+from tests.support import TABLES, blobs
 
 # Reasons
 
@@ -269,3 +266,35 @@ def test_default_with_its_rare_class(data):
     assert len(check(X, y, degree_time=0).suspects) < 200
     flipped = np.random.default_rng(0).choice(10_000, 500, replace=False)
     assert np.isin(check(X, y ^ table.index.isin(flipped), degree_time=0).suspects[:500], flipped).mean() > 0.85
+
+
+def test_check_takes_a_file_as_it_is_written(cli_json):
+    """The third column is the sum of the others, so both classes have the mean (0.15, 0.15, 0.3)."""
+    assert cli_json("check sum.csv --label y")["verdict"] == "overlapping"
+
+
+def test_check_notes_a_verdict_that_rounding_made():
+    """As decimals the first three rows lie on a + b = 1, and the classes touch."""
+    pair = hullgap.check([[0.1, 0.9], [0.3, 0.7], [0.4, 0.6], [0, 0], [1, 1]], [0, 1, 0, 0, 1]).pairs[0]
+    assert pair.verdict == "touching" or "decimal" in " ".join(pair.notes)
+
+
+def test_check_counts_rows_by_their_weight(cli_json):
+    assert cli_json("check counts.csv --label y --weights n")["verdict"] == "touching"
+
+
+def test_check_names_the_column_that_is_enough():
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 4)), columns=list("abcd"))
+    assert hullgap.check(X, X.c > 0.2).pairs[0].sufficient_columns == ["c"]
+
+
+def test_check_takes_a_frame_with_text():
+    table = pd.read_csv(TABLES / "factor.csv")
+    assert hullgap.check(table[["g"]], table.y).verdict == "touching"
+
+
+def test_check_finds_wrong_labels_beside_a_rare_class():
+    """The first 20 labels are flipped. A logistic fit ranks 19 of them first."""
+    table = pd.read_csv(TABLES / "rare_planted.csv")
+    suspects = hullgap.check(table[["a", "b"]], table.y).pairs[0].suspects
+    assert sum(row < 20 for row in suspects[:20]) >= 17 and len(suspects) <= 60

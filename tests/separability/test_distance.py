@@ -4,29 +4,17 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose
-from scipy.optimize import brentq, linprog
+from scipy.optimize import linprog
 from sklearn.exceptions import ConvergenceWarning
 
 import hullgap
 from hullgap import distance, kernels
 from hullgap.geometry import Ball, Ellipsoid, Hull, Hyperplane, Norm, Point
+from tests.separability.references import RoundedBox
 from tests.support import blobs, conic_minimum
 
 NORMS = [1, 1.1, 1.5, 2, 3, 10, np.inf]
 KINDS = [*NORMS, "weighted 1", "weighted 2", "weighted 3", "weighted inf", "ellipsoid", "polytope", "rounded box"]
-
-
-class RoundedBox:
-    """A cube plus a ball. Its norm is the size at which the ball's radius is a point's distance from the cube."""
-
-    def __init__(self, dimension):
-        self.dimension = dimension
-
-    def support_point(self, w):
-        return np.sign(w) + w / np.linalg.norm(w)
-
-    def norm(self, x):
-        return brentq(lambda size: np.linalg.norm(np.maximum(np.abs(x) - size, 0)) - size, 0, np.abs(x).max())
 
 
 def norm_of(kind, width):

@@ -9,7 +9,7 @@ import hullgap
 from hullgap import check_covered, diameter_test, distance, kernels
 from hullgap.geometry import Ball, Ellipsoid, Hull
 from hullgap.separability.cells import BodyCover
-from tests.separability.test_distance import RoundedBox
+from tests.separability.references import RoundedBox
 
 CIRCLE = np.column_stack([np.cos(np.arange(200) * np.pi / 100), np.sin(np.arange(200) * np.pi / 100)])
 DISC = np.vstack([CIRCLE, *(radius * CIRCLE[::5] for radius in np.linspace(0, 0.9, 10))])
@@ -131,3 +131,11 @@ def test_radii_go_with_rows_alone():
         check_covered(LEFT, RIGHT, radius_a=1)
     with pytest.raises(hullgap.InputError, match="Give radius_b"):
         check_covered(LEFT, CIRCLE)
+
+
+def test_papers_covers_with_unequal_radii():
+    """The gap is 0.1, though the best plane between the centres cuts the large ball."""
+    assert (
+        hullgap.check_covered([[0, 0], [4, 3]], [[-0.1, 3], [-3, 0]], radius_a=[0, 4], radius_b=0).verdict
+        == "separable"
+    )

@@ -6,41 +6,13 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse as sp
-from scipy.optimize import linprog
 from sklearn import datasets
 
 import hullgap
 from hullgap import check_logistic, verify
 from hullgap.solvers.geometric import cones
-from tests.support import ROOT, blobs
-
-TABLES = ROOT / "tests/cases/tables"
-
-
-def by_linear_programmes(X, y):
-    """Returns the kind of separation, and each infinite coefficient's limit. The columns must be independent."""
-    count, rows = y.max() + 1, np.column_stack([np.ones(len(y)), X])
-    unit = np.eye(count)[:, 1:]
-    A = np.array(
-        [np.kron(unit[own] - unit[j], row) for row, own in zip(rows, y, strict=True) for j in range(count) if j != own]
-    )
-
-    def most(gain):
-        return -linprog(-gain, A_ub=-A, b_ub=np.zeros(len(A)), bounds=(-1, 1)).fun
-
-    if most(A.sum(axis=0)) < 1e-7:
-        return "none", {}
-    is_complete = linprog(np.zeros(A.shape[1]), A_ub=-A, b_ub=-np.ones(len(A)), bounds=(None, None)).status == 0
-    limits = {}
-    for place, coefficient in enumerate(np.eye(A.shape[1])):
-        rises, falls = most(coefficient) > 1e-7, most(-coefficient) > 1e-7
-        block, column = divmod(place, rows.shape[1])
-        name = column - 1 if column else "(intercept)"
-        if rises or falls:
-            limits[name if count == 2 else (block + 1, name)] = (
-                np.nan if rises and falls else np.inf if rises else -np.inf
-            )
-    return "complete" if is_complete else "quasi-complete", limits
+from tests.separability.references import by_linear_programmes
+from tests.support import TABLES, blobs
 
 
 def random_table(classes, seed):
@@ -169,3 +141,15 @@ def test_the_command(cli):
 def test_endometrial(data):
     table = pd.read_csv(data / "tables/endometrial.csv")
     assert check_logistic(table.drop(columns="HG"), table.HG).infinite == {"NV": np.inf}
+
+
+def test_check_logistic_gives_the_sign_of_an_infinite_estimate():
+    table = pd.read_csv(TABLES / "factor.csv")
+    result = hullgap.check_logistic(table[["g"]], table.y)
+    assert not result.finite and result.infinite == {"g=trt": np.inf}
+
+
+def test_check_logistic_with_three_classes():
+    """One class stands apart from two that overlap, so the multinomial fit has no finite optimum."""
+    table = pd.read_csv(TABLES / "three.csv")
+    assert not hullgap.check_logistic(table[["x"]], table.y).finite

@@ -8,7 +8,7 @@ import pytest
 import scipy.sparse as sp
 
 from hullgap import InputError, check, check_logistic, verify
-from tests.separability.test_logistic import by_linear_programmes
+from tests.separability.references import by_linear_programmes
 
 DOSE = np.arange(6.0)[:, None]
 SHARES = np.array([0, 1, 3, 6, 9, 10]) / 10

@@ -183,3 +183,15 @@ def test_hulls_have_a_common_tangent_exactly_if_they_touch(seed):
 def test_reduced_hulls_that_touch_have_one_too():
     first, second = Hull([[0], [2], [9]], mu=0.5), Hull([[-5], [-1], [3]], mu=0.5)
     assert distance(first, second).planes[1].distance([1]) == pytest.approx(0)
+
+
+def test_papers_touching_hulls_have_a_common_tangent():
+    assert hullgap.distance([[0], [1]], [[1], [2]]).planes[0].distance([1]) == pytest.approx(0)
+
+
+def test_papers_distance_from_a_point_to_a_plane():
+    assert hullgap.distance([[2, -2]], Hyperplane([3, -4], 2)).value == pytest.approx(12 / 5)
+
+
+def test_papers_weighted_norm():
+    assert hullgap.distance([[1, 1]], [[0, 0]], norm=Norm(1, weights=[2, 3])).value == pytest.approx(5)

@@ -19,8 +19,8 @@ from hullgap import LinearSVC, LinearSVR
 from hullgap.solvers.primal.linear import directions, newton, schedule
 from hullgap.solvers.primal.linear.problem import LinearProblem
 from hullgap.solvers.primal.linear.schedule import LinearMethod
-from tests.judging import DIRT, dirty_rows
-from tests.linear_judging import PROBLEMS, forcing, least_objective, objective_of
+from tests.judging import DIRT
+from tests.linear_judging import PROBLEMS, forcing, least_objective, objective_of, rows_for
 from tests.random_linear_fits import random_linear_fit
 from tests.support import blobs, scores_of, wave
 
@@ -31,12 +31,6 @@ ENTRANCES = {
 }
 OFFERED = [(each, name) for each in LinearMethod for name in PROBLEMS]
 OFFERED.remove((LinearMethod.COORDINATES, "l1, hinge"))
-
-
-def rows_for(problem, dirt, count=90, width=4, seed=3, density=1.0):
-    random = np.random.default_rng(seed)
-    X, y, weights = dirty_rows(dirt, count, width, random, 1.5, 3 if problem == "crammer-singer" else 2, density)
-    return X, np.tanh(X[:, 0]) + random.normal(size=count) / 3 if "tube" in problem else y, weights
 
 
 def judged(model, X, y, weights, least=None):

@@ -237,3 +237,17 @@ def test_assigned_planes_are_pickled_as_they_are(classes, coef, intercept, is_fi
     loaded = pickle.loads(pickle.dumps(model))
     assert type(loaded.coef_) is type(coef)
     assert_array_equal(loaded.predict(rows), model.predict(rows))
+
+
+def test_scores_survive_pickling():
+    X, y = blobs(90, classes=3)
+    model = SVC().fit(X, y)
+    restored = pickle.loads(pickle.dumps(model))
+    assert_allclose(restored.decision_function(X), model.decision_function(X))
+
+
+def test_model_loaded_read_only(tmp_path):
+    X, y = blobs(90, classes=3)
+    model = SVC().fit(X, y)
+    joblib.dump(model, tmp_path / "model")
+    assert_array_equal(joblib.load(tmp_path / "model", mmap_mode="r").predict(X), model.predict(X))

@@ -103,3 +103,8 @@ def test_a_simplex_answer_that_is_off_is_called_stalled(by_simplex, monkeypatch)
     monkeypatch.setattr(scipy.optimize, "linprog", halved)
     with pytest.warns(ConvergenceWarning, match="stalled"):
         assert hullgap.critical_nu([[0.0], [2.0]], [[1.0], [3.0]]).status == Status.STALLED
+
+
+def test_certify_accepts_the_training_data():
+    X, y, weights = [[0.0], [0.0], [1.0]], [0, 0, 1], [1e-5, 1e5, 1]
+    assert hullgap.verify(hullgap.SVC(C=1e4).fit(X, y, weights).certify(X, y, weights), X, y)

@@ -7,6 +7,7 @@ import sys
 import pytest
 
 import hullgap
+from hullgap import SVC
 from hullgap.solvers.dual.blocks import driver
 from hullgap.training import progress
 from tests.support import blobs
@@ -72,3 +73,9 @@ def test_a_search_can_list_each_fit_and_is_otherwise_silent(capsys):
     assert capsys.readouterr() == ("", "")
     search.set_params(verbose=2).fit(*blobs())
     assert "[GridSearchCV] fold 2, C=1: score 0." in capsys.readouterr().out
+
+
+def test_verbose_is_per_model(capfd):
+    for verbose in (False, True, False):
+        SVC(verbose=verbose).fit(*blobs())
+        assert bool("".join(capfd.readouterr())) == verbose

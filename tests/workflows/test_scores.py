@@ -242,3 +242,9 @@ def test_a_deciding_column_is_found_in_sparse_rows(cli):
     rows = b"1 1:2 7:1\n1 2:3 7:2\n0 1:2\n0 2:5 3:1\n"
     assert len(cli("train", "-", "--json", stdin=rows).json["deciding_columns"]) == 1
     assert cli("train", "-", "--json", stdin=rows + b"1 3:4\n").json["deciding_columns"] == []
+
+
+def test_table_tuning_keeps_the_balance(cli_json):
+    """Without --tune, the rare class's recall is 0.65."""
+    cli_json("train rare.csv --label y --balanced --tune -o m")
+    assert cli_json("predict m rare_test.csv -o out.csv")["balanced_accuracy"] > 0.7
