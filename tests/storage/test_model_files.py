@@ -73,8 +73,9 @@ def test_files_of_format_2_and_proofs_of_format_3_still_open(cli):
     on_arrays = ("nu-svr", "linear-svc", "linear-svr", "landmark-svc", "landmark-svr")
     for name, rows in ({"regress": table, "outliers": table} | dict.fromkeys(on_arrays, X)).items():
         assert_allclose(scores_of(hullgap.load(FORMATS / f"{name}-2.model"), rows), expected[name], atol=1e-9)
-    for name in ("svr", "nu-svr", "one-class"):
-        assert hullgap.verify(hullgap.load(FORMATS / f"{name}-3.json"), X, y)
+    for name in ("svr-3", "nu-svr-3", "one-class-3", "svr-5", "one-class-5"):
+        proof = hullgap.load(FORMATS / f"{name}.json")
+        assert proof["hullgap_proof"] == int(name[-1]) and hullgap.verify(proof, X, y)
 
 
 @pytest.mark.parametrize("name", ["svr", "nu-svr", "one-class"])
