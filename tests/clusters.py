@@ -82,6 +82,13 @@ def leftovers(client):
     def ours(dask_scheduler):
         return [name for name in [*dask_scheduler.tasks, *dask_scheduler.plugins] if "hullgap" in str(name)]
 
+    looks = []
+
+    def stays_empty():
+        """One look is not enough: a task that was sent and released at once may still be on its way."""
+        looks.append(client.run_on_scheduler(ours))
+        return looks[-3:] == [[], [], []]
+
     with suppress(AssertionError):
-        wait_until(lambda: not client.run_on_scheduler(ours))
-    return client.run_on_scheduler(ours)
+        wait_until(stays_empty)
+    return looks[-1]
