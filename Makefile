@@ -3,8 +3,12 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 CPP = $(wildcard src/hullgap/native/*.hpp src/hullgap/native/cpu/*.[ch]pp)
 BUILT_FROM = pyproject.toml CMakeLists.txt build_support/hullgap_backend.py $(CPP)
+PYTEST = $(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadgroup
 
-.PHONY: demo test lint sanitize bench
+# The tests start many processes, and each would compile all that it imports.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: demo test test-slow test-all lint sanitize bench
 
 demo: $(VENV)/.core
 	mkdir -p build/demo
@@ -15,7 +19,13 @@ demo: $(VENV)/.core
 	$(BIN)/hullgap verify build/demo/proof.json build/demo/iris.csv
 
 test: $(VENV)/.test
-	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadgroup
+	$(PYTEST) -m "not slow"
+
+test-slow: $(VENV)/.test
+	$(PYTEST) -m slow
+
+test-all: $(VENV)/.test
+	$(PYTEST)
 
 lint: $(VENV)/.test
 	$(BIN)/ruff check .

@@ -1,3 +1,5 @@
+import collections
+import functools
 import gc
 import importlib
 import io
@@ -11,13 +13,49 @@ from pathlib import Path
 from typing import NamedTuple
 
 import pytest
+import typer.main
 
 from hullgap.cli import main
 from hullgap.matrices import devices
 from hullgap.native.library import library
-from tests.support import TABLES
+from tests.support import ROOT, TABLES
 
 os.environ["MPLBACKEND"] = "agg"
+# For xdist's workers, whose idle BLAS and OpenMP threads would otherwise spin on each other's cores.
+os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+
+MARKERS_OF_FIXTURES = {"cluster": "cluster", "doomed": "cluster", "gpu": "gpu"}
+
+
+@pytest.hookimpl(tryfirst=True)  # before -m and xdist read the markers
+def pytest_collection_modifyitems(items):
+    places = collections.defaultdict(itertools.count)
+    for item in items:
+        sweep = item.get_closest_marker("sweep")
+        if sweep and next(places[item.function]) % sweep.kwargs["every"]:
+            item.add_marker("slow")
+        for fixture in MARKERS_OF_FIXTURES.keys() & item.fixturenames:
+            item.add_marker(MARKERS_OF_FIXTURES[fixture])
+        if item.path.is_relative_to(ROOT / "tests/dask"):
+            item.add_marker("cluster")
+        if item.get_closest_marker("cluster") or item.get_closest_marker("gpu"):
+            item.add_marker("slow")
+        # A file stays on one worker, which then builds its cluster, fixtures and cached references once.
+        item.add_marker(pytest.mark.xdist_group(f"{item.path.parent.name}.{item.path.stem}"))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item):
+    """A test that starts a cluster by itself fails unless it is marked."""
+
+    def refuse(*_, **__):
+        raise AssertionError("mark this test `cluster`")  # pytest.fail would end Dask's event loop, and hang
+
+    with pytest.MonkeyPatch.context() as patch:
+        if "distributed" in sys.modules and not item.get_closest_marker("cluster"):
+            patch.setattr(sys.modules["distributed"].Scheduler, "__init__", refuse)
+        return (yield)
 
 
 def pytest_collection_finish():
@@ -33,15 +71,50 @@ def data():
 
 @pytest.fixture(autouse=True, scope="session")
 def unhurried_explanations():
-    """Reasons and hints get two seconds, which a busy machine can spend on an import. Tests look at what they find."""
-    budgets = {
-        "separability.check": "_REASON_SECONDS",
-        "separability.logistic": "_REASON_SECONDS",
-        "training.tasks.hulls_meet": "_CRITICAL_NU_SECONDS",
-    }
+    """Reasons and hints get a few seconds, which a busy machine can use up. Tests look at what they find."""
+    budgets = [
+        ("separability.check", "_REASON_SECONDS"),
+        ("separability.check", "_EXTRA_SECONDS"),
+        ("separability.logistic", "_REASON_SECONDS"),
+        ("separability.verdict", "_KERNEL_SECONDS"),
+        ("training.tasks.hulls_meet", "_CRITICAL_NU_SECONDS"),
+    ]
     with pytest.MonkeyPatch.context() as patch:
-        for module, name in budgets.items():
+        for module, name in budgets:
             patch.setattr(importlib.import_module(f"hullgap.{module}"), name, 60.0)
+        yield
+
+
+@pytest.fixture(autouse=True, scope="session")
+def counted_degree_search():
+    """`check` looks for the least degree for one second. Here that clock counts work, unless a test has its own."""
+    checking = importlib.import_module("hullgap.separability.check")
+    search, step, real_clock = checking._least_degrees, checking.DegreeSearch.step, time.monotonic
+
+    def counted_search(*arguments):
+        if time.monotonic is not real_clock:
+            return search(*arguments)
+        now, tick = real_clock(), 1e-3
+
+        def clock():
+            nonlocal now
+            now += tick
+            return now
+
+        def counted_step(self, settings):
+            """A step solves a programme in its monomials, and then looks at the clock once for each exact pivot."""
+            nonlocal now, tick
+            now += 1e-8 * self.next_count**2 * (self.next_count + len(self.positive))
+            tick = 1e-3 + 1e-5 * self.next_count**2
+            step(self, settings)
+
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(time, "monotonic", clock)
+            patch.setattr(checking.DegreeSearch, "step", counted_step)
+            return search(*arguments)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(checking, "_least_degrees", counted_search)
         yield
 
 
@@ -96,10 +169,14 @@ class Outcome(NamedTuple):
         return json.loads(self.out)
 
 
+parser_of = functools.cache(typer.main.get_command)  # building it takes longer than most commands
+
+
 @pytest.fixture
 def cli(capsys, monkeypatch, tmp_path):
     """Runs the command line in this process, in a folder of its own."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(typer.main, "get_command", parser_of)
 
     def run(*arguments, stdin=b""):
         monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin)))
@@ -154,8 +231,9 @@ def use_instructions(monkeypatch):
 
 
 @pytest.fixture
-def gpu(monkeypatch):
+def gpu(monkeypatch, request):
     """CuPy on a real GPU if there is one; otherwise a stand-in that runs the same source on the CPU."""
+    assert request.node.get_closest_marker("gpu"), "mark this test `gpu`"
     if devices.has_gpu():
         return importlib.import_module("cupy")
     if not (shutil.which("g++") and sys.platform == "linux"):

@@ -116,6 +116,7 @@ def test_an_input_is_never_overwritten(cli, iris_csv):
     assert "also an input" in cli("train", iris_csv, *LABEL, "-o", iris_csv).err
 
 
+@pytest.mark.slow
 def test_a_closed_pipe_is_no_error_to_show(cli, iris_csv):
     cli("train", iris_csv, *LABEL, "-o", "model")
     command = [sys.executable, "-m", "hullgap", "predict", "model", iris_csv]
@@ -132,6 +133,7 @@ def test_labels_stay_text_in_a_terminal_and_a_spreadsheet(cli):
     assert cli("predict", "model", "rows.csv").out.split()[:4] == ["prediction", "'=1+1", "-1", "\\x1b[2J"]
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(os.name != "posix", reason="needs a pseudo-terminal")
 def test_a_terminal_shows_the_remaining_gap(tmp_path):
     X, y = blobs(20_000, 10)

@@ -44,6 +44,7 @@ def onto_a_full_disk(command, unbuffered, stderr=subprocess.PIPE, room=ROOM):
         )
 
 
+@pytest.mark.sweep(every=7)
 @pytest.mark.parametrize(
     ("command", "unbuffered"), [*((command, "1") for command in COMMANDS), ("predict model rows.svm", "")]
 )
@@ -77,6 +78,7 @@ def test_a_file_that_cannot_be_written_is_named(command, files, cli):
     assert result.status == 2 and "Cannot write /dev/full" in result.err
 
 
+@pytest.mark.slow
 def test_predictions_cut_short_are_an_error(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     X = np.array([[0.0], [1.0], [8.0], [9.0]])

@@ -30,6 +30,7 @@ def test_every_kernel_does_as_well_by_default_as_rbf(kernel, run):
     assert figures["cv_accuracy"] > expected - 0.05 and 0.02 < figures["kernel"]["gamma"] < 0.04
 
 
+@pytest.mark.sweep(every=3)
 @pytest.mark.parametrize(
     ("options", "gamma"),
     [

@@ -104,12 +104,14 @@ def in_a_shell(command, **streams):
     return subprocess.run([sys.executable, "-m", "hullgap", *command.split()], stderr=subprocess.PIPE, **streams)
 
 
+@pytest.mark.slow
 def test_force_does_not_replace_the_file_behind_standard_input(run):
     with open("t.csv") as rows:
         assert b"also an input" in in_a_shell("predict m - -o t.csv --force", stdin=rows).stderr
     assert Path("t.csv").read_text() == ROWS
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not os.path.exists("/dev/stdout"), reason="needs the devices of Unix")
 def test_devices_are_written_into(run):
     assert run("train t.csv --label y -o /dev/null").status == 0

@@ -20,7 +20,7 @@ from tests.clusters import chunked, in_use, leftovers, wait_until, worker_proces
 from tests.judging import dirty_rows, forcing, judge_machine, judge_pair
 from tests.support import blobs, wave
 
-pytestmark = [pytest.mark.xdist_group("dask"), pytest.mark.filterwarnings("ignore::ResourceWarning")]
+pytestmark = pytest.mark.filterwarnings("ignore::ResourceWarning")
 X, Y = blobs(6000, 6, 2.5)
 
 

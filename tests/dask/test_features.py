@@ -13,10 +13,7 @@ from hullgap.dask import SVC, SVR, LandmarkSVC, LandmarkSVR, LinearSVC, LinearSV
 from tests.clusters import chunked, leftovers
 from tests.support import blobs, scores_of, wave
 
-pytestmark = [
-    pytest.mark.xdist_group("dask features"),
-    pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore:The .* landmarks miss"),
-]
+pytestmark = pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore:The .* landmarks miss")
 
 
 def in_one_process(model):

@@ -26,10 +26,7 @@ from tests.judging import span_objectives
 from tests.linear_judging import PROBLEMS, least_objective, objective_of, rows_for
 from tests.support import blobs, scores_of, wave
 
-pytestmark = [
-    pytest.mark.xdist_group("dask sums"),
-    pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore:The .* landmarks miss"),
-]
+pytestmark = pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore:The .* landmarks miss")
 X, Y = blobs(600, 4, 1.5)
 
 

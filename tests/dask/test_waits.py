@@ -17,10 +17,7 @@ from hullgap.dask.summed import SummedProblem
 from tests.clusters import chunked, in_use, leftovers, wait_until, worker_processes, worker_threads
 from tests.support import blobs
 
-pytestmark = [
-    pytest.mark.xdist_group("dask waits"),
-    pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore:The .* landmarks miss"),
-]
+pytestmark = pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore:The .* landmarks miss")
 X, Y = blobs(600, 4, 3.0)
 ONE_OF_EACH_KIND = [SVC(), LinearSVC(), LandmarkSVC(n_landmarks=15, tol=0.01)]
 

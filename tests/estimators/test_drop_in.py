@@ -43,6 +43,7 @@ def test_scores_and_attributes_agree(name, kernel, classes, weighted):
     assert np.isnan(ours.duality_gap_).all() if kernel == "sigmoid" else ours.duality_gap_.max() <= 1e-6
 
 
+@pytest.mark.sweep(every=4)
 @pytest.mark.parametrize("name", ["SVC", "NuSVC"])
 @pytest.mark.parametrize("sparse", [False, True], ids=["dense", "sparse"])
 def test_block_solver_agrees_at_the_default_tolerance(name, sparse):
@@ -140,6 +141,7 @@ def _infeasible(estimator):
 
 
 # The data of the sample-weight checks allow no nu above 0.353.
+@pytest.mark.sweep(every=3)
 @parametrize_with_checks(
     [
         SVC(),

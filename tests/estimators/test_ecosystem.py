@@ -125,6 +125,7 @@ def test_so_do_the_other_models_that_it_can_express(model, classes, container):
     assert_same_results(ours.to_sklearn(), ours, X)
 
 
+@pytest.mark.sweep(every=5)
 @pytest.mark.parametrize("classes", [2, 3])
 @pytest.mark.parametrize("container", ["dense", "sparse"])
 @pytest.mark.parametrize("name", SHARED)

@@ -63,6 +63,7 @@ def test_the_column_that_decides_most_comes_first(seed):
     assert [term.name for term in hullgap.explain(model).terms()] == ["strong", "weak", "noise"]
 
 
+@pytest.mark.sweep(every=3)
 @pytest.mark.parametrize("form", [np.asarray, sp.csr_array], ids=["dense", "sparse"])
 @pytest.mark.parametrize("kernel", KERNELS)
 @pytest.mark.parametrize(

@@ -49,6 +49,7 @@ def patched():
     assert sys.meta_path == finders
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "start", ["hullgap.patch_sklearn(); import skl2onnx", "import skl2onnx; hullgap.patch_sklearn()"]
 )
@@ -59,6 +60,7 @@ def test_our_models_and_scikit_learns_both_go_to_onnx(start):
     python(f"import hullgap; {start}\n{TO_ONNX}")
 
 
+@pytest.mark.slow
 def test_skops_still_trusts_a_converted_model():
     pytest.importorskip("skops")
     python("""
@@ -70,6 +72,7 @@ def test_skops_still_trusts_a_converted_model():
     """)
 
 
+@pytest.mark.slow
 def test_intelex_imports_and_fits():
     if not importlib.util.find_spec("sklearnex"):
         pytest.skip("needs scikit-learn-intelex")

@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 
+import pytest
 import sklearn
 
 from tests.support import ROOT
@@ -40,6 +41,7 @@ DIFFERENCES = {
 }
 
 
+@pytest.mark.slow
 def test_most_pass_and_every_failure_is_explained(tmp_path):
     modules = ["sklearn.svm.tests.test_svm", "sklearn.svm.tests.test_sparse"]
     options = ["-q", "-rA", "--tb=no", "-p", "tests.swapped_svm", "-p", "no:cacheprovider", "--pyargs"]

@@ -41,6 +41,7 @@ def test_scores_and_attributes_agree_with_scikit_learn(name, kernel, weighted):
     assert type(ours.n_iter_) is int and ours.get_params().items() >= theirs.get_params().items()
 
 
+@pytest.mark.sweep(every=5)
 @pytest.mark.parametrize("sparse", [False, True], ids=["dense", "sparse"])
 @pytest.mark.parametrize("name", NAMES)
 def test_blocks_agree_with_scikit_learn_at_the_default_tolerance(name, sparse):
@@ -92,7 +93,8 @@ def test_a_warm_start_is_quicker_and_no_other(model):
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_with_no_time_there_is_still_a_model(name):
+def test_with_no_time_there_is_still_a_model(name, ticking_clock):
+    ticking_clock(1e-6)
     X, y = wave(9000, 5)
     with pytest.warns(ConvergenceWarning, match="Raise max_time"):
         model = getattr(hullgap, name)(max_time=1e-9, gamma=3.0).fit(X, y)

@@ -204,6 +204,7 @@ def words(rows=60, width=1200, seed=0):
     return "".join(text), sp.hstack([sp.csr_array(np.eye(3)[tones, 1:]), X], "csr"), np.array(["ham", "spam"])[y]
 
 
+@pytest.mark.slow
 def test_sparse_rows_are_trained_on_predicted_checked_and_verified(cli):
     (text, X, y), (later, later_X, _) = words(), words(20, seed=1)
     assert cli("train", written(text), "--label", "topic", "--kernel", "linear", "--cv", "-o", "m").status == 0

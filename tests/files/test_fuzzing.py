@@ -77,6 +77,7 @@ def test_data_files(kind, cli, tmp_path):
     }
 
 
+@pytest.mark.sweep(every=3)
 @pytest.mark.parametrize("name", ["table", "nu", "hull"])
 def test_model_files(name, cli, tmp_path):
     content = (FORMATS / f"{name}-1.model").read_bytes()

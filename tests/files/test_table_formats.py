@@ -147,6 +147,7 @@ def test_two_spellings_of_a_dose_are_numbers_unless_they_may_be_codes(values, ke
     assert data.X[:, 0].tolist() == list(map(float, values))
 
 
+@pytest.mark.sweep(every=3)
 @pytest.mark.parametrize("seed", range(20))
 def test_every_format_gives_the_values_that_were_written(seed, tmp_path):
     frame, expected = random_table(seed)
@@ -162,6 +163,7 @@ def test_every_format_gives_the_values_that_were_written(seed, tmp_path):
         assert list(data.account.columns) == ["id"] * ("id" in frame)
 
 
+@pytest.mark.sweep(every=5)
 @pytest.mark.parametrize("seed", range(20, 25))
 def test_a_model_of_one_format_predicts_alike_from_the_others(seed, tmp_path, cli):
     frame, _ = random_table(seed)

@@ -43,6 +43,7 @@ def test_models_maps_and_explanations(kernel, form):
     assert_allclose(features @ features.T, exponential(X, X), rtol=0, atol=1e-9)
 
 
+@pytest.mark.sweep(every=3)
 @pytest.mark.parametrize("gamma", [1e-3, 0.3, 3])
 def test_a_large_exponential_fit_is_optimal(gamma):
     rows, labels = blobs(6000, 6, 2.0)

@@ -3,10 +3,11 @@
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
+from sklearn.base import clone
 
-from hullgap import SVC
+from hullgap import SVC, NuSVC
 from tests.known_fits import STEPS
-from tests.support import assert_same_scores, blobs, python
+from tests.support import assert_same_scores, blobs
 
 
 def dual_objective(model, K):
@@ -29,11 +30,12 @@ def test_precomputed_kernel_with_a_little_noise(C, least):
     assert dual_objective(SVC(kernel="precomputed", C=C, max_iter=5 * STEPS).fit(K, y), K) >= 0.99 * least
 
 
-@pytest.mark.parametrize("model", ["SVC(kernel='sigmoid')", "NuSVC(kernel='sigmoid')", "SVC(kernel='poly', coef0=-1)"])
+@pytest.mark.parametrize(
+    "model", [SVC(kernel="sigmoid"), NuSVC(kernel="sigmoid"), SVC(kernel="poly", coef0=-1)], ids=str
+)
+@pytest.mark.filterwarnings("ignore")
 def test_fit_with_an_indefinite_kernel_ends(model):
-    python(f"""
-import numpy as np, hullgap
-X, y = np.random.default_rng(0).normal(size=(2049, 3)), np.arange(2049) % 2
-X[:, 0] += 2 * y
-hullgap.{model}.fit(X, y)
-""")
+    """A hang meets pytest's timeout."""
+    X, y = np.random.default_rng(0).normal(size=(2049, 3)), np.arange(2049) % 2
+    X[:, 0] += 2 * y
+    clone(model).fit(X, y)

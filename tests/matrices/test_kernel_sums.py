@@ -1,5 +1,6 @@
 """Every device, and every vector width that this processor runs, is held to each kernel's plain formula."""
 
+import joblib
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -13,10 +14,13 @@ from hullgap.matrices.scoring import KernelSums
 from hullgap.native.library import usable_instruction_sets
 from hullgap.native.rows import COLUMNS_AT_ONCE, MAX_COUNTED_ENTRIES, MIN_COUNTED_ROWS
 from hullgap.native.threads import Team
+from tests.judging import kernel_values
 from tests.support import KERNELS, dense, in_ball
 
+FORMULAS = {}
 
-@pytest.fixture(params=[*usable_instruction_sets(), "cuda"])
+
+@pytest.fixture(params=[*usable_instruction_sets(), pytest.param("cuda", marks=pytest.mark.gpu)])
 def device(request):
     if request.param == "cuda":
         request.getfixturevalue("gpu")
@@ -32,6 +36,14 @@ def rows_of(layout, count=301):
     )
     X = in_ball(random.normal(size=(count, width)) * (random.random((count, width)) < density))
     return as_matrix(X if density == 1 else sp.csr_array(X))
+
+
+def formula(kernel, X, Z=None):
+    """On wide rows it takes far longer than the loops do, so every device is held to the one result."""
+    key = repr(kernel), joblib.hash((X, Z))
+    if key not in FORMULAS:
+        FORMULAS[key] = kernel(X, Z)
+    return FORMULAS[key]
 
 
 def balanced(*shape):
@@ -62,7 +74,7 @@ def test_sums_follow_the_formula(kernel, layout, device):
 
 
 @pytest.mark.parametrize("kernel", [kernels.Gaussian(3.0), kernels.Gaussian(1e-3), kernels.Laplacian(0.7)], ids=str)
-@pytest.mark.parametrize("layout", ["dense", "sparse", "wide"])
+@pytest.mark.parametrize("layout", ["dense", "sparse", pytest.param("wide", marks=pytest.mark.slow)])
 @pytest.mark.parametrize("far_count", [5, 100], ids=["few", "many"])
 def test_far_rows_have_their_values_with_each_other(kernel, layout, far_count, device):
     X, team = dense(rows_of(layout)), Team(2)
@@ -70,7 +82,7 @@ def test_far_rows_have_their_values_with_each_other(kernel, layout, far_count, d
     X[-1] = 1e12
     given = X if layout == "dense" else as_matrix(sp.csr_array(X))
     matrix, rows, coefficients = matrix_on(device, kernel, given), np.arange(len(X)), balanced(len(X))
-    terms, expected = Expansion(matrix, rows, coefficients), kernel(X) @ coefficients
+    terms, expected = Expansion(matrix, rows, coefficients), formula(kernel, X) @ coefficients
     assert_allclose(matrix.sums(rows, terms, team), expected, rtol=0, atol=1e-12)
     fast, bounds = matrix.float32_sums(rows, terms, team)
     assert (np.abs(fast - expected) <= bounds + 1e-12).all()
@@ -84,7 +96,7 @@ def test_prediction_sums_follow_the_formula(layout, device):
     outputs, expected = np.array([[0, 1], [0, 2], [1, 2]]), np.zeros((301, 3))
     for (segment, line), output in np.ndenumerate(outputs):
         part = slice(50 * segment, 50 * segment + 50)
-        expected[:, output] += kernel(X, X[part]) @ coefficients[line, part]
+        expected[:, output] += formula(kernel, X, X[part]) @ coefficients[line, part]
     assert_allclose(
         KernelSums(kernel, X[:150], coefficients, lengths, outputs)(X, Team(2), device == "cuda"), expected, atol=1e-12
     )
@@ -113,7 +125,7 @@ def test_indicators_are_counted(change, device):
     (apply, is_counted), X, kernel, team = INDICATOR_CHANGES[change], indicators(), kernels.Gaussian(0.05), Team(2)
     apply(X)
     matrix, rows, coefficients = matrix_on(device, kernel, X), np.arange(len(X)), balanced(len(X))
-    terms, expected = Expansion(matrix, rows, coefficients), kernel(X) @ coefficients
+    terms, expected = Expansion(matrix, rows, coefficients), kernel_values(kernel, X, X) @ coefficients
     assert bool(matrix.rows().struct_against(matrix.rows()).unit) == is_counted
     assert_allclose(matrix.sums(rows, terms, team), expected, rtol=0, atol=1e-12)
     fast, bounds = matrix.float32_sums(rows, terms, team)

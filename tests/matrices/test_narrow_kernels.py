@@ -99,6 +99,7 @@ def test_identical_rows_make_one_cell():
     assert SpatialCells(RowData(np.ones((100, 3), np.float32), 3), 10).shares.tolist() == [1.0]
 
 
+@pytest.mark.sweep(every=2)
 @pytest.mark.parametrize("sparse", [False, True], ids=["dense", "sparse"])
 def test_a_fit_and_its_predictions(sparse, results_of):
     (X, y), kernel = islands(9000, 30), kernels.Gaussian(0.5)

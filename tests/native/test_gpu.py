@@ -260,6 +260,7 @@ def test_without_a_gpu_the_install_line_is_given(cli, iris_csv):
     assert SVC(device="auto").fit(*blobs(12_000, shift=9)).fit_status_ == 0
 
 
+@pytest.mark.gpu
 @pytest.mark.skipif(not shutil.which("nvcc"), reason="needs nvcc")
 @pytest.mark.parametrize(
     "build",

@@ -33,6 +33,7 @@ def test_fits_go_on_after_a_fork():
         assert_array_equal(pool.apply(large_scores), expected)
 
 
+@pytest.mark.slow
 def test_joblib_workers_fit_read_only_rows_within_their_limit():
     def work(X, y):
         return X.flags.writeable, usable_threads(), SVC(n_threads=2).fit(X, y).decision_function(X[:50])
@@ -74,6 +75,7 @@ def test_seeded_probabilities_repeat_across_threads():
             assert_same_scores(result, expected, atol=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(os.name != "posix", reason="forks")
 def test_fit_in_a_forked_child_after_a_threaded_fit():
     code = """
@@ -89,6 +91,7 @@ raise SystemExit(os.waitpid(child, 0)[1] != 0)
     subprocess.run([sys.executable, "-c", code], env=os.environ | {"OMP_NUM_THREADS": "2"}, timeout=280, check=True)
 
 
+@pytest.mark.slow
 def test_fit_and_predict_in_a_thread_that_outlives_the_script():
     python("""
 import os, threading, numpy as np, hullgap

@@ -13,11 +13,12 @@ import pytest
 
 PACKAGES = ["hullgap", "hullgap.geometry", "hullgap.kernels", "hullgap.plot", "hullgap.dask"]
 NAMES = [
-    pytest.param(package, name, marks=[pytest.mark.xdist_group("dask")] * ("dask" in package))
+    (package, name)
     for package in PACKAGES
     for name in import_module(package).__all__
     if not inspect.ismodule(getattr(import_module(package), name))
 ]
+EXAMPLES = [pytest.param(*each, marks=[pytest.mark.cluster] if "hullgap.dask" in each else []) for each in NAMES]
 
 
 def entries(public, section):
@@ -44,7 +45,7 @@ def test_a_docstring_has_its_signature(package, name):
         assert entries(public, "Attributes")
 
 
-@pytest.mark.parametrize(("package", "name"), NAMES)
+@pytest.mark.parametrize(("package", "name"), EXAMPLES)
 @pytest.mark.filterwarnings("ignore::ResourceWarning")
 def test_its_example_runs(package, name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -65,5 +66,6 @@ def test_the_attributes_exist(name):
     assert [attribute for attribute in entries(kind, "Attributes") if not hasattr(model, attribute)] == []
 
 
+@pytest.mark.slow
 def test_the_package_works_without_docstrings():
     subprocess.run([sys.executable, "-OO", "-B", "-c", "import hullgap; hullgap.SVC, hullgap.check"], check=True)

@@ -33,6 +33,7 @@ def example(tmp_path, monkeypatch, capsys):
     plt.close("all")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "(?:python|sh)")], ids=lambda page: page.name)
 @pytest.mark.filterwarnings("ignore:Attribute `prob[AB]_`:FutureWarning")  # which skl2onnx reads
 def test_code_blocks_run(page, cli, example, ticking_clock):
@@ -54,6 +55,7 @@ def test_code_blocks_run(page, cli, example, ticking_clock):
         exec(code, {})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "words"),
     [
@@ -67,6 +69,7 @@ def test_examples(name, words, example):
     assert words in example(name)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "picture"), [("draw_the_gap", "gap.png"), ("papers_figures", "papers.png")])
 def test_examples_that_draw(name, picture, example):
     example(name)

@@ -109,7 +109,7 @@ def json_keys(cli):
     np.savez("rows.npz", X=X, y=y)
     commands = [
         "train rows.npz --norm 1",
-        "train rows.npz --cv --tune -o model",
+        "train rows.npz --cv --folds 2 --tune -o model",
         "predict model rows.npz",
         "explain model",
     ]

@@ -102,6 +102,7 @@ def test_the_command_draws_a_models_weights(cli, iris_csv):
     assert cli("plot", "model", "-o", "out.svg").status == 0 and "petal length" in Path("out.svg").read_text()
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not BROWSER, reason="needs Chromium")
 def test_the_page_in_a_browser(cli, iris_table, tmp_path):
     markup = "<b id=planted>$x^$</b>"

@@ -172,6 +172,7 @@ def trial(seed):
     return accepted, wrong
 
 
+@pytest.mark.sweep(every=5)
 @pytest.mark.parametrize("seed", range(len(COLUMNS)))
 def test_no_forgery_gets_a_false_statement_accepted(seed):
     accepted, wrong = trial(seed)

@@ -109,6 +109,7 @@ def test_a_newer_format_asks_for_an_upgrade():
     assert "upgrade" in verify(proof | {"hullgap_proof": 6}, *data).reason
 
 
+@pytest.mark.slow
 def test_proof_holds_where_long_double_is_float64(tmp_path):
     """As on Windows and Apple silicon."""
     from sklearn.datasets import load_breast_cancer

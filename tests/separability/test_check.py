@@ -12,6 +12,7 @@ from tests.separability.references import exact_verdict
 from tests.support import blobs
 
 
+@pytest.mark.sweep(every=5)
 @pytest.mark.parametrize("gap", [1e-3, 1e-6, 1e-9, 1e-12, 1e-15, 0, -1e-15, -1e-12, -1e-6])
 @pytest.mark.parametrize("seed", range(6))
 def test_thin_gaps_contacts_and_overlaps_get_the_exact_verdict(seed, gap):
@@ -92,6 +93,7 @@ def flip_sets():
     yield X + np.outer(y, [6, 0, 0, 0, 0]), y
 
 
+@pytest.mark.sweep(every=4)
 @pytest.mark.parametrize(("X", "y"), list(flip_sets()), ids=["wine", "cancer", "one digit in ten", "one in twelve"])
 def test_suspects_find_planted_flips(X, y):
     found = 0
@@ -122,7 +124,8 @@ def test_past_the_exact_limit_the_tolerance_is_labelled():
     assert "within a tolerance of" in repr(report) and verify(report.proof, X, y)
 
 
-def test_no_time_leaves_it_undecided():
+def test_no_time_leaves_it_undecided(ticking_clock):
+    ticking_clock(1e-6)
     X, y = blobs(3000, 40, 0.0)
     report = check(X, y, max_time=1e-9)
     assert report.verdict == "undecided" and "max_time" in repr(report)

@@ -146,6 +146,7 @@ def test_columns_weights_and_their_proof_on_the_command_line(cli, iris_csv):
 # Numbers as written
 
 
+@pytest.mark.sweep(every=3)
 @pytest.mark.parametrize("seed", range(27))
 def test_moving_the_decimal_point_changes_no_verdict(seed, cli):
     random = np.random.default_rng(seed)
@@ -293,6 +294,7 @@ def test_check_takes_a_frame_with_text():
     assert hullgap.check(table[["g"]], table.y).verdict == "touching"
 
 
+@pytest.mark.slow
 def test_check_finds_wrong_labels_beside_a_rare_class():
     """The first 20 labels are flipped. A logistic fit ranks 19 of them first."""
     table = pd.read_csv(TABLES / "rare_planted.csv")

@@ -93,6 +93,7 @@ def test_the_same_under_a_kernel():
     assert report.lower == pytest.approx(0.1 * 2e-7**0.5, rel=0.02)
 
 
+@pytest.mark.sweep(every=5)
 @pytest.mark.parametrize(
     ("body", "diameter"),
     [
@@ -116,7 +117,8 @@ def test_the_gap_from_a_body_to_rows_around_it():
     assert diameter_test(Ball([0, 0], 0.2), 2 * CIRCLE[::10]).gap == pytest.approx(1.8)
 
 
-def test_growing_distances_of_bodies():
+def test_growing_distances_of_bodies(ticking_clock):
+    ticking_clock(1e-6)
     options = {"kernel": kernels.Gaussian(1.0), "degrees": [0, 1, 3]}
     solid, sampled = (hullgap.truncated_distances(*sets, **options) for sets in ((LEFT, RIGHT), SAMPLES))
     assert solid.distances[0] == 0 and (solid.lower_bounds <= sampled.distances).all()

@@ -27,6 +27,7 @@ def random_table(classes, seed):
             return X, y
 
 
+@pytest.mark.sweep(every=5)
 @pytest.mark.parametrize("classes", [2, 3, 4])
 def test_random_tables(classes):
     kinds = set()
@@ -89,7 +90,8 @@ def test_a_row_of_weight_zero_takes_no_part():
     assert "Only 3 of 4 rows" in str(verify(result.proof, X, y))
 
 
-def test_what_is_not_proved_is_said(monkeypatch):
+def test_what_is_not_proved_is_said(monkeypatch, ticking_clock):
+    ticking_clock(1e-6)
     X, y = blobs(200, 5)
     assert "UNDECIDED" in repr(result := check_logistic(X, y, max_time=1e-9)) and result.finite is None
     assert "nothing is proved" in str(verify(result.proof, X, y))

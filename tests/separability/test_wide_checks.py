@@ -54,6 +54,7 @@ def figures(X, y, kernel):
     return report.verdict == "separable", gap.value, nu.value
 
 
+@pytest.mark.sweep(every=5)
 @pytest.mark.parametrize("kernel", KERNELS, ids=repr)
 @pytest.mark.parametrize("verdict", ["separable", "touching", "overlapping"])
 def test_the_width_costs_no_memory_and_changes_no_figure(verdict, kernel):
@@ -135,6 +136,7 @@ def test_certifying_costs_no_memory_by_the_width(model):
         assert hullgap.verify(model.certify(wide, y), wide, y)
 
 
+@pytest.mark.sweep(every=3)
 @pytest.mark.parametrize("options", ["", "--missing impute", "--scale standard", "--kernel rbf"])
 @pytest.mark.parametrize("verdict", ["separable", "touching"])
 def test_the_command_checks_a_file_with_huge_indices(verdict, options, cli):

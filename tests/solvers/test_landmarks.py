@@ -192,6 +192,7 @@ def test_the_pools_of_parts_join_into_the_pool_of_the_whole():
     assert np.bincount(whole.labels).tolist() == [20, 20, 20]
 
 
+@pytest.mark.slow
 def test_memory_does_not_go_with_rows_times_landmarks():
     X, y = blobs(240_000, 8, 2.0)
     tracemalloc.start()

@@ -36,6 +36,7 @@ def test_random_fits_of_far_targets_offsets_and_whole_weights(seed):
     assert random_landmark_fit(seed, large_share=0.1)[1] == "optimal"
 
 
+@pytest.mark.sweep(every=3)
 @pytest.mark.parametrize("count", [1000, 5000])
 @pytest.mark.parametrize(("code", "share"), [(9999, 0.01), (999_999_999, 0.01), (-3e38, 0.01), (999_999_999, 0.3)])
 def test_a_code_among_the_targets_leaves_the_fit_of_the_others(code, share, count):
@@ -48,6 +49,7 @@ def test_a_code_among_the_targets_leaves_the_fit_of_the_others(code, share, coun
     assert model.fit_status_ == 0 and np.median(np.abs(model.predict(X[:500]) - expected)) < 0.01
 
 
+@pytest.mark.slow
 def test_far_targets_that_the_model_can_reach_are_reached(spy):
     solves, (X, y) = spy(SpanSolver, "solve_each"), curve(400)
     X[:40, 0] += 20
@@ -91,6 +93,7 @@ def test_linear_landmarks_reach_the_objective_of_the_exact_fit(rows):
     assert exact * (1 - 1e-3) < ours < exact * (1 + 1e-3)
 
 
+@pytest.mark.sweep(every=4)
 @pytest.mark.parametrize("kind", [LandmarkSVC, LandmarkSVR])
 @pytest.mark.parametrize("landmarks", ["auto", 30])
 def test_squared_timestamps_leave_a_good_model_even_if_its_gap_cannot_be_proved(kind, landmarks, recwarn):

@@ -22,6 +22,7 @@ def fit_by_blocks(kernel, X, y, **options):
     return model.n_iter_[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("kind", "cache_size"), [(acceleration.FaceNewton, 200), (acceleration.Momentum, 0.12)])
 def test_acceleration_saves_steps_under_a_high_cap_and_keeps_out_of_an_easy_fit(
     kind, cache_size, results_of, monkeypatch

@@ -188,6 +188,7 @@ def test_a_sample_that_cannot_be_factorised_does_not_end_the_fit(monkeypatch):
     assert LinearSVC().fit(*blobs(16_000, 4)).fit_status_ == 0
 
 
+@pytest.mark.sweep(every=3)
 @pytest.mark.parametrize(("count", "is_sampled"), [(15_999, False), (16_000, True)])
 @pytest.mark.parametrize("problem", ["hinge", "tube", "crammer-singer"])
 def test_many_rows_start_from_a_sample_and_end_on_a_few(problem, count, is_sampled, spy):
@@ -244,13 +245,15 @@ def test_a_far_target_that_the_model_can_reach_is_met():
 
 
 @pytest.mark.parametrize("limit", [{"max_iter": 1}, {"max_time": 1e-9}], ids=str)
-def test_far_targets_do_not_hide_a_cut_fit(limit):
+def test_far_targets_do_not_hide_a_cut_fit(limit, ticking_clock):
+    ticking_clock(1e-6)
     X, y = wave(300, 5)
     y[0] = 1e20
     assert not judged(LinearSVR(**limit), X, y, np.ones(300), least=1e20)
 
 
-def test_with_no_time_there_is_still_a_model():
+def test_with_no_time_there_is_still_a_model(ticking_clock):
+    ticking_clock(1e-6)
     with pytest.warns(ConvergenceWarning, match="class 0 against the rest.*Raise max_time"):
         model = LinearSVC(max_time=1e-9).fit(*blobs(300, 3, 2.0, 3))
     assert not model.coef_.any() and (model.duality_gap_ == 1).all()

@@ -213,6 +213,7 @@ def test_random_fits(seed):
     assert random_fit(seed, large_share=0.0)[1] in ("optimal", "unfinished", "hulls meet")
 
 
+@pytest.mark.sweep(every=7)
 @pytest.mark.parametrize("sparse", [False, True], ids=["dense", "sparse"])
 @pytest.mark.parametrize("kernel", [kernels.Gaussian(0.1), kernels.Laplacian(0.2)], ids=str)
 @pytest.mark.parametrize("dirt", ["huge code", "far row", "many codes", "heavy tails"])
@@ -283,7 +284,8 @@ def test_a_users_kernel(form, dirt, kernel, spy):
 
 @pytest.mark.parametrize("model", [SVC(C=100), NuSVC(), NuSVC(kernel="sigmoid")], ids=str)
 @pytest.mark.parametrize("classes", [2, 4])
-def test_with_no_time_at_all_there_is_still_a_model(model, classes, monkeypatch):
+def test_with_no_time_at_all_there_is_still_a_model(model, classes, monkeypatch, ticking_clock):
+    ticking_clock(1e-6)
     monkeypatch.setattr("hullgap.solvers.settings._MIN_GRACE_SECONDS", -1.0)
     monkeypatch.setattr("hullgap.solvers.settings._GRACE", -1.0)
     X, y = blobs(3000, 5, 3.0, classes)

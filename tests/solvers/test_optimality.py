@@ -48,6 +48,7 @@ def conic_plane(X, signs, C):
     return x[:width] / spread, x[width] - x[:width] / spread @ centre
 
 
+@pytest.mark.sweep(every=5)
 @pytest.mark.parametrize("seed", range(120))
 def test_no_plane_beats_the_linear_fit_by_more_than_its_gap(seed):
     X, y, C, tol = awkward_problem(seed)

@@ -64,6 +64,7 @@ def test_pairs_share_the_squares_of_their_classes(classes, shift, cache_size, is
     assert_allclose(model.decision_function(X), theirs.decision_function(X), atol=5e-3)
 
 
+@pytest.mark.sweep(every=3)
 @pytest.mark.parametrize("model", [SVC(C=10), NuSVC()], ids=str)
 @pytest.mark.parametrize("dirt", ["clean", "far row", "many codes", "heavy tails"])
 def test_shared_squares_of_sparse_and_dirty_rows(dirt, model):

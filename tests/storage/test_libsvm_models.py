@@ -94,11 +94,8 @@ def test_a_libsvm_export_predicts_alike_or_says_so(tmp_path):
 
 
 def test_a_libsvm_model_without_its_degree_is_refused(tmp_path):
-    hullgap.save(
-        hullgap.SVC(kernel="poly", degree=2).fit([[0.0], [1.0], [8.0], [9.0]], [0, 0, 1, 1]),
-        tmp_path / "m",
-        format="libsvm",
-    )
+    model = hullgap.SVC(kernel="poly", degree=2).fit([[0.0], [1.0], [8.0], [9.0]], [0, 0, 1, 1])
+    hullgap.save(model, tmp_path / "m", format="libsvm")
     (tmp_path / "m").write_text((tmp_path / "m").read_text().replace("degree 2\n", ""))
     with pytest.raises(hullgap.InputError):
         hullgap.load(tmp_path / "m")

@@ -73,6 +73,7 @@ def exact_critical_nu(x, positive, weights):
     return float(min(losses) / sum(weight for *_, weight in rows))
 
 
+@pytest.mark.sweep(every=3)
 @pytest.mark.parametrize(("scale", "decades"), [(1, 0), (1e-7, 0), (1e-30, 1), (1e25, 1), (1, 6), (1, 12), (1, 40)])
 @pytest.mark.parametrize("is_forced", [True, False], ids=["by simplex", "by any method"])
 def test_the_critical_nu_holds_at_any_scale_and_spread(scale, decades, is_forced, request):

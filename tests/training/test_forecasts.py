@@ -9,7 +9,8 @@ from tests.support import blobs
 
 
 @pytest.fixture
-def slow_machine(monkeypatch):
+def slow_machine(monkeypatch, ticking_clock):
+    ticking_clock(0.0)
     monkeypatch.setattr(costs, "WORK_PER_SECOND", 1e4)
 
 

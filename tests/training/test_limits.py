@@ -18,6 +18,7 @@ from tests.known_fits import LARGE, large_scores
 from tests.support import blobs
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore")
 def test_nu_svc_obeys_max_time(monkeypatch):
     """Its first gradient alone would take longer. The clock moves only with the counted work of the kernel values."""
@@ -43,6 +44,7 @@ def test_max_iter_is_reported():
     assert model.fit_status_ == 1
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(os.name != "posix", reason="sends SIGINT")
 def test_ctrl_c_stops_a_long_fit():
     """The signal is sent during the third turn. It must be heard before the next, and no turn may be long."""

@@ -55,6 +55,7 @@ def test_a_terminal_gets_a_bar_and_its_cursor_back(job, monkeypatch):
     assert ("[SVC] optimal" if job == "fit" else "10 fits: 2 candidates on 5 folds") in said
 
 
+@pytest.mark.slow
 def test_a_notebook_gets_a_bar_that_needs_no_widgets():
     manager, kernel = pytest.importorskip("jupyter_client.manager").start_new_kernel(startup_timeout=200)
     messages = []

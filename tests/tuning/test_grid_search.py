@@ -41,10 +41,10 @@ def scaled(last):
 
 def assert_same_search(build, data=(X, Y), keywords=None, nearness=1e-9, **options):
     """``build`` gives the estimator and the grid, from a module of estimators."""
-    ours, theirs = (
-        kind(*build(module), **{"cv": 3} | options).fit(*data, **keywords or {})
-        for kind, module in ((GridSearchCV, hullgap.svm), (model_selection.GridSearchCV, svm))
-    )
+    options = {"cv": 3} | options
+    ours = GridSearchCV(*build(hullgap.svm), **options).fit(*data, **keywords or {})
+    options["n_jobs"] = None  # scikit-learn's would start processes, for the same scores
+    theirs = model_selection.GridSearchCV(*build(svm), **options).fit(*data, **keywords or {})
     assert list(ours.cv_results_) == list(theirs.cv_results_)
     for key, expected in theirs.cv_results_.items():
         if "_test_" in key or "_train_" in key:

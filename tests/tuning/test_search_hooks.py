@@ -162,6 +162,7 @@ print(json.dumps([*records, searches[0]._needs_their_loop()]))
 """
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not importlib.util.find_spec("mlflow"), reason="needs mlflow")
 def test_mlflow_records_what_it_does_for_scikit_learns_search(tmp_path):
     environment = os.environ | {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_ALLOW_FILE_STORE": "true"}

@@ -76,6 +76,7 @@ def mean_margin(model, rows, y):
     return np.mean(model.decision_function(rows) * (2 * np.asarray(y) - 1))
 
 
+@pytest.mark.sweep(every=3)
 @pytest.mark.parametrize("form", FORMS)
 @pytest.mark.parametrize("cv", [3, [(slice(0, 60), slice(60, 90)), (slice(30, 90), slice(0, 30))]], ids=["k", "slices"])
 def test_a_step_that_writes_scores_as_one_that_copies(form, cv):
@@ -173,6 +174,7 @@ def without_a(frame):
     return frame
 
 
+@pytest.mark.sweep(every=3)
 @pytest.mark.parametrize("error_score", ["raise", np.nan])
 @pytest.mark.parametrize("step", [shrunk, without_a])
 def test_each_metric_sees_untouched_rows(step, error_score):
@@ -290,6 +292,7 @@ def random_search(seed, module, writes):
     return (pipeline, grid), options, (FORMS[form](rows), one_of(np.array, pd.Series)(y)), keywords
 
 
+@pytest.mark.sweep(every=5)
 @pytest.mark.parametrize("seed", range(24))
 def test_random_pipelines_score_as_in_scikit_learn(seed):
     arguments, options, data, keywords = random_search(seed, hullgap, writes=True)

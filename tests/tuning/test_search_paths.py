@@ -70,6 +70,7 @@ def test_a_users_matrix_is_never_taken_to_be_definite(spy):
     assert not starts
 
 
+@pytest.mark.slow
 def test_the_intercept_of_a_tube_with_loose_edges_is_that_of_a_plain_fit():
     for seed in range(60):
         random = np.random.default_rng(seed)

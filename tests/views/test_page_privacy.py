@@ -21,6 +21,7 @@ def outputs(cli, columns, *options):
     return page, Path("s.csv").read_text()
 
 
+@pytest.mark.sweep(every=4)
 @pytest.mark.parametrize(
     ("columns", "options"),
     [

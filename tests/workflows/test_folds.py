@@ -65,6 +65,7 @@ def written_out(counts):
     return counts.loc[counts.index.repeat(counts.n)].drop(columns="n")
 
 
+@pytest.mark.sweep(every=7)
 @pytest.mark.parametrize("tunes", [False, True])
 @pytest.mark.parametrize("weights", ["none", "whole", "fractions"])
 @pytest.mark.parametrize("copies", [False, True])
@@ -154,6 +155,7 @@ def test_no_split_of_a_nested_search_parts_a_group(has_copies_across_groups, tra
         assert not set(column.iloc[training]) & set(column.iloc[held])
 
 
+@pytest.mark.sweep(every=3)
 @pytest.mark.parametrize("groups", ["none", "patient_id"])
 @pytest.mark.parametrize("task", ["classify", "regress", "outliers"])
 def test_no_model_sees_its_future_or_its_own_time(task, groups, train, splits):
@@ -195,6 +197,7 @@ def test_a_search_scales_each_fold_by_its_own_training_rows(train, spy):
     assert sorted(len(arguments[0]) for arguments in fitted) == [40, 40, 40, 60]
 
 
+@pytest.mark.sweep(every=3)
 @pytest.mark.parametrize("options", ["", "--kernel linear", "--tune -C 1"])
 def test_counts_score_as_the_rows_that_they_stand_for(options, train):
     counts = dose_counts()

@@ -32,6 +32,7 @@ def rare_table(seed=1, names=("no", "yes"), count=300):
     return pd.DataFrame(X.round(4), columns=list("abc")).assign(y=np.take(names, y))
 
 
+@pytest.mark.sweep(every=3)
 @pytest.mark.parametrize(
     "scoring",
     ["average_precision", "f1", "recall", "precision", "jaccard", "neg_negative_likelihood_ratio", "roc_auc"],
@@ -244,6 +245,7 @@ def test_a_deciding_column_is_found_in_sparse_rows(cli):
     assert cli("train", "-", "--json", stdin=rows + b"1 3:4\n").json["deciding_columns"] == []
 
 
+@pytest.mark.slow
 def test_table_tuning_keeps_the_balance(cli_json):
     """Without --tune, the rare class's recall is 0.65."""
     cli_json("train rare.csv --label y --balanced --tune -o m")

@@ -49,6 +49,7 @@ def test_epsilon_is_in_the_targets_units(cli, houses):
     assert "Lower epsilon" in cli("train", "houses.csv", "--label", "price", "--epsilon", 1e6).err
 
 
+@pytest.mark.sweep(every=4)
 @pytest.mark.parametrize("options", ["", "--nu 0.4", "--kernel linear", "--kernel laplacian:0.1 -C 10"])
 def test_validation_and_tuning(options, cli, houses):
     command = "train", "houses.csv", "--label", "price", "--cv", "--folds", 3, "--json", *options.split()
