@@ -23,6 +23,7 @@ from .estimators.patching import patch_sklearn as patch_sklearn
 from .estimators.patching import unpatch_sklearn as unpatch_sklearn
 from .estimators.quantile import QuantileSVR as QuantileSVR
 from .estimators.search import SVCCV as SVCCV
+from .estimators.search import SVRCV as SVRCV
 from .estimators.svc import SVC as SVC
 from .estimators.svc import NuSVC as NuSVC
 from .estimators.svr import SVR as SVR

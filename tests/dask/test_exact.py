@@ -334,3 +334,9 @@ def test_searches_and_pairs_spread_through_joblib(client):
             model.fit(rows, labels)
         assert sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values()) > before
         assert_allclose(pair_scores(model), expected, atol=1e-2)
+
+
+def test_the_laplacian_scale_is_near_that_of_all_the_rows(client):
+    model = SVC(kernel="laplacian").fit(chunked(X), chunked(Y))
+    assert model._gamma == pytest.approx(1 / (6 * np.abs(X - X.mean()).mean()), rel=0.02)
+    assert model.fit_status_ == 0

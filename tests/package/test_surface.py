@@ -79,6 +79,7 @@ def python_surface():
         hullgap.LandmarkSVR(),
         hullgap.HullClassifier(),
         hullgap.SVCCV(cv=2),
+        hullgap.SVRCV(cv=2),
         hullgap.FeatureMap(kernel),
         hullgap.MercerMap(kernel),
         hullgap.UnitBallScaler(),

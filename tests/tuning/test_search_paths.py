@@ -18,7 +18,7 @@ from hullgap import SVC, SVCCV, SVR, GridSearchCV, LandmarkSVC, NuSVC, NuSVR
 from hullgap.results import Status
 from hullgap.training import exact, job
 from hullgap.training.exact import ExactTrainer
-from hullgap.tuning import walk
+from hullgap.tuning import fitter
 from hullgap.tuning.deferred_sigmoids import DeferredSigmoids
 from tests.support import blobs, wave
 
@@ -155,7 +155,7 @@ def test_putting_them_off_changes_no_digit(estimator, monkeypatch):
     search = GridSearchCV(estimator, {"C": [0.3, 1], "probability": [True], "random_state": [0]}, cv=2, n_jobs=1)
     rows, y = blobs(120, 4, 1.5, 3)
     put_off = search.set_params(scoring="neg_log_loss").fit(rows, y).cv_results_["split0_test_score"]
-    monkeypatch.setattr(walk, "DeferredSigmoids", at_once)
+    monkeypatch.setattr(fitter, "DeferredSigmoids", at_once)
     assert_array_equal(put_off, search.fit(rows, y).cv_results_["split0_test_score"])
 
 

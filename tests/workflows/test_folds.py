@@ -13,7 +13,7 @@ from sklearn.svm import SVC, SVR
 
 import hullgap
 from hullgap.files.scaling import Scaling
-from hullgap.workflows import fitting, folds, validation
+from hullgap.workflows import fitting, folds, tuning, validation
 from hullgap.workflows.samples import Sample
 
 SHUFFLED = StratifiedKFold(5, shuffle=True, random_state=0)
@@ -39,7 +39,7 @@ def splits(monkeypatch):
         found.extend(tuple(sample.data.lines[part > 0] - 2 for part in split) for split in made)
         return made
 
-    for module in (fitting, validation):
+    for module in (fitting, tuning, validation):
         monkeypatch.setattr(module, "splits_of", watched)
     return found
 

@@ -81,8 +81,14 @@ Epsilon = Annotated[
 ]
 
 _EXACT_DIGITS = 15  # of a whole number in float64
-_TAKES = {"linear": (), "rbf": ("gamma",), "poly": ("gamma", "degree", "coef0"), "sigmoid": ("gamma", "coef0")}
-_ESTIMATORS_NAMES = {"gaussian": "rbf", "polynomial": "poly", "sigmoid": "sigmoid"}
+_TAKES = {
+    "linear": (),
+    "rbf": ("gamma",),
+    "laplacian": ("gamma",),
+    "poly": ("gamma", "degree", "coef0"),
+    "sigmoid": ("gamma", "coef0"),
+}
+_ESTIMATORS_NAMES = {"gaussian": "rbf", "laplacian": "laplacian", "polynomial": "poly", "sigmoid": "sigmoid"}
 
 
 def one_of(option: str, value: str | None, choices: tuple[str, ...]) -> None:

@@ -8,12 +8,10 @@ from hullgap.cli import options as shared
 from hullgap.errors import OptionError
 from hullgap.files.tasks import TaskKind
 from hullgap.matrices.devices import require_device
-from hullgap.workflows.recipes import ClassificationRecipe, Grid, OutlierRecipe, RegressionRecipe, TaskRecipe
+from hullgap.workflows.recipes import ClassificationRecipe, OutlierRecipe, RegressionRecipe, Search, TaskRecipe
 from hullgap.workflows.scores import NamedScorer
 
 _DEFAULT_OUTLIER_SHARE = 0.05  # scikit-learn's 0.5 would call half of the rows outliers
-_GRID_CS = (0.1, 1.0, 10.0, 100.0)
-_EXACT_CLASSIFIER_CS = (*_GRID_CS, 1000.0)
 
 
 @dataclass(frozen=True)
@@ -32,6 +30,7 @@ class ModelOptions:
     landmarks: int | str | None = None
     scoring: str | None = None
     positive: str | None = None
+    tuned_kernels: tuple[str, ...] = ()  # among which --tune chooses
 
     def task_of(self, named: str | None, classes: Any) -> TaskKind | None:
         """Return the task that is named or that an option implies, or None if the label must tell."""
@@ -62,7 +61,7 @@ class ModelOptions:
             shared.refuse("classes", epsilon=self.epsilon)
             if self.landmarks is not None:
                 return self._landmark_classification()
-            return ClassificationRecipe(self._classifier(), self._grid(_EXACT_CLASSIFIER_CS), self._scoring)
+            return ClassificationRecipe(self._classifier(), self._search, self._scoring)
         for_classes = {"norm": self.norm, "balanced": self.balanced, "probabilities": self.probabilities}
         for_classes["positive"] = self.positive
         if task == TaskKind.REGRESS:
@@ -126,7 +125,7 @@ class ModelOptions:
     def _landmark_classification(self) -> ClassificationRecipe:
         own: dict[str, Any] = {"class_weight": "balanced" if self.balanced else None, "probability": self.probabilities}
         return ClassificationRecipe(
-            _checked(hullgap.LandmarkSVC(**self._on_landmarks(), **own)), self._grid(), self._scoring
+            _checked(hullgap.LandmarkSVC(**self._on_landmarks(), **own)), self._search, self._scoring
         )
 
     def _regression(self) -> RegressionRecipe:
@@ -138,13 +137,13 @@ class ModelOptions:
         else:
             shared.refuse("--nu", epsilon=self.epsilon)
             estimator = _checked(hullgap.NuSVR(nu=self.nu, **parameters))
-        return RegressionRecipe(estimator, self._grid(), self._scoring, epsilon=self.epsilon)
+        return RegressionRecipe(estimator, self._search, self._scoring, epsilon=self.epsilon)
 
-    def _grid(self, Cs: tuple[float, ...] = _GRID_CS) -> Grid | None:
-        """Return what ``--tune`` tries. A C or a gamma that the user gave stays as it is."""
+    @property
+    def _search(self) -> Search | None:
         if self.tuning_folds is None:
             return None
-        return Grid(Cs if self.C is None else [self.C], "gamma" in self.parameters, self.tuning_folds)
+        return Search(self.tuning_folds, self.tuned_kernels, self.C is not None, "gamma" in self.parameters)
 
 
 def _checked(estimator: Any) -> Any:

@@ -10,6 +10,7 @@ from hullgap.cli.console import note, progress_bar, show_json
 from hullgap.errors import OptionError
 
 _DEFAULT_FOLDS = 5
+_TUNED_KERNELS = ("rbf", "laplacian")  # LIBSVM lacks the second, and a gamma suits only one
 _DEFAULT_TOL = 1e-3  # at which the progress bar is full
 
 
@@ -36,7 +37,7 @@ def train(
     degree: shared.Degree = None,
     coef0: shared.Coef0 = None,
     cv: Annotated[bool, Option("--cv", help="Also report how well held-out rows are predicted.")] = False,
-    tune: Annotated[bool, Option("--tune", help="Choose C and gamma by cross-validation.")] = False,
+    tune: Annotated[bool, Option("--tune", help="Choose C, gamma and the kernel by cross-validation.")] = False,
     folds: Annotated[int | None, Option(metavar="N", min=2, help="For --cv and --tune.  [default: 5]")] = None,
     groups: shared.Groups = None,
     time: shared.Time = None,
@@ -118,6 +119,7 @@ def train(
         _landmark_count(landmarks),
         scoring,
         positive,
+        () if kernel or gamma or format == "libsvm" else _TUNED_KERNELS,
     )
     known_task = model.task_of(task, classes)
     model.check_early(known_task)

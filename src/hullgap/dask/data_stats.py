@@ -76,13 +76,16 @@ class DataStats(NamedTuple):
         return LARGE if is_worth_a_gpu(self.sample.X, values) else "cpu"
 
     def kernel_of(self, options: KernelOptions) -> Kernel:
-        """Return the kernel that the parameters name, with the gamma of all the rows."""
+        """Return the kernel that the parameters name, with the gamma of all the rows.
+
+        The Laplacian kernel's comes from the sample, since no summary of the parts gives an absolute deviation.
+        """
         gamma = options.gamma
-        if gamma == "scale" and isinstance(options.kernel, str) and options.kernel != "linear":
+        if gamma == "scale" and options.kernel in ("poly", "rbf", "sigmoid"):
             values = np.concatenate([summary.entries for summary in self.summaries])
             weights = np.repeat([summary.weight for summary in self.summaries], 2)
             gamma = scaled_gamma(values[:, None], weights) / self.shape[1] if np.ptp(values) else 1.0
-        kernel: Kernel = options._replace(gamma=gamma).space_for(self.sample.X, None)
+        kernel: Kernel = options._replace(gamma=gamma).space_for(self.sample.X, self.sample.weights)
         return kernel
 
 

@@ -34,7 +34,7 @@ class LandmarkSVC(Classifier):
     ----------
     C
     kernel : str or Kernel
-        "linear", "poly" or "rbf"; or a definite, built-in one of `hullgap.kernels`.
+        "linear", "poly", "rbf" or "laplacian"; or a definite, built-in one of `hullgap.kernels`.
     degree, gamma, coef0, n_landmarks, probability
     tol : float
         The relative duality gap at which a fit ends.
@@ -121,7 +121,7 @@ class LandmarkSVR(Regressor):
     ----------
     C, epsilon
     kernel : str or Kernel
-        "linear", "poly" or "rbf"; or a definite, built-in one of `hullgap.kernels`.
+        "linear", "poly", "rbf" or "laplacian"; or a definite, built-in one of `hullgap.kernels`.
     degree, gamma, coef0, n_landmarks
     tol : float
         The relative duality gap at which a fit ends.

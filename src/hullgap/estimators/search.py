@@ -1,56 +1,39 @@
-"""`SVCCV`: the commonest search, over C and gamma."""
+"""`SVCCV` and `SVRCV`: the commonest searches, over C, gamma and the kernel."""
 
-from typing import Any, ClassVar, Self
+from typing import Any
 
-import numpy as np
-from sklearn import config_context
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted
+from sklearn.base import ClassifierMixin, RegressorMixin
 
-from hullgap.arrays import Floats, as_weights, on_host
 from hullgap.docstrings import documented
-from hullgap.errors import OptionError, require_choice, require_number
+from hullgap.errors import require_number
 from hullgap.estimators.attributes import PlainAttribute
-from hullgap.estimators.records import check_parameters
+from hullgap.estimators.kernel_search import KernelSearch, is_listed, listed
 from hullgap.estimators.svc import SVC
-from hullgap.estimators.validation import checked_inputs
+from hullgap.estimators.svr import SVR
 from hullgap.exports import exported_from
-from hullgap.kernels import Kernel
-from hullgap.kernels.naming import scaled_gamma
-from hullgap.models.spaces import is_function, is_precomputed
-from hullgap.storage.pickles import parameter_names
-from hullgap.training.labels import labelled_rows
 from hullgap.training.rows import MergedRows
-from hullgap.tuning.evaluation import configured
-from hullgap.tuning.grid_search import GridSearchCV
-
-_AROUND_SCALE = (1 / 16, 1 / 4, 1, 4, 16)  # the default gammas, as factors on the middle one
-_OWN_PARAMETERS = ("Cs", "gammas", "cv", "scoring", "refit", "verbose")  # the others go to each SVC
-_WITH_PARAMETERS = {"cv_results_", "best_params_"}
-
-
-def _refits(search: Any) -> bool:
-    if not search.refit:
-        raise AttributeError("score needs refit=True. Fit an SVC with best_params_ instead.")
-    return True
+from hullgap.training.targets import deviation_of
+from hullgap.tuning.lattice import Axis, GridPoint, epsilon_axis
 
 
 @exported_from("hullgap")
 @documented
-class SVCCV(ClassifierMixin, GridSearchCV):  # type: ignore[misc]
-    """`GridSearchCV` of an `SVC` over C and gamma, with a default grid.
+class SVCCV(ClassifierMixin, KernelSearch):  # type: ignore[misc]
+    """An `SVC` whose C, gamma and kernel are chosen by cross-validation.
+
+    Given neither ``Cs`` nor ``gammas``, it walks from candidate to better candidate, and tries each on only as many
+    folds as it takes to compare them. Up to 1,000 rows, or given either list, it tries every pair on every fold.
 
     To tune a pipeline, put the pipeline in `GridSearchCV`. Steps that come before a search have seen its held-out rows.
 
     Parameters
     ----------
-    Cs : list of numbers
-        The values of C to try.
-    gammas : list or None
-        Those of gamma. By default five around ``"scale"``, a factor of 4 apart, if the kernel has a gamma.
-    cv, scoring, refit, kernel, degree, coef0, probability, tol, cache_size, class_weight, random_state, device
-    n_threads
+    Cs : list of numbers or None
+        The values of C to try. The default grid has 0.1, 1, 10, 100 and 1,000.
+    gammas, cv, scoring, refit
+    kernel : str, Kernel, or a list of them
+        As in `SVC`, but not a function or "precomputed". ``["rbf", "laplacian"]`` suits most tables.
+    degree, coef0, probability, tol, cache_size, class_weight, random_state, device, n_threads
     max_time : float or None
         Seconds for each fit, after which its best model so far counts.
     verbose : int
@@ -70,25 +53,15 @@ class SVCCV(ClassifierMixin, GridSearchCV):  # type: ignore[misc]
     {'C': 1, 'gamma': 0.5}
     """
 
-    # What `GridSearchCV` has as parameters, besides `estimator` and `param_grid`.
-    error_score = "raise"
-    n_jobs = None
-    pre_dispatch = "2*n_jobs"
-    return_train_score = False
-    _parameter_constraints: ClassVar[dict[str, Any]] = {
-        name: GridSearchCV._parameter_constraints[name] for name in ("cv", "verbose")
-    }
+    _searched = SVC
+    score = vars(KernelSearch)["score"]  # which the mixin's would hide
 
-    # These are set even without a refit.
-    classes_ = PlainAttribute()
-    n_features_in_ = PlainAttribute()
-
-    get_metadata_routing = BaseEstimator.get_metadata_routing  # it takes the weights and the groups itself
+    classes_ = PlainAttribute()  # it is set even without a refit
 
     def __init__(
         self,
         *,
-        Cs: Any = (0.1, 1.0, 10.0, 100.0, 1000.0),
+        Cs: Any = None,
         gammas: Any = None,
         cv: Any = 5,
         scoring: Any = None,
@@ -108,90 +81,76 @@ class SVCCV(ClassifierMixin, GridSearchCV):  # type: ignore[misc]
     ) -> None:
         self.__dict__.update({name: value for name, value in locals().items() if name != "self"})
 
-    @property
-    def estimator(self) -> SVC:
-        """The `SVC` that has the parameters which all the fits share."""
-        return SVC(**{name: getattr(self, name) for name in parameter_names(SVCCV) if name not in _OWN_PARAMETERS})
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:  # type: ignore[override]
-        """Score every pair of C and gamma on every fold, then train the best on all the rows."""
-        X, y, groups = map(on_host, (X, y, groups))
-        check_parameters(self.estimator)
-        has_several_scores = isinstance(self.scoring, dict | list | tuple | set)
-        require_choice("refit", self.refit, (False, *self.scoring) if has_several_scores else (True, False))
-        inputs = checked_inputs(self.estimator, X, y, sample_weight, keeps_type=False)
-        rows = MergedRows.of(labelled_rows(inputs, self.class_weight), self.kernel)
-        keywords = {"groups": groups}
-        if sample_weight is not None:
-            keywords["sample_weight"] = as_weights(sample_weight, len(inputs.y), "sample_weight")
-        with self._all_or_nothing(), config_context(enable_metadata_routing=False):  # they have been routed here
-            self.param_grid = self._grid(rows.full_rows, rows.merged.weights)
-            super().fit(X if hasattr(X, "columns") else inputs.X, inputs.y, **keywords)
-            del self.param_grid
-        self.__dict__.update(
-            {name: _with_plain_gamma(vars(self)[name]) for name in _WITH_PARAMETERS & vars(self).keys()}
-        )
-        self.__dict__.update(classes_=rows.given.classes, n_features_in_=inputs.n_features)
-        if inputs.feature_names is not None:
-            self.feature_names_in_ = inputs.feature_names
-        if has_several_scores and self.refit:  # `score` uses only the metric that chose the best
-            self._scored_by = self.scoring[self.refit] if isinstance(self.scoring, dict) else self.refit
-            self.scorer_ = self.scorer_[self.refit]
-        return self
+@exported_from("hullgap")
+@documented
+class SVRCV(RegressorMixin, KernelSearch):  # type: ignore[misc]
+    """An `SVR` whose C, gamma, epsilon and kernel are chosen by cross-validation, as those of `SVCCV` are.
 
-    @available_if(_refits)  # type: ignore[untyped-decorator]
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return the best estimator's score, by ``scoring``."""
-        check_is_fitted(self, "best_estimator_")
-        weighting = {} if sample_weight is None else {"sample_weight": on_host(sample_weight)}
-        return float(self.scorer_(self.best_estimator_, on_host(X), on_host(y), **weighting))
+    Its own candidates follow the scale of the targets, so these need not be standardised. Values that you give, and
+    those in the results, are in the targets' units, as in `SVR`.
 
-    def _grid(self, rows: Any, sample_weight: Floats) -> dict[str, list[Any]]:
-        """Return the checked values of C, and of gamma if the kernel has one."""
-        if is_function(self.kernel) or is_precomputed(self.kernel):
-            raise OptionError(
-                "SVCCV needs the kernel's formula. For a function or a table, use GridSearchCV(hullgap.SVC(...), ...)."
-            )
-        Cs = _listed("Cs", self.Cs)
-        for C in Cs:
-            require_number("Cs", C, above=0)
-        if self.gammas is None:
-            gammas = default_gammas(self.kernel, rows, sample_weight)
-            return {"C": Cs, gamma_parameter(self.kernel): gammas} if gammas else {"C": Cs}
-        if not _has_gamma(self.kernel):
-            raise OptionError(f"The kernel {self.kernel!r} has no gamma. Leave gammas as None.")
-        gammas = _listed("gammas", self.gammas)
-        for gamma in gammas:
-            check_parameters(configured(self.estimator, {gamma_parameter(self.kernel): gamma}))
-        return {"C": Cs, gamma_parameter(self.kernel): gammas}
+    Parameters
+    ----------
+    Cs : list of numbers or None
+        The values of C to try. The default grid has 0.1, 1, 10, 100 and 1,000 standard deviations of the targets.
+    gammas
+    epsilon : float, list of floats or None
+        Half the width of the tube. By default a tenth of that deviation, or less if a walk finds that better.
+    cv, scoring, refit
+    kernel : str, Kernel, or a list of them
+        As in `SVR`, but not a function or "precomputed". ``["rbf", "laplacian"]`` suits most tables.
+    degree, coef0, tol, cache_size, device, n_threads
+    max_time : float or None
+        Seconds for each fit, after which its best model so far counts.
+    verbose : int
+        1 shows the search's progress, and 2 also lists each fit.
 
+    Attributes
+    ----------
+    cv_results_, best_params_, best_score_, best_index_, best_estimator_
 
-def default_gammas(kernel: Any, rows: Any, sample_weight: Floats) -> list[float]:
-    """Return the values of gamma that a search tries unless it is told others; none if the kernel has no gamma."""
-    if not _has_gamma(kernel):
-        return []
-    middle = kernel.get_params()["gamma"] if isinstance(kernel, Kernel) else scaled_gamma(rows, sample_weight)
-    return [middle * factor for factor in _AROUND_SCALE]
+    Examples
+    --------
+    >>> import hullgap
+    >>> from sklearn.datasets import load_diabetes
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> search = hullgap.SVRCV(cv=3).fit(X[:200], y[:200])
+    >>> search.score(X[200:], y[200:]) > 0.45
+    True
+    """
 
+    _searched = SVR
+    score = vars(KernelSearch)["score"]  # which the mixin's would hide
 
-def gamma_parameter(kernel: Any) -> str:
-    """Return the name by which ``set_params`` sets the gamma of an estimator with that kernel."""
-    return "kernel__gamma" if isinstance(kernel, Kernel) else "gamma"
+    def __init__(
+        self,
+        *,
+        Cs: Any = None,
+        gammas: Any = None,
+        epsilon: Any = None,
+        cv: Any = 5,
+        scoring: Any = None,
+        refit: bool | str = True,
+        kernel: Any = "rbf",
+        degree: int = 3,
+        coef0: float = 0.0,
+        tol: float = 1e-3,
+        cache_size: float = 200,
+        device: str = "cpu",
+        n_threads: int | None = None,
+        max_time: float | None = None,
+        verbose: bool | int = 0,
+    ) -> None:
+        self.__dict__.update({name: value for name, value in locals().items() if name != "self"})
 
+    def _unit_of_C(self, rows: MergedRows) -> float:
+        return deviation_of(rows.y, rows.merged.weights)
 
-def _has_gamma(kernel: Any) -> bool:
-    return bool("gamma" in kernel.get_params() if isinstance(kernel, Kernel) else kernel != "linear")
-
-
-def _listed(name: str, values: Any) -> list[Any]:
-    """Return a parameter's values as a list of Python's own numbers."""
-    if np.ndim(values) != 1 or not len(values):
-        raise OptionError(f"The {name!r} parameter must be a list of values to try. Got {values!r} instead.")
-    return [value.item() if isinstance(value, np.generic) else value for value in values]
-
-
-def _with_plain_gamma(result: Any) -> Any:
-    """Return a search's result with ``kernel__gamma`` renamed to ``gamma``, as it is for a named kernel."""
-    if isinstance(result, dict):
-        return {name.replace("kernel__", ""): _with_plain_gamma(value) for name, value in result.items()}
-    return list(map(_with_plain_gamma, result)) if isinstance(result, list) else result
+    def _tubes(self, rows: MergedRows) -> list[tuple[GridPoint, Axis]]:
+        if self.epsilon is None:
+            return [({}, epsilon_axis(self._unit_of_C(rows)))]
+        epsilons = listed("epsilon", self.epsilon) if is_listed(self.epsilon) else [self.epsilon]
+        for epsilon in epsilons:
+            require_number("epsilon", epsilon, least=0)
+        return [({"epsilon": epsilon}, Axis()) for epsilon in epsilons]

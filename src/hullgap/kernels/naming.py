@@ -20,7 +20,14 @@ from hullgap.kernels.dot_product import (
 )
 from hullgap.kernels.stationary import BSpline, Dirichlet, Gaussian, Laplacian, Periodic
 
-NAMES = ("linear", "poly", "rbf", "sigmoid")
+NAMED: dict[str, type[Kernel]] = {
+    "linear": Linear,
+    "poly": Polynomial,
+    "rbf": Gaussian,
+    "laplacian": Laplacian,
+    "sigmoid": Sigmoid,
+}
+"""The kernels that an estimator takes by name."""
 
 _ENTRIES_AT_ONCE = 2**16
 _MIN_GAMMA, _MAX_GAMMA = 1e-290, 1e290
@@ -40,25 +47,31 @@ def kernel_named(
         return type(kernel)(**kernel.get_params())  # a copy, which a later set_params cannot reach
     if callable(kernel):
         return kernel
-    require_choice("kernel", kernel, NAMES)
-    if kernel == "linear":
+    require_choice("kernel", kernel, tuple(NAMED))
+    kind = NAMED[kernel]
+    if kind is Linear:
         return Linear()
-    if gamma == "scale":
-        gamma = scaled_gamma(X, np.ones(X.shape[0]) if weights is None else weights)
-    value = 1 / X.shape[1] if gamma == "auto" else float(gamma)
-    if kernel == "poly":
+    value = _gamma_for_rows(kind, gamma, X, weights)
+    if kind is Polynomial:
         return Polynomial(int(degree), coef0=float(coef0), gamma=value)
-    return Gaussian(value) if kernel == "rbf" else Sigmoid(value, coef0=float(coef0))
+    if kind is Sigmoid:
+        return Sigmoid(value, coef0=float(coef0))
+    return Laplacian(value) if kind is Laplacian else Gaussian(value)
 
 
 def kernel_for_rows(kernel: Any, X: Matrix, weights: Floats | None = None, gamma: Any = "scale", **others: Any) -> Any:
     """Return the kernel that the command line's options stand for. There ``gamma`` also sets a kernel object's."""
     if not (isinstance(kernel, Kernel) and "gamma" in kernel.get_params()):
         return kernel_named(kernel, X, weights, gamma, **others)
+    return type(kernel)(**kernel.get_params() | {"gamma": _gamma_for_rows(type(kernel), gamma, X, weights)})
+
+
+def _gamma_for_rows(kind: type[Kernel], gamma: Any, X: Matrix, weights: Floats | None) -> float:
+    """Return the number that ``gamma`` stands for under a kernel of that kind."""
     if gamma == "scale":
-        rule = _GAMMA_RULES.get(type(kernel), scaled_gamma)
-        gamma = rule(X, np.ones(X.shape[0]) if weights is None else weights)
-    return type(kernel)(**kernel.get_params() | {"gamma": 1 / X.shape[1] if gamma == "auto" else gamma})
+        rule = _GAMMA_RULES.get(kind, scaled_gamma)
+        return rule(X, np.ones(X.shape[0]) if weights is None else weights)
+    return 1 / X.shape[1] if gamma == "auto" else float(gamma)
 
 
 def entry_moments(X: Matrix, weights: Floats) -> tuple[float, float]:

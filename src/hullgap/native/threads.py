@@ -17,6 +17,7 @@ from hullgap import costs
 from hullgap.errors import require_number
 
 Task = TypeVar("Task")
+Result = TypeVar("Result")
 
 _MAX_THREADS = 1024
 
@@ -73,6 +74,23 @@ def _on_worker(function: Callable[..., Any], *arguments: Any) -> Any:
         return function(*arguments)
     finally:
         _current.is_on_worker = False
+
+
+def in_background(function: Callable[..., Result], *arguments: Any) -> Future[Result]:
+    """Start the call on another thread."""
+
+    def call(gpu: int | None) -> Result:
+        with gpu_chosen(gpu):
+            return function(*arguments)
+
+    with suppress(RuntimeError):
+        return _shared.pool.submit(call, chosen_gpu())
+    finished: Future[Result] = Future()  # once the main script has ended, no thread may start
+    try:
+        finished.set_result(function(*arguments))
+    except Exception as error:
+        finished.set_exception(error)
+    return finished
 
 
 def chosen_gpu() -> int | None:
@@ -144,6 +162,10 @@ class Team:
         """Return the same team, whose work ends with `OutOfTime` once the monotonic clock passes the deadline."""
         return Team(self._size, self._stops, deadline)
 
+    def stop(self) -> None:
+        """End this team's work, from any thread."""
+        self._stops[-1].set()
+
     def check(self) -> None:
         """End this thread's work if a team-mate has failed or been interrupted."""
         for stop in self._stops:
@@ -170,7 +192,7 @@ class Team:
                 errors.append(error)
             except BaseException as error:
                 errors.append(error)
-                self._stops[-1].set()
+                self.stop()
 
         def help_on(gpu: int | None) -> None:
             with gpu_chosen(gpu):
@@ -185,7 +207,7 @@ class Team:
             if futures:
                 wait(futures)
         except BaseException:
-            self._stops[-1].set()
+            self.stop()
             raise
         if errors:
             raise next((error for error in errors if not isinstance(error, _Stopped)), errors[0])

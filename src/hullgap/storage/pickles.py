@@ -100,7 +100,7 @@ def taken_fit(state: State, description: Description) -> Fit | None:
 
 
 class Picklable(BaseEstimator, metaclass=Exportable):  # type: ignore[misc]
-    """The base of our transformers and searches, which have no `Fit`."""
+    """The base of our transformers, which have no `Fit`."""
 
     # A subclass written for scikit-learn's class may extend this. Our own parameters are checked by `fit`.
     _parameter_constraints: ClassVar[dict[str, Any]] = {}

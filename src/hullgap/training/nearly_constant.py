@@ -27,7 +27,7 @@ _MIN_SPREAD_RATIO = 0.3  # of a regression's predictions, over that of its targe
 
 _LARGE_UNIT = 10  # a typical distance of the targets from their median that shows them not to be standardised
 _MAX_DOMINANT_COLUMNS = 3  # columns
-_MIN_SCALED_DISTANCE = 0.01  # gamma times a typical squared distance from the centre; standardised columns give 1
+_MIN_SCALED_DISTANCE = 0.01  # gamma times a typical (squared) distance from the centre; standardised columns give 1
 
 
 def nearly_constant_advice(
@@ -63,7 +63,7 @@ def _spread_of(values: Floats) -> float:
 
 def _cause_in_gamma(fit: Fit, options: KernelOptions, X: Matrix, rows: Ints) -> str | None:
     """Return an explanation if a few large columns or cells make ``gamma="scale"`` too small for all the others."""
-    if not (options.gamma == "scale" and options.kernel in ("rbf", "poly", "sigmoid")):
+    if not (options.gamma == "scale" and options.kernel in ("rbf", "poly", "sigmoid", "laplacian")):
         return None
     gamma = gamma_of(fit.kernel_model.space)
     sample = as_matrix(X[spread_sample(rows, _SAMPLE_ROWS)])
@@ -72,7 +72,9 @@ def _cause_in_gamma(fit: Fit, options: KernelOptions, X: Matrix, rows: Ints) -> 
     deviations = dense(sample) - median_row(sample)
     by_size = np.argsort(squared_lengths(deviations.T))
     others = by_size[: len(by_size) - min(_MAX_DOMINANT_COLUMNS, len(by_size) // 2)]
-    if not 0 < gamma * typical_size(squared_lengths(deviations[:, others])) < _MIN_SCALED_DISTANCE:
+    is_absolute = options.kernel == "laplacian"
+    distances = np.abs(deviations[:, others]).sum(axis=1) if is_absolute else squared_lengths(deviations[:, others])
+    if not 0 < gamma * typical_size(distances) < _MIN_SCALED_DISTANCE:
         return None
     column, value = _farthest_cell(X, rows)
     name = column if fit.feature_names_in is None else fit.feature_names_in[column]

@@ -6,7 +6,7 @@ from hullgap.arrays import Floats, Ints
 from hullgap.errors import OptionError, require_choice, require_number
 from hullgap.kernels import Kernel
 from hullgap.kernels.given import function_values
-from hullgap.kernels.naming import NAMES, kernel_named
+from hullgap.kernels.naming import NAMED, kernel_named
 from hullgap.matrices.base import KernelMatrix
 from hullgap.matrices.devices import matrix_on
 from hullgap.matrices.given import PrecomputedMatrix, matrix_of_function, symmetric
@@ -31,11 +31,13 @@ class KernelOptions(NamedTuple):
         if isinstance(kernel, type):
             raise OptionError(f"The 'kernel' parameter is a class. Pass an instance: {kernel.__name__}().")
         if not callable(kernel):
-            require_choice("kernel", kernel, (*NAMES, PRECOMPUTED))
+            require_choice("kernel", kernel, (*NAMED, PRECOMPUTED))
         if isinstance(gamma, str):
             require_choice("gamma", gamma, ("scale", "auto"))
         else:
             require_number("gamma", gamma, least=0)
+            if isinstance(kernel, str) and kernel == "laplacian":
+                require_number("gamma", gamma, above=0)
         require_number("degree", degree, least=0, whole=True)
         require_number("coef0", coef0)
         if isinstance(kernel, Kernel) and (gamma, degree, coef0) != _DEFAULT_OPTIONS:

@@ -7,6 +7,7 @@ from hullgap.matrices.typical import typical_size
 
 _MIN_UNIT = 1e-6  # of the targets' spread, below which their own rounding would show
 _WIDE_TUBE = 1.5  # epsilon over the targets' deviation; such a tube holds 87% of normal targets
+_FAR = 32  # typical distances from the median, beyond which a target may be a code for a missing one
 _FAR_SHARE = 0.02  # of the targets at each end, which do not count in that deviation
 
 
@@ -23,6 +24,16 @@ def unit_of(targets: Floats, reach: float) -> float:
     """
     spread = typical_size(np.abs(targets - middle_of(targets))) or abs(targets[0]) or 1.0
     return float(np.clip(reach, _MIN_UNIT * spread, spread))
+
+
+def deviation_of(targets: Floats, weights: Floats) -> float:
+    """Return the targets' standard deviation, with any far ones moved nearer; or 1 if they are all the same."""
+    residuals = targets - middle_of(targets)
+    if not residuals.any():
+        return 1.0
+    typical = float(np.median(np.abs(residuals[residuals != 0])))
+    near = np.clip(residuals / typical, -_FAR, _FAR)
+    return typical * float(np.sqrt(np.average((near - np.average(near, weights=weights)) ** 2, weights=weights)))
 
 
 def wide_tube_advice(targets: Floats, epsilon: float) -> str | None:

@@ -1,34 +1,28 @@
 """`Evaluator`: the ``evaluate_candidates`` that a search hands to its ``_run_search``."""
 
-import math
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from numbers import Real
+from functools import partial
 from typing import Any
 
 import joblib
 import numpy as np
-from sklearn.base import clone, is_classifier
+import scipy.sparse as sp
+from sklearn.base import is_classifier
 from sklearn.model_selection import check_cv
 
 from hullgap.errors import InputError
 from hullgap.native.threads import Team
-from hullgap.solvers.settings import DEFAULT_MEMORY, MEGABYTE, Progress
 from hullgap.solvers.sharing import most_in_memory
-from hullgap.training.progress import DISPLAY
+from hullgap.tuning.fitter import configured, is_ours, is_trainable, least_memory
 from hullgap.tuning.folds import Call, last_step
+from hullgap.tuning.holdout import Criterion, Holdout
+from hullgap.tuning.lattice import GridPoint, Lattice, point_at
+from hullgap.tuning.log import TrialLog
 from hullgap.tuning.paths import Rules, Trial, plan_paths, run_paths
 from hullgap.tuning.results import require_a_fit, tabulated
-from hullgap.tuning.walk import is_ours, is_trainable
-
-GridPoint = dict[str, Any]
-"""A candidate's parameters."""
-
-
-def configured(estimator: Any, point: GridPoint) -> Any:
-    """Return a new estimator with those parameters."""
-    return clone(estimator).set_params(**clone(point, safe=False))
+from hullgap.tuning.walk import Splits, walk
 
 
 class Evaluator:
@@ -44,6 +38,7 @@ class Evaluator:
         self.split_count = len(self._unused_splits)
         self.trials: list[Trial] = []
         self.results: dict[str, Any] = {}
+        self.winner: int | None = None  # a walk's choice, among candidates with the same score
         self._points: list[GridPoint] = []
         self._more_results: dict[str, list[Any]] = defaultdict(list)
 
@@ -66,8 +61,29 @@ class Evaluator:
 
         parts = ("test", "train") if self._rules.scores_training else ("test",)
         self.results = {name: np.asarray(values) for name, values in self._more_results.items()}
-        self.results |= tabulated(list(self._points), self.trials, parts, self._search.error_score)
+        self.results |= tabulated(list(self._points), self.trials, self.split_count, parts, self._search.error_score)
         return self.results
+
+    def walk(self, lattices: Sequence[Lattice], metric: str | None) -> None:
+        """Choose the candidates by duels, in place of any batch. ``metric`` is the one of several that decides."""
+        search, rules, (X, y, keywords) = self._search, self._rules, self._splitting
+        pairs, groups = self._next_splits(None), keywords.get("groups")
+        whole = Holdout(
+            training=Call(X, y, rules.fit_keywords),
+            held=Call(X, y, rules.score_keywords),
+            groups=None if groups is None else np.unique(groups, return_inverse=True)[1].ravel(),
+            estimator=search.estimator,
+            lattices=lattices,
+        )
+        positions = np.arange(len(y))  # a split may also be a mask
+        sizes = [(len(positions[train]), len(positions[test])) for train, test in pairs]
+        splits = Splits(partial(_holdout, whole, pairs), sizes, len(y), X.nnz if sp.issparse(X) else X.size)
+        walked = walk(search.estimator, lattices, splits, Criterion(rules.scoring, metric), search.verbose)
+        points = [point_at(lattices, site) for site in walked.sites]
+        self.trials, self.winner = walked.trials, walked.sites.index(walked.winner)
+        self.results = tabulated(points, self.trials, self.split_count, ["test"], search.error_score)
+        self.results["folds_tried"] = np.bincount([trial.candidate for trial in self.trials])
+        self.results["took_lead"] = np.array([site in walked.leaders for site in walked.sites])
 
     def _checked(self, cv: Any) -> Any:
         return check_cv(cv, self._splitting.y, classifier=is_classifier(self._search.estimator))
@@ -102,38 +118,25 @@ class Evaluator:
         if search.n_jobs is None and any(is_trainable(last) and not last._place.is_local for last in ours):
             at_once = 1  # each fit has the whole cluster
         elif is_thread_for_each:
-            at_once = min(team.size, len(paths), most_in_memory(_least_memory(ours)))
+            at_once = min(team.size, len(paths), most_in_memory(least_memory(ours)))
         else:
             at_once = joblib.effective_n_jobs(search.n_jobs)
         rules = replace(self._rules, memory_share=1 / at_once if is_thread_for_each else 1.0)
-        tally = _Tally(points, len(splits), search.verbose)
+        log, count = TrialLog(search.verbose), len(points) * len(splits)
+        log.announce(f"{count:,} fits: {len(points):,} candidates on {len(splits):,} folds")
+
+        def report(trial: Trial) -> None:
+            log.add(trial, points[trial.candidate], left=count - len(log.all) - 1)
+
         X, y, _ = self._splitting
-        run_paths(paths, X, y, rules, team, at_once, tally.add)
-        return tally.all
+        run_paths(paths, X, y, rules, team, at_once, report)
+        return log.all
 
 
-def _least_memory(estimators: list[Any]) -> float:
-    """Return the bytes of the least ``cache_size``. One that is no number is left for its fit to refuse."""
-    sizes = [getattr(estimator, "cache_size", None) for estimator in estimators]
-    valid = [float(size) * MEGABYTE for size in sizes if isinstance(size, Real) and math.isfinite(size)]
-    return min(valid, default=DEFAULT_MEMORY)
-
-
-class _Tally:
-    """Collects the trials, from any thread, and tells the display of them."""
-
-    def __init__(self, grid: list[GridPoint], split_count: int, verbose: int) -> None:
-        self.all: list[Trial] = []
-        self._grid, self._count, self._verbose, self._display = grid, len(grid) * split_count, verbose, DISPLAY.get()
-        if verbose and self._display:
-            self._display.say(f"{self._count:,} fits: {len(grid):,} candidates on {split_count:,} folds")
-
-    def add(self, trial: Trial) -> None:
-        self.all.append(trial)
-        if self._display is None:
-            return
-        self._display.watch(Progress(len(self.all), math.nan, len(self.all) / self._count))
-        if self._verbose > 1:
-            point = ", ".join(f"{name}={value}" for name, value in self._grid[trial.candidate].items())
-            outcome = "failed" if trial.failure or isinstance(trial.test, str) else f"score {trial.test}"
-            self._display.say(f"fold {trial.split + 1}, {point}: {outcome}, {trial.fit_time:.2g} s")
+def _holdout(whole: Holdout, splits: list[Any], split: int) -> Holdout:
+    train, test = splits[split]
+    return whole._replace(
+        training=whole.training.on_rows(train, None),
+        held=whole.held.on_rows(test, None),
+        groups=None if whole.groups is None else whole.groups[test],
+    )

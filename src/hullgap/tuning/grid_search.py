@@ -16,15 +16,15 @@ from sklearn.utils.metadata_routing import process_routing
 
 from hullgap.docstrings import documented
 from hullgap.errors import InputError, OptionError
-from hullgap.exports import exported_from
-from hullgap.storage.pickles import Picklable
+from hullgap.exports import Exportable, exported_from
+from hullgap.storage import pickles
 from hullgap.training.progress import verbose_display
-from hullgap.tuning.evaluation import Evaluator, configured
+from hullgap.tuning.evaluation import Evaluator
+from hullgap.tuning.fitter import configured, is_ours
 from hullgap.tuning.folds import Call, last_step
 from hullgap.tuning.paths import Rules
 from hullgap.tuning.results import ONLY_METRIC, metrics_of, warn_of_trouble
 from hullgap.tuning.scoring import Scoring, takes_weights
-from hullgap.tuning.walk import is_ours
 
 Keywords = dict[str, Any]
 
@@ -41,7 +41,7 @@ _HOOKS_OF_THEIR_LOOP = ("_select_best_index", "_format_results")  # private, but
 
 @exported_from("hullgap")
 @documented
-class GridSearchCV(Picklable, model_selection.GridSearchCV):  # type: ignore[misc]
+class GridSearchCV(model_selection.GridSearchCV, metaclass=Exportable):  # type: ignore[misc]
     """A drop-in for ``sklearn.model_selection.GridSearchCV``, with its parameters, methods and attributes.
 
     For one of hullgap's estimators, or a ``Pipeline`` that ends in one, it fits the earlier steps once for each fold
@@ -87,7 +87,6 @@ class GridSearchCV(Picklable, model_selection.GridSearchCV):  # type: ignore[mis
     """
 
     scorer_: Any
-    _parameter_constraints = model_selection.GridSearchCV._parameter_constraints  # which `Picklable` would hide
 
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
         """Score every candidate on every fold, then train the best on all the rows."""
@@ -113,12 +112,31 @@ class GridSearchCV(Picklable, model_selection.GridSearchCV):  # type: ignore[mis
             self.n_splits_ = evaluator.split_count
             self._checked_cv_orig = evaluator.splitter  # which scikit-learn promises to `_run_search`
             with verbose_display(self) if self.verbose else nullcontext():
-                self._run_search(evaluator)
+                self._search(evaluator)
                 self.__dict__.update(self._judged(evaluator), scorer_=scoring.metrics or scoring.scorer)
                 if self.refit:
                     self.__dict__.update(self._refitted(self.best_params_, Call(X, y, fit_keywords)))
             del self._checked_cv_orig
         return self
+
+    def __getstate__(self) -> pickles.State:
+        state = pickles.numbered(super().__getstate__())
+        if "scorer_" in state:  # the scorers' classes are private to scikit-learn
+            state["scorer_"] = None
+        return state
+
+    def __setstate__(self, stored: pickles.State) -> None:
+        with pickles.unpickling(type(self), stored) as state:
+            super().__setstate__(state)
+            if "scorer_" in vars(self) and self.scorer_ is None:
+                scoring = self._scored_by
+                self.scorer_ = self._listed_scorers(scoring) or check_scoring(self.estimator, scoring)
+
+    def __copy__(self) -> Self:
+        return pickles.shallow_copy(self)
+
+    def _search(self, evaluator: Evaluator) -> None:
+        self._run_search(evaluator)
 
     def _run_search(self, evaluate_candidates: Any, *, callback_ctx: Any = None) -> None:
         """Evaluate the whole grid. A subclass may call ``evaluate_candidates`` as often as it likes."""
@@ -151,15 +169,6 @@ class GridSearchCV(Picklable, model_selection.GridSearchCV):  # type: ignore[mis
         except BaseException:
             self.__dict__ = before
             raise
-
-    def _store(self, state: dict[str, Any]) -> None:
-        if "scorer_" in state:  # the scorers' classes are private to scikit-learn
-            state["scorer_"] = None
-
-    def _restore(self) -> None:
-        if "scorer_" in vars(self) and self.scorer_ is None:
-            scoring = self._scored_by
-            self.scorer_ = self._listed_scorers(scoring) or check_scoring(self.estimator, scoring)
 
     def _scoring(self) -> Scoring:
         raises = self.error_score == "raise"
@@ -221,7 +230,7 @@ class GridSearchCV(Picklable, model_selection.GridSearchCV):  # type: ignore[mis
             if best not in range(len(grid)):
                 raise IndexError(f"refit returned {best}, which is out of range for {len(grid)} candidates.")
         elif metric:
-            best = results[f"rank_test_{metric}"].argmin()
+            best = results[f"rank_test_{metric}"].argmin() if evaluator.winner is None else evaluator.winner
             fitted["best_score_"] = results[f"mean_test_{metric}"][best]
         else:
             return fitted

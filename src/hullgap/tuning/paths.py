@@ -12,12 +12,13 @@ from typing import Any, NamedTuple
 
 from sklearn import config_context
 
+from hullgap.errors import warn_caller
 from hullgap.matrices.devices import keeping_the_gpu
 from hullgap.native.threads import Team, cluster_is_active, on_cluster, single_threaded_blas
 from hullgap.training.progress import DISPLAY, Display
+from hullgap.tuning.fitter import Candidate, PathFitter, path_parameters
 from hullgap.tuning.folds import Call, Fold, last_step, with_last_step
 from hullgap.tuning.scoring import Scores, Scoring
-from hullgap.tuning.walk import Candidate, Walk, path_parameters
 
 
 class Path(NamedTuple):
@@ -121,14 +122,16 @@ def _trials(path: Path, X: Any, y: Any, rules: Rules, new_team: Callable[[], Tea
         scored_rows = [fold.test, fold.train] if rules.scores_training else [fold.test]
         parts = [fold.part_of(scoring, rows) for rows in scored_rows]
     with ExitStack() as resources:
-        walk = Walk(resources, rules.memory_share)
+        fitter = PathFitter(resources, rules.memory_share)
         for index, template in path.last_steps.items():
             with config_context(**rules.config), new_team().lent():
                 began = time.perf_counter()
                 try:
                     entrance = fold.entrance(Call(X, y, rules.fit_keywords))
                     began = time.perf_counter()
-                    candidate = walk.fitted(template, entrance.call)
+                    candidate = fitter.fitted(template, entrance.call)
+                    for caution in candidate.cautions:
+                        warn_caller(caution)
                 except Exception:
                     if rules.scoring.raises:
                         raise

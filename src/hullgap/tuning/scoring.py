@@ -6,10 +6,13 @@ from contextlib import suppress
 from inspect import signature
 from typing import Any, NamedTuple
 
+import numpy as np
 from sklearn import get_config
+from sklearn.base import is_classifier
 from sklearn.metrics import get_scorer
 from sklearn.utils.metadata_routing import process_routing
 
+from hullgap.arrays import Floats
 from hullgap.tuning.copies import is_unchanged
 from hullgap.tuning.folds import Call
 
@@ -23,9 +26,18 @@ class Scoring(NamedTuple):
     scorer: Any
     metrics: dict[str, Any]  # each one's own scorer, if the user listed several
     raises: bool  # or else a failure is recorded
+    is_the_usual: bool = False  # whether it is accuracy for a classifier, and R2 for a regression
 
     def scores(self, estimator: Any, rows: Call) -> Scores:
+        if self.is_the_usual and (by_row := row_scores(estimator, rows)):
+            return float(np.average(by_row.scores, weights=by_row.weights))
         return self._attempted(self._of_all_metrics, estimator, rows)
+
+    def deciding(self, estimator: Any, rows: Call, metric: str | None) -> Any:
+        """Return the score under one metric, if there are several. The scorer gets these very rows."""
+        if metric is None:
+            return rows(self.scorer, estimator)
+        return rows._replace(keywords=self._keywords_for(metric, rows))(self.metrics[metric], estimator)
 
     def _of_all_metrics(self, estimator: Any, rows: Call) -> Any:
         """Several metrics share the rows and the predictions, unless that turns out to have changed the rows."""
@@ -39,12 +51,12 @@ class Scoring(NamedTuple):
         return {name: self._attempted(self._of_one_metric, name, estimator, rows) for name in self.metrics}
 
     def _of_one_metric(self, name: str, estimator: Any, rows: Call) -> Any:
-        scorer = self.metrics[name]
+        return self.deciding(estimator, rows.copy(), name)
+
+    def _keywords_for(self, name: str, rows: Call) -> dict[str, Any]:
         if get_config()["enable_metadata_routing"]:
-            keywords = dict(process_routing(self.scorer, "score", **rows.keywords)[name].score)
-        else:
-            keywords = rows.keywords if rows.keywords and takes_weights(scorer) else {}
-        return rows._replace(keywords=keywords).copy()(scorer, estimator)
+            return dict(process_routing(self.scorer, "score", **rows.keywords)[name].score)
+        return rows.keywords if rows.keywords and takes_weights(self.metrics[name]) else {}
 
     def _attempted(self, function: Callable[..., Scores], *arguments: Any) -> Scores:
         try:
@@ -53,6 +65,37 @@ class Scoring(NamedTuple):
             if self.raises:
                 raise
             return traceback.format_exc()
+
+
+class RowScores(NamedTuple):
+    """Scores whose weighted mean is that of all the rows."""
+
+    scores: Floats
+    weights: Floats
+
+
+def is_the_usual(scoring: Any, estimator: Any) -> bool:
+    """Return whether ``scoring`` is None, or names what that means: accuracy for classes, and otherwise R2."""
+    usual = "accuracy" if is_classifier(estimator) else "r2"
+    return scoring is None or (isinstance(scoring, str) and scoring == usual)
+
+
+def row_scores(estimator: Any, rows: Call) -> RowScores | None:
+    """Return each row's part in the usual score, or None if that is not defined.
+
+    scikit-learn's own checks of the labels would take longer than the predictions.
+    """
+    y, given = np.asarray(rows.y), rows.keywords.get("sample_weight")
+    weights = np.ones(len(y)) if given is None else np.asarray(given, np.float64)
+    if not weights.any():
+        return None
+    if is_classifier(estimator):
+        return RowScores((estimator.predict(rows.X) == y).astype(np.float64), weights)
+    targets = y.astype(np.float64)
+    variance = np.average((targets - np.average(targets, weights=weights)) ** 2, weights=weights)
+    if not variance > 0:
+        return None
+    return RowScores(1 - (estimator.predict(rows.X) - targets) ** 2 / variance, weights)
 
 
 def takes_weights(scorer: Any) -> bool:

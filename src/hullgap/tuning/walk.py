@@ -1,110 +1,152 @@
-"""`Walk`: the fits of one path, which share their prepared rows and may start from one another."""
+"""A search that chooses its own candidates: the fits that `Duels` asks for, on threads or on a cluster."""
 
-import math
-from contextlib import AbstractContextManager, ExitStack
-from dataclasses import fields, replace
-from typing import Any, NamedTuple, Protocol
+from collections import Counter
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
-from sklearn.base import clone
+import numpy as np
+from sklearn import config_context, get_config
 
-from hullgap.errors import warn_caller
-from hullgap.exports import is_exported
-from hullgap.models.fit import Fit
-from hullgap.training.job import Job, Prepared
-from hullgap.training.rows import Inputs
-from hullgap.training.solved import Solved, Start
-from hullgap.tuning.deferred_sigmoids import DeferredSigmoids
-from hullgap.tuning.folds import Call
+from hullgap.matrices.devices import keeping_the_gpu
+from hullgap.native.threads import Team, cluster_is_active, single_threaded_blas
+from hullgap.solvers.sharing import most_in_memory
+from hullgap.training.progress import DISPLAY, Display
+from hullgap.tuning.duels import Duels, Turn
+from hullgap.tuning.evidence import MIN_PIECES, Evidence
+from hullgap.tuning.fitter import least_memory
+from hullgap.tuning.holdout import Criterion, Holdout, Outcome, Unscored, fitted_on
+from hullgap.tuning.lattice import Lattice, Site, point_at
+from hullgap.tuning.log import TrialLog
+from hullgap.tuning.lookahead import ClusterBatches, Lookahead
+from hullgap.tuning.paths import Trial
 
+_STAGE_SHARE = 1 / 5  # of the rows, that a stage holds out at least
+_MANY_ROWS = 10_000  # from which a fit makes good use of a few threads
+_THREADS_FOR_MANY_ROWS = 4
+_MAX_LANES = 8  # further guesses are seldom right
+_MAX_GUESSES = 4 * _MAX_LANES
+_KEPT_ENTRIES = 2**23  # of all the folds' rows; if they have more, each fit picks its own
 
-class Trainable(Protocol):
-    """The steps of an estimator's ``fit``, which a `Walk` calls one by one."""
-
-    _place: Any
-
-    def _task(self) -> Any: ...
-
-    def _running(self) -> AbstractContextManager[Job]: ...
-
-    def _inputs(self, job: Job, X: Any, y: Any, sample_weight: Any = None) -> AbstractContextManager[Inputs]: ...
-
-    def _keep(self, fit: Fit) -> None: ...
-
-
-def is_ours(estimator: Any) -> bool:
-    """Return whether it is exactly one of our classes. A subclass may fit in a way of its own."""
-    return is_exported(type(estimator))
+_FitKey = tuple[Site, int]  # a candidate and a split
 
 
-def is_trainable(estimator: Any) -> bool:
-    return is_ours(estimator) and hasattr(estimator, "_running")
+class Splits(NamedTuple):
+    """The folds of a walk."""
+
+    holdout: Callable[[int], Holdout]
+    sizes: Sequence[tuple[int, int]]  # how many rows each trains on, and how many it holds out
+    row_count: int
+    entry_count: int  # of all the rows
 
 
-def path_parameters(estimator: Any) -> list[str]:
-    """Return the parameters that do not change the prepared rows, in the order by which a path is sorted."""
-    if not is_trainable(estimator):
-        return []
-    names = {field.name for field in fields(estimator._task())} - {"class_weight"}
-    return sorted(names, key=lambda name: (name == "C", name))
+class Walked(NamedTuple):
+    sites: list[Site]  # in the order in which they were first tried, by which the trials number them
+    trials: list[Trial]
+    leaders: list[Site]
+    winner: Site
 
 
-class Candidate(NamedTuple):
-    """A fitted last step."""
+def walk(estimator: Any, lattices: Sequence[Lattice], splits: Splits, criterion: Criterion, verbose: int = 0) -> Walked:
+    """Return what the duels on those lattices tried and chose. The estimator gives the threads and the memory."""
+    team, stages = Team.of(estimator.n_threads), _stages(splits)
+    lanes = _lane_count(estimator, team, splits.row_count)
+    fits = _Fits(splits, criterion, 1 / lanes, get_config())
+    with ExitStack() as resources:
+        resources.enter_context(keeping_the_gpu())
+        runner: ClusterBatches[_FitKey, Outcome] | Lookahead[_FitKey, Outcome | Unscored]
+        if cluster_is_active():
+            runner = ClusterBatches(fits.scored)
+        else:
+            if lanes > 1:  # as in `run_paths`
+                resources.enter_context(single_threaded_blas())
+            runner = resources.enter_context(Lookahead(fits.fitted, team, lanes, criterion.scoring.is_the_usual))
+        resources.enter_context(team.child(team.size // lanes).lent())  # for a scorer's predictions
+        referee = _Referee(runner.result, lattices, stages, criterion, TrialLog(verbose))
+        referee.log.announce(f"choosing candidates by duels on {len(splits.sizes):,} folds")
+        duels = Duels(lattices, len(stages), referee.judge)
+        winner = duels.winner()
+    return Walked(list(referee.places), referee.log.all, duels.leaders, winner)
 
-    estimator: Any
-    fit_status: int = 0  # only if it is `Trainable`; any other estimator gives its own warnings
-    sigmoids: DeferredSigmoids | None = None
 
-    @property
-    def is_finished(self) -> bool:
-        calibrated = self.sigmoids and self.sigmoids.calibrated
-        return not (calibrated.fit.fit_status if calibrated else self.fit_status)
-
-    @property
-    def deferred_seconds(self) -> float:
-        """The time spent on fitting its probabilities; zero if no scorer has read them."""
-        return self.sigmoids.seconds if self.sigmoids else 0.0
+def _stages(splits: Splits) -> list[list[int]]:
+    """Return the splits of each stage. Those with most to learn from come first, as they say most of the last fit."""
+    trained, held = np.transpose(splits.sizes)
+    each = max(round(_STAGE_SHARE * splits.row_count / max(held.mean(), 1)), 1)
+    count = -(-len(held) // each)
+    is_even = np.ptp(trained) <= 1
+    order = np.arange(len(held)) if is_even else np.argsort(-trained, kind="stable")
+    return [order[first::count].tolist() for first in range(count)]
 
 
-class Walk:
-    """Fits the candidates of one path in turn.
+def _lane_count(estimator: Any, team: Team, row_count: int) -> int:
+    """Return how many fits run side by side."""
+    if estimator.device == "cuda":
+        return 1
+    threads = _THREADS_FOR_MANY_ROWS if row_count > _MANY_ROWS else 1
+    return max(min(team.size // threads, _MAX_LANES, most_in_memory(least_memory([estimator]))), 1)
 
-    ``resources`` holds what the prepared rows need, and each fit may use ``memory_share`` of its ``cache_size``.
-    """
 
-    def __init__(self, resources: ExitStack, memory_share: float) -> None:
-        self._resources, self._memory_share = resources, memory_share
-        self._prepared: Prepared | None = None
-        self._last: tuple[Any, Solved] | None = None  # a task and its finished fit
+@dataclass
+class _Fits:
+    """Makes any candidate's fit on any split, on any thread or worker."""
 
-    def fitted(self, template: Any, call: Call) -> Candidate:
-        """Return a fitted clone. Any probabilities are fitted when they are first read."""
-        estimator = clone(template)
-        if is_trainable(estimator):
-            return self._trained(estimator, call)  # none of these writes to its input
-        call.copy()(estimator.fit)
-        return Candidate(estimator)
+    splits: Splits
+    criterion: Criterion
+    memory_share: float
+    config: dict[str, Any]  # scikit-learn's, which each thread has for itself
+    _kept: dict[int, Holdout] = field(default_factory=dict)
 
-    def _trained(self, estimator: Trainable, call: Call) -> Candidate:
-        with estimator._running() as job:
-            job = replace(job, settings=replace(job.settings, memory=self._memory_share * job.settings.memory))
-            if self._prepared is None:
-                inputs = self._resources.enter_context(estimator._inputs(job, call.X, call.y, **call.keywords))
-                self._prepared = job.prepare(inputs)
-            solved = job.solve(self._prepared, self._start_for(job))
-            if solved.depends_on_start:
-                solved = job.solve(self._prepared, None)
-        self._last = None if solved.fit.fit_status else (job.task, solved)
-        for caution in solved.cautions:
-            warn_caller(caution)
-        sigmoids = None if job.fold_random is None else DeferredSigmoids(job, solved, self._prepared)
-        estimator._keep(solved.fit if sigmoids is None else replace(solved.fit, sigmoids=sigmoids))
-        return Candidate(estimator, solved.fit.fit_status, sigmoids)
+    def fitted(self, key: _FitKey, team: Team) -> Outcome | Unscored:
+        """Call it in a context of its own."""
+        site, split = key
+        DISPLAY.set(Display.silent())
+        with config_context(**self.config), team.lent():
+            return fitted_on(self._holdout(split), site, self.criterion, self.memory_share)
 
-    def _start_for(self, job: Job) -> Start | None:
-        """Return the last fit, if it differs only in a finite C. The trainer decides whether it is safe to use."""
-        task: Any = job.task
-        if self._last is None or math.isfinite(job.settings.deadline) or math.isinf(getattr(task, "C", math.inf)):
-            return None
-        last_task, last = self._last
-        return Start(last.fit, last_task.C, last.variables) if replace(task, C=last_task.C) == last_task else None
+    def scored(self, key: _FitKey, team: Team) -> Outcome:
+        """Score it too, as a worker must: a fit whose probabilities are put off cannot be sent back."""
+        fit = self.fitted(key, team)
+        with config_context(**self.config), team.lent():
+            return fit.scored(self.criterion) if isinstance(fit, Unscored) else fit
+
+    def _holdout(self, split: int) -> Holdout:
+        holdout = self._kept.get(split) or self.splits.holdout(split)
+        if self.splits.entry_count * len(self.splits.sizes) <= _KEPT_ENTRIES:
+            self._kept[split] = holdout
+        return holdout
+
+
+@dataclass
+class _Referee:
+    """Answers the duels' questions, and keeps the trials that they asked for."""
+
+    result: Callable[[_FitKey, Sequence[_FitKey]], Outcome | Unscored]
+    lattices: Sequence[Lattice]
+    stages: list[list[int]]
+    criterion: Criterion
+    log: TrialLog
+    places: dict[Site, int] = field(default_factory=dict)
+    piece_counts: Counter[Site] = field(default_factory=Counter)
+
+    def judge(self, turn: Turn, likely: list[Turn]) -> Evidence:
+        site, stage = turn
+        own = [(site, split) for split in self.stages[stage]]
+        keys = own + [(other, split) for other, its in likely if (other, its) != turn for split in self.stages[its]]
+        return Evidence.joined([self._evidence(keys, done) for done in range(len(own))])
+
+    def _evidence(self, keys: list[_FitKey], done: int) -> Evidence:
+        """Return that of the next of these fits, of which so many are done."""
+        site, split = keys[done]
+        outcome = self.result((site, split), keys[done + 1 : done + _MAX_GUESSES])
+        # A jackknife is dear, so a candidate has only as many as it needs.
+        needs_pieces = self.criterion.scoring.is_the_usual or self.piece_counts[site] < MIN_PIECES
+        if isinstance(outcome, Unscored):
+            outcome = outcome.scored(self.criterion, needs_pieces)
+        self.piece_counts[site] += len(outcome.evidence.pieces)
+        place = self.places.setdefault(site, len(self.places))
+        times = outcome.fit_time, outcome.score_time
+        trial = Trial(place, split, *times, outcome.scores, is_finished=outcome.is_finished)
+        self.log.add(trial, point_at(self.lattices, site), left=len(keys) - done - 1)
+        return outcome.evidence if needs_pieces else outcome.evidence._replace(pieces=np.zeros(0), shares=np.zeros(0))

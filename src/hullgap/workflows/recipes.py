@@ -10,12 +10,13 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from hullgap.arrays import Array, Floats, Ints, Matrix, as_targets
+from hullgap.arrays import Array, Floats, Ints, Matrix, as_targets, as_weights
 from hullgap.estimators.records import fit_of
 from hullgap.kernels import Kernel
 from hullgap.kernels.naming import kernel_for_rows
 from hullgap.models.p_values import outlier_marks
 from hullgap.training.own_help import P_VALUES_DECIDE
+from hullgap.tuning.lattice import DEFAULT_EPSILON, Axis, C_axis, Lattice, epsilon_axis, gamma_axis
 from hullgap.workflows.scores import (
     Figures,
     NamedScorer,
@@ -25,15 +26,15 @@ from hullgap.workflows.scores import (
     regression_errors,
 )
 
-DEFAULT_EPSILON = 0.1  # in standard deviations of the targets
 
+class Search(NamedTuple):
+    """What ``--tune`` chooses. A value that the user gave stays as it is."""
 
-class Grid(NamedTuple):
-    """What a search tries. Unless gamma is fixed, its values lie around the one that suits the rows."""
-
-    Cs: Sequence[float]
-    is_gamma_fixed: bool
     folds: int
+    kernels: Sequence[str]  # to choose among, in place of the estimator's
+    is_C_fixed: bool
+    is_gamma_fixed: bool
+    walks: bool = False  # or else it tries the whole grid. The whole file settles that, for the search in a fold too.
 
 
 class HeldOut(NamedTuple):
@@ -51,7 +52,7 @@ class TaskRecipe(ABC):
     """A way to fit rows that have been scaled."""
 
     estimator: Any
-    grid: Grid | None = None
+    search: Search | None = None
     scoring: NamedScorer | None = None
     positive: Any = None  # the class that figures about one class are about
     gamma: float | str = "scale"  # of a kernel object that has one
@@ -66,6 +67,20 @@ class TaskRecipe(ABC):
     def unit_of_C(self, y: Array, weights: Floats | None) -> float:
         """Return the estimator's C for a C of 1 on the command line."""
         return 1.0
+
+    def lattices(self, estimator: Any, X: Matrix, y: Array, weights: Floats | None) -> list[Lattice]:
+        """Return the candidates for an `estimator_for` these rows. A site means the same for the rows of any fold."""
+        search, lattices = self.search, []
+        assert search is not None
+        C = Axis() if search.is_C_fixed else C_axis(self.unit_of_C(y, weights))
+        for fixed in [{"kernel": kernel} for kernel in search.kernels] or [{}]:
+            kernel = fixed.get("kernel", estimator.kernel)
+            gamma = Axis() if search.is_gamma_fixed else gamma_axis(kernel, X, as_weights(weights, len(y), "weights"))
+            lattices.append(Lattice(fixed, C, gamma, self._epsilon_axis(y, weights)))
+        return lattices
+
+    def _epsilon_axis(self, y: Array, weights: Floats | None) -> Axis:
+        return Axis()
 
     def fitted(self, X: Matrix, y: Array, weights: Floats | None, **parameters: Any) -> Any:
         """Return a new estimator with these further parameters, fitted on these rows."""
@@ -129,6 +144,10 @@ class RegressionRecipe(TaskRecipe):
             return 1.0
         targets = as_targets(y)
         return float(np.sqrt(np.average((targets - np.average(targets, weights=weights)) ** 2, weights=weights)))
+
+    def _epsilon_axis(self, y: Array, weights: Floats | None) -> Axis:
+        is_free = self.epsilon is None and "epsilon" in self.estimator.get_params()
+        return epsilon_axis(self.unit_of_C(y, weights)) if is_free else Axis()
 
     def validation(self, held: HeldOut, y: Array) -> Figures:
         return regression_errors(held.predicted, held.y, held.weights)

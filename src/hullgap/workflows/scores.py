@@ -1,7 +1,7 @@
 """How good predictions are, in figures that a rare class cannot flatter."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from copy import copy
 from dataclasses import dataclass
 from typing import Any
@@ -24,6 +24,7 @@ _OF_ONE_CLASS = {
     "precision": metrics.precision_score,
     "jaccard": metrics.jaccard_score,
 }
+_RANKINGS = {"auc": metrics.roc_auc_score, "average_precision": metrics.average_precision_score}
 _OF_RANKS = {"roc_auc": "auc", "average_precision": "average_precision"}
 _LIKELIHOOD_RATIOS = ("positive_likelihood_ratio", "neg_negative_likelihood_ratio")
 _USUAL = "accuracy, balanced_accuracy, roc_auc, average_precision, f1, recall, precision; r2, neg_mean_absolute_error"
@@ -59,7 +60,14 @@ def rarer_class(y: Array, weights: Floats | None, order: Sequence[Any] | None = 
     return min(reversed(names), key=totals.__getitem__) if len(names) == 2 else None
 
 
-def ranking_figures(estimator: Any, X: Matrix, true: Ints, weights: Floats | None, positive: Any) -> dict[str, float]:
+def ranking_figures(
+    estimator: Any,
+    X: Matrix,
+    true: Ints,
+    weights: Floats | None,
+    positive: Any,
+    names: Iterable[str] = tuple(_RANKINGS),
+) -> dict[str, float]:
     """Return the AUC and the average precision, from places among the estimator's classes, or -1 for any other.
 
     They are those of the ``positive`` class against the rest, or without one the means over the classes. They are NaN
@@ -70,8 +78,8 @@ def ranking_figures(estimator: Any, X: Matrix, true: Ints, weights: Floats | Non
     places = [place for place, name in enumerate(estimator.classes_.tolist()) if positive is None or name == positive]
     present = [place for place in places if 0 < np.count_nonzero(true == place) < len(true)]
     figures = {}
-    for name, metric in (("auc", metrics.roc_auc_score), ("average_precision", metrics.average_precision_score)):
-        values = [metric(true == place, columns[:, place], sample_weight=weights) for place in present]
+    for name in names:
+        values = [_RANKINGS[name](true == place, columns[:, place], sample_weight=weights) for place in present]
         figures[name] = float(np.mean(values)) if values else math.nan
     return figures
 
@@ -132,9 +140,8 @@ class NamedScorer:
     def _score(self, estimator: Any, X: Matrix, y: Array, weights: Floats | None) -> Any:
         name, positive = self.name, self.positive
         if name in _OF_RANKS:
-            return ranking_figures(estimator, X, places_among(estimator.classes_, y), weights, positive)[
-                _OF_RANKS[name]
-            ]
+            key = _OF_RANKS[name]
+            return ranking_figures(estimator, X, places_among(estimator.classes_, y), weights, positive, [key])[key]
         if name in _OF_ONE_CLASS:
             labels = None if positive is None else [positive]
             options = {"labels": labels, "average": "macro", "zero_division": 0, "sample_weight": weights}

@@ -23,6 +23,7 @@ from hullgap.geometry import Norm
 from hullgap.kernels import Kernel
 from hullgap.kernels.naming import kernel_to_json
 from hullgap.text import counted
+from hullgap.tuning.lattice import SMALL_TABLE
 from hullgap.workflows.fitting import calibrates_on_folds, full_fit, plain_fit
 from hullgap.workflows.folds import fold_notes, require_folds, splits_of
 from hullgap.workflows.held_out import HeldOutFile
@@ -76,7 +77,7 @@ def train_on_file(
     """Return the model trained on the file, inside the context that ``progress`` gives."""
     data, scale, weights_column, dropped, held_out = _read(file, dialect, options, assessment.held_out, note)
     recipe = _suited(recipe_for(data.task), data, options, assessment.positive, note)
-    needs_folds = assessment.validates or recipe.grid is not None
+    needs_folds = assessment.validates or recipe.search is not None
     sample = Sample.of(data, assessment.folds, dropped) if needs_folds or calibrates_on_folds(recipe, data) else None
     if sample is not None:
         if needs_folds:
@@ -90,7 +91,7 @@ def train_on_file(
         began = time.perf_counter()
         model, search = plain_fit(recipe, data, scale) if sample is None else full_fit(recipe, sample, scale)
         seconds = time.perf_counter() - began
-        if recipe.grid is not None and not search:
+        if recipe.search is not None and not search:
             raise InputError("No fold has the rows that its score needs. Lower --folds, or choose another --scoring.")
         if sample is not None and assessment.validates:
             validation = _cv_figures(recipe, sample, scale, assessment.folds, note)
@@ -131,7 +132,9 @@ def _read(file: str, dialect: Dialect, options: RowOptions, second_file: str | N
 
 
 def _suited(recipe: TaskRecipe, data: Dataset, options: RowOptions, wanted: str | None, note: Note) -> TaskRecipe:
-    """Return the recipe with what the whole file settles: the units of the norm, and the positive class."""
+    """Return the recipe with what the whole file settles: the kind of search, the norm's units, the positive class."""
+    if recipe.search is not None:
+        recipe = replace(recipe, search=recipe.search._replace(walks=len(data.y) > SMALL_TABLE))
     if options.units:
         recipe.estimator.norm = in_units(recipe.estimator.norm, options.units, design_of(data.X, data.layout))
     if data.task == TaskKind.REGRESS:

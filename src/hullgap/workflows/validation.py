@@ -5,10 +5,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from hullgap.workflows.fitting import full_fit, scaled
+from hullgap.workflows.fitting import full_fit
 from hullgap.workflows.folds import splits_of
 from hullgap.workflows.recipes import HeldOut, TaskRecipe
 from hullgap.workflows.samples import Repetition, Sample
+from hullgap.workflows.scaled import scaled
 from hullgap.workflows.scores import Figures
 
 
@@ -29,7 +30,7 @@ def cross_validated(recipe: TaskRecipe, sample: Sample, scale: str, folds: int) 
         predicted.append(recipe.predictions(model.estimator_, X))
         scores.append(recipe.fold_scores(model.estimator_, X, test.data.y, test.data.weights))
         tests.append((test.data.y, test.weights, test.observations, test.units))
-        untuned += recipe.grid is not None and not search
+        untuned += recipe.search is not None and not search
     y, weights, observations, units = map(np.concatenate, zip(*tests, strict=True))
     if sample.data.groups is not None:
         observations = np.ones_like(observations)
