@@ -11,6 +11,7 @@ from hullgap.plot.boundaries import boundary
 from hullgap.plot.charts import class_pairs, distance_by_degree, distance_by_nu, weights
 from hullgap.plot.regression import predictions, tube
 from hullgap.plot.scenes import direction, hulls
+from hullgap.plot.searches import search
 from hullgap.plot.shapes import bodies
 
 __all__ = [
@@ -22,6 +23,7 @@ __all__ = [
     "distance_by_nu",
     "hulls",
     "predictions",
+    "search",
     "tube",
     "weights",
 ]
