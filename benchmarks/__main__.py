@@ -21,6 +21,7 @@ from benchmarks import (
     single_machines,
     suspects,
     training,
+    tuning,
 )
 
 SUITES = {
@@ -39,6 +40,10 @@ SUITES = {
     "automatic": landmarks.automatic,
     "parquet": landmarks.parquet,
     "search": training.search,
+    "tuning": tuning.tuning,
+    "tuning-large": tuning.large,
+    "boosting": tuning.boosting,
+    "shared": tuning.shared,
     "hard": growth.hard,
     "growth": growth.growth,
     "prices": prices.prices,
@@ -52,6 +57,7 @@ SUITES = {
     "dask": cluster.dask,
 }
 NEWER_THAN_THE_RELEASE = ("profile", "svr", "outliers", "liblinear", "landmarks", "nearness", "automatic", "parquet")
+RUN_THE_RELEASE_THEMSELVES = ("tuning", "tuning-large", "boosting", "shared")
 
 
 def main():
@@ -61,6 +67,7 @@ def main():
     parser.add_argument("--alone", action="store_true", help="leave out the peers of the training suites")
     parser.add_argument("--device", default="cpu", help="hullgap's device in the training suites")
     parser.add_argument("--release", metavar="PYTHON", help="also run each suite under this Python's own hullgap")
+    parser.add_argument("--splits", type=int, default=3, help="into training and test rows, in the tuning suites")
     parser.add_argument("--chart", metavar="PNG", help="draw the times of the rbf suite there")
     options = parser.parse_args()
     if unknown := set(options.suites) - set(SUITES):
@@ -71,7 +78,7 @@ def main():
     for name in options.suites or SUITES:
         print(f"\n## {name}", flush=True)
         SUITES[name]()
-        if options.release and name not in NEWER_THAN_THE_RELEASE:
+        if options.release and name not in NEWER_THAN_THE_RELEASE + RUN_THE_RELEASE_THEMSELVES:
             print(f"\n## {name}, under {options.release}", flush=True)
             command = [options.release, "-m", "benchmarks", name, "--alone", f"--limit={options.limit}"]
             subprocess.run(command, check=True)

@@ -70,7 +70,7 @@ def _fashion(rows):
     return X[:rows] / 255, labels[:rows], queries[:2000] / 255, answers[:2000]
 
 
-def _embeddings(rows=20_000, queries=2000, width=768, classes=20):
+def embeddings(rows=20_000, queries=2000, width=768, classes=20):
     """Unit rows like a language model's: overlapping classes, and a spectrum that falls by a power law."""
     random = np.random.default_rng(0)
     y = np.arange(rows + queries) % classes
@@ -88,7 +88,7 @@ _OTHER_SETS = {
     "covtype-full": _full_covtype,
     "fashion": lambda: _fashion(20_000),
     "fashion-full": lambda: _fashion(60_000),
-    "embeddings": _embeddings,
+    "embeddings": embeddings,
 }
 
 

@@ -188,7 +188,7 @@ def _search(kind):
 
     X, y = data.load("magic")[:2]
     X = StandardScaler().fit_transform(X)  # so that all three searches solve nearly the same problems
-    model = hullgap.SVCCV(device=OPTIONS["device"])
+    model = hullgap.SVCCV(Cs=[0.1, 1, 10, 100, 1000], device=OPTIONS["device"])
     grid = {"svc__C": model.Cs, "svc__gamma": 4.0 ** np.arange(-2, 3) / X.shape[1]}
     if kind == "hullgap":
         model = hullgap.GridSearchCV(make_pipeline(StandardScaler(), hullgap.SVC(device=OPTIONS["device"])), grid)

@@ -189,7 +189,7 @@ def test_the_jackknife_gives_the_standard_error_of_a_mean_or_a_total(is_total):
     def scorer(model, rows, y):
         return (np.sum if is_total else np.mean)(model.predict(rows) == y)
 
-    model, criterion = SVCCV().estimator.fit(*blobs(200)), holdout.Criterion(Scoring(scorer, {}, raises=True))
+    model, criterion = SVCCV().estimator.fit(*blobs(200)), holdout.Criterion(Scoring(scorer, {}, True, scorer))
     variances, expected = [], []
     for seed in range(1, 61):
         rows, y = blobs(400, seed=seed)

@@ -22,7 +22,6 @@ from hullgap.tuning.fitter import configured
 from hullgap.tuning.grid_search import GridSearchCV
 from hullgap.tuning.lattice import SMALL_TABLE, Axis, C_axis, GridPoint, Lattice, gamma_axis, gamma_parameter, has_gamma
 from hullgap.tuning.results import parameter_columns
-from hullgap.tuning.scoring import Scoring, is_the_usual
 
 _OWN_PARAMETERS = ("Cs", "gammas", "epsilon", "cv", "scoring", "refit", "verbose")  # the others go to each fit
 
@@ -106,9 +105,6 @@ class KernelSearch(GridSearchCV):
             self._run_search(evaluator)
         else:
             evaluator.walk(self._to_walk, self.refit if isinstance(self.refit, str) else None)
-
-    def _scoring(self) -> Scoring:
-        return super()._scoring()._replace(is_the_usual=is_the_usual(self.scoring, self.estimator))
 
     def _checked_kernels(self) -> list[Any]:
         """Return the kernels to try, after checking all the parameters that go with each."""

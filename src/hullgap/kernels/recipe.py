@@ -12,7 +12,7 @@ class Measure(IntEnum):
     ABSOLUTE_DISTANCE = 2  # -|x - z|_1
     SPLINE = 3  # product over columns of: sum of parameters[i] * max(0, i + 1 - |x - z|)^degree
     DIRICHLET = 4  # product of Dirichlet factors of order parameters[0]; columns are (cos, sin) pairs
-    LOOKUP = 5  # looked up, not computed
+    LOOKUP = 5  # the two rows' own terms, plus the scale times an entry of a table
 
 
 class Profile(IntEnum):

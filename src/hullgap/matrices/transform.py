@@ -52,8 +52,8 @@ class RowTransform:
         recipe = kernel._recipe()
         sample = kernel._embedded(spread_sample(X, SAMPLE_ROWS))
         size = (count or X.shape[0]) * sample.shape[1]
-        has_sparse_tiles = recipe.measure in (Measure.DOT, Measure.SQUARED_DISTANCE)
-        has_sparse_tiles |= recipe.measure == Measure.ABSOLUTE_DISTANCE and sp.issparse(X)
+        is_absolute = recipe.measure == Measure.ABSOLUTE_DISTANCE
+        has_sparse_tiles = is_absolute or recipe.measure in (Measure.DOT, Measure.SQUARED_DISTANCE)
         sparse = has_sparse_tiles and size > _SMALL_ENTRIES and _is_mostly_zeros(sample)
         depends_on_origin = recipe.measure == Measure.DIRICHLET or (
             recipe.measure == Measure.DOT and kernel != Linear()
@@ -65,11 +65,15 @@ class RowTransform:
         centre = median if median.any() else None
         lengths = 2 * RowData.of(sample).prepared(centre, recipe.scale, np.float32, sparse, False)[1]
         spread = typical_size(lengths)
+        if is_absolute and sparse and not sp.issparse(X):  # sparse tiles would have to mend the pairs of far rows
+            sparse = not _has_many(
+                ~(RowData.of(sample).prepared(centre, recipe.scale, np.float32, True, True)[1] <= FAR)
+            )
         if recipe.measure != Measure.SQUARED_DISTANCE:
             return cls(kernel, recipe, recipe.measure, sparse, centre, 0.0, spread)
 
         constant = float(spread < _FLAT)
-        many_are_far = np.count_nonzero(~(lengths <= 2 * FAR)) > _MANY_FAR * len(lengths)
+        many_are_far = _has_many(~(lengths <= 2 * FAR))
         may_be_dense = not sp.issparse(X) or size < _MAX_DENSE_ENTRIES
         if (many_are_far and may_be_dense) or sample.shape[1] <= _FEW_COLUMNS:
             return cls(kernel, recipe, Measure.SQUARED_DISTANCE, False, centre, constant, spread)
@@ -101,15 +105,15 @@ class RowTransform:
         """Return the prepared rows. Differences in float64 use the rows as they are, and so lose nothing."""
         X = self.kernel._embedded(X)
         if not (self.sparse or float32 or self.measure == Measure.DOT):
-            return TileRows(RowData.of(dense(X)), np.zeros(X.shape[0]), self._formula(self.recipe.scale))
+            return TileRows(RowData.of(dense(X)), np.zeros(X.shape[0]), self.formula(self.recipe.scale))
         data, lengths = self._moved(X, np.float32 if float32 else np.float64)
         if not self._decays:
-            return TileRows(data, np.full(data.count, self.recipe.offset / 2, data.dtype), self._formula(1.0))
+            return TileRows(data, np.full(data.count, self.recipe.offset / 2, data.dtype), self.formula(1.0))
         with np.errstate(over="ignore"):
             own_terms: Array = (-lengths).astype(data.dtype, copy=False)
         is_far = ~(own_terms >= -FAR)
         far = _far_rows(X, is_far, self.recipe.scale) if self.uses_lengths and is_far.any() else None
-        return TileRows(data, own_terms, self._formula(1.0), far)
+        return TileRows(data, own_terms, self.formula(1.0), far)
 
     def diagonal_and_scales(self, X: Matrix, rows: Callable[[], TileRows]) -> tuple[Floats, Floats]:
         """Return each row's kernel value with itself, and its scale. ``rows`` gives the float64 rows of ``X``."""
@@ -138,7 +142,7 @@ class RowTransform:
         is_absolute = self.recipe.measure == Measure.ABSOLUTE_DISTANCE
         return RowData.of(X).prepared(self.centre, self.recipe.scale, dtype, self.sparse, is_absolute)
 
-    def _formula(self, scale: float) -> Formula:
+    def formula(self, scale: float) -> Formula:
         parameters = (self.constant,) if self._decays else self.recipe.parameters
         return Formula(self.measure, self.recipe.profile, scale, np.array(parameters, np.float64))
 
@@ -158,6 +162,10 @@ def _far_rows(X: Matrix, is_far: Mask, scale: float) -> FarRows:
     counts = np.zeros(len(is_far) + 1, np.int64)
     counts[1:][is_far] = np.diff(rows.indptr)
     return FarRows(RowData(chosen.values, chosen.width, chosen.columns, np.cumsum(counts)), scale)
+
+
+def _has_many(is_far: Mask) -> bool:
+    return bool(np.count_nonzero(is_far) > _MANY_FAR * len(is_far))
 
 
 def _is_mostly_zeros(X: Matrix) -> bool:

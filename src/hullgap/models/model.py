@@ -1,6 +1,7 @@
 """`Model`: the record that a fit gives, that predicts, and that is saved."""
 
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass, fields
 from functools import partial
 from typing import Any, NamedTuple
@@ -145,6 +146,12 @@ class Model:
     def as_fields(self) -> dict[str, Any]:
         """Return the fields by name, without anything that prediction has cached."""
         return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def with_support(self, support: Ints) -> "Model":
+        """Return the same machines, with all that prediction has prepared, for training rows in other positions."""
+        model = copy(self)
+        vars(model)["support"] = checked_array("support", support, "i", len(self.support))
+        return model
 
     @property
     def machine_count(self) -> int:

@@ -218,6 +218,8 @@ def pointer(array: Array | None, dtype: Any, *shape: int, is_written: bool = Fal
             f"An array of {array.dtype} with the shape {array.shape} stands where one of {np.dtype(dtype)} with the "
             f"shape {shape} is needed, in one piece. If it is part of a stored model, that is damaged; train again."
         )
+    if flags.writeable and array.size:  # a third of the time of the usual way, and a fit needs hundreds
+        return ctypes.addressof(ctypes.c_char.from_buffer(array))  # type: ignore[arg-type]
     return int(array.ctypes.data)
 
 

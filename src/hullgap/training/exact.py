@@ -95,7 +95,14 @@ def exact_fit(
         start = machines.variables if machines.are_optimal else None
         folds = Folds(prepared.held_rows, partial(_fit_fold, task.as_solved(machines), prepared, start))
     solved = Solved(
-        kernel_fit(prepared.model_of(machines), rows, outcomes, machines.unit_caps, **machines.fields),
+        kernel_fit(
+            prepared.model_of(machines),
+            rows,
+            outcomes,
+            machines.unit_caps,
+            prepared.inputs.is_only_scored,
+            **machines.fields,
+        ),
         outcomes,
         endings=endings_of(outcomes, kernel_machine_names(rows), settings.tol, easier),
         cautions=machines.cautions,
@@ -144,7 +151,7 @@ class KernelRows:
         rows = MergedRows.of(given, kernel.kernel)
         task.require_feasible(rows)  # before the work on the matrix
         space = kernel.space_for(rows.full_rows, rows.merged.weights)
-        return cls(inputs, rows, space, kernel_matrix(space, rows, settings), rows.sample_weight)
+        return cls(inputs, rows, space, kernel_matrix(space, rows, settings, inputs.stored), rows.sample_weight)
 
     def solve_pairs(self, task: Softness, settings: Settings, start: Floats | None) -> Machines:
         return solve_pairs(self.matrix, self.rows.labels, self.weights, task, settings, start)

@@ -1,6 +1,6 @@
 """The training data in three stages: as it was given, with ``y`` encoded, and with identical rows merged."""
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ from hullgap.caching import cached_property
 from hullgap.columns import Columns
 from hullgap.matrices.columns import columns_to_keep
 from hullgap.matrices.merging import Merged
+from hullgap.matrices.stored import StoredRows
 from hullgap.matrices.typical import typical_size
 from hullgap.models.background import Background
 from hullgap.models.model import Model
@@ -29,6 +30,9 @@ class Inputs:
     sample_weight: Any
     n_features: int | None
     feature_names: Array | None
+    _: KW_ONLY
+    stored: StoredRows | None = None  # in a search
+    is_only_scored: bool = False  # whether nothing but the model's predictions will be read, as in most searches
 
 
 class Rows(NamedTuple):

@@ -86,7 +86,9 @@ class Solved(NamedTuple):
     depends_on_start: bool = False  # whether a fit without the start might have ended at another model
 
 
-def kernel_fit(model: Model, rows: MergedRows, outcomes: Outcomes, unit_caps: Floats, **fields: Any) -> Fit:
+def kernel_fit(
+    model: Model, rows: MergedRows, outcomes: Outcomes, unit_caps: Floats, is_only_scored: bool = False, **fields: Any
+) -> Fit:
     """Return the `Fit` of a kernel machine that was trained on those rows."""
     steps = np.minimum(outcomes.steps, MAX_ITERATIONS).astype(np.int32)
     if rows.given.classes is None:
@@ -97,7 +99,7 @@ def kernel_fit(model: Model, rows: MergedRows, outcomes: Outcomes, unit_caps: Fl
         model,
         classes=rows.given.classes,
         shape_fit=rows.shape,
-        background=rows.background_of(model),
+        background=None if is_only_scored else rows.background_of(model),
         duality_gap=outcomes.gaps,
         fit_status=int(not outcomes.are_optimal),
         unit_caps=unit_caps,

@@ -4,17 +4,24 @@ from typing import Any, NamedTuple
 
 from hullgap.arrays import Floats, Ints
 from hullgap.errors import OptionError, require_choice, require_number
-from hullgap.kernels import Kernel
+from hullgap.kernels import Kernel, Linear
 from hullgap.kernels.given import function_values
 from hullgap.kernels.naming import NAMED, kernel_named
 from hullgap.matrices.base import KernelMatrix
 from hullgap.matrices.devices import matrix_on
 from hullgap.matrices.given import PrecomputedMatrix, matrix_of_function, symmetric
+from hullgap.matrices.stored import StoredRows
 from hullgap.models.spaces import PRECOMPUTED, Space, is_compiled, is_precomputed, take
 from hullgap.solvers.settings import Settings
 from hullgap.training.rows import MergedRows
 
 _DEFAULT_OPTIONS = ("scale", 3, 0)  # gamma, degree and coef0
+_USED = {
+    "rbf": ("gamma",),
+    "laplacian": ("gamma",),
+    "sigmoid": ("gamma", "coef0"),
+    "poly": ("gamma", "degree", "coef0"),
+}
 
 
 class KernelOptions(NamedTuple):
@@ -24,6 +31,12 @@ class KernelOptions(NamedTuple):
     gamma: Any
     degree: Any
     coef0: Any
+
+    @property
+    def ignored(self) -> tuple[str, ...]:
+        """The parameters on which the kernel does not depend."""
+        used = _USED.get(self.kernel, ()) if isinstance(self.kernel, str) else ()
+        return tuple(name for name in self._fields[1:] if name not in used)
 
     def check(self) -> None:
         """Refuse a value that is invalid, or that would be ignored."""
@@ -53,14 +66,20 @@ class KernelOptions(NamedTuple):
         return kernel_named(self.kernel, X, sample_weight, self.gamma, self.degree, self.coef0)
 
 
-def kernel_matrix(space: Space, training: MergedRows, settings: Settings) -> KernelMatrix:
+def kernel_matrix(
+    space: Space, training: MergedRows, settings: Settings, stored: StoredRows | None = None
+) -> KernelMatrix:
     """Return the kernel's matrix on the merged rows."""
     X, rows = training.narrow_rows, training.merged.rows  # unless the kernel is ours, X is what the user gave
     device, memory = settings.device, settings.memory
     if is_compiled(space):
         # A model that is solved in explicit features keeps a coefficient for each monomial of all its columns. Wide
         # rows have too many of those, however few their narrowed form has.
-        return matrix_on(device, space, X, offers_features=not training.is_narrowed)
+        offers_features = not training.is_narrowed
+        lacks_columns = training.is_narrowed and isinstance(space, Linear)  # on which the table's rows were centred
+        if stored and not lacks_columns and (looked_up := stored.looked_up(space, rows, settings.team)):
+            return looked_up.matrix(X, offers_features)
+        return matrix_on(device, space, X, offers_features=offers_features)
     if device == "cuda":
         raise OptionError("device='cuda' needs the kernel's formula. Use a built-in kernel, or device='cpu'.")
     if isinstance(space, str):

@@ -15,6 +15,7 @@ from sklearn.model_selection import check_cv
 from hullgap.errors import InputError
 from hullgap.native.threads import Team
 from hullgap.solvers.sharing import most_in_memory
+from hullgap.tuning.between_folds import BetweenFolds
 from hullgap.tuning.fitter import configured, is_ours, is_trainable, least_memory
 from hullgap.tuning.folds import Call, last_step
 from hullgap.tuning.holdout import Criterion, Holdout
@@ -23,6 +24,8 @@ from hullgap.tuning.log import TrialLog
 from hullgap.tuning.paths import Rules, Trial, plan_paths, run_paths
 from hullgap.tuning.results import require_a_fit, tabulated
 from hullgap.tuning.walk import Splits, walk
+
+_LIKELY_CANDIDATES = 4  # a walk makes about as many fits as so many would on all the folds
 
 
 class Evaluator:
@@ -68,12 +71,15 @@ class Evaluator:
         """Choose the candidates by duels, in place of any batch. ``metric`` is the one of several that decides."""
         search, rules, (X, y, keywords) = self._search, self._rules, self._splitting
         pairs, groups = self._next_splits(None), keywords.get("groups")
+        training = Call(X, y, rules.fit_keywords)
+        starts = [configured(search.estimator, lattice.point(lattice.start)) for lattice in lattices]
         whole = Holdout(
-            training=Call(X, y, rules.fit_keywords),
+            training=training,
             held=Call(X, y, rules.score_keywords),
             groups=None if groups is None else np.unique(groups, return_inverse=True)[1].ravel(),
             estimator=search.estimator,
             lattices=lattices,
+            shared=BetweenFolds(training, starts, pairs, _LIKELY_CANDIDATES * len(pairs)),
         )
         positions = np.arange(len(y))  # a split may also be a mask
         sizes = [(len(positions[train]), len(positions[test])) for train, test in pairs]
@@ -129,7 +135,8 @@ class Evaluator:
             log.add(trial, points[trial.candidate], left=count - len(log.all) - 1)
 
         X, y, _ = self._splitting
-        run_paths(paths, X, y, rules, team, at_once, report)
+        shared = BetweenFolds(Call(X, y, rules.fit_keywords), candidates, splits, count)
+        run_paths(paths, X, y, rules, shared, team, at_once, report)
         return log.all
 
 
@@ -139,4 +146,5 @@ def _holdout(whole: Holdout, splits: list[Any], split: int) -> Holdout:
         training=whole.training.on_rows(train, None),
         held=whole.held.on_rows(test, None),
         groups=None if whole.groups is None else whole.groups[test],
+        split=(train, test),
     )

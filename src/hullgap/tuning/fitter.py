@@ -9,12 +9,14 @@ from typing import Any, NamedTuple, Protocol
 from sklearn.base import clone
 
 from hullgap.exports import is_exported
+from hullgap.matrices.stored import StoredRows
 from hullgap.models.fit import Fit
 from hullgap.solvers.settings import DEFAULT_MEMORY, MEGABYTE
 from hullgap.storage.pickles import parameter_names
 from hullgap.training.job import Job, Prepared
 from hullgap.training.rows import Inputs
 from hullgap.training.solved import Solved, Start
+from hullgap.training.spaces import KernelOptions
 from hullgap.tuning.deferred_sigmoids import DeferredSigmoids
 from hullgap.tuning.folds import Call
 from hullgap.tuning.lattice import GridPoint
@@ -72,6 +74,13 @@ def path_parameters(estimator: Any) -> list[str]:
     return sorted(names, key=lambda name: (name == "C", name))
 
 
+def ignored_parameters(estimator: Any) -> tuple[str, ...]:
+    """Return those that do not reach the estimator's kernel, and so change nothing."""
+    if not (is_trainable(estimator) and hasattr(estimator, "kernel")):
+        return ()
+    return KernelOptions(estimator.kernel, estimator.gamma, estimator.degree, estimator.coef0).ignored
+
+
 class Candidate(NamedTuple):
     """A fitted last step."""
 
@@ -91,16 +100,26 @@ class Candidate(NamedTuple):
         return self.sigmoids.seconds if self.sigmoids else 0.0
 
 
+class _Fitted(NamedTuple):
+    task: Any
+    solved: Solved
+    sigmoids: DeferredSigmoids | None
+
+
 class PathFitter:
-    """Fits the candidates of one path in turn.
+    """Fits the candidates of one path in turn. One that has the task of the one before gets the same model.
 
     ``resources`` holds what the prepared rows need, and each fit may use ``memory_share`` of its ``cache_size``.
+    ``stored`` and ``is_only_scored`` are as in `Inputs`.
     """
 
-    def __init__(self, resources: ExitStack, memory_share: float) -> None:
+    def __init__(
+        self, resources: ExitStack, memory_share: float, stored: StoredRows | None = None, is_only_scored: bool = False
+    ) -> None:
         self._resources, self._memory_share = resources, memory_share
+        self._stored, self._is_only_scored = stored, is_only_scored
         self._prepared: Prepared | None = None
-        self._last: tuple[Any, Solved] | None = None  # a task and its finished fit
+        self._last: _Fitted | None = None
 
     def fitted(self, template: Any, call: Call) -> Candidate:
         """Return a fitted clone. Any probabilities are fitted when they are first read."""
@@ -115,19 +134,27 @@ class PathFitter:
             job = replace(job, settings=replace(job.settings, memory=self._memory_share * job.settings.memory))
             if self._prepared is None:
                 inputs = self._resources.enter_context(estimator._inputs(job, call.X, call.y, **call.keywords))
+                if self._stored or self._is_only_scored:
+                    inputs = replace(inputs, stored=self._stored, is_only_scored=self._is_only_scored)
                 self._prepared = job.prepare(inputs)
-            solved = job.solve(self._prepared, self._start_for(job))
-            if solved.depends_on_start:
-                solved = job.solve(self._prepared, None)
-        self._last = None if solved.fit.fit_status else (job.task, solved)
-        sigmoids = None if job.fold_random is None else DeferredSigmoids(job, solved, self._prepared)
+            if self._last is None or self._last.task != job.task:
+                self._last = self._solved(job, self._prepared)
+        _, solved, sigmoids = self._last
         estimator._keep(solved.fit if sigmoids is None else replace(solved.fit, sigmoids=sigmoids))
         return Candidate(estimator, solved.fit.fit_status, sigmoids, solved.cautions)
 
+    def _solved(self, job: Job, prepared: Prepared) -> _Fitted:
+        solved = job.solve(prepared, self._start_for(job))
+        if solved.depends_on_start:
+            solved = job.solve(prepared, None)
+        return _Fitted(job.task, solved, None if job.fold_random is None else DeferredSigmoids(job, solved, prepared))
+
     def _start_for(self, job: Job) -> Start | None:
-        """Return the last fit, if it differs only in a finite C. The trainer decides whether it is safe to use."""
+        """Return the last fit, if it finished and differs only in a finite C. The trainer may still ignore it."""
         task: Any = job.task
         if self._last is None or math.isfinite(job.settings.deadline) or math.isinf(getattr(task, "C", math.inf)):
             return None
-        last_task, last = self._last
-        return Start(last.fit, last_task.C, last.variables) if replace(task, C=last_task.C) == last_task else None
+        last_task, last, _ = self._last
+        if last.fit.fit_status or replace(task, C=last_task.C) != last_task:
+            return None
+        return Start(last.fit, last_task.C, last.variables)

@@ -176,7 +176,7 @@ class GridSearchCV(model_selection.GridSearchCV, metaclass=Exportable):  # type:
         own_scorers = self._listed_scorers(self.scoring)
         if own_scorers:
             self._deciding_metric(list(own_scorers))
-        return Scoring(scorer, own_scorers, raises)
+        return Scoring(scorer, own_scorers, raises, self.scoring)
 
     def _listed_scorers(self, scoring: Any) -> dict[str, Any]:
         if not isinstance(scoring, list | tuple | set | dict):

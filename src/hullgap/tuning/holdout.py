@@ -3,21 +3,23 @@
 import math
 import time
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
-from copy import copy
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import is_classifier
 
 from hullgap.arrays import Floats, Ints
+from hullgap.tuning.between_folds import BetweenFolds
 from hullgap.tuning.evidence import MIN_PIECES, Evidence
 from hullgap.tuning.fitter import Candidate, PathFitter, configured
 from hullgap.tuning.folds import Call
 from hullgap.tuning.lattice import Lattice, Site, point_at
 from hullgap.tuning.results import number_of
 from hullgap.tuning.scoring import Scores, Scoring, row_scores
+from hullgap.tuning.stand_ins import remembering
 
 _MIN_PART_ROWS = 10  # of a jackknife
 
@@ -30,6 +32,8 @@ class Holdout(NamedTuple):
     groups: Ints | None  # of the held-out rows
     estimator: Any
     lattices: Sequence[Lattice]
+    shared: BetweenFolds = BetweenFolds.nothing()
+    split: tuple[Any, Any] = ((), ())  # the positions of its training and held-out rows, among those that are shared
 
 
 class Criterion(NamedTuple):
@@ -75,13 +79,20 @@ def fitted_on(holdout: Holdout, site: Site, criterion: Criterion, memory_share: 
 
     Its cautions are dropped. The user did not ask for this candidate, and the refit repeats any that count.
     """
-    began, held = time.perf_counter(), holdout.held
+    began, held, shared, (train, test) = time.perf_counter(), holdout.held, holdout.shared, holdout.split
+    template, memory_share = (
+        configured(holdout.estimator, point_at(holdout.lattices, site)),
+        memory_share * shared.memory_share,
+    )
     with ExitStack() as resources:
-        template = configured(holdout.estimator, point_at(holdout.lattices, site))
-        candidate = PathFitter(resources, memory_share).fitted(template, holdout.training)
+        fitter = PathFitter(resources, memory_share, shared.stored(train), criterion.scoring.only_predicts)
+        candidate = shared.without_a_fit(site, template, train, memory_share) or fitter.fitted(
+            template, holdout.training
+        )
+    candidate = candidate._replace(estimator=shared.for_scoring(candidate.estimator, train, test, held.X))
     fit_time = time.perf_counter() - began
     support_share = len(candidate.estimator.support_) / len(holdout.training.y)
-    rows = row_scores(candidate.estimator, held) if criterion.scoring.is_the_usual else None
+    rows = row_scores(candidate.estimator, held) if criterion.scoring.is_by_row(template) else None
     if rows is None:
         return Unscored(candidate, held, holdout.groups, fit_time, support_share)
     evidence = Evidence.of_rows(*rows, holdout.groups)._replace(support_share=support_share)
@@ -110,7 +121,7 @@ def _jackknife(fit: Unscored, criterion: Criterion, score: float) -> Floats:
     for part in range(count):
         rows = np.flatnonzero(parts != part)
         rest = fit.held.on_rows(rows, None).copy()
-        stand_in = _remembering(estimator, rest.X, machine_scores[rows])
+        stand_in = remembering(estimator, rest.X, partial(machine_scores.take, rows, axis=0))
         others[part] = _score_or_nan(stand_in, rest, criterion)
     with np.errstate(invalid="ignore"):
         return np.asarray(score + (count - 1) * (others.mean() - others))
@@ -124,17 +135,6 @@ def _parts(fit: Unscored) -> Ints:
         return np.unique(fit.groups, return_inverse=True)[1] % count
     order = np.argsort(y, kind="stable") if is_classifier(fit.candidate.estimator) else np.arange(len(y))
     return np.argsort(order) % count
-
-
-def _remembering(estimator: Any, X: Any, machine_scores: Floats) -> Any:
-    """Return a copy of the estimator that has no need to compute the scores of ``X``."""
-
-    def from_scores(rows: Any, reduction: Callable[[Floats], Any], settling: Any = None) -> Any:
-        return reduction(machine_scores.copy()) if rows is X else estimator._from_scores(rows, reduction, settling)
-
-    stand_in = copy(estimator)
-    stand_in._from_scores = from_scores
-    return stand_in
 
 
 def _score_or_nan(estimator: Any, rows: Call, criterion: Criterion) -> float:

@@ -16,7 +16,8 @@ from hullgap.errors import warn_caller
 from hullgap.matrices.devices import keeping_the_gpu
 from hullgap.native.threads import Team, cluster_is_active, on_cluster, single_threaded_blas
 from hullgap.training.progress import DISPLAY, Display
-from hullgap.tuning.fitter import Candidate, PathFitter, path_parameters
+from hullgap.tuning.between_folds import BetweenFolds
+from hullgap.tuning.fitter import Candidate, PathFitter, ignored_parameters, path_parameters
 from hullgap.tuning.folds import Call, Fold, last_step, with_last_step
 from hullgap.tuning.scoring import Scores, Scoring
 
@@ -61,7 +62,7 @@ def plan_paths(grid: Sequence[dict[str, Any]], candidates: Sequence[Any], splits
     for index, (point, candidate) in enumerate(zip(grid, candidates, strict=True)):
         prefix, last = last_step(candidate)
         own = {name for name in point if name.startswith(prefix)}
-        shared = own - {prefix + name for name in path_parameters(last)}
+        shared = own - {prefix + name for name in (*path_parameters(last), *ignored_parameters(last))}
         earlier = _identity(point, point.keys() - own), candidate.__sklearn_tags__().input_tags.pairwise
         groups.setdefault(earlier, {}).setdefault(_identity(point, shared), []).append(index)
 
@@ -76,11 +77,18 @@ def plan_paths(grid: Sequence[dict[str, Any]], candidates: Sequence[Any], splits
 
 
 def run_paths(
-    paths: list[Path], X: Any, y: Any, rules: Rules, team: Team, at_once: int, report: Callable[[Trial], None]
+    paths: list[Path],
+    X: Any,
+    y: Any,
+    rules: Rules,
+    shared: BetweenFolds,
+    team: Team,
+    at_once: int,
+    report: Callable[[Trial], None],
 ) -> None:
     """Report each trial. The paths run on a cluster, or so many at once on the team. The list is used up."""
     if cluster_is_active():
-        for trials in on_cluster(_listed_trials, [(path, X, y, rules) for path in paths]):
+        for trials in on_cluster(_listed_trials, [(path, X, y, rules, shared) for path in paths]):
             for trial in trials:
                 report(trial)
         return
@@ -90,7 +98,7 @@ def run_paths(
     paths.clear()
 
     def run(index: int) -> None:
-        for trial in _trials(waiting.pop(index), X, y, rules, lambda: runners.child(threads)):
+        for trial in _trials(waiting.pop(index), X, y, rules, shared, lambda: runners.child(threads)):
             report(trial)
 
     # Each fit holds BLAS to one thread for part of its time, which would change the others' last digits at random.
@@ -109,27 +117,31 @@ def _position(estimator: Any) -> list[Any]:
     return [value if isinstance(value, Real) else math.inf for value in values]
 
 
-def _listed_trials(path: Path, X: Any, y: Any, rules: Rules) -> list[Trial]:
-    return copy_context().run(lambda: list(_trials(path, X, y, rules, lambda: Team(1))))
+def _listed_trials(path: Path, X: Any, y: Any, rules: Rules, shared: BetweenFolds) -> list[Trial]:
+    return copy_context().run(lambda: list(_trials(path, X, y, rules, shared, lambda: Team(1))))
 
 
-def _trials(path: Path, X: Any, y: Any, rules: Rules, new_team: Callable[[], Team]) -> Iterator[Trial]:
+def _trials(
+    path: Path, X: Any, y: Any, rules: Rules, shared: BetweenFolds, new_team: Callable[[], Team]
+) -> Iterator[Trial]:
     """Yield the path's trials. Call it in a context of its own."""
-    fold = path.fold
+    fold, memory_share = path.fold, rules.memory_share * shared.memory_share
     DISPLAY.set(Display.silent())
     with config_context(**rules.config):
         scoring = Call(X, y, rules.score_keywords)
         scored_rows = [fold.test, fold.train] if rules.scores_training else [fold.test]
         parts = [fold.part_of(scoring, rows) for rows in scored_rows]
     with ExitStack() as resources:
-        fitter = PathFitter(resources, rules.memory_share)
+        fitter = PathFitter(resources, memory_share, shared.stored(fold.train), rules.scoring.only_predicts)
         for index, template in path.last_steps.items():
             with config_context(**rules.config), new_team().lent():
-                began = time.perf_counter()
+                began, pipeline = time.perf_counter(), None
                 try:
-                    entrance = fold.entrance(Call(X, y, rules.fit_keywords))
-                    began = time.perf_counter()
-                    candidate = fitter.fitted(template, entrance.call)
+                    candidate = shared.without_a_fit(index, template, fold.train, memory_share)
+                    if candidate is None:
+                        entrance = fold.entrance(Call(X, y, rules.fit_keywords))
+                        began, pipeline = time.perf_counter() - entrance.seconds, entrance.pipeline
+                        candidate = fitter.fitted(template, entrance.call)
                     for caution in candidate.cautions:
                         warn_caller(caution)
                 except Exception:
@@ -137,16 +149,23 @@ def _trials(path: Path, X: Any, y: Any, rules: Rules, new_team: Callable[[], Tea
                         raise
                     trial = Trial(index, path.split, time.perf_counter() - began, failure=traceback.format_exc())
                 else:
-                    trial = Trial(index, path.split, entrance.seconds + time.perf_counter() - began)
-                    trial = _scored(trial, entrance.pipeline, candidate, parts, rules.scoring)
+                    trial = Trial(index, path.split, time.perf_counter() - began)
+                    scored = [
+                        (
+                            with_last_step(pipeline, shared.for_scoring(candidate.estimator, fold.train, rows, part.X)),
+                            part,
+                        )
+                        for rows, part in zip(scored_rows, parts, strict=True)
+                    ]
+                    trial = _scored(trial, candidate, scored, rules.scoring)
             yield trial
 
 
-def _scored(trial: Trial, pipeline: Any, candidate: Candidate, parts: list[Call], scoring: Scoring) -> Trial:
-    """Return the trial of a fit with its scores on the held-out rows, and on the training rows if they follow."""
-    estimator, began = with_last_step(pipeline, candidate.estimator), time.perf_counter()
-    test = scoring.scores(estimator, parts[0])
-    score_time = time.perf_counter() - began - candidate.deferred_seconds
-    train = scoring.scores(estimator, parts[1]) if len(parts) > 1 else math.nan
-    fit_time = trial.fit_time + candidate.deferred_seconds
+def _scored(trial: Trial, candidate: Candidate, parts: list[tuple[Any, Call]], scoring: Scoring) -> Trial:
+    """Return the trial with an estimator's scores on the held-out rows, and on the training rows if they follow."""
+    began, earlier = time.perf_counter(), candidate.deferred_seconds  # a candidate may share another's probabilities
+    test = scoring.scores(*parts[0])
+    score_time = time.perf_counter() - began - (candidate.deferred_seconds - earlier)
+    train = scoring.scores(*parts[1]) if len(parts) > 1 else math.nan
+    fit_time = trial.fit_time + candidate.deferred_seconds - earlier
     return Trial(trial.candidate, trial.split, fit_time, score_time, test, train, candidate.is_finished)

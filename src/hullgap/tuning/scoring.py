@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn import get_config
-from sklearn.base import is_classifier
+from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.metrics import get_scorer
 from sklearn.utils.metadata_routing import process_routing
 
 from hullgap.arrays import Floats
 from hullgap.tuning.copies import is_unchanged
+from hullgap.tuning.fitter import is_trainable
 from hullgap.tuning.folds import Call
 
 Scores = dict[str, Any] | float | str
@@ -26,12 +27,26 @@ class Scoring(NamedTuple):
     scorer: Any
     metrics: dict[str, Any]  # each one's own scorer, if the user listed several
     raises: bool  # or else a failure is recorded
-    is_the_usual: bool = False  # whether it is accuracy for a classifier, and R2 for a regression
+    asked: Any  # the search's ``scoring``
 
     def scores(self, estimator: Any, rows: Call) -> Scores:
-        if self.is_the_usual and (by_row := row_scores(estimator, rows)):
-            return float(np.average(by_row.scores, weights=by_row.weights))
         return self._attempted(self._of_all_metrics, estimator, rows)
+
+    @property
+    def only_predicts(self) -> bool:
+        """Whether it is made of scikit-learn's own scorers, which read nothing of a model but its predictions."""
+        asked = self.asked.values() if isinstance(self.asked, dict) else self.asked
+        listed = asked if isinstance(self.asked, dict | list | tuple | set) else [asked]
+        return all(each is None or isinstance(each, str) for each in listed)
+
+    def is_by_row(self, estimator: Any) -> bool:
+        """Return whether this is the accuracy of one of our classifiers, or the R2 of one of our regressions."""
+        if not (is_trainable(estimator) and estimator._place.is_local and isinstance(self.asked, str | None)):
+            return False
+        if isinstance(estimator, ClassifierMixin):
+            return self.asked in (None, "accuracy")
+        has_other_score = self.asked is None and hasattr(estimator, "quantile")
+        return isinstance(estimator, RegressorMixin) and self.asked in (None, "r2") and not has_other_score
 
     def deciding(self, estimator: Any, rows: Call, metric: str | None) -> Any:
         """Return the score under one metric, if there are several. The scorer gets these very rows."""
@@ -41,6 +56,8 @@ class Scoring(NamedTuple):
 
     def _of_all_metrics(self, estimator: Any, rows: Call) -> Any:
         """Several metrics share the rows and the predictions, unless that turns out to have changed the rows."""
+        if self.is_by_row(estimator) and (by_row := row_scores(estimator, rows)):
+            return float(np.average(by_row.scores, weights=by_row.weights))
         shared = rows.copy()
         if len(self.metrics) < 2:
             return shared(self.scorer, estimator)
@@ -74,26 +91,27 @@ class RowScores(NamedTuple):
     weights: Floats
 
 
-def is_the_usual(scoring: Any, estimator: Any) -> bool:
-    """Return whether ``scoring`` is None, or names what that means: accuracy for classes, and otherwise R2."""
-    usual = "accuracy" if is_classifier(estimator) else "r2"
-    return scoring is None or (isinstance(scoring, str) and scoring == usual)
-
-
 def row_scores(estimator: Any, rows: Call) -> RowScores | None:
-    """Return each row's part in the usual score, or None if that is not defined.
+    """Return each row's part in the accuracy or the R2; or None for anything unusual, which is left to scikit-learn.
 
-    scikit-learn's own checks of the labels would take longer than the predictions.
+    Its checks of the labels take longer than our predictions.
     """
     y, given = np.asarray(rows.y), rows.keywords.get("sample_weight")
-    weights = np.ones(len(y)) if given is None else np.asarray(given, np.float64)
-    if not weights.any():
+    weights = np.ones(y.shape) if given is None else np.asarray(given)
+    is_plain = y.ndim == 1 and weights.shape == y.shape and weights.dtype.kind in "biuf"
+    if not (is_plain and rows.keywords.keys() <= {"sample_weight"} and 0 < weights.sum() < np.inf):
         return None
-    if is_classifier(estimator):
+    weights = weights.astype(np.float64)
+    if isinstance(estimator, ClassifierMixin):
+        if y.dtype.kind != estimator.classes_.dtype.kind or not np.isin(y, estimator.classes_).all():
+            return None
         return RowScores((estimator.predict(rows.X) == y).astype(np.float64), weights)
+    if y.dtype.kind not in "iuf":
+        return None
     targets = y.astype(np.float64)
-    variance = np.average((targets - np.average(targets, weights=weights)) ** 2, weights=weights)
-    if not variance > 0:
+    with np.errstate(all="ignore"):
+        variance = np.average((targets - np.average(targets, weights=weights)) ** 2, weights=weights)
+    if not (0 < variance < np.inf and np.ptp(targets)):
         return None
     return RowScores(1 - (estimator.predict(rows.X) - targets) ** 2 / variance, weights)
 

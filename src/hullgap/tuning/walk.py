@@ -52,6 +52,7 @@ def walk(estimator: Any, lattices: Sequence[Lattice], splits: Splits, criterion:
     """Return what the duels on those lattices tried and chose. The estimator gives the threads and the memory."""
     team, stages = Team.of(estimator.n_threads), _stages(splits)
     lanes = _lane_count(estimator, team, splits.row_count)
+    is_by_row = criterion.scoring.is_by_row(estimator)
     fits = _Fits(splits, criterion, 1 / lanes, get_config())
     with ExitStack() as resources:
         resources.enter_context(keeping_the_gpu())
@@ -61,9 +62,9 @@ def walk(estimator: Any, lattices: Sequence[Lattice], splits: Splits, criterion:
         else:
             if lanes > 1:  # as in `run_paths`
                 resources.enter_context(single_threaded_blas())
-            runner = resources.enter_context(Lookahead(fits.fitted, team, lanes, criterion.scoring.is_the_usual))
+            runner = resources.enter_context(Lookahead(fits.fitted, team, lanes, is_by_row))
         resources.enter_context(team.child(team.size // lanes).lent())  # for a scorer's predictions
-        referee = _Referee(runner.result, lattices, stages, criterion, TrialLog(verbose))
+        referee = _Referee(runner.result, lattices, stages, criterion, is_by_row, TrialLog(verbose))
         referee.log.announce(f"choosing candidates by duels on {len(splits.sizes):,} folds")
         duels = Duels(lattices, len(stages), referee.judge)
         winner = duels.winner()
@@ -126,6 +127,7 @@ class _Referee:
     lattices: Sequence[Lattice]
     stages: list[list[int]]
     criterion: Criterion
+    is_by_row: bool  # or else the pieces of a score are those of a jackknife
     log: TrialLog
     places: dict[Site, int] = field(default_factory=dict)
     piece_counts: Counter[Site] = field(default_factory=Counter)
@@ -141,7 +143,7 @@ class _Referee:
         site, split = keys[done]
         outcome = self.result((site, split), keys[done + 1 : done + _MAX_GUESSES])
         # A jackknife is dear, so a candidate has only as many as it needs.
-        needs_pieces = self.criterion.scoring.is_the_usual or self.piece_counts[site] < MIN_PIECES
+        needs_pieces = self.is_by_row or self.piece_counts[site] < MIN_PIECES
         if isinstance(outcome, Unscored):
             outcome = outcome.scored(self.criterion, needs_pieces)
         self.piece_counts[site] += len(outcome.evidence.pieces)

@@ -17,7 +17,7 @@ from hullgap.tuning.grid_search import GridSearchCV
 from hullgap.tuning.holdout import Criterion, Holdout
 from hullgap.tuning.lattice import GridPoint, Lattice, Site, grid_sites, has_gamma, point_at
 from hullgap.tuning.results import warn_of_unfinished
-from hullgap.tuning.scoring import Scoring, is_the_usual
+from hullgap.tuning.scoring import Scoring
 from hullgap.tuning.walk import Splits, walk
 from hullgap.workflows.folds import Split, splits_of
 from hullgap.workflows.recipes import TaskRecipe
@@ -50,8 +50,8 @@ def tuned(recipe: TaskRecipe, sample: Sample, scale: str, X: Matrix) -> tuple[Gr
 
 
 def _by_duels(recipe: TaskRecipe, estimator: Any, lattices: list[Lattice], folds: Splits) -> tuple[Site, float]:
-    is_usual = is_the_usual(recipe.scoring and recipe.scoring.name, estimator)
-    scoring = Scoring(check_scoring(estimator, recipe.scoring), {}, raises=True, is_the_usual=is_usual)
+    # The name tells the search that this scorer only predicts, and whether it is accuracy or R2.
+    scoring = Scoring(check_scoring(estimator, recipe.scoring), {}, True, recipe.scoring and recipe.scoring.name)
     walked = walk(estimator, lattices, folds, Criterion(scoring))
     warn_of_unfinished(walked.trials)
     best = walked.sites.index(walked.winner)

@@ -180,12 +180,19 @@ void product_measures(const Panel<Real>& panel, const Rows& rows, const Index* s
     }
 }
 
+// Both rows' own terms, plus a multiple of their entry in a table.
 template <typename Real>
-void look_up(const Panel<Real>& panel, const Rows& rows, const Index* sources, int count, Real* tile) {
+void look_up(const Panel<Real>& panel, const Rows& rows, const Index* sources, int count, Real* __restrict tile) {
+    Index places[PANEL_ROWS<Real>];
+    for (int member = 0; member < panel.count; member++) places[member] = rows.places[panel.members[member]];
+    const Real scale = Real(rows.scale);
     for (int j = 0; j < count; j++) {
         const Real* values = values_of<Real>(rows) + rows.places[sources[j]] * rows.data.width;
+        const Real own_term = own_terms_of<Real>(rows)[sources[j]];
         Real* line = tile + j * PANEL_ROWS<Real>;
-        for (int member = 0; member < panel.count; member++) line[member] = values[rows.places[panel.members[member]]];
+        for (int member = 0; member < panel.count; member++) {
+            line[member] = panel.own_terms[member] + own_term + scale * values[places[member]];
+        }
         std::fill(line + panel.count, line + PANEL_ROWS<Real>, Real(0));
     }
 }

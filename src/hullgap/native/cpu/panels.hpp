@@ -59,8 +59,7 @@ Panel<Real> dense_panel(const Rows& rows, const Index* members, int count, const
 // The last vector is filled up with copies of the last member.
 template <typename Real>
 void pack_dense(const Rows& rows, const Index* members, int count, Real* packed) {
-    if (rows.measure == LOOKUP) return;
-    const Index width = rows.data.width;
+    const Index width = rows.measure == LOOKUP ? 0 : rows.data.width;
     const Index filled = divide_up(count, LANES<Real>) * LANES<Real>;
     for (int first = 0; first < filled; first += LANES<Real>) {
         // One vector's members at a time, so that each piece of a line is written whole.

@@ -63,6 +63,15 @@ inline Vector<Real> lane_numbers() {
     return numbers;
 }
 
+// These take the place of the template in formulas.hpp. Clearing the sign is one instruction, and that is two.
+template <typename Real>
+inline Vector<Real> without_sign(Vector<Real> x) {
+    using Bits = decltype(x < x);
+    return Vector<Real>(Bits(x) & ~Bits(broadcast(-Real(0))));
+}
+inline Vector<float> absolute(Vector<float> x) { return without_sign<float>(x); }
+inline Vector<double> absolute(Vector<double> x) { return without_sign<double>(x); }
+
 // Lane by lane. Where either is NaN, these two give `b`.
 template <typename Value>
 inline Value larger(Value a, Value b) {
