@@ -80,8 +80,15 @@ def test_the_winner_is_complete_and_has_the_highest_mean_whatever_the_noise(seed
 
 def test_each_lattice_is_climbed_before_they_meet():
     """The second starts lower, and ends higher."""
-    hills = hill(1, 0, height=0.9), hill(2, 2, height=0.95)
+    hills = hill(1, 0, height=0.9), hill(2, 2, height=0.97)
     assert walked(lambda site, stage: hills[site.lattice](site, stage), [LATTICE] * 2)[0] == Site(1, Steps(2, 2))
+
+
+def test_a_lattice_that_is_far_behind_is_given_up_and_the_laplacian_goes_first():
+    hills, lattices = (hill(3, 2, height=0.4), hill(1, 0)), [LATTICE, LATTICE._replace(fixed={"kernel": "laplacian"})]
+    winner, played = walked(lambda site, stage: hills[site.lattice](site, stage), lattices)
+    assert winner == next(iter(played)) == Site(1, Steps(1, 0)) and Site(0, Steps(3, 2)) not in played
+    assert walked(hill(1, 0), lattices)[0].lattice == 0
 
 
 def test_an_axis_that_is_fixed_stays_so():

@@ -30,7 +30,7 @@ def require_expandable(kernel: object) -> None:
     if not is_expandable(kernel):
         raise InputError(
             f"{kernel!r} has no map into monomials. That needs a Gaussian, or a power series with no negative "
-            "coefficient. hullgap.MercerMap serves any kernel."
+            "coefficient. Train with one (--kernel rbf), or use hullgap.MercerMap, which serves any kernel."
         )
 
 

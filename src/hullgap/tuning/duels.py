@@ -31,6 +31,7 @@ _LEAP = Steps(C=1, gamma=2)  # from the start, off a plateau on which every mode
 # A gain is negligible below half the standard error of a score on 4,000 rows, kept between these shares of the score.
 _NEGLIGIBLE_DEVIATIONS = 0.5 / math.sqrt(4000)
 _NEGLIGIBLE_SHARES = 1e-4, 3e-3
+_CATCHING_UP = 0.7  # of a leader's deficit to another lattice's; gains shrink, so lesser steps would not make it up
 _DEARER = 1.5  # the factor on that for each step of C above the start, since those fits take ever longer
 # In doubts: how far from a negligible gain a challenger must be to lose, or to win, before the last stage.
 _TO_LOSE = 0.75
@@ -49,11 +50,15 @@ class Duels:
         self._starts = [Site(place, lattice.start) for place, lattice in enumerate(lattices)]
         self._evidence: dict[Site, list[Evidence]] = {}  # of the first stage, of the first two, and so on
         self._leads: dict[tuple[Site, Site, int], Lead] = {}
+        self._summits: list[Site] = []  # the last leaders of the lattices that have been walked, until they meet
         self.leaders: list[Site] = []  # all that have led on their lattice
 
     def winner(self) -> Site:
         """Return the best candidate. It has been through every stage, and no other has a higher mean score."""
-        best, *others = [self._climbed_from(start) for start in self._starts]
+        for start in sorted(self._starts, key=lambda site: not self._lattices[site.lattice].is_forgiving):
+            self._summits.append(self._climbed_from(start))
+        best, *others = sorted(self._summits)  # of equals, the first that the user listed
+        self._summits = []
         for other in others:
             best = other if self._beats(other, best, []) else best
         return self._confirmed(best)
@@ -170,4 +175,6 @@ class Duels:
         if not math.isfinite(evidence.score):
             return 0.0
         least, most = (share * abs(evidence.score) for share in _NEGLIGIBLE_SHARES)
-        return min(max(_NEGLIGIBLE_DEVIATIONS * evidence.row_deviation, least), most)
+        deficits = [self._lead(summit, leader).gain for summit in self._summits]
+        handicaps = [_CATCHING_UP * deficit for deficit in deficits if math.isfinite(deficit)]
+        return max([min(max(_NEGLIGIBLE_DEVIATIONS * evidence.row_deviation, least), most), *handicaps])

@@ -76,6 +76,11 @@ class Lattice(NamedTuple):
     def start(self) -> Steps:
         return Steps(*(axis.start for axis in self.axes))
 
+    @property
+    def is_forgiving(self) -> bool:
+        """Whether its start is likely to be near its best. Walked first, it then shortens the other walks."""
+        return bool(self.fixed.get("kernel") == "laplacian")
+
     def moved(self, steps: Steps, move: Steps) -> Steps:
         """Return where the move ends, which is at the edge if it would go beyond that."""
         return Steps(*(axis.clipped(step + more) for axis, step, more in zip(self.axes, steps, move, strict=True)))
