@@ -71,13 +71,22 @@ def test_bad_grids_are_named(options, words):
 def test_a_small_table_gets_the_whole_grid(rows, candidates):
     X, y = blobs(rows, 2, 5.0)
     results = SVCCV(cv=2, refit=False).fit(X, y).cv_results_
-    assert ("folds_tried" in results) == (candidates is None)
+    assert results["took_lead"].any() == (results["folds_tried"].min() == 1) == (candidates is None)
     if candidates:
         grid = {"C": [0.1, 1, 10, 100, 1000], "gamma": 4.0 ** np.arange(-2, 3) / (2 * X.var())}
         assert results["params"] == list(map(pytest.approx, ParameterGrid(grid)))
 
 
-@pytest.mark.parametrize("options", [{"Cs": [1]}, {"gammas": [1]}, {"scoring": ["accuracy", "f1"]}], ids=str)
+@pytest.mark.parametrize("fault", ["a large mean", "a far cell"])
+def test_the_grid_reaches_the_gamma_that_suits_the_rows(fault):
+    X, y = blobs(300, 3, 3.0)
+    X[slice(None) if fault == "a large mean" else 5, 1] += 1e6
+    assert SVCCV(Cs=[1], cv=2).fit(X, y).best_score_ > 0.9
+
+
+@pytest.mark.parametrize(
+    "options", [{"Cs": [1]}, {"gammas": [1]}, {"scoring": ["accuracy", "f1"]}, {"scoring": lambda *_: {"a": 1, "b": 2}}]
+)
 def test_a_list_or_the_lack_of_one_deciding_score_means_every_fold(options):
     results = SVCCV(cv=2, refit=False, **options).fit(*blobs(SMALL_TABLE + 1, 2, 5.0)).cv_results_
     assert len(results["params"]) == (25 if "scoring" in options else 5)

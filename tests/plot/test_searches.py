@@ -28,7 +28,7 @@ def test_a_walk_has_its_scores_its_folds_its_arrows_and_its_winner():
     search = hullgap.SVCCV(cv=3).fit(X, (12 * X[:, 0]).astype(int) % 2)
     (ax, tiles), results = drawn(search), search.cv_results_
     for point, score, tried in zip(results["params"], results["mean_test_score"], results["folds_tried"], strict=True):
-        first, *more = tiles[f"{point['C']:g}", f"{float(format(point['gamma'], '.3g')):g}"].split("\n")
+        first, *more = tiles[f"{point['C']:,g}", f"{float(format(point['gamma'], '.3g')):,g}"].split("\n")
         assert float(first) == pytest.approx(score, abs=1e-4) and more == [f"{tried} of 3 folds"] * int(tried < 3)
     assert sum(not text.get_text() for text in ax.texts) == results["took_lead"].sum() - 1 > 0
     [frame] = [patch for patch in ax.patches if patch.get_linewidth() > 2]
@@ -49,7 +49,7 @@ def test_it_shows_one_kernel_at_a_time():
     search = hullgap.SVCCV(kernel=["linear", "rbf"], Cs=[1, 10], gammas=[1000], cv=2).fit(*blobs(60, 2, 3.0))
     ax, tiles = drawn(search)
     assert "linear" in ax.get_title() and tiles.keys() == {("1", None), ("10", None)}
-    assert drawn(search, kernel="rbf")[1].keys() == {("1", "1000"), ("10", "1000")}
+    assert drawn(search, kernel="rbf")[1].keys() == {("1", "1,000"), ("10", "1,000")}
     with pytest.raises(ValueError, match="It tried: 'linear', 'rbf'"):
         drawn(search, kernel="poly")
 

@@ -9,6 +9,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import model_selection, svm
 from sklearn.base import is_classifier
 from sklearn.model_selection import KFold, LeaveOneOut, ParameterGrid
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import hullgap
 from hullgap import SVC, SVR, GridSearchCV, kernels
@@ -105,6 +107,15 @@ def test_a_scorer_may_change_the_rows_or_pickle_the_model(tables):
 
     assert_as_plain_fits(SVC(tol=1e-8), {"C": [1, 2]}, *blobs(60, WIDE, 3.0), scoring=scorer)
     assert tables
+
+
+@pytest.mark.parametrize(("threads", "cache_size", "expected"), [(1, 0.25, 4), (2, 0.25, 0), (2, 0.5, 4)])
+def test_a_pipeline_has_a_table_for_each_fold_if_those_that_run_at_once_have_room(
+    threads, cache_size, expected, tables
+):
+    pipeline = make_pipeline(StandardScaler(), SVC(tol=1e-8, n_threads=threads, cache_size=cache_size))
+    assert_as_plain_fits(pipeline, {"svc__C": [1, 2, 3, 4], "svc__gamma": [1e-3, "scale"]}, *blobs(200, WIDE, 3.0))
+    assert len(tables) == expected
 
 
 def test_a_walk_shares_a_table_too(tables):

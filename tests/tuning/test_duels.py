@@ -12,7 +12,7 @@ LATTICE = Lattice({}, C_axis(), GAMMA, Axis())
 ROWS, STAGES = 800, 5
 
 
-def walked(score_of, lattices=(LATTICE,), noise=0.0, seed=0, support_share=0.0):
+def walked(score_of, lattices=(LATTICE,), noise=0.0, seed=0, support_share=0.0, rows=ROWS * STAGES):
     """Returns the winner, and the scores of each candidate's stages. ``noise`` is that of one row's score."""
     played = {}
 
@@ -26,7 +26,7 @@ def walked(score_of, lattices=(LATTICE,), noise=0.0, seed=0, support_share=0.0):
         played[site].append(evidence.score)
         return evidence._replace(support_share=support_share)
 
-    return Duels(lattices, STAGES, judge).winner(), played
+    return Duels(lattices, STAGES, rows, judge).winner(), played
 
 
 def hill(C, gamma, height=0.9):
@@ -89,6 +89,34 @@ def test_a_lattice_that_is_far_behind_is_given_up_and_the_laplacian_goes_first()
     winner, played = walked(lambda site, stage: hills[site.lattice](site, stage), lattices)
     assert winner == next(iter(played)) == Site(1, Steps(1, 0)) and Site(0, Steps(3, 2)) not in played
     assert walked(hill(1, 0), lattices)[0].lattice == 0
+
+
+@pytest.mark.parametrize(
+    ("level", "rows", "is_found"), [(0.08, 5000, True), (0.12, 5000, False), (0.08, 5001, False)], ids=str
+)
+def test_the_whole_grid_challenges_a_leader_whose_score_is_noisy(level, rows, is_found):
+    """The standard error is 0.3 / sqrt(4000), which is 5% of 0.095."""
+    far = Site(0, Steps(3, -2))
+
+    def score(site, stage):
+        bias = np.random.default_rng([0, stage]).normal(0, 0.3, ROWS).mean()
+        return (0.3 if site == far else level - 0.02 * (site.steps != LATTICE.start)) - bias
+
+    assert (walked(score, rows=rows)[0] == far) == is_found
+
+
+def test_a_fold_on_which_all_score_nothing_decides_nothing():
+    def judge(turn, _):
+        site, stage = turn
+        scores = np.full(ROWS, hill(2, -1)(site, stage) if stage else 0.0)
+        return Evidence.of_rows(scores, np.ones(ROWS), None)
+
+    assert Duels([LATTICE], STAGES, 10_000, judge).winner().steps[:2] == (2, -1)
+
+
+def test_the_walk_goes_on_from_a_loser_that_turns_out_better():
+    scores = {(1, 0): [0.9, 0.7, 0.7, 0.7, 0.7], (1, 1): [0.85] * 5, (1, 2): [0.89] * 5}
+    assert walked(lambda site, stage: scores.get(site.steps[:2], [0.5] * 5)[stage])[0].steps[:2] == (1, 2)
 
 
 def test_an_axis_that_is_fixed_stays_so():

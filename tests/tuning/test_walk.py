@@ -16,7 +16,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import GroupKFold, KFold, RepeatedKFold, StratifiedKFold, TimeSeriesSplit
 
 from hullgap import SVCCV, SVRCV
-from hullgap.tuning import holdout, walk
+from hullgap.tuning import duels, holdout, walk
 from hullgap.tuning.evidence import Evidence
 from hullgap.tuning.folds import Call
 from hullgap.tuning.scoring import Scoring
@@ -152,6 +152,16 @@ def test_small_folds_are_played_a_few_at_a_time(cv, stage):
 
 def test_a_duel_begins_on_the_fold_with_most_to_learn_from():
     assert np.isfinite(fold_scores(SVCCV(cv=TimeSeriesSplit(4)).fit(X, Y))[:, -1]).all()
+
+
+@pytest.mark.parametrize(("most_rows", "takes_the_grid"), [(ROWS, True), (ROWS - 1, False)])
+def test_a_noisy_score_of_a_rare_class_gets_the_whole_grid_while_that_is_cheap(most_rows, takes_the_grid, monkeypatch):
+    monkeypatch.setattr(walk, "MEDIUM_TABLE", most_rows)
+    monkeypatch.setattr(duels, "MEDIUM_TABLE", most_rows)
+    rows, y = blobs(ROWS, 2, 0.0)
+    y = np.arange(ROWS) % 40 == 0
+    rows[y] += 1.5
+    assert SVCCV(scoring="f1", cv=2, refit=False).fit(rows, y).cv_results_["took_lead"].any() != takes_the_grid
 
 
 def test_several_scores_go_by_the_one_to_refit():

@@ -89,3 +89,16 @@ def test_candidates_that_lose_give_no_warning_of_their_landmarks(rows, train):
     """Warnings are errors here, and the narrowest kernels miss most of theirs."""
     y = (X[:rows, 0] + X[:rows, 1] > 0).astype(int)
     assert train(y, "--landmarks 20 --kernel rbf -C 1", X[:rows, :2])["best_score"] > 0.95
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [("--kernel laplacian --format libsvm", "only these kernels"), ("--scoring neg_log_loss", "Add --probabilities")],
+)
+def test_what_cannot_work_is_refused_before_the_file_is_read(options, words, cli):
+    assert words in cli("train", "absent.csv", "--tune", *options.split()).err
+
+
+def test_a_noisy_score_of_a_rare_class_gets_the_whole_grid(train, spy):
+    y, grids = np.arange(ROWS) % 40 == 0, spy(tuning, "_by_grid")
+    assert train(y, "--scoring f1 -C 1 --kernel rbf", X[:, :2] + 2 * y[:, None])["best_score"] > 0.1 and grids

@@ -11,6 +11,8 @@ from hullgap.errors import OptionError
 
 _DEFAULT_FOLDS = 5
 _TUNED_KERNELS = ("rbf", "laplacian")  # LIBSVM lacks the second, and a gamma suits only one
+_LIBSVM_KERNELS = ("linear", "poly", "rbf", "sigmoid")
+_OF_PROBABILITIES = ("neg_log_loss", "neg_brier_score", "d2_log_loss_score", "d2_brier_score")
 _DEFAULT_TOL = 1e-3  # at which the progress bar is full
 
 
@@ -102,6 +104,10 @@ def train(
     if output is not None:
         check_output(output, Output.MODEL, file, held_out or file, force=force)
     parameters = shared.kernel_of(kernel or ("linear" if norm else "rbf"), gamma, degree, coef0)
+    if format == "libsvm" and parameters["kernel"] not in _LIBSVM_KERNELS:
+        raise OptionError(f"--format libsvm holds only these kernels: {', '.join(_LIBSVM_KERNELS)}. Leave it out.")
+    if scoring in _OF_PROBABILITIES and not probabilities:
+        raise OptionError(f"--scoring {scoring} judges probabilities. Add --probabilities.")
     given = {"tol": tol, "max_time": max_time, "n_threads": threads}
     parameters |= {name: value for name, value in given.items() if value is not None}
     folds = folds or _DEFAULT_FOLDS

@@ -1,5 +1,6 @@
 """`KernelSearch`: what `SVCCV` and `SVRCV` share, which is all but their estimator."""
 
+from contextlib import suppress
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -20,6 +21,7 @@ from hullgap.training.rows import MergedRows
 from hullgap.tuning.evaluation import Evaluator
 from hullgap.tuning.fitter import configured
 from hullgap.tuning.grid_search import GridSearchCV
+from hullgap.tuning.holdout import NeedsTheGrid
 from hullgap.tuning.lattice import SMALL_TABLE, Axis, C_axis, GridPoint, Lattice, gamma_axis, gamma_parameter, has_gamma
 from hullgap.tuning.results import parameter_columns
 
@@ -68,14 +70,18 @@ class KernelSearch(GridSearchCV):
         if sample_weight is not None:
             keywords["sample_weight"] = as_weights(sample_weight, len(inputs.y), "sample_weight")
         lattices = [each for kernel in kernels for each in self._lattices(kernel, MergedRows.of(given, kernel))]
-        has_criterion = bool(self.refit) or not has_several_scores
-        walks = self.Cs is None and self.gammas is None and len(inputs.y) > SMALL_TABLE and has_criterion
+        is_free = self.Cs is None and self.gammas is None
+        walks = is_free and len(inputs.y) > SMALL_TABLE
         with self._all_or_nothing(), config_context(enable_metadata_routing=False):  # they have been routed here
             self.param_grid = [self._grid(lattice) for lattice in lattices]
             self._to_walk = lattices if walks else None
             super().fit(X if hasattr(X, "columns") else inputs.X, inputs.y, **keywords)
             del self.param_grid, self._to_walk
         self._rename_gammas()
+        if is_free:  # a program finds the same columns, whichever way the rows made the search go
+            count = len(self.cv_results_["params"])
+            self.cv_results_.setdefault("folds_tried", np.full(count, self.n_splits_))
+            self.cv_results_.setdefault("took_lead", np.zeros(count, bool))
         self.n_features_in_ = inputs.n_features
         if given.classes is not None:
             self.classes_ = given.classes
@@ -101,10 +107,10 @@ class KernelSearch(GridSearchCV):
         return [({}, Axis())]
 
     def _search(self, evaluator: Evaluator) -> None:
-        if self._to_walk is None or type(self)._run_search is not GridSearchCV._run_search:
-            self._run_search(evaluator)
-        else:
-            evaluator.walk(self._to_walk, self.refit if isinstance(self.refit, str) else None)
+        if self._to_walk is not None and type(self)._run_search is GridSearchCV._run_search:
+            with suppress(NeedsTheGrid):
+                return evaluator.walk(self._to_walk, self.refit if isinstance(self.refit, str) else None)
+        self._run_search(evaluator)
 
     def _checked_kernels(self) -> list[Any]:
         """Return the kernels to try, after checking all the parameters that go with each."""

@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
-from matplotlib.colors import PowerNorm
+from matplotlib.colors import Normalize
 from matplotlib.patches import Rectangle
 
 from hullgap.docstrings import documented
@@ -17,11 +17,12 @@ from hullgap.plot.style import INK, axes, colour, label
 
 _TILE = 0.92  # of a cell's side
 _SHADES = colormaps["Blues"]
-_CONTRAST = 3  # the power that spreads the colours of the best scores, which lie close together
+_PALEST = 0.25  # share of the tiles, the worst, that get the palest colour; their scores may lie far below the others
 _DARK = 0.6  # share of the colour scale from which text is white
 _MAX_TILES_WITH_FIGURES = 9  # along an axis
 _ARROW_GAP = 0.37  # of a cell's side, which keeps an arrow's ends off the figures
-_BAR_TICKS = 4
+_MAX_LEVEL_TICKS = 7
+_SLANT = 45
 _WHOLE_SCORES = 1e3, 1e6  # the sizes that are shown without a fraction or an exponent
 _UNTRIED = "#f2f2f2"
 
@@ -65,15 +66,16 @@ def search(search: Any, *, kernel: Any = None, ax: Axes | None = None) -> Axes:
     Cs, gammas = (_in_order([points[index].get(name) for index in shown]) for name in ("C", "gamma"))
     tiles = [_Tile(i, gammas.index(points[i].get("gamma")), Cs.index(points[i]["C"])) for i in shown]
     scores = np.asarray(results[f"mean_test_{metric}"], np.float64)
-    finite = scores[np.isfinite(scores)]
-    scale = PowerNorm(_CONTRAST, *((finite.min(), finite.max()) if len(finite) else (0, 1)))
-
-    ax = axes(ax)
     merits = np.nan_to_num(scores, nan=-np.inf)
     by_merit = sorted(tiles, key=lambda tile: (tile.candidate == best, merits[tile.candidate]))
-    for candidate, column, row in {tile[1:]: tile for tile in by_merit}.values():
+    on_top = list({tile[1:]: tile for tile in by_merit}.values())
+    finite = [score for tile in on_top if np.isfinite(score := scores[tile.candidate])]
+    scale = Normalize(*np.quantile(finite or [0], [_PALEST, 1]))
+
+    ax = axes(ax)
+    for candidate, column, row in on_top:
         shade, corner = float(scale(scores[candidate])), (column - _TILE / 2, row - _TILE / 2)
-        frame: dict[str, Any] = {"edgecolor": colour(1), "linewidth": 3} if candidate == best else {}
+        frame: dict[str, Any] = {"edgecolor": colour(1), "linewidth": 3} if candidate == best and finite else {}
         ax.add_patch(Rectangle(corner, _TILE, _TILE, facecolor=_SHADES(shade), **frame))
         if max(len(Cs), len(gammas)) <= _MAX_TILES_WITH_FIGURES:
             text, ink = _figures(search, candidate, scores[candidate]), "white" if shade > _DARK else INK
@@ -85,13 +87,13 @@ def search(search: Any, *, kernel: Any = None, ax: Axes | None = None) -> Axes:
     if gammas == [None]:
         ax.set_xticks([])
     else:
-        ax.set_xticks(range(len(gammas)), map(_tick, gammas))
+        slant: dict[str, Any] = {"rotation": _SLANT, "ha": "right"} if len(gammas) > _MAX_LEVEL_TICKS else {}
+        ax.set_xticks(range(len(gammas)), map(_tick, gammas), **slant)
         ax.set_xlabel("gamma")
     ax.set_title("Held-out scores" + ("" if kernel is None else f", {label(kernel)} kernel"))
     name = metric if search.multimetric_ else search.scoring if isinstance(search.scoring, str) else "score"
-    ticks = np.unique(scale.inverse(np.linspace(0, 1, _BAR_TICKS)))
-    bar = ax.figure.colorbar(ScalarMappable(scale, _SHADES), ax=ax, label=f"mean {label(name)}")
-    bar.set_ticks(ticks.tolist(), labels=list(map(_score_text, ticks)))
+    if len(set(finite)) > 1:
+        ax.figure.colorbar(ScalarMappable(scale, _SHADES), ax=ax, label=f"mean {label(name)}", extend="min")
     return ax
 
 
@@ -147,5 +149,5 @@ def _draw_walk(ax: Axes, places: list[tuple[int, ...]]) -> None:
 
 def _tick(value: Any) -> str:
     if isinstance(value, Real):
-        return f"{float(f'{value:.3g}'):g}"
+        return f"{float(f'{value:.3g}'):,.12g}"
     return "" if value is None else label(value)

@@ -1,4 +1,4 @@
-"""What the fits on different folds can share, if no earlier step of a pipeline makes their rows differ."""
+"""What the fits on different folds can share; and those on one fold, if a pipeline makes the folds' rows differ."""
 
 import math
 import threading
@@ -40,9 +40,13 @@ class BetweenFolds:
 
     Wide rows get tables of their inner products. And if the folds hold out few rows, each candidate is fitted to all
     the rows: a fold that keeps all the support vectors of that model has the same optimum.
+
+    ``rivals`` is how many of these objects may hold tables at one time, and so share their memory.
     """
 
-    def __init__(self, whole: Call, candidates: Sequence[Any], splits: Sequence[Any], fit_count: int) -> None:
+    def __init__(
+        self, whole: Call, candidates: Sequence[Any], splits: Sequence[Any], fit_count: int, rivals: int = 1
+    ) -> None:
         jobs = [job for job in map(_exact_job, candidates) if job is not None]
         is_possible = len(jobs) == len(candidates) and hasattr(whole.X, "shape") and not cluster_is_active()
         self._whole, self._positions = whole, np.arange(whole.X.shape[0] if is_possible else 0)
@@ -50,7 +54,7 @@ class BetweenFolds:
         self._threads = 1
         self.memory_share = 1.0  # of cache_size, that is left for the fits
         if is_possible and fit_count >= _MIN_FITS:
-            self._plan_tables(candidates, jobs)
+            self._plan_tables(candidates, jobs, rivals)
         self._fits_the_whole = is_possible and len(splits) >= _MIN_SPLITS and self._left_out(splits) <= _MAX_LEFT_OUT
         self._whole_fits: dict[Hashable, Any] = {}
         self._locks: dict[Hashable, threading.Lock] = {}
@@ -95,9 +99,9 @@ class BetweenFolds:
     def _left_out(self, splits: Sequence[Any]) -> float:
         return len(self._positions) - float(np.median([len(self._positions[train]) for train, _ in splits]))
 
-    def _plan_tables(self, candidates: Sequence[Any], jobs: list[Job]) -> None:
+    def _plan_tables(self, candidates: Sequence[Any], jobs: list[Job], rivals: int) -> None:
         X, count, memory = self._whole.X, len(self._positions), least_memory(list(candidates))
-        table_share = BYTES_PER_VALUE * count**2 / memory
+        table_share = rivals * BYTES_PER_VALUE * count**2 / memory
         if len(X.shape) != 2 or X.shape[1] < MIN_TERMS or not 0 < table_share <= _TABLES_SHARE:
             return
         kernels = {TableKind.of(kernel): kernel for kernel in map(_kernel_of, jobs)}
@@ -143,6 +147,26 @@ class BetweenFolds:
         weights = as_weights(self._whole.keywords.get("sample_weight"), len(self._positions), "sample_weight")
         is_usable = whole.is_finished and _has_one_intercept(whole.estimator._fit_record, weights)
         return whole.estimator if is_usable else None
+
+
+class WithinFold:
+    """The tables of the rows that a pipeline's earlier steps give on one fold, which has so many paths."""
+
+    def __init__(self, last_steps: Sequence[Any], path_count: int) -> None:
+        self._last_steps, self._path_count = last_steps, path_count
+        self._lock = threading.Lock()
+        self._shared: BetweenFolds | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return WithinFold, ([], 1)
+
+    def shared(self, rows: Call, at_once: int) -> BetweenFolds:
+        """Return what the fits on these rows share, if so many paths run at once. They run fold by fold."""
+        with self._lock:
+            if self._shared is None:
+                folds_at_once = 1 + math.ceil((at_once - 1) / self._path_count)
+                self._shared = BetweenFolds(rows, self._last_steps, [], len(self._last_steps), folds_at_once)
+            return self._shared
 
 
 def _exact_job(estimator: Any) -> Job | None:

@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable, Sequence
 
 from hullgap.tuning.evidence import Evidence, Lead
-from hullgap.tuning.lattice import Lattice, Site, Steps
+from hullgap.tuning.lattice import MEDIUM_TABLE, Lattice, Site, Steps, grid_sites
 
 Turn = tuple[Site, int]
 """A candidate and a stage."""
@@ -39,14 +39,17 @@ _TO_WIN = 1.0
 _STEEP = 3  # negligible gains; scores level off towards their peak, so after a lesser rise the next step gains little
 _FAR_BELOW = 2  # negligible gains; if both straight steps lose that much, so would the diagonal between them
 _FEW_SUPPORT_VECTORS = 1 / 4  # of the rows; with more, the noise is too wide for a narrower tube to help
+# If the leader's score is noisy, one fold says little. Duels are then patient, and no neighbour is passed over.
+_PATIENT = 2.0  # doubts, to lose or to win
 _CLEAR = 2.5  # standard errors by which some candidate must be worse, or the walk is on a plateau
 
 
 class Duels:
     """One search. It walks each lattice in turn, and their leaders then meet."""
 
-    def __init__(self, lattices: Sequence[Lattice], stage_count: int, judge: Judge) -> None:
+    def __init__(self, lattices: Sequence[Lattice], stage_count: int, row_count: int, judge: Judge) -> None:
         self._lattices, self._stage_count, self._judge = lattices, stage_count, judge
+        self._far_sites = grid_sites(lattices) if row_count <= MEDIUM_TABLE else []
         self._starts = [Site(place, lattice.start) for place, lattice in enumerate(lattices)]
         self._evidence: dict[Site, list[Evidence]] = {}  # of the first stage, of the first two, and so on
         self._leads: dict[tuple[Site, Site, int], Lead] = {}
@@ -66,7 +69,7 @@ class Duels:
     def _climbed_from(self, leader: Site) -> Site:
         self.leaders.append(leader)
         self._play(leader, 0, [(self._moved(leader, move), 0) for move in _MOVES])
-        while challengers := self._challengers(leader) or self._leap(leader):
+        while challengers := self._challengers(leader) or self._far_challengers(leader):
             challenger, *waiting = challengers
             if self._beats(challenger, leader, waiting):
                 self.leaders.append(leader := challenger)
@@ -80,6 +83,8 @@ class Duels:
     def _may_gain(self, leader: Site, move: Steps) -> bool:
         if move.epsilon and self._evidence[leader][-1].support_share > _FEW_SUPPORT_VECTORS:
             return False
+        if self._is_noisy(leader):
+            return True
         negligible = self._negligible(leader)
         if move.C and move.gamma:
             sides = [self._moved(leader, Steps(C=move.C)), self._moved(leader, Steps(gamma=move.gamma))]
@@ -90,8 +95,10 @@ class Duels:
         behind = Site(leader.lattice, Steps(*(step - more for step, more in zip(leader.steps, move, strict=True))))
         return behind not in self._evidence or not self._lead(leader, behind).gain < _STEEP * negligible
 
-    def _leap(self, leader: Site) -> list[Site]:
-        """Return a far candidate to try, if none that has been tried is clearly worse than the leader."""
+    def _far_challengers(self, leader: Site) -> list[Site]:
+        """Return the rest of the grid if scores are noisy; or one leap, if none is clearly worse than the leader."""
+        if self._far_sites and self._is_noisy(leader):
+            return [site for site in self._far_sites if site.lattice == leader.lattice and site not in self._evidence]
         far = self._moved(self._starts[leader.lattice], _LEAP)
         leads = (self._lead(leader, site) for site in self._evidence if site.lattice == leader.lattice)
         has_slope = any(lead.gain > _CLEAR * lead.standard_error for lead in leads)
@@ -106,9 +113,12 @@ class Duels:
             self._play(challenger, stage, likely)
             lead = self._lead(challenger, leader, stage + 1)
             negligible = price * self._negligible(leader)
-            if lead.gain + _TO_LOSE * lead.doubt <= negligible:
+            is_noisy = self._is_noisy(leader)
+            if lead.gain == 0 == self._evidence[leader][stage].score:  # as when neither finds a row of a rare class
+                continue
+            if lead.gain + (_PATIENT if is_noisy else _TO_LOSE) * lead.doubt <= negligible:
                 return False
-            if lead.gain - _TO_WIN * lead.doubt > negligible:
+            if lead.gain - (_PATIENT if is_noisy else _TO_WIN) * lead.doubt > negligible:
                 return True
         return False
 
@@ -123,6 +133,8 @@ class Duels:
                 return best
             elif turns := self._turns_left(rivals[0]):
                 self._play(*turns[0], self._next_turns(rivals) + turns)
+            elif self._lead(rivals[0], best).gain > self._negligible(best):  # its neighbours may be better still
+                best = self._climbed_from(rivals[0])
             else:
                 best = rivals[0]
 
@@ -169,12 +181,15 @@ class Duels:
         lead = self._lead(one, other)
         return lead.gain - lead.doubt
 
+    def _is_noisy(self, site: Site) -> bool:
+        return self._evidence[site][-1].is_noisy(len(self._evidence[site]) / self._stage_count)
+
     def _negligible(self, leader: Site) -> float:
         """Return the gain that is not worth a step."""
         evidence = self._evidence[leader][-1]
         if not math.isfinite(evidence.score):
             return 0.0
         least, most = (share * abs(evidence.score) for share in _NEGLIGIBLE_SHARES)
-        deficits = [self._lead(summit, leader).gain for summit in self._summits]
+        deficits = [] if self._is_noisy(leader) else [self._lead(summit, leader).gain for summit in self._summits]
         handicaps = [_CATCHING_UP * deficit for deficit in deficits if math.isfinite(deficit)]
         return max([min(max(_NEGLIGIBLE_DEVIATIONS * evidence.row_deviation, least), most), *handicaps])

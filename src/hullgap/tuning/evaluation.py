@@ -127,7 +127,7 @@ class Evaluator:
             at_once = min(team.size, len(paths), most_in_memory(least_memory(ours)))
         else:
             at_once = joblib.effective_n_jobs(search.n_jobs)
-        rules = replace(self._rules, memory_share=1 / at_once if is_thread_for_each else 1.0)
+        rules = replace(self._rules, memory_share=1 / at_once if is_thread_for_each else 1.0, at_once=at_once)
         log, count = TrialLog(search.verbose), len(points) * len(splits)
         log.announce(f"{count:,} fits: {len(points):,} candidates on {len(splits):,} folds")
 

@@ -13,6 +13,7 @@ import numpy as np
 from hullgap.arrays import Floats, Ints, dot
 
 MIN_PIECES = 8  # from which their spread is believed
+_NOISY = 0.05  # of a score; so large a standard error comes with a rare class, or a weak regression
 
 
 class Evidence(NamedTuple):
@@ -51,6 +52,11 @@ class Evidence(NamedTuple):
     def row_deviation(self) -> float:
         """The standard deviation of one row's score, or what stands for that; infinite if it is not known."""
         return self._standard_error(self.pieces) * math.sqrt(self.row_count)
+
+    def is_noisy(self, share_seen: float = 1.0) -> bool:
+        """Return whether the score is known to be little above its error on all folds, of which these are a share."""
+        error = self._standard_error(self.pieces)
+        return math.isfinite(error) and error * math.sqrt(share_seen) >= _NOISY * abs(self.score)
 
     def lead_over(self, other: "Evidence", share_left: float) -> "Lead":
         """Return how much better this candidate is than another on the same folds, with that share of all to come."""

@@ -43,6 +43,10 @@ class Criterion(NamedTuple):
     metric: str | None = None  # if there are several
 
 
+class NeedsTheGrid(Exception):
+    """Ends a walk whose first scores show that it cannot, or should not, take the place of the whole grid."""
+
+
 class Outcome(NamedTuple):
     """A scored fit."""
 
@@ -102,7 +106,9 @@ def fitted_on(holdout: Holdout, site: Site, criterion: Criterion, memory_share: 
 
 def _deciding(scores: Scores, metric: str | None) -> float:
     if isinstance(scores, dict):
-        return float(number_of(scores[metric or next(iter(scores))]))
+        if metric is None:
+            raise NeedsTheGrid  # none of them decides
+        return float(number_of(scores[metric]))
     return float(number_of(scores))
 
 

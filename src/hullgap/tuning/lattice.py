@@ -10,12 +10,16 @@ import numpy as np
 from hullgap.arrays import Floats, Matrix, squared_lengths
 from hullgap.kernels import Gaussian, Kernel, Laplacian
 from hullgap.kernels.naming import kernel_named
+from hullgap.matrices.typical import typical_size
 
 GridPoint = dict[str, Any]
 """A candidate's parameters."""
 
 SMALL_TABLE = 1000
 """Up to so many rows the whole grid is cheap, and duels are too noisy to replace it."""
+
+MEDIUM_TABLE = 5000
+"""Up to so many, the whole grid is still worth its time if the scores turn out to be noisy."""
 
 DEFAULT_EPSILON = 0.1
 """In standard deviations of the targets."""
@@ -25,6 +29,7 @@ _GAMMA_GRID = range(-2, 3)
 _WIDEST_GAMMA = -6  # steps from the middle of the grid, or from the start
 _NARROWEST_GAMMA = 8  # steps from the start
 _COMPARED_PAIRS = 512  # of rows, whose distances place the start
+_FAR = 100  # typical distances, beyond which one far cell would set the mean
 _SEED = 0
 
 
@@ -36,7 +41,7 @@ class Axis(NamedTuple):
     factor: float = 1.0
     start: int = 0  # the step at which a walk begins
     reach: range = range(1)  # the steps to which it may go
-    grid: range = range(1)  # those that a search of the whole grid tries
+    grid: Sequence[int] = range(1)  # those that a search of the whole grid tries
 
     def value(self, step: int) -> float:
         return self.unit * self.factor**step
@@ -126,7 +131,8 @@ def gamma_axis(kernel: Any, X: Matrix, weights: Floats) -> Axis:
         reach = range(min(start, 0) + _WIDEST_GAMMA, start + _NARROWEST_GAMMA + 1)
     else:  # the values of other kernels grow with gamma until fits are slow, or overflow
         start, reach = 0, range(_WIDEST_GAMMA, _GAMMA_GRID.stop)
-    return Axis(gamma_parameter(kernel), middle, _GAMMA_FACTOR, start, reach, _GAMMA_GRID)
+    around_start = [] if start in _GAMMA_GRID else [start + step for step in _GAMMA_GRID]
+    return Axis(gamma_parameter(kernel), middle, _GAMMA_FACTOR, start, reach, sorted({*_GAMMA_GRID, *around_start}))
 
 
 def has_gamma(kernel: Any) -> bool:
@@ -142,12 +148,13 @@ def _typical_step(kernel: Gaussian | Laplacian, X: Matrix) -> int:
     """Return the step at which the kernel is as wide, beside the rows' distances, as it is on standardised columns.
 
     ``gamma="scale"`` counts the differences between the columns' means as spread, though no distance depends on them.
+    And one far cell can make up all of it.
     """
     first, second = np.random.default_rng(_SEED).integers(X.shape[0], size=(2, _COMPARED_PAIRS))
     differences = X[first] - X[second]
     if isinstance(kernel, Gaussian):
-        distance = squared_lengths(differences).mean() / 2
+        distances = squared_lengths(differences) / 2
     else:
-        distance = abs(differences).sum() / _COMPARED_PAIRS / math.sqrt(2)
-    exponent = kernel.gamma * float(distance)
+        distances = np.asarray(abs(differences).sum(axis=1)).ravel() / math.sqrt(2)
+    exponent = kernel.gamma * float(np.minimum(distances, _FAR * typical_size(distances)).mean())
     return round(-math.log(exponent, _GAMMA_FACTOR)) if 0 < exponent < math.inf else 0

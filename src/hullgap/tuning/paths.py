@@ -16,9 +16,9 @@ from hullgap.errors import warn_caller
 from hullgap.matrices.devices import keeping_the_gpu
 from hullgap.native.threads import Team, cluster_is_active, on_cluster, single_threaded_blas
 from hullgap.training.progress import DISPLAY, Display
-from hullgap.tuning.between_folds import BetweenFolds
+from hullgap.tuning.between_folds import BetweenFolds, WithinFold
 from hullgap.tuning.fitter import Candidate, PathFitter, ignored_parameters, path_parameters
-from hullgap.tuning.folds import Call, Fold, last_step, with_last_step
+from hullgap.tuning.folds import Call, Entrance, Fold, last_step, with_last_step
 from hullgap.tuning.scoring import Scores, Scoring
 
 
@@ -26,6 +26,7 @@ class Path(NamedTuple):
     fold: Fold
     split: int
     last_steps: dict[int, Any]  # by their candidates' places in the grid, in the order of fitting
+    within_fold: WithinFold
 
 
 @dataclass
@@ -38,6 +39,7 @@ class Rules:
     scores_training: bool
     config: dict[str, Any]  # scikit-learn's, which each thread has for itself
     memory_share: float = 1.0  # of cache_size, for each of the fits that run at once
+    at_once: int = 1
 
 
 class Trial(NamedTuple):
@@ -72,7 +74,8 @@ def plan_paths(grid: Sequence[dict[str, Any]], candidates: Sequence[Any], splits
         for group in groups.values():
             lines = [sorted(line, key=lambda index: _position(last_steps[index])) for line in reversed(group.values())]
             fold = Fold(candidates[lines[0][0]], train, test)
-            paths += [Path(fold, split, {index: last_steps[index] for index in line}) for line in lines]
+            within = WithinFold([last_steps[index] for line in lines for index in line], len(lines))
+            paths += [Path(fold, split, {index: last_steps[index] for index in line}, within) for line in lines]
     return paths
 
 
@@ -132,7 +135,7 @@ def _trials(
         scored_rows = [fold.test, fold.train] if rules.scores_training else [fold.test]
         parts = [fold.part_of(scoring, rows) for rows in scored_rows]
     with ExitStack() as resources:
-        fitter = PathFitter(resources, memory_share, shared.stored(fold.train), rules.scoring.only_predicts)
+        fitter = None
         for index, template in path.last_steps.items():
             with config_context(**rules.config), new_team().lent():
                 began, pipeline = time.perf_counter(), None
@@ -141,6 +144,7 @@ def _trials(
                     if candidate is None:
                         entrance = fold.entrance(Call(X, y, rules.fit_keywords))
                         began, pipeline = time.perf_counter() - entrance.seconds, entrance.pipeline
+                        fitter = fitter or _fitter_for(path, entrance, rules, shared, resources)
                         candidate = fitter.fitted(template, entrance.call)
                     for caution in candidate.cautions:
                         warn_caller(caution)
@@ -159,6 +163,14 @@ def _trials(
                     ]
                     trial = _scored(trial, candidate, scored, rules.scoring)
             yield trial
+
+
+def _fitter_for(path: Path, entrance: Entrance, rules: Rules, shared: BetweenFolds, resources: ExitStack) -> PathFitter:
+    rows: Any = path.fold.train
+    if last_step(entrance.pipeline)[0]:
+        shared, rows = path.within_fold.shared(entrance.call, rules.at_once), slice(None)
+    memory_share = rules.memory_share * shared.memory_share
+    return PathFitter(resources, memory_share, shared.stored(rows), rules.scoring.only_predicts)
 
 
 def _scored(trial: Trial, candidate: Candidate, parts: list[tuple[Any, Call]], scoring: Scoring) -> Trial:

@@ -48,7 +48,7 @@ def warn_of_unfinished(trials: Sequence[Trial]) -> None:
         warn_caller(
             ConvergenceWarning(
                 f"{unfinished} of {len(trials)} fits ended before reaching tol, so their scores may be off. "
-                "Scale the columns, lower the largest C, or raise max_time or max_iter."
+                "Scale the columns, lower the largest C, or raise any max_time or max_iter that you set."
             )
         )
 

@@ -1,6 +1,6 @@
 """A search that chooses its own candidates: the fits that `Duels` asks for, on threads or on a cluster."""
 
-from collections import Counter
+import math
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
@@ -8,16 +8,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn import config_context, get_config
+from sklearn.base import is_classifier
 
 from hullgap.matrices.devices import keeping_the_gpu
 from hullgap.native.threads import Team, cluster_is_active, single_threaded_blas
 from hullgap.solvers.sharing import most_in_memory
 from hullgap.training.progress import DISPLAY, Display
 from hullgap.tuning.duels import Duels, Turn
-from hullgap.tuning.evidence import MIN_PIECES, Evidence
+from hullgap.tuning.evidence import Evidence
 from hullgap.tuning.fitter import least_memory
-from hullgap.tuning.holdout import Criterion, Holdout, Outcome, Unscored, fitted_on
-from hullgap.tuning.lattice import Lattice, Site, point_at
+from hullgap.tuning.holdout import Criterion, Holdout, NeedsTheGrid, Outcome, Unscored, fitted_on
+from hullgap.tuning.lattice import MEDIUM_TABLE, Lattice, Site, point_at
 from hullgap.tuning.log import TrialLog
 from hullgap.tuning.lookahead import ClusterBatches, Lookahead
 from hullgap.tuning.paths import Trial
@@ -49,10 +50,12 @@ class Walked(NamedTuple):
 
 
 def walk(estimator: Any, lattices: Sequence[Lattice], splits: Splits, criterion: Criterion, verbose: int = 0) -> Walked:
-    """Return what the duels on those lattices tried and chose. The estimator gives the threads and the memory."""
+    """Return what the duels on those lattices tried and chose. Raises `NeedsTheGrid` if that would do better."""
     team, stages = Team.of(estimator.n_threads), _stages(splits)
     lanes = _lane_count(estimator, team, splits.row_count)
     is_by_row = criterion.scoring.is_by_row(estimator)
+    # With a few rows of a rare class, duels would last through most folds, and cost more than the grid.
+    may_give_up = is_classifier(estimator) and splits.row_count <= MEDIUM_TABLE
     fits = _Fits(splits, criterion, 1 / lanes, get_config())
     with ExitStack() as resources:
         resources.enter_context(keeping_the_gpu())
@@ -64,9 +67,9 @@ def walk(estimator: Any, lattices: Sequence[Lattice], splits: Splits, criterion:
                 resources.enter_context(single_threaded_blas())
             runner = resources.enter_context(Lookahead(fits.fitted, team, lanes, is_by_row))
         resources.enter_context(team.child(team.size // lanes).lent())  # for a scorer's predictions
-        referee = _Referee(runner.result, lattices, stages, criterion, is_by_row, TrialLog(verbose))
+        referee = _Referee(runner.result, lattices, stages, criterion, is_by_row, may_give_up, TrialLog(verbose))
         referee.log.announce(f"choosing candidates by duels on {len(splits.sizes):,} folds")
-        duels = Duels(lattices, len(stages), referee.judge)
+        duels = Duels(lattices, len(stages), splits.row_count, referee.judge)
         winner = duels.winner()
     return Walked(list(referee.places), referee.log.all, duels.leaders, winner)
 
@@ -128,25 +131,34 @@ class _Referee:
     stages: list[list[int]]
     criterion: Criterion
     is_by_row: bool  # or else the pieces of a score are those of a jackknife
+    may_give_up: bool  # for the whole grid, if the first score is noisy
     log: TrialLog
     places: dict[Site, int] = field(default_factory=dict)
-    piece_counts: Counter[Site] = field(default_factory=Counter)
+    with_pieces: dict[int, bool] = field(default_factory=dict)  # by split
+    has_reliable_pieces: bool = False  # of the first candidate
 
     def judge(self, turn: Turn, likely: list[Turn]) -> Evidence:
         site, stage = turn
         own = [(site, split) for split in self.stages[stage]]
         keys = own + [(other, split) for other, its in likely if (other, its) != turn for split in self.stages[its]]
-        return Evidence.joined([self._evidence(keys, done) for done in range(len(own))])
+        is_first = not self.places
+        evidence = Evidence.joined([self._evidence(keys, done) for done in range(len(own))])
+        if is_first and self.may_give_up and evidence.is_noisy(1 / len(self.stages)):
+            raise NeedsTheGrid
+        return evidence
 
     def _evidence(self, keys: list[_FitKey], done: int) -> Evidence:
         """Return that of the next of these fits, of which so many are done."""
         site, split = keys[done]
         outcome = self.result((site, split), keys[done + 1 : done + _MAX_GUESSES])
-        # A jackknife is dear, so a candidate has only as many as it needs.
-        needs_pieces = self.is_by_row or self.piece_counts[site] < MIN_PIECES
+        # A jackknife is dear, so later folds have none once a fold's is reliable. All candidates must have the same.
+        needs_pieces = self.with_pieces.setdefault(split, self.is_by_row or not self.has_reliable_pieces)
         if isinstance(outcome, Unscored):
             outcome = outcome.scored(self.criterion, needs_pieces)
-        self.piece_counts[site] += len(outcome.evidence.pieces)
+        if needs_pieces and self.places.get(site, len(self.places)) == 0:
+            self.has_reliable_pieces |= (
+                0 < outcome.evidence.row_deviation < math.inf and not outcome.evidence.is_noisy()
+            )
         place = self.places.setdefault(site, len(self.places))
         times = outcome.fit_time, outcome.score_time
         trial = Trial(place, split, *times, outcome.scores, is_finished=outcome.is_finished)

@@ -54,7 +54,8 @@ def require_folds(sample: Sample, folds: int) -> None:
         if (times := len(np.unique(data.times))) <= folds:
             raise InputError(f"--time: {folds} folds need {folds + 1} different times, not {times}. Lower --folds.")
         if not usable:
-            raise InputError(f"--time: no rows have enough earlier ones to learn from. Give more rows{cure}.")
+            needed = ", of two classes or more" if data.task == TaskKind.CLASSIFY else ""
+            raise InputError(f"--time: no rows have enough earlier ones to learn from{needed}. Give more rows{cure}.")
         return
     units = "different rows" if data.groups is None else f"groups of {data.group_column}"
     if sample.unit_count < folds:

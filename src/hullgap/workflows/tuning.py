@@ -14,7 +14,7 @@ from hullgap.files.tasks import TaskKind
 from hullgap.tuning.fitter import configured
 from hullgap.tuning.folds import Call
 from hullgap.tuning.grid_search import GridSearchCV
-from hullgap.tuning.holdout import Criterion, Holdout
+from hullgap.tuning.holdout import Criterion, Holdout, NeedsTheGrid
 from hullgap.tuning.lattice import GridPoint, Lattice, Site, grid_sites, has_gamma, point_at
 from hullgap.tuning.results import warn_of_unfinished
 from hullgap.tuning.scoring import Scoring
@@ -52,7 +52,10 @@ def tuned(recipe: TaskRecipe, sample: Sample, scale: str, X: Matrix) -> tuple[Gr
 def _by_duels(recipe: TaskRecipe, estimator: Any, lattices: list[Lattice], folds: Splits) -> tuple[Site, float]:
     # The name tells the search that this scorer only predicts, and whether it is accuracy or R2.
     scoring = Scoring(check_scoring(estimator, recipe.scoring), {}, True, recipe.scoring and recipe.scoring.name)
-    walked = walk(estimator, lattices, folds, Criterion(scoring))
+    try:
+        walked = walk(estimator, lattices, folds, Criterion(scoring))
+    except NeedsTheGrid:
+        return _by_grid(recipe, estimator, lattices, folds)
     warn_of_unfinished(walked.trials)
     best = walked.sites.index(walked.winner)
     scores: list[Any] = [trial.test for trial in walked.trials if trial.candidate == best]
