@@ -288,7 +288,8 @@ def test_scoring(cli):
     for options, words in (
         ("--scoring f1", "is for --cv"),
         ("--cv --scoring best", "such as"),
-        ("--cv --scoring neg_log_loss", "does not suit"),
+        ("--cv --scoring neg_log_loss", "Add --probabilities"),
+        ("--cv --scoring f1_samples", "does not suit"),
     ):
         assert words in cli(*arguments, *options.split()).err
 
