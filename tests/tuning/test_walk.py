@@ -43,6 +43,13 @@ def plain():
     return SVCCV(n_threads=1).fit(X, Y)
 
 
+@pytest.fixture
+def always_walking(monkeypatch):
+    """A small loss is a noisy score, for which a table of this size would get the whole grid."""
+    for module in (walk, duels):
+        monkeypatch.setattr(module, "MEDIUM_TABLE", 0)
+
+
 def test_the_results_show_what_was_tried_on_which_folds(plain):
     results, scores = plain.cv_results_, fold_scores(plain)
     assert_array_equal(results["folds_tried"], np.isfinite(scores).sum(axis=1))
@@ -103,13 +110,13 @@ def test_folds_that_are_too_large_to_keep_give_the_same_search(plain, monkeypatc
 
 @pytest.mark.cluster
 @pytest.mark.filterwarnings("ignore::ResourceWarning")
-def test_a_cluster_gives_the_same_search(plain, client, spy):
+def test_a_cluster_gives_the_same_search(plain, client, spy, always_walking):
     batches = spy(walk.ClusterBatches, "result")
     with joblib.parallel_config(backend="dask"):
         assert_same_search(SVCCV().fit(X, Y), plain)
         options = {"scoring": "neg_brier_score", "probability": True, "random_state": 0, "cv": 2, "refit": False}
         with_probabilities = SVCCV(**options).fit(*blobs(ROWS, 2, 4.0))
-    assert batches
+    assert batches and with_probabilities.cv_results_["took_lead"].any()
     assert_allclose(fold_scores(with_probabilities), fold_scores(SVCCV(**options).fit(*blobs(ROWS, 2, 4.0))))
 
 
@@ -171,7 +178,7 @@ def test_several_scores_go_by_the_one_to_refit():
 
 
 @pytest.mark.slow
-def test_a_scorer_may_read_probabilities():
+def test_a_scorer_may_read_probabilities(always_walking):
     search = SVCCV(scoring="neg_log_loss", probability=True, random_state=0, cv=3).fit(X, Y)
     assert -0.3 < search.best_score_ < 0 and search.cv_results_["folds_tried"].min() == 1
 
