@@ -1,4 +1,4 @@
-"""The name "laplacian", which scikit-learn's SVMs lack."""
+"""Estimators under the kernel "laplacian", which scikit-learn's SVMs lack."""
 
 import pickle
 
@@ -10,6 +10,8 @@ from sklearn import svm
 from sklearn.metrics.pairwise import laplacian_kernel
 
 import hullgap
+from hullgap.kernels import Laplacian
+from hullgap.matrices.transform import RowTransform
 from tests.support import blobs, scores_of
 
 
@@ -62,3 +64,16 @@ def test_a_column_that_swamps_the_scale_is_named():
     X[:, 2] = 1e5 * (np.arange(400) // 2 % 2)
     with pytest.warns(UserWarning, match="column 2"):
         hullgap.SVC(kernel="laplacian").fit(X, (y + (np.arange(400) % 4 == 1)) == 1)
+
+
+@pytest.mark.parametrize(("far_rows", "has_sparse_tiles"), [(0, True), (40, True), (60, False)])
+def test_dense_rows_of_mostly_zeros_get_sparse_tiles_unless_many_are_far(far_rows, has_sparse_tiles):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(800, 50)) * (random.random((800, 50)) < 0.2)
+    y = X[:, :10].sum(axis=1) > 0
+    X[:far_rows, 20] += 1e7
+    assert RowTransform.around(Laplacian(0.1), X).sparse == has_sparse_tiles
+    ours, matrix = hullgap.SVC(kernel="laplacian", gamma=0.1, tol=1e-7).fit(X, y), laplacian_kernel(X, gamma=0.1)
+    theirs = svm.SVC(kernel="precomputed", tol=1e-7).fit(matrix, y)
+    assert_allclose(ours.decision_function(X), theirs.decision_function(matrix), atol=1e-5)
+    assert ours.duality_gap_.max() < 1e-6
