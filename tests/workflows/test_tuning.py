@@ -102,3 +102,11 @@ def test_what_cannot_work_is_refused_before_the_file_is_read(options, words, cli
 def test_a_noisy_score_of_a_rare_class_gets_the_whole_grid(train, spy):
     y, grids = np.arange(ROWS) % 40 == 0, spy(tuning, "_by_grid")
     assert train(y, "--scoring f1 -C 1 --kernel rbf", X[:, :2] + 2 * y[:, None])["best_score"] > 0.1 and grids
+
+
+@pytest.mark.parametrize("options", ["", "--tune --folds 3 --kernel rbf"])
+def test_one_far_target_does_not_widen_the_tube(options, cli):
+    table = pd.DataFrame({"m": X[:200, 0], "y": np.sin(X[:200, 0]).round(4)})
+    table.assign(y=table.y.mask(table.index == 7, 999_999)).to_csv("rows.csv", index=False)
+    assert cli("train", "rows.csv", "--label", "y", "-o", "m", *options.split()).status == 0
+    assert np.abs(hullgap.load("m").predict(table) - table.y).mean() < 0.1

@@ -7,7 +7,7 @@ from hullgap.matrices.typical import typical_size
 
 _MIN_UNIT = 1e-6  # of the targets' spread, below which their own rounding would show
 _WIDE_TUBE = 1.5  # epsilon over the targets' deviation; such a tube holds 87% of normal targets
-_FAR = 32  # typical distances from the median, beyond which a target may be a code for a missing one
+_FAR = 16  # typical distances from the median, beyond which a target may be a code for a missing one
 _FAR_SHARE = 0.02  # of the targets at each end, which do not count in that deviation
 
 

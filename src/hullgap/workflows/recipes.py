@@ -16,6 +16,7 @@ from hullgap.kernels import Kernel
 from hullgap.kernels.naming import kernel_for_rows
 from hullgap.models.p_values import outlier_marks
 from hullgap.training.own_help import P_VALUES_DECIDE
+from hullgap.training.targets import deviation_of
 from hullgap.tuning.lattice import DEFAULT_EPSILON, Axis, C_axis, Lattice, epsilon_axis, gamma_axis
 from hullgap.workflows.scores import (
     Figures,
@@ -139,11 +140,7 @@ class RegressionRecipe(TaskRecipe):
         return estimator
 
     def unit_of_C(self, y: Array, weights: Floats | None) -> float:
-        """Return the targets' standard deviation, or 1 if they are all the same."""
-        if not np.ptp(y):
-            return 1.0
-        targets = as_targets(y)
-        return float(np.sqrt(np.average((targets - np.average(targets, weights=weights)) ** 2, weights=weights)))
+        return deviation_of(as_targets(y), as_weights(weights, len(y), "weights"))
 
     def _epsilon_axis(self, y: Array, weights: Floats | None) -> Axis:
         is_free = self.epsilon is None and "epsilon" in self.estimator.get_params()
