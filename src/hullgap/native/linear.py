@@ -114,11 +114,15 @@ def project_on_simplex(values: Floats) -> Floats:
 
 
 class Sweeps:
-    """Coordinate descent on ``count`` coordinates. Each method goes on until solved, or to ``max_visits`` in all."""
+    """Coordinate descent on ``count`` coordinates, or only ``among`` some of them.
 
-    def __init__(self, count: int, seed: int) -> None:
-        self._order = np.arange(count, dtype=np.int64)
-        self._struct = CSweeps(pointer(self._order, np.int64, count), count, count, 0, seed, np.inf)
+    Each method goes on until solved, or to ``max_visits`` in all.
+    """
+
+    def __init__(self, count: int, seed: int, among: Ints | None = None) -> None:
+        self._count, self._order = count, np.arange(count) if among is None else np.array(among, np.int64)
+        size = len(self._order)
+        self._struct = CSweeps(index_pointer(self._order, count, is_written=True), size, size, 0, seed, np.inf)
 
     @property
     def visits(self) -> int:
@@ -156,5 +160,5 @@ class Sweeps:
         library().call("descend_jointly", *given, max_visits, *state)
 
     def _count_of(self, data: RowData) -> int:
-        assert data.count == len(self._order) and not data.is_float32
+        assert data.count == self._count and not data.is_float32
         return data.count

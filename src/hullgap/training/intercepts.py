@@ -45,9 +45,11 @@ def intercept_advice(
     with np.errstate(all="ignore"):
         if not _may_save_much(sample.X, abs(middle) + unit, unit, slope, planes.objective):
             return None
+        quality = _quality(rows.X @ planes.coef.T + planes.intercept, rows)
+        if quality + _MIN_SCORE_GAIN >= 1:  # no score is that much better
+            return None
         centre = centre_of(sample.X)
         trial = solve(sample._replace(X=translated(sample.X, centre), y=sample.y - middle))
-        quality = _quality(rows.X @ planes.coef.T + planes.intercept, rows)
         new_quality = _quality(rows.X @ trial.coef.T + (trial.intercept + middle - trial.coef @ centre), rows)
     if not (new_quality > quality + _MIN_SCORE_GAIN and trial.objective < (1 - _MIN_SAVING) * planes.objective):
         return None

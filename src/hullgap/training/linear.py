@@ -15,15 +15,17 @@ from hullgap.results import Status
 from hullgap.solvers.primal.linear.design import DesignMatrix
 from hullgap.solvers.primal.linear.joint_loss import JointProblem
 from hullgap.solvers.primal.linear.moved_targets import solve_with_targets_in_reach
-from hullgap.solvers.primal.linear.problem import LinearProblem, PrimalDual
+from hullgap.solvers.primal.linear.problem import BestSoFar, LinearProblem, PrimalDual
 from hullgap.solvers.primal.linear.row_loss import PlaneProblem
 from hullgap.solvers.primal.linear.schedule import (
     FORCED_LINEAR_METHOD,
     LinearSolution,
     Preferences,
+    passes_together,
     side_by_side,
     solve_linear,
 )
+from hullgap.solvers.primal.linear.together import Together
 from hullgap.solvers.settings import Settings
 from hullgap.training.endings import endings_of
 from hullgap.training.intercepts import ROUGH_TOL, SolvedPlanes, intercept_advice
@@ -127,19 +129,44 @@ class LinearTrainer:
     ) -> list[LinearSolution]:
         """Return each machine's solution. Its dual variables are kept only if a later solve may start from them."""
         posings = task.linear_machines(rows.y, rows.class_weight, self.is_joint)
-        solve: Any = solve_with_targets_in_reach if rows.has_targets else solve_linear
         solutions: dict[int, LinearSolution] = {}
+        descended: dict[int, int] = {}  # the passes of each class that was trained together with the others
+
+        def keep(index: int, solution: LinearSolution, may_go_on: bool) -> None:
+            duals = solution.point.duals if may_go_on or self.keeps_duals else np.zeros(0)
+            solutions[index] = solution._replace(point=PrimalDual(solution.point.weights, duals))
+
+        def finish_together(index: int, best: BestSoFar) -> None:
+            solution = LinearSolution.of(best, settings)
+            keep(index, solution, may_go_on=solution.status != Status.OPTIMAL)
+            descended[index] = solution.steps
 
         def solve_one(index: int, design: DesignMatrix, settings: Settings) -> Status:
-            problem, earlier = self.problem(posings[index], design, rows), solutions.get(index)
+            earlier = solutions.get(index)
+            if earlier and earlier.status == Status.OPTIMAL:
+                return earlier.status
+            if earlier and (limit := settings.limit_reached(descended.get(index, 0))):
+                solutions[index] = earlier._replace(status=limit)
+                return limit
+            problem = self.problem(posings[index], design, rows)
             start = earlier.point if earlier else start_of(index, problem) if start_of else None
-            solution: LinearSolution = solve(problem, start, preferences, settings).or_better(earlier)
-            may_go_on = self.keeps_duals or solution.status == Status.OUT_OF_TIME
-            duals = solution.point.duals if may_go_on else np.zeros(0)
-            solutions[index] = solution._replace(point=PrimalDual(solution.point.weights, duals))
+            if rows.has_targets:
+                solution = solve_with_targets_in_reach(problem, start, preferences, settings)  # type: ignore[arg-type]
+            else:
+                solution = solve_linear(problem, start, preferences, settings, descended.get(index, 0))
+            solution = solution.or_better(earlier)
+            keep(index, solution, may_go_on=solution.status == Status.OUT_OF_TIME)
             return solution.status
 
-        side_by_side(solve_one, len(posings), DesignMatrix(rows.X, self.constant, settings.team), settings)
+        design = DesignMatrix(rows.X, self.constant, settings.team)
+        on_one_thread = design.with_team(settings.team.part())
+
+        def pose(index: int) -> Any:
+            return self.problem(posings[index], on_one_thread, rows)
+
+        if len(posings) > 1 and (passes := passes_together(pose(0), len(posings), preferences, settings)):
+            Together(design, pose, start_of, finish_together, passes, preferences.seed).run(len(posings), settings)
+        side_by_side(solve_one, len(posings), design, settings)
         return [solutions[index] for index in sorted(solutions)]
 
     def problem(self, posing: LossPosing, design: DesignMatrix, rows: LinearRows) -> LinearProblem:

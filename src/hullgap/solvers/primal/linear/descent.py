@@ -13,13 +13,24 @@ from hullgap.solvers.primal.linear.row_loss import PlaneProblem
 from hullgap.solvers.settings import Progress, Settings
 
 _KINKED_VIOLATION, _SMOOTH_VIOLATION = 0.1, 1.0  # the violation to aim at, in units times tol
-_TIGHTENING = 0.1  # of the violation aimed at, when meeting it has not closed the gap
+TIGHTENING = 0.1  # of the violation aimed at, when meeting it has not closed the gap
 _MIN_VIOLATION = 1e-14  # in units
 
 
 def can_descend(problem: LinearProblem) -> bool:
     """Return whether the method applies. With kinks in both the loss and the penalty, it would stick at a corner."""
     return not (problem.is_l1 and problem.has_kinks)
+
+
+def first_violation_for(problem: LinearProblem, tol: float) -> float:
+    """Return the violation to aim at, in units."""
+    # The objective's error goes as the violation at a kink, and as its square elsewhere.
+    return tol * (_KINKED_VIOLATION if problem.has_kinks else _SMOOTH_VIOLATION)
+
+
+def is_last_violation(violation: float) -> bool:
+    """Return whether rounding would hide a lower one."""
+    return violation < _MIN_VIOLATION
 
 
 def descend_by_coordinates(
@@ -33,8 +44,7 @@ def descend_by_coordinates(
     unit = 1.0 if problem.is_l1 else problem.unit
     sweeps = Sweeps(count, seed)
     sweep_until, point = _prepare(problem, start, sweeps)
-    # The objective's error goes as the violation at a kink, and as its square elsewhere.
-    violation = settings.tol * (_KINKED_VIOLATION if problem.has_kinks else _SMOOTH_VIOLATION)
+    violation = first_violation_for(problem, settings.tol)
     sweeps.aim_at(violation * unit)
     visits_in_a_call = math.ceil(count * costs.LONGEST_CALL / (costs.SWEEP_PASSES * problem.pass_work))
     while best.steps < max_passes and not settings.limit_reached(best.steps):
@@ -45,9 +55,9 @@ def descend_by_coordinates(
         if settings.watch:
             settings.watch(Progress(best.steps, best.gap))
         if sweeps.is_solved:
-            if best.gap <= settings.tol or violation < _MIN_VIOLATION:
+            if best.gap <= settings.tol or is_last_violation(violation):
                 return point()
-            violation *= _TIGHTENING
+            violation *= TIGHTENING
             sweeps.aim_at(violation * unit)
     best.offer(point())
     return point()

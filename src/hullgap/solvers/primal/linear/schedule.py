@@ -8,11 +8,13 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 import numpy as np
+import scipy.sparse as sp
 
 from hullgap import costs
 from hullgap.arrays import Floats
 from hullgap.native.threads import OutOfTime, single_threaded_blas
 from hullgap.results import Status
+from hullgap.solvers.primal.linear import together
 from hullgap.solvers.primal.linear.descent import can_descend, descend_by_coordinates
 from hullgap.solvers.primal.linear.design import DesignMatrix
 from hullgap.solvers.primal.linear.directions import factored_direction, iterated_direction
@@ -99,13 +101,23 @@ def side_by_side(
         solve_in_turns(work_on, dict.fromkeys(range(count), 1.0), each, min(team.size, count) if is_shared else 1)
 
 
+def passes_together(problem: LinearProblem, count: int, preferences: Preferences, settings: Settings) -> int:
+    """Return the passes that each of ``count`` classes like this one may take together, or 0 if they should not."""
+    if count < together.MIN_CLASSES or problem.is_l1 or sp.issparse(problem.stored.X):
+        return 0
+    return _passes_allowed(problem, _newton_plan(problem, preferences)[1], preferences, settings)
+
+
 def solve_linear(
-    problem: LinearProblem, start: PrimalDual | None, preferences: Preferences, settings: Settings
+    problem: LinearProblem, start: PrimalDual | None, preferences: Preferences, settings: Settings, descended: int = 0
 ) -> LinearSolution:
-    """Give coordinate descent as much work as Newton's method would take, if that is enough to be of use."""
-    best = BestSoFar(problem)
+    """Give coordinate descent as much work as Newton's method would take, if that is enough to be of use.
+
+    ``descended`` is its passes, if it has had its turn already and ended at the start.
+    """
+    best = BestSoFar(problem, descended)
     is_factored, step_work = _newton_plan(problem, preferences)
-    passes = _passes_allowed(problem, step_work, preferences, settings)
+    passes = 0 if descended else _passes_allowed(problem, step_work, preferences, settings)
     # The weights' error goes as the root of the gap, and Newton's last steps are its cheapest.
     aim = min(settings.tol, max(settings.tol**2 if step_work > _POLISHED_WORK else 0.0, _LAST_DIGITS))
     with np.errstate(all="ignore"), suppress(OutOfTime, np.linalg.LinAlgError):  # `best` ignores a point that overflows
@@ -118,7 +130,7 @@ def solve_linear(
             if preferences.method is None and not is_factored and (problem.is_l1 or has_row_basis(problem)):
                 _run_reduced(problem, newton, preferences)
             else:
-                _run_newton(problem, newton, start)
+                _run_newton(problem, newton, None if descended else start)
     return LinearSolution.of(best, settings)
 
 
