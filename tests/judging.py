@@ -4,12 +4,14 @@ import itertools
 import warnings
 from contextlib import contextmanager
 from typing import NamedTuple
+from unittest import mock
 
 import numpy as np
 from scipy.spatial.distance import cdist
 from sklearn.exceptions import ConvergenceWarning
 
 from hullgap import HullsMeetError, NuSVC, NuSVR, OneClassSVM, kernels
+from hullgap.solvers.dual import whole
 from hullgap.solvers.settings import FORCED_METHOD
 from tests.support import conic_minimum, dense, scores_of
 
@@ -138,11 +140,14 @@ def judged_fit(model, kernel, X, y, weights, given=None):
         warnings.simplefilter("always", ConvergenceWarning)
         warnings.filterwarnings("ignore", ADVICE)
         try:
-            model.fit(X if given is None else given, y, weights)
+            with mock.patch.object(whole, "_conclude", wraps=whole._conclude) as conclusions:
+                model.fit(X if given is None else given, y, weights)
         except HullsMeetError as error:
             assert_is_witness(error, kernel, X, y, weights, getattr(model, "nu", 0))
             return "hulls meet"
     assert bool(said) >= bool(model.fit_status_)
+    # Such a gap holds the worst case of float32, so only 10 tol limits it from above.
+    was_proved_in_float32 = any(call.args[-1] for call in conclusions.call_args_list)
     for pair, classes in enumerate(itertools.combinations(model.classes_, 2)):
         if model._fit_record.unit_caps[pair] < 0:  # an indefinite kernel's negative margin, of which it has warned
             assert said
@@ -154,7 +159,8 @@ def judged_fit(model, kernel, X, y, weights, given=None):
         if not model.fit_status_:
             assert found.violation <= 1.01 * model.tol and not reported > 10 * model.tol, (reported, found)
         if not model.fit_status_ and np.abs(X).max() < 1e3:  # beside far cells it must allow for more rounding
-            assert not reported > 1.1 * (found.gap + 4 * found.gap_rounding) + model.tol, (reported, found)
+            most = 1.1 * (found.gap + 4 * found.gap_rounding) + model.tol
+            assert not reported > most or was_proved_in_float32, (reported, found)
     return "unfinished" if model.fit_status_ else "optimal"
 
 
@@ -185,7 +191,8 @@ def judge_machine(model, kernel, X, y, weights):
         else:
             lower -= model.epsilon * np.abs(dual).sum()
     size = max(abs(upper), abs(lower)) or 1.0
-    return (upper - lower) / size, (2 * np.abs(dual) + caps) @ errors / size
+    of_adding_the_intercept = ROUNDING / 2 * np.abs(model.intercept_[0]) * caps.sum()
+    return (upper - lower) / size, ((2 * np.abs(dual) + caps) @ errors + of_adding_the_intercept) / size
 
 
 def judged_machine(model, kernel, X, y, weights, given=None):

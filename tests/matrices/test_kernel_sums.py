@@ -12,7 +12,7 @@ from hullgap.matrices.base import Expansion
 from hullgap.matrices.devices import matrix_on
 from hullgap.matrices.scoring import KernelSums
 from hullgap.native.library import usable_instruction_sets
-from hullgap.native.rows import COLUMNS_AT_ONCE, MAX_COUNTED_ENTRIES, MIN_COUNTED_ROWS
+from hullgap.native.rows import MAX_COUNTED_ENTRIES, MIN_COUNTED_ROWS, WIDEST_WHOLE_ROW
 from hullgap.native.threads import Team
 from tests.judging import kernel_values
 from tests.support import KERNELS, dense, in_ball
@@ -54,7 +54,7 @@ def balanced(*shape):
 
 CASES = [(kernel, "dense") for kernel in KERNELS] + [(kernels.Laplacian(), "sparse")]
 CASES += [(kernel, layout) for kernel in (KERNELS[1], KERNELS[8]) for layout in ("narrow", "sparse", "wide")]
-STRIP_WIDTHS = (COLUMNS_AT_ONCE, COLUMNS_AT_ONCE + 1, 3 * COLUMNS_AT_ONCE + 7)
+STRIP_WIDTHS = (WIDEST_WHOLE_ROW, WIDEST_WHOLE_ROW + 1, 3 * WIDEST_WHOLE_ROW + 7)
 CASES += [(kernel, width) for kernel in (KERNELS[1], KERNELS[8], KERNELS[10]) for width in STRIP_WIDTHS]
 
 

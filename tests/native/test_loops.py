@@ -59,7 +59,7 @@ def test_the_thread_count_changes_no_bit(rows):
     assert_array_equal(others, [one, one])
 
 
-@pytest.mark.parametrize(("method", "name"), [(Method.BLOCKS, "run_round"), (Method.SMO, "solve_each")], ids=str)
+@pytest.mark.parametrize(("method", "name"), [(Method.BLOCKS, "run_round"), (Method.SMO, "solve_some")], ids=str)
 def test_calls_stay_short(method, name, calls, monkeypatch):
     """With less work allowed in a call there are more of them, and the same model."""
     rows, y = blobs(2400, 5, 1.0, 2 if method == Method.BLOCKS else 12)

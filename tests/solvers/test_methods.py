@@ -8,12 +8,13 @@ import pytest
 import scipy.sparse as sp
 from sklearn.exceptions import ConvergenceWarning
 
-from hullgap import SVC, SVR, NuSVC, NuSVR, OneClassSVM, kernels
+from hullgap import SVC, SVR, NuSVC, NuSVR, OneClassSVM, costs, kernels
 from hullgap.matrices import formula as formulas
 from hullgap.matrices import narrow
 from hullgap.matrices.given import FunctionMatrix
 from hullgap.native.rounds import Rounds
 from hullgap.native.rows import _Indicators
+from hullgap.native.whole import Problems
 from hullgap.solvers.dual import direct, fallbacks, schedule, whole
 from hullgap.solvers.dual.blocks import acceleration
 from hullgap.solvers.dual.blocks.driver import Decomposition
@@ -174,6 +175,44 @@ def test_each_shortcut_solves_each_problem(name, problem, dirt, monkeypatch, res
     assert ending == "optimal" and any(results)
 
 
+WIDE_KERNELS = {
+    "gaussian": kernels.Gaussian(0.003),
+    "flat gaussian": kernels.Gaussian(1e-4),
+    "linear": kernels.Linear(),
+    "quadratic": kernels.Polynomial(2, gamma=0.003),
+    "laplacian": kernels.Laplacian(0.003),
+}
+KEPT_VALUE_PATHS = {
+    "in one call": {},
+    "paused": {"longest_call": 3e5},
+    "float64 after float32": {"tol": 1e-7},
+    "out of room": {"cache_size": 0.2, "max_iter": 10**6},
+}
+
+
+@pytest.mark.sweep(every=11)
+@pytest.mark.parametrize("dirt", ["clean", "code", "duplicated", "weighted"])
+@pytest.mark.parametrize("problem", PROBLEMS | MACHINES)
+@pytest.mark.parametrize("kernel", WIDE_KERNELS)
+@pytest.mark.parametrize("path", KEPT_VALUE_PATHS)
+def test_kept_values_solve_each_problem(path, kernel, problem, dirt, monkeypatch, spy):
+    """The classifiers have three classes, so their pairs share shelves."""
+    options, formula, random = dict(KEPT_VALUE_PATHS[path]), WIDE_KERNELS[kernel], np.random.default_rng(3)
+    X, y, weights = dirty_rows("clean" if (dirt, problem) == ("duplicated", "hard") else dirt, 600, 450, random, 3.0, 3)
+    if kernel == "linear":  # rows of about unit length, as embeddings are
+        X /= 20
+    if problem == "nu":
+        weights = weights / np.bincount(y, weights)[y] * 100
+    monkeypatch.setattr(costs, "LONGEST_CALL", options.pop("longest_call", costs.LONGEST_CALL))
+    model, calls = (PROBLEMS | MACHINES)[problem](kernel=formula, **options), spy(Problems, "solve_some")
+    if problem in PROBLEMS:
+        ending = judged_fit(model, formula, X, y, weights)
+    else:
+        ending = judged_machine(model, formula, X + 0.2, y + np.sin(X[:, 1]), weights)
+    is_ill_scaled = dirt == "code" and kernel in ("quadratic", "linear")
+    assert calls and (ending == "optimal" or is_ill_scaled)
+
+
 @pytest.mark.parametrize("steps", [1, 4])
 @pytest.mark.parametrize("dirt", ["clean", "huge code", "heavy tails"])
 @pytest.mark.parametrize("problem", MACHINES)
@@ -329,9 +368,8 @@ def test_the_judge_catches_a_skipped_float64_check(monkeypatch):
 def test_the_size_chooses_the_first_method(count, shift, expected, spy):
     runs, turns, kernel = spy(whole, "_run"), spy(Decomposition, "_turn"), kernels.Gaussian(0.05)
     assert judged_fit(SVC(kernel=kernel), kernel, *blobs(count, 6, shift), np.ones(count)) == "optimal"
-    taken = ["whole" if rule.max_rows == count else "trial" for _, _, _, rule, *_ in runs[:1]] + ["blocks"] * bool(
-        turns
-    )
+    taken = ["whole" if limits.most_rows >= count else "trial" for _, _, _, limits, *_ in runs[:1]]
+    taken += ["blocks"] * bool(turns)
     assert ", then ".join(taken) == expected
 
 

@@ -39,7 +39,7 @@ def steps_clock(clock, monkeypatch):
     solve_some = Problems.solve_some
 
     def counted(problems, chosen, *arguments):
-        steps = problems._arrays[1].steps
+        steps = problems.state.steps
         before = steps.sum()
         left = solve_some(problems, chosen, *arguments)
         clock.now += steps.sum() - before + len(chosen) - len(left)
@@ -63,8 +63,9 @@ def seconds_of(model, X, y, clock):
 
 @pytest.mark.parametrize("kind", [hullgap.SVC, hullgap.NuSVC])
 @pytest.mark.parametrize("share", [0.5, 0.25])
-def test_a_time_limit_starves_no_pair(kind, share, steps_clock):
-    X, y = classes(20, 60)
+@pytest.mark.parametrize("width", [10, 200])
+def test_a_time_limit_starves_no_pair(kind, share, width, steps_clock):
+    X, y = classes(20, 60, width)
     full = kind(n_threads=1)
     limit = share * seconds_of(full, X, y, steps_clock)
     with pytest.warns(ConvergenceWarning, match="max_time"):
@@ -179,5 +180,8 @@ def test_so_does_that_of_landmark_problems(spy):
 def test_small_problems_take_only_the_threads_that_have_room_for_their_kernel_rows(width, spy):
     calls = spy(Problems, "solve_some")
     hullgap.SVC(n_threads=64, cache_size=20).fit(*classes(12, 250, width))
-    assert all(1 < call[-1] <= 20 * 2**20 / (12 * 500**2) for call in calls if len(call[1]) > 8 and call[-2])
-    assert any(call[-2] for call in calls)
+    plan = calls[0][0].plan
+    shelved, in_a_lane = (0, 500**2) if plan.shelves is None else (12 * 250**2, 2 * 250**2)
+    assert (plan.shelves is not None) == (width == 200)
+    assert max(plan.lanes, plan.threads_in_a_lane) > 1
+    assert 4 * (shelved + plan.lanes * in_a_lane) <= 20 * 2**20

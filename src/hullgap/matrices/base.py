@@ -15,6 +15,7 @@ from hullgap.native.cells import Nearness
 from hullgap.native.rounds import Neighbours
 from hullgap.native.smo import ErrorFactors, Smo
 from hullgap.native.threads import Team
+from hullgap.native.whole import Float32Bounds
 
 _MIN_CURVATURE = 1e-290
 _SUM_ERROR = 2 * EPSILON + NEGLIGIBLE  # per unit of mass: the rounding, and the terms that may be left out
@@ -71,6 +72,12 @@ class KernelMatrix(ABC):
     float32_noise = math.inf
     """The likely error of a typical row's float32 sum, per unit length of the coefficients times their scales."""
 
+    float32_value_noise = math.inf
+    """The same, if the sum is of float32 kernel values. It may be finite for a matrix that has no `float32_sums`."""
+
+    float32_bounds: Float32Bounds | None = None
+    """How to bound a sum of kept float32 kernel values, if those are of any use."""
+
     model_offset = 0.0
     """How far the images lie from the origin of the model that scores them, which rounds in proportion."""
 
@@ -79,6 +86,9 @@ class KernelMatrix(ABC):
 
     has_cheap_sums = False
     """Whether a sum costs the same however many terms it has."""
+
+    has_smo = True
+    """Whether the compiled loops can compute the values."""
 
     has_formula = False
     is_on_gpu = False
@@ -127,8 +137,12 @@ class KernelMatrix(ABC):
         raise error
 
     def smo(self, float32: bool = False) -> Smo | None:
-        """Return SMO on this matrix, if the compiled loops can compute its values."""
+        """Return SMO on this matrix, if it ``has_smo``."""
         return None
+
+    def for_one_problem(self, rows: Ints, memory: float) -> "KernelMatrix":
+        """Return the matrix for one thread's solve on those rows. It may keep so many bytes of their values."""
+        return self
 
     def nearness(self, team: Team) -> Nearness | None:
         """Return which terms of a sum matter, if many do not. The first call may take a while."""

@@ -17,13 +17,14 @@ from hullgap.matrices.base import Expansion, FeatureOffer, Features, KernelMatri
 from hullgap.matrices.narrow import cells_of, is_narrow, nearness_of
 from hullgap.matrices.rounding import Rounding
 from hullgap.matrices.transform import RowTransform
-from hullgap.matrices.typical import median_row
+from hullgap.matrices.typical import median_row, typical_size
 from hullgap.native.cells import Nearness
 from hullgap.native.rounds import Neighbours, select_neighbours
-from hullgap.native.rows import TileRows
+from hullgap.native.rows import WIDEST_WHOLE_ROW, TileRows
 from hullgap.native.smo import ErrorFactors, Smo
 from hullgap.native.sums import Terms, kernel_sums, kernel_values
 from hullgap.native.threads import Team
+from hullgap.native.whole import Float32Bounds
 
 FLOAT32_ERROR = 3e-7  # measured error of a float32 kernel sum, per unit length of its coefficients
 DENSE_PLANES = 2**23  # entries up to which sparse planes are filled out
@@ -31,6 +32,8 @@ DENSE_PLANES = 2**23  # entries up to which sparse planes are filled out
 _FLOAT32_VALUES = 1e20  # the range of kernel values that leaves room for their sums
 _FLOAT32_COORDINATE = 1e15  # and the largest coordinate whose square does
 _MAX_FLOAT32_LOSS = 1e3  # roundings
+_MIN_FLOAT32_FIRST_ENTRIES = 2**17
+_LARGEST_FLOAT32_BOUND = 1e-3  # on a typical row's sum, for terms whose sizes sum to 1
 _MAX_COPIED_ROW_SHARE = 1 / 4  # of a matrix; to multiply more of them, it is cheaper to multiply all than to copy
 
 
@@ -50,7 +53,7 @@ class FormulaMatrix(KernelMatrix):
         kernel._check_domain(X)
         self.kernel, self.X = kernel, X
         self.transform = transform or RowTransform.around(kernel, X)
-        self.diagonal, self.scales = self.transform.diagonal_and_scales(X, lambda: self.rows())
+        self.diagonal, self.scales = self.transform.diagonal_and_scales(X, lambda: self._first_rows)
         self.constant_shift = self.transform.constant
         self.is_local = isinstance(kernel, StationaryKernel)
         if offers_features and (monomials := finite_map(kernel, X.shape[1])):
@@ -66,6 +69,21 @@ class FormulaMatrix(KernelMatrix):
 
     @cached_property
     def float32_noise(self) -> float:
+        return self.float32_value_noise
+
+    @cached_property
+    def float32_bounds(self) -> Float32Bounds | None:
+        if math.isinf(self.float32_value_noise):
+            return None
+        rounding = Rounding.of_kept_values(self.transform, self.rows(True), self.diagonal, 1)
+        unit_errors = rounding.bound(np.arange(len(self.diagonal)), 1.0, rounding)
+        if not typical_size(unit_errors) < _LARGEST_FLOAT32_BOUND * self.typical_scale:
+            return None
+        has_tangent = rounding.is_relative and self.value_work(float32=True) >= costs.MIN_TANGENT_VALUE_WORK
+        return Float32Bounds(unit_errors, rounding.as_source, rounding.is_relative, has_tangent)
+
+    @cached_property
+    def float32_value_noise(self) -> float:
         loss = self.transform.float32_loss
         values_fit = self.typical_scale**2 > 1 / _FLOAT32_VALUES and self.scales.max() ** 2 < _FLOAT32_VALUES
         if not (values_fit and loss < _MAX_FLOAT32_LOSS and self._longest_coordinate() < _FLOAT32_COORDINATE):
@@ -80,11 +98,11 @@ class FormulaMatrix(KernelMatrix):
         return Smo(self.rows(float32), self.diagonal, self.scales, self.least_curvature)
 
     def value_work(self, float32: bool = False) -> float:
-        return self.rows(float32).value_work
+        return self._first_rows.value_work_in(float32)
 
     def nearness(self, team: Team) -> Nearness | None:
         if self._may_be_narrow:
-            if not self.is_on_gpu and is_narrow(self.transform, self.rows()):
+            if not self.is_on_gpu and is_narrow(self.transform, self._first_rows):
                 cells = cells_of(self.rows(True))
                 self._nearness = nearness_of(self.transform, cells, cells, team)
             self._may_be_narrow = False
@@ -154,6 +172,12 @@ class FormulaMatrix(KernelMatrix):
         return Rounding.of(self.transform, rows, self.diagonal, depth)
 
     @cached_property
+    def _first_rows(self) -> TileRows:
+        """The rows that tell their lengths and their cost. Many wide rows may never be needed in float64."""
+        are_many_and_wide = self.X.shape[1] > WIDEST_WHOLE_ROW and self.X.size >= _MIN_FLOAT32_FIRST_ENTRIES
+        return self.rows(float32=are_many_and_wide and self.transform.has_float32_bounds)
+
+    @cached_property
     def _float64_rows(self) -> TileRows:
         return self.transform.rows(self.X)
 
@@ -175,6 +199,13 @@ class LinearMatrix(FormulaMatrix):
         self.feature_offer = FeatureOffer(X.shape[1], True, entries_per_row)
         self.model_offset = self.transform.model_offset
         self.constant_shift = self.model_offset**2
+
+    @cached_property
+    def float32_bounds(self) -> Float32Bounds | None:
+        if math.isinf(self.float32_value_noise):
+            return None
+        no_factors = np.zeros(len(self.diagonal))
+        return Float32Bounds(no_factors, no_factors, False, features=self.rows().data)
 
     @cached_property
     def centred(self) -> Matrix:

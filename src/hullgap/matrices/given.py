@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Callable
+from copy import copy
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from hullgap import costs
 from hullgap.arrays import Floats, Ints, slices
 from hullgap.caching import cached_property
 from hullgap.matrices.base import Expansion, KernelMatrix
+from hullgap.matrices.kept_rows import BYTES_PER_VALUE, Between, KeptRows
 from hullgap.matrices.typical import typical_size
 from hullgap.native.rows import TileRows
 from hullgap.native.smo import Smo
@@ -18,9 +19,7 @@ from hullgap.native.threads import Team
 
 _JUDGED_ROWS = 256  # whose eigenvalues speak for the whole matrix
 MIN_RELATIVE_EIGENVALUE = -1e-6  # of the largest; float32 values are this far from definite
-_ROWS_IN_A_CALL = 1024  # of a user's function, on either side
 _DIAGONAL_ROWS_IN_A_CALL = 128
-_BYTES_PER_VALUE = 8
 _SYMMETRY_PROBES = 64  # rows that are compared with their columns
 _SYMMETRY_TOLERANCE = 1e-6  # relative to the largest value
 
@@ -68,8 +67,11 @@ class PrecomputedMatrix(_GivenMatrix):
 class FunctionMatrix(_GivenMatrix):
     """The values of ``between(left, right)``, which is called on one block of rows at a time."""
 
-    def __init__(self, between: Callable[[Ints, Ints], Floats], count: int) -> None:
+    has_smo = False
+
+    def __init__(self, between: Between, count: int) -> None:
         self._between = between
+        self._kept = KeptRows(between, np.arange(count), memory=0)
         self.diagonal = np.empty(count)
         largest = 0.0
         for part in slices(count, _DIAGONAL_ROWS_IN_A_CALL):
@@ -83,24 +85,20 @@ class FunctionMatrix(_GivenMatrix):
         return costs.FUNCTION_WORK
 
     def block(self, targets: Ints, sources: Ints, team: Team) -> Floats:
-        values = np.empty((len(targets), len(sources)))
-        for part in slices(len(targets), _ROWS_IN_A_CALL**2 // max(len(sources), 1)):
-            team.check_time()
-            values[part] = self._between(targets[part], sources)
-        return values
+        return self._kept.block(targets, sources, team)
 
     def sums(self, targets: Ints, terms: Expansion, team: Team) -> Floats:
-        totals = np.zeros(len(targets))
-        for sources in slices(len(terms.rows), _ROWS_IN_A_CALL):
-            for part in slices(len(targets), _ROWS_IN_A_CALL):
-                team.check_time()
-                totals[part] += self._between(targets[part], terms.rows[sources]) @ terms.coefficients[sources]
-        return totals
+        return self._kept.sums(targets, terms.rows, terms.coefficients, team)
+
+    def for_one_problem(self, rows: Ints, memory: float) -> "FunctionMatrix":
+        own = copy(self)
+        own._kept = KeptRows(self._between, rows, memory)
+        return own
 
 
-def matrix_of_function(between: Callable[[Ints, Ints], Floats], count: int, memory: float) -> KernelMatrix:
+def matrix_of_function(between: Between, count: int, memory: float) -> KernelMatrix:
     """Return the matrix of so many rows, with all its values stored if they fit in ``memory`` bytes."""
-    if _BYTES_PER_VALUE * count**2 > memory:
+    if BYTES_PER_VALUE * count**2 > memory:
         return FunctionMatrix(between, count)
     rows = np.arange(count)
     return PrecomputedMatrix(symmetric(between(rows, rows)), rows)

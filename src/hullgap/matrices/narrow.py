@@ -25,7 +25,7 @@ _MAX_CELLS = 2048
 
 
 def is_narrow(transform: RowTransform, rows: TileRows) -> bool:
-    """Return whether these float64 rows are many, and enough of a sample's kernel values are negligible."""
+    """Return whether these rows are many, and enough of a sample's kernel values are negligible."""
     decays = transform.recipe.measure in (Measure.SQUARED_DISTANCE, Measure.ABSOLUTE_DISTANCE)
     if not decays or transform.constant or rows.count < MIN_ROWS or rows.data.width > MAX_COLUMNS:
         return False

@@ -102,7 +102,7 @@ class LookedUp(NamedTuple):
 class StoredMatrix(FormulaMatrix):
     """It has no float32 values, which would be no quicker."""
 
-    float32_noise = math.inf
+    float32_value_noise = math.inf
     _may_be_narrow = False
 
     def __init__(self, X: Matrix, stored: LookedUp, offers_features: bool) -> None:
@@ -116,6 +116,8 @@ class StoredMatrix(FormulaMatrix):
 
 class StoredLinearMatrix(LinearMatrix):
     """Its sums still go through the explicit vector."""
+
+    float32_value_noise = math.inf
 
     def __init__(self, X: Matrix, stored: LookedUp) -> None:
         self._looked_up = stored.rows

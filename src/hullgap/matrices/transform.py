@@ -85,6 +85,11 @@ class RowTransform:
         return self._decays and (self.sparse or self.measure == Measure.DOT)
 
     @property
+    def has_float32_bounds(self) -> bool:
+        """Whether float32 alone often proves a fit."""
+        return self.recipe.measure == Measure.SQUARED_DISTANCE
+
+    @property
     def _decays(self) -> bool:
         """Whether the kernel is the exponential of a distance."""
         return self.recipe.profile == Profile.EXP2 and self.recipe.measure != Measure.DOT
@@ -116,7 +121,7 @@ class RowTransform:
         return TileRows(data, own_terms, self.formula(1.0), far)
 
     def diagonal_and_scales(self, X: Matrix, rows: Callable[[], TileRows]) -> tuple[Floats, Floats]:
-        """Return each row's kernel value with itself, and its scale. ``rows`` gives the float64 rows of ``X``."""
+        """Return each row's kernel value with itself, and its scale. ``rows`` gives the prepared rows of ``X``."""
         if self.kernel == Linear():
             diagonal = sizes = squared_lengths(rows().data.as_matrix())
         else:
@@ -126,7 +131,7 @@ class RowTransform:
         if isinstance(self.kernel, Exponential):  # the rounding of an exponent is relative to its size
             sizes = sizes * np.maximum(1.0, np.log(sizes))
         elif self.uses_lengths:
-            lengths = np.fmin(-rows().own_terms, FAR)
+            lengths = np.fmin(-rows().own_terms, FAR, dtype=np.float64)
             sizes = sizes * np.maximum(1.0, lengths / _HARMLESS_LENGTH)
         elif self.constant:
             lengths = self._moved(self.kernel._embedded(X), np.float32)[1]

@@ -58,31 +58,37 @@ CVariables = _structure(
     "CVariables", **_all(_POINTER, "rows linear lower upper groups"), **_all(_INDEX, "count group_count")
 )
 CBatch = _structure("CBatch", variables=CVariables, starts=_POINTER, count=_INDEX)
-CBatchState = _structure("CBatchState", **_all(_POINTER, "dual gradient error steps"))
-CStoredSquares = _structure("CStoredSquares", **_all(_POINTER, "of_row offsets values"))
+CBatchState = _structure("CBatchState", **_all(_POINTER, "dual gradient error squared_moves steps stages"))
+CStorePlan = _structure(
+    "CStorePlan",
+    problems=_POINTER,
+    **_all(_INDEX, "problem_count most_rows has_twins"),
+    **_all(_POINTER, "first_sizes shelf_of shelf_sizes"),
+    **_all(_INDEX, "shelf_count lanes threads_in_a_lane"),
+)
+CCallLimits = _structure("CCallLimits", **_all(_NUMBER, "problem_work patience"))
+CHandle = _structure("CHandle", object=_POINTER)
 CMatrix = _structure(
     "CMatrix",
     rows=CRows,
     **_all(_POINTER, "diagonal scales"),
     least_curvature=_NUMBER,
     **_all(_INDEX, "rows_at_once is_mirrored"),
-    squares=CStoredSquares,
 )
 CStopRule = _structure(
     "CStopRule",
     **_all(_NUMBER, "tolerance fraction noise"),
-    **_all(_INDEX, "scale_free max_steps max_rows"),
+    **_all(_INDEX, "scale_free max_steps"),
     max_work=_NUMBER,
-    needs_most_rows=_INDEX,
+    **_all(_INDEX, "needs_most_rows is_sparing"),
     **_all(_NUMBER, "step_base_work step_work value_work"),
 )
-CFloat32Solve = _structure(
-    "CFloat32Solve",
-    matrix=CMatrix,
-    rule=CStopRule,
-    clearance=_NUMBER,
+CFloat32Bounds = _structure(
+    "CFloat32Bounds",
     **_all(_POINTER, "target_factors source_factors"),
     is_relative=_INDEX,
+    harmless_error=_NUMBER,
+    features=CRowData,
 )
 CDistinctRows = _structure("CDistinctRows", rows=_POINTER, starts=_POINTER, count=_INDEX)
 CActiveSet = _structure(
@@ -121,12 +127,15 @@ CScanResult = _structure("CScanResult", **_all(_INDEX, "rows hard_numbers fault 
 # The arguments of each function: an index, a number, a pointer to an array, or a pointer to a structure.
 _ARGUMENTS: dict[str, list[Any]] = {
     "seconds_shared": [_POINTER],
+    "values_computed": [_INDEX, _POINTER],
+    "count_roundings": [CRowData, _INDEX, _POINTER],
     "kernel_sums": [CRows, _POINTER, _INDEX, CRows, CTerms, CNearness, _INDEX, _POINTER],
     "kernel_values": [CRows, _POINTER, _INDEX, CRows, _POINTER, _INDEX, _INDEX, _POINTER],
     "split_into_cells": [CRowData, _POINTER, CBoxes],
     "mark_near_cells": [CBoxes, CBoxes, _INDEX, _NUMBER, _INDEX, _POINTER],
-    "solve_each": [CMatrix, CFloat32Solve, CBatch, _POINTER, _INDEX, CStopRule, _INDEX, _NUMBER, CBatchState, _POINTER],
-    "store_square": [CRows, _POINTER, _INDEX, _INDEX, _INDEX, _POINTER],
+    "open_problems": [CMatrix, CFloat32Bounds, CBatch, CBatchState, CStorePlan, CHandle],
+    "solve_some": [CHandle, _POINTER, _INDEX, CStopRule, CCallLimits],
+    "close_problems": [CHandle],
     "solve_block": [CMatrix, CVariables, _POINTER, CStopRule, _INDEX, _POINTER, CRoundReport],
     "pack_active": [CRows, CActiveSet, _INDEX],
     "summarise": [CActiveSet, CSummaryCounts],

@@ -19,7 +19,8 @@ A distance that is computed from an inner product is off in proportion to the tw
 them is far, the kernel value is zero either way. So only pairs of far rows need their coordinates' differences.
 """
 
-COLUMNS_AT_ONCE = 96  # of dense rows, that are summed apart; as in cpu/measures.hpp
+WIDEST_WHOLE_ROW = 96  # wider dense rows are summed in strips; as in cpu/measures.hpp
+FLOAT32_STRIP_COLUMNS = 48
 MAX_COUNTED_ENTRIES = 255  # entries in a row of indicators whose inner products fit in a byte
 MIN_COUNTED_ROWS = 32  # for fewer, it costs more to recognise indicators than counting saves
 
@@ -67,11 +68,23 @@ class RowData:
         return self.width if self.starts is None else int(np.diff(self.starts).max(initial=0))
 
     @property
+    def has_strips(self) -> bool:
+        """Whether an inner product is summed in several pieces."""
+        return self.starts is None and self.width > WIDEST_WHOLE_ROW
+
+    @property
     def summing_depth(self) -> int:
-        """The most roundings that a term of an inner product goes through on the CPU."""
-        if self.starts is not None or self.width <= COLUMNS_AT_ONCE:
+        """The most roundings that a term of a float32 inner product goes through on the CPU."""
+        if not self.has_strips:
             return self.most_entries
-        return COLUMNS_AT_ONCE + self.width // COLUMNS_AT_ONCE
+        return FLOAT32_STRIP_COLUMNS + self.width // FLOAT32_STRIP_COLUMNS + 1
+
+    def roundings(self, threads: int) -> Floats:
+        """Return each row's share of the error of a float32 inner product, as ``cpu/tiles.hpp`` defines it."""
+        assert self.is_float32 and self.has_strips
+        out = np.empty(self.count)
+        library().call("count_roundings", self.struct, threads, pointer(out, np.float64, self.count))
+        return out
 
     def as_matrix(self) -> Matrix:
         """Return the rows as an array or a sparse array that shares their memory."""
@@ -193,11 +206,15 @@ class TileRows:
     @cached_property
     def value_work(self) -> float:
         """The work of one kernel value."""
+        return self.value_work_in(self.data.is_float32)
+
+    def value_work_in(self, float32: bool) -> float:
+        """Return the same for these rows in either precision."""
         data = self.data
         if self.formula.measure == Measure.LOOKUP:
             return costs.LOOKUP_WORK
         terms = costs.SPARSE_TERM_FACTOR * len(data.values) / max(data.count, 1) if data.is_sparse else data.width
-        return costs.value_work(terms, data.is_float32)
+        return costs.value_work(terms, float32)
 
     def struct_against(self, sources: "TileRows") -> Any:
         """Return the C form. It has a unit if these rows and the sources are indicators of the same things."""

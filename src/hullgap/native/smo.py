@@ -30,9 +30,9 @@ class StopRule(NamedTuple):
     noise: float = 0.0  # per unit of the variables' mass
     scale_free: bool = False  # the tolerance is relative to half the distance between two groups' biases
     max_steps: int = NO_LIMIT
-    max_rows: int = NO_LIMIT  # of the kernel matrix
     max_work: float = math.inf
-    needs_most_rows: bool = False  # of a block, so they are all computed at once
+    needs_most_rows: bool = False  # of the kernel matrix, so they are all computed at once
+    is_sparing: bool = False  # of kernel rows, at the price of more steps
 
 
 class ErrorFactors(NamedTuple):

@@ -105,3 +105,11 @@ def _calls(
     for part in slices(len(targets), int(panels * rows.panel_rows * threads)):
         team.check_time()
         yield part, targets[part], threads
+
+
+def values_computed() -> tuple[int, int]:
+    """Return how many float32 and float64 kernel values this thread has computed. Its helpers count their own."""
+    counts = np.zeros((2, 1), np.int64)
+    for count, in_float32 in zip(counts, (True, False), strict=True):
+        library().call("values_computed", in_float32, pointer(count, np.int64, 1))
+    return int(counts[0, 0]), int(counts[1, 0])

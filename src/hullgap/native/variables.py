@@ -46,6 +46,7 @@ class CheckedBatch:
     def __init__(self, variables: Variables, starts: Ints, group_count: int) -> None:
         self.variables, self._starts = variables, starts
         self.count, self.size = len(starts) - 1, len(variables.linear)
+        self.sizes = starts[1:] - starts[:-1]
         self._bias_shape = self.count, group_count
         self.struct = CBatch(variables.struct(group_count), starts_pointer(starts, self.size), self.count)
 

@@ -1,107 +1,163 @@
-"""SMO on whole problems, many in one compiled call."""
+"""SMO on whole problems, many in one compiled call. Their kernel values are kept from one call to the next."""
 
-from collections.abc import Sequence
+import math
+from enum import IntEnum
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from hullgap import costs
 from hullgap.arrays import Floats, Ints
-from hullgap.native.library import CBatch, CBatchState, CFloat32Solve, CStoredSquares, index_pointer, library, pointer
-from hullgap.native.rows import TileRows
-from hullgap.native.smo import ErrorFactors, Smo, StopRule
-from hullgap.native.threads import Team
+from hullgap.native.library import (
+    CBatch,
+    CBatchState,
+    CCallLimits,
+    CFloat32Bounds,
+    CHandle,
+    CStorePlan,
+    index_pointer,
+    library,
+    pointer,
+)
+from hullgap.native.rows import RowData
+from hullgap.native.smo import Smo, StopRule
 from hullgap.native.variables import CheckedBatch
 
-_NO_SQUARE = -1
-_LANES = 16  # of the widest float32 vector, to a multiple of which a stored line goes on
+
+class Stage(IntEnum):
+    """How a problem stands. One that is given up lacked work or room, and has no gradient."""
+
+    WAITING = 0
+    PAUSED = 1
+    SOLVED = 2
+    GIVEN_UP = 3
 
 
 class State(NamedTuple):
-    """A batch's variables and each problem's steps, which go in and out; and the gradient, which comes out."""
+    """A batch's variables and each problem's steps, which go in and out; and what comes out for a solved problem."""
 
     dual: Floats
     gradient: Floats
-    error: Floats  # a bound for each gradient that is float32; infinite throughout a problem that was left unfinished
+    error: Floats  # a bound for each gradient that is float32
+    squared_moves: Floats  # how far each problem's weighted sum of images has moved, squared
     steps: Ints
+    stages: Ints
+
+    @classmethod
+    def starting_at(cls, dual: Floats, steps: Ints) -> "State":
+        size, count = len(dual), len(steps)
+        return cls(dual, np.zeros(size), np.zeros(size), np.zeros(count), steps, np.zeros(count, np.int64))
 
 
-class StoredSquares:
-    """Diagonal blocks of the kernel matrix in float32: one for each range of rows. The ranges must not overlap."""
+class Float32Bounds(NamedTuple):
+    """How a gradient from float32 kernel values is bounded. ``cpu/stored_sums.cpp`` has the argument."""
 
-    def __init__(self, rows: TileRows, stretches: Sequence[range], team: Team) -> None:
-        assert rows.data.is_float32
-        self.rows = rows
-        self._of_row, self._offsets = np.full(rows.count, _NO_SQUARE, np.int64), np.zeros(rows.count, np.int64)
-        self._values = np.empty(sum(map(self.entries_of, stretches)), np.float32)
-        start = 0
-        for square, stretch in enumerate(stretches):
-            team.check_time()
-            members, count = np.array(stretch, np.int64), len(stretch)
-            entries = self.entries_of(stretch)
-            chosen, stride = index_pointer(members, rows.count), entries // count
-            self._of_row[members] = square
-            self._offsets[members] = start + stride * np.arange(count) - stretch.start
-            out = pointer(self._values[start : start + entries], np.float32, entries)
-            threads = team.threads_for(entries * rows.value_work)
-            library().call("store_square", rows.struct_against(rows), chosen, count, stride, threads, out)
-            start += entries
-        per_row = [pointer(array, np.int64, rows.count) for array in (self._of_row, self._offsets)]
-        self.struct = CStoredSquares(*per_row, pointer(self._values, np.float32, start))
-
-    @property
-    def byte_count(self) -> int:
-        return self._values.nbytes
-
-    @staticmethod
-    def entries_of(stretch: range) -> int:
-        return len(stretch) * -(-len(stretch) // _LANES) * _LANES
+    target_factors: Floats
+    source_factors: Floats
+    is_relative: bool
+    has_tangent: bool = False  # whether the kernel is the exponential of the rows' inner product and own terms
+    features: RowData | None = None  # the float64 rows of a linear kernel, whose gradient needs no bound
 
 
 class Float32Solve(NamedTuple):
-    """A rough solve in float32, after which float64 takes only the variables within ``clearance`` of violating."""
+    """SMO on float32 kernel values. Up to ``harmless_error`` units, a bound is not worth tightening."""
 
     smo: Smo
-    rule: StopRule
-    clearance: float  # like the rule's tolerance, it may be relative
-    errors: ErrorFactors
-    unit_errors: Floats  # the bound on each row's error, if its terms' sizes sum to 1
-    squares: StoredSquares | None = None
+    bounds: Float32Bounds
+    harmless_error: float
 
-    def struct(self) -> Any:
-        rows = self.smo.rows
-        assert rows.data.is_float32
-        factors = [pointer(array, np.float64, rows.count) for array in (self.unit_errors, self.errors.factors)]
-        float32_solve = CFloat32Solve(
-            self.smo.struct, self.smo.rule_struct(self.rule), self.clearance, *factors, self.errors.is_relative
-        )
-        if self.squares is not None:
-            assert self.squares.rows is rows
-            float32_solve.matrix.squares = self.squares.struct
-        return float32_solve
+    def bounds_struct(self) -> Any:
+        rows, bounds = self.smo.rows, self.bounds
+        factors = [pointer(array, np.float64, rows.count) for array in (bounds.target_factors, bounds.source_factors)]
+        struct = CFloat32Bounds(*factors, bounds.is_relative, self.harmless_error if bounds.has_tangent else math.inf)
+        if bounds.features is not None:
+            assert bounds.features.count == rows.count and not bounds.features.is_float32
+            struct.features = bounds.features.struct
+        return struct
+
+
+class Shelves(NamedTuple):
+    """The classes whose own kernel values are kept for all their pairs."""
+
+    class_sizes: Ints  # a row for each problem of the batch, with its two classes
+    of_class: Ints  # likewise; ``len(sizes)`` for a class that has no shelf
+    sizes: Ints  # the rows of each shelf's class
+
+
+class StorePlan(NamedTuple):
+    """Which kernel values some problems of a batch keep, and how they share the threads."""
+
+    problems: Ints
+    most_rows: int  # of the kernel matrix, for each problem
+    has_twins: bool  # each variable at an even place has the row of the next one
+    shelves: Shelves | None
+    lanes: int  # problems that are solved side by side
+    threads_in_a_lane: int
+
+
+class CallLimits(NamedTuple):
+    """When a problem is paused, or given up. ``cpu/interface.hpp`` defines these."""
+
+    problem_work: float
+    patience: float
 
 
 class Problems:
-    """Whole problems on a float64 matrix."""
+    """The problems of a plan. Their kernel values take memory until `close`."""
 
-    def __init__(self, smo: Smo, batch: CheckedBatch, state: State) -> None:
-        self._smo, self._count = smo, batch.count
-        self._arrays = batch, state  # which the pointers lead to
-        self._struct = CBatch.from_buffer_copy(batch.struct)
-        self._struct.variables.rows = index_pointer(batch.variables.rows, smo.rows.count, batch.size)
-        per_variable = [pointer(array, np.float64, batch.size, is_written=True) for array in state[:-1]]
-        self._state = CBatchState(*per_variable, pointer(state.steps, np.int64, batch.count, is_written=True))
+    def __init__(
+        self, solver: Smo | Float32Solve, batch: CheckedBatch, state: State, plan: StorePlan, limits: CallLimits
+    ) -> None:
+        smo, bounds = (solver, None) if isinstance(solver, Smo) else (solver.smo, solver.bounds_struct())
+        assert smo.rows.data.is_float32 == (bounds is not None)
+        self.state, self.plan = state, plan
+        self._smo, self._limits, self._handle = smo, CCallLimits(*limits), CHandle()
+        self._is_planned = np.zeros(batch.count, bool)
+        self._is_planned[plan.problems] = True
 
-    def solve_some(self, chosen: Ints, rule: StopRule, float32_solve: Float32Solve | None, threads: int) -> Ints:
-        """Improve as many of the chosen problems as one call has time for, at least one, and return the others.
+        first_sizes = None if plan.shelves is None else np.ascontiguousarray(plan.shelves.class_sizes[:, 0])
+        self._arrays = solver, batch, first_sizes  # which the pointers lead to
+        problems = CBatch.from_buffer_copy(batch.struct)
+        problems.variables.rows = index_pointer(batch.variables.rows, smo.rows.count, batch.size)
+        structs = problems, _state_struct(state, batch), _plan_struct(plan, batch, first_sizes)
+        library().call("open_problems", smo.struct, bounds, *structs, self._handle)
 
-        Each is solved on one thread, or a single one on all.
+    def solve_some(self, chosen: Ints, rule: StopRule) -> Ints:
+        """Improve as many of the chosen problems as one call has time for, and return those that have not ended.
+
+        The paused ones come first. They go on where they were if they are chosen in the very next call.
         """
-        assert float32_solve is None or float32_solve.smo.rows.count == self._smo.rows.count
-        was_solved = np.zeros(len(chosen), bool)
-        matrices = self._smo.struct, None if float32_solve is None else float32_solve.struct()
-        problems = self._struct, index_pointer(chosen, self._count), len(chosen)
-        limits = self._smo.rule_struct(rule), threads, threads * costs.LONGEST_CALL
-        marks = pointer(was_solved, np.bool_, len(chosen))
-        library().call("solve_each", *matrices, *problems, *limits, self._state, marks)
-        return chosen[~was_solved]
+        some = index_pointer(chosen, len(self._is_planned)), len(chosen)
+        assert self._handle.object and self._is_planned[chosen].all()
+        library().call("solve_some", self._handle, *some, self._smo.rule_struct(rule), self._limits)
+        stages = self.state.stages[chosen]
+        return np.concatenate([chosen[stages == Stage.PAUSED], chosen[stages == Stage.WAITING]])
+
+    def close(self) -> None:
+        library().call("close_problems", self._handle)
+
+
+def _state_struct(state: State, batch: CheckedBatch) -> Any:
+    per_variable = (state.dual, state.gradient, state.error)
+    return CBatchState(
+        *(pointer(array, np.float64, batch.size, is_written=True) for array in per_variable),
+        pointer(state.squared_moves, np.float64, batch.count, is_written=True),
+        *(pointer(array, np.int64, batch.count, is_written=True) for array in (state.steps, state.stages)),
+    )
+
+
+def _plan_struct(plan: StorePlan, batch: CheckedBatch, first_sizes: Ints | None) -> Any:
+    assert min(plan.lanes, plan.threads_in_a_lane) == 1
+    problems = index_pointer(plan.problems, batch.count), len(plan.problems)
+    struct = CStorePlan(*problems, plan.most_rows, plan.has_twins)
+    struct.lanes, struct.threads_in_a_lane = plan.lanes, plan.threads_in_a_lane
+    assert not (plan.has_twins and (batch.sizes % 2).any())
+    if (shelves := plan.shelves) is not None:
+        count = len(shelves.sizes)
+        struct.first_sizes = pointer(first_sizes, np.int64, batch.count)
+        struct.shelf_of = index_pointer(shelves.of_class, count + 1, batch.count, 2)
+        struct.shelf_sizes, struct.shelf_count = pointer(shelves.sizes, np.int64, count), count
+        has_shelf = shelves.of_class < count
+        assert np.array_equal(shelves.sizes[shelves.of_class[has_shelf]], shelves.class_sizes[has_shelf])
+        assert np.array_equal(shelves.class_sizes.sum(axis=1), batch.sizes)
+        assert shelves.class_sizes[plan.problems].min() > 0
+    return struct

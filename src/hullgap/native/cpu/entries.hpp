@@ -1,17 +1,26 @@
-// Reading one row of float64 data, dense or sparse.
+// Reading one row of data, dense or sparse, as float64. `Real` is the type in which it is stored.
 #pragma once
 
 #include "vectors.hpp"
 
-template <typename Visit>
+template <typename Real = double, typename Visit>
 void for_each_entry(const RowData& data, Index row, Visit visit) {
-    const double* values = static_cast<const double*>(data.values);
+    const Real* values = static_cast<const Real*>(data.values);
     if (data.starts) {
         for (Index entry = data.starts[row]; entry < data.starts[row + 1]; entry++)
             visit(data.columns[entry], values[entry]);
     } else {
-        for (Index column = 0; column < data.width; column++) visit(column, values[row * data.width + column]);
+        values += row * data.width;
+        for (Index column = 0, width = data.width; column < width; column++) visit(column, values[column]);
     }
+}
+
+template <typename Real>
+inline Vector<double> load_as_float64(const Real* from) {
+    typedef Real Stored __attribute__((vector_size(LANES<double> * sizeof(Real))));
+    Stored stored;
+    std::memcpy(&stored, from, sizeof stored);
+    return __builtin_convertvector(stored, Vector<double>);
 }
 
 inline Index entry_count(const RowData& data, Index row) {
@@ -19,8 +28,9 @@ inline Index entry_count(const RowData& data, Index row) {
 }
 
 // The row's inner product with a vector.
-inline double dot(const RowData& data, Index row, const double* vector) {
-    const double* values = static_cast<const double*>(data.values);
+template <typename Real = double>
+double dot(const RowData& data, Index row, const double* vector) {
+    const Real* values = static_cast<const Real*>(data.values);
     if (data.starts) {
         double sums[2] = {};  // two chains of additions overlap
         Index entry = data.starts[row];
@@ -33,10 +43,18 @@ inline double dot(const RowData& data, Index row, const double* vector) {
         return sums[0] + sums[1];
     }
     values += row * data.width;
-    Vector<double> sums = {};
+    constexpr int CHAINS = 4;
+    Vector<double> chains[CHAINS] = {};
     Index column = 0;
+    for (; column + CHAINS * LANES<double> <= data.width; column += CHAINS * LANES<double>) {
+        for (int k = 0; k < CHAINS; k++) {
+            chains[k] +=
+                load_as_float64(values + column + k * LANES<double>) * load(vector + column + k * LANES<double>);
+        }
+    }
+    Vector<double> sums = (chains[0] + chains[1]) + (chains[2] + chains[3]);
     for (; column + LANES<double> <= data.width; column += LANES<double>) {
-        sums += load(values + column) * load(vector + column);
+        sums += load_as_float64(values + column) * load(vector + column);
     }
     double rest = 0;
     for (; column < data.width; column++) rest += values[column] * vector[column];
@@ -44,8 +62,9 @@ inline double dot(const RowData& data, Index row, const double* vector) {
 }
 
 // Add a multiple of the row to a vector.
-inline void add_row(const RowData& data, Index row, double factor, double* __restrict vector) {
-    for_each_entry(data, row, [&](Index column, double x) { vector[column] += factor * x; });
+template <typename Real = double>
+void add_row(const RowData& data, Index row, double factor, double* __restrict vector) {
+    for_each_entry<Real>(data, row, [&](Index column, double x) { vector[column] += factor * x; });
 }
 
 // Ask for the start of a row that will be read soon.

@@ -1,4 +1,4 @@
-// 2^x - constant on vectors, for x below 100. With a constant of 1 it stays accurate near x = 0.
+// 2^x - constant on vectors, for x below 100, and the logarithm. With a constant of 1 the first stays accurate near 0.
 #pragma once
 
 #include "vectors.hpp"
@@ -52,4 +52,17 @@ inline Vector<Real> exp2_minus(Vector<Real> x, Real constant) {
     Vector<Real> one[] = {x};
     exp2_in_place(one, constant);
     return one[0];
+}
+
+// The natural logarithm of normal numbers above zero, within 9 roundings. With x = 2^n f and f between the roots of 1/2
+// and 2, log f = 2 (z + z^3 / 3 + ...) for z = (f - 1) / (f + 1), which is below 0.172 in size.
+inline Vector<float> logarithm(Vector<float> x) {
+    constexpr int MANTISSA_BITS = std::numeric_limits<float>::digits - 1;
+    using Whole = Vector<std::int32_t>;
+    const Whole n = ((Whole)x - (Whole)broadcast(0.70710678f)) >> MANTISSA_BITS;
+    const Vector<float> f = (Vector<float>)((Vector<std::uint32_t>)x - ((Vector<std::uint32_t>)n << MANTISSA_BITS));
+    const Vector<float> z = (f - 1.0f) / (f + 1.0f);
+    const Vector<float> square = z * z;
+    const Vector<float> series = (((2.0f / 9 * square + 2.0f / 7) * square + 2.0f / 5) * square + 2.0f / 3) * square;
+    return __builtin_convertvector(n, Vector<float>) * 0.69314718f + z * (series + 2.0f);
 }

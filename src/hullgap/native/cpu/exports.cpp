@@ -1,5 +1,6 @@
 // The library's C interface. Each function returns 0, or 1 if it ran out of memory; no exception leaves it.
 #include <exception>
+#include <utility>
 
 #include "linear.hpp"
 #include "loops.hpp"
@@ -30,6 +31,14 @@ int hullgap_seconds_shared(double* seconds) {
     return guarded([&] { *seconds = seconds_shared(); });
 }
 
+int hullgap_values_computed(Index in_float32, Index* count) {
+    return guarded([&] { *count = values_computed(in_float32); });
+}
+
+int hullgap_count_roundings(const RowData* rows, Index threads, double* roundings) {
+    return guarded([&] { count_roundings(*rows, threads, roundings); });
+}
+
 int hullgap_kernel_sums(const Rows* target_rows, const Index* targets, Index count, const Rows* source_rows,
                         const Terms* terms, const Nearness* nearness, Index threads, double* out) {
     const auto sums = source_rows->data.is_float32 ? kernel_sums<float> : kernel_sums<double>;
@@ -51,16 +60,18 @@ int hullgap_mark_near_cells(const Boxes* targets, const Boxes* sources, Index is
     return guarded([&] { mark_near_cells(*targets, *sources, is_absolute, reach, threads, is_near); });
 }
 
-int hullgap_solve_each(const Matrix* matrix, const Float32Solve* float32_solve, const Batch* batch, const Index* chosen,
-                       Index count, const StopRule* rule, Index threads, double call_work, const BatchState* state,
-                       bool* was_solved) {
-    return guarded([&] {
-        solve_each(*matrix, float32_solve, *batch, chosen, count, *rule, threads, call_work, *state, was_solved);
-    });
+int hullgap_open_problems(const Matrix* matrix, const Float32Bounds* bounds, const Batch* batch,
+                          const BatchState* state, const StorePlan* plan, Handle* problems) {
+    return guarded([&] { problems->object = WholeProblems::open(*matrix, bounds, *batch, *state, *plan).release(); });
 }
 
-int hullgap_store_square(const Rows* rows, const Index* members, Index count, Index stride, Index threads, float* out) {
-    return guarded([&] { store_square(*rows, members, count, stride, threads, out); });
+int hullgap_solve_some(const Handle* problems, const Index* chosen, Index count, const StopRule* rule,
+                       const CallLimits* limits) {
+    return guarded([&] { static_cast<WholeProblems*>(problems->object)->solve_some(chosen, count, *rule, *limits); });
+}
+
+int hullgap_close_problems(Handle* problems) {
+    return guarded([&] { delete static_cast<WholeProblems*>(std::exchange(problems->object, nullptr)); });
 }
 
 int hullgap_solve_block(const Matrix* matrix, const Variables* variables, const double* gradient, const StopRule* rule,

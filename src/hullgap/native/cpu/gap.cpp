@@ -8,16 +8,20 @@
 
 namespace {
 
+constexpr double STRETCHED_ERROR = 1.01;  // a bound grows with the model that is stretched to clear it
+
 // One problem's variables and gradient, with the model multiplied by a factor.
 struct Rescaled {
     const Variables& variables;
     const double* given_dual;
     const double* given_gradient;
+    const double* given_error;  // may be null
     double factor;
     Index first;
     Index end;
 
     double dual(Index k) const { return factor * given_dual[k]; }
+    double error(Index k) const { return given_error && factor > 0 ? factor * given_error[k] : 0; }
     double room_up(Index k) const { return variables.upper[k] - dual(k); }
     double room_down(Index k) const { return dual(k) - variables.lower[k]; }
 
@@ -26,6 +30,19 @@ struct Rescaled {
         return variables.linear[k] - factor * (variables.linear[k] - given_gradient[k]);
     }
 };
+
+// The most that the group's violation can be, given the bounds on its gradients' errors.
+double worst_violation(const Rescaled& model, Index group) {
+    double highest = -INFINITE;
+    double lowest = INFINITE;
+    for (Index k = model.first; k < model.end; k++) {
+        const bool is_member = model.variables.groups[k] == group;
+        const double gradient = model.gradient(k);
+        highest = std::max(highest, (is_member & (model.room_up(k) > 0)) ? gradient + model.error(k) : -INFINITE);
+        lowest = std::min(lowest, (is_member & (model.room_down(k) > 0)) ? gradient - model.error(k) : INFINITE);
+    }
+    return highest - lowest;
+}
 
 // Return the bias of least excess (R2). Where no row violates, a whole interval has no excess, and its middle is
 // taken, as in LIBSVM (R3).
@@ -68,7 +85,7 @@ double clearing_factor(const Rescaled& model, const double* biases, const double
         const double score = variables.linear[k] - residual;
         const double room = score > 0 ? model.room_up(k) : model.room_down(k);
         const double doubt = model.factor * noise[k] + 2 * EPSILON * std::abs(variables.linear[k]);
-        const double shortfall = (score > 0 ? residual : -residual) + 2 * doubt;
+        const double shortfall = (score > 0 ? residual : -residual) + 2 * doubt + STRETCHED_ERROR * model.error(k);
         if ((room > 0) & (shortfall > stretch * std::abs(score))) stretch = shortfall / std::abs(score);
     }
     for (Index k = model.first; k < model.end; k++) {
@@ -78,18 +95,19 @@ double clearing_factor(const Rescaled& model, const double* biases, const double
     return 1 + stretch;
 }
 
-GapSums sums_of(const Rescaled& model, const double* noise, const double* error, double* biases) {
+GapSums sums_of(const Rescaled& model, const double* noise, double* biases) {
     const Variables& variables = model.variables;
     GapSums sums = {};
     for (Index group = 0; group < variables.group_count; group++) {
         const double best = best_bias(model, group, sums.violation);
         if (std::isnan(biases[group])) biases[group] = best;
+        if (model.given_error) sums.violation = std::max(sums.violation, worst_violation(model, group));
     }
 
     for (Index k = model.first; k < model.end; k++) {
         const double residual = model.gradient(k) - biases[variables.groups[k]];
         const double own_noise = model.factor * noise[k];
-        const double own_error = error && model.factor > 0 ? model.factor * error[k] : 0;
+        const double own_error = model.error(k);
         // How far the row may be from resting at its bound, with the likely error taken the wrong way.
         const double above = model.room_up(k) > 0 ? own_noise + residual : -INFINITE;
         const double below = model.room_down(k) > 0 ? own_noise - residual : -INFINITE;
@@ -112,8 +130,8 @@ GapSums sums_of(const Rescaled& model, const double* noise, const double* error,
 void sum_gap(const Batch& batch, const double* dual, const double* gradient, const double* noise, const double* error,
              const double* factors, Index threads, double* biases, GapSums* sums) {
     run_tasks(threads, batch.count, [&](Index problem, Index) {
-        const Rescaled model = {batch.variables,          dual, gradient, factors[problem], batch.starts[problem],
-                                batch.starts[problem + 1]};
-        sums[problem] = sums_of(model, noise, error, biases + problem * batch.variables.group_count);
+        const Rescaled model = {
+            batch.variables, dual, gradient, error, factors[problem], batch.starts[problem], batch.starts[problem + 1]};
+        sums[problem] = sums_of(model, noise, biases + problem * batch.variables.group_count);
     });
 }

@@ -1,6 +1,7 @@
 // What Python and the library hand each other. native/library.py mirrors these structures, field for field.
 //
-// The library keeps no array between calls, and trusts every pointer and index: the Python wrapper has checked them.
+// The library trusts every pointer and index: the Python wrapper has checked them. It keeps no array between calls,
+// except behind a `Handle`.
 #pragma once
 
 #include <cstdint>
@@ -83,21 +84,43 @@ struct Batch {
     Index count;
 };
 
-// What is kept of a batch between calls: the variables, their gradient, a bound on its error where it is float32, and
-// each problem's steps.
+// How a problem of a batch stands. One that is given up lacked work or room, and has no gradient.
+enum Stage { WAITING, PAUSED, SOLVED, GIVEN_UP };
+
+// The variables of a batch and each problem's steps, which go in and out; and what comes out for a solved problem.
 struct BatchState {
     double* dual;
     double* gradient;
-    double* error;
+    double* error;          // a bound for each gradient that is float32
+    double* squared_moves;  // how far each problem's weighted sum of images has moved, squared
     Index* steps;
+    Index* stages;
 };
 
-// Squares on the diagonal of a float32 kernel matrix. Two rows in the same one have `values[offsets[row] + other]`.
-constexpr Index NO_SQUARE = -1;
-struct StoredSquares {
-    const Index* of_row;  // null if there are none
-    const Index* offsets;
-    const float* values;
+// Which kernel values some problems of a batch keep, and how they share the threads.
+struct StorePlan {
+    const Index* problems;
+    Index problem_count;
+    Index most_rows;           // of the kernel matrix, for each problem
+    Index has_twins;           // each variable at an even place has the row of the next one
+    const Index* first_sizes;  // of each problem's first class; null if the problems share no classes
+    const Index* shelf_of;     // each problem's two classes; `shelf_count` for a class that has no shelf
+    const Index* shelf_sizes;  // in rows
+    Index shelf_count;
+    Index lanes;  // problems that are solved side by side
+    Index threads_in_a_lane;
+};
+
+// A problem is paused after `problem_work`, and a call begins no other once it has done that much for each lane.
+// A problem whose work is more than `patience` times that of its kernel values is given up, instead of paused.
+struct CallLimits {
+    double problem_work;
+    double patience;
+};
+
+// Something that the library has made, and keeps until it is closed.
+struct Handle {
+    void* object;
 };
 
 // A kernel matrix as SMO sees it.
@@ -108,7 +131,6 @@ struct Matrix {
     double least_curvature;
     Index rows_at_once;  // that are computed when one is needed
     Index is_mirrored;   // a value costs less to copy from across the diagonal than to compute
-    StoredSquares squares;
 };
 
 // SMO stops at a violation of `tolerance`, `fraction` of its first one, or the rounding noise; or at a limit.
@@ -118,23 +140,21 @@ struct StopRule {
     double noise;      // per unit of the variables' mass
     Index scale_free;  // the tolerance is relative to half the distance between two groups' biases
     Index max_steps;
-    Index max_rows;
     double max_work;
     Index needs_most_rows;  // so they are all computed at once
+    Index is_sparing;       // of kernel rows, at the price of more steps
     double step_base_work;
     double step_work;  // per variable
     double value_work;
 };
 
-// A rough solve in float32, after which float64 takes only the variables within `clearance` of violating.
-// A gradient's error is at most its row's target factor times the sizes of its terms.
-struct Float32Solve {
-    Matrix matrix;
-    StopRule rule;
-    double clearance;  // like the rule's tolerance, it may be relative
+// How a gradient from float32 kernel values is bounded. See stored_sums.cpp.
+struct Float32Bounds {
     const double* target_factors;
     const double* source_factors;
     Index is_relative;
+    double harmless_error;  // in units; a larger one is worth the Gaussian's tangent. Infinite for other kernels.
+    RowData features;       // the float64 rows of a linear kernel, whose gradient needs no bound; otherwise null
 };
 
 // Variables' rows, with each once for all the neighbours that share it: those from `starts[row]` to the next start.

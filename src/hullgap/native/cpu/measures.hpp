@@ -9,9 +9,13 @@
 constexpr int SOURCES_AT_ONCE = 6;
 constexpr int VECTORS_AT_ONCE = VECTOR_REGISTERS / 8;
 
-// Wide rows are summed this many columns at a time. That much of a panel stays in the first-level cache for all the
-// sources, and a sum's rounding no longer grows with the width. See COLUMNS_AT_ONCE in native/rows.py.
-constexpr Index COLUMNS_AT_ONCE = 96;
+// Wider rows than this are summed a strip of columns at a time. That much of a panel stays in the first-level cache for
+// all the sources, and a sum's rounding no longer grows with the width. Float32 has narrower strips, which cost a few
+// per cent and tighten its bounds by a third. native/rows.py has these too.
+constexpr Index WIDEST_WHOLE_ROW = 96;
+
+template <typename Real>
+constexpr Index STRIP_COLUMNS = sizeof(Real) < sizeof(double) ? 48 : 96;
 
 // Some columns, and the memory to fetch meanwhile: from `ahead` on, `fetch_step` bytes for each.
 struct Strip {
@@ -22,8 +26,8 @@ struct Strip {
 };
 
 // Sums over a strip of columns for six sources and some vectors of members, from `first_vector` on.
-// Those of any strip but the first are added to the tile.
-template <typename Real, int VECTORS, Measure MEASURE, bool IS_FIRST>
+// Unless the strip is the whole row, they are added to the tile, and leave out the rows' own terms.
+template <typename Real, int VECTORS, Measure MEASURE, bool IS_WHOLE>
 [[gnu::always_inline]] inline void dense_sums(const Panel<Real>& panel, int first_vector, const Rows& rows,
                                               const Index* sources, Strip strip, Real* tile) {
     const int first_lane = first_vector * LANES<Real>;
@@ -35,12 +39,12 @@ template <typename Real, int VECTORS, Measure MEASURE, bool IS_FIRST>
 #pragma GCC unroll 4
         for (int v = 0; v < VECTORS; v++) {
             const Vector<Real> own_terms = load(panel.own_terms + first_lane + v * LANES<Real>);
-            sums[j][v] = MEASURE == DOT && IS_FIRST ? own_terms + own_terms_of<Real>(rows)[sources[j]] : Vector<Real>{};
+            sums[j][v] = MEASURE == DOT && IS_WHOLE ? own_terms + own_terms_of<Real>(rows)[sources[j]] : Vector<Real>{};
         }
     }
     const Real* line = panel.lines + strip.first * PANEL_ROWS<Real> + first_lane;
     for (Index column = strip.first; column < strip.end; column++, line += PANEL_ROWS<Real>) {
-        if (!IS_FIRST) __builtin_prefetch(reinterpret_cast<const void*>(strip.ahead += strip.fetch_step), 0, 2);
+        if (!IS_WHOLE) __builtin_prefetch(reinterpret_cast<const void*>(strip.ahead += strip.fetch_step), 0, 2);
 #pragma GCC unroll 6
         for (int j = 0; j < SOURCES_AT_ONCE; j++) {
 #pragma GCC unroll 4
@@ -60,39 +64,69 @@ template <typename Real, int VECTORS, Measure MEASURE, bool IS_FIRST>
         for (int v = 0; v < VECTORS; v++) {
             Real* place = tile + j * PANEL_ROWS<Real> + first_lane + v * LANES<Real>;
             const Vector<Real> measure = MEASURE == DOT ? sums[j][v] : sums[j][v] * factor;
-            store(place, IS_FIRST ? measure : load(place) + measure);
+            store(place, IS_WHOLE ? measure : load(place) + measure);
         }
     }
 }
 
+// `dense_sums` for so many vectors, which are at most `MOST`.
+template <typename Real, int MOST, Measure MEASURE, bool IS_WHOLE, typename... Arguments>
+[[gnu::always_inline]] inline void dense_sums_of(int vectors, const Arguments&... arguments) {
+    if constexpr (MOST > 1) {
+        if (vectors < MOST) return dense_sums_of<Real, MOST - 1, MEASURE, IS_WHOLE>(vectors, arguments...);
+    }
+    dense_sums<Real, MOST, MEASURE, IS_WHOLE>(arguments...);
+}
+
+// Ask for a strip of some rows. The processor would not foresee so many short pieces.
+template <typename Real>
+inline void prefetch_strip(const Rows& rows, const Index* sources, int count, Index first) {
+    constexpr Index CACHE_LINE_COLUMNS = 64 / sizeof(Real);
+    const Index end = std::min(first + STRIP_COLUMNS<Real>, rows.data.width);
+    for (int j = 0; j < count; j++) {
+        const Real* values = values_of<Real>(rows) + sources[j] * rows.data.width;
+        for (Index column = first; column < end; column += CACHE_LINE_COLUMNS)
+            __builtin_prefetch(values + column, 0, 2);
+    }
+}
+
 // Each group of sources fetches its share of the next strip, which lies right behind this one.
-template <typename Real, Measure MEASURE, bool IS_FIRST>
+template <typename Real, Measure MEASURE, bool IS_WHOLE>
 void strip_measures(const Panel<Real>& panel, const Rows& rows, const Index* sources, int count, Index first,
                     Real* tile) {
-    const Index end = std::min(first + COLUMNS_AT_ONCE, rows.data.width);
+    const Index end = IS_WHOLE ? rows.data.width : std::min(first + STRIP_COLUMNS<Real>, rows.data.width);
     const auto next_strip = reinterpret_cast<std::uintptr_t>(panel.lines + end * PANEL_ROWS<Real>);
-    const Index fetch_step = IS_FIRST ? 0 : PANEL_ROWS<Real> * sizeof(Real) / divide_up(count, SOURCES_AT_ONCE);
+    const Index fetch_step = IS_WHOLE ? 0 : PANEL_ROWS<Real> * sizeof(Real) / divide_up(count, SOURCES_AT_ONCE);
     for (int vector = 0; vector < panel.vectors();) {
-        const bool is_wide = vector + VECTORS_AT_ONCE <= panel.vectors();
+        const int vectors = std::min(VECTORS_AT_ONCE, panel.vectors() - vector);
         Strip strip = {first, end, next_strip, fetch_step};
         for (int j = 0; j < count; j += SOURCES_AT_ONCE, strip.ahead += (end - first) * fetch_step) {
+            if (!IS_WHOLE && vector == 0) prefetch_strip<Real>(rows, sources + j, SOURCES_AT_ONCE, end);
             Real* part = tile + j * PANEL_ROWS<Real>;
-            if (is_wide) {
-                dense_sums<Real, VECTORS_AT_ONCE, MEASURE, IS_FIRST>(panel, vector, rows, sources + j, strip, part);
-            } else {
-                dense_sums<Real, 1, MEASURE, IS_FIRST>(panel, vector, rows, sources + j, strip, part);
-            }
+            dense_sums_of<Real, VECTORS_AT_ONCE, MEASURE, IS_WHOLE>(vectors, panel, vector, rows, sources + j, strip,
+                                                                    part);
         }
-        vector += is_wide ? VECTORS_AT_ONCE : 1;
+        vector += vectors;
     }
 }
 
 // `sources` and `tile` must go on to a multiple of six.
 template <typename Real, Measure MEASURE>
 void dense_measures(const Panel<Real>& panel, const Rows& rows, const Index* sources, int count, Real* tile) {
-    strip_measures<Real, MEASURE, true>(panel, rows, sources, count, 0, tile);
-    for (Index first = COLUMNS_AT_ONCE; first < rows.data.width; first += COLUMNS_AT_ONCE) {
+    if (rows.data.width <= WIDEST_WHOLE_ROW)
+        return strip_measures<Real, MEASURE, true>(panel, rows, sources, count, 0, tile);
+    prefetch_strip<Real>(rows, sources, count, 0);
+    std::fill_n(tile, divide_up(count, SOURCES_AT_ONCE) * SOURCES_AT_ONCE * PANEL_ROWS<Real>, Real(0));
+    for (Index first = 0; first < rows.data.width; first += STRIP_COLUMNS<Real>) {
         strip_measures<Real, MEASURE, false>(panel, rows, sources, count, first, tile);
+    }
+    // The own terms are larger than the inner product, so they come last and are rounded least.
+    for (int j = 0; MEASURE == DOT && j < count; j++) {
+        const Real source_term = own_terms_of<Real>(rows)[sources[j]];
+        for (int lane = 0; lane < panel.count; lane += LANES<Real>) {
+            Real* place = tile + j * PANEL_ROWS<Real> + lane;
+            store(place, load(place) + (load(panel.own_terms + lane) + source_term));
+        }
     }
 }
 

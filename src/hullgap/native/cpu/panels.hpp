@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "exponential.hpp"
+#include "transposing.hpp"
 // The formulas build on the exponential.
 #include "../formulas.hpp"
 
@@ -70,7 +71,14 @@ void pack_dense(const Rows& rows, const Index* members, int count, Real* packed)
             packed[first + lane] = own_terms_of<Real>(rows)[row];
         }
         Real* piece = packed + PANEL_ROWS<Real> + first;
-        for (Index column = 0; column < width; column++, piece += PANEL_ROWS<Real>) {
+        Index column = 0;
+        for (; column + LANES<Real> <= width; column += LANES<Real>) {
+            Vector<Real> square[LANES<Real>];
+            for (int lane = 0; lane < LANES<Real>; lane++) square[lane] = load(values[lane] + column);
+            transpose<Real>(square);
+            for (int k = 0; k < LANES<Real>; k++, piece += PANEL_ROWS<Real>) store(piece, square[k]);
+        }
+        for (; column < width; column++, piece += PANEL_ROWS<Real>) {
             for (int lane = 0; lane < LANES<Real>; lane++) piece[lane] = values[lane][column];
         }
     }

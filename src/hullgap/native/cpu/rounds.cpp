@@ -91,14 +91,16 @@ void update_linear_gradient(const Rows& rows, const ActiveSet& active, const Cha
 template <typename Real>
 RoundReport solve_block_in(const Matrix& matrix, const Variables& variables, const double* gradient,
                            const StopRule& rule, Index threads, double* dual) {
-    Smo<Real> smo(matrix, variables.count, variables.group_count, variables.count, threads);
-    smo.reset(variables, dual);
+    const auto layout = Layout<Real>::in_one_part(variables.count);
+    Smo<Real> smo(matrix, variables.count, variables.group_count, layout.room_for(variables.count), threads);
+    smo.reset(variables, layout, variables.count, dual);
     if (rule.needs_most_rows) smo.compute_all_rows();
     smo.load_gradient(gradient);
+    smo.run(rule);
     RoundReport report = {};
     report.size = variables.count;
-    report.steps = smo.run(rule);
-    report.rows_computed = smo.rows_computed();
+    report.steps = smo.steps();
+    report.rows_computed = smo.rows().computed_count();
     return report;
 }
 

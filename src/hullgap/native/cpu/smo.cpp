@@ -1,7 +1,6 @@
 #include "smo.hpp"
 
 #include <cmath>
-#include <numeric>
 
 #include "ranking.hpp"
 
@@ -20,6 +19,9 @@ constexpr double SPARING_FRACTION = 0.3;
 constexpr double ADMITTED_SHARE = 0.1;
 constexpr Index MIN_ADMITTED = 24;
 
+// All the rows at once cost half as much, so that is worth running over a call's work by this factor.
+constexpr double WHOLE_WORK_ALLOWED = 3;
+
 // The middle of an interval, or its one finite end.
 double middle(double highest, double lowest) {
     if (lowest == INFINITE) return highest == -INFINITE ? 0 : highest;
@@ -35,30 +37,34 @@ Index place_of(Real value, Vector<Real> values, Vector<Real> places) {
 }  // namespace
 
 template <typename Real>
-Smo<Real>::Smo(const Matrix& matrix, Index most_variables, Index group_count, Index most_rows, Index threads)
+Smo<Real>::Smo(const Matrix& matrix, Index most_variables, Index group_count, Index room_size, Index threads)
     : matrix(matrix),
-      kernel_rows(matrix, most_variables, most_rows, threads),
-      room((2 + 2 * group_count) * (most_variables + LANES<Real>)) {}
+      kernel_rows(matrix, most_variables, room_size, threads),
+      room((2 + 4 * group_count) * (most_variables + LANES<Real>)) {}
 
 template <typename Real>
-void Smo<Real>::reset(const Variables& problem, double* values) {
+void Smo<Real>::reset(const Variables& problem, const Layout<Real>& layout, Index most_rows, double* values) {
     variables = problem;
     dual = values;
-    kernel_rows.reset(variables.rows, variables.count);
+    kernel_rows.reset(variables.rows, layout, most_rows);
     origins.assign(variables.group_count, 0.0);
     biases.assign(variables.group_count, 0.0);
 
-    padded_size = divide_up(variables.count, LANES<Real>) * LANES<Real>;
+    padded_size = in_whole_vectors<Real>(variables.count);
+    for (place_bits = 1; Index(place_bits) < padded_size - 1;) place_bits = 2 * place_bits + 1;
     const Index masks_size = variables.group_count * padded_size;
     gradient = room.data();
     diagonal = gradient + padded_size;
     no_rise = diagonal + padded_size;
     no_fall = no_rise + masks_size;
+    no_rise_if_admitted = no_fall + masks_size;
+    no_fall_if_admitted = no_rise_if_admitted + masks_size;
     std::fill(gradient, no_rise, Real(0));
     std::fill(no_rise, no_fall, Real(-INFINITE));
     std::fill(no_fall, no_fall + masks_size, Real(INFINITE));
+    no_step = {{diagonal, diagonal}, {diagonal, diagonal}, 0};
+    step_count = 0;
     mass = 0;
-    needs_row_to_move = false;
     for (Index k = 0; k < variables.count; k++) {
         diagonal[k] = Real(matrix.diagonal[variables.rows[k]]);
         mass += std::abs(dual[k]) * matrix.scales[variables.rows[k]];
@@ -69,9 +75,31 @@ void Smo<Real>::reset(const Variables& problem, double* values) {
 template <typename Real>
 void Smo<Real>::mark_bounds(Index variable) {
     const Index place = variables.groups[variable] * padded_size + variable;
-    const bool may_move = !needs_row_to_move || kernel_rows[variable];
-    no_rise[place] = Real(may_move && dual[variable] < variables.upper[variable] ? 0 : -INFINITE);
-    no_fall[place] = Real(may_move && dual[variable] > variables.lower[variable] ? 0 : INFINITE);
+    no_rise[place] = Real(dual[variable] < variables.upper[variable] ? 0 : -INFINITE);
+    no_fall[place] = Real(dual[variable] > variables.lower[variable] ? 0 : INFINITE);
+}
+
+// Hold the variables that have no rows where they are.
+template <typename Real>
+void Smo<Real>::shut_out_those_without_rows() {
+    const Index masks_size = variables.group_count * padded_size;
+    std::fill_n(no_rise_if_admitted, masks_size, Real(-INFINITE));
+    std::fill_n(no_fall_if_admitted, masks_size, Real(INFINITE));
+    for (Index k = 0; k < variables.count; k++) {
+        if (kernel_rows.has(k)) continue;
+        const Index place = variables.groups[k] * padded_size + k;
+        mark_bounds(k);
+        std::swap(no_rise[place], no_rise_if_admitted[place]);
+        std::swap(no_fall[place], no_fall_if_admitted[place]);
+    }
+}
+
+template <typename Real>
+void Smo<Real>::admit(Index variable) {
+    const Index place = variables.groups[variable] * padded_size + variable;
+    no_rise_if_admitted[place] = Real(-INFINITE);
+    no_fall_if_admitted[place] = Real(INFINITE);
+    mark_bounds(variable);
 }
 
 template <typename Real>
@@ -89,38 +117,24 @@ void Smo<Real>::load_gradient(const double* known) {
 }
 
 template <typename Real>
-void Smo<Real>::sum_gradient(double* out) {
+Ending Smo<Real>::compute_first_rows(const StopRule& rule) {
     std::vector<Index> missing;
     for (Index k = 0; k < variables.count; k++) {
-        if (dual[k] != 0 && !kernel_rows[k]) missing.push_back(k);
+        if (dual[k] != 0 && !kernel_rows.has(k)) missing.push_back(k);
     }
-    if (kernel_rows.is_cheaper_whole(Index(missing.size()))) {
+    const Index count = Index(missing.size());
+    const double row_work = double(kernel_rows.layout().row_count()) * rule.value_work;
+    const double whole_work = double(kernel_rows.layout().row_count()) * row_work / 2;
+    const bool wants_all = rule.needs_most_rows ? kernel_rows.has_room_for_all() : kernel_rows.is_cheaper_whole(count);
+    if (wants_all && kernel_rows.computed_count() == 0 && whole_work <= WHOLE_WORK_ALLOWED * rule.max_work) {
         kernel_rows.compute_all();
-    } else {
-        kernel_rows.compute(missing);
+        return Ending::DONE;
     }
-    std::vector<Index> support;
-    std::vector<Real> coefficients;
-    for (Index k = 0; k < variables.count; k++) {
-        if (dual[k] == 0) continue;
-        support.push_back(k);
-        coefficients.push_back(Real(-dual[k]));
-    }
-    std::copy(variables.linear, variables.linear + variables.count, out);
-    kernel_rows.add_multiples(support, coefficients, out);
-}
-
-template <typename Real>
-void Smo<Real>::sum_term_sizes(const double* factors, bool is_relative, double* out) {
-    std::vector<Index> support;
-    std::vector<Real> sizes;
-    for (Index k = 0; k < variables.count; k++) {
-        if (dual[k] == 0) continue;
-        support.push_back(k);
-        sizes.push_back(Real(std::abs(dual[k]) * factors[variables.rows[k]]));
-    }
-    std::fill_n(out, variables.count, is_relative ? 0.0 : std::accumulate(sizes.begin(), sizes.end(), 0.0));
-    if (is_relative) kernel_rows.add_multiples(support, sizes, out);
+    if (count > kernel_rows.room_left() && !kernel_rows.has_room_for_all()) return Ending::OUT_OF_ROOM;
+    const double affordable = std::max((rule.max_work - work(rule)) / row_work, double(TILE_SOURCES));
+    if (double(count) > affordable) missing.resize(std::size_t(affordable));
+    kernel_rows.compute(missing);
+    return double(count) > affordable ? Ending::OUT_OF_WORK : Ending::DONE;
 }
 
 template <typename Real>
@@ -129,16 +143,14 @@ double Smo<Real>::unit(const StopRule& rule) const {
 }
 
 template <typename Real>
-Index Smo<Real>::run(const StopRule& rule) {
+Ending Smo<Real>::run(const StopRule& rule) {
     const Index groups = variables.group_count;
     const double fraction = std::max(
         rule.fraction, sizeof(Real) < sizeof(double) ? MIN_ROUNDINGS * std::numeric_limits<Real>::epsilon() : 0.0);
-    const Step no_step = {diagonal, diagonal, 0};
+    const Index steps_before = step_count;
     Step pending = no_step;
-    Index steps = 0;
     Index settled_turns = 0;
     double first_violation = 0;
-    ran_out = false;
 
     // A group is looked at a second time before the end, when every group's bias is known.
     for (Index group = 0; settled_turns < 2 * groups - 1; group = (group + 1) % groups) {
@@ -146,55 +158,55 @@ Index Smo<Real>::run(const StopRule& rule) {
         pending = no_step;
         const double violation = extremes.highest - extremes.lowest;
         biases[group] = middle(extremes.highest, extremes.lowest);
-        if (steps < groups) first_violation = std::max(first_violation, violation);
+        if (step_count - steps_before < groups) first_violation = std::max(first_violation, violation);
 
         const double tolerance = rule.tolerance * unit(rule);
         if (!(violation > tolerance && violation > rule.noise * mass + fraction * first_violation)) {
             settled_turns++;
             continue;
         }
-        const bool may_lack_rows =
-            kernel_rows.room_left() < 2 && kernel_rows.room_left() < variables.count - rows_computed();
-        ran_out = work(steps, rule) > rule.max_work || rows_computed() > rule.max_rows || may_lack_rows;
-        if (ran_out || steps >= rule.max_steps) break;
+        if (step_count >= rule.max_steps) break;
+        if (step_count > steps_before && work(rule) > rule.max_work) return Ending::OUT_OF_WORK;
 
-        if (!kernel_rows[extremes.riser]) compute_most_urgent(extremes.riser);
+        if (!provide_row(extremes.riser)) return Ending::OUT_OF_ROOM;
         const Index partner = best_partner(extremes, group);
-        if (!kernel_rows[partner] && kernel_rows.room_left() == 0) break;
-        if (!kernel_rows[partner]) compute_most_urgent(partner);
+        if (!provide_row(partner)) return Ending::OUT_OF_ROOM;
         pending = take_step(extremes.riser, partner);
         settled_turns = 0;
-        steps++;
+        step_count++;
     }
-    return steps;
+    return Ending::DONE;
 }
 
 template <typename Real>
-Index Smo<Real>::run_sparingly(const StopRule& rule) {
-    needs_row_to_move = true;
-    ran_out = false;
-    for (Index k = 0; k < variables.count; k++) mark_bounds(k);
-    Index steps = 0;
-    while (!ran_out) {
+Ending Smo<Real>::run_sparingly(const StopRule& rule) {
+    shut_out_those_without_rows();
+    while (true) {
         const double violation = violation_of_all();
         const double goal = std::max(rule.tolerance * unit(rule), rule.noise * mass);
-        if (!(violation > goal) || steps >= rule.max_steps) break;
+        if (!(violation > goal) || step_count >= rule.max_steps) return Ending::DONE;
 
-        Index admitted = 0;
-        for (Index group = 0; group < variables.group_count; group++) {
-            const Extremes movable = apply_and_find_extremes({diagonal, diagonal, 0}, group);
-            admitted += admit(group, 1, movable.highest) + admit(group, -1, -movable.lowest);
+        std::vector<Index> entrants;
+        for (Index group = 0; kernel_rows.missing_count() > 0 && group < variables.group_count; group++) {
+            const Extremes movable = apply_and_find_extremes(no_step, group);
+            choose_entrants(group, 1, movable.highest, entrants);
+            choose_entrants(group, -1, -movable.lowest, entrants);
         }
+        if (Index(entrants.size()) > kernel_rows.room_left() && !kernel_rows.has_room_for_all())
+            return Ending::OUT_OF_ROOM;
+        kernel_rows.compute(entrants);
+        for (const Index variable : entrants) {
+            admit(variable);
+            admit(kernel_rows.layout().twin_of(variable));
+        }
+
         StopRule inner = rule;
-        inner.tolerance = std::max(goal, SPARING_FRACTION * violation);
+        inner.tolerance = kernel_rows.missing_count() > 0 ? std::max(goal, SPARING_FRACTION * violation) : goal;
         inner.scale_free = false;
-        inner.max_steps -= steps;
-        inner.max_work -= steps * (rule.step_base_work + variables.count * rule.step_work);
-        const Index taken = run(inner);
-        steps += taken;
-        if (taken + admitted == 0) break;
+        const Index steps_before = step_count;
+        if (const Ending ending = run(inner); ending != Ending::DONE) return ending;
+        if (step_count == steps_before && entrants.empty()) return Ending::DONE;
     }
-    return steps;
 }
 
 // Also set the biases.
@@ -202,96 +214,114 @@ template <typename Real>
 double Smo<Real>::violation_of_all() {
     double violation = 0;
     for (Index group = 0; group < variables.group_count; group++) {
-        Real highest = Real(-INFINITE);
-        Real lowest = Real(INFINITE);
-        for (Index k = 0; k < variables.count; k++) {
-            if (can_move(k, group, 1)) highest = std::max(highest, gradient[k]);
-            if (can_move(k, group, -1)) lowest = std::min(lowest, gradient[k]);
+        const Index masks = group * padded_size;
+        Vector<Real> highests = broadcast(Real(-INFINITE));
+        Vector<Real> lowests = broadcast(Real(INFINITE));
+        for (Index k = 0; k < padded_size; k += LANES<Real>) {
+            const Vector<Real> rise_mask = larger(load(no_rise + masks + k), load(no_rise_if_admitted + masks + k));
+            const Vector<Real> fall_mask = smaller(load(no_fall + masks + k), load(no_fall_if_admitted + masks + k));
+            highests = larger(load(gradient + k) + rise_mask, highests);
+            lowests = smaller(load(gradient + k) + fall_mask, lowests);
         }
+        const double highest = largest_of<Real>(highests);
+        const double lowest = -largest_of<Real>(-lowests);
         biases[group] = middle(highest, lowest);
-        violation = std::max(violation, double(highest) - lowest);
+        violation = std::max(violation, highest - lowest);
     }
     return violation;
 }
 
-// If some variables without rows are pushed that way harder than `extreme`, compute the rows of those pushed hardest.
-// Return their number.
+// If some variables without rows are pushed that way harder than `extreme`, add those that are pushed hardest.
+// The way is up if `way` is 1, and down if it is -1.
 template <typename Real>
-Index Smo<Real>::admit(Index group, int way, double extreme) {
-    const Index share = Index(ADMITTED_SHARE * rows_computed()) / MIN_ADMITTED * MIN_ADMITTED;
+void Smo<Real>::choose_entrants(Index group, Real way, double extreme, std::vector<Index>& entrants) const {
+    const Real* const mask = (way > 0 ? no_rise_if_admitted : no_fall_if_admitted) + group * padded_size;
+    const auto pushes_from = [&](Index k) { return (load(gradient + k) + load(mask + k)) * way; };
+    Vector<Real> hardest = broadcast(Real(-INFINITE));
+    for (Index k = 0; k < padded_size; k += LANES<Real>) hardest = larger(pushes_from(k), hardest);
+    if (!(largest_of<Real>(hardest) > extreme)) return;
+
+    const Index share = Index(ADMITTED_SHARE * kernel_rows.computed_count()) / MIN_ADMITTED * MIN_ADMITTED;
     Ranking ranking(std::clamp<Index>(share, MIN_ADMITTED, TILE_SOURCES));
-    bool is_needed = false;
-    for (Index k = 0; k < variables.count; k++) {
-        const double push = way * gradient[k];
-        if (!ranking.would_take(push) || kernel_rows[k] || !can_move(k, group, way)) continue;
-        ranking.take(push, k);
-        is_needed |= push > extreme;
+    for (Index k = 0; k < padded_size; k += LANES<Real>) {
+        const Vector<Real> pushes = pushes_from(k);
+        for_each_lane(lanes_above(pushes, Real(ranking.least_wanted())), [&](int lane) {
+            if (ranking.would_take(pushes[lane])) ranking.take(pushes[lane], k + lane);
+        });
     }
-    if (!is_needed) return 0;
-    std::vector<Index> admitted;
-    for (const Ranking::Candidate& candidate : ranking.best()) admitted.push_back(candidate.place);
-    kernel_rows.compute(admitted);
-    for (const Index variable : admitted) mark_bounds(variable);
-    return Index(admitted.size());
+    for (const Ranking::Candidate& candidate : ranking.best()) entrants.push_back(candidate.place);
 }
 
 // One pass brings the gradient up to date with the last step, and finds the group's extremes.
 template <typename Real>
 typename Smo<Real>::Extremes Smo<Real>::apply_and_find_extremes(const Step& step, Index group) {
-    Real* const values = gradient;
-    const Real* const rise_mask = no_rise + group * padded_size;
-    const Real* const fall_mask = no_fall + group * padded_size;
-    const auto [rising_row, falling_row, size] = step;
-    const Index end = padded_size;
+    const Layout<Real>& layout = kernel_rows.layout();
+    const Real size = step.size;
     Vector<Real> highest = broadcast(Real(-INFINITE));
     Vector<Real> lowest = broadcast(Real(INFINITE));
     Vector<Real> places = lane_numbers<Real>();
     Vector<Real> risers = Vector<Real>{};
-    for (Index k = 0; k < end; k += LANES<Real>) {
-        const Vector<Real> updated = load(values + k) - (load(rising_row + k) - load(falling_row + k)) * size;
-        store(values + k, updated);
-        const Vector<Real> rising = updated + load(rise_mask + k);
-        risers = rising > highest ? places : risers;
-        highest = larger(rising, highest);
-        lowest = smaller(updated + load(fall_mask + k), lowest);
-        places += Real(LANES<Real>);
+    for (int part = 0; part < layout.count; part++) {
+        const Index first = layout.parts[part].first;
+        const Index count = layout.parts[part].count;
+        Real* const values = gradient + first;
+        const Real* const rise_mask = no_rise + group * padded_size + first;
+        const Real* const fall_mask = no_fall + group * padded_size + first;
+        const Real* const rising_row = step.rising_row.pieces[part];
+        const Real* const falling_row = step.falling_row.pieces[part];
+        for (Index k = 0; k < count; k += LANES<Real>) {
+            const Vector<Real> updated = load(values + k) - (load(rising_row + k) - load(falling_row + k)) * size;
+            store(values + k, updated);
+            const Vector<Real> rising = updated + load(rise_mask + k);
+            risers = rising > highest ? places : risers;
+            highest = larger(rising, highest);
+            lowest = smaller(updated + load(fall_mask + k), lowest);
+            places += Real(LANES<Real>);
+        }
     }
     const Real top = largest_of<Real>(highest);
     return {place_of<Real>(top, highest, risers), top, -largest_of<Real>(-lowest)};
 }
 
-// The gain is slope^2 / curvature. Division is slow, and a partner that is nearly the best does as well.
+// The gain is slope^2 / curvature. Division is slow, and a partner that is nearly the best does as well. So each gain
+// also gives up its last digits to its variable's place, and the largest tells both.
 template <typename Real>
 Index Smo<Real>::best_partner(const Extremes& extremes, Index group) const {
-    const Real* const row = kernel_rows[extremes.riser];
-    const Real* const fall_mask = no_fall + group * padded_size;
+    using Bits = Vector<BitsOf<Real>>;
+    const Layout<Real>& layout = kernel_rows.layout();
     const Real top = Real(extremes.highest);
     const Real own_value = diagonal[extremes.riser];
     const Real unit = Real(1 / (extremes.highest - extremes.lowest));  // which keeps the squares in range
     const Vector<Real> least_curvature = broadcast(Real(matrix.least_curvature));
     Vector<Real> best_gains = Vector<Real>{};
-    Vector<Real> places = lane_numbers<Real>();
-    Vector<Real> partners = Vector<Real>{};
-    for (Index k = 0; k < padded_size; k += LANES<Real>) {
-        const Vector<Real> slope = larger((top - load(gradient + k) - load(fall_mask + k)) * unit, Vector<Real>{});
-        const Vector<Real> curvature =
-            larger(load(diagonal + k) + own_value - Real(2) * load(row + k), least_curvature);
-        const Vector<Real> gain = slope * slope * rough_reciprocal<Real>(curvature);
-        partners = gain > best_gains ? places : partners;
-        best_gains = larger(gain, best_gains);
-        places += Real(LANES<Real>);
+    Bits places = __builtin_convertvector(lane_numbers<Real>(), Bits);
+    for (int part = 0; part < layout.count; part++) {
+        const Index first = layout.parts[part].first;
+        const Index count = layout.parts[part].count;
+        const Real* const values = gradient + first;
+        const Real* const own_values = diagonal + first;
+        const Real* const fall_mask = no_fall + group * padded_size + first;
+        const Real* const row = kernel_rows[extremes.riser].pieces[part];
+        for (Index k = 0; k < count; k += LANES<Real>) {
+            const Vector<Real> slope = larger((top - load(values + k) - load(fall_mask + k)) * unit, Vector<Real>{});
+            const Vector<Real> curvature =
+                larger(load(own_values + k) + own_value - Real(2) * load(row + k), least_curvature);
+            const Vector<Real> gain = slope * slope * rough_reciprocal<Real>(curvature);
+            best_gains = larger(Vector<Real>((Bits(gain) & ~place_bits) | places), best_gains);
+            places += LANES<Real>;
+        }
     }
-    const Real best = largest_of<Real>(best_gains);
-    return best > 0 ? place_of<Real>(best, best_gains, partners) : extremes.riser;
+    const BitsOf<Real> best = Bits(broadcast(largest_of<Real>(best_gains)))[0];
+    return best > place_bits ? Index(best & place_bits) : extremes.riser;
 }
 
 template <typename Real>
 typename Smo<Real>::Step Smo<Real>::take_step(Index riser, Index faller) {
-    if (riser == faller) return {diagonal, diagonal, 0};  // rounding has hidden every gain
+    if (riser == faller) return no_step;  // rounding has hidden every gain
     const double both_values = double(diagonal[riser]) + diagonal[faller];
     const double rounding = std::numeric_limits<Real>::epsilon() * std::abs(both_values);
     const double curvature =
-        std::max({both_values - 2.0 * kernel_rows[riser][faller], matrix.least_curvature, rounding});
+        std::max({both_values - 2.0 * kernel_rows.value(riser, faller), matrix.least_curvature, rounding});
     const double room_up = variables.upper[riser] - dual[riser];
     const double room_down = dual[faller] - variables.lower[faller];
     const double size = std::min({room_up, room_down, (double(gradient[riser]) - gradient[faller]) / curvature});
@@ -306,9 +336,11 @@ typename Smo<Real>::Step Smo<Real>::take_step(Index riser, Index faller) {
     return {kernel_rows[riser], kernel_rows[faller], Real(size)};
 }
 
-// Rows cost less several at a time, so the needed one comes with those of the worst violators that have none yet.
+// Return whether there was room. Rows cost less several at a time, so the needed one comes with those of the worst
+// violators that have none yet.
 template <typename Real>
-void Smo<Real>::compute_most_urgent(Index needed) {
+bool Smo<Real>::compute_most_urgent(Index needed) {
+    if (kernel_rows.room_left() == 0) return false;
     Ranking ranking(std::min({matrix.rows_at_once, kernel_rows.most_at_once(), kernel_rows.room_left()}) - 1);
     for (Index first = 0; first < padded_size; first += LANES<Real>) {
         Vector<Real> urgency = broadcast(Real(-INFINITE));
@@ -318,15 +350,15 @@ void Smo<Real>::compute_most_urgent(Index needed) {
             const Vector<Real> falling = residual + load(no_fall + group * padded_size + first);
             urgency = larger(larger(rising, -falling), urgency);
         }
-        if (!any_above(urgency, Real(ranking.least_wanted()))) continue;
-        for (int lane = 0; lane < LANES<Real>; lane++) {
+        for_each_lane(lanes_above(urgency, Real(ranking.least_wanted())), [&](int lane) {
             const Index k = first + lane;
-            if (ranking.would_take(urgency[lane]) && !kernel_rows[k] && k != needed) ranking.take(urgency[lane], k);
-        }
+            if (ranking.would_take(urgency[lane]) && !kernel_rows.has(k) && k != needed) ranking.take(urgency[lane], k);
+        });
     }
     std::vector<Index> wanted = {needed};
     for (const Ranking::Candidate& candidate : ranking.best()) wanted.push_back(candidate.place);
     kernel_rows.compute(wanted);
+    return true;
 }
 
 template class Smo<float>;

@@ -7,45 +7,45 @@
 
 #include "kernel_rows.hpp"
 
+// Why a run ended. One that is `DONE` has met its tolerance, or has no steps left.
+enum class Ending { DONE, OUT_OF_WORK, OUT_OF_ROOM };
+
 template <typename Real>
 class Smo {
 public:
-    Smo(const Matrix& matrix, Index most_variables, Index group_count, Index most_rows, Index threads);
+    // The arguments are those of `KernelRows`.
+    Smo(const Matrix& matrix, Index most_variables, Index group_count, Index room_size, Index threads);
 
-    // Take up a problem. Its variables `values` are changed in place.
-    void reset(const Variables& problem, double* values);
+    // Take up a problem that may have `most_rows` kernel rows. Its variables `values` are changed in place.
+    void reset(const Variables& problem, const Layout<Real>& layout, Index most_rows, double* values);
 
-    // Start from a known gradient.
-    void load_gradient(const double* known);
-
-    // Write the gradient, summed afresh from the kernel rows. There must be room for the rows of all that are not zero.
-    void sum_gradient(double* out);
-
-    // After `sum_gradient`, write the total size of each gradient's terms. See ErrorFactors in native/smo.py.
-    void sum_term_sizes(const double* factors, bool is_relative, double* out);
+    // Compute the rows of the variables that are not zero; or all, if the rule says so and there is room.
+    Ending compute_first_rows(const StopRule& rule);
 
     // There must be room for them.
     void compute_all_rows() { kernel_rows.compute_all(); }
 
-    // Return the number of steps taken.
-    Index run(const StopRule& rule);
+    // Start from a known gradient.
+    void load_gradient(const double* known);
+
+    // The rule's limits are on all the steps and work since the reset, so a run that lacked work can be continued.
+    Ending run(const StopRule& rule);
 
     // The same with fewer rows and more steps: only variables that have rows move, and others are admitted in turn.
-    // There must be room for all the rows.
-    Index run_sparingly(const StopRule& rule);
-
-    // Whether the last run ended for lack of work or rows.
-    bool has_run_out() const { return ran_out; }
+    Ending run_sparingly(const StopRule& rule);
 
     // What the rule's tolerance is relative to, at the end of the last run.
     double unit(const StopRule& rule) const;
 
-    Index rows_computed() const { return kernel_rows.computed_count(); }
+    const KernelRows<Real>& rows() const { return kernel_rows; }
+    Index steps() const { return step_count; }
 
-    // Of that many steps, and the rows computed so far.
-    double work(Index steps, const StopRule& rule) const {
-        return steps * rule.step_base_work +
-               variables.count * (steps * rule.step_work + rows_computed() * rule.value_work);
+    double value_work(const StopRule& rule) const {
+        return double(kernel_rows.computed_count() * kernel_rows.layout().row_count()) * rule.value_work;
+    }
+
+    double work(const StopRule& rule) const {
+        return double(step_count) * (rule.step_base_work + double(variables.count) * rule.step_work) + value_work(rule);
     }
 
 private:
@@ -56,23 +56,21 @@ private:
     };
 
     struct Step {
-        const Real* rising_row;
-        const Real* falling_row;
+        KernelRow<Real> rising_row;
+        KernelRow<Real> falling_row;
         Real size;
     };
 
     Extremes apply_and_find_extremes(const Step& step, Index group);
     Index best_partner(const Extremes& extremes, Index group) const;
     Step take_step(Index riser, Index faller);
-    void compute_most_urgent(Index needed);
+    bool provide_row(Index needed) { return kernel_rows.has(needed) || compute_most_urgent(needed); }
+    bool compute_most_urgent(Index needed);
     void mark_bounds(Index variable);
     double violation_of_all();
-    Index admit(Index group, int way, double extreme);
-
-    // Up if `way` is 1, and down if it is -1.
-    bool can_move(Index k, Index group, int way) const {
-        return variables.groups[k] == group && (way > 0 ? dual[k] < variables.upper[k] : dual[k] > variables.lower[k]);
-    }
+    void choose_entrants(Index group, Real way, double extreme, std::vector<Index>& entrants) const;
+    void shut_out_those_without_rows();
+    void admit(Index variable);
 
     const Matrix& matrix;
     KernelRows<Real> kernel_rows;
@@ -81,13 +79,16 @@ private:
     Variables variables{};
     double* dual = nullptr;
     Index padded_size = 0;
+    BitsOf<Real> place_bits = 0;  // the low bits, which can hold any variable's place
     double mass = 0;
-    bool ran_out = false;
-    bool needs_row_to_move = false;
+    Index step_count = 0;
+    Step no_step{};
     Real* gradient = nullptr;  // less its group's origin
     Real* diagonal = nullptr;
     Real* no_rise = nullptr;  // for each group in turn: 0 where a variable of it can rise, and minus infinity elsewhere
     Real* no_fall = nullptr;  // likewise 0 or infinity
+    Real* no_rise_if_admitted = nullptr;  // in a sparing run, those two for the variables that have no rows
+    Real* no_fall_if_admitted = nullptr;
     std::vector<double> origins;  // a float32 gradient keeps its digits only near zero
     std::vector<double> biases;   // relative to the origins
 };

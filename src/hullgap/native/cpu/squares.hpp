@@ -1,25 +1,38 @@
-// The whole kernel matrix of some rows.
+// The whole kernel matrix of some rows. A line goes on, with finite numbers, to the end of its last vector.
 #pragma once
 
 #include "sums.hpp"
 
-// Set `out[i * stride + j]` to the value of members i and j. A line goes on, with finite numbers, to the end of its
-// last vector. If `is_mirrored`, only half the values are computed, and the others are copied from them.
+// Some rows, and the lines that their values go into.
 template <typename Real>
-void fill_square(const Rows& rows, const Index* members, Index count, bool is_mirrored, Workbenches<Real>& benches,
-                 Index threads, Index stride, Real* out) {
-    run_tasks(threads, divide_up(count, PANEL_ROWS<Real>), [&](Index task, Index thread) {
+struct Lines {
+    const Index* rows;
+    Index count;
+    Real* values;
+    Index stride;
+
+    Real* at(Index line, Index column) const { return values + line * stride + column; }
+};
+
+// Write the values of some rows with each other. If `is_mirrored`, half are computed, and the others copied from them.
+template <typename Real>
+void fill_square(const Rows& rows, const Lines<Real>& lines, bool is_mirrored, Workbenches<Real>& benches,
+                 Index threads) {
+    const Index panels = divide_up(lines.count, PANEL_ROWS<Real>);
+    run_tasks(threads, panels, [&](Index task, Index thread) {
         Workbench<Real>& bench = benches.of(thread);
-        const Index first_member = task * PANEL_ROWS<Real>;
-        const Panel<Real> panel = bench.packer.pack(members + first_member, members_in_panel<Real>(task, count));
-        const Index end = is_mirrored ? first_member + panel.count : count;
+        const Index place = panels - 1 - task;  // the longest tasks go first
+        const Index first_member = place * PANEL_ROWS<Real>;
+        const int members = members_in_panel<Real>(place, lines.count);
+        const Panel<Real> panel = bench.packer.pack(lines.rows + first_member, members);
+        const Index end = is_mirrored ? first_member + members : lines.count;
         for (Index first = 0; first < end; first += TILE_SOURCES) {
             const int sources = sources_in_tile(first, end);
-            bench.tile.fill(panel, rows, members + first, sources);
-            bench.tile.copy_lines(sources, panel.count, stride, out + first * stride + first_member);
+            bench.tile.fill(panel, rows, lines.rows + first, sources);
+            bench.tile.copy_lines(sources, members, lines.stride, lines.at(first, first_member));
             if (is_mirrored && first < first_member) {
                 const int before_panel = sources_in_tile(first, first_member);
-                bench.tile.copy_transposed(before_panel, panel.count, stride, out + first_member * stride + first);
+                bench.tile.copy_transposed(before_panel, members, lines.stride, lines.at(first_member, first));
             }
         }
     });

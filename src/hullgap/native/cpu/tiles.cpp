@@ -1,10 +1,15 @@
 #include "tiles.hpp"
 
+#include "entries.hpp"
 #include "measures.hpp"
+#include "team.hpp"
 
 namespace {
 
-static_assert(TILE_SOURCES % SOURCES_AT_ONCE == 0);
+static_assert(TILE_SOURCES % SOURCES_AT_ONCE == 0 && TILE_SOURCES % LANES<float> == 0);
+
+template <typename Real>
+thread_local Index value_count = 0;
 
 // Of the two rows' own terms: more than an exponent that is computed from them can be off by.
 constexpr double CANCELLATION = 0.01;
@@ -82,6 +87,7 @@ void exponentiate(Tile<Real>& tile, int count, Real constant) {
 
 template <typename Real>
 void Tile<Real>::fill(const Panel<Real>& panel, const Rows& rows, const Index* sources, int count) {
+    value_count<Real> += count * panel.count;
     Index padded[TILE_SOURCES];
     if (count % SOURCES_AT_ONCE != 0) {
         for (int j = 0; j < TILE_SOURCES; j++) padded[j] = sources[std::min(j, count - 1)];
@@ -107,3 +113,34 @@ void Tile<Real>::fill(const Panel<Real>& panel, const Rows& rows, const Index* s
 
 template struct Tile<float>;
 template struct Tile<double>;
+
+Index values_computed(bool in_float32) { return in_float32 ? value_count<float> : value_count<double>; }
+
+// `dense_measures` rounds a product once for each later column of its strip and its own, once for each later strip and
+// its own, and once with the own terms. Its two coordinates were rounded too, and so is the product itself unless it is
+// fused. Its size is at most (x^2 + z^2) / 2, so each row answers for half of that count times its own square. An own
+// term is half the row's squared length, and is rounded three times: alone, with the other, and with the products.
+void count_roundings(const RowData& data, Index threads, double* roundings) {
+    constexpr int OTHER_ROUNDINGS = 4 + 3;
+    constexpr Index ROWS_IN_A_TASK = 256;
+    const Index strips = divide_up(data.width, STRIP_COLUMNS<float>);
+    std::vector<double> counts(data.width);
+    for (Index column = 0; column < data.width; column++) {
+        const Index strip = column / STRIP_COLUMNS<float>;
+        const Index strip_end = std::min((strip + 1) * STRIP_COLUMNS<float>, data.width);
+        counts[column] = double(strip_end - column + strips - strip + OTHER_ROUNDINGS) / 2;
+    }
+    run_tasks(threads, divide_up(data.count, ROWS_IN_A_TASK), [&](Index task, Index) {
+        for (Index row = task * ROWS_IN_A_TASK; row < std::min((task + 1) * ROWS_IN_A_TASK, data.count); row++) {
+            const float* values = static_cast<const float*>(data.values) + row * data.width;
+            Vector<double> sums = {};
+            Index column = 0;
+            for (; column + LANES<double> <= data.width; column += LANES<double>) {
+                const Vector<double> x = load_as_float64(values + column);
+                sums += x * x * load(&counts[column]);
+            }
+            roundings[row] = sum_of(sums);
+            for (; column < data.width; column++) roundings[row] += counts[column] * values[column] * values[column];
+        }
+    });
+}

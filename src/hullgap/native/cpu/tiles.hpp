@@ -21,12 +21,29 @@ struct Tile {
         }
     }
 
-    // Write a line of `out` for each member.
+    // Write a line of `out` for each member, filled up with zeros to a whole vector.
     void copy_transposed(int sources, int members, Index stride, Real* out) const {
-        for (int member = 0; member < members; member++) {
-            for (int j = 0; j < sources; j++) out[member * stride + j] = values[j][member];
+        for (int member = 0; member < members; member += LANES<Real>) {
+            for (int first = 0; first < sources; first += LANES<Real>) {
+                Vector<Real> square[LANES<Real>];
+                for (int j = 0; j < LANES<Real>; j++) {
+                    square[j] = first + j < sources ? load(values[first + j] + member) : Vector<Real>{};
+                }
+                transpose<Real>(square);
+#pragma GCC unroll 16
+                for (int k = 0; k < LANES<Real>; k++) {
+                    if (member + k < members) store(out + (member + k) * stride + first, square[k]);
+                }
+            }
         }
     }
 };
 
 inline int sources_in_tile(Index first, Index end) { return int(std::min<Index>(TILE_SOURCES, end - first)); }
+
+// How many kernel values this thread has computed in that precision. Tests and benchmarks count them on one thread.
+Index values_computed(bool in_float32);
+
+// For dense float32 rows of several strips: an inner product with its own terms is off by at most 2^-24 times the sum
+// of its two rows' `roundings`, apart from products of errors.
+void count_roundings(const RowData& data, Index threads, double* roundings);

@@ -6,11 +6,15 @@
 #include <memory>
 #include <new>
 #include <type_traits>
+#include <utility>
 
 #include "interface.hpp"
 
 #ifdef __SSE2__
 #include <immintrin.h>
+#endif
+#ifdef __linux__
+#include <sys/mman.h>
 #endif
 
 #if defined(__AVX512F__)
@@ -83,45 +87,78 @@ inline Value smaller(Value a, Value b) {
     return a < b ? a : b;
 }
 
-// Compilers often miss that x86 has an instruction for each of those, and blend instead, which is slow
-// without AVX-512's masks.
-#if defined(__SSE2__) && !defined(__AVX512F__)
-#ifdef __AVX2__
-#define X86(operation) _mm256_##operation
+// Compilers often miss that x86 has an instruction for each of those, and compare and blend instead.
+#ifdef __SSE2__
+#if defined(__AVX512F__)
+#define X86(operation, a, b) _mm512_maskz_##operation(-1, a, b)  // GCC warns wrongly of the form without a mask
+#elif defined(__AVX2__)
+#define X86(operation, a, b) _mm256_##operation(a, b)
 #else
-#define X86(operation) _mm_##operation
+#define X86(operation, a, b) _mm_##operation(a, b)
 #endif
-inline Vector<float> larger(Vector<float> a, Vector<float> b) { return X86(max_ps)(a, b); }
-inline Vector<double> larger(Vector<double> a, Vector<double> b) { return X86(max_pd)(a, b); }
-inline Vector<float> smaller(Vector<float> a, Vector<float> b) { return X86(min_ps)(a, b); }
-inline Vector<double> smaller(Vector<double> a, Vector<double> b) { return X86(min_pd)(a, b); }
+inline Vector<float> larger(Vector<float> a, Vector<float> b) { return X86(max_ps, a, b); }
+inline Vector<double> larger(Vector<double> a, Vector<double> b) { return X86(max_pd, a, b); }
+inline Vector<float> smaller(Vector<float> a, Vector<float> b) { return X86(min_ps, a, b); }
+inline Vector<double> smaller(Vector<double> a, Vector<double> b) { return X86(min_pd, a, b); }
 #undef X86
 #endif
 
-template <typename Real>
-inline bool any_above(Vector<Real> vector, Real threshold) {
-    const auto is_above = vector > threshold;
-    std::uint64_t words[VECTOR_BYTES / sizeof(std::uint64_t)];
-    std::memcpy(words, &is_above, sizeof words);
-    std::uint64_t any = 0;
-    for (const std::uint64_t word : words) any |= word;
-    return any != 0;
+// A vector of lanes of `a` and `b`, which are numbered one after the other.
+template <typename Real, int... LANE>
+inline Vector<Real> shuffled(Vector<Real> a, Vector<Real> b) {
+#ifdef __clang__
+    return __builtin_shufflevector(a, b, LANE...);
+#else
+    return __builtin_shuffle(a, b, decltype(a < b){LANE...});
+#endif
 }
 
+// Each lane gets the largest of its group of `2 * HALF` lanes.
+template <typename Real, int HALF, int... LANE>
+inline Vector<Real> spread_largest(Vector<Real> vector, std::integer_sequence<int, LANE...> lanes) {
+    const Vector<Real> paired = larger(vector, shuffled<Real, (LANE ^ HALF)...>(vector, vector));
+    if constexpr (HALF > 1) return spread_largest<Real, HALF / 2>(paired, lanes);
+    return paired;
+}
+
+// No lane may be NaN.
 template <typename Real>
 inline Real largest_of(Vector<Real> vector) {
-    Real lanes[LANES<Real>];
-    store(lanes, vector);
-    for (int half = LANES<Real> / 2; half > 0; half /= 2) {
-        for (int lane = 0; lane < half; lane++) lanes[lane] = larger(lanes[lane], lanes[lane + half]);
-    }
-    return lanes[0];
+    return spread_largest<Real, LANES<Real> / 2>(vector, std::make_integer_sequence<int, LANES<Real>>())[0];
 }
+
+// A bit for each lane, which is set where `vector` is above the threshold.
+template <typename Real>
+inline unsigned lanes_above(Vector<Real> vector, Real threshold) {
+    const Vector<Real> limit = broadcast(threshold);
+    [[maybe_unused]] constexpr bool IS_FLOAT32 = std::is_same_v<Real, float>;
+#if defined(__AVX512F__)
+    if constexpr (IS_FLOAT32) return _mm512_cmp_ps_mask(vector, limit, _CMP_GT_OQ);
+    if constexpr (!IS_FLOAT32) return _mm512_cmp_pd_mask(vector, limit, _CMP_GT_OQ);
+#elif defined(__AVX2__)
+    if constexpr (IS_FLOAT32) return _mm256_movemask_ps(Vector<Real>(vector > limit));
+    if constexpr (!IS_FLOAT32) return _mm256_movemask_pd(Vector<Real>(vector > limit));
+#else
+    unsigned bits = 0;
+    for (int lane = 0; lane < LANES<Real>; lane++) bits |= unsigned(vector[lane] > limit[lane]) << lane;
+    return bits;
+#endif
+}
+
+// Visit the lanes whose bits are set, in order.
+template <typename Visit>
+inline void for_each_lane(unsigned bits, Visit visit) {
+    for (; bits != 0; bits &= bits - 1) visit(__builtin_ctz(bits));
+}
+
+// The whole numbers that are as wide as `Real`.
+template <typename Real>
+using BitsOf = std::conditional_t<sizeof(Real) == 4, std::uint32_t, std::uint64_t>;
 
 // Within an eighth of 1 / x, for x above zero: a number's bits, read as an integer, are nearly its logarithm.
 template <typename Real>
 inline Vector<Real> rough_reciprocal(Vector<Real> x) {
-    using Bits = std::conditional_t<sizeof(Real) == 4, std::uint32_t, std::uint64_t>;
+    using Bits = BitsOf<Real>;
     const auto one = (Vector<Bits>)broadcast(Real(1));
     return (Vector<Real>)(one + one - (Vector<Bits>)x);
 }
@@ -141,14 +178,26 @@ inline Index divide_up(Index count, Index size) { return (count + size - 1) / si
 template <typename Item>
 class Buffer {
 public:
-    explicit Buffer(Index count) : memory(new char[count * sizeof(Item) + CACHE_LINE]) {}
-
-    Item* data() const {
-        const auto address = reinterpret_cast<std::uintptr_t>(memory.get());
-        return reinterpret_cast<Item*>(memory.get() + (CACHE_LINE - address % CACHE_LINE));
+    explicit Buffer(Index count) : memory(new char[count * sizeof(Item) + CACHE_LINE]) {
+        ask_for_huge_pages(count * sizeof(Item));
     }
+
+    Item* data() const { return reinterpret_cast<Item*>(next_multiple(CACHE_LINE)); }
 
 private:
     static constexpr std::size_t CACHE_LINE = 64;
+    static constexpr std::size_t HUGE_PAGE = std::size_t(1) << 21;
+
+    char* next_multiple(std::size_t size) const {
+        return memory.get() + (size - reinterpret_cast<std::uintptr_t>(memory.get()) % size);
+    }
+
+    // Faulting in small pages takes longer than computing the kernel values that fill them.
+    void ask_for_huge_pages([[maybe_unused]] std::size_t bytes) {
+#ifdef MADV_HUGEPAGE
+        if (bytes > 3 * HUGE_PAGE) madvise(next_multiple(HUGE_PAGE), bytes - HUGE_PAGE, MADV_HUGEPAGE);
+#endif
+    }
+
     std::unique_ptr<char[]> memory;
 };

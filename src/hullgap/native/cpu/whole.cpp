@@ -1,170 +1,235 @@
 #include "whole.hpp"
 
 #include <atomic>
-#include <cmath>
 #include <optional>
 #include <type_traits>
 
 #include "gathered.hpp"
 #include "smo.hpp"
+#include "stored_sums.hpp"
 
 namespace {
 
-constexpr double UNDERFLOW_ERROR = 1e-20;  // as in matrices/rounding.py
+constexpr Index NO_PROBLEM = -1;
 
-// One problem of a batch, and its share of the batch's state.
-struct Job {
-    Job(const Batch& batch, const BatchState& state, Index problem) : steps(state.steps[problem]) {
-        const Variables& all = batch.variables;
-        const Index first = batch.starts[problem];
-        variables = {all.rows + first,  all.linear + first, all.lower + first,
-                     all.upper + first, all.groups + first, batch.starts[problem + 1] - first,
-                     all.group_count};
-        dual = state.dual + first;
-        gradient = state.gradient + first;
-        error = state.error + first;
+// What all the lanes read, and the shelves that they share.
+template <typename Real>
+struct Common {
+    Common(const Matrix& matrix, const Float32Bounds* bounds, const Batch& batch, const BatchState& state,
+           const StorePlan& plan)
+        : matrix(matrix),
+          bounds(bounds ? *bounds : Float32Bounds{}),
+          batch(batch),
+          state(state),
+          plan(plan),
+          shelves(plan.shelf_count),
+          shelf_room(shelves_size(plan)) {
+        for (Index shelf = 0; shelf < plan.shelf_count; shelf++) {
+            const Index count = plan.shelf_sizes[shelf];
+            shelves[shelf].values = shelf_room.take(count * line_stride<Real>(count));
+            shelves[shelf].lines.resize(count);
+        }
+        for (Index k = 0; k < plan.problem_count; k++) {
+            const Layout<Real> layout = layout_of(plan.problems[k]);
+            most_variables = std::max(most_variables, layout.end());
+            room_size = std::max(room_size, layout.room_for(plan.most_rows));
+        }
     }
 
-    Variables variables;
-    double* dual;
-    double* gradient;
-    double* error;
-    Index& steps;
+    static Index shelves_size(const StorePlan& plan) {
+        Index size = 0;
+        for (Index k = 0; k < plan.shelf_count; k++)
+            size += plan.shelf_sizes[k] * line_stride<Real>(plan.shelf_sizes[k]);
+        return size;
+    }
+
+    Layout<Real> layout_of(Index problem) {
+        const Index size = batch.starts[problem + 1] - batch.starts[problem];
+        if (!plan.has_twins && !plan.first_sizes) return Layout<Real>::in_one_part(size);
+        const Index first_size = plan.has_twins ? size / 2 : plan.first_sizes[problem];
+        const auto shelf_of = [&](int side) {
+            const Index shelf = plan.has_twins ? plan.shelf_count : plan.shelf_of[MAX_PARTS * problem + side];
+            return shelf < plan.shelf_count ? &shelves[shelf] : nullptr;
+        };
+        const Part<Real> first = {0, first_size, shelf_of(0)};
+        const Part<Real> second = {in_whole_vectors<Real>(first_size), size - first_size, shelf_of(1)};
+        return {{first, second}, MAX_PARTS, plan.has_twins != 0};
+    }
+
+    const Matrix matrix;
+    const Float32Bounds bounds;
+    const Batch batch;
+    const BatchState state;
+    const StorePlan plan;
+    std::vector<Shelf<Real>> shelves;
+    Room<Real> shelf_room;
+    Index most_variables = 0;
+    Index room_size = 0;
 };
 
-// Improve some variables, and write their gradient. Return the work done. Float32 is for rows that cost much.
+// For each variable of a layout, its place in the batch. One that only fills up a vector repeats the one before it.
 template <typename Real>
-double run_afresh(Smo<Real>& smo, const Variables& variables, StopRule rule, double* dual, double* gradient,
-                  Index& steps) {
-    smo.reset(variables, dual);
-    smo.sum_gradient(gradient);
-    smo.load_gradient(gradient);
-    rule.max_steps -= steps;
-    const Index taken = std::is_same_v<Real, float> ? smo.run_sparingly(rule) : smo.run(rule);
-    steps += taken;
-    if (taken > 0) smo.sum_gradient(gradient);  // a weight that a far row once had leaves its rounding in the other
-    return smo.work(taken, rule);
+std::vector<Index> places_in_batch(const Layout<Real>& layout, Index start) {
+    std::vector<Index> places;
+    places.reserve(layout.end());
+    for (int part = 0; part < layout.count; part++) {
+        while (Index(places.size()) < layout.parts[part].first) places.push_back(places.back());
+        const Index first = start + (layout.are_twins ? part : part * layout.parts[0].count);
+        const Index step = layout.are_twins ? 2 : 1;
+        for (Index k = 0; k < layout.parts[part].count; k++) places.push_back(first + k * step);
+    }
+    return places;
 }
 
-// Mark the variables that are not zero, or that their errors leave within `clearance` of violating or of the biases.
-// Return whether any of them was not marked before.
-bool mark_those_in_doubt(const Job& job, double clearance, std::vector<char>& is_marked) {
-    const Variables& variables = job.variables;
-    std::vector<double> highest(variables.group_count, -INFINITE);
-    std::vector<double> lowest(variables.group_count, INFINITE);
-    for (Index k = 0; k < variables.count; k++) {
-        const Index group = variables.groups[k];
-        if (job.dual[k] < variables.upper[k]) highest[group] = std::max(highest[group], job.gradient[k]);
-        if (job.dual[k] > variables.lower[k]) lowest[group] = std::min(lowest[group], job.gradient[k]);
-    }
-    bool is_any_new = false;
-    for (Index k = 0; k < variables.count; k++) {
-        const auto [least, most] = std::minmax(highest[variables.groups[k]], lowest[variables.groups[k]]);
-        const double doubt = job.error[k] + clearance;
-        const bool may_rise = variables.upper[k] > 0 && !(least - job.gradient[k] > doubt);
-        const bool may_fall = variables.lower[k] < 0 && !(job.gradient[k] - most > doubt);
-        const bool is_in_doubt = job.dual[k] != 0 || may_rise || may_fall;
-        is_any_new |= is_in_doubt && !is_marked[k];
-        is_marked[k] |= is_in_doubt;
-    }
-    return is_any_new;
-}
-
-// One thread's room for solving problems, one at a time. Each `solve` returns the work done.
-class Solver {
+// Solves problems one at a time. It holds the kernel rows of one that is paused.
+template <typename Real>
+class Lane {
 public:
-    Solver(const Matrix& matrix, const Float32Solve* float32_solve, Index largest, Index groups, Index most_rows,
-           Index threads)
-        : float32_solve(float32_solve), exact(matrix, largest, groups, float32_solve ? largest : most_rows, threads) {
-        if (float32_solve) rough.emplace(float32_solve->matrix, largest, groups, largest, threads);
+    Lane(Common<Real>& common, Index threads)
+        : common(common),
+          threads(threads),
+          smo(common.matrix, common.most_variables, common.batch.variables.group_count, common.room_size, threads) {}
+
+    Index problem() const { return own_problem; }
+    void drop() { own_problem = NO_PROBLEM; }
+
+    void begin(Index problem) {
+        own_problem = problem;
+        const Layout<Real> layout = common.layout_of(problem);
+        places = places_in_batch(layout, common.batch.starts[problem]);
+        own.emplace(common.batch.variables, places.data(), layout.end(), common.state.dual, common.state.gradient);
+        for (Index k = layout.parts[0].count; layout.count > 1 && k < layout.parts[1].first; k++) {
+            own->lower[k] = own->upper[k] = own->dual[k] = 0;
+        }
+        smo.reset(own->variables, layout, common.plan.most_rows, own->dual.data());
+        earlier_steps = common.state.steps[problem];
+        first_dual.clear();
     }
 
-    double solve(const Job& job, const StopRule& rule) {
-        if (float32_solve) return solve_in_two_precisions(job, rule);
-        std::fill_n(job.error, job.variables.count, 0.0);
-        return run_afresh(exact, job.variables, rule, job.dual, job.gradient, job.steps);
+    // Go on until the problem ends, or has had `limits.problem_work`. Return the work done.
+    double advance(StopRule rule, const CallLimits& limits) {
+        const double work_before = smo.work(rule);
+        const double most_work = rule.max_work;
+        rule.max_steps -= earlier_steps;
+        rule.max_work = std::min(most_work, work_before + limits.problem_work);
+        const Ending ending = run(rule);
+
+        const bool values_cost_most = smo.work(rule) < limits.patience * smo.value_work(rule);
+        const bool may_go_on = ending == Ending::OUT_OF_WORK && values_cost_most && smo.work(rule) < most_work;
+        const Stage stage = ending == Ending::DONE ? SOLVED : may_go_on ? PAUSED : GIVEN_UP;
+        if (stage == SOLVED) write_gradient(rule);
+        hand_back(own->dual, common.state.dual);
+        common.state.steps[own_problem] = earlier_steps + smo.steps();
+        common.state.stages[own_problem] = stage;
+        if (stage != PAUSED) drop();
+        return smo.work(rule) - work_before;
     }
 
 private:
-    // Variables that stay at zero add nothing to any gradient, so the others form a problem of their own.
-    double solve_in_two_precisions(const Job& job, StopRule rule) {
-        double work = run_afresh(*rough, job.variables, float32_solve->rule, job.dual, job.gradient, job.steps);
-        if (rough->has_run_out()) {
-            std::fill_n(job.error, job.variables.count, INFINITE);
-            return work;
+    Expansion<Real> expansion() const { return {smo.rows(), own->variables, own->dual.data()}; }
+
+    Ending run(const StopRule& rule) {
+        if (first_dual.empty()) {
+            if (const Ending ending = smo.compute_first_rows(rule); ending != Ending::DONE) return ending;
+            sum_gradient(expansion(), threads, own->gradient.data());
+            smo.load_gradient(own->gradient.data());
+            first_dual = own->dual;
         }
-        bound_errors(job);
-        rule.value_work = 0;  // the work done in float32 is not thrown away for the cost of checking it
-        const double clearance = float32_solve->clearance * rough->unit(rule);
-        std::vector<char> is_kept(job.variables.count);
-        do {
-            mark_those_in_doubt(job, clearance, is_kept);
-            const double own_work = solve_part(job, is_kept, rule);
-            rule.max_work -= own_work;
-            work += own_work;
-        } while (mark_those_in_doubt(job, 0, is_kept));
-        return work;
+        return rule.is_sparing ? smo.run_sparingly(rule) : smo.run(rule);
     }
 
-    // Solve for the kept variables in float64. The others get a float32 gradient, with a bound on its error.
-    double solve_part(const Job& job, const std::vector<char>& is_kept, const StopRule& rule) {
-        std::vector<Index> places;
-        for (Index k = 0; k < job.variables.count; k++) {
-            if (is_kept[k]) places.push_back(k);
+    // It is summed afresh, since a weight that a far row once had leaves its rounding in SMO's own gradient.
+    void write_gradient(const StopRule& rule) {
+        std::vector<double> gradient = own->gradient;
+        std::vector<double> error(gradient.size());
+        if constexpr (std::is_same_v<Real, float>) {
+            sum_gradient_with_bound(expansion(), common.matrix.rows, common.bounds, smo.unit(rule), threads,
+                                    gradient.data(), error.data());
+        } else if (smo.steps() > 0) {
+            sum_gradient(expansion(), threads, gradient.data());
         }
-        const Index count = Index(places.size());
-        const Index steps_before = job.steps;
-        Gathered part(job.variables, places.data(), count, job.dual, job.gradient);
-        const double work = run_afresh(exact, part.variables, rule, part.dual.data(), part.gradient.data(), job.steps);
-        for (Index k = 0; k < count; k++) job.dual[places[k]] = part.dual[k];
-        if (job.steps > steps_before && count < job.variables.count) {
-            rough->sum_gradient(job.gradient);
-            bound_errors(job);
+        double squared_move = 0;
+        for (std::size_t k = 0; k < gradient.size(); k++) {
+            squared_move += (own->dual[k] - first_dual[k]) * (own->gradient[k] - gradient[k]);
         }
-        for (Index k = 0; k < count; k++) {
-            job.gradient[places[k]] = part.gradient[k];
-            job.error[places[k]] = 0;
-        }
-        return work;
+        common.state.squared_moves[own_problem] = squared_move;
+        hand_back(gradient, common.state.gradient);
+        hand_back(error, common.state.error);
     }
 
-    void bound_errors(const Job& job) {
-        rough->sum_term_sizes(float32_solve->source_factors, float32_solve->is_relative, job.error);
-        for (Index k = 0; k < job.variables.count; k++) {
-            const double factor = float32_solve->target_factors[job.variables.rows[k]];
-            job.error[k] = factor * (job.error[k] + UNDERFLOW_ERROR) + UNDERFLOW_ERROR;
+    void hand_back(const std::vector<double>& values, double* of_batch) const {
+        const Layout<Real>& layout = smo.rows().layout();
+        for (int part = 0; part < layout.count; part++) {
+            const Index first = layout.parts[part].first;
+            for (Index k = first; k < first + layout.parts[part].count; k++) of_batch[places[k]] = values[k];
         }
     }
 
-    const Float32Solve* float32_solve;
-    Smo<double> exact;
-    std::optional<Smo<float>> rough;
+    Common<Real>& common;
+    const Index threads;
+    Smo<Real> smo;
+
+    Index own_problem = NO_PROBLEM;
+    Index earlier_steps = 0;
+    std::vector<Index> places;
+    std::optional<Gathered> own;     // with the gradient that it had at the start
+    std::vector<double> first_dual;  // empty until that gradient is known
+};
+
+template <typename Real>
+class ProblemsIn : public WholeProblems {
+public:
+    ProblemsIn(const Matrix& matrix, const Float32Bounds* bounds, const Batch& batch, const BatchState& state,
+               const StorePlan& plan)
+        : common(matrix, bounds, batch, state, plan), lanes(plan.lanes) {}
+
+    void solve_some(const Index* chosen, Index count, const StopRule& rule, const CallLimits& limits) override {
+        const std::vector<Index> waiting = not_in_a_lane(chosen, count);
+        std::atomic<std::size_t> next{0};
+        std::atomic<Index> work_done{0};
+        const double call_work = limits.problem_work * double(lanes.size());
+
+        run_tasks(common.plan.lanes, common.plan.lanes, [&](Index task, Index) {
+            std::optional<Lane<Real>>& lane = lanes[task];
+            bool is_paused = lane && lane->problem() != NO_PROBLEM;
+            do {
+                if (!is_paused) {
+                    const std::size_t place = double(work_done) <= call_work ? next++ : waiting.size();
+                    if (place >= waiting.size()) return;
+                    if (!lane) lane.emplace(common, common.plan.threads_in_a_lane);
+                    lane->begin(waiting[place]);
+                }
+                work_done += Index(lane->advance(rule, limits));
+                is_paused = lane->problem() != NO_PROBLEM;
+            } while (!is_paused);
+        });
+    }
+
+private:
+    // Also drop the paused problems that are not chosen.
+    std::vector<Index> not_in_a_lane(const Index* chosen, Index count) {
+        std::vector<Index> waiting(chosen, chosen + count);
+        for (std::optional<Lane<Real>>& lane : lanes) {
+            if (!lane || lane->problem() == NO_PROBLEM) continue;
+            const auto found = std::find(waiting.begin(), waiting.end(), lane->problem());
+            if (found == waiting.end()) {
+                lane->drop();
+            } else {
+                waiting.erase(found);
+            }
+        }
+        for (const Index problem : waiting) common.state.stages[problem] = WAITING;
+        return waiting;
+    }
+
+    Common<Real> common;
+    std::vector<std::optional<Lane<Real>>> lanes;
 };
 
 }  // namespace
 
-void solve_each(const Matrix& matrix, const Float32Solve* float32_solve, const Batch& batch, const Index* chosen,
-                Index count, const StopRule& rule, Index threads, double call_work, const BatchState& state,
-                bool* was_solved) {
-    Index largest = 0;
-    for (Index k = 0; k < count; k++)
-        largest = std::max(largest, batch.starts[chosen[k] + 1] - batch.starts[chosen[k]]);
-    const Index most_rows = std::min(rule.max_rows, largest);
-    const Index threads_within = count == 1 ? threads : 1;
-    std::vector<std::optional<Solver>> solvers(threads);
-    std::atomic<Index> work_done{0};
-
-    run_tasks(threads, count, [&](Index task, Index thread) {
-        was_solved[task] = double(work_done) <= call_work;
-        if (!was_solved[task]) return;
-        std::optional<Solver>& solver = solvers[thread];
-        if (!solver)
-            solver.emplace(matrix, float32_solve, largest, batch.variables.group_count, most_rows, threads_within);
-        work_done += Index(solver->solve(Job(batch, state, chosen[task]), rule));
-    });
-}
-
-void store_square(const Rows& rows, const Index* members, Index count, Index stride, Index threads, float* out) {
-    Workbenches<float> benches(rows, 0, threads);
-    fill_square(rows, members, count, true, benches, threads, stride, out);
+std::unique_ptr<WholeProblems> WholeProblems::open(const Matrix& matrix, const Float32Bounds* bounds,
+                                                   const Batch& batch, const BatchState& state, const StorePlan& plan) {
+    if (matrix.rows.data.is_float32) return std::make_unique<ProblemsIn<float>>(matrix, bounds, batch, state, plan);
+    return std::make_unique<ProblemsIn<double>>(matrix, bounds, batch, state, plan);
 }

@@ -1,14 +1,19 @@
-// SMO on whole problems, many in one call.
+// SMO on whole problems, many in one call. It keeps its kernel values between calls, so a problem may take several.
 #pragma once
+
+#include <memory>
 
 #include "interface.hpp"
 
-// Improve the chosen problems of a batch, and write their gradients. The steps count towards the rule's limit. Once the
-// call has done `call_work` it begins no further problem; `was_solved` marks the chosen ones that it began.
-// `float32_solve` may be null. A problem that runs out of work or rows in float32 gets errors of infinity.
-void solve_each(const Matrix& matrix, const Float32Solve* float32_solve, const Batch& batch, const Index* chosen,
-                Index count, const StopRule& rule, Index threads, double call_work, const BatchState& state,
-                bool* was_solved);
+class WholeProblems {
+public:
+    // All that the arguments point to must outlive the result. `bounds` is for float32 rows, and null for float64.
+    static std::unique_ptr<WholeProblems> open(const Matrix& matrix, const Float32Bounds* bounds, const Batch& batch,
+                                               const BatchState& state, const StorePlan& plan);
 
-// Write the float32 kernel matrix of some rows, with `stride` numbers to a line: whole vectors.
-void store_square(const Rows& rows, const Index* members, Index count, Index stride, Index threads, float* out);
+    virtual ~WholeProblems() = default;
+
+    // Improve the chosen problems, and write how each stands in the state's `stages`. Their steps count towards the
+    // rule's limit. A paused one goes on where it was if it is chosen in the very next call, and otherwise starts anew.
+    virtual void solve_some(const Index* chosen, Index count, const StopRule& rule, const CallLimits& limits) = 0;
+};

@@ -67,7 +67,7 @@ def _solve_here(
     if matrix.is_on_gpu:
         at_once, each = _STREAMS, settings
     else:
-        at_once = 1 if matrix.smo() is None else problems_at_once(len(left), settings)
+        at_once = problems_at_once(len(left), settings) if matrix.has_smo else 1
         each = side_by_side(settings, at_once)
 
     def finish(index: int, own: Settings) -> Status | None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from hullgap.arrays import Floats, Ints
 from hullgap.native.smo import StopRule
-from hullgap.native.whole import Float32Solve, Problems, State
+from hullgap.native.whole import Problems, Stage
 from hullgap.solvers.dual.problem import Batch
 from hullgap.solvers.settings import Settings
 
@@ -17,20 +17,12 @@ _MIN_MEASURED_SHARE = 0.05  # of the time allowed, before the speed is trusted; 
 _CENTROID_ROWS = 24  # of each side; together they fill one tile
 
 
-def run_paced(
-    problems: Problems,
-    batch: Batch,
-    chosen: Ints,
-    rule: StopRule,
-    float32_solve: Float32Solve | None,
-    state: State,
-    threads: int,
-    settings: Settings,
-) -> Ints:
-    """Run SMO on the chosen problems. Return those that were never started, since even the grace period ran out.
+def run_paced(problems: Problems, batch: Batch, chosen: Ints, rule: StopRule, settings: Settings) -> Ints:
+    """Run SMO on the chosen problems. Return those that have no gradient yet, since the time ran out.
 
     Nothing is limited as long as the clock shows that all can be finished in time.
     """
+    state, threads = problems.state, problems.plan.lanes
     pace = _Pace(batch.sizes, len(chosen), threads, settings)
     waiting, cut = chosen, chosen[:0]
     while len(waiting) and not pace.is_over():
@@ -38,16 +30,16 @@ def run_paced(
         some = pace.next_slice(waiting)
         if pace.step_limit < rule.max_steps:
             start_from_centroids(batch, some, state.dual)
-            left = problems.solve_some(some, rule._replace(max_steps=int(pace.step_limit)), None, threads)
+            left = problems.solve_some(some, rule._replace(max_steps=int(pace.step_limit), needs_most_rows=False))
         else:
-            left = problems.solve_some(some, rule, float32_solve, threads)
+            left = problems.solve_some(some, rule)
         solved = np.setdiff1d(some, left, assume_unique=True)
         cut = np.append(cut, solved[state.steps[solved] >= pace.step_limit])
         waiting = np.append(left, waiting[len(some) :])
         pace.record(solved, state.steps[solved], waiting)
     while len(cut) and not settings.limit_reached(0):
-        cut = np.append(problems.solve_some(cut[:threads], rule, None, threads), cut[threads:])
-    return waiting
+        cut = np.append(problems.solve_some(cut[:threads], rule), cut[threads:])
+    return np.append(cut[state.stages[cut] != Stage.SOLVED], waiting)
 
 
 def start_from_centroids(batch: Batch, chosen: Ints, dual: Floats) -> None:
@@ -95,6 +87,8 @@ class _Pace:
         self._steps += float(steps.sum())
         self._problems += len(solved)
         self._began = now
+        if not self._problems:  # the first are paused
+            return
         needed = self._seconds * self._sizes[waiting].sum() / self._variables
         allowed = _SOLVING_SHARE * max(self._deadline - now, 0.0)
         can_finish = math.isinf(self.step_limit) and now + needed <= self._last_moment

@@ -89,19 +89,24 @@ class Batch:
         return self.starts[1:] - self.starts[:-1]
 
     @cached_property
+    def has_twins(self) -> bool:
+        """Whether every variable at an even place has the row of the next one, as in a regression."""
+        rows = self.variables.rows
+        starts_with_twins = len(rows) > 1 and rows[0] == rows[1]
+        return bool(starts_with_twins and not (self.sizes % 2).any() and np.array_equal(rows[::2], rows[1::2]))
+
+    @cached_property
+    def row_counts(self) -> Ints:
+        """The kernel rows of each problem."""
+        return self.sizes // 2 if self.has_twins else self.sizes
+
+    @cached_property
     def checked(self) -> CheckedBatch:
         """The batch as the compiled loops take it."""
         return CheckedBatch(self.variables, self.starts, self.totals.shape[1])
 
     def span(self, index: int) -> slice:
         return slice(self.starts[index], self.starts[index + 1])
-
-    def stretches(self, chosen: Ints) -> Ints:
-        """Return, for each part of those problems, its first row and the one after its last."""
-        parts = self.sizes[chosen, None] if self.parts is None else self.parts[chosen]
-        ends = self.starts[chosen, None] + np.cumsum(parts, axis=1)
-        rows = self.variables.rows
-        return np.column_stack([rows[(ends - parts).ravel()], rows[ends.ravel() - 1] + 1])
 
     def take(self, chosen: Ints) -> tuple["Batch", Ints | slice]:
         """Return some of the problems, whose indices ascend, and the places of their variables."""

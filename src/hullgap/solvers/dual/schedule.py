@@ -47,6 +47,7 @@ def solve_one(
 
     If ``is_cold``, the start is arbitrary, and a better one may be computed.
     """
+    matrix = matrix.for_one_problem(problem.variables.rows, settings.memory)
     strict = replace(settings, team=settings.team.until(settings.deadline + settings.grace()))
     schedule = _Schedule(matrix, problem, strict, start, spent)
     try:
