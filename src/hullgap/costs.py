@@ -16,6 +16,7 @@ LOOKUP_WORK = 3.0  # one value of a precomputed matrix
 FUNCTION_WORK = 20.0  # one value of a user's function
 MIRROR_WORK = 2.5  # copying one value across the diagonal
 MIN_TANGENT_VALUE_WORK = 2.0  # of a float32 value, from which a tighter bound costs less than float64 would
+ENTRY_WORK = 1.0  # hashing, centring or copying one entry of a row
 LINE_WORK = 0.05  # adding one value to one more sum
 LINEAR_SUM_VALUES = 10  # a sum through the explicit vector, in kernel values
 GPU_CORES = 64  # CPU cores that one GPU is assumed to equal; not measured

@@ -10,6 +10,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 import hullgap
 from hullgap import SVC, InputError, NuSVC, costs, kernels
 from hullgap.matrices.formula import cpu_matrix
+from hullgap.native.active import ActiveSet, HeldVariables
+from hullgap.native.inverse import shifted_inverse
 from hullgap.native.library import Library, library, usable_instruction_sets
 from hullgap.native.rounds import select_neighbours, select_violators
 from hullgap.native.rows import RowData
@@ -184,3 +186,81 @@ def test_odd_arrays_give_the_same_model(odd, kernel):
 def test_a_pointer_is_never_pickled():
     with pytest.raises((ValueError, pickle.PicklingError)):
         pickle.dumps(ROWS)
+
+
+@pytest.mark.parametrize("instructions", usable_instruction_sets())
+@pytest.mark.parametrize("order", [1, 23, 24, 25, 130, 400])
+def test_the_inverse_is_numpys_on_any_number_of_threads(order, instructions, use_instructions):
+    use_instructions(instructions)
+    random = np.random.default_rng(order)
+    values, shifts = kernels.Gaussian(0.2)(random.normal(size=(order, 3))), random.normal(size=order)
+    given = values + shifts + shifts[:, None]
+    one, three = (shifted_inverse(given, shifts, 1e-6, Team(threads)) for threads in (1, 3))
+    expected = np.linalg.inv(values + 1e-6 * np.eye(order))
+    assert_allclose(one, expected, atol=1e-6 * np.abs(expected).max())
+    assert_array_equal(one, three)
+    assert_array_equal(one, one.T)
+    given[-1, -1] -= 1.1
+    assert shifted_inverse(given, shifts, 1e-6, TEAM) is None
+
+
+@pytest.mark.parametrize("instructions", usable_instruction_sets())
+@pytest.mark.parametrize("seed", range(12))
+def test_the_gaps_sums_are_those_of_their_definitions(seed, instructions, use_instructions):
+    """The gradients have ties, and the problems end anywhere in a vector."""
+    use_instructions(instructions)
+    random = np.random.default_rng(seed)
+    starts = np.r_[0, random.integers(4, 70, 11).cumsum()]
+    size = starts[-1]
+    upper, groups = random.integers(1, 4, size) * 1.0, np.arange(size) % 2
+    dual, gradient = upper * random.choice([0, 0.25, 1], size), random.integers(-9, 9, size) / 8
+    error = random.random(size) / 100
+    batch = CheckedBatch(Variables(np.arange(size), np.ones(size), np.zeros(size), upper, groups), starts, 2)
+    biases, sums = batch.sum_gap((dual, gradient, np.zeros(size), error), np.ones(11), None, 2)
+
+    def excess(own, bias, doubt):
+        residual = gradient[own] - bias
+        return (upper - dual)[own] @ np.maximum(residual + doubt, 0) + dual[own] @ np.maximum(doubt - residual, 0)
+
+    for problem in range(11):
+        span = np.arange(starts[problem], starts[problem + 1])
+        members = [span[groups[span] == group] for group in (0, 1)]
+        for own, bias in zip(members, biases[problem], strict=True):
+            assert excess(own, bias, 0) == min(excess(own, other, 0) for other in gradient[own])
+        with_errors = sum(excess(own, bias, error[own]) for own, bias in zip(members, biases[problem], strict=True))
+        rising, falling = (
+            np.where(dual < upper, gradient + error, -np.inf),
+            np.where(dual > 0, gradient - error, np.inf),
+        )
+        assert sums.excess[problem] == pytest.approx(with_errors)
+        assert sums.violation[problem] == max(0, *(rising[own].max() - falling[own].min() for own in members))
+
+
+@pytest.mark.parametrize("has_twins", [False, True])
+@pytest.mark.parametrize("count", [1, 50, 60_000])
+def test_an_active_set_is_a_copy_that_goes_back(count, has_twins):
+    random = np.random.default_rng(count)
+    size = 2 * count
+    rows = np.arange(size) // 2 if has_twins else np.arange(size)
+    variables = Variables(rows, random.normal(size=size), np.zeros(size), np.ones(size), np.arange(size) % 2)
+    held = HeldVariables(variables, 2, size, random.choice([0, 0.5, 1], size))
+    places = np.sort(random.choice(size, count, replace=False))
+    active = ActiveSet(held, places, Team(3))
+    assert_array_equal(active.variables, variables.take(places))
+    assert active.struct.distinct.count == len(np.unique(rows[places]))
+    is_member = variables.groups[places] == np.arange(2)[:, None]
+    assert_array_equal(active.rising, np.where(is_member & (active.dual < 1), variables.linear[places], -np.inf))
+    assert_array_equal([active.highest, active.lowest], [active.rising.max(axis=1), active.falling.min(axis=1)])
+    assert active.counts.free == np.count_nonzero(active.dual == 0.5)
+
+    up, down = (
+        np.array([0.3, 0.4])[variables.groups] - held.gradient,
+        held.gradient - np.array([1, 2])[variables.groups],
+    )
+    slack = np.minimum(np.where(held.dual < 1, up, np.inf), np.where(held.dual > 0, down, np.inf))
+    assert_array_equal(held.slack(np.array([1.0, 2.0]), np.array([0.3, 0.4]), Team(3)), slack)
+
+    active.gradient += 1
+    active.hand_back(np.arange(size) + 1.0, 0.5)
+    is_active = np.isin(np.arange(size), places)
+    assert_allclose([held.gradient, held.error], [variables.linear + is_active, is_active * (rows + 1) / 2])

@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 from hullgap import SVC, kernels
 from hullgap.matrices.formula import FormulaMatrix
 from hullgap.native.rounds import Rounds
+from hullgap.native.threads import Team
 from hullgap.native.variables import Variables
 from hullgap.solvers.dual.blocks import acceleration
 from hullgap.solvers.dual.blocks.face import walk_on_face
@@ -50,7 +51,12 @@ def face(seed, cap):
         np.arange(count), random.normal(size=count), np.full(count, -cap), np.full(count, cap), groups
     )
     dual = random.uniform(-0.5, 0.5, count)
-    return values, variables, dual, walk_on_face(values, variables, dual, variables.linear - values @ dual, 0.0)
+    return (
+        values,
+        variables,
+        dual,
+        walk_on_face(values, variables, dual, variables.linear - values @ dual, 0.0, Team(2)),
+    )
 
 
 @pytest.mark.parametrize("seed", range(6))

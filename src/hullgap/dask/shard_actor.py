@@ -141,7 +141,7 @@ class ShardActor:
         """
         shard = self._shard
         idle = np.flatnonzero(shard.dual == 0)
-        slack = shard.slack(idle, highest, lowest) - (shard.error[idle] if shard.in_float64 else 0)
+        slack = shard.slack(highest, lowest)[idle] - (shard.error[idle] if shard.in_float64 else 0)
         near = np.flatnonzero(~(slack > clearance)) if most is None else np.argsort(slack, kind="stable")[:most]
         message = self._message(np.union1d(np.flatnonzero(shard.dual), idle[near]), most is not None)
         return (

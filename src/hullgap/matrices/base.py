@@ -31,7 +31,7 @@ class Expansion(NamedTuple):
     @classmethod
     def of(cls, matrix: "KernelMatrix", rows: Ints, coefficients: Floats) -> "Expansion":
         """Return the sum without its terms of zero."""
-        used = np.flatnonzero(coefficients)
+        used = (coefficients != 0).nonzero()[0]
         return cls(matrix, rows[used], coefficients[used])
 
     @property
@@ -168,6 +168,11 @@ class KernelMatrix(ABC):
     def reach(self) -> float:
         """A bound on the length of any row's image."""
         return float(self.scales.max(initial=0.0))
+
+    @cached_property
+    def unit_errors(self) -> Floats:
+        """Each row's `error_bounds`, if its terms' sizes sum to 1."""
+        return self.error_bounds(np.arange(len(self.diagonal)), 1.0)
 
     @cached_property
     def typical_scale(self) -> float:

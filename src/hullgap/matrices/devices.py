@@ -6,12 +6,13 @@ from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from typing import Any, TypeVar
 
+from hullgap import costs
 from hullgap.arrays import Matrix
 from hullgap.errors import DeviceError, GpuFull, MissingExtraError, require_choice, warn_of_falling_back
 from hullgap.kernels import Kernel, Linear
 from hullgap.matrices.formula import FormulaMatrix, cpu_matrix
 from hullgap.matrices.transform import RowTransform
-from hullgap.native.threads import gpu_chosen
+from hullgap.native.threads import Team, gpu_chosen
 
 Result = TypeVar("Result")
 
@@ -90,7 +91,12 @@ def keeping_the_gpu() -> AbstractContextManager[None]:
 
 
 def matrix_on(
-    device: str, kernel: Kernel, X: Matrix, transform: RowTransform | None = None, offers_features: bool = True
+    device: str,
+    kernel: Kernel,
+    X: Matrix,
+    transform: RowTransform | None = None,
+    offers_features: bool = True,
+    team: Team | None = None,
 ) -> FormulaMatrix:
     """Return the kernel's matrix on that device, where that pays.
 
@@ -101,7 +107,8 @@ def matrix_on(
         from hullgap.matrices.cuda import CudaMatrix
 
         return CudaMatrix(kernel, X, transform, offers_features, device)
-    return cpu_matrix(kernel, X, transform, offers_features)
+    threads = 1 if team is None else team.threads_for(X.size * costs.ENTRY_WORK)
+    return cpu_matrix(kernel, X, transform, offers_features, threads)
 
 
 def _compiler_fault() -> str | None:

@@ -40,7 +40,8 @@ _MAX_COPIED_ROW_SHARE = 1 / 4  # of a matrix; to multiply more of them, it is ch
 class FormulaMatrix(KernelMatrix):
     """The matrix of a kernel on the rows of ``X``. Matrices that share a transform can meet in a sum.
 
-    Without ``offers_features``, a polynomial kernel is used only through its values.
+    Without ``offers_features``, a polynomial kernel is used only through its values. So many ``threads`` prepare the
+    rows.
     """
 
     has_formula = True
@@ -48,12 +49,18 @@ class FormulaMatrix(KernelMatrix):
     _nearness: Nearness | None = None
 
     def __init__(
-        self, kernel: Kernel, X: Matrix, transform: RowTransform | None = None, offers_features: bool = True
+        self,
+        kernel: Kernel,
+        X: Matrix,
+        transform: RowTransform | None = None,
+        offers_features: bool = True,
+        threads: int = 1,
     ) -> None:
         kernel._check_domain(X)
-        self.kernel, self.X = kernel, X
+        self.kernel, self.X, self._threads = kernel, X, threads
         self.transform = transform or RowTransform.around(kernel, X)
         self.diagonal, self.scales = self.transform.diagonal_and_scales(X, lambda: self._first_rows)
+        self._smos: dict[bool, Smo] = {}
         self.constant_shift = self.transform.constant
         self.is_local = isinstance(kernel, StationaryKernel)
         if offers_features and (monomials := finite_map(kernel, X.shape[1])):
@@ -75,7 +82,7 @@ class FormulaMatrix(KernelMatrix):
     def float32_bounds(self) -> Float32Bounds | None:
         if math.isinf(self.float32_value_noise):
             return None
-        rounding = Rounding.of_kept_values(self.transform, self.rows(True), self.diagonal, 1)
+        rounding = Rounding.of_kept_values(self.transform, self.rows(True), self.diagonal, self._threads)
         unit_errors = rounding.bound(np.arange(len(self.diagonal)), 1.0, rounding)
         if not typical_size(unit_errors) < _LARGEST_FLOAT32_BOUND * self.typical_scale:
             return None
@@ -95,10 +102,12 @@ class FormulaMatrix(KernelMatrix):
         return self._float32_rows if float32 else self._float64_rows
 
     def smo(self, float32: bool = False) -> Smo:
-        return Smo(self.rows(float32), self.diagonal, self.scales, self.least_curvature)
+        if float32 not in self._smos:
+            self._smos[float32] = Smo(self.rows(float32), self.diagonal, self.scales, self.least_curvature)
+        return self._smos[float32]
 
     def value_work(self, float32: bool = False) -> float:
-        return self._first_rows.value_work_in(float32)
+        return self._value_works[float32]
 
     def nearness(self, team: Team) -> Nearness | None:
         if self._may_be_narrow:
@@ -178,12 +187,16 @@ class FormulaMatrix(KernelMatrix):
         return self.rows(float32=are_many_and_wide and self.transform.has_float32_bounds)
 
     @cached_property
+    def _value_works(self) -> dict[bool, float]:
+        return {float32: self._first_rows.value_work_in(float32) for float32 in (False, True)}
+
+    @cached_property
     def _float64_rows(self) -> TileRows:
-        return self.transform.rows(self.X)
+        return self.transform.rows(self.X, threads=self._threads)
 
     @cached_property
     def _float32_rows(self) -> TileRows:
-        return self.transform.rows(self.X, float32=True)
+        return self.transform.rows(self.X, float32=True, threads=self._threads)
 
 
 class LinearMatrix(FormulaMatrix):
@@ -192,8 +205,8 @@ class LinearMatrix(FormulaMatrix):
     has_cheap_sums = True
     float32_noise = math.inf
 
-    def __init__(self, X: Matrix, transform: RowTransform | None = None) -> None:
-        super().__init__(Linear(), X, transform)
+    def __init__(self, X: Matrix, transform: RowTransform | None = None, threads: int = 1) -> None:
+        super().__init__(Linear(), X, transform, threads=threads)
         data = self.rows().data
         entries_per_row = len(data.values) / max(data.count, 1) if data.is_sparse else None
         self.feature_offer = FeatureOffer(X.shape[1], True, entries_per_row)
@@ -250,12 +263,12 @@ class LinearMatrix(FormulaMatrix):
 
 
 def cpu_matrix(
-    kernel: Kernel, X: Matrix, transform: RowTransform | None = None, offers_features: bool = True
+    kernel: Kernel, X: Matrix, transform: RowTransform | None = None, offers_features: bool = True, threads: int = 1
 ) -> FormulaMatrix:
     """Return the matrix of that kernel on the rows of ``X``."""
     if isinstance(kernel, Linear):
-        return LinearMatrix(X, transform)
-    return FormulaMatrix(kernel, X, transform, offers_features)
+        return LinearMatrix(X, transform, threads)
+    return FormulaMatrix(kernel, X, transform, offers_features, threads)
 
 
 def _with_rows(planes: Matrix, given: dict[int, Floats]) -> Matrix:

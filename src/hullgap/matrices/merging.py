@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hullgap.arrays import Floats, Ints, Matrix
+from hullgap.arrays import Floats, Ints, Mask, Matrix
+from hullgap.caching import cached_property
 from hullgap.matrices.duplicates import sort_identical
 
 _LARGEST_CAP = 1e300  # stands in for infinity, which a share of zero would turn into NaN
@@ -23,14 +24,14 @@ class Merged:
     member_weights: Floats
 
     @classmethod
-    def of(cls, X: Matrix | None, labels: Ints, weights: Floats, classes: int) -> "Merged":
+    def of(cls, X: Matrix | None, labels: Ints, weights: Floats, classes: int, threads: int = 1) -> "Merged":
         """Merge the rows of each label, which count from 0. Without ``X`` they cannot be compared, and none merge."""
         chosen = np.flatnonzero(weights > 0)
         if X is None:
             members = chosen[np.argsort(labels[chosen], kind="stable")]
             is_new = np.ones(len(chosen), bool)
         else:
-            members, is_new = sort_identical(X, chosen, labels)
+            members, is_new = sort_identical(X, chosen, labels, threads)
         owners = np.cumsum(is_new) - 1
         rows = members[is_new]
         member_weights = weights[members]
@@ -41,17 +42,31 @@ class Merged:
     def labels(self) -> Ints:
         return np.repeat(np.arange(len(self.lengths)), self.lengths)
 
+    @cached_property
+    def several(self) -> Mask:
+        """Which merged rows have more than one member."""
+        return np.bincount(self.owners) > 1
+
     def share_out(self, values: Floats, caps: Floats) -> tuple[Ints, Floats]:
         """Hand each column of ``values`` back to its members, filling their shares of its cap in turn.
 
-        ``caps`` has the shape of ``values``. Return the original rows that got any, and their columns.
+        ``caps`` has the shape of ``values``, and is read only at `several`. Return the original rows that got any, and
+        their columns.
         """
         used = np.asarray(values.any(axis=0))
-        places = np.flatnonzero(used[self.owners])
-        if len(places) == np.count_nonzero(used):  # none of them has several members
-            return self.rows[used], values[:, used]
+        places = used[self.owners].nonzero()[0]
+        parts = values.take(self.owners[places], axis=1)
+        shared = self.several[self.owners[places]].nonzero()[0]
+        if not len(shared):
+            return self.members[places], parts
+        parts[:, shared] = self._parts(places[shared], values, caps)
+        kept = parts.any(axis=0)
+        return self.members[places[kept]], parts.compress(kept, axis=1)
+
+    def _parts(self, places: Ints, values: Floats, caps: Floats) -> Floats:
+        """Return the columns of these members, which are all that their merged rows have."""
         owners = self.owners[places]
-        is_first = np.r_[True, owners[1:] != owners[:-1]]
+        is_first = np.concatenate([[True], owners[1:] != owners[:-1]])
         shares = self.member_weights[places] / self.weights[owners]
         room = np.minimum(caps[:, owners], _LARGEST_CAP)
         sizes = np.abs(values[:, owners])
@@ -61,9 +76,7 @@ class Merged:
         parts[left < _ROUNDING * sizes] = 0.0
         parts = np.where(sizes >= room * (1 - _ROUNDING), limits, parts)  # a full row fills its lightest member too
         taken = np.add.reduceat(parts, np.flatnonzero(is_first), axis=1)[:, np.cumsum(is_first) - 1]
-        parts *= np.divide(values[:, owners], taken, out=np.zeros_like(taken), where=taken > 0)
-        kept = parts.any(axis=0)
-        return self.members[places[kept]], parts[:, kept]
+        return np.asarray(parts * np.divide(values[:, owners], taken, out=np.zeros_like(taken), where=taken > 0))
 
     def gather(self, rows: Ints, values: Floats, count: int) -> Floats:
         """Undo `share_out`, for some of ``count`` original rows."""

@@ -16,6 +16,8 @@ from hullgap.native.rows import FAR, FarRows, Formula, RowData, TileRows
 
 SAMPLE_ROWS = 2048  # from which a transform is chosen; the choice decides speed, and never accuracy
 
+_SAMPLE_ENTRIES = 2**17  # of dense rows, so wide ones have a smaller sample
+_MIN_SAMPLE_ROWS = 255
 _FEW_COLUMNS = 4  # up to which differences cost no more than inner products
 _MANY_FAR = 1 / 16  # share of far rows at which differences for all pairs are cheaper than mending theirs
 _FLAT = 0.1  # typical squared length below which a Gaussian kernel is nearly constant
@@ -50,7 +52,8 @@ class RowTransform:
     def around(cls, kernel: Kernel, X: Matrix, count: int | None = None) -> "RowTransform":
         """Return the transform that suits these rows, which may be a sample of ``count``."""
         recipe = kernel._recipe()
-        sample = kernel._embedded(spread_sample(X, SAMPLE_ROWS))
+        sample_rows = SAMPLE_ROWS if sp.issparse(X) else max(_SAMPLE_ENTRIES // max(X.shape[1], 1), _MIN_SAMPLE_ROWS)
+        sample = kernel._embedded(spread_sample(X, min(sample_rows, SAMPLE_ROWS)))
         size = (count or X.shape[0]) * sample.shape[1]
         is_absolute = recipe.measure == Measure.ABSOLUTE_DISTANCE
         has_sparse_tiles = is_absolute or recipe.measure in (Measure.DOT, Measure.SQUARED_DISTANCE)
@@ -106,12 +109,12 @@ class RowTransform:
         """How many roundings a typical row's kernel values lose when its coordinates are rounded."""
         return 1.0 if self.measure == Measure.DOT else max(1.0, math.sqrt(self.spread) / _HARMLESS_LENGTH)
 
-    def rows(self, X: Matrix, float32: bool = False) -> TileRows:
+    def rows(self, X: Matrix, float32: bool = False, threads: int = 1) -> TileRows:
         """Return the prepared rows. Differences in float64 use the rows as they are, and so lose nothing."""
         X = self.kernel._embedded(X)
         if not (self.sparse or float32 or self.measure == Measure.DOT):
             return TileRows(RowData.of(dense(X)), np.zeros(X.shape[0]), self.formula(self.recipe.scale))
-        data, lengths = self._moved(X, np.float32 if float32 else np.float64)
+        data, lengths = self._moved(X, np.float32 if float32 else np.float64, threads)
         if not self._decays:
             return TileRows(data, np.full(data.count, self.recipe.offset / 2, data.dtype), self.formula(1.0))
         with np.errstate(over="ignore"):
@@ -142,10 +145,10 @@ class RowTransform:
     def centred(self, X: Matrix) -> Matrix:
         return X if self.centre is None else translated(X, self.centre)
 
-    def _moved(self, X: Matrix, dtype: type) -> tuple[RowData, Floats]:
+    def _moved(self, X: Matrix, dtype: type, threads: int = 1) -> tuple[RowData, Floats]:
         """Return the centred, scaled rows, and minus the exponent of each one's kernel value with the centre."""
         is_absolute = self.recipe.measure == Measure.ABSOLUTE_DISTANCE
-        return RowData.of(X).prepared(self.centre, self.recipe.scale, dtype, self.sparse, is_absolute)
+        return RowData.of(X).prepared(self.centre, self.recipe.scale, dtype, self.sparse, is_absolute, threads)
 
     def formula(self, scale: float) -> Formula:
         parameters = (self.constant,) if self._decays else self.recipe.parameters

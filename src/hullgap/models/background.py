@@ -16,6 +16,7 @@ from hullgap.matrices.merging import Merged
 from hullgap.matrices.moments import Moments
 from hullgap.models.made_up_rows import made_up_rows
 from hullgap.models.model import Model
+from hullgap.models.spaces import take
 from hullgap.models.validation import checked_array, checked_matrix
 
 _SAMPLE_ROWS = 256
@@ -157,10 +158,10 @@ def _sampled(X: Matrix, merged: Merged, labels: Ints, support: Ints) -> Backgrou
     if len(others) > size:
         pool_size = max(_MIN_POOL_FACTOR * size, _POOL_ENTRIES * X.shape[0] // max(X.size, 1))
         others, weights = _drawn(others, weights, _shares_by_class(weights, labels[others]), pool_size)
-        far_shares = _shares_of_fourth_moments(as_matrix(X[merged.rows[others]]), weights)
+        far_shares = _shares_of_fourth_moments(as_matrix(take(X, merged.rows[others])), weights)
         others, weights = _drawn(others, weights, _shares_by_class(weights, labels[others]) + far_shares, size)
     weights = np.concatenate([merged.weights[kept] / copies[kept], weights])
-    return Background(as_matrix(X[merged.rows[others]]), weights, labels[np.concatenate([kept, others])], True)
+    return Background(as_matrix(take(X, merged.rows[others])), weights, labels[np.concatenate([kept, others])], True)
 
 
 def _shares_by_class(weights: Floats, labels: Ints) -> Floats:
@@ -172,7 +173,7 @@ def _shares_by_class(weights: Floats, labels: Ints) -> Floats:
 def _shares_of_fourth_moments(X: Matrix, weights: Floats) -> Floats:
     """Return each row's mean share of the columns' fourth moments. A few far rows make most of a power's variance."""
     if sp.issparse(X):
-        X = _without_empty_columns(X)[0]
+        X = X if X.shape[1] <= X.nnz else _without_empty_columns(X)[0]
         owners = np.repeat(np.arange(X.shape[0]), np.diff(X.indptr))
         powers = weights[owners] * np.square(np.square(X.data))
         shares = np.bincount(owners, powers * _inverses(np.bincount(X.indices, powers))[X.indices], X.shape[0])

@@ -127,7 +127,7 @@ def boundary_distances(scores: Floats, coef_norms: Floats, class_count: int) -> 
 def _signed_sums(values: Floats | Mask, class_count: int, dtype: type) -> Array:
     """Return, for each of three or more classes, the sum of its pairs' values, negated where it is negative."""
     with single_threaded_blas() if values.size > _FEW_SCORES else nullcontext():  # its threads would hinder ours
-        return np.asarray((_incidence(class_count, dtype) @ values.T).T)
+        return np.asarray((_incidence(class_count, dtype) @ values.astype(dtype, copy=False).T).T)
 
 
 @lru_cache(_CACHED_CLASS_COUNTS)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any, TypeGuard
 
+import numpy as np
 import scipy.sparse as sp
 
 from hullgap.arrays import Ints
@@ -45,6 +46,8 @@ def take(X: Any, rows: Ints) -> Any:
         return X.iloc[rows]
     if sp.issparse(X):
         return X.tocsr()[rows]
+    if type(X) is np.ndarray and X.flags.c_contiguous:  # several times as fast as indexing, on narrow rows
+        return X.take(rows, axis=0)
     if hasattr(X, "shape"):
         return X[rows]
     return [X[row] for row in rows]

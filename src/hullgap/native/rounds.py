@@ -6,26 +6,22 @@ import numpy as np
 
 from hullgap.arrays import Array, Floats, Ints
 from hullgap.kernels.recipe import Measure, Profile
+from hullgap.native.active import ActiveSet
 from hullgap.native.cells import Nearness
 from hullgap.native.library import (
-    CActiveSet,
     CBlock,
     CContrast,
-    CDistinctRows,
     CNearness,
     CRoundReport,
     CSeeds,
     CSides,
-    CSummaryCounts,
     index_pointer,
     library,
     pointer,
-    starts_pointer,
 )
 from hullgap.native.rows import TileRows
 from hullgap.native.smo import ErrorFactors, Smo, StopRule
 from hullgap.native.threads import Team
-from hullgap.native.variables import Variables
 
 MAX_PACKED_COLUMNS = 128  # of sparse rows whose panels are kept; they can take as much room as dense ones
 
@@ -99,35 +95,10 @@ def _sides_struct(rising: Floats, falling: Floats) -> Any:
     return CSides(*(pointer(side, np.float64, groups, count) for side in (rising, falling)), groups, count)
 
 
-class ActiveSet:
-    """The variables that the block solver is working on, with their state side by side.
-
-    After each `summarise`, ``rising`` has for each group the gradient where a variable can rise, and minus infinity
-    elsewhere; ``falling`` has it where one can fall, and infinity elsewhere. ``highest`` and ``lowest`` are their
-    extremes.
-    """
-
-    def __init__(self, variables: Variables, group_count: int, dual: Floats, gradient: Floats) -> None:
-        self.variables, self.dual, self.gradient = variables, dual, gradient
-        self.rising, self.falling = np.empty((2, group_count, len(dual)))
-        self.highest, self.lowest = np.empty((2, group_count))
-        self.counts = CSummaryCounts()
-        state = [pointer(array, np.float64, len(variables.linear), is_written=True) for array in (dual, gradient)]
-        results = [
-            pointer(each, np.float64, *each.shape) for each in (self.rising, self.falling, self.highest, self.lowest)
-        ]
-        self.struct = CActiveSet(variables.struct(group_count), CDistinctRows(), CNearness(), *state, *results)
-        self.summarise()
-
-    def summarise(self) -> None:
-        library().call("summarise", self.struct, self.counts)
-
-
 class Rounds:
     """Runs rounds on an active set, whose rows it keeps packed. Each block holds the last one's free variables.
 
-    ``anchor`` is the variables from which float32 rounds began. With relative ``errors``, ``term_sizes`` sums the sizes
-    of the terms that have gone into each gradient.
+    With relative ``errors``, it sums the sizes of the terms that have gone into each gradient.
     """
 
     def __init__(
@@ -135,32 +106,26 @@ class Rounds:
         active: ActiveSet,
         smo: Smo,
         block_size: int,
-        anchor: Floats,
         errors: ErrorFactors | None,
         nearness: Nearness | None,
         team: Team,
     ) -> None:
-        count, rows = len(active.dual), smo.rows
-        distinct, starts = _distinct_rows(active.variables.rows)
-        self.row_count = len(distinct)  # for which a round computes kernel sums
-        self.term_sizes = np.zeros(count) if errors and errors.is_relative else None
+        count, rows, struct = len(active.dual), smo.rows, active.struct
+        assert rows.count == active.held.row_count
+        self.row_count: int = struct.distinct.count  # for which a round computes kernel sums
         self._active, self._smo, self._block = active, smo, _Block(block_size, count)
         self._threads = team.threads_for(self.row_count * block_size * rows.value_work)
         self._row_threads = smo.row_threads(min(count, block_size), team)
+        self._square_threads = team.threads_for(min(count, block_size) ** 2 * rows.value_work)
+        term_sizes = np.zeros(count) if errors and errors.is_relative else None
         panels = np.empty(_packed_bytes(rows, self.row_count), np.uint8)
-        self._arrays = anchor, errors, nearness, distinct, starts, panels  # which the pointers lead to
+        active.borrowed = errors, nearness, term_sizes, panels
 
-        self._struct = CActiveSet.from_buffer_copy(active.struct)
-        self._struct.variables.rows = index_pointer(active.variables.rows, rows.count, count)
-        self._struct.distinct.rows = index_pointer(distinct, rows.count)
-        self._struct.distinct.starts = None if starts is None else starts_pointer(starts, count)
-        self._struct.distinct.count = self.row_count
-        self._struct.nearness = CNearness() if nearness is None else nearness.struct_for(rows, rows)
-        self._struct.panels = _on_cache_line(panels) if len(panels) else None
-        self._struct.anchor = pointer(anchor, np.float64, count)
-        self._struct.error_factors = pointer(errors.factors if errors else None, np.float64, rows.count)
-        self._struct.term_sizes = pointer(self.term_sizes, np.float64, count)
-        library().call("pack_active", smo.struct.rows, self._struct, self._threads)
+        struct.nearness = CNearness() if nearness is None else nearness.struct_for(rows, rows)
+        struct.panels = _on_cache_line(panels) if len(panels) else None
+        struct.error_factors = pointer(errors.factors if errors else None, np.float64, rows.count)
+        struct.term_sizes = pointer(term_sizes, np.float64, count)
+        library().call("pack_active", smo.struct.rows, struct, self._threads)
 
     def run(self, rule: StopRule, required: Ints | None = None, depth: float = 0.0) -> Any:
         """Select a block, solve it, update and summarise the gradient; return ``interface.hpp``'s `RoundReport`.
@@ -172,19 +137,10 @@ class Rounds:
         if required is not None:
             self._block.hold(required)
         report = CRoundReport()
-        problem = self._smo.struct, self._struct, self._smo.rule_struct(rule)
-        threads = self._row_threads, self._threads
+        problem = self._smo.struct, self._active.struct, self._smo.rule_struct(rule)
+        threads = self._square_threads if rule.needs_most_rows else self._row_threads, self._threads
         library().call("run_round", *problem, *threads, self._block.struct, self._active.counts, report)
         return report
-
-
-def _distinct_rows(rows: Ints) -> tuple[Ints, Ints | None]:
-    """Return the fields of `DistinctRows` in ``interface.hpp``."""
-    differs = rows[1:] != rows[:-1]
-    if differs.all():
-        return rows, None
-    starts = np.flatnonzero(np.r_[True, differs, True])
-    return rows[starts[:-1]], starts
 
 
 def _packed_bytes(rows: TileRows, count: int) -> int:

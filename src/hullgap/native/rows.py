@@ -94,34 +94,34 @@ class RowData:
         return sp.csr_array((self.values, self.columns, starts), shape=(self.count, self.width))
 
     def prepared(
-        self, centre: Floats | None, scale: float, dtype: Any, is_sparse: bool, is_absolute: bool
+        self, centre: Floats | None, scale: float, dtype: Any, is_sparse: bool, is_absolute: bool, threads: int = 1
     ) -> tuple["RowData", Floats]:
         """Return ``(rows - centre) * scale``, and each such row's 1-norm or else half its squared length."""
         centre = None if centre is None else in_one_piece(centre, np.float64)
         given, origin = self._float64_struct(), pointer(centre, np.float64, self.width)
         if is_sparse:
             starts = np.empty(self.count + 1, np.int64)
-            library().call("count_moved_entries", given, origin, pointer(starts, np.int64, self.count + 1))
+            library().call("count_moved_entries", given, origin, threads, pointer(starts, np.int64, self.count + 1))
             moved = RowData(np.empty(starts[-1], dtype), self.width, np.empty(starts[-1], np.int32), starts)
         else:
             moved = RowData(np.empty((self.count, self.width), dtype), self.width)
         lengths = np.empty(self.count)
         out = moved.struct, pointer(lengths, np.float64, self.count)
-        library().call("prepare_rows", given, origin, scale, is_absolute, *out)
+        library().call("prepare_rows", given, origin, scale, is_absolute, threads, *out)
         return moved, lengths
 
-    def hashes(self, chosen: Ints) -> Array:
+    def hashes(self, chosen: Ints, threads: int = 1) -> Array:
         """Return a 64-bit hash of each chosen row, the same for its dense and its sparse form."""
         keys = np.empty(len(chosen), np.uint64)
         rows = index_pointer(chosen, self.count), len(chosen)
-        library().call("hash_rows", self._float64_struct(), *rows, pointer(keys, np.uint64, len(chosen)))
+        library().call("hash_rows", self._float64_struct(), *rows, threads, pointer(keys, np.uint64, len(chosen)))
         return keys
 
-    def mark_different(self, ordered: Ints, is_new: Mask) -> None:
+    def mark_different(self, ordered: Ints, is_new: Mask, threads: int = 1) -> None:
         """Set ``is_new`` for each of these rows that differs from the one before it."""
         rows = index_pointer(ordered, self.count), len(ordered)
         marks = pointer(is_new, np.bool_, len(ordered), is_written=True)
-        library().call("mark_different_rows", self._float64_struct(), *rows, marks)
+        library().call("mark_different_rows", self._float64_struct(), *rows, threads, marks)
 
     def weighted_square(self, weights: Floats) -> Floats:
         """Return ``rows.T @ diag(weights) @ rows``, for sparse rows."""

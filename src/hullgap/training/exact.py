@@ -148,7 +148,7 @@ class KernelRows:
 
     @classmethod
     def of(cls, task: Task, inputs: Inputs, given: Rows, kernel: KernelOptions, settings: Settings) -> "KernelRows":
-        rows = MergedRows.of(given, kernel.kernel)
+        rows = MergedRows.of(given, kernel.kernel, settings.team)
         task.require_feasible(rows)  # before the work on the matrix
         space = kernel.space_for(rows.full_rows, rows.merged.weights)
         return cls(inputs, rows, space, kernel_matrix(space, rows, settings, inputs.stored), rows.sample_weight)

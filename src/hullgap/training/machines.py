@@ -88,7 +88,7 @@ class Machines:
         """Return the support vectors. Identical rows share their coefficient, each up to its own cap."""
         caps: Floats = np.zeros(0)
         if len(rows.merged.rows) < len(rows.merged.members):
-            used = np.flatnonzero(self.variables.any(axis=0))
+            used = np.flatnonzero(self.variables.any(axis=0) & rows.merged.several)
             owners = pairs_of(rows.class_count).against[rows.labels[used]].T if rows.class_count > 1 else [[0]]
             caps = np.zeros(self.variables.shape)
             caps[:, used] = np.abs(self.unit_caps)[owners] * rows.sample_weight[used]
@@ -97,7 +97,7 @@ class Machines:
         labels = rows.given.labels[positions]
         order = np.argsort(labels * len(rows.given.y) + positions)
         lengths = np.bincount(labels, minlength=rows.class_count)
-        return Support(positions[order], lengths, np.ascontiguousarray(dual_coef[:, order]))
+        return Support(positions[order], lengths, dual_coef.take(order, axis=1))
 
     def as_model(
         self, matrix: KernelMatrix, space: Space, support: Support, vectors: Any, columns: Columns | None = None

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hullgap import costs
 from hullgap.arrays import Array, Floats, Ints, Matrix
 from hullgap.caching import cached_property
 from hullgap.columns import Columns
@@ -15,7 +16,8 @@ from hullgap.matrices.typical import typical_size
 from hullgap.models.background import Background
 from hullgap.models.model import Model
 from hullgap.models.pairs import pairs_of
-from hullgap.models.spaces import is_function, is_precomputed
+from hullgap.models.spaces import is_function, is_precomputed, take
+from hullgap.native.threads import Team
 
 _MAX_COMPARED_WIDTH = 2**32  # compiled code holds a column's number in 32 bits
 _NO_CLASS_WEIGHT = np.ones(1)
@@ -61,14 +63,16 @@ class MergedRows:
     is_sample = False  # whether these are only a sample of rows that lie on a cluster
 
     @classmethod
-    def of(cls, given: Rows, kernel: Any) -> "MergedRows":
+    def of(cls, given: Rows, kernel: Any, team: Team | None = None) -> "MergedRows":
         """Merge the rows that have the same values and the same ``y``."""
         columns = None if is_function(kernel) or is_precomputed(kernel) else columns_to_keep(given.X, kernel)
         labels, label_count = given.y, len(given.class_weight)
         if given.y.dtype.kind == "f":  # targets
             values, labels = np.unique(given.y, return_inverse=True)
             label_count = len(values)
-        return cls(given, Merged.of(_comparable(given.X, columns), labels, given.sample_weight, label_count), columns)
+        X = _comparable(given.X, columns)
+        threads = 1 if team is None or X is None else team.threads_for(X.size * costs.ENTRY_WORK)
+        return cls(given, Merged.of(X, labels, given.sample_weight, label_count, threads), columns)
 
     @classmethod
     def unmerged(cls, given: Rows) -> "MergedRows":
@@ -133,7 +137,7 @@ class MergedRows:
     @cached_property
     def full_rows(self) -> Matrix:
         """The merged rows with all their columns, on whose number ``gamma="scale"`` and ``"auto"`` depend."""
-        return self.X if self.columns is None else self.X[self.merged.rows]
+        return self.X if self.columns is None else take(self.X, self.merged.rows)
 
     @cached_property
     def narrow_rows(self) -> Matrix:

@@ -79,7 +79,7 @@ def kernel_matrix(
         lacks_columns = training.is_narrowed and isinstance(space, Linear)  # on which the table's rows were centred
         if stored and not lacks_columns and (looked_up := stored.looked_up(space, rows, settings.team)):
             return looked_up.matrix(X, offers_features)
-        return matrix_on(device, space, X, offers_features=offers_features)
+        return matrix_on(device, space, X, offers_features=offers_features, team=settings.team)
     if device == "cuda":
         raise OptionError("device='cuda' needs the kernel's formula. Use a built-in kernel, or device='cpu'.")
     if isinstance(space, str):

@@ -7,7 +7,7 @@
 
 namespace {
 
-constexpr Index ROWS_IN_A_TASK = 2048;
+constexpr Index SCORED_ROWS = 2048;  // in a task
 
 // A sum is cut into parts by its size alone, so that it does not depend on the thread count.
 constexpr Index MAX_PARTS = 32;
@@ -19,9 +19,9 @@ constexpr Index PART_ENTRIES_PER_COLUMN = 16;  // since each part has a whole ve
 void multiply_rows(const Design& design, const double* weights, Index threads, double* scores) {
     const RowData& rows = design.rows;
     const double intercept = design.constant * weights[rows.width];
-    run_tasks(threads, divide_up(rows.count, ROWS_IN_A_TASK), [&](Index task, Index) {
-        const Index end = std::min(rows.count, (task + 1) * ROWS_IN_A_TASK);
-        for (Index row = task * ROWS_IN_A_TASK; row < end; row++) scores[row] = dot(rows, row, weights) + intercept;
+    run_tasks(threads, divide_up(rows.count, SCORED_ROWS), [&](Index task, Index) {
+        const Index end = std::min(rows.count, (task + 1) * SCORED_ROWS);
+        for (Index row = task * SCORED_ROWS; row < end; row++) scores[row] = dot(rows, row, weights) + intercept;
     });
 }
 

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "loops.hpp"
+#include "team.hpp"
 
 namespace {
 
@@ -22,35 +23,44 @@ std::uint64_t hash_entry(Index column, double value) {
 
 Index start_of(const RowData& data, Index row) { return data.starts ? data.starts[row] : row * data.width; }
 
+std::uint64_t hash_row(const RowData& data, Index row) {
+    const double* values = static_cast<const double*>(data.values);
+    const Index first = start_of(data, row);
+    const Index end = start_of(data, row + 1);
+    std::uint64_t key = 0;
+    if (data.starts) {
+        for (Index entry = first; entry < end; entry++) key += hash_entry(data.columns[entry], values[entry]);
+    } else {
+        for (Index entry = first; entry < end; entry++) key += hash_entry(entry - first, values[entry]);
+    }
+    return key * FIRST_MIXER;
+}
+
+bool are_the_same(const RowData& data, Index row, Index other) {
+    const double* values = static_cast<const double*>(data.values);
+    const Index first = start_of(data, row);
+    const Index end = start_of(data, row + 1);
+    const Index other_first = start_of(data, other);
+    const Index other_end = start_of(data, other + 1);
+    return std::equal(values + first, values + end, values + other_first, values + other_end) &&
+           (!data.starts || std::equal(data.columns + first, data.columns + end, data.columns + other_first));
+}
+
 }  // namespace
 
-void hash_rows(const RowData& data, const Index* chosen, Index count, std::uint64_t* keys) {
-    const double* values = static_cast<const double*>(data.values);
-    for (Index place = 0; place < count; place++) {
-        const Index first = start_of(data, chosen[place]);
-        const Index end = start_of(data, chosen[place] + 1);
-        std::uint64_t key = 0;
-        if (data.starts) {
-            for (Index entry = first; entry < end; entry++) key += hash_entry(data.columns[entry], values[entry]);
-        } else {
-            for (Index entry = first; entry < end; entry++) key += hash_entry(entry - first, values[entry]);
-        }
-        keys[place] = key * FIRST_MIXER;
-    }
+void hash_rows(const RowData& data, const Index* chosen, Index count, Index threads, std::uint64_t* keys) {
+    const auto hash_some = [&](Index first, Index end) {
+        for (Index place = first; place < end; place++) keys[place] = hash_row(data, chosen[place]);
+    };
+    run_in_stretches(threads, count, hash_some, ROWS_IN_A_TASK);
 }
 
 // Also mark as new each row that has the hash of the one before it, but other values.
-void mark_different_rows(const RowData& data, const Index* ordered, Index count, bool* is_new) {
-    const double* values = static_cast<const double*>(data.values);
-    for (Index place = 1; place < count; place++) {
-        if (is_new[place]) continue;
-        const Index first = start_of(data, ordered[place]);
-        const Index end = start_of(data, ordered[place] + 1);
-        const Index other_first = start_of(data, ordered[place - 1]);
-        const Index other_end = start_of(data, ordered[place - 1] + 1);
-        const bool same_values = std::equal(values + first, values + end, values + other_first, values + other_end);
-        const Column* columns = data.columns;
-        is_new[place] =
-            !same_values || (data.starts && !std::equal(columns + first, columns + end, columns + other_first));
-    }
+void mark_different_rows(const RowData& data, const Index* ordered, Index count, Index threads, bool* is_new) {
+    const auto mark_some = [&](Index first, Index end) {
+        for (Index place = std::max<Index>(first, 1); place < end; place++) {
+            is_new[place] = is_new[place] || !are_the_same(data, ordered[place], ordered[place - 1]);
+        }
+    };
+    run_in_stretches(threads, count, mark_some, ROWS_IN_A_TASK);
 }

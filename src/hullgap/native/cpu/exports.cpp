@@ -83,8 +83,23 @@ int hullgap_pack_active(const Rows* rows, const ActiveSet* active, Index threads
     return guarded([&] { pack_active(*rows, *active, threads); });
 }
 
-int hullgap_summarise(const ActiveSet* active, SummaryCounts* counts) {
-    return guarded([&] { *counts = summarise(*active); });
+int hullgap_take_up(const HeldVariables* held, const Index* places, Index threads, ActiveSet* active,
+                    SummaryCounts* counts) {
+    return guarded([&] { *counts = take_up(*held, places, threads, *active); });
+}
+
+int hullgap_hand_back(const ActiveSet* active, const Index* places, const double* unit_errors, double term_size,
+                      Index threads, const HeldVariables* held) {
+    return guarded([&] { hand_back(*active, places, unit_errors, term_size, threads, *held); });
+}
+
+int hullgap_find_slack(const HeldVariables* held, const double* highest, const double* lowest, Index threads,
+                       double* slack) {
+    return guarded([&] { find_slack(*held, highest, lowest, threads, slack); });
+}
+
+int hullgap_summarise(const ActiveSet* active, Index threads, SummaryCounts* counts) {
+    return guarded([&] { *counts = summarise(*active, threads); });
 }
 
 int hullgap_select_violators(const Sides* sides, Block* block) {
@@ -96,9 +111,9 @@ int hullgap_select_neighbours(const Sides* sides, const Rows* rows, const Index*
     return guarded([&] { *contrast = select_neighbours(*sides, *rows, variable_rows, *seeds, threads, *block); });
 }
 
-int hullgap_run_round(const Matrix* matrix, const ActiveSet* active, const StopRule* rule, Index row_threads,
+int hullgap_run_round(const Matrix* matrix, const ActiveSet* active, const StopRule* rule, Index block_threads,
                       Index threads, Block* block, SummaryCounts* counts, RoundReport* report) {
-    return guarded([&] { *report = run_round(*matrix, *active, *rule, row_threads, threads, *block, *counts); });
+    return guarded([&] { *report = run_round(*matrix, *active, *rule, block_threads, threads, *block, *counts); });
 }
 
 int hullgap_sum_gap(const Batch* batch, const double* dual, const double* gradient, const double* noise,
@@ -110,25 +125,30 @@ int hullgap_make_feasible(const Batch* batch, const double* totals, double* dual
     return guarded([&] { make_feasible(*batch, totals, dual); });
 }
 
-int hullgap_count_moved_entries(const RowData* given, const double* centre, Index* starts) {
-    return guarded([&] { count_moved_entries(*given, centre, starts); });
+int hullgap_count_moved_entries(const RowData* given, const double* centre, Index threads, Index* starts) {
+    return guarded([&] { count_moved_entries(*given, centre, threads, starts); });
 }
 
-int hullgap_prepare_rows(const RowData* given, const double* centre, double scale, Index is_absolute,
+int hullgap_prepare_rows(const RowData* given, const double* centre, double scale, Index is_absolute, Index threads,
                          const RowData* prepared, double* lengths) {
-    return guarded([&] { prepare_rows(*given, centre, scale, is_absolute, *prepared, lengths); });
+    return guarded([&] { prepare_rows(*given, centre, scale, is_absolute, threads, *prepared, lengths); });
 }
 
-int hullgap_hash_rows(const RowData* data, const Index* chosen, Index count, std::uint64_t* keys) {
-    return guarded([&] { hash_rows(*data, chosen, count, keys); });
+int hullgap_hash_rows(const RowData* data, const Index* chosen, Index count, Index threads, std::uint64_t* keys) {
+    return guarded([&] { hash_rows(*data, chosen, count, threads, keys); });
 }
 
-int hullgap_mark_different_rows(const RowData* data, const Index* ordered, Index count, bool* is_new) {
-    return guarded([&] { mark_different_rows(*data, ordered, count, is_new); });
+int hullgap_mark_different_rows(const RowData* data, const Index* ordered, Index count, Index threads, bool* is_new) {
+    return guarded([&] { mark_different_rows(*data, ordered, count, threads, is_new); });
 }
 
 int hullgap_add_outer_products(const RowData* data, const double* weights, double* lower_triangle) {
     return guarded([&] { add_outer_products(*data, weights, lower_triangle); });
+}
+
+int hullgap_invert_shifted(const double* values, const double* shifts, double ridge, Index order, Index threads,
+                           double* inverse, bool* is_definite) {
+    return guarded([&] { *is_definite = invert_shifted(values, shifts, ridge, order, threads, inverse); });
 }
 
 int hullgap_eliminate(double* tableau, Index* basis, Index rank, const Index* others, Index count, const double* lower,

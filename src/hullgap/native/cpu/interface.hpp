@@ -164,6 +164,15 @@ struct DistinctRows {
     Index count;
 };
 
+// All of a shard's variables, and their state.
+struct HeldVariables {
+    Variables variables;
+    double* dual;
+    double* gradient;
+    double* error;
+    const double* anchor;
+};
+
 // The variables that the block solver is working on, and their state.
 struct ActiveSet {
     Variables variables;

@@ -179,6 +179,7 @@ void KernelRows<Real>::compute_dense(int part, const Lines<Real>& wanted) {
         Tile<Real>& tile = benches.of(thread).tile;
         for (Index first = 0; first < wanted.count; first += TILE_SOURCES) {
             const int sources = sources_in_tile(first, wanted.count);
+            wanted.prefetch_for_writing(first, sources, task * PANEL_ROWS<Real>);
             tile.fill(panel, rows, wanted.rows + first, sources);
             tile.copy_lines(sources, panel.count, wanted.stride, wanted.at(first, task * PANEL_ROWS<Real>));
         }

@@ -81,7 +81,7 @@ template <typename Real, int MOST, Measure MEASURE, bool IS_WHOLE, typename... A
 // Ask for a strip of some rows. The processor would not foresee so many short pieces.
 template <typename Real>
 inline void prefetch_strip(const Rows& rows, const Index* sources, int count, Index first) {
-    constexpr Index CACHE_LINE_COLUMNS = 64 / sizeof(Real);
+    constexpr Index CACHE_LINE_COLUMNS = CACHE_LINE / sizeof(Real);
     const Index end = std::min(first + STRIP_COLUMNS<Real>, rows.data.width);
     for (int j = 0; j < count; j++) {
         const Real* values = values_of<Real>(rows) + sources[j] * rows.data.width;

@@ -1,8 +1,10 @@
 // Centring and scaling float64 rows, into a dense or a sparse matrix of either precision.
 #include <cmath>
+#include <numeric>
 #include <vector>
 
 #include "loops.hpp"
+#include "team.hpp"
 #include "vectors.hpp"
 
 namespace {
@@ -57,10 +59,11 @@ double length_of(const double* values, Index count, bool is_absolute) {
 }
 
 template <typename Real>
-void prepare_as(const MovedRows& moved, double scale, bool is_absolute, const RowData& prepared, double* lengths) {
+void prepare_as(const MovedRows& moved, double scale, bool is_absolute, const RowData& prepared, Index first, Index end,
+                double* lengths) {
     std::vector<double> values;
     std::vector<Column> columns;
-    for (Index row = 0; row < prepared.count; row++) {
+    for (Index row = first; row < end; row++) {
         const Index start = prepared.starts ? prepared.starts[row] : row * prepared.width;
         const Index count = prepared.starts ? prepared.starts[row + 1] - start : prepared.width;
         values.assign(count + 1, 0.0);
@@ -85,19 +88,27 @@ void prepare_as(const MovedRows& moved, double scale, bool is_absolute, const Ro
 }  // namespace
 
 // Write where each row would start in a sparse matrix of the rows less the centre.
-void count_moved_entries(const RowData& given, const double* centre, Index* starts) {
+void count_moved_entries(const RowData& given, const double* centre, Index threads, Index* starts) {
     const MovedRows moved(given, centre);
+    const auto count_rows = [&](Index first, Index end) {
+        for (Index row = first; row < end; row++) {
+            Index count = 0;
+            moved.for_each_entry(row, [&](Index, double x) { count += x != 0; });
+            starts[row + 1] = count;
+        }
+    };
+    run_in_stretches(threads, given.count, count_rows, ROWS_IN_A_TASK);
     starts[0] = 0;
-    for (Index row = 0; row < given.count; row++) {
-        Index count = 0;
-        moved.for_each_entry(row, [&](Index, double x) { count += x != 0; });
-        starts[row + 1] = starts[row] + count;
-    }
+    std::partial_sum(starts, starts + given.count + 1, starts);
 }
 
 // Write `(given - centre) * scale`, and each such row's length. If `prepared` is sparse, it comes with its `starts`.
-void prepare_rows(const RowData& given, const double* centre, double scale, Index is_absolute, const RowData& prepared,
-                  double* lengths) {
+void prepare_rows(const RowData& given, const double* centre, double scale, Index is_absolute, Index threads,
+                  const RowData& prepared, double* lengths) {
     const auto prepare = prepared.is_float32 ? prepare_as<float> : prepare_as<double>;
-    prepare(MovedRows(given, centre), scale, is_absolute, prepared, lengths);
+    const MovedRows moved(given, centre);
+    const auto prepare_some = [&](Index first, Index end) {
+        prepare(moved, scale, is_absolute, prepared, first, end, lengths);
+    };
+    run_in_stretches(threads, given.count, prepare_some, ROWS_IN_A_TASK);
 }

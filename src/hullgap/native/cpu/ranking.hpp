@@ -27,7 +27,7 @@ public:
         if (Index(candidates.size()) == 2 * wanted) prune();
     }
 
-    // In no particular order.
+    // In the order in which they were offered.
     const std::vector<Candidate>& best() {
         if (Index(candidates.size()) > wanted) prune();
         return candidates;
@@ -35,15 +35,47 @@ public:
 
 private:
     void prune() {
-        const auto is_better = [](const Candidate& a, const Candidate& b) {
-            return a.score > b.score || (a.score == b.score && a.place < b.place);
-        };
-        std::nth_element(candidates.begin(), candidates.begin() + wanted - 1, candidates.end(), is_better);
+        threshold = score_of_rank(wanted);
+        Index equals_wanted = wanted;
+        for (const Candidate& candidate : candidates) equals_wanted -= candidate.score > threshold;
+        Index kept = 0;
+        for (const Candidate candidate : candidates) {
+            const bool is_wanted_equal = (candidate.score == threshold) & (equals_wanted > 0);
+            equals_wanted -= is_wanted_equal;
+            candidates[kept] = candidate;
+            kept += (candidate.score > threshold) | is_wanted_equal;
+        }
         candidates.resize(wanted);
-        threshold = candidates.back().score;
+    }
+
+    // The best has rank 1. No branch is taken on a single score, since none could be foreseen.
+    double score_of_rank(Index rank) {
+        Index count = Index(candidates.size());
+        scores.resize(count);
+        for (Index k = 0; k < count; k++) scores[k] = candidates[k].score;
+        while (true) {
+            const double a = scores[count / 4], b = scores[count / 2], c = scores[3 * count / 4];
+            const double pivot = std::max(std::min(a, b), std::min(std::max(a, b), c));
+            Index above = 0;
+            Index not_below = 0;
+            for (Index k = 0; k < count; k++) {
+                above += scores[k] > pivot;
+                not_below += scores[k] >= pivot;
+            }
+            if (above < rank && rank <= not_below) return pivot;
+            const double way = rank <= above ? 1 : -1;
+            if (rank > above) rank -= not_below;
+            Index kept = 0;
+            for (Index k = 0; k < count; k++) {
+                const double score = scores[kept] = scores[k];
+                kept += way * score > way * pivot;
+            }
+            count = kept;
+        }
     }
 
     const Index wanted;
     double threshold;
     std::vector<Candidate> candidates;
+    std::vector<double> scores;
 };

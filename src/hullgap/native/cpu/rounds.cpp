@@ -8,6 +8,8 @@
 
 namespace {
 
+constexpr Index MIN_SHARED_SUMMARY = 2 * STRETCH_LENGTH;  // variables
+
 // The rows whose variables changed, and by how much.
 struct Change {
     std::vector<Index> rows;
@@ -157,12 +159,12 @@ RoundReport solve_block(const Matrix& matrix, const Variables& variables, const 
     return solve(matrix, variables, gradient, rule, threads, dual);
 }
 
-RoundReport run_round(const Matrix& matrix, const ActiveSet& active, const StopRule& rule, Index row_threads,
+RoundReport run_round(const Matrix& matrix, const ActiveSet& active, const StopRule& rule, Index block_threads,
                       Index threads, Block& block, SummaryCounts& counts) {
     if (block.depth > 0) sample_violators(active, block);
     select_violators({active.rising, active.falling, active.variables.group_count, active.variables.count}, block);
     Gathered own(active.variables, block.places, block.count, active.dual, active.gradient);
-    RoundReport report = solve_block(matrix, own.variables, own.gradient.data(), rule, row_threads, own.dual.data());
+    RoundReport report = solve_block(matrix, own.variables, own.gradient.data(), rule, block_threads, own.dual.data());
     const Change change = enter_block(matrix, active, block, own, report);
     keep_free_variables(own, report.steps, block);
 
@@ -174,6 +176,6 @@ RoundReport run_round(const Matrix& matrix, const ActiveSet& active, const StopR
     } else {
         update_gradient<double>(rows, active, change, threads);
     }
-    counts = summarise(active);
+    counts = summarise(active, active.variables.count > MIN_SHARED_SUMMARY ? threads : 1);
     return report;
 }

@@ -3,11 +3,22 @@
 
 #include "interface.hpp"
 
+// Fill an active set, whose arrays have room, with the held variables at those places; and summarise it. Its distinct
+// rows are found if it comes with room for their starts.
+SummaryCounts take_up(const HeldVariables& held, const Index* places, Index threads, ActiveSet& active);
+
+// Copy the variables and their gradient back. `unit_errors` may be null; see native/active.py.
+void hand_back(const ActiveSet& active, const Index* places, const double* unit_errors, double term_size, Index threads,
+               const HeldVariables& held);
+
+// Write how far each variable is from violating, against those extremes of each group.
+void find_slack(const HeldVariables& held, const double* highest, const double* lowest, Index threads, double* slack);
+
 // Pack the active variables' rows into `panels`, if they are dense.
 void pack_active(const Rows& rows, const ActiveSet& active, Index threads);
 
 // Fill `rising`, `falling`, `highest` and `lowest`.
-SummaryCounts summarise(const ActiveSet& active);
+SummaryCounts summarise(const ActiveSet& active, Index threads);
 
 // Fill most of the block with an even sample of the violators within its depth, on each side that has too many to fit.
 void sample_violators(const ActiveSet& active, Block& block);
@@ -24,5 +35,5 @@ RoundReport solve_block(const Matrix& matrix, const Variables& variables, const 
                         Index threads, double* dual);
 
 // `summarise` must have seen the gradient as it stands. The block comes back as what the next one must hold.
-RoundReport run_round(const Matrix& matrix, const ActiveSet& active, const StopRule& rule, Index row_threads,
+RoundReport run_round(const Matrix& matrix, const ActiveSet& active, const StopRule& rule, Index block_threads,
                       Index threads, Block& block, SummaryCounts& counts);

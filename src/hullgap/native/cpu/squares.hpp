@@ -12,6 +12,14 @@ struct Lines {
     Index stride;
 
     Real* at(Index line, Index column) const { return values + line * stride + column; }
+
+    // The pieces that a tile will fill are too short and too far apart for the processor to foresee.
+    void prefetch_for_writing(Index first_line, int line_count, Index column) const {
+        for (Index line = first_line; line < first_line + line_count; line++) {
+            for (int k = 0; k < PANEL_ROWS<Real>; k += CACHE_LINE / sizeof(Real))
+                __builtin_prefetch(at(line, column + k), 1, 2);
+        }
+    }
 };
 
 // Write the values of some rows with each other. If `is_mirrored`, half are computed, and the others copied from them.
@@ -28,6 +36,7 @@ void fill_square(const Rows& rows, const Lines<Real>& lines, bool is_mirrored, W
         const Index end = is_mirrored ? first_member + members : lines.count;
         for (Index first = 0; first < end; first += TILE_SOURCES) {
             const int sources = sources_in_tile(first, end);
+            lines.prefetch_for_writing(first, sources, first_member);
             bench.tile.fill(panel, rows, lines.rows + first, sources);
             bench.tile.copy_lines(sources, members, lines.stride, lines.at(first, first_member));
             if (is_mirrored && first < first_member) {

@@ -63,15 +63,6 @@ struct Totals {
     std::vector<double> sizes;
 };
 
-template <typename Real>
-void add_lanes(Vector<Real> vector, double* totals) {
-    typedef double Widened __attribute__((vector_size(LANES<Real> * sizeof(double))));
-    Widened sums;
-    std::memcpy(&sums, totals, sizeof sums);
-    sums += __builtin_convertvector(vector, Widened);
-    std::memcpy(totals, &sums, sizeof sums);
-}
-
 // `addends_of` takes a vector of kernel values, and the place of the first of the variables that they belong to.
 template <bool HAS_SIZES, typename Real, typename AddendsOf>
 Totals sum_lines(const Layout<Real>& layout, const Support<Real>& support, Index threads, AddendsOf addends_of) {

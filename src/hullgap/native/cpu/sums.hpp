@@ -13,29 +13,57 @@ void add_tile(const Tile<Real>& tile, const Real* coefficients, int count, doubl
     for (int j = 0; j < count; j++) {
         for (int v = 0; v < VECTORS; v++) sums[v] += load(tile.values[j] + v * LANES<Real>) * coefficients[j];
     }
-    Real partial[VECTORS * LANES<Real>];
-    for (int v = 0; v < VECTORS; v++) store(partial + v * LANES<Real>, sums[v]);
-    for (int member = 0; member < VECTORS * LANES<Real>; member++) totals[member] += partial[member];
+    for (int v = 0; v < VECTORS; v++) add_lanes<Real>(sums[v], totals + v * LANES<Real>);
+}
+
+// The same for a full tile that holds exponents, and for one or two lines of coefficients. No value is stored.
+template <typename Real, int LINES>
+void add_exponentials(const Tile<Real>& tile, Real constant, const Real* const* coefficients, int count,
+                      double* const* totals) {
+    constexpr int AT_ONCE = VECTOR_REGISTERS / 8;
+    for (int first = 0; first < PANEL_ROWS<Real>; first += AT_ONCE * LANES<Real>) {
+        Vector<Real> sums[LINES][AT_ONCE] = {};
+        for (int j = 0; j < count; j++) {
+            Vector<Real> values[AT_ONCE];
+            for (int v = 0; v < AT_ONCE; v++) values[v] = load(tile.values[j] + first + v * LANES<Real>);
+            exp2_in_place(values, constant);
+            for (int line = 0; line < LINES; line++) {
+                for (int v = 0; v < AT_ONCE; v++) sums[line][v] += values[v] * coefficients[line][j];
+            }
+        }
+        for (int line = 0; line < LINES; line++) {
+            for (int v = 0; v < AT_ONCE; v++) add_lanes<Real>(sums[line][v], totals[line] + first + v * LANES<Real>);
+        }
+    }
 }
 
 // Set `totals[output, member]` to the sums of the terms. It has PANEL_ROWS columns.
 template <typename Real>
 void sum_for_panel(const Panel<Real>& panel, const Rows& rows, const Terms& terms, Tile<Real>& tile, double* totals) {
     std::fill(totals, totals + terms.output_count * PANEL_ROWS<Real>, 0.0);
+    const bool is_fused =
+        rows.profile == EXP2 && panel.vectors() == PANEL_VECTORS && 0 < terms.lines && terms.lines <= 2;
     for (Index segment = 0; segment < terms.segments; segment++) {
         const Index end = terms.segment_starts[segment + 1];
         for (Index first = terms.segment_starts[segment]; first < end; first += TILE_SOURCES) {
             const int count = sources_in_tile(first, end);
-            tile.fill(panel, rows, terms.sources + first, count);
-            for (Index line = 0; line < terms.lines; line++) {
-                const Real* coefficients = static_cast<const Real*>(terms.coefficients) + line * terms.count + first;
-                double* output = totals + terms.outputs[segment * terms.lines + line] * PANEL_ROWS<Real>;
-                if (panel.vectors() == 1) {
-                    add_tile<Real, 1>(tile, coefficients, count, output);
-                } else {
-                    add_tile<Real, PANEL_VECTORS>(tile, coefficients, count, output);
-                }
+            const auto coefficients_of = [&](Index line) {
+                return static_cast<const Real*>(terms.coefficients) + line * terms.count + first;
+            };
+            const auto output_of = [&](Index line) {
+                return totals + terms.outputs[segment * terms.lines + line] * PANEL_ROWS<Real>;
+            };
+            if (is_fused) {
+                const Real* const coefficients[] = {coefficients_of(0), coefficients_of(terms.lines - 1)};
+                double* const outputs[] = {output_of(0), output_of(terms.lines - 1)};
+                const auto add = terms.lines == 1 ? add_exponentials<Real, 1> : add_exponentials<Real, 2>;
+                tile.measure(panel, rows, terms.sources + first, count);
+                add(tile, Real(rows.parameters[0]), coefficients, count, outputs);
+                continue;
             }
+            tile.fill(panel, rows, terms.sources + first, count);
+            const auto add = panel.vectors() == 1 ? add_tile<Real, 1> : add_tile<Real, PANEL_VECTORS>;
+            for (Index line = 0; line < terms.lines; line++) add(tile, coefficients_of(line), count, output_of(line));
         }
     }
 }

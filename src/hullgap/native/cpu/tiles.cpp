@@ -86,7 +86,7 @@ void exponentiate(Tile<Real>& tile, int count, Real constant) {
 }  // namespace
 
 template <typename Real>
-void Tile<Real>::fill(const Panel<Real>& panel, const Rows& rows, const Index* sources, int count) {
+void Tile<Real>::measure(const Panel<Real>& panel, const Rows& rows, const Index* sources, int count) {
     value_count<Real> += count * panel.count;
     Index padded[TILE_SOURCES];
     if (count % SOURCES_AT_ONCE != 0) {
@@ -95,7 +95,11 @@ void Tile<Real>::fill(const Panel<Real>& panel, const Rows& rows, const Index* s
     }
     fill_measures(panel, rows, sources, count, reinterpret_cast<Real*>(values));
     if (rows.far.starts && panel.rows.far.starts) mend_far_pairs(panel, rows, sources, count, *this);
+}
 
+template <typename Real>
+void Tile<Real>::fill(const Panel<Real>& panel, const Rows& rows, const Index* sources, int count) {
+    measure(panel, rows, sources, count);
     if (rows.profile == EXP2 && panel.vectors() == PANEL_VECTORS) {
         exponentiate(*this, count, Real(rows.parameters[0]));
     } else if (rows.profile == EXP2) {
@@ -122,7 +126,6 @@ Index values_computed(bool in_float32) { return in_float32 ? value_count<float> 
 // term is half the row's squared length, and is rounded three times: alone, with the other, and with the products.
 void count_roundings(const RowData& data, Index threads, double* roundings) {
     constexpr int OTHER_ROUNDINGS = 4 + 3;
-    constexpr Index ROWS_IN_A_TASK = 256;
     const Index strips = divide_up(data.width, STRIP_COLUMNS<float>);
     std::vector<double> counts(data.width);
     for (Index column = 0; column < data.width; column++) {

@@ -13,6 +13,9 @@ struct Tile {
     // Compute the values of at most TILE_SOURCES sources, for the vectors that hold the panel's members.
     void fill(const Panel<Real>& panel, const Rows& rows, const Index* sources, int count);
 
+    // The same, but leave the measures in place of the values.
+    void measure(const Panel<Real>& panel, const Rows& rows, const Index* sources, int count);
+
     // Write a line of `out` for each source, in whole vectors.
     void copy_lines(int sources, int members, Index stride, Real* out) const {
         for (int j = 0; j < sources; j++) {

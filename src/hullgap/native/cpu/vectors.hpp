@@ -31,6 +31,8 @@ constexpr int VECTOR_REGISTERS = 32;
 constexpr int VECTOR_REGISTERS = 16;
 #endif
 
+constexpr std::size_t CACHE_LINE = 64;  // bytes
+
 template <typename Real>
 struct VectorOf {
     typedef Real Type __attribute__((vector_size(VECTOR_BYTES)));
@@ -172,6 +174,16 @@ inline double sum_of(Vector<double> vector) {
     return lanes[0];
 }
 
+// Add each lane to its float64 total.
+template <typename Real>
+inline void add_lanes(Vector<Real> vector, double* totals) {
+    typedef double Widened __attribute__((vector_size(LANES<Real> * sizeof(double))));
+    Widened sums;
+    std::memcpy(&sums, totals, sizeof sums);
+    sums += __builtin_convertvector(vector, Widened);
+    std::memcpy(totals, &sums, sizeof sums);
+}
+
 inline Index divide_up(Index count, Index size) { return (count + size - 1) / size; }
 
 // An array that starts on a cache line, and is not initialised.
@@ -185,7 +197,6 @@ public:
     Item* data() const { return reinterpret_cast<Item*>(next_multiple(CACHE_LINE)); }
 
 private:
-    static constexpr std::size_t CACHE_LINE = 64;
     static constexpr std::size_t HUGE_PAGE = std::size_t(1) << 21;
 
     char* next_multiple(std::size_t size) const {

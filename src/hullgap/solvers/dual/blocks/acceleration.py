@@ -13,7 +13,7 @@ import numpy as np
 from hullgap import costs
 from hullgap.arrays import Floats, Ints, Mask
 from hullgap.matrices.base import KernelMatrix
-from hullgap.native.rounds import ActiveSet
+from hullgap.native.active import ActiveSet
 from hullgap.native.smo import NO_LIMIT
 from hullgap.native.threads import Team
 from hullgap.native.variables import Variables
@@ -108,7 +108,7 @@ class FaceNewton:
         self._steps_at_check = steps
         free = np.flatnonzero(_are_free(active.variables, active.dual))
         last_free, self._last_free = self._last_free, places[free]
-        stayed = np.count_nonzero(np.isin(last_free, self._last_free))
+        stayed = np.count_nonzero(np.isin(last_free, self._last_free, assume_unique=True, kind="sort"))
         if stayed <= max((1 - _MAX_LEAVING_SHARE) * len(last_free), len(active.highest)):
             return None
 
@@ -116,7 +116,7 @@ class FaceNewton:
         ridge = _RIDGE * goal / float((own.upper - own.lower).max())
         values = self._matrix.block(own.rows, own.rows, self._team)
         dual = active.dual.copy()
-        dual[free] = walk_on_face(values, own, active.dual[free], active.gradient[free], ridge)
+        dual[free] = walk_on_face(values, own, active.dual[free], active.gradient[free], ridge, self._team)
         self._last_free = places[_are_free(active.variables, dual)]
         return AccelerationStep(dual)
 

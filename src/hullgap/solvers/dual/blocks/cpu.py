@@ -5,7 +5,8 @@ import numpy as np
 from hullgap import costs
 from hullgap.arrays import Floats, Ints, Mask
 from hullgap.matrices.base import Expansion
-from hullgap.native.rounds import ActiveSet, Rounds, select_violators
+from hullgap.native.active import ActiveSet
+from hullgap.native.rounds import Rounds, select_violators
 from hullgap.native.rows import TileRows
 from hullgap.native.smo import NO_LIMIT, Smo, StopRule
 from hullgap.solvers.dual.blocks.acceleration import AccelerationStep, FaceNewton, Momentum
@@ -47,8 +48,8 @@ class CpuBackend(ResidentBackend):
         rule = block_rule(goal, max_steps, count <= self._block_size, self._active.counts.free > self._block_size)
         if self._rounds is None and (smo := shard.matrix.smo(not shard.in_float64)):
             errors = None if shard.in_float64 else shard.matrix.error_factors()
-            anchor, nearness = shard.anchor[shard.active], shard.matrix.nearness(shard.team)
-            self._rounds = Rounds(self._active, smo, self._block_size, anchor, errors, nearness, shard.team)
+            nearness = shard.matrix.nearness(shard.team)
+            self._rounds = Rounds(self._active, smo, self._block_size, errors, nearness, shard.team)
         if self._rounds is None:
             self._run_round_in_python(rule)
         else:
@@ -159,14 +160,12 @@ class CpuBackend(ResidentBackend):
         return None
 
     def _check_out(self) -> None:
-        shard, places = self._shard, self._shard.active
+        shard = self._shard
         self._rounds = None
         self._carried = np.zeros(0, np.int64)
         self._momentum.forget()
         self._term_size = 0.0  # for the float32 error bound, when that is the same for every gradient
-        is_all_in_order = len(places) == len(shard.dual) and not shard.matrix.nearness(shard.team)
-        variables = shard.variables if is_all_in_order else shard.variables.take(places)
-        self._active = ActiveSet(variables, shard.group_count, shard.dual[places], shard.gradient[places])
+        self._active = ActiveSet(shard.held, shard.active, shard.team)
         self._max_round_steps = self._steps_in_one_call()
 
     def _steps_in_one_call(self) -> int:
@@ -184,15 +183,7 @@ class CpuBackend(ResidentBackend):
     def _unsettled(self) -> Mask:
         return unsettled(self._active.rising, self._active.falling, self._active.highest, self._active.lowest)
 
-    def _hand_back(self) -> Floats | float | None:
-        shard, rounds = self._shard, self._rounds
-        shard.dual[shard.active] = self._active.dual
-        shard.gradient[shard.active] = self._active.gradient
-        if shard.in_float64 or rounds is None:
-            return None
-        if rounds.term_sizes is None:
-            shared, self._term_size = self._term_size, 0.0
-            return shared
-        term_sizes = rounds.term_sizes.copy()
-        rounds.term_sizes[:] = 0.0
-        return term_sizes
+    def _hand_back(self) -> None:
+        shard = self._shard
+        self._active.hand_back(None if shard.in_float64 else shard.matrix.unit_errors, self._term_size)
+        self._term_size = 0.0

@@ -101,8 +101,9 @@ class CudaBackend(ResidentBackend):
         extremes = self._device_summary["extremes"][: 2 * self._shard.group_count]
         return extremes[::2], -extremes[1::2], int(self._device_summary["unsettled"])
 
-    def _hand_back(self) -> Floats | None:
+    def _hand_back(self) -> None:
         shard = self._shard
         with working_on(self._matrix.gpu):
             shard.dual[shard.active], shard.gradient[shard.active], term_sizes = self._rounds.fetch()
-        return None if shard.in_float64 else term_sizes
+        if not shard.in_float64:
+            shard.error[shard.active] += self._matrix.error_bounds(shard.variables.rows[shard.active], term_sizes)

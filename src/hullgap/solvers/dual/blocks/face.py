@@ -1,25 +1,28 @@
 """Newton's method on a *face* of the box: the variables that are free, with all the others held still."""
 
 import numpy as np
-from scipy.linalg.lapack import dpotrf, dpotri
 
 from hullgap.arrays import Floats
+from hullgap.native.inverse import shifted_inverse
+from hullgap.native.threads import Team
 from hullgap.native.variables import Variables
 
 _MIN_RIDGE = 1e-10  # of the mean diagonal entry, which keeps some digits in the inverse
 _MAX_HELD_SHARE = 1 / 4  # share of the variables that one walk may bring to a bound
 
 
-def walk_on_face(values: Floats, variables: Variables, dual: Floats, gradient: Floats, ridge: float) -> Floats:
+def walk_on_face(
+    values: Floats, variables: Variables, dual: Floats, gradient: Floats, ridge: float, team: Team
+) -> Floats:
     """Return variables of a lower objective, or the same ones. ``values`` is their kernel matrix.
 
     The walk heads for the face's optimum. Each variable that meets a bound is held there, and the walk goes on
     towards the optimum of the smaller face. ``ridge`` is added to every curvature, since some may be zero.
     """
-    inverse = _inverse(values, ridge)
+    inverse = _inverse(values, ridge, team)
     if inverse is None:
         return dual
-    members = [1.0 * (variables.groups == group) for group in np.unique(variables.groups)]
+    members = [1.0 * (variables.groups == group) for group in np.bincount(variables.groups).nonzero()[0]]
     residual = _balanced(gradient, members)
     step = _Step(inverse, residual, members)
 
@@ -73,20 +76,11 @@ class _Step:
         self._count += 1
 
 
-def _inverse(values: Floats, ridge: float) -> Floats | None:
+def _inverse(values: Floats, ridge: float, team: Team) -> Floats | None:
     """Return the inverse of a definite matrix that has the same curvatures along every move that sums to zero."""
     to_first = values[0] - values[0, 0] / 2
     size = float(np.mean(values.diagonal() - 2 * to_first))  # of the images, as seen from the first
-    square = values - (to_first - size)
-    square -= to_first[:, None]
-    square.flat[:: len(square) + 1] += max(ridge, _MIN_RIDGE * size)
-    factor, failure = dpotrf(square.T, overwrite_a=True)
-    if failure:
-        return None
-    upper = dpotri(factor, overwrite_c=True)[0]
-    inverse: Floats = upper.T + upper
-    inverse.flat[:: len(inverse) + 1] /= 2
-    return inverse
+    return shifted_inverse(values, to_first - size / 2, max(ridge, _MIN_RIDGE * size), team)
 
 
 def _balanced(values: Floats, members: list[Floats]) -> Floats:

@@ -74,8 +74,8 @@ class ResidentBackend(ABC):
         """Return the ``highest``, ``lowest`` and ``unsettled`` of a `KktSummary`, from the working copy."""
 
     @abstractmethod
-    def _hand_back(self) -> Floats | float | None:
-        """Copy the variables and gradient to the shard. Return the sizes of new float32 terms, for its error bounds."""
+    def _hand_back(self) -> None:
+        """Copy the variables and gradient to the shard, and add the new float32 terms to its error bounds."""
 
     @property
     def _active_count(self) -> int:
@@ -87,12 +87,8 @@ class ResidentBackend(ABC):
         return self._summarise()
 
     def _check_in(self) -> None:
-        if self._is_checked_in:
-            return
-        shard = self._shard
-        term_sizes = self._hand_back()
-        if term_sizes is not None:
-            shard.error[shard.active] += shard.matrix.error_bounds(shard.variables.rows[shard.active], term_sizes)
+        if not self._is_checked_in:
+            self._hand_back()
         self._is_checked_in = True
 
     def _summarise(self) -> KktSummary:

@@ -7,6 +7,7 @@ import numpy as np
 
 from hullgap.arrays import Floats, Ints, Mask
 from hullgap.matrices.base import Expansion, KernelMatrix
+from hullgap.native.active import HeldVariables
 from hullgap.native.threads import Team
 from hullgap.native.variables import Variables
 from hullgap.solvers.dual.optimality import Snapshot
@@ -41,15 +42,12 @@ class Shard:
         order: Ints | None = None,
     ) -> None:
         self.matrix, self.variables, self.group_count, self.team = matrix, variables, group_count, team
-        self.dual = dual.copy()
-        self.gradient = variables.linear.copy()
-        self.error = np.zeros(len(dual))
+        self.held = held = HeldVariables(variables, group_count, len(matrix.diagonal), dual)
+        self.dual, self.gradient, self.error, self.anchor = held.dual, held.gradient, held.error, held.anchor
         self.active = self._order = np.arange(len(dual)) if order is None else order
         self.in_float64 = in_float64 or not math.isfinite(matrix.float32_noise)
         self.work = 0.0
-        self.has_twins = bool((variables.rows[1:] == variables.rows[:-1]).any())  # neighbours that share a row
         self._scales = matrix.scales[variables.rows]
-        self.anchor = np.zeros(len(dual))  # the variables as they were before any float32 update of the gradient
         self._shrinks: list[_Shrink] = []
         self._refreshed: tuple[Floats, Floats] | None = None  # the variables and their gradient at the last refresh
         self._heaviest_change = 0.0  # the largest mass that has gone into a float64 gradient since it was computed
@@ -95,20 +93,19 @@ class Shard:
         falling = np.where(is_member & (dual > variables.lower[places]), gradient, np.inf)
         return rising, falling
 
-    def slack(self, places: Ints, highest: Floats, lowest: Floats) -> Floats:
-        """Return how far each of those variables is from violating, against those extremes."""
-        rising, falling = self.sides(places)
-        with np.errstate(invalid="ignore"):  # infinity less infinity: that side has no such variable
-            slack = np.fmin(lowest[:, None] - rising, falling - highest[:, None])
-        return np.asarray(np.fmin.reduce(slack, axis=0))
+    def slack(self, highest: Floats, lowest: Floats) -> Floats:
+        """Return how far each variable is from violating, against those extremes."""
+        return self.held.slack(highest, lowest, self.team)
 
     def shrink(self, keep: Mask) -> None:
         """Set aside the active variables that are not to be kept."""
-        if self.has_twins:  # the second costs no kernel sum while the first is active
-            rows, owners = self._distinct_rows(self.active)
-            keep = (np.bincount(np.asarray(owners), keep, len(rows)) > 0)[owners]
-        kept = self.active[keep]
-        self._shrinks.append(_Shrink(self.active, self.active[~keep], self.dual[kept]))
+        if self.held.has_twins:  # the second costs no kernel sum while the first is active
+            rows, keep = self.variables.rows[self.active], keep.copy()
+            is_kept_pair = (rows[1:] == rows[:-1]) & (keep[1:] | keep[:-1])
+            keep[1:] |= is_kept_pair
+            keep[:-1] |= is_kept_pair
+        kept = self.active.compress(keep)
+        self._shrinks.append(_Shrink(self.active, self.active.compress(~keep), self.dual[kept]))
         self.active = kept
 
     def change_since_shrink(self) -> Expansion:
@@ -142,11 +139,10 @@ class Shard:
             self._heaviest_change = 0.0
         elif squared_move > 0:
             self.error[self.error > 0] += math.sqrt(squared_move) * self.matrix.reach
-        doubtful = np.flatnonzero(self.error > 0)
-        doubtful = doubtful[~(self.slack(doubtful, highest, lowest) > self.error[doubtful])]
+        doubtful = ((self.error > 0) & ~(self.slack(highest, lowest) > self.error)).nonzero()[0]
         self.gradient[doubtful] = self.variables.linear[doubtful] - self._float64_sums(doubtful, support)
         self.error[doubtful] = 0.0
-        self.active = self._order[self.error[self._order] == 0]
+        self.active = self._order.compress((self.error == 0)[self._order])
         self.in_float64 = True
         self._shrinks = []
         self._refreshed = self.dual.copy(), self.gradient.copy()
@@ -156,7 +152,7 @@ class Shard:
         """Make every variable active again, in float32."""
         self.active = self._order
         self.in_float64 = False
-        self.anchor = self.dual.copy()
+        self.anchor[:] = self.dual
         self._refreshed = None
 
     def sizes(self, places: Ints | slice = slice(None)) -> Floats:
@@ -186,10 +182,10 @@ class Shard:
     def _distinct_rows(self, places: Ints) -> tuple[Ints, Ints | slice]:
         """Return the distinct rows of those variables, and each variable's index among them."""
         rows = self.variables.rows[places]
-        if not self.has_twins:
+        if not self.held.has_twins:
             return rows, slice(None)
-        is_first = np.diff(rows, prepend=-1) != 0
-        return rows[is_first], np.cumsum(is_first) - 1
+        is_first = np.concatenate([[True], rows[1:] != rows[:-1]])
+        return rows.compress(is_first), is_first.cumsum() - 1
 
 
 def unsettled(rising: Floats, falling: Floats, highest: Floats, lowest: Floats) -> Mask:
