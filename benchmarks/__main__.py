@@ -10,6 +10,7 @@ import joblib
 from benchmarks import (
     checking,
     cluster,
+    embeddings,
     geometry,
     growth,
     landmarks,
@@ -27,6 +28,7 @@ from benchmarks import (
 SUITES = {
     "rbf": training.rbf,
     "wide": training.wide,
+    "embeddings": embeddings.embeddings,
     "large": training.large,
     "largest": training.largest,
     "profile": profile.profile,
@@ -57,7 +59,7 @@ SUITES = {
     "dask": cluster.dask,
 }
 NEWER_THAN_THE_RELEASE = ("profile", "svr", "outliers", "liblinear", "landmarks", "nearness", "automatic", "parquet")
-RUN_THE_RELEASE_THEMSELVES = ("tuning", "tuning-large", "boosting", "shared")
+RUN_THE_RELEASE_THEMSELVES = ("embeddings", "tuning", "tuning-large", "boosting", "shared")
 
 
 def main():

@@ -11,6 +11,8 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.datasets import load_svmlight_files
 
+from benchmarks.sentences import sentences
+
 _FASHION = Path("/usr/share/datasets/fashion-mnist")  # Debian's dataset-fashion-mnist
 _MAX_QUERIES = 20_000
 
@@ -89,6 +91,7 @@ _OTHER_SETS = {
     "fashion": lambda: _fashion(20_000),
     "fashion-full": lambda: _fashion(60_000),
     "embeddings": embeddings,
+    "sentences": lambda: _split(*sentences(), 9000),
 }
 
 

@@ -1,9 +1,12 @@
 """Timing a job in a process of its own, so that it can be cut off and its peak memory is its own."""
 
+import json
 import math
 import multiprocessing
 import re
 import statistics
+import subprocess
+import sys
 import time
 import traceback
 from pathlib import Path
@@ -65,6 +68,17 @@ def apart(job, *arguments, limit=None):
         for process in [*psutil.Process(child.pid).children(recursive=True), child]:
             process.kill()
         child.join()
+
+
+def release_python():
+    """The Python of ``--release``, or else this one."""
+    return OPTIONS.get("release") or sys.executable
+
+
+def in_another_python(python, module, arguments):
+    """Run a module of the benchmarks there. It takes its arguments as JSON, and prints its result so, last."""
+    command = [python, "-m", module, json.dumps(arguments)]
+    return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout.splitlines()[-1])
 
 
 def _relay(pipe, options, job, arguments):

@@ -4,7 +4,6 @@ With ``--release``, the whole grid is that installation's. Every search runs in 
 """
 
 import json
-import subprocess
 import sys
 import time
 import warnings
@@ -15,7 +14,7 @@ import scipy.sparse as sp
 from sklearn import datasets, ensemble
 
 from benchmarks import data
-from benchmarks.measuring import OPTIONS, figure, heading, row
+from benchmarks.measuring import OPTIONS, figure, heading, in_another_python, release_python, row
 
 CLASSES = ("magic", "cod-rna", "ijcnn1", "covtype", "a9a", "phishing", "letter")
 TARGETS = ("california", "diamonds", "protein")
@@ -51,14 +50,14 @@ def boosting():
 def shared():
     heading("search", "s", "the release's s", "ratio", "greatest difference of a mean score")
     for classes in (2, 10):
-        runs = [[_apart(python, "wide", classes) for python in (sys.executable, _release())] for _ in range(2)]
+        runs = [[_apart(python, "wide", classes) for python in (sys.executable, release_python())] for _ in range(2)]
         ours, theirs = (min(each) for each in zip(*runs, strict=True))
         difference = np.abs(np.subtract(ours[1], theirs[1])).max()
         times = figure(ours[0]), figure(theirs[0]), f"{figure(theirs[0] / ours[0])}x"
         row(f"3,000 x 768, {classes} classes", *times, f"{difference:.1g}")
     heading("data", "share outside compiled calls", "the release's")
     for name in ("magic", "cod-rna", "a9a", "letter", "california"):
-        row(name, *(f"{_apart(python, 'python_share', name):.0%}" for python in (sys.executable, _release())))
+        row(name, *(f"{_apart(python, 'python_share', name):.0%}" for python in (sys.executable, release_python())))
 
 
 def _beside_the_grid(names, rows):
@@ -74,20 +73,15 @@ def _beside_the_grid(names, rows):
 
 def _means(name, rows, *kinds):
     """Return the seconds and the test score of each kind of model, as means over the splits."""
-    pythons = [_release() if kind == "grid" else sys.executable for kind in kinds]
+    pythons = [release_python() if kind == "grid" else sys.executable for kind in kinds]
     runs = [
         _apart(python, "fits", name, rows, kind, OPTIONS["splits"]) for python, kind in zip(pythons, kinds, strict=True)
     ]
     return np.mean(runs, axis=1)
 
 
-def _release():
-    return OPTIONS.get("release") or sys.executable
-
-
 def _apart(python, *arguments):
-    command = [python, "-m", "benchmarks.tuning", json.dumps(arguments)]
-    return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+    return in_another_python(python, "benchmarks.tuning", arguments)
 
 
 def _whole(name):
