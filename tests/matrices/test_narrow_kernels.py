@@ -47,7 +47,7 @@ def test_only_negligible_terms_are_left_out(kernel, dirt, seed, monkeypatch):
     monkeypatch.setattr(narrow, "MAX_KEPT_SHARE", 1.1)
     X = dirty_cloud(dirt, np.random.default_rng(seed))
     matrix = FormulaMatrix(kernel, X)
-    cells = SpatialCells(matrix.rows(True).data, 200)
+    cells = SpatialCells(matrix.rows(True).data, 200, Team(2))
     nearness = narrow.nearness_of(matrix.transform, cells, cells, Team(2))
     is_kept = nearness._is_near[np.ix_(cells.of_row, cells.of_row)] > 0
     assert kernel_values(kernel, X, X)[~is_kept].max(initial=0) <= narrow.NEGLIGIBLE
@@ -96,7 +96,7 @@ def test_boxes_that_rule_out_little_are_dropped():
 
 
 def test_identical_rows_make_one_cell():
-    assert SpatialCells(RowData(np.ones((100, 3), np.float32), 3), 10).shares.tolist() == [1.0]
+    assert SpatialCells(RowData(np.ones((100, 3), np.float32), 3), 10, Team(1)).shares.tolist() == [1.0]
 
 
 @pytest.mark.sweep(every=2)

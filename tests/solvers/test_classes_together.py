@@ -33,12 +33,21 @@ def objectives(model, X, y, weights=None):
 
 @pytest.mark.parametrize(
     ("change", "is_together"),
-    [("none", True), ("fewer classes", False), ("sparse", False), ("narrow", False), ("l1", False)],
+    [
+        ("none", True),
+        ("fewer classes", False),
+        ("sparse", False),
+        ("narrow", False),
+        ("l1", False),
+        ("few steps", False),
+    ],
 )
 def test_many_classes_of_wide_dense_rows_train_together(change, is_together, spy):
     X, y = embeddings(900, 20 if change == "narrow" else 300, CLASSES - (change == "fewer classes"))
     runs = spy(together.Together, "run")
-    model = LinearSVC(penalty="l1" if change == "l1" else "l2").fit(sp.csr_array(X) if change == "sparse" else X, y)
+    model = LinearSVC(penalty="l1" if change == "l1" else "l2")
+    model.set_params(max_iter=2 * together.MIN_PASSES - (change == "few steps") if change != "l1" else 1000)
+    model.fit(sp.csr_array(X) if change == "sparse" else X, y)
     assert bool(runs) == is_together and model.fit_status_ == 0
 
 
@@ -59,6 +68,7 @@ def test_the_planes_are_scikit_learns(loss, options):
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 def test_each_class_has_a_true_gap(dirt, loss, max_iter, monkeypatch, spy):
     monkeypatch.setattr(together, "MIN_ENTRANTS", 4)
+    monkeypatch.setattr(together, "MIN_PASSES", 1)
     X, y, weights = dirty_rows(dirt, 96, 4, np.random.default_rng(3), 0.5, CLASSES)
     model, runs = (
         LinearSVC(loss=loss, C=0.1, max_iter=max_iter if dirt != "code" else 50),
@@ -96,6 +106,14 @@ def test_no_result_depends_on_the_threads_and_little_on_the_memory(spy, monkeypa
     monkeypatch.setattr(together, "_BYTES_PER_SCORE", 2**30)
     assert_allclose(LinearSVC(random_state=0).fit(X, y).coef_, one.coef_, atol=1e-3)
     assert [len(classes) for _, classes, _ in groups[:3]] == [8, 8, 4]
+
+
+@pytest.mark.parametrize(("C", "most_rounds"), [(1e-4, 2), (10, 8)])
+def test_a_working_set_that_keeps_all_its_rows_grows_at_once(C, most_rounds, spy):
+    X, y = embeddings(4000)
+    products = spy(together.Together, "_scores")
+    assert LinearSVC(C=C, fit_intercept=False).fit(X, y).fit_status_ == 0
+    assert most_rounds // 2 <= len(products) <= most_rounds
 
 
 def test_a_warm_start_goes_on_from_the_last_fit():

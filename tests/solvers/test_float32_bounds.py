@@ -12,7 +12,7 @@ from hullgap.matrices.formula import cpu_matrix
 from hullgap.native.library import usable_instruction_sets
 from hullgap.native.smo import NO_LIMIT, StopRule
 from hullgap.native.variables import Variables
-from hullgap.native.whole import CallLimits, Float32Solve, Problems, Stage, State, StorePlan
+from hullgap.native.whole import Float32Solve, Problems, Stage, State, StorePlan
 from hullgap.solvers.dual import whole
 from hullgap.solvers.dual.problem import Problem
 from tests.judging import judged_fit, kernel_values
@@ -50,7 +50,7 @@ def summed(matrix, dual, harmless_error):
     batch, first = Problem(variables, np.array([dual.sum()])).as_batch(), np.zeros(1, np.int64)
     state, plan = State.starting_at(dual.copy(), first.copy()), StorePlan(first, NO_LIMIT, False, None, 1, 1)
     solver = Float32Solve(matrix.smo(float32=True), matrix.float32_bounds, harmless_error)
-    with closing(Problems(solver, batch.checked, state, plan, CallLimits(np.inf, 0.0))) as problems:
+    with closing(Problems(solver, batch.checked, state, plan)) as problems:
         problems.solve_some(first, StopRule(0.0, max_steps=0))
     assert state.stages[0] == Stage.SOLVED
     return state.gradient, state.error

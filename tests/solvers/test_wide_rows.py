@@ -198,6 +198,32 @@ def test_wide_rows_go_to_blocks_only_for_lack_of_room(room, shift, expected, spy
     assert ", then ".join(["whole"] * bool(runs) + ["blocks"] * bool(turns)) == expected
 
 
+@pytest.mark.parametrize(("C", "is_kept"), [(100, True), (0.01, False)])
+def test_a_large_problem_whose_variables_go_to_their_caps_is_soon_left_to_blocks(C, is_kept, monkeypatch, spy):
+    monkeypatch.setattr(whole, "SMALL_IF_EXPENSIVE", 1000)
+    calls, turns = spy(Problems, "solve_some"), spy(Decomposition, "_turn")
+    assert fit(SVC(C=C), *blobs(1200, 400, 1.0), kernels.Gaussian(1 / 400)) == "optimal"
+    assert len(calls) >= 1 and bool(turns) != is_kept
+
+
+@pytest.mark.parametrize(
+    "model", [SVC(C=0.001, tol=1e-9), SVC(C=0.01, tol=1e-7, kernel="linear"), SVC(C=np.inf), NuSVC(nu=0.02)], ids=str
+)
+def test_float32_takes_few_steps_where_a_bias_is_far_from_the_first_gradient(model, monkeypatch):
+    X, y = blobs(700, WIDTH, 3.0, 7)
+    X, y = X[y <= np.arange(700) % 11] / 10, y[y <= np.arange(700) % 11]  # classes of unlike sizes
+    steps = model.fit(X, y).n_iter_.sum()
+    monkeypatch.setattr(whole, "float32_solve_for", lambda *_: None)
+    assert model.fit_status_ == 0 and steps < 3 * model.fit(X, y).n_iter_.sum()
+
+
+@pytest.mark.parametrize(("offset", "starts_in_float32"), [(1, True), (1000, False)])
+def test_float32_is_not_for_images_that_it_cannot_tell_apart(offset, starts_in_float32, results_of):
+    found, (X, y) = results_of(whole, "float32_solve_for"), blobs(400, WIDTH, 3.0)
+    SVC(kernel="poly", degree=2, gamma=1 / WIDTH, C=0.1).fit(X + offset, y)
+    assert any(found) == starts_in_float32
+
+
 def test_large_pairs_are_solved_whole_and_apart_from_small_ones(spy):
     X, _ = blobs(whole.SMALL_IF_EXPENSIVE + 200, WIDTH)
     y = np.searchsorted([100, 200], np.arange(len(X)), "right")

@@ -17,7 +17,7 @@ from hullgap.matrices.base import Expansion, FeatureOffer, Features, KernelMatri
 from hullgap.matrices.narrow import cells_of, is_narrow, nearness_of
 from hullgap.matrices.rounding import Rounding
 from hullgap.matrices.transform import RowTransform
-from hullgap.matrices.typical import median_row, typical_size
+from hullgap.matrices.typical import median_row, spread_sample, typical_size
 from hullgap.native.cells import Nearness
 from hullgap.native.rounds import Neighbours, select_neighbours
 from hullgap.native.rows import WIDEST_WHOLE_ROW, TileRows
@@ -34,6 +34,8 @@ _FLOAT32_COORDINATE = 1e15  # and the largest coordinate whose square does
 _MAX_FLOAT32_LOSS = 1e3  # roundings
 _MIN_FLOAT32_FIRST_ENTRIES = 2**17
 _LARGEST_FLOAT32_BOUND = 1e-3  # on a typical row's sum, for terms whose sizes sum to 1
+_LEAST_FLOAT32_DISTANCE = 1e-3  # squared, between two typical images, relative to a kernel value
+_COMPARED_ROWS = 16
 _MAX_COPIED_ROW_SHARE = 1 / 4  # of a matrix; to multiply more of them, it is cheaper to multiply all than to copy
 
 
@@ -80,7 +82,7 @@ class FormulaMatrix(KernelMatrix):
 
     @cached_property
     def float32_bounds(self) -> Float32Bounds | None:
-        if math.isinf(self.float32_value_noise):
+        if math.isinf(self.float32_value_noise) or not self._float32_tells_rows_apart():
             return None
         rounding = Rounding.of_kept_values(self.transform, self.rows(True), self.diagonal, self._threads)
         unit_errors = rounding.bound(np.arange(len(self.diagonal)), 1.0, rounding)
@@ -112,7 +114,7 @@ class FormulaMatrix(KernelMatrix):
     def nearness(self, team: Team) -> Nearness | None:
         if self._may_be_narrow:
             if not self.is_on_gpu and is_narrow(self.transform, self._first_rows):
-                cells = cells_of(self.rows(True))
+                cells = cells_of(self.rows(True), team)
                 self._nearness = nearness_of(self.transform, cells, cells, team)
             self._may_be_narrow = False
         return self._nearness
@@ -166,6 +168,15 @@ class FormulaMatrix(KernelMatrix):
 
     def _nearness_to(self, terms: Expansion, team: Team) -> Nearness | None:
         return self.nearness(team) if terms.matrix is self else None
+
+    def _float32_tells_rows_apart(self) -> bool:
+        """Return whether images lie further apart than float32 can blur. Those of rows with an offset may not."""
+        if self.is_local:  # its rows are centred
+            return True
+        sample, rows = spread_sample(np.arange(len(self.diagonal)), _COMPARED_ROWS), self.rows(True)
+        values = kernel_values(rows, sample, rows, sample, Team(1))
+        squared_distances = values.diagonal() + values.diagonal()[:, None] - 2 * values
+        return typical_size(squared_distances.ravel()) > _LEAST_FLOAT32_DISTANCE * self.typical_scale**2
 
     def _longest_coordinate(self) -> float:
         rows = self.rows(True)

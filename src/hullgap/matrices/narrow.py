@@ -33,8 +33,8 @@ def is_narrow(transform: RowTransform, rows: TileRows) -> bool:
     return bool(np.mean(kernel_values(rows, sample, rows, sample, Team(1)) > NEGLIGIBLE) <= MAX_KEPT_SHARE)
 
 
-def cells_of(float32_rows: TileRows) -> SpatialCells:
-    return SpatialCells(float32_rows.data, min(-(-float32_rows.count // _CELL_ROWS), _MAX_CELLS))
+def cells_of(float32_rows: TileRows, team: Team) -> SpatialCells:
+    return SpatialCells(float32_rows.data, min(-(-float32_rows.count // _CELL_ROWS), _MAX_CELLS), team)
 
 
 def nearness_of(transform: RowTransform, targets: SpatialCells, sources: SpatialCells, team: Team) -> Nearness | None:

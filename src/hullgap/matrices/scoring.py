@@ -107,7 +107,7 @@ class KernelSums:
 
     def _nearness(self, float32_rows: TileRows, team: Team) -> Nearness | None:
         cells = self._cells if self._has_cells(float32_rows) else None
-        return None if cells is None else nearness_of(self.transform, cells_of(float32_rows), cells, team)
+        return None if cells is None else nearness_of(self.transform, cells_of(float32_rows, team), cells, team)
 
     @cached_property
     def _on_gpu(self) -> Callable[[TileRows, Team], Floats]:
@@ -123,7 +123,7 @@ class KernelSums:
     def _cells(self) -> SpatialCells | None:
         if not is_narrow(self.transform, self.terms.rows):
             return None
-        return cells_of(self.transform.rows(self._vectors, float32=True))
+        return cells_of(self.transform.rows(self._vectors, float32=True), Team(1))
 
     def _is_fused(self, rows: int) -> bool:
         """Return whether the fused path is the faster one for that many rows."""

@@ -17,13 +17,16 @@ _BOX_TERMS = 8  # the work for one column of two boxes, in products
 class SpatialCells:
     """At most ``most`` boxes that hold all of some float32 rows."""
 
-    def __init__(self, rows: RowData, most: int) -> None:
+    def __init__(self, rows: RowData, most: int, team: Team) -> None:
         assert rows.is_float32 and rows.count > 0 and 0 < most <= np.iinfo(np.int16).max
         width = -(-rows.width // _LANES) * _LANES
         self._corners = np.empty((most, 2, width), np.float32)
         self.of_row = np.empty(rows.count, np.int64)
         self.struct = CBoxes(pointer(self._corners, np.float32, most, 2, width), most, width)
-        library().call("split_into_cells", rows.struct, pointer(self.of_row, np.int64, rows.count), self.struct)
+        threads = team.threads_for(rows.count * width * costs.ENTRY_WORK)
+        library().call(
+            "split_into_cells", rows.struct, threads, pointer(self.of_row, np.int64, rows.count), self.struct
+        )
         self.shares = np.bincount(self.of_row) / rows.count
 
 

@@ -66,7 +66,6 @@ CStorePlan = _structure(
     **_all(_POINTER, "first_sizes shelf_of shelf_sizes"),
     **_all(_INDEX, "shelf_count lanes threads_in_a_lane"),
 )
-CCallLimits = _structure("CCallLimits", **_all(_NUMBER, "problem_work patience"))
 CHandle = _structure("CHandle", object=_POINTER)
 CMatrix = _structure(
     "CMatrix",
@@ -79,7 +78,7 @@ CStopRule = _structure(
     "CStopRule",
     **_all(_NUMBER, "tolerance fraction noise"),
     **_all(_INDEX, "scale_free max_steps"),
-    max_work=_NUMBER,
+    **_all(_NUMBER, "max_work free_step_work patience least_free_share"),
     **_all(_INDEX, "needs_most_rows is_sparing"),
     **_all(_NUMBER, "step_base_work step_work value_work"),
 )
@@ -132,10 +131,10 @@ _ARGUMENTS: dict[str, list[Any]] = {
     "count_roundings": [CRowData, _INDEX, _POINTER],
     "kernel_sums": [CRows, _POINTER, _INDEX, CRows, CTerms, CNearness, _INDEX, _POINTER],
     "kernel_values": [CRows, _POINTER, _INDEX, CRows, _POINTER, _INDEX, _INDEX, _POINTER],
-    "split_into_cells": [CRowData, _POINTER, CBoxes],
+    "split_into_cells": [CRowData, _INDEX, _POINTER, CBoxes],
     "mark_near_cells": [CBoxes, CBoxes, _INDEX, _NUMBER, _INDEX, _POINTER],
     "open_problems": [CMatrix, CFloat32Bounds, CBatch, CBatchState, CStorePlan, CHandle],
-    "solve_some": [CHandle, _POINTER, _INDEX, CStopRule, CCallLimits],
+    "solve_some": [CHandle, _POINTER, _INDEX, CStopRule, _NUMBER],
     "close_problems": [CHandle],
     "solve_block": [CMatrix, CVariables, _POINTER, CStopRule, _INDEX, _POINTER, CRoundReport],
     "pack_active": [CRows, CActiveSet, _INDEX],

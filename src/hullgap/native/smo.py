@@ -31,6 +31,9 @@ class StopRule(NamedTuple):
     scale_free: bool = False  # the tolerance is relative to half the distance between two groups' biases
     max_steps: int = NO_LIMIT
     max_work: float = math.inf
+    free_step_work: float = math.inf  # the steps may cost this, and `patience` times the work of the kernel values more
+    patience: float = 0.0
+    least_free_share: float = 0.0  # of the first support vectors, below which the problem is left to another method
     needs_most_rows: bool = False  # of the kernel matrix, so they are all computed at once
     is_sparing: bool = False  # of kernel rows, at the price of more steps
 

@@ -4,6 +4,7 @@ import math
 import os
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
@@ -180,12 +181,12 @@ class Team:
 
     def run(self, work: Callable[[Task], None], tasks: Sequence[Task]) -> None:
         """Do every task. An error or Ctrl-C in one thread ends the others at their next task."""
-        pending = iter(tasks)
+        pending = deque(tasks)  # threads may pop it at once, where a shared iterator would need the GIL
         errors: list[BaseException] = []
 
         def drain() -> None:
             try:
-                for task in pending:
+                for task in _popped(pending):
                     self.check_time()
                     work(task)
             except OutOfTime as error:  # each thread will see that for itself, and the team may still be needed
@@ -211,6 +212,15 @@ class Team:
             raise
         if errors:
             raise next((error for error in errors if not isinstance(error, _Stopped)), errors[0])
+
+
+def _popped(pending: deque[Task]) -> Iterator[Task]:
+    while True:
+        try:
+            task = pending.popleft()
+        except IndexError:
+            return
+        yield task
 
 
 class OutOfTime(Exception):

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hullgap import costs
 from hullgap.arrays import Floats, Ints
 from hullgap.native.library import (
     CBatch,
     CBatchState,
-    CCallLimits,
     CFloat32Bounds,
     CHandle,
     CStorePlan,
@@ -94,23 +94,14 @@ class StorePlan(NamedTuple):
     threads_in_a_lane: int
 
 
-class CallLimits(NamedTuple):
-    """When a problem is paused, or given up. ``cpu/interface.hpp`` defines these."""
-
-    problem_work: float
-    patience: float
-
-
 class Problems:
     """The problems of a plan. Their kernel values take memory until `close`."""
 
-    def __init__(
-        self, solver: Smo | Float32Solve, batch: CheckedBatch, state: State, plan: StorePlan, limits: CallLimits
-    ) -> None:
+    def __init__(self, solver: Smo | Float32Solve, batch: CheckedBatch, state: State, plan: StorePlan) -> None:
         smo, bounds = (solver, None) if isinstance(solver, Smo) else (solver.smo, solver.bounds_struct())
         assert smo.rows.data.is_float32 == (bounds is not None)
         self.state, self.plan = state, plan
-        self._smo, self._limits, self._handle = smo, CCallLimits(*limits), CHandle()
+        self._smo, self._handle = smo, CHandle()
         self._is_planned = np.zeros(batch.count, bool)
         self._is_planned[plan.problems] = True
 
@@ -128,7 +119,7 @@ class Problems:
         """
         some = index_pointer(chosen, len(self._is_planned)), len(chosen)
         assert self._handle.object and self._is_planned[chosen].all()
-        library().call("solve_some", self._handle, *some, self._smo.rule_struct(rule), self._limits)
+        library().call("solve_some", self._handle, *some, self._smo.rule_struct(rule), costs.LONGEST_CALL)
         stages = self.state.stages[chosen]
         return np.concatenate([chosen[stages == Stage.PAUSED], chosen[stages == Stage.WAITING]])
 

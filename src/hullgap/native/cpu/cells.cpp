@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <numeric>
+#include <optional>
 
 #include "team.hpp"
 #include "vectors.hpp"
@@ -14,6 +15,8 @@ constexpr Index MAX_VISITS = 64;  // of the average row; a split may take off on
 // The rows `order[first]` to `order[end - 1]`, and the box around them.
 struct Cell {
     Cell(Index first, Index end, Index width) : first(first), end(end), low(width, ENDLESS), high(width, -ENDLESS) {}
+
+    Index size() const { return end - first; }
 
     void include(const float* row) {
         for (std::size_t column = 0; column < low.size(); column += LANES<float>) {
@@ -34,15 +37,14 @@ struct Cell {
     std::vector<float> low, high;
 };
 
+// One thread's room for splitting cells. It reorders only their own stretch of `order`.
 class Splitter {
 public:
-    Splitter(const RowData& rows, Index width) : order(rows.count), rows(rows), row(width) {
-        std::iota(order.begin(), order.end(), 0);
-    }
+    Splitter(const RowData& rows, Index width, Index* order) : order(order), rows(rows), row(width) {}
 
     Cell whole() {
         Cell cell(0, rows.count, Index(row.size()));
-        for (const Index member : order) cell.include(filled_out(member));
+        for (Index member = 0; member < rows.count; member++) cell.include(filled_out(member));
         return cell;
     }
 
@@ -64,11 +66,9 @@ public:
             }
         }
         upper.first = lower.end;
-        std::copy(above.begin(), above.end(), order.begin() + upper.first);
+        std::copy(above.begin(), above.end(), order + upper.first);
         return {std::move(lower), std::move(upper)};
     }
-
-    std::vector<Index> order;
 
 private:
     const float* filled_out(Index member) {
@@ -84,6 +84,7 @@ private:
         return row.data();
     }
 
+    Index* order;
     const RowData& rows;
     std::vector<float> row;
     std::vector<Index> above;
@@ -108,24 +109,29 @@ float least_distance(const float* box, const float* other, Index width, bool is_
 
 }  // namespace
 
-void split_into_cells(const RowData& rows, Index* cell_of_row, Boxes& cells) {
-    Splitter splitter(rows, cells.width);
-    const auto is_smaller = [](const Cell& a, const Cell& b) { return a.end - a.first < b.end - b.first; };
-    std::vector<Cell> open = {splitter.whole()};  // a heap, with the largest on top
+// The largest cells are split first, as many at a time as are more than half the size of the very largest.
+void split_into_cells(const RowData& rows, Index threads, Index* cell_of_row, Boxes& cells) {
+    std::vector<Index> order(rows.count);
+    std::iota(order.begin(), order.end(), 0);
+    std::vector<Cell> open = {Splitter(rows, cells.width, order.data()).whole()};
     std::vector<Cell> closed;
     Index visits = 0;
     while (!open.empty() && Index(open.size() + closed.size()) < cells.count && visits < MAX_VISITS * rows.count) {
-        std::pop_heap(open.begin(), open.end(), is_smaller);
-        auto [lower, upper] = splitter.halves(open.back());
-        visits += upper.end - lower.first;
-        open.pop_back();
-        if (lower.first == lower.end || upper.first == upper.end) {
-            closed.push_back(lower.first == lower.end ? upper : lower);
-            continue;
-        }
-        for (Cell* half : {&lower, &upper}) {
-            open.push_back(std::move(*half));
-            std::push_heap(open.begin(), open.end(), is_smaller);
+        std::stable_sort(open.begin(), open.end(), [](const Cell& a, const Cell& b) { return a.size() > b.size(); });
+        const Index most = std::min(Index(open.size()), cells.count - Index(open.size() + closed.size()));
+        Index count = 0;
+        while (count < most && 2 * open[count].size() > open[0].size()) visits += open[count++].size();
+
+        std::vector<std::optional<std::pair<Cell, Cell>>> halves(count);
+        run_tasks(threads, count, [&](Index task, Index) {
+            halves[task] = Splitter(rows, cells.width, order.data()).halves(open[task]);
+        });
+        open.erase(open.begin(), open.begin() + count);
+        for (std::optional<std::pair<Cell, Cell>>& both : halves) {
+            const bool is_split = both->first.size() > 0 && both->second.size() > 0;
+            for (Cell* half : {&both->first, &both->second}) {
+                if (half->size() > 0) (is_split ? open : closed).push_back(std::move(*half));
+            }
         }
     }
 
@@ -134,7 +140,7 @@ void split_into_cells(const RowData& rows, Index* cell_of_row, Boxes& cells) {
     cells.count = Index(closed.size());
     for (Index number = 0; number < cells.count; number++) {
         const Cell& cell = closed[number];
-        for (Index place = cell.first; place < cell.end; place++) cell_of_row[splitter.order[place]] = number;
+        for (Index place = cell.first; place < cell.end; place++) cell_of_row[order[place]] = number;
         // One step outwards takes in the rows as they were before they were rounded.
         float* box = cells.corners + 2 * number * cells.width;
         for (Index column = 0; column < cells.width; column++) {

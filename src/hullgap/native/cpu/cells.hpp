@@ -6,7 +6,7 @@
 #include "interface.hpp"
 
 // Split float32 rows into at most `cells.count` cells, and set that to their number. Near cells get near numbers.
-void split_into_cells(const RowData& rows, Index* cell_of_row, Boxes& cells);
+void split_into_cells(const RowData& rows, Index threads, Index* cell_of_row, Boxes& cells);
 
 // Set `is_near[target cell, source cell]` to whether two of their rows could have an exponent above `-reach`.
 void mark_near_cells(const Boxes& targets, const Boxes& sources, Index is_absolute, double reach, Index threads,

@@ -51,8 +51,8 @@ int hullgap_kernel_values(const Rows* target_rows, const Index* targets, Index c
     return guarded([&] { values(*target_rows, targets, count, *source_rows, sources, source_count, threads, out); });
 }
 
-int hullgap_split_into_cells(const RowData* rows, Index* cell_of_row, Boxes* cells) {
-    return guarded([&] { split_into_cells(*rows, cell_of_row, *cells); });
+int hullgap_split_into_cells(const RowData* rows, Index threads, Index* cell_of_row, Boxes* cells) {
+    return guarded([&] { split_into_cells(*rows, threads, cell_of_row, *cells); });
 }
 
 int hullgap_mark_near_cells(const Boxes* targets, const Boxes* sources, Index is_absolute, double reach, Index threads,
@@ -66,8 +66,9 @@ int hullgap_open_problems(const Matrix* matrix, const Float32Bounds* bounds, con
 }
 
 int hullgap_solve_some(const Handle* problems, const Index* chosen, Index count, const StopRule* rule,
-                       const CallLimits* limits) {
-    return guarded([&] { static_cast<WholeProblems*>(problems->object)->solve_some(chosen, count, *rule, *limits); });
+                       double problem_work) {
+    return guarded(
+        [&] { static_cast<WholeProblems*>(problems->object)->solve_some(chosen, count, *rule, problem_work); });
 }
 
 int hullgap_close_problems(Handle* problems) {

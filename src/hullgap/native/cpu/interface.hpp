@@ -111,13 +111,6 @@ struct StorePlan {
     Index threads_in_a_lane;
 };
 
-// A problem is paused after `problem_work`, and a call begins no other once it has done that much for each lane.
-// A problem whose work is more than `patience` times that of its kernel values is given up, instead of paused.
-struct CallLimits {
-    double problem_work;
-    double patience;
-};
-
 // Something that the library has made, and keeps until it is closed.
 struct Handle {
     void* object;
@@ -141,8 +134,11 @@ struct StopRule {
     Index scale_free;  // the tolerance is relative to half the distance between two groups' biases
     Index max_steps;
     double max_work;
-    Index needs_most_rows;  // so they are all computed at once
-    Index is_sparing;       // of kernel rows, at the price of more steps
+    double free_step_work;  // the steps may cost this, and `patience` times the work of the kernel values more
+    double patience;
+    double least_free_share;  // of the first support vectors, below which the problem is left to another method
+    Index needs_most_rows;    // so they are all computed at once
+    Index is_sparing;         // of kernel rows, at the price of more steps
     double step_base_work;
     double step_work;  // per variable
     double value_work;

@@ -19,6 +19,10 @@ constexpr double SPARING_FRACTION = 0.3;
 constexpr double ADMITTED_SHARE = 0.1;
 constexpr Index MIN_ADMITTED = 24;
 
+// The share of free variables is judged once it tells something, and until giving up would waste many rows.
+constexpr Index MIN_JUDGED_SUPPORT = 192;
+constexpr Index MAX_JUDGED_ROWS = 768;
+
 // All the rows at once cost half as much, so that is worth running over a call's work by this factor.
 constexpr double WHOLE_WORK_ALLOWED = 3;
 
@@ -118,6 +122,7 @@ void Smo<Real>::load_gradient(const double* known) {
 
 template <typename Real>
 Ending Smo<Real>::compute_first_rows(const StopRule& rule) {
+    if (are_too_few_free(rule)) return Ending::OUT_OF_PATIENCE;
     std::vector<Index> missing;
     for (Index k = 0; k < variables.count; k++) {
         if (dual[k] != 0 && !kernel_rows.has(k)) missing.push_back(k);
@@ -166,6 +171,7 @@ Ending Smo<Real>::run(const StopRule& rule) {
             continue;
         }
         if (step_count >= rule.max_steps) break;
+        if (step_work(rule) > rule.free_step_work + rule.patience * value_work(rule)) return Ending::OUT_OF_PATIENCE;
         if (step_count > steps_before && work(rule) > rule.max_work) return Ending::OUT_OF_WORK;
 
         if (!provide_row(extremes.riser)) return Ending::OUT_OF_ROOM;
@@ -183,8 +189,10 @@ Ending Smo<Real>::run_sparingly(const StopRule& rule) {
     shut_out_those_without_rows();
     while (true) {
         const double violation = violation_of_all();
+        centre_on_biases();
         const double goal = std::max(rule.tolerance * unit(rule), rule.noise * mass);
         if (!(violation > goal) || step_count >= rule.max_steps) return Ending::DONE;
+        if (are_too_few_free(rule)) return Ending::OUT_OF_PATIENCE;
 
         std::vector<Index> entrants;
         for (Index group = 0; kernel_rows.missing_count() > 0 && group < variables.group_count; group++) {
@@ -209,6 +217,19 @@ Ending Smo<Real>::run_sparingly(const StopRule& rule) {
     }
 }
 
+// A variable that goes to its cap and stays there uses its row once, so keeping rows gains nothing if most do.
+template <typename Real>
+bool Smo<Real>::are_too_few_free(const StopRule& rule) const {
+    if (rule.least_free_share == 0 || kernel_rows.computed_count() > MAX_JUDGED_ROWS) return false;
+    Index support = 0;
+    Index free = 0;
+    for (Index k = 0; k < variables.count; k++) {
+        support += dual[k] != 0;
+        free += (variables.lower[k] < dual[k]) & (dual[k] < variables.upper[k]);
+    }
+    return support >= MIN_JUDGED_SUPPORT && double(free) < rule.least_free_share * double(support);
+}
+
 // Also set the biases.
 template <typename Real>
 double Smo<Real>::violation_of_all() {
@@ -229,6 +250,18 @@ double Smo<Real>::violation_of_all() {
         violation = std::max(violation, highest - lowest);
     }
     return violation;
+}
+
+// Otherwise, at a bias far from its origin, a float32 gradient would round away every small step.
+template <typename Real>
+void Smo<Real>::centre_on_biases() {
+    if (sizeof(Real) == sizeof(double)) return;
+    for (Index group = 0; group < variables.group_count; group++) {
+        const Real shift = Real(biases[group]);
+        for (Index k = 0; k < variables.count; k++) gradient[k] -= variables.groups[k] == group ? shift : 0;
+        origins[group] += shift;
+        biases[group] -= shift;
+    }
 }
 
 // If some variables without rows are pushed that way harder than `extreme`, add those that are pushed hardest.

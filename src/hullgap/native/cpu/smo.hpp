@@ -8,7 +8,7 @@
 #include "kernel_rows.hpp"
 
 // Why a run ended. One that is `DONE` has met its tolerance, or has no steps left.
-enum class Ending { DONE, OUT_OF_WORK, OUT_OF_ROOM };
+enum class Ending { DONE, OUT_OF_WORK, OUT_OF_PATIENCE, OUT_OF_ROOM };
 
 template <typename Real>
 class Smo {
@@ -44,9 +44,11 @@ public:
         return double(kernel_rows.computed_count() * kernel_rows.layout().row_count()) * rule.value_work;
     }
 
-    double work(const StopRule& rule) const {
-        return double(step_count) * (rule.step_base_work + double(variables.count) * rule.step_work) + value_work(rule);
+    double step_work(const StopRule& rule) const {
+        return double(step_count) * (rule.step_base_work + double(variables.count) * rule.step_work);
     }
+
+    double work(const StopRule& rule) const { return step_work(rule) + value_work(rule); }
 
 private:
     struct Extremes {
@@ -67,7 +69,9 @@ private:
     bool provide_row(Index needed) { return kernel_rows.has(needed) || compute_most_urgent(needed); }
     bool compute_most_urgent(Index needed);
     void mark_bounds(Index variable);
+    bool are_too_few_free(const StopRule& rule) const;
     double violation_of_all();
+    void centre_on_biases();
     void choose_entrants(Index group, Real way, double extreme, std::vector<Index>& entrants) const;
     void shut_out_those_without_rows();
     void admit(Index variable);

@@ -106,16 +106,15 @@ public:
         first_dual.clear();
     }
 
-    // Go on until the problem ends, or has had `limits.problem_work`. Return the work done.
-    double advance(StopRule rule, const CallLimits& limits) {
+    // Go on until the problem ends, or has had `problem_work`. Return the work done.
+    double advance(StopRule rule, double problem_work) {
         const double work_before = smo.work(rule);
         const double most_work = rule.max_work;
         rule.max_steps -= earlier_steps;
-        rule.max_work = std::min(most_work, work_before + limits.problem_work);
+        rule.max_work = std::min(most_work, work_before + problem_work);
         const Ending ending = run(rule);
 
-        const bool values_cost_most = smo.work(rule) < limits.patience * smo.value_work(rule);
-        const bool may_go_on = ending == Ending::OUT_OF_WORK && values_cost_most && smo.work(rule) < most_work;
+        const bool may_go_on = ending == Ending::OUT_OF_WORK && smo.work(rule) < most_work;
         const Stage stage = ending == Ending::DONE ? SOLVED : may_go_on ? PAUSED : GIVEN_UP;
         if (stage == SOLVED) write_gradient(rule);
         hand_back(own->dual, common.state.dual);
@@ -183,11 +182,11 @@ public:
                const StorePlan& plan)
         : common(matrix, bounds, batch, state, plan), lanes(plan.lanes) {}
 
-    void solve_some(const Index* chosen, Index count, const StopRule& rule, const CallLimits& limits) override {
+    void solve_some(const Index* chosen, Index count, const StopRule& rule, double problem_work) override {
         const std::vector<Index> waiting = not_in_a_lane(chosen, count);
         std::atomic<std::size_t> next{0};
         std::atomic<Index> work_done{0};
-        const double call_work = limits.problem_work * double(lanes.size());
+        const double call_work = problem_work * double(lanes.size());
 
         run_tasks(common.plan.lanes, common.plan.lanes, [&](Index task, Index) {
             std::optional<Lane<Real>>& lane = lanes[task];
@@ -199,7 +198,7 @@ public:
                     if (!lane) lane.emplace(common, common.plan.threads_in_a_lane);
                     lane->begin(waiting[place]);
                 }
-                work_done += Index(lane->advance(rule, limits));
+                work_done += Index(lane->advance(rule, problem_work));
                 is_paused = lane->problem() != NO_PROBLEM;
             } while (!is_paused);
         });

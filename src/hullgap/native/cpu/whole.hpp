@@ -14,6 +14,7 @@ public:
     virtual ~WholeProblems() = default;
 
     // Improve the chosen problems, and write how each stands in the state's `stages`. Their steps count towards the
-    // rule's limit. A paused one goes on where it was if it is chosen in the very next call, and otherwise starts anew.
-    virtual void solve_some(const Index* chosen, Index count, const StopRule& rule, const CallLimits& limits) = 0;
+    // rule's limit. One is paused after `problem_work`, and none begins once the call has done that much for each lane.
+    // A paused one goes on where it was if it is chosen in the very next call, and otherwise starts anew.
+    virtual void solve_some(const Index* chosen, Index count, const StopRule& rule, double problem_work) = 0;
 };

@@ -16,7 +16,7 @@ from hullgap.matrices.base import KernelMatrix
 from hullgap.matrices.typical import spread_sample
 from hullgap.native.smo import NO_LIMIT, StopRule
 from hullgap.native.threads import cluster_is_active
-from hullgap.native.whole import CallLimits, Float32Solve, Problems, Stage, State
+from hullgap.native.whole import Float32Solve, Problems, Stage, State
 from hullgap.results import Status
 from hullgap.solvers.dual.direct import least_direct_work
 from hullgap.solvers.dual.float32_solves import float32_solve_for, has_expensive_values, in_doubt
@@ -38,14 +38,17 @@ _TRIAL_ROWS = 192
 _TRIAL_VALUE_WORK = 4.0
 _TRIAL_SUPPORT = 2
 
+LEAST_FREE_SHARE = 0.25  # of a large problem's first support vectors; with fewer, blocks compute each row about once
 DENSE_SUPPORT = 0.35  # share of support vectors, from which a pair computes all its kernel values at once
 MOSTLY_IN_DOUBT = 0.7  # share of the variables, from which float64 takes up all, so that pairs can share values again
 
 _INNER_TOL = 0.9  # of the tolerance, which leaves room for the gradient to be summed afresh
 _FLOAT32_TOL = 0.3  # the same in float32, which leaves room for the bounds
+_LEAST_FLOAT32_TOL = 1e-5  # the values' own errors are about that large, so further steps would gain nothing
 _RETRIES = 3  # at a tighter tolerance, when the violation is small enough and the gap is not
 _TIGHTER = 1 / 8
-_PATIENCE = 4.0  # times the work of its kernel values, after which a problem's steps are better left to blocks
+_PATIENCE = 1.0  # times the work of its kernel values, after which a problem's steps are better left to blocks
+_LARGE_STEP_SHARE = 0.1  # of a call's work, that the steps of a large problem may cost in any case
 _QUICK_SIZE = 256  # variables whose first gradient is worth computing even when the time is up
 _MAX_PILOTS = 8  # problems that are solved first, to see how many kernel rows the others will need
 _PROBLEMS_PER_PILOT = 16
@@ -59,6 +62,8 @@ class _Limits(NamedTuple):
 
     most_rows: int
     max_work: float
+    free_step_work: float = math.inf  # beyond this, the steps must not cost much more than the kernel values
+    least_free_share: float = 0.0
 
 
 def solve_small(matrix: KernelMatrix, batch: Batch, settings: Settings, out: Solutions) -> Floats:
@@ -75,13 +80,12 @@ def solve_small(matrix: KernelMatrix, batch: Batch, settings: Settings, out: Sol
     for group in (is_tried & (sizes <= small), is_tried & (sizes > small)):  # apart, so that the small share threads
         if not group.any():
             continue
-        largest = int(sizes[group].max())
-        direct_work = least_direct_work(matrix, largest, settings)
-        spent[group] = min(direct_work, costs.LONGEST_CALL)
-        max_work = direct_work + largest**2 * matrix.value_work() if is_expensive else spent[group].max()
+        limits = _limits_for(matrix, sizes[group], small, settings)
         own_settings = settings.with_share_of_time(squares[group].sum() / unsolved)
         unsolved -= squares[group].sum()
-        _solve(matrix, batch, np.flatnonzero(group), _Limits(NO_LIMIT, max_work), own_settings, out)
+        _solve(matrix, batch, np.flatnonzero(group), limits, own_settings, out)
+        step_work = out.steps[group] * (costs.STEP_BASE_WORK + sizes[group] * costs.STEP_WORK)
+        spent[group] = step_work if is_expensive else limits.max_work
 
     if is_tried.all():
         return spent
@@ -93,6 +97,20 @@ def solve_small(matrix: KernelMatrix, batch: Batch, settings: Settings, out: Sol
             work = _TRIAL_VALUE_WORK * _TRIAL_ROWS * float(sizes[gets_trial].max())
             _solve(matrix, batch, np.flatnonzero(gets_trial), _Limits(_TRIAL_ROWS, work), settings, out)
     return spent
+
+
+def _limits_for(matrix: KernelMatrix, sizes: Ints, small: float, settings: Settings) -> _Limits:
+    """Return the limits for problems of these sizes, which are all above ``small`` or all within it."""
+    largest = int(sizes.max())
+    direct_work = least_direct_work(matrix, largest, settings)
+    work = min(direct_work, costs.LONGEST_CALL)
+    if not has_expensive_values(matrix):
+        return _Limits(NO_LIMIT, work)
+    max_work = direct_work + largest**2 * matrix.value_work()  # every other method would compute the values too
+    if largest <= small:
+        return _Limits(NO_LIMIT, max_work, work)
+    shares_nothing = len(sizes) == 1
+    return _Limits(NO_LIMIT, max_work, _LARGE_STEP_SHARE * work, LEAST_FREE_SHARE if shares_nothing else 0.0)
 
 
 def _has_room(matrix: KernelMatrix, batch: Batch, settings: Settings) -> Mask:
@@ -124,7 +142,16 @@ def _solve(
         if float32_solve is None:
             _run(matrix, batch, chosen, limits, tol, settings, state)
         elif retry == 0:
-            _run(matrix, batch, chosen, limits, _FLOAT32_TOL * settings.tol, settings, state, float32_solve)
+            _run(
+                matrix,
+                batch,
+                chosen,
+                limits,
+                max(_FLOAT32_TOL * settings.tol, _LEAST_FLOAT32_TOL),
+                settings,
+                state,
+                float32_solve,
+            )
         else:
             _run_where_in_doubt(matrix, batch, chosen, limits, tol, settings, state, out)
         chosen = chosen[state.stages[chosen] == Stage.SOLVED]
@@ -155,12 +182,14 @@ def _run(
         scale_free=batch.form.scale_free,
         max_steps=settings.max_steps,
         max_work=limits.max_work,
+        free_step_work=limits.free_step_work,
+        patience=_PATIENCE,
+        least_free_share=limits.least_free_share,
         is_sparing=is_expensive or float32_solve is not None,
     )
     plan = plan_store(smo, batch, chosen, limits.most_rows, settings)
-    call_limits = CallLimits(costs.LONGEST_CALL, _PATIENCE if is_expensive else 0.0)
     state.stages[chosen] = Stage.WAITING
-    with closing(Problems(float32_solve or smo, batch.checked, state, plan, call_limits)) as problems:
+    with closing(Problems(float32_solve or smo, batch.checked, state, plan)) as problems:
         waiting = chosen
         if plan.shelves is not None:
             waiting, rule = _after_pilots(problems, batch, rule, settings)

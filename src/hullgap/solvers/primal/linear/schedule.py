@@ -105,7 +105,8 @@ def passes_together(problem: LinearProblem, count: int, preferences: Preferences
     """Return the passes that each of ``count`` classes like this one may take together, or 0 if they should not."""
     if count < together.MIN_CLASSES or problem.is_l1 or sp.issparse(problem.stored.X):
         return 0
-    return _passes_allowed(problem, _newton_plan(problem, preferences)[1], preferences, settings)
+    passes = _passes_allowed(problem, _newton_plan(problem, preferences)[1], preferences, settings)
+    return passes if passes >= together.MIN_PASSES else 0
 
 
 def solve_linear(

@@ -22,11 +22,14 @@ from hullgap.solvers.primal.linear.row_loss import PlaneProblem
 from hullgap.solvers.settings import Progress, Settings
 
 MIN_CLASSES = 8  # with fewer, a working set is too large a share of the rows
+MIN_PASSES = 16  # with fewer, the working sets would still be growing at the end
 MIN_ENTRANTS = 256  # rows that may join a working set in a round; more if it has more already
 
 _NEAR_MARGIN = 0.1  # rows this near to violating join too, since a sweep sets them aside for less than a round costs
 _ROUGH_VIOLATION = 0.3  # of the worst outside a working set, to which the set is solved while it is still growing
 _FEW_VIOLATORS = 0.1  # of a working set's size; with no more outside it, it is solved to the end
+_NEARLY_ALL = 0.97  # a working set that keeps so many of its rows is far too small, as under a small C
+_QUICK_GROWTH = 16
 _SCORED_ROWS = 512  # in one task
 _BYTES_PER_SCORE = 8
 
@@ -42,6 +45,7 @@ class _Class:
     def __init__(self, index: int) -> None:
         self.index = index
         self.reached = math.inf  # the violation to which its last working set was solved
+        self.kept_share = 0.0  # of that set's rows, whose variables were then not zero
         self.rounds = self.visits = 0
         self.has_ended = False
 
@@ -117,9 +121,12 @@ class Together:
                 return
             each.goal *= TIGHTENING
 
-        is_growing = np.count_nonzero(shortfalls[near] > 0) > _FEW_VIOLATORS * len(each.rows)
-        if len(near) > (most := max(len(each.rows), MIN_ENTRANTS)):
+        is_growing = bool(np.count_nonzero(shortfalls[near] > 0) > _FEW_VIOLATORS * len(each.rows))
+        most = max(len(each.rows), MIN_ENTRANTS) * (_QUICK_GROWTH if each.kept_share > _NEARLY_ALL else 1)
+        if len(near) > most:
             near = near[np.argpartition(-shortfalls[near], most)[:most]]
+        elif each.kept_share > _NEARLY_ALL:  # these will stay too, and none is left to join
+            is_growing = False
         self._sweep(each, problem, near, max(_ROUGH_VIOLATION * worst * is_growing, each.goal), settings)
 
     def _sweep(self, each: _Class, problem: PlaneProblem, entrants: Ints, violation: float, settings: Settings) -> None:
@@ -136,6 +143,7 @@ class Together:
         sweeps.by_rows(self.design.rows, problem.row_loss, problem.targets, visits, dual_coef, each.weights)
         each.rows = rows[dual_coef[rows] != 0]
         each.dual_coef = dual_coef[each.rows]
+        each.kept_share = len(each.rows) / max(len(rows), 1)
         each.visits += sweeps.visits
         each.reached = violation if sweeps.is_solved else math.inf
 
