@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn import svm
+from sklearn import model_selection, svm
 
-from hullgap import SVC, SVR, NuSVC, costs, kernels
+from hullgap import SVC, SVR, GridSearchCV, NuSVC, costs, kernels
 from hullgap.matrices.transform import RowTransform
 from hullgap.native.library import usable_instruction_sets
 from hullgap.native.sums import values_computed
@@ -222,6 +222,19 @@ def test_float32_is_not_for_images_that_it_cannot_tell_apart(offset, starts_in_f
     found, (X, y) = results_of(whole, "float32_solve_for"), blobs(400, WIDTH, 3.0)
     SVC(kernel="poly", degree=2, gamma=1 / WIDTH, C=0.1).fit(X + offset, y)
     assert any(found) == starts_in_float32
+
+
+@pytest.mark.parametrize(("limit", "takes_blocks"), [(200, False), (199, True)])
+def test_a_search_keeps_the_values_that_it_looks_up_for_larger_problems(limit, takes_blocks, monkeypatch, spy):
+    monkeypatch.setattr(whole, "SMALL", 100)
+    monkeypatch.setattr(whole, "SMALL_IF_EXPENSIVE", limit)
+    monkeypatch.setattr(whole, "TRIAL_SIZE", 0)
+    others, (X, y) = spy(dispatch, "solve_one"), blobs(250, 200, 3.0)
+    grid = {"C": [1, 10]}
+    ours = GridSearchCV(SVC(), grid, refit=False).fit(X, y)
+    assert bool(others) == takes_blocks and all(matrix.is_looked_up for matrix, *_ in others)
+    theirs = model_selection.GridSearchCV(svm.SVC(), grid, refit=False).fit(X, y)
+    assert_allclose(ours.cv_results_["mean_test_score"], theirs.cv_results_["mean_test_score"], atol=0.005)
 
 
 def test_large_pairs_are_solved_whole_and_apart_from_small_ones(spy):

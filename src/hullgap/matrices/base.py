@@ -90,6 +90,9 @@ class KernelMatrix(ABC):
     has_smo = True
     """Whether the compiled loops can compute the values."""
 
+    is_looked_up = False
+    """Whether the values are gathered from a large table, which blocks would do several times for each."""
+
     has_formula = False
     is_on_gpu = False
 

@@ -103,6 +103,7 @@ class StoredMatrix(FormulaMatrix):
     """It has no float32 values, which would be no quicker."""
 
     float32_value_noise = math.inf
+    is_looked_up = True
     _may_be_narrow = False
 
     def __init__(self, X: Matrix, stored: LookedUp, offers_features: bool) -> None:

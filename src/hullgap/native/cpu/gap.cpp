@@ -174,7 +174,8 @@ double clearing_factor(const Model& model, const double* biases) {
     Lanes misfits = ZEROS;
     model.for_each([&](const Rescaled& some) {
         const Lanes stretched = factor * some.dual;
-        misfits = (some.lower <= stretched) & (stretched <= some.upper) ? misfits : broadcast(1.0);
+        const auto fits = (some.lower <= stretched) & (stretched <= some.upper);
+        misfits = fits ? misfits : broadcast(1.0);
     });
     return sum_of(misfits) > 0 ? 1 : factor;
 }
@@ -198,7 +199,8 @@ GapSums sums_of(const Model& model, double* biases) {
         excess += some.room_down() * larger(below + some.error, ZEROS);
         gain += some.dual * some.linear;
         noise_mass += absolute(some.dual) * some.noise;
-        error_mass += (some.error > 0) & (some.dual != 0) ? absolute(some.dual) * some.error : ZEROS;
+        const auto has_error = (some.error > 0) & (some.dual != 0);
+        error_mass += has_error ? absolute(some.dual) * some.error : ZEROS;
         const Lanes any_number = residual + some.noise + some.error;
         faults = any_number == any_number ? faults : broadcast(1.0);
     });

@@ -45,7 +45,8 @@ std::vector<Index> wanting_to_move(const Sides& sides, const std::vector<double>
         bool wants_to_move = false;
         for (Index group = 0; group < sides.groups; group++) {
             const Index place = group * sides.count + k;
-            wants_to_move |= (sides.rising[place] >= biases[group]) | (sides.falling[place] <= biases[group]);
+            wants_to_move |= sides.rising[place] >= biases[group];
+            wants_to_move |= sides.falling[place] <= biases[group];
         }
         places[found] = k;
         found += wants_to_move;

@@ -51,7 +51,8 @@ _PATIENCE = 1.0  # times the work of its kernel values, after which a problem's 
 _LARGE_STEP_SHARE = 0.1  # of a call's work, that the steps of a large problem may cost in any case
 _QUICK_SIZE = 256  # variables whose first gradient is worth computing even when the time is up
 _MAX_PILOTS = 8  # problems that are solved first, to see how many kernel rows the others will need
-_PROBLEMS_PER_PILOT = 16
+_PROBLEMS_PER_TWO_PILOTS = 64
+_MAX_PILOT_SHARE = 1 / 4
 _PILOT_TIME = 4  # times their share of the time, since the others will go faster
 _BYTES = 8  # of a kernel value
 _FLOAT32_BYTES = 4
@@ -72,7 +73,9 @@ def solve_small(matrix: KernelMatrix, batch: Batch, settings: Settings, out: Sol
     if not (matrix.has_smo and settings.allows(Method.SMO)):
         return spent
     sizes, is_expensive = batch.sizes, has_expensive_values(matrix)
-    small = SMALL_IF_EXPENSIVE if is_expensive else min(SMALL, math.sqrt(settings.memory / _BYTES))
+    small: float = SMALL_IF_EXPENSIVE if is_expensive or matrix.is_looked_up else SMALL
+    if not is_expensive:
+        small = min(small, math.sqrt(settings.memory / _BYTES))
     is_tried = _has_room(matrix, batch, settings) if is_expensive else sizes <= small
     is_tried |= settings.method == Method.SMO
     squares = np.square(sizes, dtype=np.float64)
@@ -210,7 +213,8 @@ def _after_pilots(problems: Problems, batch: Batch, rule: StopRule, settings: Se
     Where many rows are support vectors, it is cheaper to compute all the values across two classes, once for both.
     """
     chosen, dual = problems.plan.problems, problems.state.dual
-    waiting = pilots = spread_sample(chosen, min(len(chosen) // _PROBLEMS_PER_PILOT + 1, _MAX_PILOTS)).copy()
+    count = 2 * (len(chosen) // _PROBLEMS_PER_TWO_PILOTS + 1)  # even, so that two lanes end together
+    waiting = pilots = spread_sample(chosen, min(count, _MAX_PILOTS, math.ceil(_MAX_PILOT_SHARE * len(chosen)))).copy()
     pilot_settings = settings.with_share_of_time(_PILOT_TIME * len(pilots) / len(chosen))
     while len(waiting) and not pilot_settings.limit_reached(0):
         waiting = problems.solve_some(waiting, rule)
@@ -272,6 +276,8 @@ def _conclude(
     part, places = batch.take(chosen)
     dual, error = out.dual[places], state.error[places]
     noise = _noise_of(matrix, part, dual)
+    if is_rough and matrix.has_cheap_sums:  # its plane was summed row after row, so the roundings add up at random
+        noise *= part.for_each_variable(np.sqrt(part.sizes, dtype=np.float64))
     snapshot = Snapshot(part.variables, dual, state.gradient[places], noise, error, matrix.model_offset)
 
     assessment = assess_batch(part, snapshot, matrix.definite, settings.team)
