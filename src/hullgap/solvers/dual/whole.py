@@ -276,7 +276,8 @@ def _conclude(
     part, places = batch.take(chosen)
     dual, error = out.dual[places], state.error[places]
     noise = _noise_of(matrix, part, dual)
-    if is_rough and matrix.has_cheap_sums:  # its plane was summed row after row, so the roundings add up at random
+    if matrix.has_cheap_sums and has_expensive_values(matrix):
+        # A plane is summed row after row, and a value column after column, so their roundings add up at random.
         noise *= part.for_each_variable(np.sqrt(part.sizes, dtype=np.float64))
     snapshot = Snapshot(part.variables, dual, state.gradient[places], noise, error, matrix.model_offset)
 
