@@ -5,6 +5,8 @@ import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import model_selection, svm
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from hullgap import SVC, SVR, GridSearchCV, NuSVC, costs, kernels
 from hullgap.matrices.transform import RowTransform
@@ -203,7 +205,7 @@ def test_a_large_problem_whose_variables_go_to_their_caps_is_soon_left_to_blocks
     monkeypatch.setattr(whole, "SMALL_IF_EXPENSIVE", 1000)
     calls, turns = spy(Problems, "solve_some"), spy(Decomposition, "_turn")
     assert fit(SVC(C=C), *blobs(1200, 400, 1.0), kernels.Gaussian(1 / 400)) == "optimal"
-    assert len(calls) >= 1 and bool(turns) != is_kept
+    assert bool(turns) != is_kept and (calls[0][0].state.stages[0] == Stage.GIVEN_UP) != is_kept
 
 
 @pytest.mark.parametrize(
@@ -235,6 +237,19 @@ def test_a_search_keeps_the_values_that_it_looks_up_for_larger_problems(limit, t
     assert bool(others) == takes_blocks and all(matrix.is_looked_up for matrix, *_ in others)
     theirs = model_selection.GridSearchCV(svm.SVC(), grid, refit=False).fit(X, y)
     assert_allclose(ours.cv_results_["mean_test_score"], theirs.cv_results_["mean_test_score"], atol=0.005)
+
+
+def test_a_weighted_search_of_a_pipeline_on_wide_dirty_rows_scores_as_scikit_learns():
+    X, y, weights = dirty_rows("duplicated", 420, WIDTH, np.random.default_rng(0), 3.0, 7)
+    weights, grid = weights + np.arange(420) % 3, {"svc__C": [0.1, 10]}
+    ours, theirs = (
+        search(make_pipeline(StandardScaler(), model), grid, cv=3).fit(X, y, svc__sample_weight=weights)
+        for search, model in ((GridSearchCV, SVC()), (model_selection.GridSearchCV, svm.SVC(tol=1e-6)))
+    )
+    assert_allclose(ours.cv_results_["mean_test_score"], theirs.cv_results_["mean_test_score"], atol=0.005)
+    for each in (ours, theirs):
+        each.best_estimator_.set_params(svc__decision_function_shape="ovo")
+    assert_allclose(ours.decision_function(X), theirs.decision_function(X), atol=5e-3)
 
 
 def test_large_pairs_are_solved_whole_and_apart_from_small_ones(spy):
