@@ -134,6 +134,17 @@ def judge_pair(model, kernel, X, y, weights, pair, first, second):
     return Judgement(gap, rounding / abs(objective), violation, objective - rounding, of_zero)
 
 
+def float32_allowance(conclusions, pair):
+    """What the bounds on its support vectors' gradients may add to a pair's gap; zero if float64 had the last word."""
+    for _, batch, chosen, state, _, out, _ in (call.args for call in reversed(conclusions)):
+        if pair in chosen:
+            span = batch.span(pair)
+            used = state.dual[span] != 0
+            excess = (batch.variables.upper - batch.variables.lower)[span][used] @ state.error[span][used]
+            return 2 * excess / (out.squared_norm[pair] / 2) if excess else 0.0
+    return 0.0
+
+
 def judged_fit(model, kernel, X, y, weights, given=None):
     """Fit on ``given`` (by default ``X``), and hold the model to all that it says. Return how the fit ended."""
     with warnings.catch_warnings(record=True) as said:
@@ -146,8 +157,6 @@ def judged_fit(model, kernel, X, y, weights, given=None):
             assert_is_witness(error, kernel, X, y, weights, getattr(model, "nu", 0))
             return "hulls meet"
     assert bool(said) >= bool(model.fit_status_)
-    # Such a gap holds the worst case of float32, so only 10 tol limits it from above.
-    was_proved_in_float32 = any(call.args[-1] for call in conclusions.call_args_list)
     for pair, classes in enumerate(itertools.combinations(model.classes_, 2)):
         if model._fit_record.unit_caps[pair] < 0:  # an indefinite kernel's negative margin, of which it has warned
             assert said
@@ -160,7 +169,7 @@ def judged_fit(model, kernel, X, y, weights, given=None):
             assert found.violation <= 1.01 * model.tol and not reported > 10 * model.tol, (reported, found)
         if not model.fit_status_ and np.abs(X).max() < 1e3:  # beside far cells it must allow for more rounding
             most = 1.1 * (found.gap + 4 * found.gap_rounding) + model.tol
-            assert not reported > most or was_proved_in_float32, (reported, found)
+            assert not reported > most + float32_allowance(conclusions.call_args_list, pair), (reported, found)
     return "unfinished" if model.fit_status_ else "optimal"
 
 
