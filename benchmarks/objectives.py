@@ -46,7 +46,7 @@ def _squared_length(weights, rows, X, parameters):
     return square
 
 
-def liblinear_objective(coef, intercept, X, y, loss, C=1):
+def liblinear_objective(coef, intercept, X, y, loss, C=1, norm=2):
     """At epsilon = 0, summed over the planes, with the intercept penalised; lower is better."""
     scores = X @ np.atleast_2d(coef).T + intercept
     if loss == "tube":
@@ -54,7 +54,8 @@ def liblinear_objective(coef, intercept, X, y, loss, C=1):
     else:
         classes = np.unique(y)[-scores.shape[1] :]
         losses = np.maximum(1 - np.where(y[:, None] == classes, scores, -scores), 0) ** (1 + (loss == "squared_hinge"))
-    return (np.square(coef).sum() + np.square(intercept).sum()) / 2 + C * losses.sum()
+    weights = np.append(coef, intercept)
+    return (np.abs(weights).sum() if norm == 1 else weights @ weights / 2) + C * losses.sum()
 
 
 def primal_objective(model, X, y, C):

@@ -53,6 +53,9 @@ _NORMAL_ENTRY_WORK = 10  # the same for the normal equations of sparse rows
 
 # The linear machines
 LINEAR_NEWTON_STEPS = 8  # that read all the rows, in a typical solve
+KINKED_NEWTON_STEPS = 30  # of a small problem, to the last digits
+SMOOTH_NEWTON_STEPS = 4
+LINEAR_STEP_BASE_WORK = 7e4  # the Python of one step
 SWEEP_PASSES = 4  # products with the rows that one sweep costs, since it reads them out of order and writes
 _DESIGN_ROW_WORK = 4.0
 _DESIGN_DENSE_WORK = 0.4  # for each entry

@@ -35,6 +35,7 @@ class DesignRows:
         assert not rows.is_float32
         self.rows, self.count, self.width = rows, rows.count, rows.width + 1
         self.struct = CDesign(rows.struct, constant)
+        self.inner_products: Floats | None = None  # of the rows with each other, once a solver has needed them
 
     def times(self, weights: Floats, threads: int) -> Floats:
         """Return each row's inner product with the weights."""

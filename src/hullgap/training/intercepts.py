@@ -5,6 +5,7 @@ The test tries the remedy: a fit on a sample, with the columns and any targets c
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -38,15 +39,19 @@ def intercept_advice(
 ) -> str | None:
     """Return a warning if a fit on centred data has both a lower objective and a clearly better score."""
     count = len(rows.y)
-    sample = rows.sample(np.sort(np.random.default_rng(0).choice(count, min(count, _SAMPLE_SIZE), replace=False)))
+    is_sampled = count > _SAMPLE_SIZE
+    sample = rows.sample(np.sort(np.random.default_rng(0).choice(count, _SAMPLE_SIZE, False))) if is_sampled else rows
     middle, unit = (middle_of(sample.y), unit_of(sample.y, math.inf)) if rows.has_targets else (0, 1.0)
     weights = np.abs(planes.intercept) / intercept_scaling
     slope = float(np.sum(1.0 if is_l1 else weights)) / intercept_scaling  # of the penalty, in the intercepts
     with np.errstate(all="ignore"):
-        if not _may_save_much(sample.X, abs(middle) + unit, unit, slope, planes.objective):
+        may_save_much = partial(_may_save_much, sample.X, abs(middle) + unit, unit, slope, planes.objective)
+        # The cheaper test comes first. Many rows cost more to score than their sample's spread does, and wide ones less.
+        is_wide = not is_sampled and count < rows.X.shape[1]
+        if not (is_wide or may_save_much()):
             return None
         quality = _quality(rows.X @ planes.coef.T + planes.intercept, rows)
-        if quality + _MIN_SCORE_GAIN >= 1:  # no score is that much better
+        if quality + _MIN_SCORE_GAIN >= 1 or (is_wide and not may_save_much()):  # no score is above 1
             return None
         centre = centre_of(sample.X)
         trial = solve(sample._replace(X=translated(sample.X, centre), y=sample.y - middle))

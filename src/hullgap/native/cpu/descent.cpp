@@ -1,9 +1,11 @@
 // Coordinate descent for the linear machines: sweeps in a random order, which set settled coordinates aside
 // (Hsieh, Chang, Lin, Keerthi and Sundararajan 2008).
 #include <cmath>
+#include <utility>
 #include <vector>
 
 #include "entries.hpp"
+#include "free_rows.hpp"
 #include "linear.hpp"
 
 namespace {
@@ -27,7 +29,7 @@ void shuffle(Sweeps& sweeps) {
 
 // `visit` optimises a coordinate, and returns how far it violated before; or, negated, how far it was from that.
 template <typename Visit>
-void sweep(const RowData& data, Index max_visits, Sweeps& sweeps, Visit visit) {
+void sweep(const RowData& data, Index max_visits, Sweeps& sweeps, Visit visit, FreeRows* free_rows = nullptr) {
     while (!sweeps.is_solved && sweeps.visits < max_visits) {
         shuffle(sweeps);
         const Index visited = sweeps.active;
@@ -44,6 +46,7 @@ void sweep(const RowData& data, Index max_visits, Sweeps& sweeps, Visit visit) {
         sweeps.is_solved = are_solved && visited == sweeps.count;
         sweeps.active = are_solved ? sweeps.count : kept;
         sweeps.last_violation = are_solved ? sweeps.tolerance : worst;
+        if (free_rows && !are_solved) free_rows->after_sweep(sweeps);
     }
 }
 
@@ -80,7 +83,7 @@ void descend_by_rows(const Design& design, const ResidualLoss& loss, const doubl
     const RowData& rows = design.rows;
     const double epsilon = loss.epsilon;
     SquaredLengths lengths(design);
-    sweep(rows, max_visits, sweeps, [&](Index row) {
+    const auto visit = [&](Index row) {
         const double cap = loss.is_squared ? INFINITE : loss.caps[row];
         const double softness = loss.is_squared ? 1 / (2 * loss.caps[row]) : 0;
         const double lower = loss.signs[row] > 0 ? 0 : -cap;
@@ -97,25 +100,38 @@ void descend_by_rows(const Design& design, const ResidualLoss& loss, const doubl
             weights[rows.width] += (dual[row] - before) * design.constant;
         }
         return std::max(rise, fall);
-    });
+    };
+    FreeRows free_rows(design, loss, targets, dual, weights);
+    sweep(rows, max_visits, sweeps, visit, &free_rows);
 }
 
 // The absolute penalty and a squared loss, by each weight. `columns` has a row for each weight.
 void descend_by_columns(const RowData& columns, const ResidualLoss& loss, Index max_visits, Sweeps& sweeps,
                         double* residuals, double* weights) {
-    const auto miss_of = [&](Index row) {
-        const double miss = beyond(residuals[row], loss.epsilon);
-        return miss * loss.signs[row] < 0 ? 0 : miss;
+    // What a row adds to the gradient and the curvature is kept, so that reading a column takes no branch.
+    struct Response {
+        double pull, curvature;
     };
+    std::vector<Response> responses(columns.width);
+    const auto respond = [&](Index row) {
+        const double excess = beyond(residuals[row], loss.epsilon);
+        const double misses = double((excess != 0) & (excess * loss.signs[row] >= 0));
+        const double curvature = 2 * loss.caps[row] * misses;
+        responses[row] = {curvature * excess, curvature};
+        return excess * misses;
+    };
+    std::vector<double> misses(columns.width);
+    for (Index row = 0; row < columns.width; row++) misses[row] = respond(row);
+
     // Returns by how much the objective rises.
     const auto move_to = [&](Index column, double value) {
         const double step = value - weights[column];
         double rise = std::abs(value) - std::abs(weights[column]);
         weights[column] = value;
         for_each_entry(columns, column, [&](Index row, double x) {
-            const double before = miss_of(row);
             residuals[row] -= step * x;
-            rise += loss.caps[row] * (miss_of(row) - before) * (miss_of(row) + before);
+            const double before = std::exchange(misses[row], respond(row));
+            rise += loss.caps[row] * (misses[row] - before) * (misses[row] + before);
         });
         return rise;
     };
@@ -124,11 +140,9 @@ void descend_by_columns(const RowData& columns, const ResidualLoss& loss, Index 
         double curvature = 0;
         double most_curvature = 0;
         for_each_entry(columns, column, [&](Index row, double x) {
-            const double miss = miss_of(row);
-            const double stiffness = 2 * loss.caps[row] * x;
-            neg_gradient += stiffness * miss;
-            curvature += miss != 0 ? stiffness * x : 0;
-            most_curvature += stiffness * x;
+            neg_gradient += responses[row].pull * x;
+            curvature += responses[row].curvature * (x * x);
+            most_curvature += 2 * loss.caps[row] * (x * x);
         });
         const double before = weights[column];
         const double violation =

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +16,15 @@ from hullgap.solvers.settings import Progress, Settings
 _KINKED_VIOLATION, _SMOOTH_VIOLATION = 0.1, 1.0  # the violation to aim at, in units times tol
 TIGHTENING = 0.1  # of the violation aimed at, when meeting it has not closed the gap
 _MIN_VIOLATION = 1e-14  # in units
+_MIN_FIRST_VIOLATION = 1e-11  # which rounding seldom hides
+
+
+class Effort(NamedTuple):
+    """What a descent is to reach, and what it may spend."""
+
+    aim: float  # a relative gap
+    passes: int
+    seed: int  # of the order of the sweeps
 
 
 def can_descend(problem: LinearProblem) -> bool:
@@ -34,33 +44,36 @@ def is_last_violation(violation: float) -> bool:
 
 
 def descend_by_coordinates(
-    problem: LinearProblem, start: PrimalDual, max_passes: int, seed: int, best: BestSoFar, settings: Settings
-) -> PrimalDual:
-    """Improve ``best`` until both the violation and the gap are within ``tol``. Return the last point.
+    problem: LinearProblem, start: PrimalDual, effort: Effort, best: BestSoFar, settings: Settings
+) -> None:
+    """Improve ``best`` until both the violation and the gap are within the aim.
 
     A step is as many visits as there are coordinates, though settled ones are left out.
     """
     count = problem.size if problem.is_l1 else problem.design.count
     unit = 1.0 if problem.is_l1 else problem.unit
-    sweeps = Sweeps(count, seed)
+    sweeps = Sweeps(count, effort.seed)
     sweep_until, point = _prepare(problem, start, sweeps)
-    violation = first_violation_for(problem, settings.tol)
+    violation = first_violation_for(problem, effort.aim)
+    if effort.aim < settings.tol:
+        violation = max(violation if problem.has_kinks else math.sqrt(effort.aim), _MIN_FIRST_VIOLATION)
     sweeps.aim_at(violation * unit)
     visits_in_a_call = math.ceil(count * costs.LONGEST_CALL / (costs.SWEEP_PASSES * problem.pass_work))
-    while best.steps < max_passes and not settings.limit_reached(best.steps):
-        sweep_until(min(sweeps.visits + visits_in_a_call, (max_passes - 1) * count + 1))
-        best.steps = min(math.ceil(sweeps.visits / count), max_passes)
+    earlier_steps, passes = best.steps, 0
+    while passes < effort.passes and not settings.limit_reached(best.steps):
+        sweep_until(min(sweeps.visits + visits_in_a_call, (effort.passes - 1) * count + 1))
+        passes = min(math.ceil(sweeps.visits / count), effort.passes)
+        best.steps = earlier_steps + passes
         if sweeps.is_solved or settings.watch:
             best.offer(point())
         if settings.watch:
             settings.watch(Progress(best.steps, best.gap))
         if sweeps.is_solved:
-            if best.gap <= settings.tol or is_last_violation(violation):
-                return point()
+            if best.gap <= effort.aim or is_last_violation(violation):
+                return
             violation *= TIGHTENING
             sweeps.aim_at(violation * unit)
     best.offer(point())
-    return point()
 
 
 def _prepare(

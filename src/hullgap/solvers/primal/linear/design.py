@@ -91,6 +91,16 @@ class DesignMatrix(Products):
             return float((np.diff(self.X.indptr) ** 2.0).sum() / 2)
         return self.pass_work + self.count * self.width**2 / costs.FLOPS
 
+    def inner_products(self) -> Floats:
+        """Return ``rows @ rows.T``, for dense rows. The machines of all classes share it, and must not change it."""
+        if self.rows.inner_products is None:
+            products = np.full((self.count, self.count), self.constant**2)
+            for part in slices(self.width - 1, int(costs.LONGEST_CALL * costs.FLOPS / self.count**2)):
+                self.team.check_time()
+                products += self.X[:, part] @ self.X[:, part].T
+            self.rows.inner_products = products
+        return self.rows.inner_products
+
     def columns(self) -> RowData:
         """Return a copy that has a row for each weight."""
         last = np.full((1, self.count), self.constant)
