@@ -1,4 +1,4 @@
-"""The jobs on which a fit's fixed costs count most, beside scikit-learn's. The two libraries take turns in one process."""
+"""The jobs on which a fit's fixed costs count most, beside scikit-learn's. The two take turns in one process."""
 
 import itertools
 import statistics
@@ -17,7 +17,8 @@ from benchmarks.measuring import figure, heading, row
 from benchmarks.objectives import liblinear_objective
 
 _MIN_TURNS = 3
-_MIN_SECONDS = 0.5  # for each job
+_TURN_SECONDS = 0.02
+_MIN_SECONDS, _MAX_SECONDS = 0.5, 20  # for each job
 _LEVEL = 1.1  # times scikit-learn's time, within which the noise of a shared machine hides a difference
 _ESTIMATORS = ("SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM", "LinearSVC", "LinearSVR")
 
@@ -34,7 +35,7 @@ def small_jobs():
 
 def sizes():
     """Our time for a fit and a prediction over scikit-learn's, for each estimator and shape."""
-    shapes = list(itertools.product((20, 200, 2000), (2, 20, 200, 2000, 20_000)))[:-1]
+    shapes = list(itertools.product((20, 200, 2000), (2, 20, 200, 2000, 20_000)))[:-2]  # the last two take minutes
     kinds = [(name, {}) for name in _ESTIMATORS] + [(name, {"kernel": "linear"}) for name in ("SVC", "SVR")]
     heading("rows x columns", *(", ".join([name, *options.values()]) for name, options in kinds))
     for rows, columns in shapes:
@@ -59,7 +60,9 @@ def _timed_lasso(model, X, y):
     began = time.perf_counter()
     with warnings.catch_warnings(action="ignore"):
         model.fit(X, y)
-    return time.perf_counter() - began, liblinear_objective(model.coef_, model.intercept_, X, y, "squared_hinge", norm=1)
+    return time.perf_counter() - began, liblinear_objective(
+        model.coef_, model.intercept_, X, y, "squared_hinge", norm=1
+    )
 
 
 def jobs():
@@ -91,17 +94,22 @@ def in_turns(job):
     """The median seconds of hullgap and of scikit-learn."""
     import hullgap
 
-    turns = []
+    turns, began = [], time.perf_counter()
     with warnings.catch_warnings(action="ignore"):  # scikit-learn often stops at its limit of passes
-        while len(turns) < _MIN_TURNS or np.sum(turns) < _MIN_SECONDS:
+        while len(turns) < _MIN_TURNS or time.perf_counter() - began < _MIN_SECONDS:
             turns.append([_seconds(job, module) for module in (hullgap, svm)])
+            if np.sum(turns) > _MAX_SECONDS:
+                break
     return np.median(turns, axis=0)
 
 
 def _seconds(job, module):
-    began = time.perf_counter()
-    job(module)
-    return time.perf_counter() - began
+    """A short job is repeated, as it is by those to whom its time matters."""
+    began, runs = time.perf_counter(), 0
+    while (seconds := time.perf_counter() - began) < _TURN_SECONDS:
+        job(module)
+        runs += 1
+    return seconds / runs
 
 
 def classes(rows, columns):

@@ -1,8 +1,10 @@
 """The linear machines' problems, and their objectives by a judge that shares no code with the solver."""
 
+import warnings
 from contextlib import contextmanager
 
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning
 
 from hullgap import LinearSVC, LinearSVR
 from hullgap.solvers.primal.linear.schedule import FORCED_LINEAR_METHOD
@@ -78,3 +80,16 @@ def rows_for(problem, dirt, count=90, width=4, seed=3, density=1.0):
     random = np.random.default_rng(seed)
     X, y, weights = dirty_rows(dirt, count, width, random, 1.5, 3 if problem == "crammer-singer" else 2, density)
     return X, np.tanh(X[:, 0]) + random.normal(size=count) / 3 if "tube" in problem else y, weights
+
+
+def judged(model, X, y, weights, least=None):
+    """Fit, and hold the model to the gap that it reports. Return whether it reached ``tol``."""
+    with warnings.catch_warnings(record=True) as said:
+        warnings.simplefilter("always")
+        model.fit(X, y, weights)
+    objective = objective_of(model, X, y, weights)
+    least = least_objective(model, X, y, weights) if least is None else least
+    (gap,) = model.duality_gap_
+    assert objective * (1 - gap) <= least * (1 + 1e-9), (objective, least, gap)
+    assert any(each.category is ConvergenceWarning for each in said) == bool(model.fit_status_) == (gap > model.tol)
+    return not model.fit_status_

@@ -26,6 +26,7 @@ STEP_BASE_WORK = 60.0
 STEP_WORK = 0.6  # more, for each variable of the problem or the block
 ROUND_WORK = 1e5
 SUMMARY_WORK = 6.0  # for each active variable, with the selection
+TAKE_UP_WORK = 30.0  # copying a variable into a new active set, or back
 GPU_STEP_WORK = 2e3  # not measured
 GPU_ROUND_WORK = 3e5  # not measured
 CLUSTER_ROUND_WORK = 3e6

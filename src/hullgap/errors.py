@@ -130,6 +130,6 @@ def require_number(
 
 
 def require_choice(name: str, value: Any, choices: Collection[Any]) -> None:
-    if not any(value == choice for choice in choices if not hasattr(value, "__array_function__")):
+    if hasattr(value, "__array_function__") or value not in tuple(choices):
         wanted = ", ".join(map(repr, choices))
         raise OptionError(f"The {name!r} parameter must be one of {wanted}. Got {value!r} instead.")

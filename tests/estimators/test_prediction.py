@@ -223,3 +223,11 @@ def test_predict_needs_little_memory_for_many_classes():
     peak = tracemalloc.get_traced_memory()[1] / 2**20
     tracemalloc.stop()
     assert peak < 200
+
+
+@pytest.mark.parametrize(("copies", "terms"), [(63, 252), (64, 4)])
+def test_many_identical_support_vectors_are_summed_as_one(copies, terms):
+    X, y = np.repeat([[0.0], [1.0], [0.2], [1.2]], copies, axis=0), np.repeat([0, 0, 1, 1], copies)
+    ours, theirs = (module.SVC(C=1e-3).fit(X, y) for module in (hullgap, svm))
+    assert_allclose(ours.decision_function(X), theirs.decision_function(X), atol=1e-6)
+    assert len(ours._model._kernel_sums.terms.sources) == terms

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.linalg import hadamard
 from scipy.spatial.distance import cdist
 from sklearn.base import clone
 
@@ -39,3 +40,12 @@ def test_fit_with_an_indefinite_kernel_ends(model):
     X, y = np.random.default_rng(0).normal(size=(2049, 3)), np.arange(2049) % 2
     X[:, 0] += 2 * y
     clone(model).fit(X, y)
+
+
+@pytest.mark.parametrize(("least", "has_gap"), [(0.0, True), (-0.9e-6, True), (-1.1e-6, False), (-0.1, False)])
+def test_a_precomputed_kernel_has_a_gap_if_its_least_eigenvalue_is_only_rounding(least, has_gap):
+    """The leading direction is no row's and not their mean, so the factorisation alone cannot tell the middle two."""
+    signs = np.random.default_rng(0).choice([-1.0, 1.0], 64)
+    basis = signs[:, None] * hadamard(64) / 8
+    K = basis @ np.diag(np.r_[1.0, np.full(62, 0.01), least]) @ basis.T
+    assert np.isfinite(SVC(kernel="precomputed").fit(K, np.arange(64) % 2).duality_gap_[0]) == has_gap

@@ -63,7 +63,7 @@ def test_fields_have_the_same_names_order_and_types(structure):
 
 @pytest.mark.parametrize("function", FUNCTIONS)
 def test_arguments_have_the_same_order_and_types(function):
-    arrays = dict.fromkeys([*SCALARS, *TABLES, "Column", "float", "bool", "unsigned char"], ctypes.c_void_p)
+    arrays = dict.fromkeys([*SCALARS, *TABLES, "Column", "Sign", "float", "bool", "unsigned char"], ctypes.c_void_p)
     arguments = map(parsed, FUNCTIONS[function].split(","))
     expected = [(arrays | MIRRORS if is_pointer else SCALARS)[kind] for _, kind, is_pointer in arguments]
     assert library._ARGUMENTS[function] == expected

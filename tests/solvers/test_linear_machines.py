@@ -2,7 +2,6 @@
 
 import pickle
 import tracemalloc
-import warnings
 from functools import cache
 
 import numpy as np
@@ -20,7 +19,7 @@ from hullgap.solvers.primal.linear import directions, newton, schedule
 from hullgap.solvers.primal.linear.problem import LinearProblem
 from hullgap.solvers.primal.linear.schedule import LinearMethod
 from tests.judging import DIRT
-from tests.linear_judging import PROBLEMS, forcing, least_objective, objective_of, rows_for
+from tests.linear_judging import PROBLEMS, forcing, judged, least_objective, objective_of, rows_for
 from tests.random_linear_fits import random_linear_fit
 from tests.support import blobs, scores_of, wave
 
@@ -31,19 +30,6 @@ ENTRANCES = {
 }
 OFFERED = [(each, name) for each in LinearMethod for name in PROBLEMS]
 OFFERED.remove((LinearMethod.COORDINATES, "l1, hinge"))
-
-
-def judged(model, X, y, weights, least=None):
-    """Fit, and hold the model to the gap that it reports. Return whether it reached ``tol``."""
-    with warnings.catch_warnings(record=True) as said:
-        warnings.simplefilter("always")
-        model.fit(X, y, weights)
-    objective = objective_of(model, X, y, weights)
-    least = least_objective(model, X, y, weights) if least is None else least
-    (gap,) = model.duality_gap_
-    assert objective * (1 - gap) <= least * (1 + 1e-9), (objective, least, gap)
-    assert any(each.category is ConvergenceWarning for each in said) == bool(model.fit_status_) == (gap > model.tol)
-    return not model.fit_status_
 
 
 @cache

@@ -288,3 +288,13 @@ def test_float64_takes_in_the_variables_that_a_poor_float32_solve_left_out(monke
 def test_a_cut_float32_solve_has_a_true_gap(steps, dirt):
     model, (X, y, _) = SVC(C=10, max_iter=steps), dirty_rows(dirt, 600, WIDTH, np.random.default_rng(0), 3.0)
     assert fit(model, X, y) == "unfinished" and model.n_iter_[0] <= steps and model.duality_gap_[0] <= 1
+
+
+@pytest.mark.parametrize("width", [200, 20_000])
+def test_a_regression_that_is_far_from_its_caps_is_finished_by_a_tighter_run(width, spy):
+    """Its gap is C times its violation over a tiny objective."""
+    random = np.random.default_rng(0)
+    X, y = random.normal(size=(20, width)), random.normal(size=20)
+    others = spy(dispatch, "solve_one")
+    model = SVR(kernel="linear").fit(X, y)
+    assert not others and model.fit_status_ == 0 and np.abs(model.predict(X) - y).max() <= model.epsilon + 1e-3

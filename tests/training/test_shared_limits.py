@@ -14,9 +14,11 @@ from hullgap.native.threads import Team
 from hullgap.native.whole import Problems
 from hullgap.results import Status
 from hullgap.solvers.dual import dispatch
+from hullgap.solvers.primal.linear.schedule import LinearMethod
 from hullgap.solvers.settings import Method, Settings
 from hullgap.solvers.sharing import solve_in_turns
 from hullgap.training import exact, span_rows
+from tests import linear_judging
 from tests.judging import forcing
 
 
@@ -117,7 +119,10 @@ def test_problems_that_are_solved_one_by_one_share_the_time(model, ticking_clock
     X, y = classes(6, 300)
     share = 0.4 if isinstance(model, hullgap.LinearSVC) else 0.7  # its last steps only polish
     ticking_clock(1.0)
-    with forcing(Method.BLOCKS if isinstance(model, hullgap.SVC) else None):
+    with (
+        forcing(Method.BLOCKS if isinstance(model, hullgap.SVC) else None),
+        linear_judging.forcing(LinearMethod.NEWTON if isinstance(model, hullgap.LinearSVC) else None),
+    ):
         began = time.monotonic()
         full = clone(model).set_params(n_threads=1, max_time=1e9).fit(X, y)
         cut = clone(full).set_params(max_time=share * (time.monotonic() - began)).fit(X, y)

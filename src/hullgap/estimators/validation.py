@@ -1,6 +1,7 @@
 """scikit-learn's checks on the rows that an estimator is given."""
 
 import copy
+import math
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,6 @@ from hullgap.models.spaces import is_function, is_precomputed
 from hullgap.training.rows import Inputs
 
 _PLAIN_TYPES = (np.ndarray, sp.csr_array, sp.csr_matrix)
-_FEW_ENTRIES = 2**16  # below which rows may skip scikit-learn's validation
 
 
 def checked_rows(estimator: Any, X: Any) -> Any:
@@ -48,15 +48,21 @@ def _training_rows(estimator: Any, X: Any, keeps_type: bool) -> tuple[Any, int |
         return X, None, None
     if is_precomputed(kernel) and sp.issparse(X):
         raise OptionError("Sparse precomputed kernels are not supported. Pass X.toarray().")
+    X, names = (as_matrix(X), None) if _is_plain(X) else _converted(estimator, X, keeps_type)
+    if is_precomputed(kernel) and X.shape[0] != X.shape[1]:
+        raise InputError(f"A precomputed kernel must be a square matrix, but this is {X.shape[0]}x{X.shape[1]}.")
+    return X, X.shape[1], names
+
+
+def _converted(estimator: Any, X: Any, keeps_type: bool) -> tuple[Any, Array | None]:
+    """Return the rows after scikit-learn's checks, and the names of their columns."""
     recorder = copy.copy(estimator)  # `validate_data` sets attributes, and the fit may yet fail
     vars(recorder).pop("feature_names_in_", None)
     if keeps_type and isinstance(X, np.ndarray) and X.dtype.kind in "biuf":
         X = validate_data(recorder, X, dtype=None)
     else:
-        X = as_matrix(X if _is_plain(X) else _validated(recorder, X, reset=True))
-    if is_precomputed(kernel) and X.shape[0] != X.shape[1]:
-        raise InputError(f"A precomputed kernel must be a square matrix, but this is {X.shape[0]}x{X.shape[1]}.")
-    return X, X.shape[1], getattr(recorder, "feature_names_in_", None)
+        X = as_matrix(_validated(recorder, X, reset=True))
+    return X, getattr(recorder, "feature_names_in_", None)
 
 
 def _validated(estimator: Any, X: Any, reset: bool) -> Any:
@@ -65,14 +71,14 @@ def _validated(estimator: Any, X: Any, reset: bool) -> Any:
 
 
 def _is_plain(X: Any) -> bool:
-    """Return whether these are a few rows that need no conversion. Validating them would take much of their time."""
+    """Return whether these rows are finite and need no conversion. Validating them would take much of a small fit."""
     return bool(
         type(X) in _PLAIN_TYPES
         and X.dtype == np.float64
         and X.ndim == 2
         and min(X.shape) > 0
-        and X.size < _FEW_ENTRIES
-        and np.isfinite(entries(X)).all()
+        and (sp.issparse(X) or X.flags.c_contiguous)
+        and math.isfinite(np.einsum("i->", entries(X)))  # a sum that only overflows is left to the full check
     )
 
 

@@ -15,7 +15,7 @@ def sort_identical(X: Matrix, chosen: Ints, labels: Ints, threads: int = 1) -> t
     keys = rows.hashes(chosen, threads)
     label_bits = np.uint64(max(int(labels.max()).bit_length(), 1))
     keys = (keys >> label_bits) | (labels[chosen].astype(np.uint64) << (np.uint64(64) - label_bits))
-    order = np.argsort(keys)
+    order = keys.argsort()
     keys = keys[order]
     is_new = np.ones(len(order), bool)
     is_new[1:] = keys[1:] != keys[:-1]

@@ -5,6 +5,7 @@ import warnings
 from copy import copy
 
 import numpy as np
+from scipy.linalg.lapack import dpotrf
 
 from hullgap import costs
 from hullgap.arrays import Floats, Ints, slices
@@ -15,7 +16,7 @@ from hullgap.matrices.typical import typical_size
 from hullgap.native.rows import TileRows
 from hullgap.native.smo import Smo
 from hullgap.native.sums import Terms, kernel_sums, kernel_values
-from hullgap.native.threads import Team
+from hullgap.native.threads import Team, single_threaded_blas
 
 _JUDGED_ROWS = 256  # whose eigenvalues speak for the whole matrix
 MIN_RELATIVE_EIGENVALUE = -1e-6  # of the largest; float32 values are this far from definite
@@ -30,17 +31,21 @@ class _GivenMatrix(KernelMatrix):
         """The matrix is too large to factorise, so a spread of its rows speaks for it."""
         if self.diagonal.min() < 0:
             return False
-        sample = np.unique(np.linspace(0, len(self.diagonal) - 1, _JUDGED_ROWS).astype(np.int64))
+        count = min(len(self.diagonal), _JUDGED_ROWS)
+        sample = np.arange(count) * (len(self.diagonal) - 1) // max(count - 1, 1)
         block = self.block(sample, sample, Team(1))
         # Far rows are shortened, or their eigenvalues would dwarf a negative one.
         lengths = np.sqrt(np.maximum(self.diagonal[sample], typical_size(self.diagonal) or 1.0))
-        eigenvalues = np.linalg.eigvalsh(block / lengths / lengths[:, None])
-        return bool(eigenvalues[0] >= MIN_RELATIVE_EIGENVALUE * eigenvalues[-1])
+        block /= lengths
+        block /= lengths[:, None]
+        with single_threaded_blas():
+            return _is_definite(block)
 
-    def _find_scales(self, largest: float) -> Floats:
+    def _find_scales(self, values: Floats) -> Floats:
+        """Return the rows' scales. Without definiteness, those come from the largest of these values."""
         if self.definite:
             return np.sqrt(self.diagonal)
-        return np.full(len(self.diagonal), math.sqrt(largest))
+        return np.full(len(self.diagonal), math.sqrt(max(values.max(), -values.min())))
 
 
 class PrecomputedMatrix(_GivenMatrix):
@@ -49,7 +54,7 @@ class PrecomputedMatrix(_GivenMatrix):
     def __init__(self, values: Floats, places: Ints) -> None:
         self._rows = TileRows.looked_up(values, places)
         self.diagonal = values[places, places]
-        self.scales = self._find_scales(max(float(values.max()), -float(values.min())))
+        self.scales = self._find_scales(values)
 
     def value_work(self, float32: bool = False) -> float:
         return self._rows.value_work
@@ -79,7 +84,7 @@ class FunctionMatrix(_GivenMatrix):
             values = between(rows, rows)
             self.diagonal[part] = np.diagonal(values)
             largest = max(largest, float(np.abs(values).max()))
-        self.scales = self._find_scales(largest)
+        self.scales = self._find_scales(np.array([largest]))
 
     def value_work(self, float32: bool = False) -> float:
         return costs.FUNCTION_WORK
@@ -94,6 +99,17 @@ class FunctionMatrix(_GivenMatrix):
         own = copy(self)
         own._kept = KeptRows(self._between, rows, memory)
         return own
+
+
+def _is_definite(values: Floats) -> bool:
+    """Return whether the least eigenvalue is near enough to zero or above. A factorisation mostly shows that sooner."""
+    below_largest_eigenvalue = max(values.diagonal().max(), values.sum() / len(values))
+    shifted = values.copy()
+    shifted.flat[:: len(values) + 1] -= MIN_RELATIVE_EIGENVALUE * below_largest_eigenvalue
+    if not dpotrf(shifted.T, overwrite_a=True, clean=False)[1]:
+        return True
+    eigenvalues = np.linalg.eigvalsh(values)
+    return bool(eigenvalues[0] >= MIN_RELATIVE_EIGENVALUE * eigenvalues[-1])
 
 
 def matrix_of_function(between: Between, count: int, memory: float) -> KernelMatrix:

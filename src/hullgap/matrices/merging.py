@@ -26,13 +26,13 @@ class Merged:
     @classmethod
     def of(cls, X: Matrix | None, labels: Ints, weights: Floats, classes: int, threads: int = 1) -> "Merged":
         """Merge the rows of each label, which count from 0. Without ``X`` they cannot be compared, and none merge."""
-        chosen = np.flatnonzero(weights > 0)
+        chosen = (weights > 0).nonzero()[0]
         if X is None:
             members = chosen[np.argsort(labels[chosen], kind="stable")]
             is_new = np.ones(len(chosen), bool)
         else:
             members, is_new = sort_identical(X, chosen, labels, threads)
-        owners = np.cumsum(is_new) - 1
+        owners = is_new.cumsum() - 1
         rows = members[is_new]
         member_weights = weights[members]
         totals = np.asarray(np.bincount(owners, member_weights), np.float64)
@@ -40,7 +40,7 @@ class Merged:
 
     @property
     def labels(self) -> Ints:
-        return np.repeat(np.arange(len(self.lengths)), self.lengths)
+        return np.arange(len(self.lengths)).repeat(self.lengths)
 
     @cached_property
     def several(self) -> Mask:

@@ -1,6 +1,7 @@
 """Kernel sums of new rows against fixed ones, on the same fused path as training."""
 
 from collections.abc import Callable, Iterator
+from itertools import accumulate
 
 import numpy as np
 import scipy.sparse as sp
@@ -20,6 +21,7 @@ from hullgap.native.threads import Team
 
 _ENTRIES_AT_ONCE = 2**21
 _MIN_ROWS_AT_ONCE = 64
+_MIN_MERGED_VECTORS = 256  # with fewer, looking for identical ones takes longer than most predictions
 
 # The fused path keeps a panel of totals for every output, even for one row. Beyond this many outputs they leave the
 # cache, and it is faster to store the kernel values and multiply them by a sparse matrix.
@@ -48,15 +50,15 @@ class KernelSums:
     ) -> None:
         self.columns = columns_to_keep(vectors, kernel)
         vectors = self.columns.narrowed(vectors)
-        count = vectors.shape[0]
-        merged = Merged.of(vectors, np.repeat(np.arange(len(lengths)), lengths), np.ones(count), len(lengths))
-        if len(merged.rows) < count:
-            coefficients = merged.gather(np.arange(count), coefficients, count)
-            vectors, lengths = vectors[merged.rows], merged.lengths
+        if (count := vectors.shape[0]) >= _MIN_MERGED_VECTORS:
+            merged = Merged.of(vectors, np.arange(len(lengths)).repeat(lengths), np.ones(count), len(lengths))
+            if len(merged.rows) < count:
+                coefficients = merged.gather(np.arange(count), coefficients, count)
+                vectors, lengths = vectors[merged.rows], merged.lengths
         self._vectors = vectors
         self.transform = RowTransform.around(kernel, vectors)
         self._shift = self.transform.constant * totals
-        segments = np.concatenate([[0], np.cumsum(lengths)])
+        segments = np.array([0, *accumulate(lengths.tolist())])
         self.terms = Terms(self.transform.rows(vectors), np.arange(vectors.shape[0]), coefficients, segments, outputs)
 
     def __call__(self, X: Matrix, team: Team, on_gpu: bool = False) -> Floats:

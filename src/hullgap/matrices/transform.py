@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import scipy.sparse as sp
+from scipy.linalg import norm
 
 from hullgap.arrays import Array, Floats, Mask, Matrix, dense, entries, squared_lengths, translated
 from hullgap.errors import InputError
@@ -65,13 +66,14 @@ class RowTransform:
             return cls(kernel, recipe, recipe.measure, sparse)
 
         median = median_row(sample)
-        centre = median if median.any() else None
-        lengths = 2 * RowData.of(sample).prepared(centre, recipe.scale, np.float32, sparse, False)[1]
+        centre = median if np.count_nonzero(median) else None
+        if recipe.measure == Measure.DOT:
+            return cls(kernel, recipe, recipe.measure, sparse, centre)
+
+        lengths = 2 * _lengths(sample, centre, recipe.scale, sparse, is_absolute=False)
         spread = typical_size(lengths)
         if is_absolute and sparse and not sp.issparse(X):  # sparse tiles would have to mend the pairs of far rows
-            sparse = not _has_many(
-                ~(RowData.of(sample).prepared(centre, recipe.scale, np.float32, True, True)[1] <= FAR)
-            )
+            sparse = not _has_many(~(_lengths(sample, centre, recipe.scale, sparse, is_absolute=True) <= FAR))
         if recipe.measure != Measure.SQUARED_DISTANCE:
             return cls(kernel, recipe, recipe.measure, sparse, centre, 0.0, spread)
 
@@ -102,7 +104,7 @@ class RowTransform:
         """How far the origin of a linear model lies from the centre. Other models score transformed rows."""
         if self.centre is None or self.kernel != Linear():
             return 0.0
-        return math.hypot(*self.centre[self.centre != 0])
+        return float(norm(self.centre, check_finite=False))  # BLAS's, which does not overflow
 
     @property
     def float32_loss(self) -> float:
@@ -117,10 +119,12 @@ class RowTransform:
         data, lengths = self._moved(X, np.float32 if float32 else np.float64, threads)
         if not self._decays:
             return TileRows(data, np.full(data.count, self.recipe.offset / 2, data.dtype), self.formula(1.0))
-        with np.errstate(over="ignore"):
-            own_terms: Array = (-lengths).astype(data.dtype, copy=False)
-        is_far = ~(own_terms >= -FAR)
-        far = _far_rows(X, is_far, self.recipe.scale) if self.uses_lengths and is_far.any() else None
+        own_terms: Array = -lengths
+        if float32:
+            with np.errstate(over="ignore"):
+                own_terms = own_terms.astype(np.float32)
+        has_far_rows = self.uses_lengths and np.count_nonzero(own_terms >= -FAR) < data.count
+        far = _far_rows(X, ~(own_terms >= -FAR), self.recipe.scale) if has_far_rows else None
         return TileRows(data, own_terms, self.formula(1.0), far)
 
     def diagonal_and_scales(self, X: Matrix, rows: Callable[[], TileRows]) -> tuple[Floats, Floats]:
@@ -164,6 +168,13 @@ def require_no_overflow(kernel: Kernel, sizes: Floats) -> None:
         )
 
 
+def _lengths(X: Matrix, centre: Floats | None, scale: float, is_sparse: bool, is_absolute: bool) -> Floats:
+    """Return each centred, scaled row's 1-norm, or else half its squared length."""
+    if is_sparse or sp.issparse(X):
+        return RowData.of(X).prepared(centre, scale, np.float32, is_sparse, is_absolute)[1]
+    return RowData.of(X).lengths(centre, scale, is_absolute)
+
+
 def _far_rows(X: Matrix, is_far: Mask, scale: float) -> FarRows:
     rows = sp.csr_array(X[is_far])
     chosen = RowData.of(rows)
@@ -180,5 +191,5 @@ def _is_mostly_zeros(X: Matrix) -> bool:
     count, width = X.shape
     if width <= _NARROW:
         return False
-    density = np.count_nonzero(entries(X)) / (count * width)
+    density = np.count_nonzero(entries(X) != 0) / (count * width)
     return bool(density < (_SPARSE_DENSITY if width <= _WIDE else _WIDE_SPARSE_DENSITY))

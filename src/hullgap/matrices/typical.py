@@ -4,6 +4,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from hullgap.arrays import Floats, Matrix, dense
+from hullgap.native.rows import RowData
 
 _MEDIAN_ROWS = 255  # enough to land amid the rows, which is all that a centre is for
 
@@ -18,11 +19,10 @@ def spread_sample(X: Matrix, most: int) -> Matrix:
 def median_row(X: Matrix) -> Floats:
     """Return each column's median over a sample of the rows. It is zero in the columns that are mostly zeros."""
     sample = spread_sample(X, _MEDIAN_ROWS)
-    middle = sample.shape[0] // 2
     if not sp.issparse(sample):
-        return np.array(np.partition(sample, middle, axis=0)[middle])
+        return RowData.of(sample).medians()
     columns, counts = np.unique(sample.indices, return_counts=True)
-    filled = columns[counts >= middle]
+    filled = columns[counts >= sample.shape[0] // 2]
     centre = np.zeros(X.shape[1])
     centre[filled] = median_row(dense(sample[:, filled]))
     return centre
@@ -30,5 +30,6 @@ def median_row(X: Matrix) -> Floats:
 
 def typical_size(sizes: Floats) -> float:
     """Return the median of a sample of the sizes that are above zero, or zero if there is none."""
-    positive = sizes[sizes > 0]
-    return float(median_row(positive[:, None])[0]) if len(positive) else 0.0
+    sample = spread_sample(sizes[sizes > 0], _MEDIAN_ROWS)
+    sample.sort()
+    return float(sample[len(sample) // 2]) if len(sample) else 0.0

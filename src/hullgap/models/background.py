@@ -4,6 +4,7 @@ The support vectors cannot tell. They lie along the boundary, where the columns 
 """
 
 from collections.abc import Mapping
+from itertools import accumulate, pairwise, starmap
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -113,14 +114,14 @@ def _is_linear(model: Model) -> bool:
 
 def _with_the_moments_of(X: Matrix, merged: Merged, labels: Ints) -> Background | None:
     """Return, for each class, the rows one deviation below and above its mean. Return None if those overflow."""
-    ends = np.cumsum(np.bincount(labels))[:-1]
-    by_class = zip(np.split(merged.rows, ends), np.split(merged.weights, ends), strict=True)
-    pairs = [_around_the_mean(X, rows, weights) for rows, weights in by_class]
+    row_counts = np.bincount(labels)
+    parts = starmap(slice, pairwise([0, *accumulate(row_counts.tolist())]))
+    pairs = [_around_the_mean(X, merged.rows[part], merged.weights[part]) for part in parts]
     rows = stacked(pairs)
     if not np.isfinite(rows.data if sp.issparse(rows) else rows).all():
         return None
     totals: Array = np.bincount(labels, merged.weights)
-    return Background(rows, np.repeat(totals, 2), np.repeat(np.arange(len(pairs)), 2), row_counts=np.bincount(labels))
+    return Background(rows, totals.repeat(2), np.arange(len(pairs)).repeat(2), row_counts=row_counts)
 
 
 def _around_the_mean(X: Matrix, rows: Ints, weights: Floats) -> Matrix:

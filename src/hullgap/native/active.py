@@ -42,7 +42,7 @@ class HeldVariables:
         """Return how far each variable is from violating, against those extremes of each group."""
         slack, extremes = np.empty(self.count), np.array([highest, lowest])
         ends = [pointer(each, np.float64, self.group_count) for each in extremes]
-        threads = team.threads_for(self.count * costs.SUMMARY_WORK)
+        threads = team.threads_for(self.count * costs.TAKE_UP_WORK)
         library().call("find_slack", self.struct, *ends, threads, pointer(slack, np.float64, self.count))
         return slack
 
@@ -58,7 +58,7 @@ class ActiveSet:
     def __init__(self, held: HeldVariables, places: Ints, team: Team) -> None:
         count, groups = len(places), held.group_count
         self.held, self._places, self._places_pointer = held, places, index_pointer(places, held.count)
-        self._threads = team.threads_for(count * costs.SUMMARY_WORK)
+        self._threads = team.threads_for(count * costs.TAKE_UP_WORK)
 
         # A solve makes many of these, so all the arrays are lines of three tables, whose addresses are found once.
         numbers = np.empty((6 + 2 * groups, count))

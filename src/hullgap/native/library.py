@@ -147,6 +147,8 @@ _ARGUMENTS: dict[str, list[Any]] = {
     "run_round": [CMatrix, CActiveSet, CStopRule, _INDEX, _INDEX, CBlock, CSummaryCounts, CRoundReport],
     "sum_gap": [CBatch, *[_POINTER] * 5, _INDEX, _POINTER, _POINTER],
     "make_feasible": [CBatch, _POINTER, _POINTER],
+    "find_medians": [CRowData, _POINTER],
+    "find_signs": [CRowData, _NUMBER, _POINTER, _POINTER],
     "count_moved_entries": [CRowData, _POINTER, _INDEX, _POINTER],
     "prepare_rows": [CRowData, _POINTER, _NUMBER, _INDEX, _INDEX, CRowData, _POINTER],
     "hash_rows": [CRowData, _POINTER, _INDEX, _INDEX, _POINTER],

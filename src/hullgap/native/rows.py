@@ -110,6 +110,21 @@ class RowData:
         library().call("prepare_rows", given, origin, scale, is_absolute, threads, *out)
         return moved, lengths
 
+    def lengths(self, centre: Floats | None, scale: float, is_absolute: bool) -> Floats:
+        """Return only the lengths of `prepared`, for dense rows."""
+        assert not self.is_sparse
+        lengths, nowhere = np.empty(self.count), CRowData(count=self.count, width=self.width)
+        given = self._float64_struct(), pointer(centre, np.float64, self.width), scale, is_absolute
+        library().call("prepare_rows", *given, 1, nowhere, pointer(lengths, np.float64, self.count))
+        return lengths
+
+    def medians(self) -> Floats:
+        """Return each column's upper median, for a few dense rows."""
+        assert self.count and not self.is_sparse
+        medians = np.empty(self.width)
+        library().call("find_medians", self._float64_struct(), pointer(medians, np.float64, self.width))
+        return medians
+
     def hashes(self, chosen: Ints, threads: int = 1) -> Array:
         """Return a 64-bit hash of each chosen row, the same for its dense and its sparse form."""
         keys = np.empty(len(chosen), np.uint64)
@@ -162,13 +177,12 @@ class _Indicators(NamedTuple):
     def of(cls, data: RowData) -> "_Indicators | None":
         values = data.values
         unit = abs(float(values[0])) if len(values) else 0.0
-        if not (
-            0 < unit < _LARGEST_UNIT and (np.abs(values) == unit).all() and data.most_entries <= MAX_COUNTED_ENTRIES
-        ):
+        if not (0 < unit < _LARGEST_UNIT and data.most_entries <= MAX_COUNTED_ENTRIES):
             return None
-        signs, own_signs = np.zeros(data.width, np.int8), np.sign(values).astype(np.int8)
-        signs[data.columns] = own_signs
-        return cls(unit, signs) if np.array_equal(signs[data.columns], own_signs) else None
+        signs, are_indicators = np.zeros(data.width, np.int8), np.zeros(1, bool)
+        out = pointer(signs, np.int8, data.width), pointer(are_indicators, np.bool_, 1)
+        library().call("find_signs", data.struct, unit, *out)
+        return cls(unit, signs) if are_indicators[0] else None
 
 
 class TileRows:

@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, TypeVar
 
 import joblib
@@ -21,6 +21,7 @@ Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 _MAX_THREADS = 1024
+_CORES_KEPT_SECONDS = 1.0
 
 
 class _Shared:
@@ -48,9 +49,15 @@ def _native_pools() -> Any:
     return ThreadpoolController()
 
 
+@lru_cache(maxsize=1)
+def _usable_cores(period: int, process: int) -> int:
+    """The count reads a container's limits from files, which takes as long as a small fit. So it is kept a while."""
+    return int(joblib.cpu_count())
+
+
 def usable_threads() -> int:
     """Return the least of: usable cores, ``OMP_NUM_THREADS`` (which joblib sets) and threadpoolctl's limit."""
-    limits = [joblib.cpu_count()]
+    limits = [_usable_cores(int(time.monotonic() // _CORES_KEPT_SECONDS), os.getpid())]
     limits += [pool["num_threads"] for pool in _native_pools().select(user_api="openmp").info()]
     setting = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
     if setting.isdecimal() and int(setting) > 0:
@@ -108,15 +115,19 @@ def gpu_chosen(gpu: int | None) -> Iterator[None]:
         _current.gpu = before
 
 
+class _Stop:
+    """A flag that any thread may set. No thread waits for it."""
+
+    is_set = False
+
+
 class Team:
     """The threads of one fit or prediction. Their number is looked up only if some work is shared out."""
 
-    def __init__(
-        self, size: int | None = None, stops: tuple[threading.Event, ...] = (), deadline: float = math.inf
-    ) -> None:
+    def __init__(self, size: int | None = None, stops: tuple["_Stop", ...] = (), deadline: float = math.inf) -> None:
         self._size = size
         self._deadline = deadline
-        self._stops = stops or (threading.Event(),)  # any ends its work, and it sets the last
+        self._stops = stops or (_Stop(),)  # any ends its work, and it sets the last
 
     @classmethod
     def of(cls, n_threads: int | None) -> "Team":
@@ -157,7 +168,7 @@ class Team:
 
     def child(self, size: int) -> "Team":
         """Return a team like this one, except that its own failure does not stop this team."""
-        return Team(size, (*self._stops, threading.Event()), self._deadline)
+        return Team(size, (*self._stops, _Stop()), self._deadline)
 
     def until(self, deadline: float) -> "Team":
         """Return the same team, whose work ends with `OutOfTime` once the monotonic clock passes the deadline."""
@@ -165,12 +176,12 @@ class Team:
 
     def stop(self) -> None:
         """End this team's work, from any thread."""
-        self._stops[-1].set()
+        self._stops[-1].is_set = True
 
     def check(self) -> None:
         """End this thread's work if a team-mate has failed or been interrupted."""
         for stop in self._stops:
-            if stop.is_set():
+            if stop.is_set:
                 raise _Stopped
 
     def check_time(self) -> None:

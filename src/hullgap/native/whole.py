@@ -121,7 +121,7 @@ class Problems:
         assert self._handle.object and self._is_planned[chosen].all()
         library().call("solve_some", self._handle, *some, self._smo.rule_struct(rule), costs.LONGEST_CALL)
         stages = self.state.stages[chosen]
-        return np.concatenate([chosen[stages == Stage.PAUSED], chosen[stages == Stage.WAITING]])
+        return np.concatenate([chosen[stages == stage.value] for stage in (Stage.PAUSED, Stage.WAITING)])
 
     def close(self) -> None:
         library().call("close_problems", self._handle)

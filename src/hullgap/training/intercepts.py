@@ -46,7 +46,7 @@ def intercept_advice(
     slope = float(np.sum(1.0 if is_l1 else weights)) / intercept_scaling  # of the penalty, in the intercepts
     with np.errstate(all="ignore"):
         may_save_much = partial(_may_save_much, sample.X, abs(middle) + unit, unit, slope, planes.objective)
-        # The cheaper test comes first. Many rows cost more to score than their sample's spread does, and wide ones less.
+        # The cheaper test comes first. Wide rows are mostly fitted perfectly, and their spreads cost much.
         is_wide = not is_sampled and count < rows.X.shape[1]
         if not (is_wide or may_save_much()):
             return None

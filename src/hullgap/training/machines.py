@@ -95,7 +95,7 @@ class Machines:
             caps[:, used] *= np.where(self.variables[:, used] > 0, *self.cap_shares)
         positions, dual_coef = rows.merged.share_out(self.variables, caps)
         labels = rows.given.labels[positions]
-        order = np.argsort(labels * len(rows.given.y) + positions)
+        order = (labels * len(rows.given.y) + positions).argsort()
         lengths = np.bincount(labels, minlength=rows.class_count)
         return Support(positions[order], lengths, dual_coef.take(order, axis=1))
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from hullgap.arrays import Array, Floats, Ints, Matrix, as_matrix, chunks_of, dense, entries, squared_lengths
+from hullgap.arrays import Array, Floats, Ints, Matrix, as_matrix, chunks_of, dense, entries
 from hullgap.matrices.typical import median_row, spread_sample, typical_size
 from hullgap.models.fit import Fit
 from hullgap.models.pairs import winners
@@ -20,6 +20,8 @@ from hullgap.training.spaces import KernelOptions
 from hullgap.training.targets import middle_of
 
 _SAMPLE_ROWS = 256
+_SAMPLE_ENTRIES = 2**16  # so wide rows have a smaller sample
+_MIN_SAMPLE_ROWS = 7
 _MIN_ROWS_PER_CLASS = 16  # rows in the sample
 
 _MIN_RECALL = 0.75  # over the classes, on the training rows
@@ -66,14 +68,17 @@ def _cause_in_gamma(fit: Fit, options: KernelOptions, X: Matrix, rows: Ints) -> 
     if not (options.gamma == "scale" and options.kernel in ("rbf", "poly", "sigmoid", "laplacian")):
         return None
     gamma = gamma_of(fit.kernel_model.space)
-    sample = as_matrix(X[spread_sample(rows, _SAMPLE_ROWS)])
+    count = max(min(_SAMPLE_ENTRIES * X.shape[0] // max(X.size, 1), _SAMPLE_ROWS), _MIN_SAMPLE_ROWS)
+    sample = as_matrix(X[spread_sample(rows, count)])
     if sp.issparse(sample):
-        sample = sample[:, np.unique(np.append(sample.indices, 0))]
-    deviations = dense(sample) - median_row(sample)
-    by_size = np.argsort(squared_lengths(deviations.T))
-    others = by_size[: len(by_size) - min(_MAX_DOMINANT_COLUMNS, len(by_size) // 2)]
-    is_absolute = options.kernel == "laplacian"
-    distances = np.abs(deviations[:, others]).sum(axis=1) if is_absolute else squared_lengths(deviations[:, others])
+        sample = dense(sample[:, np.unique(np.append(sample.indices, 0))])
+    deviations = np.abs(sample - median_row(sample))
+    with np.errstate(over="ignore"):
+        squares = deviations * deviations
+    others = sample.shape[1] - min(_MAX_DOMINANT_COLUMNS, sample.shape[1] // 2)
+    terms = deviations if options.kernel == "laplacian" else squares
+    terms[:, squares.sum(axis=0).argpartition(others - 1)[others:]] = 0.0
+    distances = terms.sum(axis=1)
     if not 0 < gamma * typical_size(distances) < _MIN_SCALED_DISTANCE:
         return None
     column, value = _farthest_cell(X, rows)

@@ -63,7 +63,7 @@ class OwnHelp:
     ) -> None:
         self._model, self._merged, self._dual_coef = model, rows.merged, dual_coef
         self._tol, self._team, self._count = tol, team, row_count(rows.X)
-        self._unweighted = np.setdiff1d(np.arange(self._count), rows.merged.members, assume_unique=True)
+        self._unweighted = (np.bincount(rows.merged.members, minlength=self._count) == 0).nonzero()[0]
         self._rows: Any = (rows.full_rows, rows.X[self._unweighted]) if is_compiled(model.space) else None
         if self._rows is None:  # a user's matrix or function may have changed by then
             vars(self)["left_out"] = self._of_given_kernel(rows.X, matrix)

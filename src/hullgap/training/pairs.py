@@ -79,7 +79,7 @@ def solve_pairs(
 
 def record_pairs(machines: Machines, chosen: Ints, solutions: Solutions, scales: Floats, task: Softness) -> None:
     """Store all but the coefficients of consecutive pairs. ``scales`` put each one's margins at +-1."""
-    machines.intercept[chosen] = solutions.biases.mean(axis=1) * scales
+    machines.intercept[chosen] = solutions.biases.sum(axis=1) / solutions.biases.shape[1] * scales
     machines.unit_caps[chosen] = np.copysign(task.C, scales) if task.nu is None else scales
     machines.squared_norm[chosen] = solutions.squared_norm * scales * scales
     machines.gap[chosen] = solutions.gap

@@ -7,6 +7,7 @@ from hullgap.matrices.typical import typical_size
 
 _MIN_UNIT = 1e-6  # of the targets' spread, below which their own rounding would show
 _WIDE_TUBE = 1.5  # epsilon over the targets' deviation; such a tube holds 87% of normal targets
+_CLEARLY_WIDER = 2.5  # epsilons between the quartiles, from which that deviation is surely above the limit
 _FAR = 16  # typical distances from the median, beyond which a target may be a code for a missing one
 _FAR_SHARE = 0.02  # of the targets at each end, which do not count in that deviation
 
@@ -23,7 +24,7 @@ def unit_of(targets: Floats, reach: float) -> float:
     its own prediction. So scaling the targets, epsilon and C together scales the unit.
     """
     spread = typical_size(np.abs(targets - middle_of(targets))) or abs(targets[0]) or 1.0
-    return float(np.clip(reach, _MIN_UNIT * spread, spread))
+    return float(min(max(reach, _MIN_UNIT * spread), spread))
 
 
 def deviation_of(targets: Floats, weights: Floats) -> float:
@@ -41,8 +42,11 @@ def wide_tube_advice(targets: Floats, epsilon: float) -> str | None:
     if not epsilon:
         return None
     ordered, cut = np.sort(targets), int(_FAR_SHARE * len(targets))
-    deviation = ordered[cut : len(ordered) - cut].std()
     extent = ordered[-1] - ordered[0]
+    quarter = len(targets) // 4
+    if ordered[-1 - quarter] - ordered[quarter] > _CLEARLY_WIDER * epsilon:
+        return None
+    deviation = ordered[cut : len(ordered) - cut].std()
     if 0 < extent <= 2 * epsilon:
         cause = f"The targets span only {extent:.3g}, so all of them"
     elif 0 < _WIDE_TUBE * deviation <= epsilon:

@@ -126,6 +126,14 @@ int hullgap_make_feasible(const Batch* batch, const double* totals, double* dual
     return guarded([&] { make_feasible(*batch, totals, dual); });
 }
 
+int hullgap_find_medians(const RowData* rows, double* medians) {
+    return guarded([&] { find_medians(*rows, medians); });
+}
+
+int hullgap_find_signs(const RowData* rows, double unit, Sign* signs, bool* are_indicators) {
+    return guarded([&] { *are_indicators = find_signs(*rows, unit, signs); });
+}
+
 int hullgap_count_moved_entries(const RowData* given, const double* centre, Index threads, Index* starts) {
     return guarded([&] { count_moved_entries(*given, centre, threads, starts); });
 }

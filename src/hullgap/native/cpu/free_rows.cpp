@@ -82,7 +82,8 @@ void FreeRows::after_sweep(const Sweeps& sweeps) {
         const bool is_zero_a_kink = loss.epsilon > 0 || loss.signs[row] != 0;
         const double lower = is_zero_a_kink && dual[row] >= 0 ? 0 : -loss.caps[row];
         const double upper = is_zero_a_kink && dual[row] <= 0 ? 0 : loss.caps[row];
-        if (lower < dual[row] && dual[row] < upper) free.push_back({row, Index(free.size()), dual[row], lower, upper, 0});
+        if (lower < dual[row] && dual[row] < upper)
+            free.push_back({row, Index(free.size()), dual[row], lower, upper, 0});
         if (Index(free.size()) > MAX_FREE) return;
     }
 

@@ -9,6 +9,7 @@
 
 using Index = std::int64_t;
 using Column = std::int32_t;
+using Sign = std::int8_t;
 
 constexpr double INFINITE = std::numeric_limits<double>::infinity();
 constexpr double EPSILON = std::numeric_limits<double>::epsilon();

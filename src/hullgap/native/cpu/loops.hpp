@@ -11,6 +11,8 @@ void sum_gap(const Batch& batch, const double* dual, const double* gradient, con
 void make_feasible(const Batch& batch, const double* totals, double* dual);
 
 // preparation.cpp
+void find_medians(const RowData& rows, double* medians);
+bool find_signs(const RowData& rows, double unit, Sign* signs);
 void count_moved_entries(const RowData& given, const double* centre, Index threads, Index* starts);
 void prepare_rows(const RowData& given, const double* centre, double scale, Index is_absolute, Index threads,
                   const RowData& prepared, double* lengths);

@@ -175,7 +175,7 @@ class _Multiples:
         self._plane = plane
         noise = snapshot.noise
         if snapshot.offset:
-            length = np.broadcast_to(np.sqrt(np.abs(plane.own)), len(batch))
+            length = np.sqrt(np.abs(plane.own)) + np.zeros(len(batch))
             noise = noise + batch.for_each_variable(EPSILON * snapshot.offset * length)
         self._state = snapshot.dual, snapshot.gradient, noise, snapshot.error
 

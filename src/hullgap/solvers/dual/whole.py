@@ -20,7 +20,7 @@ from hullgap.native.whole import Float32Solve, Problems, Stage, State
 from hullgap.results import Status
 from hullgap.solvers.dual.direct import least_direct_work
 from hullgap.solvers.dual.float32_solves import float32_solve_for, has_expensive_values, in_doubt
-from hullgap.solvers.dual.optimality import Snapshot, assess_batch
+from hullgap.solvers.dual.optimality import GAP_PER_TOL, Snapshot, assess_batch
 from hullgap.solvers.dual.pace import run_paced
 from hullgap.solvers.dual.problem import Batch
 from hullgap.solvers.dual.solution import Solutions
@@ -46,7 +46,8 @@ _INNER_TOL = 0.9  # of the tolerance, which leaves room for the gradient to be s
 _FLOAT32_TOL = 0.3  # the same in float32, which leaves room for the bounds
 _LEAST_FLOAT32_TOL = 1e-5  # the values' own errors are about that large, so further steps would gain nothing
 _RETRIES = 3  # at a tighter tolerance, when the violation is small enough and the gap is not
-_TIGHTER = 1 / 8
+_TIGHTER, _TIGHTEST = 1 / 8, 1e-3
+_GAP_ROOM = 1 / 4  # of the gap allowed, at which a retry aims
 _PATIENCE = 1.0  # times the work of its kernel values, after which a problem's steps are better left to blocks
 _LARGE_STEP_SHARE = 0.1  # of a call's work, that the steps of a large problem may cost in any case
 _QUICK_SIZE = 256  # variables whose first gradient is worth computing even when the time is up
@@ -140,8 +141,8 @@ def _solve(
     state = State.starting_at(out.dual, out.steps)
     is_trial = limits.most_rows < NO_LIMIT
     float32_solve = None if is_trial else float32_solve_for(matrix, batch, chosen, settings.tol)
+    tol = settings.tol * _INNER_TOL
     for retry in range(_RETRIES + 1):
-        tol = settings.tol * _INNER_TOL * _TIGHTER**retry
         if float32_solve is None:
             _run(matrix, batch, chosen, limits, tol, settings, state)
         elif retry == 0:
@@ -157,11 +158,18 @@ def _solve(
             )
         else:
             _run_where_in_doubt(matrix, batch, chosen, limits, tol, settings, state, out)
-        chosen = chosen[state.stages[chosen] == Stage.SOLVED]
+        chosen = chosen[state.stages[chosen] == Stage.SOLVED.value]
         if len(chosen):
             chosen = _conclude(matrix, batch, chosen, state, settings, out, float32_solve is not None and retry == 0)
         if not len(chosen):
             return
+        is_rough = float32_solve is not None and retry == 0
+        tol *= _TIGHTER if is_rough else _tightening(out.gap[chosen], settings.tol)
+
+
+def _tightening(gaps: Floats, tol: float) -> float:
+    """Return the factor on SMO's tolerance that should close these gaps. Under a high cap they go as the violation."""
+    return min(_TIGHTER, max(_TIGHTEST, _GAP_ROOM * GAP_PER_TOL * tol / np.fmax.reduce(gaps, initial=tol)))
 
 
 def _run(
@@ -287,7 +295,10 @@ def _conclude(
     has_ended, may_gain = is_optimal, ~is_optimal
     if len(statuses) < len(chosen):
         largest_errors = np.maximum.reduceat(error, part.starts[:-1])
-        is_near = (assessment.violation <= 2 * settings.tol) & (assessment.violation > assessment.noise)
+        is_stretched = assessment.factor != 1  # which trades the gap for a violation
+        is_near = (is_stretched | (assessment.violation <= 2 * settings.tol)) & (
+            assessment.violation > assessment.noise
+        )
         may_gain &= is_near | is_rough | (largest_errors != 0)
         can_be_cut = ~is_optimal & np.isfinite(largest_errors)
         limits = {index: settings.limit_reached(out.steps[index]) for index in chosen[can_be_cut].tolist()}

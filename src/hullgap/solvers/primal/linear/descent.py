@@ -56,7 +56,7 @@ def descend_by_coordinates(
     sweep_until, point = _prepare(problem, start, sweeps)
     violation = first_violation_for(problem, effort.aim)
     if effort.aim < settings.tol:
-        violation = max(violation if problem.has_kinks else math.sqrt(effort.aim), _MIN_FIRST_VIOLATION)
+        violation = max(violation, _MIN_FIRST_VIOLATION)
     sweeps.aim_at(violation * unit)
     visits_in_a_call = math.ceil(count * costs.LONGEST_CALL / (costs.SWEEP_PASSES * problem.pass_work))
     earlier_steps, passes = best.steps, 0

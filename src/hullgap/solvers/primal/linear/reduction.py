@@ -47,9 +47,7 @@ def _with_blank_intercept(weights: Floats) -> Floats:
     return np.vstack([weights, np.zeros(weights.shape[1])]).ravel()
 
 
-def solve_on_columns(
-    problem: LinearProblem, solve: Solve, best: BestSoFar, goes_on: Callable[[], bool]
-) -> None:
+def solve_on_columns(problem: LinearProblem, solve: Solve, best: BestSoFar, goes_on: Callable[[], bool]) -> None:
     """Under the 1-norm, solve on working sets: the columns in use, and those with the largest gradients."""
     design, (weights, duals) = problem.stored, best.point
     neg_gradient = problem.neg_gradient(

@@ -18,12 +18,12 @@ from hullgap.solvers.primal.linear import together
 from hullgap.solvers.primal.linear.descent import Effort, can_descend, descend_by_coordinates
 from hullgap.solvers.primal.linear.design import DesignMatrix
 from hullgap.solvers.primal.linear.directions import factored_direction, iterated_direction
+from hullgap.solvers.primal.linear.interior import solve_by_interior_points
 from hullgap.solvers.primal.linear.newton import Newton
 from hullgap.solvers.primal.linear.problem import BestSoFar, LinearProblem, PrimalDual
 from hullgap.solvers.primal.linear.reduction import has_quick_basis, has_row_basis, solve_in_row_basis, solve_on_columns
 from hullgap.solvers.primal.linear.row_basis import ExactBasis, QuickBasis
 from hullgap.solvers.primal.linear.row_loss import PlaneProblem
-from hullgap.solvers.primal.linear.interior import solve_by_interior_points
 from hullgap.solvers.primal.linear.samples import SamplePlan, start_from_samples
 from hullgap.solvers.settings import Settings
 from hullgap.solvers.sharing import solve_in_turns
@@ -177,7 +177,9 @@ class _Schedule:
                 solve_on_columns(problem, self._solve_on_columns, best, self._goes_on)
                 if not is_factored or best.gap <= self.settings.tol:
                     return
-            elif has_row_basis(problem) and (not is_factored or _MUCH_WIDER * problem.design.count <= problem.design.width):
+            elif has_row_basis(problem) and (
+                not is_factored or _MUCH_WIDER * problem.design.count <= problem.design.width
+            ):
                 solve_in_row_basis(problem, ExactBasis(problem.stored), self._by_newton_on_part, best)
                 return
         _run_newton(problem, self._newton(), start)
