@@ -52,7 +52,7 @@ class ExactBasis(RowBasis):
         columns = np.vstack([dense(design.X).T, np.full(design.count, design.constant)])
         order = np.argsort(-np.abs(columns).max(axis=1), kind="stable")
         sorted_basis, triangle, pivots = qr(columns[order], mode="economic", pivoting=True, check_finite=False)
-        self._basis = sorted_basis[np.argsort(order)]
+        self._basis: Floats = sorted_basis[np.argsort(order)]
         self.rows = np.ascontiguousarray(triangle.T[np.argsort(pivots)])
 
     def coordinates_of(self, weights: Floats) -> Floats:
