@@ -1,5 +1,7 @@
 """The linear machines' methods for few rows: bases of wide rows, Newton on the free rows, and interior points."""
 
+from fractions import Fraction
+
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -125,3 +127,26 @@ def test_random_wide_fits_reach_the_optimum(seed):
     X = (X + random.choice([0, 50])) * 10.0 ** random.integers(-2, 3, X.shape[1])
     options = {"C": 10 ** random.uniform(-2, 2), "fit_intercept": random.random() < 0.8}
     assert judged_within_rounding(clone(PROBLEMS[problem]).set_params(**options), X, y, weights)
+
+
+@pytest.mark.parametrize(
+    ("loss", "C", "scale"), [("hinge", 1e-5, 1), ("squared_hinge", 1e-9, 1), ("squared_hinge", 1, 1e-9)]
+)
+def test_an_optimum_of_zero_has_no_residue(loss, C, scale):
+    X = scale * np.random.default_rng(0).normal(size=(40, 200))
+    assert not LinearSVC(penalty="l1", loss=loss, C=C).fit(X, np.arange(40) % 2).coef_.any()
+
+
+@pytest.mark.parametrize("width", [10, 500])
+def test_a_high_cap_leaves_no_row_inside_the_margin_by_rounding(width):
+    X, y = 1e4 * np.random.default_rng(0).normal(size=(8, width)), np.arange(8) % 2
+    model = LinearSVC(loss="hinge", C=1e5, tol=1e-8).fit(X, y)
+    scores = [sum(map(Fraction.__mul__, map(Fraction, row), map(Fraction, model.coef_[0]))) for row in X]
+    assert model.fit_status_ == 0
+    assert (
+        min(
+            (score + Fraction(model.intercept_[0])) * (2 * int(label) - 1)
+            for score, label in zip(scores, y, strict=True)
+        )
+        >= 1
+    )

@@ -8,19 +8,22 @@ rows would become support vectors. There the model is refitted without each in t
 A score here is the kernel sum alone. Under a narrow kernel it is tiny, and an intercept would round it away.
 """
 
+from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from hullgap.arrays import Floats, Ints, Mask, slices
+from hullgap.arrays import Floats, Ints, Mask, Matrix, slices
 from hullgap.caching import cached_property
 from hullgap.kernels import Kernel
 from hullgap.kernels.given import row_count
 from hullgap.matrices.base import Expansion, KernelMatrix
 from hullgap.matrices.columns import columns_to_keep
 from hullgap.matrices.formula import cpu_matrix
+from hullgap.matrices.given import PrecomputedMatrix
 from hullgap.matrices.merging import Merged
 from hullgap.matrices.typical import spread_sample, typical_size
 from hullgap.models.model import Model
@@ -40,6 +43,7 @@ P_VALUES_DECIDE: ContextVar[bool] = ContextVar("p_values_decide", default=False)
 _MOSTLY_OWN = 0.9  # share of a row's score that its own term must make up for a warning
 _ROWS_NAMED = 5
 _AT_CAP = 1 - 1e-9
+_MAX_COPIED_ROWS = 512  # of a given kernel matrix
 _MAX_REFITS = 64
 _MAX_REFITTED_ROWS = 2**17  # over all the refits
 _MAX_REFIT_STEPS = 10_000  # of a refit, which starts near its optimum
@@ -64,33 +68,46 @@ class OwnHelp:
         self._model, self._merged, self._dual_coef = model, rows.merged, dual_coef
         self._tol, self._team, self._count = tol, team, row_count(rows.X)
         self._unweighted = (np.bincount(rows.merged.members, minlength=self._count) == 0).nonzero()[0]
-        self._rows: Any = (rows.full_rows, rows.X[self._unweighted]) if is_compiled(model.space) else None
-        if self._rows is None:  # a user's matrix or function may have changed by then
-            vars(self)["left_out"] = self._of_given_kernel(rows.X, matrix)
+        self._compute: Callable[[], LeftOutScores] | None = None
+        if is_compiled(model.space):
+            self._compute = partial(self._of_formula, rows.full_rows, rows.X[self._unweighted])
+            return
+        # A user's matrix or function may have changed by then. So a small one is copied, and a large one used now.
+        of_unweighted, places = self._scores(take(rows.X, self._unweighted)), np.arange(len(dual_coef))
+        if len(places) <= _MAX_COPIED_ROWS:
+            self._compute = partial(self._of_values, matrix.block(places, places, team), of_unweighted)
+        else:
+            vars(self)["left_out"] = self._of_given_kernel(matrix, of_unweighted)
 
     def __call__(self) -> LeftOutScores:
         return self.left_out
 
     @cached_property
     def left_out(self) -> LeftOutScores:
-        if (held := self._rows) is None:  # another thread has just finished
+        if (compute := self._compute) is None:  # another thread has just finished
             return self.left_out
-        (rows, unweighted), kernel = held, self._model.space
+        vars(self)["left_out"] = left_out = compute()
+        self._compute = None
+        return left_out
+
+    def _of_formula(self, rows: Matrix, unweighted: Matrix) -> LeftOutScores:
+        kernel = self._model.space
         assert isinstance(kernel, Kernel)
         used = np.arange(rows.shape[0]) if self._refits() else np.flatnonzero(self._dual_coef)
         some = rows[used]
         matrix = cpu_matrix(kernel, columns_to_keep(some, kernel).narrowed(some), offers_features=False)
         repeats = _repeats_of(rows, np.arange(rows.shape[0]), self._merged)
         scores = self._without_own_help(self._scores(rows), matrix, np.flatnonzero(self._dual_coef[used]), repeats)
-        vars(self)["left_out"] = left_out = self._for_each_row(scores, self._scores(unweighted), repeats)
-        self._rows = None
-        return left_out
+        return self._for_each_row(scores, self._scores(unweighted), repeats)
 
-    def _of_given_kernel(self, X: Any, matrix: KernelMatrix) -> LeftOutScores:
+    def _of_values(self, values: Floats, of_unweighted: Floats) -> LeftOutScores:
+        return self._of_given_kernel(PrecomputedMatrix(values, np.arange(len(values))), of_unweighted)
+
+    def _of_given_kernel(self, matrix: KernelMatrix, of_unweighted: Floats) -> LeftOutScores:
         scores = matrix.times(np.arange(len(self._dual_coef)), self._dual_coef, self._team.fresh())
         repeats = Repeats.none(len(scores))
         scores = self._without_own_help(scores, matrix, np.flatnonzero(self._dual_coef), repeats)
-        return self._for_each_row(scores, self._scores(take(X, self._unweighted)), repeats)
+        return self._for_each_row(scores, of_unweighted, repeats)
 
     def _scores(self, X: Any) -> Floats:
         return kernel_sums_of(self._model, X, self._team.fresh(), "cpu") if row_count(X) else np.zeros(0)

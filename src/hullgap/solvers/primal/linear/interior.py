@@ -23,6 +23,7 @@ _MAX_STEPS = 60
 _TO_THE_BOUNDARY = 0.995
 _CENTRING_POWER = 3
 _FIRST_SLACK = 0.5  # of the tightest constraint
+_SHOWS_THE_ZEROS = 1e-8  # a gap at which the weights that tend to zero stand apart from the others
 _BELOW_THE_AIM = 1e-4  # a complementarity this far below the gap aimed at shows that rounding is what remains
 
 
@@ -34,7 +35,7 @@ class _Move(NamedTuple):
 
 def solve_by_interior_points(problem: PlaneProblem, aim: float, best: BestSoFar, settings: Settings) -> None:
     """Improve ``best`` until its gap is at most ``aim``, a limit is reached, or rounding stops progress."""
-    path = _CentralPath(problem)
+    path, aim = _CentralPath(problem), min(aim, _SHOWS_THE_ZEROS)
     for _ in range(_MAX_STEPS):
         if best.gap <= aim or settings.limit_reached(best.steps):
             return
@@ -69,10 +70,10 @@ class _CentralPath:
         return float(self._slacks @ self._multipliers)
 
     def point(self) -> PrimalDual:
-        """Return the present point. A weight is zero if it is less, for its column, than its constraint's slack."""
+        """Return the present point. A weight is zero if its share of the objective is below its constraint's slack."""
         weights = self._multipliers[self._upper] - self._multipliers[self._lower]
         slacks = np.minimum(self._slacks[self._upper], self._slacks[self._lower])
-        is_used = np.abs(weights) > slacks * np.abs(weights).mean()
+        is_used = np.abs(weights) > slacks * self._dual.sum() / len(slacks)  # the objective is about that sum
         return PrimalDual(np.where(is_used, weights, 0.0), self._signs * self._dual / self._problem.caps)
 
     def step(self) -> None:

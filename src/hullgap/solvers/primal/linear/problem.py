@@ -230,6 +230,13 @@ class BestSoFar:
             return 1.0 if self.objective > 0 else 0.0
         return max(self._excess, 0.0) / self.objective
 
+    def take_weights(self, weights: Floats) -> None:
+        """Keep these weights, even if they are worse."""
+        point, problem = self.point._replace(weights=weights), self._problem
+        objective, excess = problem.evaluate(point, problem.residuals(weights), problem.neg_gradient(point.duals))
+        if math.isfinite(objective):
+            self.point, self.objective, self._excess = point, objective, excess
+
     def offer(self, point: PrimalDual, residuals: Floats | None = None, neg_gradient: Floats | None = None) -> None:
         """Keep the point's weights, its duals or both, whichever are better. Ignore a point that has overflowed."""
         residuals = self._problem.residuals(point.weights) if residuals is None else residuals

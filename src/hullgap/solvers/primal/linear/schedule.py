@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
+from copy import copy
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 from typing import NamedTuple
@@ -11,7 +12,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from hullgap import costs
-from hullgap.arrays import Floats
+from hullgap.arrays import EPSILON, Floats
 from hullgap.native.threads import OutOfTime, single_threaded_blas
 from hullgap.results import Status
 from hullgap.solvers.primal.linear import together
@@ -40,6 +41,7 @@ _LAST_KINKED_DIGITS = 1e-12  # at a kink the gap grows as the rounding of a scor
 _MIN_SMOOTH_SWEEPS = 100  # in place of the few Newton steps of a smooth problem
 _NEARLY_SOLVED = 1e-4  # a gap; and the width, in units, of a smoothing that keeps what such a point has found
 _FEW_ROWS_PER_COLUMN = 4  # below which a problem under the 1-norm is nearly a linear programme
+_STRETCH = 1e-11  # of a plane's length; it adds at most twice that to the gap
 _MUCH_WIDER = 2  # columns for each row, from which a basis saves more than it costs
 WARM_WIDTH = 1 / 64  # of the first smoothing, in units, if the start is near the optimum
 _SAMPLES = SamplePlan(rows_per_weight=30, stages=2, step_growth=2, widths=(1.0, 1 / 8), guesses_first_duals=False)
@@ -129,7 +131,15 @@ def solve_linear(
         if start is not None:
             best.offer(start)
         _Schedule(problem, preferences, aim, best, settings).run(start, may_descend=not descended)
+        _clear_the_hinge(problem, best, settings.tol)
     return LinearSolution.of(best, settings)
+
+
+def _clear_the_hinge(problem: LinearProblem, best: BestSoFar, tol: float) -> None:
+    """Lengthen the plane a little, if C times the rounding of the scores on its margin would show in the objective."""
+    is_hinge = isinstance(problem, PlaneProblem) and problem.has_kinks and problem.signs.all()
+    if is_hinge and EPSILON * problem.caps.sum() > _STRETCH * best.objective and tol > 4 * _STRETCH:
+        best.take_weights((1 + _STRETCH) * best.point.weights)
 
 
 @dataclass(frozen=True)
@@ -149,7 +159,8 @@ class _Schedule:
                 solve_in_row_basis(problem, QuickBasis(problem.stored), self._solve_part, best)
             if best.gap <= max(self.aim, self.settings.tol**2):
                 return
-        elif may_descend and self._descends_far_enough(start):
+            may_descend &= best.gap > self.settings.tol
+        if may_descend and self._descends_far_enough(start):
             return
         if method != LinearMethod.COORDINATES and self._goes_on():
             self._by_second_order(start if may_descend else None)
@@ -174,8 +185,10 @@ class _Schedule:
         is_factored = _newton_plan(problem, self.preferences)[0]
         if self.preferences.method is None:
             if problem.is_l1 and (not is_factored or _has_few_rows(problem)):
-                solve_on_columns(problem, self._solve_on_columns, best, self._goes_on)
-                if not is_factored or best.gap <= self.settings.tol:
+                if self._by_interior_points():
+                    return
+                if not is_factored:
+                    solve_on_columns(problem, self._by_newton_on_part, best, self._goes_on)
                     return
             elif has_row_basis(problem) and (
                 not is_factored or _MUCH_WIDER * problem.design.count <= problem.design.width
@@ -208,14 +221,31 @@ class _Schedule:
             own._newton().descend(*start, part.unit)
         return own.best.point
 
-    def _solve_on_columns(self, part: LinearProblem, start: PrimalDual) -> PrimalDual:
-        assert isinstance(part, PlaneProblem)
-        with self._on_part(part, start) as own:
-            if _newton_plan(part, self.preferences)[0]:
-                solve_by_interior_points(part, self.aim, own.best, self.settings)
-            if own.best.gap > self.settings.tol:
-                own._newton().descend(*own.best.point, part.unit)
-        return own.best.point
+    def _by_interior_points(self) -> bool:
+        """Solve on working sets of the columns, and return whether that ended the fit.
+
+        If a set is too wide, or rounding stops it, its point is dropped. Newton's method does badly from there.
+        """
+        has_failed = False
+
+        def solve(part: LinearProblem, start: PrimalDual) -> PrimalDual:
+            nonlocal has_failed
+            assert isinstance(part, PlaneProblem)
+            with trial._on_part(part, start) as own:
+                if _newton_plan(part, self.preferences)[0]:
+                    solve_by_interior_points(part, self.aim, own.best, self.settings)
+            has_failed = own.best.gap > self.settings.tol
+            return own.best.point
+
+        trial = replace(self, best=copy(self.best))
+        try:
+            solve_on_columns(self.problem, solve, trial.best, lambda: trial._goes_on() and not has_failed)
+        finally:
+            self.best.steps = trial.best.steps
+            has_ended = trial.best.gap <= self.settings.tol or bool(self.settings.limit_reached(trial.best.steps))
+            if has_ended:
+                vars(self.best).update(vars(trial.best))
+        return has_ended
 
 
 def _run_newton(problem: LinearProblem, newton: Newton, start: PrimalDual | None) -> None:
