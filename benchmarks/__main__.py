@@ -11,6 +11,7 @@ from benchmarks import (
     checking,
     cluster,
     embeddings,
+    explaining,
     geometry,
     growth,
     landmarks,
@@ -59,10 +60,21 @@ SUITES = {
     "distance": geometry.distances,
     "features": geometry.features,
     "check": checking.check,
+    "explaining": explaining.explaining,
     "suspects": suspects.suspects,
     "dask": cluster.dask,
 }
-NEWER_THAN_THE_RELEASE = ("profile", "svr", "outliers", "liblinear", "landmarks", "nearness", "automatic", "parquet")
+NEWER_THAN_THE_RELEASE = (
+    "profile",
+    "svr",
+    "outliers",
+    "liblinear",
+    "landmarks",
+    "nearness",
+    "automatic",
+    "parquet",
+    "explaining",
+)
 RUN_THE_RELEASE_THEMSELVES = ("embeddings", "tuning", "tuning-large", "boosting", "shared")
 
 

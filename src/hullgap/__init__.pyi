@@ -28,6 +28,7 @@ from .estimators.svc import SVC as SVC
 from .estimators.svc import NuSVC as NuSVC
 from .estimators.svr import SVR as SVR
 from .estimators.svr import NuSVR as NuSVR
+from .explaining.rows import explain_rows as explain_rows
 from .files.documents import load as load
 from .files.documents import save as save
 from .files.encoder import TableEncoder as TableEncoder

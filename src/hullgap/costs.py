@@ -62,6 +62,10 @@ _DESIGN_ROW_WORK = 4.0
 _DESIGN_DENSE_WORK = 0.4  # for each entry
 _DESIGN_SPARSE_WORK = 1.0
 
+# Shapley values, for each row, background row, support vector and column
+PRODUCT_GAME_WORK = 2.5
+POWER_GAME_WORK = 12.0
+
 # Landmarks, and forecasts
 _LANDMARK_PASSES = 20  # over the rows and the landmarks, in float32's terms
 _LANDMARK_ROWS_PER_SQUARE = 4  # one row in this many enters a Hessian

@@ -34,6 +34,7 @@ class Output(StrEnum):
     MODEL = "a model"
     PREDICTIONS = "a table of predictions"
     SUSPECTS = "a table of suspects"
+    CONTRIBUTIONS = "a table of contributions"
     PROOF = "a proof"
     PAGE = "a page"
     PICTURE = "a picture"
@@ -92,10 +93,17 @@ def _is_suspects(path: str) -> bool:
     return is_suspects(path)
 
 
+def _is_contributions(path: str) -> bool:
+    from hullgap.files.earlier_tables import is_contributions
+
+    return is_contributions(path)
+
+
 _TESTS: dict[Output, Callable[[str], bool]] = {
     Output.MODEL: _is_model,
     Output.PREDICTIONS: _is_predictions,
     Output.SUSPECTS: _is_suspects,
+    Output.CONTRIBUTIONS: _is_contributions,
     Output.PROOF: lambda path: bool(_PROOF.match(_head(path))),
     Output.PAGE: lambda path: bool(_PAGE.match(_head(path))),
     Output.PICTURE: _is_picture,

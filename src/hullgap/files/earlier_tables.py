@@ -11,6 +11,7 @@ from hullgap.files.results import is_marked
 
 _PREDICTION = "prediction"
 _LINE = "line"
+_BASE = "base"
 _SUSPECT_COLUMNS = ["label", "likelier label", "score"]
 # The names after the prediction, each ended by a line break. A score or a probability for one class has others too.
 _FIGURES = re.compile(r"(score\n|(score .*\n){3,})?(p-value\n)?((probability .*\n){2,})?")
@@ -23,7 +24,7 @@ _WORKBOOK_PARTS = re.compile(
 def is_predictions(path: str) -> bool:
     """Return whether the file has predictions, with nothing but an id and lines before them and figures after."""
     if is_marked(path):
-        return not is_suspects(path)
+        return not (is_suspects(path) or is_contributions(path))
     frame = _frame_in(path)
     if frame is None or _PREDICTION not in frame:
         return False
@@ -45,6 +46,19 @@ def is_suspects(path: str) -> bool:
     first, *others = frame.columns
     has_columns = first == _LINE and _SUSPECT_COLUMNS in (others, others[1:])
     return has_columns and _are_numbers(frame[_LINE]) and _are_numbers(frame["score"])
+
+
+def is_contributions(path: str) -> bool:
+    """Return whether the file has a score, its base and their parts, after no more than an id, lines and classes."""
+    frame = _frame_in(path)
+    if frame is None or _BASE not in frame:
+        return False
+    names = list(frame.columns)
+    place = names.index(_BASE)
+    naming = [name for name in names[:place] if name not in (_LINE, "for", "against", "score")]
+    has_parts = len(names) > place + 1 and all(name.startswith("from ") for name in names[place + 1 :])
+    are_numbers = all(_are_numbers(frame[name]) for name in names[place:])
+    return len(naming) <= 1 and all(map(is_id_name, naming)) and has_parts and are_numbers
 
 
 def _are_numbers(cells: pd.Series) -> bool:
@@ -69,7 +83,7 @@ def _rows_of_text(path: str) -> list[list[str]] | None:
     with open(path, encoding="utf-8", newline="") as file:
         rows = csv.reader(file, delimiter="\t" if path.lower().endswith(".tsv") else ",")
         header = next(rows)
-        return [header, *rows] if {_PREDICTION, _LINE} & set(header) else None
+        return [header, *rows] if {_PREDICTION, _LINE, _BASE} & set(header) else None
 
 
 def _rows_of_workbook(path: str) -> list[list[str]] | None:

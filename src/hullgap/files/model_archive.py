@@ -65,6 +65,8 @@ def write_archive(saved: Any, file: IO[bytes]) -> None:
             header["positive"] = saved.estimator_.classes_.tolist().index(saved.positive)
         if saved.weights_column is not None:
             header["weights_column"] = saved.weights_column
+        if saved.support_lines is not None:
+            arrays["support_lines"] = saved.support_lines
         if saved.scaling is not None:
             header["scale"] = saved.scaling.kind
             arrays |= {name: getattr(saved.scaling, name) for name in _SCALING_PARTS}
@@ -131,6 +133,9 @@ def _with_preparation(estimator: Any, header: Header, arrays: Arrays) -> tuple[A
     if len(layout.features) != width:
         raise ValueError("the preparation does not give the model's columns")
     choices = _choices_of_training(estimator, header)
+    if "support_lines" in arrays:
+        count = len(estimator.support_)
+        choices["support_lines"] = checked_array("support_lines", arrays["support_lines"], "i", count)
     if isinstance(layout, SparseLayout) and "scale" not in header:
         return estimator, {"layout": layout, **choices}
     if isinstance(layout, IndexLayout) and "scale" not in header:

@@ -2,7 +2,7 @@
 
 import copy
 import io
-import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import wraps
 from typing import Any, NamedTuple, NoReturn
@@ -15,8 +15,9 @@ from sklearn.utils import get_tags
 
 import hullgap
 from hullgap.arrays import Array, Ints, Matrix, as_points
-from hullgap.errors import InputError
+from hullgap.errors import InputError, warn_caller
 from hullgap.estimators.records import fit_of, with_fit
+from hullgap.explaining.result import Seen
 from hullgap.files.cells import Cells, key_of, numbers_of
 from hullgap.files.columns import Column
 from hullgap.files.decimals import AS_CUSTOMARY
@@ -56,6 +57,8 @@ class Query(NamedTuple):
     notes: list[str]
     gaps: list[str]  # the columns in which missing values were filled
     far_values: dict[str, Ints]  # by column, the rows that lie far outside the training rows
+    layout: TableLayout | IndexLayout  # by which they were read
+    cells: Any  # a frame under the layout's names; or the rows before any scaling
 
 
 @dataclass(frozen=True)
@@ -67,6 +70,7 @@ class PreparedModel:
     scaling: Scaling | None = None
     positive: Any = None  # the class that figures about one class are about, if training chose one
     weights_column: str | None = None
+    support_lines: Ints | None = None  # of each support vector in the training file
 
     @classmethod
     def around(cls, model: Any) -> "PreparedModel":
@@ -128,14 +132,24 @@ class PreparedModel:
 
     def transform(self, X: Any) -> Matrix:
         """Return raw rows as the estimator sees them."""
+        return self._query_of(X).X
+
+    def seen(self, X: Any) -> Seen:
+        """Return raw rows as the estimator sees them, with the columns that they came from."""
+        query = self._query_of(X)
+        ids = X.index.to_numpy() if query.identifiers is None and isinstance(X, pd.DataFrame) else query.identifiers
+        return seen_in(query._replace(identifiers=ids), None)
+
+    def _query_of(self, X: Any) -> Query:
         is_named = isinstance(self.layout, SparseLayout) and isinstance(X, pd.DataFrame)
         if isinstance(self.layout, IndexLayout) and not is_named:
-            return self._scaled(as_points(X, "X"))
+            rows = as_points(X, "X")
+            return Query(self.estimator_, self._scaled(rows), None, None, [], [], {}, self.layout, rows)
         with python_errors():
             query = self.query(replace(table_of(X), decimal=getattr(self.layout, "decimal", None) or "."))
         for note in query.notes:
-            warnings.warn(with_parameters(note), stacklevel=3)
-        return query.X
+            warn_caller(with_parameters(note))
+        return query
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the share of raw rows that are predicted rightly, or of their targets' variance that is explained."""
@@ -171,8 +185,9 @@ class PreparedModel:
             raise _gap_error(table, X)
         labels = self._labels(table.frame[layout.label], table.decimal) if layout.label in table.frame else None
         identifiers = Cells.of(table.frame[layout.identifier]).texts() if layout.identifier in table.frame else None
+        oddities = layout.gaps(X), layout.far_values(X)
         return Query(
-            _unnamed(self.estimator_), self._scaled(X), labels, identifiers, notes, layout.gaps(X), layout.far_values(X)
+            _unnamed(self.estimator_), self._scaled(X), labels, identifiers, notes, *oddities, layout, table.frame
         )
 
     def _as_table_layout(self, source: Table) -> TableLayout:
@@ -201,7 +216,7 @@ class PreparedModel:
                 f"The model was trained on ARFF, but {source.name} is a LIBSVM file. Give ARFF or a table."
             )
         labels = self._labels(table.frame[layout.label], table.decimal) if layout.label in table.frame else None
-        return Query(_unnamed(self.estimator_), self._scaled(X), labels, None, notes, gaps=[], far_values={})
+        return Query(_unnamed(self.estimator_), self._scaled(X), labels, None, notes, [], {}, layout, X)
 
     def _query_indexed(self, source: IndexedRows) -> Query:
         layout = self.layout
@@ -221,14 +236,14 @@ class PreparedModel:
             )
         space = getattr(fit_of(estimator).model, "space", None)
         if takes_any_width:
-            X = layout.encode(source, max(width, layout.width))
+            X = cells = layout.encode(source, max(width, layout.width))
         elif rows and self.scaling is None and isinstance(space, Gaussian | Laplacian):
             estimator = _widened(estimator, width)  # since the new columns add to the distance
-            X = layout.encode(source, width)
+            X = cells = layout.encode(source, width)
         else:
-            X = self._scaled(layout.encode(source))
+            X = self._scaled(cells := layout.encode(source))
         labels = self._labels(pd.Series(source.labels, dtype=object), ".")
-        return Query(estimator, X, labels, None, notes, gaps=[], far_values={})
+        return Query(estimator, X, labels, None, notes, [], {}, replace(layout, width=X.shape[1]), cells)
 
     def _labels(self, cells: pd.Series, decimal: str) -> Array | None:
         """Return what the predictions are to be compared with."""
@@ -240,6 +255,21 @@ class PreparedModel:
         if X.shape[1] != self.estimator_.n_features_in_:
             raise InputError(f"X has {X.shape[1]} columns, but the model needs {self.estimator_.n_features_in_}.")
         return X if self.scaling is None else self.scaling.apply(X)
+
+
+def seen_in(query: Query, lines: Ints | None) -> Seen:
+    """Return the rows with the user's columns. The features of one factor count as one."""
+    layout, cells = query.layout, query.cells
+    if isinstance(layout, TableLayout):
+        names: Sequence[str] = [column.name for column in layout.columns]
+        players = np.arange(len(names)).repeat([len(column.features) for column in layout.columns])
+        cells = cells[names]
+    elif isinstance(layout, SparseLayout):
+        names, players, cells = layout.by_attribute(cells)
+    else:
+        given = getattr(query.estimator, "feature_names_in_", None)
+        names, players = layout.features if given is None else list(given), np.arange(layout.width)
+    return Seen(query.X, players, names, cells, query.identifiers, lines)
 
 
 def _read_like(layout: SparseLayout, source: Table, notes: list[str]) -> tuple[Table, Matrix]:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from hullgap.arrays import Floats, Mask, Matrix, as_matrix
+from hullgap.arrays import Floats, Ints, Mask, Matrix, as_matrix
 from hullgap.caching import cached_property
 from hullgap.errors import InputError
 from hullgap.files.arff_syntax import NUMBERS, Attribute
@@ -99,6 +99,14 @@ class SparseLayout(IndexLayout):
     @property
     def is_numeric(self) -> Mask:
         return np.array([own.kind in NUMBERS for own in self.attributes for _ in _features(own)], bool)
+
+    def by_attribute(self, X: Matrix) -> tuple[list[str], Ints, Matrix]:
+        """Return the attributes' names, each feature's attribute, and encoded rows as numbers and places of levels."""
+        counts = [len(_features(own)) for own in self.attributes]
+        owners = np.arange(len(counts)).repeat(counts)
+        places = np.concatenate([np.arange(1.0, count + 1) for count in counts])
+        joining = sp.csr_array((places, owners, np.arange(self.width + 1)), (self.width, len(counts)))
+        return [own.name for own in self.attributes], owners, X @ joining
 
     def matrix(self, rows: SparseRows, chosen: Mask | None = None) -> Matrix:
         """Return the chosen rows, or all, encoded. Their attributes are found by name."""

@@ -15,6 +15,7 @@ def without_needless_rows(model: PreparedModel) -> PreparedModel:
     if isinstance(fit.kernel_model.space, Linear):
         left_out = None if fit.own_help is None else fit.own_help()  # which needs the rows once more
         fit = replace(fit, model=without_support(fit.kernel_model), own_help=left_out)
+        model = replace(model, support_lines=None)
     if fit.background is not None:
         fit = replace(fit, background=fit.background.without_small_classes())
     return replace(model, estimator_=with_fit(estimator, fit))

@@ -39,6 +39,7 @@ class Kernel(metaclass=Exportable):
 
     _name: ClassVar[str]
     _is_compiled: ClassVar[bool] = True  # whether it has a recipe, and a name by which files and proofs can hold it
+    _is_product: ClassVar[bool] = False  # of `_column_factors`
 
     def __call__(self, X: Any, Z: Any = None) -> Any:
         """Return the matrix of values between the rows of X and of Z; a number for two single points."""
@@ -95,6 +96,10 @@ class Kernel(metaclass=Exportable):
 
     @abstractmethod
     def _recipe(self) -> Recipe: ...
+
+    def _column_factors(self, x: Floats, z: Floats) -> Floats:
+        """Return the factor that each pair of cells gives, if the kernel is their product over the columns."""
+        raise NotImplementedError
 
     def _sizes(self, X: Matrix) -> Floats:
         """Return a size for each row. No value exceeds the larger of its two rows' sizes."""

@@ -238,9 +238,13 @@ class Exponential(SeriesKernel):
 
     gamma: float = 1.0
     _name = "exponential"
+    _is_product = True
 
     def __post_init__(self) -> None:
         require_number("gamma", self.gamma, above=0)
+
+    def _column_factors(self, x: Floats, z: Floats) -> Floats:
+        return np.asarray(np.exp(self.gamma * x * z))
 
     @property
     def _degree(self) -> None:

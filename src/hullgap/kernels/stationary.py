@@ -19,8 +19,13 @@ _LOG2_E = 1 / math.log(2)
 class StationaryKernel(Kernel):
     """A product over the columns of one factor of their difference."""
 
+    _is_product = True
+
     @abstractmethod
     def _factor(self, difference: Floats) -> Floats: ...
+
+    def _column_factors(self, x: Floats, z: Floats) -> Floats:
+        return self._factor(x - z)
 
     def _values(self, X: Matrix, Z: Matrix) -> Floats:
         width = X.shape[1]

@@ -1,14 +1,16 @@
 """Kernel sums of new rows against fixed ones, on the same fused path as training."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from itertools import accumulate
 
 import numpy as np
 import scipy.sparse as sp
 
-from hullgap.arrays import Floats, Ints, Matrix, slices
+from hullgap.arrays import Floats, Ints, Matrix, as_matrix, slices
 from hullgap.caching import cached_property
 from hullgap.kernels import Kernel
+from hullgap.kernels.stationary import StationaryKernel
 from hullgap.matrices.columns import columns_to_keep, dropped_factors
 from hullgap.matrices.merging import Merged
 from hullgap.matrices.narrow import MIN_BATCH_ROWS, cells_of, is_narrow, nearness_of
@@ -47,6 +49,7 @@ class KernelSums:
         lengths: Ints,
         outputs: Ints,
         totals: Floats | float = 0.0,
+        may_shift: bool = True,
     ) -> None:
         self.columns = columns_to_keep(vectors, kernel)
         vectors = self.columns.narrowed(vectors)
@@ -57,6 +60,8 @@ class KernelSums:
                 vectors, lengths = vectors[merged.rows], merged.lengths
         self._vectors = vectors
         self.transform = RowTransform.around(kernel, vectors)
+        if not may_shift:
+            self.transform = replace(self.transform, constant=0.0)
         self._shift = self.transform.constant * totals
         segments = np.array([0, *accumulate(lengths.tolist())])
         self.terms = Terms(self.transform.rows(vectors), np.arange(vectors.shape[0]), coefficients, segments, outputs)
@@ -137,6 +142,16 @@ class KernelSums:
     @cached_property
     def _by_output(self) -> Matrix:
         return by_output(self.terms.coefficients, np.diff(self.terms.segment_starts), self.terms.outputs)
+
+
+def values_against(kernel: Kernel, X: Matrix, row: Matrix, team: Team) -> Floats:
+    """Return the kernel's value for each row of ``X`` with the only one of ``row``."""
+    vectors, one = as_matrix(row), np.ones((1, 1))
+    if not isinstance(kernel, StationaryKernel):
+        return kernel._values(X, vectors)[:, 0]
+    # The row is its own centre, so nothing shows how far the others are. A constant would round the far ones away.
+    sums = KernelSums(kernel, vectors, one, np.ones(1, np.int64), np.zeros((1, 1), np.int64), may_shift=False)
+    return sums(as_matrix(X), team)[:, 0]
 
 
 def by_output(coefficients: Floats, lengths: Ints, outputs: Ints) -> Matrix:

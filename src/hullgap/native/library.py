@@ -122,6 +122,12 @@ CSweeps = _structure(
     **_all(_NUMBER, "last_violation tolerance"),
     is_solved=_INDEX,
 )
+CProductGames = _structure(
+    "CProductGames",
+    **_all(_POINTER, "present absent coefficients differs"),
+    **_all(_INDEX, "row_count background_count player_count vector_count"),
+)
+CQuadrature = _structure("CQuadrature", **_all(_POINTER, "nodes weights reaches starts"), count=_INDEX)
 CScanResult = _structure("CScanResult", **_all(_INDEX, "rows hard_numbers fault fault_place"))
 
 # The arguments of each function: an index, a number, a pointer to an array, or a pointer to a structure.
@@ -167,6 +173,7 @@ _ARGUMENTS: dict[str, list[Any]] = {
     "descend_by_rows": [CDesign, CResidualLoss, _POINTER, _INDEX, CSweeps, _POINTER, _POINTER],
     "descend_by_columns": [CRowData, CResidualLoss, _INDEX, CSweeps, _POINTER, _POINTER],
     "descend_jointly": [CDesign, _POINTER, _POINTER, _INDEX, _INDEX, CSweeps, _POINTER, _POINTER],
+    "add_shapley_values": [CProductGames, CQuadrature, _INDEX, _POINTER],
     "scan_libsvm": [_POINTER, _INDEX, _INDEX, _INDEX, *[_POINTER] * 6, CScanResult],
 }
 

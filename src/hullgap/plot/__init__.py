@@ -7,6 +7,7 @@ try:
 except ImportError:
     raise MissingExtraError("Drawing", "plot") from None
 
+from hullgap.plot.attributions import contributions
 from hullgap.plot.boundaries import boundary
 from hullgap.plot.charts import class_pairs, distance_by_degree, distance_by_nu, weights
 from hullgap.plot.regression import predictions, tube
@@ -18,6 +19,7 @@ __all__ = [
     "bodies",
     "boundary",
     "class_pairs",
+    "contributions",
     "direction",
     "distance_by_degree",
     "distance_by_nu",

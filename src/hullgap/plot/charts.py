@@ -223,7 +223,10 @@ def weights(model: Any, *, pair: int = 0, top: int = 15, ax: Axes | None = None)
     ax.axvline(0, color=INK, linewidth=0.8)
     ax.use_sticky_edges = False
     ax.margins(x=0.18, y=0.02)
-    positive, negative = (label(name, SHORT_LABEL) for name in explanation.classes[pair] or ("higher", "lower"))
+    positive, negative = (
+        "the rest" if name is None else label(name, SHORT_LABEL)
+        for name in explanation.classes[pair] or ("higher", "lower")
+    )
     extent = "" if explanation.exact else f", to degree {explanation.degree}"
     order = "ordered by weight times spread" if explanation._is_ranked(pair) else "by size; importance is unknown"
     ax.set(

@@ -88,7 +88,7 @@ def verification_json(result: Verification) -> dict[str, Any]:
 
 
 def explanation_json(explanation: Explanation, top: int) -> dict[str, Any]:
-    pairs = [
+    pairs: list[dict[str, Any]] = [
         {
             "classes": classes,
             "intercept": explanation.intercept[pair],
@@ -97,5 +97,10 @@ def explanation_json(explanation: Explanation, top: int) -> dict[str, Any]:
         }
         for pair, classes in enumerate(explanation.classes)
     ]
+    if explanation.original_weights is not None and explanation.original_intercept is not None:
+        for pair, own in enumerate(pairs):
+            own["original_intercept"] = explanation.original_intercept[pair]
+            for term, place in zip(own["terms"], explanation._order(pair, top), strict=True):
+                term["original_weight"] = explanation.original_weights[pair, place]
     fields = {"kernel": kernel_to_json(explanation.kernel), "degree": explanation.degree, "exact": explanation.exact}
     return fields | {"center": explanation.center, "pairs": pairs}

@@ -58,20 +58,8 @@ def predict_file(
         raise OptionError("--scores does not go with a regression, whose predictions are its scores. Leave it out.")
     if threshold is not None:
         model = _for_threshold(model, model_file, threshold, note)
-    _set_resources(model.estimator_, device, threads)
-    source = model.read(file, dialect)
-    notes = list(getattr(source, "notes", ()))
-    if isinstance(source, Table):
-        source = emptied(source, names_in(na), notes)
-    elif na:
-        raise OptionError(f"--na is for tables, and {source.name} has sparse rows. Leave it out.")
-    query = model.query(source)
-    notes += [f"warning: {line}" for line in query.notes]
-    if query.gaps:
-        notes.append(f"Filled missing values with the training median, or with no level: {listed(query.gaps)}.")
-    far_values = {name: source.lines[rows].tolist() for name, rows in query.far_values.items()}
-    notes += _far_notes(far_values)
-    note(*notes)
+    set_resources(model.estimator_, device, threads)
+    source, query, notes = read_for_model(model, file, dialect, na, note)
 
     p_values = query.estimator.p_values(query.X) if hasattr(query.estimator, "training_p_values_") else None
     is_thresholded = threshold is not None and p_values is None
@@ -85,7 +73,7 @@ def predict_file(
     if p_values is None and is_outlier_detector(query.estimator):
         note("This model has no p-values, so a far row that it was trained on may pass for usual. Train it again.")
     wants_header = getattr(source, "has_header", False) or scores or probabilities
-    columns = [*_naming_columns(model, source, query), ("prediction", predicted)]
+    columns = [*naming_columns(model, source, query), ("prediction", predicted)]
     if scores:
         columns += _score_columns(query.estimator, query.X)
     if scores and p_values is not None:
@@ -93,11 +81,34 @@ def predict_file(
     if probabilities and chances is not None:
         columns += _for_each_class("probability", query.estimator, chances)
     account = account_of(source) if isinstance(source, Table) else Account()
-    reading = {"rows": len(predicted)} | account.as_json() | {"far_values": far_values, "notes": notes}
+    reading = {"rows": len(predicted)} | account.as_json() | {"far_values": _far_lines(source, query), "notes": notes}
     rows = scored_rows(model, query)
     figures = figures_of(model, query, predicted, rows, weights_of(model, source, rows, note), note)
     figures |= {"reading": reading} | ({} if threshold is None else {"threshold": threshold})
     return Predictions(columns, source.lines, wants_header, figures)
+
+
+def read_for_model(
+    model: PreparedModel, file: str, dialect: Dialect, na: Sequence[str] | None, note: Note
+) -> tuple[Table | IndexedRows, Query, list[str]]:
+    """Return a file's cells, its rows as the model takes them, and what has been noted of them."""
+    source = model.read(file, dialect)
+    notes = list(getattr(source, "notes", ()))
+    if isinstance(source, Table):
+        source = emptied(source, names_in(na), notes)
+    elif na:
+        raise OptionError(f"--na is for tables, and {source.name} has sparse rows. Leave it out.")
+    query = model.query(source)
+    notes += [f"warning: {line}" for line in query.notes]
+    if query.gaps:
+        notes.append(f"Filled missing values with the training median, or with no level: {listed(query.gaps)}.")
+    notes += _far_notes(_far_lines(source, query))
+    note(*notes)
+    return source, query, notes
+
+
+def _far_lines(source: Table | IndexedRows, query: Query) -> dict[str, list[int]]:
+    return {name: source.lines[rows].tolist() for name, rows in query.far_values.items()}
 
 
 def _for_threshold(model: PreparedModel, model_file: str, threshold: float, note: Note) -> PreparedModel:
@@ -128,7 +139,7 @@ def _at_threshold(model: PreparedModel, probabilities: Floats, threshold: float)
     return np.asarray(model.estimator_.classes_[ranks.argmax(axis=1)])
 
 
-def _naming_columns(model: PreparedModel, source: Table | IndexedRows, query: Query) -> NamedColumns:
+def naming_columns(model: PreparedModel, source: Table | IndexedRows, query: Query) -> NamedColumns:
     """Return what lines the predictions up with the file: each row's id, and its line if the file has other lines."""
     columns = [] if query.identifiers is None else [(getattr(model.layout, "identifier", "id"), query.identifiers)]
     has_unique_ids = query.identifiers is not None and len(set(query.identifiers)) == len(source.lines)
@@ -146,7 +157,7 @@ def _far_notes(far_values: dict[str, list[int]]) -> list[str]:
     ]
 
 
-def _set_resources(estimator: Any, device: str | None, threads: int | None) -> None:
+def set_resources(estimator: Any, device: str | None, threads: int | None) -> None:
     """Put this run's device and threads in place of those of training, and check them."""
     if device is not None:
         if not hasattr(estimator, "device"):

@@ -95,7 +95,8 @@ def train_on_file(
             raise InputError("No fold has the rows that its score needs. Lower --folds, or choose another --scoring.")
         if sample is not None and assessment.validates:
             validation = _cv_figures(recipe, sample, scale, assessment.folds, note)
-    model = replace(model, positive=recipe.positive, weights_column=weights_column)
+    support_lines = data.lines[fit_of(model.estimator_).kernel_model.support]
+    model = replace(model, positive=recipe.positive, weights_column=weights_column, support_lines=support_lines)
     if held_out is not None:
         validation |= _prefixed("held_out_", held_out.figures(model, recipe, note))
 

@@ -215,6 +215,10 @@ int hullgap_descend_jointly(const Design* design, const Index* labels, const dou
     return guarded([&] { descend_jointly(*design, labels, caps, classes, max_visits, *sweeps, duals, weights); });
 }
 
+int hullgap_add_shapley_values(const ProductGames* games, const Quadrature* quadrature, Index threads, double* values) {
+    return guarded([&] { add_shapley_values(*games, *quadrature, threads, values); });
+}
+
 int hullgap_scan_libsvm(const unsigned char* text, Index length, Index most_index, Index longest_word, Column* columns,
                         double* values, Index* row_ends, Index* line_numbers, Index* label_spans, Index* hard_numbers,
                         ScanResult* result) {

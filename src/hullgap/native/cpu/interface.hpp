@@ -253,3 +253,25 @@ struct ScanResult {
     Index fault;
     Index fault_place;
 };
+
+// Each row plays a game against each background row, for each support vector. A game's worth is the vector's
+// coefficient times a factor for each player: its present one if it is known, and otherwise its absent one.
+struct ProductGames {
+    const double* present;       // by row, player and vector
+    const double* absent;        // by background row, player and vector
+    const double* coefficients;  // by vector
+    const bool* differs;         // by row, background row and player; where it is false, both factors are the same
+    Index row_count;
+    Index background_count;
+    Index player_count;
+    Index vector_count;
+};
+
+// Rules of integration, end to end. Each reaches rounding for games whose factors' relative changes sum to its reach.
+struct Quadrature {
+    const double* nodes;
+    const double* weights;
+    const double* reaches;
+    const Index* starts;
+    Index count;
+};

@@ -30,6 +30,9 @@ void eliminate(double* tableau, Index* basis, Index rank, const Index* others, I
 bool invert_shifted(const double* values, const double* shifts, double ridge, Index order, Index threads,
                     double* inverse);
 
+// shapley.cpp
+void add_shapley_values(const ProductGames& games, const Quadrature& quadrature, Index threads, double* values);
+
 // libsvm_text.cpp
 ScanResult scan_libsvm(const unsigned char* text, Index length, Index most_index, Index longest_word, Column* columns,
                        double* values, Index* row_ends, Index* line_numbers, Index* label_spans, Index* hard_numbers);

@@ -1,0 +1,1 @@
+"""Why a model gives each row its score: the contributions of the columns, and of the training rows."""

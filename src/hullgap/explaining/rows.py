@@ -1,0 +1,203 @@
+"""`explain_rows`: from a model and the user's rows to their `Contributions`."""
+
+import copy
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from hullgap.arrays import Ints, Matrix, as_points, chunks_of, on_host, stacked
+from hullgap.errors import InputError, warn_caller
+from hullgap.estimators.base import Estimator
+from hullgap.estimators.records import fit_of
+from hullgap.estimators.validation import checked_rows
+from hullgap.estimators.wrappers import Unwrapped, unwrapped
+from hullgap.explaining.origins import joined, origins_of
+from hullgap.explaining.result import Contributions, Seen
+from hullgap.explaining.scores import Scorer
+from hullgap.models.fit import Fit
+from hullgap.models.widths import with_columns
+
+BACKGROUND_ROWS = 100  # that are drawn, by default
+MIN_BACKGROUND_ROWS = 10  # of the explained ones; a smaller mean says more of those rows than of the model
+
+_SUM_TOLERANCE = 1e-6  # of the sizes that are summed
+_AFTER_THE_STEPS = (
+    "there are no exact contributions of those. Explain what the last step sees, by explain_rows(model[-1], "
+    "model[:-1].transform(X)); or let shap.KernelExplainer estimate them."
+)
+
+
+def explain_rows(model: Any, X: Any, background: Any = None) -> Contributions:
+    """Split each row's score among the columns, into exact Shapley values.
+
+    They are the values that shap's ``KernelExplainer`` estimates against the same background. The score is that of
+    ``decision_function``, or a regression's prediction. With more than two classes, it is that of the predicted class
+    against the runner-up.
+
+    Parameters
+    ----------
+    model : estimator
+        Fitted, with a linear or polynomial kernel or one that is a product over the columns, such as "rbf". It may be
+        a search, a saved model, or the end of a pipeline whose other steps keep the columns apart.
+    X : rows
+        As the model's ``predict`` takes them. A column that is one-hot encoded stays one column.
+    background : rows or None
+        Those whose cells stand in for unknown ones. All are used. By default, up to 100 rows of ``X``.
+
+    Returns
+    -------
+    Contributions
+        With ``values`` for each row and column, ``base_values``, ``scores``, ``classes``, ``feature_names``, ``data``,
+        ``importances`` and ``training_rows(row, top)``.
+
+    Examples
+    --------
+    >>> import hullgap
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True, as_frame=True)
+    >>> result = hullgap.explain_rows(hullgap.SVC().fit(X, y), X)
+    >>> result.feature_names[result.importances.argmax()]
+    'petal length (cm)'
+    """
+    inside = unwrapped(model)
+    Scorer.require_exact_form(inside.estimator)
+    X, background = on_host(X), on_host(background)
+    if inside.prepared is not None:
+        seen = inside.prepared.seen(X)
+        others = None if background is None else inside.prepared.transform(background)
+    elif inside.steps:
+        seen, others = _through_steps(inside, _as_rows(X, "X"), background)
+    else:
+        rows = _rows_for(inside.estimator, X)
+        seen = Seen(rows, np.arange(rows.shape[1]), _names_of(inside.estimator, X, rows.shape[1]), rows, _ids_of(X))
+        others = None if background is None else _rows_for(inside.estimator, background)
+    if others is None:
+        others = seen.X[background_among(seen.X.shape[0], "X", "Pass background=, such as 100 of the training rows.")]
+    return contributions_of(inside, seen, others, np.arange(seen.X.shape[0]))
+
+
+def background_among(count: int, name: str, cure: str) -> Ints:
+    """Return the places of the default background among so many rows."""
+    if count < MIN_BACKGROUND_ROWS:
+        raise InputError(
+            f"Contributions compare a row with others, and {name} has only {count}: too few for a background, which "
+            f"needs {MIN_BACKGROUND_ROWS}. {cure}"
+        )
+    return drawn(count, BACKGROUND_ROWS)
+
+
+def drawn(count: int, most: int) -> Ints:
+    """Return at most so many of ``count`` places, in order, drawn at random with a fixed seed."""
+    return np.sort(np.random.default_rng(0).choice(count, min(count, most), replace=False))
+
+
+def contributions_of(inside: Unwrapped, seen: Seen, background: Matrix, places: Ints) -> Contributions:
+    """Return the contributions of the rows at those places, which ascend."""
+    estimator, (centre, unit) = copy.copy(inside.estimator), inside.target  # a copy, which a later fit cannot reach
+    if background.shape[1] > seen.X.shape[1]:  # only LIBSVM's files can differ so
+        seen = seen.widened(background.shape[1])
+    if background.shape[1] < seen.X.shape[1]:
+        background = with_columns(background, seen.X.shape[1])
+    scorer = Scorer(estimator, seen.X.shape[1])
+    X = seen.X if len(places) == seen.X.shape[0] else seen.X[places]
+    scores, sides = scorer.contests(X)
+    bases = scorer.base_values(background, sides)
+    values = scorer.values(X, background, sides, seen.players, len(seen.names))
+    _check_sums(values, bases, scores)
+    values *= unit
+    classes = fit_of(estimator).classes
+    return Contributions(
+        values,
+        centre + unit * bases,
+        centre + unit * scores,
+        None if classes is None else np.asarray(classes)[sides],
+        background.shape[0],
+        estimator,
+        seen,
+        places,
+        sides,
+        float(unit),
+        getattr(inside.prepared, "support_lines", None),
+    )
+
+
+def _check_sums(values: Matrix, bases: Matrix, scores: Matrix) -> None:
+    """The scores come by another way than the values, so their agreement shows that rounding has not spoilt them."""
+    misses = np.abs(bases + values.sum(axis=1) - scores)
+    if not np.isfinite(misses).all():
+        raise InputError(
+            "The contributions of some rows overflow. They lie far outside the range of the training rows."
+        )
+    sizes = np.concatenate([np.abs(values[part]).sum(axis=1) for part in chunks_of(values, len(values))])
+    if (misses > _SUM_TOLERANCE * (sizes + np.abs(bases) + np.abs(scores))).any():
+        warn_caller(
+            f"Rounding leaves the contributions up to {misses.max():.2g} away from their scores, since the model's "
+            "terms nearly cancel. Standardise the columns, or lower C."
+        )
+
+
+def _rows_for(estimator: Any, X: Any) -> Matrix:
+    fit = fit_of(estimator)
+    if not fit.takes_any_width:
+        return checked_rows(estimator, X)
+    rows, width = as_points(X, "X"), fit.kernel_model.vectors.shape[1]
+    return rows if rows.shape[1] >= width else with_columns(rows, width)
+
+
+def _through_steps(inside: Unwrapped, X: Any, background: Any) -> tuple[Seen, Matrix | None]:
+    """Return the rows, and any background, as a pipeline's last step sees them."""
+
+    def transform(rows: Any) -> Matrix:
+        for step in inside.steps:
+            rows = step.transform(rows)
+        return _rows_for(inside.estimator, rows)
+
+    rows = transform(X)
+    given, outputs, others = X, rows, None
+    if background is not None:
+        background = _like(X, _as_rows(background, "background"))
+        others = transform(background)
+        given, outputs = joined(X, background), stacked([rows, others])
+    if (origins := origins_of(transform, given, outputs)) is None:
+        steps = ", ".join(type(step).__name__ for step in inside.steps)
+        raise InputError(f"The pipeline's steps ({steps}) mix the columns, so {_AFTER_THE_STEPS}")
+    return Seen(rows, origins, _names_of(inside.steps[0], X, X.shape[1]), X, _ids_of(X)), others
+
+
+def _as_rows(X: Any, name: str) -> Any:
+    """Return a pipeline's input as a frame of pandas, a sparse matrix or an array."""
+    if sp.issparse(X):
+        rows = sp.csr_array(X)
+    elif hasattr(X, "to_pandas"):
+        rows = X.to_pandas()
+    else:
+        rows = X if hasattr(X, "iloc") else np.asarray(X)
+        if isinstance(X, list) and rows.dtype.kind == "U":  # or its numbers would become text
+            rows = np.asarray(X, object)
+    if rows.ndim != 2:
+        raise InputError(f"{name} is not a table. One row is X[:1]. If the rows have no columns, {_AFTER_THE_STEPS}")
+    return rows
+
+
+def _like(X: Any, background: Any) -> Any:
+    """Return the background with the columns of ``X``, in their order."""
+    if hasattr(X, "iloc") and hasattr(background, "iloc") and not X.columns.equals(background.columns):
+        if missing := [name for name in X.columns if name not in background.columns]:
+            raise InputError(f"The background lacks the column {missing[0]!r}, which X has. Give both the same.")
+        return background[X.columns]
+    if background.shape[1] != X.shape[1] or hasattr(X, "iloc") != hasattr(background, "iloc"):
+        raise InputError("X and the background must have the same columns, and both be frames or neither.")
+    return background
+
+
+def _names_of(first_step: Any, X: Any, width: int) -> list[str]:
+    fit = fit_of(first_step) if isinstance(first_step, Estimator) else Fit()
+    names = getattr(X, "columns", getattr(first_step, "feature_names_in_", None))
+    if names is not None and not fit.takes_any_width:
+        return list(map(str, names))
+    return [f"x{(fit.index_base or 0) + place}" for place in range(width)]
+
+
+def _ids_of(X: Any) -> Any:
+    return X.index.to_numpy() if hasattr(X, "iloc") else None
