@@ -10,6 +10,7 @@ import joblib
 from benchmarks import (
     checking,
     cluster,
+    counts,
     embeddings,
     explaining,
     geometry,
@@ -35,6 +36,7 @@ SUITES = {
     "largest": training.largest,
     "profile": profile.profile,
     "kinds": training.kinds,
+    "counts": counts.counts,
     "linear": training.linear,
     "svr": single_machines.regression,
     "outliers": single_machines.outliers,
@@ -74,6 +76,7 @@ NEWER_THAN_THE_RELEASE = (
     "automatic",
     "parquet",
     "explaining",
+    "counts",
 )
 RUN_THE_RELEASE_THEMSELVES = ("embeddings", "tuning", "tuning-large", "boosting", "shared")
 

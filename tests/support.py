@@ -33,6 +33,8 @@ KERNELS = [
     kernels.BSpline(3, width=0.8),
     kernels.Dirichlet(2),
     kernels.Periodic(1.5, length=0.8),
+    kernels.Tanimoto(),
+    kernels.ChiSquared(0.9),
 ]
 NAMED_KERNELS = {
     "linear": {"kernel": "linear"},
@@ -59,6 +61,10 @@ def blobs(n=60, d=2, shift=1.0, classes=2, seed=0):
 
 def in_ball(X):
     return X * (0.9 / np.linalg.norm(X, axis=1).max())
+
+
+def in_domain(kernel, X):
+    return X if kernel._takes_negative_cells else abs(X)
 
 
 def dense(a):

@@ -11,6 +11,7 @@ import math
 TERM_WORK = 1 / 40  # one product of a float32 inner product
 PROFILE_TERMS = 12  # the exponential and the sum, in such products
 SPARSE_TERM_FACTOR = 1.5
+DIVISION_TERMS = 6  # a term that has a division, in such products
 FLOAT64_FACTOR = 2.4
 LOOKUP_WORK = 3.0  # one value of a precomputed matrix
 FUNCTION_WORK = 20.0  # one value of a user's function

@@ -13,7 +13,7 @@ from sklearn.base import clone
 import hullgap
 from hullgap import SVC, SVCCV, HullClassifier, NuSVC, kernels
 from hullgap.matrices.formula import _with_rows
-from tests.support import KERNELS, dense, in_ball, peak_megabytes
+from tests.support import KERNELS, dense, in_ball, in_domain, peak_megabytes
 
 WIDE = 2**26
 FILLED = 30  # columns; the last ten are filled only in the queries
@@ -44,7 +44,7 @@ def without_width(kernel):
 
 @pytest.mark.parametrize("kernel", [without_width(kernel) for kernel in KERNELS], ids=repr)
 def test_every_kernel_scores_as_on_the_filled_columns(kernel):
-    X, y, queries = compact()
+    X, y, queries = (in_domain(kernel, each) for each in compact())
     model = SVC(kernel=kernel, tol=1e-8, decision_function_shape="ovo").fit(spread_out(X), y)
     reference = svm.SVC(kernel="precomputed", tol=1e-8, decision_function_shape="ovo").fit(kernel(X), y)
     expected = reference.decision_function(kernel(queries, X))

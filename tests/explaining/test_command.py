@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 from sklearn import compose, impute, preprocessing
 from sklearn.base import clone
 from sklearn.datasets import dump_svmlight_file, load_digits
+from sklearn.feature_selection import SelectKBest
 from sklearn.pipeline import make_pipeline
 
 import hullgap
@@ -83,11 +84,11 @@ def test_one_new_row_needs_a_background(table, cli):
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        ("--row 1", "--row does not go with no FILE"),
-        ("--separator ;", "--separator does not go"),
+        ("--row 1", "--row is for the rows of a file"),
+        ("--separator ;", "--separator is for the rows"),
         ("people.csv --max-degree 2", "--max-degree does not go"),
         ("people.csv --row 91", "has 90"),
-        ("people.csv --id nobody", "0 rows with the id"),
+        ("people.csv --id nobody", "no row of people.csv has the id"),
         ("people.csv --row 1 --id p1", "--id does not go"),
         ("people.csv -o - --json", "--json does not go"),
         ("people.csv --force", "none is to be written"),
@@ -149,6 +150,7 @@ SCALERS = [
     [preprocessing.StandardScaler()],
     [preprocessing.StandardScaler(with_mean=False), preprocessing.MinMaxScaler((-1, 2))],
     [impute.SimpleImputer(), preprocessing.RobustScaler(), preprocessing.MaxAbsScaler()],
+    [preprocessing.StandardScaler(), SelectKBest(k="all")],
     [hullgap.TableEncoder(scale="range")],
     [compose.make_column_transformer((preprocessing.StandardScaler(), [0, 1]), remainder="passthrough")],
 ]
@@ -190,3 +192,18 @@ def test_a_polynomial_that_leaves_out_much_says_so_first_and_is_short():
     assert "leave out" not in repr(hullgap.explain(hullgap.SVC(gamma=0.01).fit(*blobs(40, 2))))
     with pytest.raises(hullgap.InputError, match="explain_rows"):
         hullgap.explain(hullgap.SVC(kernel="laplacian").fit(*blobs(40, 2)))
+
+
+def test_counts_weigh_the_background_and_the_ranking(table, cli):
+    table = table.drop(columns="id").assign(n=np.where(table.index < 20, 5, 0))
+    table.to_csv("counts.csv", index=False)
+    table.loc[table.index.repeat(table.n)].drop(columns="n").to_csv("copies.csv", index=False)
+    cli("train", "counts.csv", "--label", "state", "--weights", "n", "-o", "m")
+    counted, copied = (cli("explain", "m", name, "--json").json["columns"] for name in ("counts.csv", "copies.csv"))
+    assert_allclose(*([each["importance"] for each in columns] for columns in (counted, copied)))
+
+
+def test_a_background_is_read_in_its_own_way_and_a_lone_row_is_shown(table, cli):
+    table[:1].assign(age="NA").to_csv("one.csv", index=False, sep=";", decimal=",")
+    outcome = cli("explain", "m", "one.csv", "--separator", ";", "--decimal", ",", "--background", "people.csv")
+    assert outcome.out.startswith("Row 1") and "age = missing" in outcome.out

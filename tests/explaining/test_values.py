@@ -38,6 +38,7 @@ MODELS = [
     SVC(kernel=kernels.BSpline(3, width=2)),
     SVC(kernel=kernels.Dirichlet(1), C=0.01),
     SVC(kernel=kernels.Periodic(7)),
+    make_pipeline(preprocessing.FunctionTransformer(np.abs), SVC(kernel="chi2")),
     SVC(gamma=1e-4, C=100),
     SVC(gamma=30),
     SVC(break_ties=True),
@@ -227,8 +228,10 @@ def test_steps_that_mix_columns_are_refused(step):
     X, y = blobs(60, 5)
     if isinstance(step, impute.KNNImputer):
         X[::4, 1] = np.nan
-    with pytest.raises(InputError, match=rf"{type(step).__name__}\) mix the columns.*model\[-1\].*shap"):
-        explain_rows(make_pipeline(step, SVC()).fit(X, y), X)
+    with pytest.raises(InputError, match=rf"step {type(step).__name__} mixes the columns.*model\[-1\].*shap"):
+        explain_rows(
+            make_pipeline(preprocessing.StandardScaler(), step, preprocessing.MinMaxScaler(), SVC()).fit(X, y), X
+        )
 
 
 @pytest.mark.parametrize(
@@ -255,8 +258,12 @@ def test_bad_input_is_named():
         ((SVC().fit(frame, y), frame.rename(columns={"a": "z"})), "feature names"),
         ((scaled, frame, frame[["a", "b"]]), "lacks the column 'c'"),
         ((scaled, frame, X), "both be frames"),
+        ((scaled, frame.iloc[0], frame), r"X\[:1\]"),
         ((svm.SVC().fit(X, y), X), "from_sklearn"),
-        ((make_pipeline(TfidfVectorizer(), SVC()).fit(texts, y[:12]), texts), r"not a table.*model\[-1\]"),
+        (
+            (make_pipeline(TfidfVectorizer(), SVC()).fit(texts, y[:12]), texts),
+            r"texts, which have no columns.*model\[-1\]",
+        ),
         ((hullgap.GridSearchCV(SVC(), {"C": [1]}, refit=False).fit(X, y), X), "refit=True"),
         ((compose.TransformedTargetRegressor(SVR(), func=np.exp, inverse_func=np.log).fit(X, y), X), "regressor_"),
     ]:
@@ -352,3 +359,25 @@ def test_shap_estimates_the_same_and_takes_the_result():
     ours = shap.Explanation(result.values, result.base_values, result.data, feature_names=result.feature_names)
     assert_allclose(ours.values, theirs.values, atol=1e-9)
     assert_allclose(ours.base_values, theirs.base_values, atol=1e-9)
+
+
+def test_rows_and_background_may_have_other_types():
+    X, y = blobs(40, 3)
+    model = make_pipeline(preprocessing.StandardScaler(), SVC()).fit(X, y)
+    assert_allclose(
+        explain_rows(model, X[:1].tolist(), np.float32(X)).values, explain_rows(model, X[:1], X).values, atol=1e-6
+    )
+
+
+def test_a_pipeline_gets_polars_frames_as_they_are():
+    polars = pytest.importorskip("polars")
+    X = polars.DataFrame({"kind": [1, 2, 2] * 12, "word": ["a", None, "b", "a"] * 9})
+    model = make_pipeline(preprocessing.OneHotEncoder(), SVC()).fit(X, X["word"].is_null().to_numpy())
+    result = explain_rows(model, X[:4], X)
+    assert_allclose(result.base_values + result.values.sum(axis=1), model.decision_function(X[:4]))
+    assert result.feature_names == X.columns and result.importances.argmax() == 1 and result.data[0, 1] == "a"
+
+
+def test_no_training_row_adds_to_a_very_far_row():
+    X, y = blobs(40, 2)
+    assert explain_rows(SVC().fit(X, y), X[:1] + 1e3, X).training_rows(0) == []

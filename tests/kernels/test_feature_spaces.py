@@ -12,7 +12,7 @@ from sklearn.preprocessing import StandardScaler
 
 import hullgap
 from hullgap import SVC, FeatureMap, kernels
-from tests.support import KERNELS, blobs, dense, in_ball
+from tests.support import KERNELS, blobs, dense, in_ball, in_domain
 
 FINITE, INFINITE = KERNELS[:5], [*KERNELS[5:7], kernels.Gaussian(0.8)]
 X, Y = in_ball(blobs(90, 3, 2.0)[0]), blobs(90)[1]
@@ -25,12 +25,13 @@ def circle(radius, count):
 
 @pytest.mark.parametrize("kernel", KERNELS, ids=str)
 def test_every_kernel_trains_as_its_formula_does_and_is_saved(kernel, tmp_path):
-    model = SVC(kernel=kernel, C=20, tol=1e-6).fit(X, Y)
-    reference = svm.SVC(kernel="precomputed", C=20, tol=1e-6).fit(kernel(X), Y)
-    assert_allclose(model.decision_function(X), reference.decision_function(kernel(X)), atol=2e-3)
+    rows = in_domain(kernel, X)
+    model = SVC(kernel=kernel, C=20, tol=1e-6).fit(rows, Y)
+    reference = svm.SVC(kernel="precomputed", C=20, tol=1e-6).fit(kernel(rows), Y)
+    assert_allclose(model.decision_function(rows), reference.decision_function(kernel(rows)), atol=2e-3)
     hullgap.save(model, tmp_path / "model")
-    assert_allclose(hullgap.load(tmp_path / "model").decision_function(X), model.decision_function(X), atol=1e-12)
-    least = np.linalg.eigvalsh(kernel(X))[0]
+    assert_allclose(hullgap.load(tmp_path / "model").decision_function(rows), model.decision_function(rows), atol=1e-12)
+    least = np.linalg.eigvalsh(kernel(rows))[0]
     assert (least > -1e-9) == kernel.positive_semidefinite
 
 
@@ -167,7 +168,7 @@ def test_covers_of_two_circles():
         (lambda: kernels.BSpline(2), "odd degree"),
         (lambda: FeatureMap(kernels.Polynomial(9)).fit(np.ones((2, 100))), "4,263,421,511,271 monomials"),
         (lambda: FeatureMap(kernels.Vovk()).fit(X), "max_degree or max_error"),
-        (lambda: hullgap.explain(SVC(kernel=kernels.Laplacian()).fit(X, Y)), "MercerMap"),
+        (lambda: hullgap.explain(SVC(kernel=kernels.Laplacian()).fit(X, Y)), "explain_rows"),
     ],
 )
 def test_bad_input_is_refused_with_the_cure(call, words):

@@ -12,10 +12,10 @@ from hullgap.matrices.base import Expansion
 from hullgap.matrices.devices import matrix_on
 from hullgap.matrices.scoring import KernelSums
 from hullgap.native.library import usable_instruction_sets
-from hullgap.native.rows import MAX_COUNTED_ENTRIES, MIN_COUNTED_ROWS, WIDEST_WHOLE_ROW
+from hullgap.native.rows import MIN_COUNTED_ROWS, WIDEST_WHOLE_ROW
 from hullgap.native.threads import Team
 from tests.judging import kernel_values
-from tests.support import KERNELS, dense, in_ball
+from tests.support import KERNELS, dense, in_ball, in_domain
 
 FORMULAS = {}
 
@@ -56,11 +56,12 @@ CASES = [(kernel, "dense") for kernel in KERNELS] + [(kernels.Laplacian(), "spar
 CASES += [(kernel, layout) for kernel in (KERNELS[1], KERNELS[8]) for layout in ("narrow", "sparse", "wide")]
 STRIP_WIDTHS = (WIDEST_WHOLE_ROW, WIDEST_WHOLE_ROW + 1, 3 * WIDEST_WHOLE_ROW + 7)
 CASES += [(kernel, width) for kernel in (KERNELS[1], KERNELS[8], KERNELS[10]) for width in STRIP_WIDTHS]
+CASES += [(kernel, layout) for kernel in KERNELS[-2:] for layout in ("narrow", "sparse", "wide", STRIP_WIDTHS[-1])]
 
 
 @pytest.mark.parametrize(("kernel", "layout"), CASES, ids=str)
 def test_sums_follow_the_formula(kernel, layout, device):
-    X, team = rows_of(layout), Team(2)
+    X, team = in_domain(kernel, rows_of(layout)), Team(2)
     targets, sources = np.arange(300, 20, -1), np.arange(5, 300, 2)
     matrix, coefficients = matrix_on(device, kernel, X), balanced(len(sources))
     terms, expected = Expansion(matrix, sources, coefficients), kernel(X[targets], X[sources]) @ coefficients
@@ -73,11 +74,13 @@ def test_sums_follow_the_formula(kernel, layout, device):
         assert np.abs(fast - sums).max() <= 1e-4 * size
 
 
-@pytest.mark.parametrize("kernel", [kernels.Gaussian(3.0), kernels.Gaussian(1e-3), kernels.Laplacian(0.7)], ids=str)
+@pytest.mark.parametrize(
+    "kernel", [kernels.Gaussian(3.0), kernels.Gaussian(1e-3), kernels.Laplacian(0.7), kernels.ChiSquared(0.7)], ids=str
+)
 @pytest.mark.parametrize("layout", ["dense", "sparse", pytest.param("wide", marks=pytest.mark.slow)])
 @pytest.mark.parametrize("far_count", [5, 100], ids=["few", "many"])
 def test_far_rows_have_their_values_with_each_other(kernel, layout, far_count, device):
-    X, team = dense(rows_of(layout)), Team(2)
+    X, team = in_domain(kernel, dense(rows_of(layout))), Team(2)
     X[1 : 1 + far_count, 2] = 999_999_999
     X[-1] = 1e12
     given = X if layout == "dense" else as_matrix(sp.csr_array(X))
@@ -113,8 +116,9 @@ def fill_a_row(X, entries):
 
 INDICATOR_CHANGES = {
     "none": (lambda X: None, True),
-    "the fullest row": (lambda X: fill_a_row(X, MAX_COUNTED_ENTRIES), True),
-    "too full a row": (lambda X: fill_a_row(X, MAX_COUNTED_ENTRIES + 1), False),
+    "a row that fills a byte": (lambda X: fill_a_row(X, 255), True),
+    "a row that overflows it": (lambda X: fill_a_row(X, 256), True),
+    "a row of several bytes": (lambda X: fill_a_row(X, 700), True),
     "another size": (lambda X: X.__setitem__((7, 3), 1.0), False),
     "another sign": (lambda X: X.__setitem__((7, 3), -0.5), False),
 }

@@ -22,7 +22,7 @@ from hullgap.solvers.primal.landmarks.pool import Pool
 from hullgap.solvers.primal.landmarks.span import Span
 from hullgap.solvers.primal.linear.newton import Newton
 from tests.judging import DIRT, dirty_rows, span_objectives
-from tests.support import KERNELS, blobs, dense, in_ball, scores_of, wave
+from tests.support import KERNELS, blobs, dense, in_ball, in_domain, scores_of, wave
 
 pytestmark = pytest.mark.filterwarnings("ignore:The .* landmarks miss")
 KINDS = pytest.mark.parametrize("kind", [LandmarkSVC, LandmarkSVR])
@@ -66,7 +66,7 @@ def test_dirty_rows_give_the_optimum_on_the_span(kind, dirt, path):
 @pytest.mark.parametrize("kernel", DEFINITE, ids=str)
 def test_every_definite_kernel(kind, kernel, path):
     X, y = data_for(kind, 120)
-    assert_is_optimal(kind(kernel=kernel, n_landmarks=8).fit(X := in_ball(X), y), X, y)
+    assert_is_optimal(kind(kernel=kernel, n_landmarks=8).fit(X := in_domain(kernel, in_ball(X)), y), X, y)
 
 
 @KINDS

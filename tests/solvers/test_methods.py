@@ -23,7 +23,7 @@ from hullgap.solvers.dual.interior import screening
 from hullgap.solvers.settings import Method
 from tests.judging import dirty_rows, forcing, judge_pair, judged_fit, judged_machine
 from tests.random_fits import random_fit
-from tests.support import blobs
+from tests.support import blobs, in_domain
 
 SMALL_BLOCKS = 0.03  # megabytes, which make blocks of 64 rows
 PROBLEMS = {
@@ -41,6 +41,8 @@ DEFINITE = {
     "gaussian": kernels.Gaussian(0.2),
     "laplacian": kernels.Laplacian(0.3),
     "quadratic": kernels.Polynomial(2, gamma=0.2),
+    "tanimoto": kernels.Tanimoto(),
+    "chi2": kernels.ChiSquared(0.5),
 }
 INDEFINITE = {"sigmoid": kernels.Sigmoid(0.1, coef0=-0.5), "cubic": kernels.Polynomial(3, gamma=0.1, coef0=-1)}
 KERNELS = DEFINITE | INDEFINITE
@@ -83,7 +85,7 @@ def test_each_method_says_what_it_reached(method, kernel, problem, dirt, spy):
         spy(*ENTRANCES[method]),
     )
     with forcing(method):
-        ending = judged_fit(model, KERNELS[kernel], X, y, weights)
+        ending = judged_fit(model, KERNELS[kernel], in_domain(KERNELS[kernel], X), y, weights)
     # A code of 9999 makes polynomial values of 1e14 and more, whose rounding only explicit features escape.
     is_ill_scaled = dirt == "code" and kernel in ("quadratic", "cubic") and method != Method.INTERIOR_IN_FEATURES
     assert is_ill_scaled or (calls and ending == "optimal")
@@ -103,8 +105,9 @@ def test_each_method_solves_tubes_and_one_class(method, kernel, problem, dirt, s
     cache_size = SMALL_BLOCKS if method == Method.BLOCKS else 200
     model = MACHINES[problem](kernel=KERNELS[kernel], cache_size=cache_size, max_iter=10**6)
     calls = spy(*ENTRANCES[method])
+    X, y, weights = machine_rows(dirt)
     with forcing(method):
-        ending = judged_machine(model, KERNELS[kernel], *machine_rows(dirt))
+        ending = judged_machine(model, KERNELS[kernel], in_domain(KERNELS[kernel], X), y, weights)
     is_ill_scaled = dirt == "code" and kernel in ("quadratic", "cubic") and method != Method.INTERIOR_IN_FEATURES
     assert is_ill_scaled or (calls and ending == "optimal")
 

@@ -94,6 +94,7 @@ def check(
     rows = shared.row_options(
         missing or "drop",
         scale,
+        kernel_parameters["kernel"],
         label=label,
         weights=weights,
         na=na,

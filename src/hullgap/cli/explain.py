@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 from hullgap.cli import options as shared
 from hullgap.cli.console import note, show_json
+from hullgap.errors import OptionError
 from hullgap.text import counted, plain
 
 
@@ -39,10 +40,10 @@ def explain(
     dialect = shared.dialect_of(separator, decimal, header, encoding, sheet)
     shared.check_force(force, None if output == "-" else output)
     if file is None:
-        reading = {name: value is not None for name, value in vars(dialect).items()}
-        shared.refuse(
-            "no FILE", row=row, id=id, output=output, background=background, na=na, threads=threads, **reading
-        )
+        for_rows = {"row": row, "id": id, "output": output, "background": background, "na": na, "threads": threads}
+        for name, value in (for_rows | vars(dialect)).items():
+            if value is not None:
+                raise OptionError(f"--{name} is for the rows of a file. Name it too: hullgap explain MODEL FILE.")
         return _show_weights(model, top, max_degree, json)
     shared.refuse("a FILE", max_degree=max_degree)
     if row is not None:

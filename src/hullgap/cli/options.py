@@ -62,7 +62,8 @@ KernelName = Annotated[
     str | None,
     Option(
         metavar="NAME",
-        help="linear, rbf, poly, sigmoid, or any other with its parameters, such as bspline:degree=3,width=2.",
+        help="linear, rbf, laplacian, poly, sigmoid, tanimoto, chi2, or any other with its parameters, such as "
+        "bspline:degree=3,width=2.",
     ),
 ]
 Gamma = Annotated[str | None, Option(metavar="G", help="A number, scale or auto.  [default: scale]")]
@@ -81,14 +82,6 @@ Epsilon = Annotated[
 ]
 
 _EXACT_DIGITS = 15  # of a whole number in float64
-_TAKES = {
-    "linear": (),
-    "rbf": ("gamma",),
-    "laplacian": ("gamma",),
-    "poly": ("gamma", "degree", "coef0"),
-    "sigmoid": ("gamma", "coef0"),
-}
-_ESTIMATORS_NAMES = {"gaussian": "rbf", "laplacian": "laplacian", "polynomial": "poly", "sigmoid": "sigmoid"}
 
 
 def one_of(option: str, value: str | None, choices: tuple[str, ...]) -> None:
@@ -131,21 +124,25 @@ def dialect_of(
     return Dialect(separator, decimal, header, encoding, sheet)
 
 
-def row_options(missing: str, scale: str | None, **columns: Any) -> RowOptions:
+def row_options(missing: str, scale: str | None, kernel: Any = None, **columns: Any) -> RowOptions:
     """Return the checked options on rows. ``columns`` are the other fields of `RowOptions`."""
     from hullgap.files.quantities import DATE_ORDERS
     from hullgap.files.scaling import SCALES
+    from hullgap.kernels.naming import kind_of
     from hullgap.workflows.rows import RowOptions
 
     one_of("--missing", missing, ("impute", "drop"))
     one_of("--scale", scale, SCALES)
     one_of("--dates", columns.get("dates"), DATE_ORDERS)
+    if not (kind := kind_of(kernel))._may_be_standardised:
+        refuse(f"the {kind._name} kernel, under which zero must stay zero", scale=scale not in (None, "none"))
+        scale = "none"
     if columns.get("units"):
         refuse("--units, which sets the scale itself", scale=scale not in (None, "none"))
         scale = "none"
     if (columns.get("groups") or "").lower() == "none":
         columns |= {"groups": None, "has_groups": False}
-    return RowOptions(imputes=missing == "impute", scale=scale, **columns)
+    return RowOptions(imputes=missing == "impute", scale=scale, kernel=kernel, **columns)
 
 
 def kernel_of(text: str, gamma: str | None, degree: int | None, coef0: float | None) -> dict[str, Any]:
@@ -153,20 +150,20 @@ def kernel_of(text: str, gamma: str | None, degree: int | None, coef0: float | N
 
     Any gamma that is given is a parameter of its own, even beside a kernel object; `kernel_for_rows` joins the two.
     """
+    from hullgap.kernels.naming import KERNELS, NAMED, kernel_from_json
+
     name, _, listed = text.strip().lower().replace("_", "-").partition(":")
-    name = "rbf" if name == "gaussian" else name
+    kind = (NAMED | KERNELS).get(name)
     given: dict[str, Any] = {
         "gamma": gamma if gamma in (None, "scale", "auto") else number("--gamma", gamma or ""),
         "degree": degree,
         "coef0": coef0,
     }
     given = {key: value for key, value in given.items() if value is not None}
-    if name in _TAKES and not listed:
-        refuse(f"the {name} kernel", **{key: True for key in given if key not in _TAKES[name]})
-        return {"kernel": name, **given}
-    from hullgap.kernels.naming import KERNELS, kernel_from_json
-
-    name = {"rbf": "gaussian", "poly": "polynomial"}.get(name, name)
+    if kind and kind._short_name and not listed and name != "polynomial":  # which has its class's defaults
+        refuse(f"the {kind._short_name} kernel", **{key: True for key in given if key not in kind._options})
+        return {"kernel": kind._short_name, **given}
+    name = kind._name if kind else name
     pieces = [piece.rpartition("=") for piece in listed.split(",") if piece]
     if name == "series":
         given["coefficients"] = [number("--kernel", value) for _, _, value in pieces]
@@ -181,7 +178,7 @@ def kernel_of(text: str, gamma: str | None, degree: int | None, coef0: float | N
     kernel = kernel_from_json(given | {"name": name} | ({"gamma": 1.0} if rule else {}))
     parameters = kernel.get_params()
     chosen = {"gamma": rule or parameters["gamma"]} if rule or given.keys() & {"gamma", "sigma"} else {}
-    if name not in _ESTIMATORS_NAMES:
+    if "gamma" not in kernel._options:
         return {"kernel": kernel} | chosen
     del parameters["gamma"]
-    return {"kernel": _ESTIMATORS_NAMES[name]} | parameters | chosen
+    return {"kernel": kernel._short_name} | parameters | chosen

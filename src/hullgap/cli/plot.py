@@ -125,8 +125,17 @@ def plot(
         dialect = shared.dialect_of(separator, decimal, header, encoding, sheet)
         model = ModelOptions({}, C, nu, epsilon, norm)
         known_task = model.task_of(task or _task_of(kind), classes)
+        named = shared.kernel_of(kernel, gamma, degree, coef0)["kernel"] if kernel else None
         options = shared.row_options(
-            missing or "drop", scale, classes=classes, task=known_task, units=units, groups=groups, time=time, **table
+            missing or "drop",
+            scale,
+            named,
+            classes=classes,
+            task=known_task,
+            units=units,
+            groups=groups,
+            time=time,
+            **table,
         )
         rows = rows_to_draw(file, dialect, options, columns, note)
         kind = kind or suitable_kind(rows, wants_model=wants_kernel or C is not None)

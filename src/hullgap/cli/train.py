@@ -133,6 +133,7 @@ def train(
     options = shared.row_options(
         missing or "impute",
         scale,
+        parameters["kernel"],
         label=label,
         drop=drop,
         keep=keep,

@@ -13,7 +13,7 @@ from hullgap.dask.partitions import Part, PartitionedData
 from hullgap.dask.tasks import Tasks, task
 from hullgap.errors import InputError
 from hullgap.kernels import Kernel
-from hullgap.kernels.naming import entry_moments, scaled_gamma
+from hullgap.kernels.gammas import entry_moments, scaled_gamma
 from hullgap.matrices.devices import LARGE, is_worth_a_gpu
 from hullgap.training.labels import encoded_classes, present_classes
 from hullgap.training.rows import MergedRows, Rows
@@ -78,7 +78,7 @@ class DataStats(NamedTuple):
     def kernel_of(self, options: KernelOptions) -> Kernel:
         """Return the kernel that the parameters name, with the gamma of all the rows.
 
-        The Laplacian kernel's comes from the sample, since no summary of the parts gives an absolute deviation.
+        The Laplacian and chi-squared kernels' come from the sample, since no summary of the parts gives them.
         """
         gamma = options.gamma
         if gamma == "scale" and options.kernel in ("poly", "rbf", "sigmoid"):

@@ -21,6 +21,7 @@ from hullgap.exports import Exportable, exported_base
 from hullgap.geometry.norms import Norm
 from hullgap.kernels import Kernel, Linear
 from hullgap.kernels.dot_product import DotProductKernel
+from hullgap.kernels.naming import kind_of
 from hullgap.matrices.devices import has_gpu, keeping_the_gpu
 from hullgap.models.fit import Fit
 from hullgap.models.model import Model, Settling
@@ -96,7 +97,10 @@ class Estimator(BaseEstimator, metaclass=Exportable):  # type: ignore[misc]
     @property
     def dual_coef_(self) -> Matrix:
         """The support vectors' coefficients, in scikit-learn's layout."""
-        return self._as_attribute(self._model.dual_coef)
+        model = self._model
+        if kind_of(model.space)._prefers_sparse_rows:  # the user's rows need not have been sparse
+            return read_only(model.dual_coef)
+        return self._as_attribute(model.dual_coef)
 
     @property
     def intercept_(self) -> Any:

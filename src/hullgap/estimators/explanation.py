@@ -159,6 +159,10 @@ def explanation_text(explanation: Explanation, top: int = _TERMS_SHOWN, for_rows
         lines.append(_UNRANKED.format(for_rows))
     elif explanation._has_sampled_spreads:
         lines.append("Importance is estimated from a sample of the training rows, so close terms may change places.")
+    if explanation.exact and explanation.degree == 1 and explanation.original_weights is None:
+        lines.append(
+            "There are no unscaled weights, since a step does more than fill, encode, select and scale columns."
+        )
     for pair in range(shown):
         lines += ["", *_pair_lines(explanation, pair, top)]
     if len(explanation.classes) > shown:

@@ -15,6 +15,7 @@ from hullgap.estimators.attributes import PlainAttribute
 from hullgap.estimators.records import check_parameters
 from hullgap.estimators.validation import checked_inputs
 from hullgap.exports import exported_base
+from hullgap.kernels.naming import kind_of
 from hullgap.models.spaces import is_function, is_precomputed
 from hullgap.storage.pickles import parameter_names
 from hullgap.training.rows import MergedRows
@@ -65,6 +66,8 @@ class KernelSearch(GridSearchCV):
         kernels, has_several_scores = self._checked_kernels(), isinstance(self.scoring, dict | list | tuple | set)
         require_choice("refit", self.refit, (False, *self.scoring) if has_several_scores else (True, False))
         inputs = checked_inputs(self.estimator, X, y, sample_weight, keeps_type=False)
+        for kernel in kernels:
+            kind_of(kernel)._check_cells(inputs.X)
         given = self.estimator._task().encode(inputs)
         keywords = {"groups": groups}
         if sample_weight is not None:

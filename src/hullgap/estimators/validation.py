@@ -9,18 +9,22 @@ import scipy.sparse as sp
 from sklearn.base import OutlierMixin
 from sklearn.utils.validation import check_consistent_length, column_or_1d, validate_data
 
-from hullgap.arrays import Array, as_matrix, entries, on_host, require_sound_indices
+from hullgap.arrays import Array, as_matrix, entries, on_host, require_sound_indices, sparse_of
 from hullgap.errors import InputError, OptionError
+from hullgap.kernels.naming import kind_of
 from hullgap.models.spaces import is_function, is_precomputed
 from hullgap.training.rows import Inputs
 
 _PLAIN_TYPES = (np.ndarray, sp.csr_array, sp.csr_matrix)
+_MAX_SPARSE_DENSITY = 2 / 3  # at which sparse rows take as much memory as dense ones
 
 
 def checked_rows(estimator: Any, X: Any) -> Any:
     """Return rows to predict as a `Matrix`, if they have the columns of the fit. A kernel function gets them as is."""
     if is_function(getattr(estimator, "kernel", None)):
         return X
+    if (rows := _as_sparse(estimator, X, reset=False)) is not None:
+        return rows
     has_width = _is_plain(X) and X.shape[1] == getattr(estimator, "n_features_in_", None)
     if not has_width or hasattr(estimator, "feature_names_in_"):
         X = _validated(estimator, X, reset=False)
@@ -48,7 +52,10 @@ def _training_rows(estimator: Any, X: Any, keeps_type: bool) -> tuple[Any, int |
         return X, None, None
     if is_precomputed(kernel) and sp.issparse(X):
         raise OptionError("Sparse precomputed kernels are not supported. Pass X.toarray().")
-    X, names = (as_matrix(X), None) if _is_plain(X) else _converted(estimator, X, keeps_type)
+    kind = kind_of(kernel)
+    is_ready = _is_plain(X) and not kind._prefers_sparse_rows
+    X, names = (as_matrix(X), None) if is_ready else _converted(estimator, X, keeps_type)
+    kind._check_cells(X, lambda row, column: f"X, row {row}, column {column if names is None else names[column]!r}")
     if is_precomputed(kernel) and X.shape[0] != X.shape[1]:
         raise InputError(f"A precomputed kernel must be a square matrix, but this is {X.shape[0]}x{X.shape[1]}.")
     return X, X.shape[1], names
@@ -58,11 +65,21 @@ def _converted(estimator: Any, X: Any, keeps_type: bool) -> tuple[Any, Array | N
     """Return the rows after scikit-learn's checks, and the names of their columns."""
     recorder = copy.copy(estimator)  # `validate_data` sets attributes, and the fit may yet fail
     vars(recorder).pop("feature_names_in_", None)
-    if keeps_type and isinstance(X, np.ndarray) and X.dtype.kind in "biuf":
+    if (rows := _as_sparse(recorder, X, reset=True)) is not None:
+        X = rows
+    elif keeps_type and isinstance(X, np.ndarray) and X.dtype.kind in "biuf":
         X = validate_data(recorder, X, dtype=None)
     else:
         X = as_matrix(_validated(recorder, X, reset=True))
     return X, getattr(recorder, "feature_names_in_", None)
+
+
+def _as_sparse(estimator: Any, X: Any, reset: bool) -> Any:
+    """Return checked dense rows in sparse form, with no dense copy, if the kernel prefers that; and otherwise None."""
+    if sp.issparse(X) or not kind_of(getattr(estimator, "kernel", None))._prefers_sparse_rows:
+        return None
+    rows = validate_data(estimator, X, reset=reset, dtype="numeric")
+    return sparse_of(rows) if np.count_nonzero(rows) <= _MAX_SPARSE_DENSITY * rows.size else as_matrix(rows)
 
 
 def _validated(estimator: Any, X: Any, reset: bool) -> Any:

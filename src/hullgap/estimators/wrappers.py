@@ -137,6 +137,10 @@ def _units_after(steps: Any) -> Units | None:
         if (own := scaler_units(step)) is not None:
             units = units.then(own)
             continue
+        if hasattr(step, "get_support"):
+            is_kept = step.get_support()
+            units = Units(*(each[is_kept] if isinstance(each, np.ndarray) else each for each in units))
+            continue
         # A step that may add or drop columns can only be followed if they had no units of their own before it.
         if np.ndim(units.centre) or np.ndim(units.spread):
             if not (_does_nothing(step) or _keeps_columns(step)):
@@ -157,7 +161,7 @@ def _keeps_columns(step: Any) -> bool:
 
 
 def _units_of_encoder(step: Any) -> Units | None:
-    if type(step) in (SimpleImputer, OneHotEncoder) or _does_nothing(step) or hasattr(step, "get_support"):
+    if type(step) in (SimpleImputer, OneHotEncoder) or _does_nothing(step):
         return Units()
     if hasattr(step, "_scaling"):  # a `TableEncoder`
         return Units(step._scaling.centre, step._scaling.spread)

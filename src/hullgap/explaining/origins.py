@@ -7,6 +7,7 @@ number, the outputs spell out their origins. Random hybrids then test that readi
 
 import warnings
 from collections.abc import Callable
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -66,9 +67,15 @@ def joined(first: Any, second: Any) -> Any:
         import pandas as pd
 
         return pd.concat([first, second], ignore_index=True)
+    if is_polars(first):
+        return import_module("polars").concat([first, second], how="vertical_relaxed")
     if sp.issparse(first) or sp.issparse(second):
         return sp.vstack([sp.csr_array(first), sp.csr_array(second)], format="csr")
     return np.concatenate([first, second])
+
+
+def is_polars(X: Any) -> bool:
+    return type(X).__module__.startswith("polars.")
 
 
 def _moving_most(outputs: Matrix) -> Ints:
@@ -86,6 +93,8 @@ def _hybrids(rows: Any, places: Ints, masks: Mask) -> Any:
         own, first = as_matrix(rows[places]), as_matrix(rows[np.zeros_like(places)])
         return as_matrix(sp.vstack([own.multiply(mask) + first.multiply(~mask) for mask in masks]))
     sources = (masks[:, None] * places[:, None]).reshape(-1, rows.shape[1])
+    if is_polars(rows):
+        return type(rows)([column.gather(own) for column, own in zip(rows.iter_columns(), sources.T, strict=True)])
     if not hasattr(rows, "iloc"):
         return np.take_along_axis(rows, sources, axis=0)
     import pandas as pd

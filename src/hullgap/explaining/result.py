@@ -1,5 +1,6 @@
 """`Contributions`: each row's score as a sum over the columns."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -14,11 +15,14 @@ from hullgap.matrices.scoring import values_against
 from hullgap.models.bare_planes import require_support
 from hullgap.models.spaces import take
 from hullgap.models.widths import with_columns
+from hullgap.native.rows import FAR
 from hullgap.native.threads import Team
 from hullgap.text import counted, plain
 
 COLUMNS_SHOWN = 10
 
+_UNDERFLOWED = 2.0 ** (1 - FAR)  # the compiled exponential goes no lower
+_DIGITS, _MAX_DIGITS = 4, 15
 _CELL_DIGITS = 7
 _MISSING = ("", "nan", "None", "<NA>", "NaT")  # as NumPy and pandas spell it
 
@@ -50,6 +54,7 @@ class Seen(NamedTuple):
     cells: Any  # a frame or a matrix of those
     ids: Array | None = None
     lines: Ints | None = None
+    weights: Floats | None = None
 
     def widened(self, width: int) -> "Seen":
         """Return sparse rows of numbered columns with further ones, which are zero."""
@@ -86,7 +91,8 @@ class Contributions:
     @property
     def importances(self) -> Floats:
         """The mean size of each column's values."""
-        return np.array([np.abs(column).mean() for column in self.values.T])
+        weights = None if self._seen.weights is None else self._seen.weights[self._places]
+        return np.array([np.average(np.abs(column), weights=weights) for column in self.values.T])
 
     @property
     def data(self) -> Array:
@@ -109,13 +115,13 @@ class Contributions:
         if not len(places):
             return []
         values = values_against(kernel, vectors, self._seen.X[self._places[[row]]], Team(1))
-        amounts = self._score_unit * coefficients * values
+        amounts = self._score_unit * coefficients * np.where(np.abs(values) > _UNDERFLOWED, values, 0.0)
         has_labels = fit.classes is not None and len(model.lengths) == fit.class_count
         labels = (
             np.repeat(np.asarray(fit.classes), model.lengths).tolist() if has_labels else [None] * len(model.support)
         )
         found = []
-        for rank in np.argsort(-np.abs(amounts), kind="stable")[:top].tolist():
+        for rank in np.argsort(-np.abs(amounts), kind="stable")[: min(top, np.count_nonzero(amounts))].tolist():
             place = places[rank]
             position = None if fit.takes_any_width else int(model.support[place])  # LIBSVM's file does not say
             line = None if self._support_lines is None else int(self._support_lines[place])
@@ -132,7 +138,7 @@ class Contributions:
 
     def _id_of(self, vector: Matrix, position: int | None, line: int | None) -> Any:
         """Return a support vector's id, if the explained rows have that very row in its place."""
-        X, *_, ids, lines = self._seen
+        X, ids, lines = self._seen.X, self._seen.ids, self._seen.lines
         place = position if line is None or lines is None else int(np.searchsorted(lines, line))
         if ids is None or place is None or place >= len(ids) or not np.array_equal(dense(X[[place]]), dense(vector)):
             return None
@@ -159,6 +165,14 @@ def largest_of(result: Contributions, row: int, top: int) -> tuple[list[ColumnPa
     return parts, float(values[order[top:]].sum())
 
 
+def ends_of(result: Contributions, row: int) -> tuple[str, str]:
+    """Return a row's base and its score as text, with enough digits to show the contributions between them."""
+    ends, reach = (result.base_values[row], result.scores[row]), np.abs(result.values[row]).sum()
+    further = math.log10(max(*map(abs, ends), reach) / reach) if reach else 0
+    digits = min(_DIGITS + int(further), _MAX_DIGITS)
+    return f"{ends[0]:.{digits}g}", f"{ends[1]:.{digits}g}"
+
+
 def _spelt(cell: Any) -> str:
     text = f"{cell:.{_CELL_DIGITS}g}" if isinstance(cell, float | np.floating) else str(cell).strip()
     return "missing" if text in _MISSING else text.removesuffix(" 00:00:00")
@@ -182,4 +196,4 @@ def ranking_text(result: Contributions, top: int = COLUMNS_SHOWN) -> str:
 
 
 def _as_array(cells: Any) -> Array:
-    return np.asarray(cells.to_numpy() if hasattr(cells, "iloc") else dense(cells))
+    return np.asarray(cells.to_numpy() if hasattr(cells, "to_numpy") else dense(cells))

@@ -1,18 +1,21 @@
 """`explain_rows`: from a model and the user's rows to their `Contributions`."""
 
 import copy
+import warnings
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
-from hullgap.arrays import Ints, Matrix, as_points, chunks_of, on_host, stacked
+from hullgap.arrays import Floats, Ints, Matrix, as_points, chunks_of, on_host
 from hullgap.errors import InputError, warn_caller
 from hullgap.estimators.base import Estimator
 from hullgap.estimators.records import fit_of
 from hullgap.estimators.validation import checked_rows
 from hullgap.estimators.wrappers import Unwrapped, unwrapped
-from hullgap.explaining.origins import joined, origins_of
+from hullgap.explaining.origins import is_polars, joined, origins_of
 from hullgap.explaining.result import Contributions, Seen
 from hullgap.explaining.scores import Scorer
 from hullgap.models.fit import Fit
@@ -87,6 +90,13 @@ def background_among(count: int, name: str, cure: str) -> Ints:
     return drawn(count, BACKGROUND_ROWS)
 
 
+def drawn_by_weight(weights: Floats) -> Ints:
+    """Return the places of a background in which each row occurs about as often as its share of the weights says."""
+    order = np.random.default_rng(0).permutation(len(weights))
+    levels = (np.arange(BACKGROUND_ROWS) + 1 / 2) / BACKGROUND_ROWS * weights.sum()
+    return np.sort(order[np.searchsorted(weights[order].cumsum(), levels)])
+
+
 def drawn(count: int, most: int) -> Ints:
     """Return at most so many of ``count`` places, in order, drawn at random with a fixed seed."""
     return np.sort(np.random.default_rng(0).choice(count, min(count, most), replace=False))
@@ -149,45 +159,66 @@ def _through_steps(inside: Unwrapped, X: Any, background: Any) -> tuple[Seen, Ma
     """Return the rows, and any background, as a pipeline's last step sees them."""
 
     def transform(rows: Any) -> Matrix:
-        for step in inside.steps:
-            rows = step.transform(rows)
-        return _rows_for(inside.estimator, rows)
+        return _rows_for(inside.estimator, _after(inside.steps, rows))
 
     rows = transform(X)
     given, outputs, others = X, rows, None
     if background is not None:
         background = _like(X, _as_rows(background, "background"))
-        others = transform(background)
-        given, outputs = joined(X, background), stacked([rows, others])
+        others, given = transform(background), joined(X, background)
+        with warnings.catch_warnings(action="ignore"):
+            outputs = transform(given)  # afresh, since joining may have changed a type
     if (origins := origins_of(transform, given, outputs)) is None:
-        steps = ", ".join(type(step).__name__ for step in inside.steps)
-        raise InputError(f"The pipeline's steps ({steps}) mix the columns, so {_AFTER_THE_STEPS}")
+        step = type(_first_mixing(inside.steps, given)).__name__
+        raise InputError(f"The pipeline's step {step} mixes the columns, so {_AFTER_THE_STEPS}")
     return Seen(rows, origins, _names_of(inside.steps[0], X, X.shape[1]), X, _ids_of(X)), others
 
 
+def _after(steps: Sequence[Any], rows: Any) -> Any:
+    for step in steps:
+        rows = step.transform(rows)
+    return rows
+
+
+def _first_mixing(steps: Sequence[Any], X: Any) -> Any:
+    """Return the first step after which the columns are mixed. One that gives text or gaps cannot be told."""
+    for count, step in enumerate(steps[:-1], start=1):
+
+        def transform(rows: Any, count: int = count) -> Matrix:
+            return as_points(_after(steps[:count], rows), "X")
+
+        with suppress(InputError):
+            if origins_of(transform, X, transform(X)) is None:
+                return step
+    return steps[-1]
+
+
 def _as_rows(X: Any, name: str) -> Any:
-    """Return a pipeline's input as a frame of pandas, a sparse matrix or an array."""
+    """Return a pipeline's input as a frame of pandas or polars, a sparse matrix or an array."""
     if sp.issparse(X):
         rows = sp.csr_array(X)
-    elif hasattr(X, "to_pandas"):
-        rows = X.to_pandas()
     else:
-        rows = X if hasattr(X, "iloc") else np.asarray(X)
+        rows = X if hasattr(X, "iloc") or is_polars(X) else np.asarray(X)
         if isinstance(X, list) and rows.dtype.kind == "U":  # or its numbers would become text
             rows = np.asarray(X, object)
-    if rows.ndim != 2:
-        raise InputError(f"{name} is not a table. One row is X[:1]. If the rows have no columns, {_AFTER_THE_STEPS}")
+    if len(rows.shape) == 1 and all(isinstance(cell, str) for cell in rows):
+        raise InputError(f"{name} is texts, which have no columns, so {_AFTER_THE_STEPS}")
+    if len(rows.shape) != 2:
+        raise InputError(f"{name} must be a table of rows, but has the shape {rows.shape}. One row of X is X[:1].")
     return rows
 
 
 def _like(X: Any, background: Any) -> Any:
     """Return the background with the columns of ``X``, in their order."""
-    if hasattr(X, "iloc") and hasattr(background, "iloc") and not X.columns.equals(background.columns):
+    is_frame = hasattr(X, "columns")
+    if hasattr(background, "columns") != is_frame or is_polars(X) != is_polars(background):
+        raise InputError("X and the background must both be frames of one library, or neither be a frame.")
+    if is_frame and list(X.columns) != list(background.columns):
         if missing := [name for name in X.columns if name not in background.columns]:
             raise InputError(f"The background lacks the column {missing[0]!r}, which X has. Give both the same.")
         return background[X.columns]
-    if background.shape[1] != X.shape[1] or hasattr(X, "iloc") != hasattr(background, "iloc"):
-        raise InputError("X and the background must have the same columns, and both be frames or neither.")
+    if background.shape[1] != X.shape[1]:
+        raise InputError(f"X has {X.shape[1]} columns, and the background {background.shape[1]}. Give both the same.")
     return background
 
 

@@ -14,7 +14,7 @@ from sklearn.metrics import r2_score
 from sklearn.utils import get_tags
 
 import hullgap
-from hullgap.arrays import Array, Ints, Matrix, as_points
+from hullgap.arrays import Array, Ints, Mask, Matrix, as_points
 from hullgap.errors import InputError, warn_caller
 from hullgap.estimators.records import fit_of, with_fit
 from hullgap.explaining.result import Seen
@@ -32,9 +32,10 @@ from hullgap.files.reading import read_rows
 from hullgap.files.scaling import Scaling
 from hullgap.files.sparse_rows import SparseLayout, SparseRows
 from hullgap.files.table import MAX_COLUMNS, Dialect, Known, Table
-from hullgap.kernels import Gaussian, Laplacian
+from hullgap.kernels import Kernel
 from hullgap.models.p_values import outlier_marks
 from hullgap.models.widths import widened_model
+from hullgap.proofs.wide import ignores_empty_columns
 
 _TAKE_ROWS = (
     "predict",
@@ -59,6 +60,7 @@ class Query(NamedTuple):
     far_values: dict[str, Ints]  # by column, the rows that lie far outside the training rows
     layout: TableLayout | IndexLayout  # by which they were read
     cells: Any  # a frame under the layout's names; or the rows before any scaling
+    is_missing: Mask | None = None  # for each row and column of a table's layout
 
 
 @dataclass(frozen=True)
@@ -187,7 +189,15 @@ class PreparedModel:
         identifiers = Cells.of(table.frame[layout.identifier]).texts() if layout.identifier in table.frame else None
         oddities = layout.gaps(X), layout.far_values(X)
         return Query(
-            _unnamed(self.estimator_), self._scaled(X), labels, identifiers, notes, *oddities, layout, table.frame
+            _unnamed(self.estimator_),
+            self._scaled(X),
+            labels,
+            identifiers,
+            notes,
+            *oddities,
+            layout,
+            table.frame,
+            np.isnan(X[:, layout.firsts]),
         )
 
     def _as_table_layout(self, source: Table) -> TableLayout:
@@ -237,7 +247,7 @@ class PreparedModel:
         space = getattr(fit_of(estimator).model, "space", None)
         if takes_any_width:
             X = cells = layout.encode(source, max(width, layout.width))
-        elif rows and self.scaling is None and isinstance(space, Gaussian | Laplacian):
+        elif rows and self.scaling is None and isinstance(space, Kernel) and _feels_new_columns(space):
             estimator = _widened(estimator, width)  # since the new columns add to the distance
             X = cells = layout.encode(source, width)
         else:
@@ -263,7 +273,7 @@ def seen_in(query: Query, lines: Ints | None) -> Seen:
     if isinstance(layout, TableLayout):
         names: Sequence[str] = [column.name for column in layout.columns]
         players = np.arange(len(names)).repeat([len(column.features) for column in layout.columns])
-        cells = cells[names]
+        cells = cells[names].mask(query.is_missing)
     elif isinstance(layout, SparseLayout):
         names, players, cells = layout.by_attribute(cells)
     else:
@@ -281,6 +291,10 @@ def _read_like(layout: SparseLayout, source: Table, notes: list[str]) -> tuple[T
     if np.isnan(X).any():
         raise _gap_error(table, X)
     return table, np.delete(X, [first for first, own in zip(whole.firsts, columns, strict=True) if own.levels], axis=1)
+
+
+def _feels_new_columns(kernel: Kernel) -> bool:
+    return kernel._is_local and ignores_empty_columns(kernel)
 
 
 def _gap_error(table: Table, X: Matrix) -> InputError:

@@ -2,6 +2,7 @@
 
 from hullgap.exports import exported_from
 from hullgap.kernels.base import Kernel
+from hullgap.kernels.counts import ChiSquared, Tanimoto
 from hullgap.kernels.dot_product import (
     Exponential,
     Geometric,
@@ -17,6 +18,7 @@ from hullgap.kernels.stationary import BSpline, Dirichlet, Gaussian, Laplacian, 
 
 __all__ = [
     "BSpline",
+    "ChiSquared",
     "Dirichlet",
     "DotProduct",
     "Exponential",
@@ -30,6 +32,7 @@ __all__ = [
     "Polynomial",
     "Series",
     "Sigmoid",
+    "Tanimoto",
     "Vovk",
 ]
 

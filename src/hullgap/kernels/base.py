@@ -2,13 +2,16 @@
 
 import dataclasses
 from abc import abstractmethod
+from collections.abc import Callable
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import scipy.sparse as sp
 
-from hullgap.arrays import Floats, Matrix, as_points
+from hullgap.arrays import Floats, Matrix, as_points, entries, entry_rows
 from hullgap.errors import InputError, OptionError
 from hullgap.exports import Exportable
+from hullgap.kernels.gammas import scaled_gamma
 from hullgap.kernels.recipe import Recipe
 
 
@@ -37,9 +40,16 @@ class Kernel(metaclass=Exportable):
     ([[1.0, 4.0], [4.0, 16.0]], True)
     """
 
-    _name: ClassVar[str]
+    # What the rest of hullgap needs to know of a kind of kernel
+    _name: ClassVar[str]  # in files and proofs
+    _short_name: ClassVar[str] = ""  # by which an estimator takes it, if any
+    _options: ClassVar[tuple[str, ...]] = ()  # those of gamma, degree and coef0 that then reach it
     _is_compiled: ClassVar[bool] = True  # whether it has a recipe, and a name by which files and proofs can hold it
     _is_product: ClassVar[bool] = False  # of `_column_factors`
+    _is_local: ClassVar[bool] = False  # whether its values fall as rows move apart
+    _may_be_standardised: ClassVar[bool] = True  # its rows, without losing their meaning
+    _takes_negative_cells: ClassVar[bool] = True
+    _prefers_sparse_rows: ClassVar[bool] = False  # so that dense ones which are mostly zeros are made sparse
 
     def __call__(self, X: Any, Z: Any = None) -> Any:
         """Return the matrix of values between the rows of X and of Z; a number for two single points."""
@@ -97,6 +107,15 @@ class Kernel(metaclass=Exportable):
     @abstractmethod
     def _recipe(self) -> Recipe: ...
 
+    @classmethod
+    def _scaled_gamma(cls, X: Matrix, weights: Floats) -> float:
+        """Return what ``gamma="scale"`` comes to for these weighted rows."""
+        return scaled_gamma(X, weights)
+
+    def _roundings(self, X: Matrix, Z: Matrix) -> float | None:
+        """Return by how many roundings of 1 each of `_values` may be off; or None if the checker has its own bound."""
+        return None
+
     def _column_factors(self, x: Floats, z: Floats) -> Floats:
         """Return the factor that each pair of cells gives, if the kernel is their product over the columns."""
         raise NotImplementedError
@@ -116,3 +135,15 @@ class Kernel(metaclass=Exportable):
     def _check_domain(self, X: Matrix) -> None:
         """Refuse rows outside the domain."""
         return None
+
+    @classmethod
+    def _check_cells(cls, X: Matrix, place: Callable[[int, int], str] = "X, row {}, column {}".format) -> None:
+        """Refuse a cell that no kernel of this kind takes. ``place`` names a row and a column."""
+        if cls._takes_negative_cells or not np.count_nonzero(is_negative := entries(X) < 0):
+            return
+        first = int(is_negative.argmax())
+        row, column = (entry_rows(X)[first], X.indices[first]) if sp.issparse(X) else divmod(first, X.shape[1])
+        raise InputError(
+            f"{place(int(row), int(column))}: {entries(X)[first]:g} is negative, and the {cls._name} kernel takes only "
+            "counts or shares. Mend the cell, and do not centre the columns; or use another kernel."
+        )

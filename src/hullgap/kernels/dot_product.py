@@ -9,6 +9,7 @@ import numpy as np
 from hullgap.arrays import Floats, Matrix, dense, squared_lengths
 from hullgap.errors import InputError, OptionError, require_number
 from hullgap.kernels.base import Kernel
+from hullgap.kernels.gammas import length_gamma
 from hullgap.kernels.monomials import Monomials
 from hullgap.kernels.recipe import Measure, Profile, Recipe
 
@@ -70,7 +71,7 @@ class Linear(SeriesKernel):
     0.5
     """
 
-    _name = "linear"
+    _name = _short_name = "linear"
 
     @property
     def _degree(self) -> int:
@@ -110,7 +111,7 @@ class Polynomial(SeriesKernel):
     _: KW_ONLY
     coef0: float = 1.0
     gamma: float = 1.0
-    _name = "polynomial"
+    _name, _short_name, _options = "polynomial", "poly", ("gamma", "degree", "coef0")
 
     def __post_init__(self) -> None:
         require_number("degree", self.degree, least=0, most=MAX_TERMS, whole=True)
@@ -243,6 +244,10 @@ class Exponential(SeriesKernel):
     def __post_init__(self) -> None:
         require_number("gamma", self.gamma, above=0)
 
+    @classmethod
+    def _scaled_gamma(cls, X: Matrix, weights: Floats) -> float:
+        return length_gamma(X, weights)
+
     def _column_factors(self, x: Floats, z: Floats) -> Floats:
         return np.asarray(np.exp(self.gamma * x * z))
 
@@ -372,7 +377,7 @@ class Sigmoid(DotProductKernel):
     gamma: float = 1.0
     _: KW_ONLY
     coef0: float = 0.0
-    _name = "sigmoid"
+    _name, _short_name, _options = "sigmoid", "sigmoid", ("gamma", "coef0")
 
     def __post_init__(self) -> None:
         require_number("gamma", self.gamma, least=0)

@@ -10,9 +10,19 @@ class Measure(IntEnum):
     DOT = 0  # <x, z> + offset
     SQUARED_DISTANCE = 1  # -|x - z|^2 / 2
     ABSOLUTE_DISTANCE = 2  # -|x - z|_1
-    SPLINE = 3  # product over columns of: sum of parameters[i] * max(0, i + 1 - |x - z|)^degree
-    DIRICHLET = 4  # product of Dirichlet factors of order parameters[0]; columns are (cos, sin) pairs
-    LOOKUP = 5  # the two rows' own terms, plus the scale times an entry of a table
+    CHI_SQUARED = 3  # -sum of (x - z)^2 / (x + z)
+    SPLINE = 4  # product over columns of: sum of parameters[i] * max(0, i + 1 - |x - z|)^degree
+    DIRICHLET = 5  # product of Dirichlet factors of order parameters[0]; columns are (cos, sin) pairs
+    LOOKUP = 6  # the two rows' own terms, plus the scale times an entry of a table
+
+    @property
+    def is_first_order(self) -> bool:
+        """Whether it sums a term for each column that grows in proportion to the cells, and is ``|x|`` against zero."""
+        return Measure.ABSOLUTE_DISTANCE <= self < Measure.SPLINE
+
+    @property
+    def ignores_origin(self) -> bool:
+        return self in (Measure.SQUARED_DISTANCE, Measure.ABSOLUTE_DISTANCE, Measure.SPLINE)
 
 
 class Profile(IntEnum):
@@ -22,6 +32,7 @@ class Profile(IntEnum):
     EXP2 = 1  # 2^m - parameters[0]
     RATIONAL = 2  # polynomial(m) / (1 - m)^parameters[0]; then its coefficients, highest power first
     TANH = 3
+    TANIMOTO = 4  # (s + m) / (s - m); a row adds minus half its squared length to m, and s takes both off again
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ import scipy.sparse as sp
 from hullgap.arrays import Floats, Matrix, as_matrix, dense
 from hullgap.errors import OptionError, require_number
 from hullgap.kernels.base import Kernel
+from hullgap.kernels.gammas import absolute_gamma
 from hullgap.kernels.recipe import Measure, Profile, Recipe
 
 _LOG2_E = 1 / math.log(2)
@@ -19,7 +20,7 @@ _LOG2_E = 1 / math.log(2)
 class StationaryKernel(Kernel):
     """A product over the columns of one factor of their difference."""
 
-    _is_product = True
+    _is_product = _is_local = True
 
     @abstractmethod
     def _factor(self, difference: Floats) -> Floats: ...
@@ -69,7 +70,7 @@ class Gaussian(StationaryKernel):
     """
 
     gamma: float
-    _name = "gaussian"
+    _name, _short_name, _options = "gaussian", "rbf", ("gamma",)
 
     def __init__(self, gamma: float | None = None, *, sigma: float | None = None) -> None:
         if sigma is not None:
@@ -121,7 +122,7 @@ class Laplacian(StationaryKernel):
     """
 
     gamma: float = 1.0
-    _name = "laplacian"
+    _name, _short_name, _options = "laplacian", "laplacian", ("gamma",)
 
     def __post_init__(self) -> None:
         require_number("gamma", self.gamma, above=0)
@@ -129,6 +130,10 @@ class Laplacian(StationaryKernel):
     @property
     def merges_points(self) -> bool:
         return False
+
+    @classmethod
+    def _scaled_gamma(cls, X: Matrix, weights: Floats) -> float:
+        return absolute_gamma(X, weights)
 
     def _factor(self, difference: Floats) -> Floats:
         return np.asarray(np.exp(-self.gamma * np.abs(difference)))

@@ -5,10 +5,13 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from hullgap.arrays import Floats, Matrix, entry_rows
+from hullgap.arrays import Floats, Matrix, entry_rows, squared_lengths
 from hullgap.columns import Columns
 from hullgap.kernels import Kernel
+from hullgap.kernels.recipe import Profile
 from hullgap.kernels.stationary import StationaryKernel
+from hullgap.matrices.transform import RowTransform
+from hullgap.native.rows import TileRows
 
 _AFFORDABLE_WIDTH = 4096  # columns that cost too little to be worth dropping
 
@@ -27,18 +30,26 @@ def columns_to_keep(X: Matrix, kernel: Any = None) -> Columns:
     return Columns(width, np.union1d(X.indices, always_kept))
 
 
+def new_rows(columns: Columns, transform: RowTransform, X: Matrix, float32: bool = False) -> TileRows:
+    """Return rows of the full width, prepared on the kept columns. Where lengths count, the dropped cells' do too."""
+    rows = transform.rows(columns.narrowed(X), float32)
+    if columns.drops_any and transform.recipe.profile == Profile.TANIMOTO:
+        rows.own_terms[:] = -squared_lengths(X) / 2
+    return rows
+
+
 def dropped_factors(columns: Columns, kernel: Kernel, X: Matrix) -> Floats | None:
     """Return what the dropped columns of each new row multiply its kernel values by; None if by nothing.
 
-    The old rows are zero there. An inner product with them gains nothing, and a stationary kernel gains one
+    The old rows are zero there. An inner product with them gains nothing, and a product kernel gains one
     factor for each entry, whichever old row it is taken with.
     """
-    if not columns.drops_any or not isinstance(kernel, StationaryKernel):
+    if not columns.drops_any or not (kernel._is_product and kernel._is_local):
         return None
     rows = sp.csr_array(X)
     is_dropped = ~columns.find(rows.indices)[1]
-    factors = np.ones(rows.shape[0])
+    factors, zero = np.ones(rows.shape[0]), np.zeros(1)
     with np.errstate(over="ignore"):
-        entry_factors = kernel._factor(rows.data[is_dropped]) / kernel._peak(1)
+        entry_factors = kernel._column_factors(rows.data[is_dropped], zero) / kernel._column_factors(zero, zero)
     np.multiply.at(factors, entry_rows(rows)[is_dropped], entry_factors)
     return factors

@@ -12,7 +12,6 @@ from hullgap.caching import cached_property
 from hullgap.kernels import Kernel, Linear
 from hullgap.kernels.dot_product import finite_features, finite_map
 from hullgap.kernels.recipe import Measure
-from hullgap.kernels.stationary import StationaryKernel
 from hullgap.matrices.base import Expansion, FeatureOffer, Features, KernelMatrix
 from hullgap.matrices.narrow import cells_of, is_narrow, nearness_of
 from hullgap.matrices.rounding import Rounding
@@ -64,7 +63,7 @@ class FormulaMatrix(KernelMatrix):
         self.diagonal, self.scales = self.transform.diagonal_and_scales(X, lambda: self._first_rows)
         self._smos: dict[bool, Smo] = {}
         self.constant_shift = self.transform.constant
-        self.is_local = isinstance(kernel, StationaryKernel)
+        self.is_local = kernel._is_local
         if offers_features and (monomials := finite_map(kernel, X.shape[1])):
             self.feature_offer = FeatureOffer(monomials.count)
 

@@ -10,8 +10,7 @@ import scipy.sparse as sp
 from hullgap.arrays import Floats, Ints, Matrix, as_matrix, slices
 from hullgap.caching import cached_property
 from hullgap.kernels import Kernel
-from hullgap.kernels.stationary import StationaryKernel
-from hullgap.matrices.columns import columns_to_keep, dropped_factors
+from hullgap.matrices.columns import columns_to_keep, dropped_factors, new_rows
 from hullgap.matrices.merging import Merged
 from hullgap.matrices.narrow import MIN_BATCH_ROWS, cells_of, is_narrow, nearness_of
 from hullgap.matrices.rough_scoring import RoughSums, rough_sums_pay
@@ -69,7 +68,6 @@ class KernelSums:
     def __call__(self, X: Matrix, team: Team, on_gpu: bool = False) -> Floats:
         """Return a row of sums for each row of ``X``."""
         factors = dropped_factors(self.columns, self.transform.kernel, X)
-        X = self.columns.narrowed(X)
         compute = self._summing(team, on_gpu)
         pieces = [compute(piece) for piece in self._pieces(X)]
         sums = pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
@@ -91,20 +89,23 @@ class KernelSums:
         return sums, bounds
 
     def _pieces(self, X: Matrix) -> Iterator[Matrix]:
-        filled = X.nnz // X.shape[0] if sp.issparse(X) and self.transform.sparse else X.shape[1]
+        filled = X.nnz // X.shape[0] if sp.issparse(X) and self.transform.sparse else self._vectors.shape[1]
         parts = slices(X.shape[0], max(_ENTRIES_AT_ONCE // max(filled, 1), _MIN_ROWS_AT_ONCE))
         return (X[part] if len(parts) > 1 else X for part in parts)
+
+    def _rows_of(self, X: Matrix, float32: bool = False) -> TileRows:
+        return new_rows(self.columns, self.transform, X, float32)
 
     def _summing(self, team: Team, on_gpu: bool) -> Callable[[Matrix], Floats]:
         """Return the function from rows to their sums."""
         if on_gpu:
-            return lambda X: self._on_gpu(self.transform.rows(X), team)
+            return lambda X: self._on_gpu(self._rows_of(X), team)
         return lambda X: self._sums_on_cpu(X, team)
 
     def _sums_on_cpu(self, X: Matrix, team: Team) -> Floats:
-        rows, targets = self.transform.rows(X), np.arange(X.shape[0])
+        rows, targets = self._rows_of(X), np.arange(X.shape[0])
         if self._is_fused(len(targets)):
-            nearness = self._nearness(self.transform.rows(X, float32=True), team) if self._has_cells(rows) else None
+            nearness = self._nearness(self._rows_of(X, float32=True), team) if self._has_cells(rows) else None
             return kernel_sums(rows, targets, self.terms, team, nearness)
         values = kernel_values(rows, targets, self.terms.rows, self.terms.sources, team)
         return np.asarray((self._by_output @ values.T).T)
@@ -147,7 +148,7 @@ class KernelSums:
 def values_against(kernel: Kernel, X: Matrix, row: Matrix, team: Team) -> Floats:
     """Return the kernel's value for each row of ``X`` with the only one of ``row``."""
     vectors, one = as_matrix(row), np.ones((1, 1))
-    if not isinstance(kernel, StationaryKernel):
+    if not kernel._is_local:
         return kernel._values(X, vectors)[:, 0]
     # The row is its own centre, so nothing shows how far the others are. A constant would round the far ones away.
     sums = KernelSums(kernel, vectors, one, np.ones(1, np.int64), np.zeros((1, 1), np.int64), may_shift=False)

@@ -12,7 +12,7 @@ import numpy as np
 
 from hullgap import costs
 from hullgap.arrays import Floats, Ints, Matrix, slices
-from hullgap.kernels import Gaussian, Kernel, Laplacian, Linear
+from hullgap.kernels import ChiSquared, Gaussian, Kernel, Laplacian, Linear
 from hullgap.kernels.dot_product import DotProductKernel
 from hullgap.kernels.recipe import Measure, Profile
 from hullgap.matrices.columns import columns_to_keep
@@ -36,6 +36,7 @@ class TableKind(Enum):
     CENTRED_PRODUCTS = (Linear, Gaussian)
     PRODUCTS = (DotProductKernel,)
     ABSOLUTE_DISTANCES = (Laplacian,)
+    CHI_SQUARED_DISTANCES = (ChiSquared,)
 
     @classmethod
     def of(cls, kernel: Any) -> "TableKind | None":
@@ -74,7 +75,7 @@ class MeasureTable:
         return LookedUp(transform, TileRows(table, own_terms, formula, places=places))
 
     def _computed(self, transform: RowTransform, team: Team) -> tuple[RowData, Floats]:
-        is_absolute, count = transform.measure == Measure.ABSOLUTE_DISTANCE, len(self._order)
+        is_absolute, count = transform.measure.is_first_order, len(self._order)
         centre = transform.centre if transform.sparse or not is_absolute else None  # differences need none
         data, lengths = RowData.of(self._X).prepared(centre, 1.0, np.float64, transform.sparse, is_absolute)
         rows = TileRows(data, np.zeros(count), Formula(transform.measure, Profile.IDENTITY, 1.0, np.zeros(0)))

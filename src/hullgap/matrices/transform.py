@@ -56,21 +56,20 @@ class RowTransform:
         sample_rows = SAMPLE_ROWS if sp.issparse(X) else max(_SAMPLE_ENTRIES // max(X.shape[1], 1), _MIN_SAMPLE_ROWS)
         sample = kernel._embedded(spread_sample(X, min(sample_rows, SAMPLE_ROWS)))
         size = (count or X.shape[0]) * sample.shape[1]
-        is_absolute = recipe.measure == Measure.ABSOLUTE_DISTANCE
+        is_absolute = recipe.measure.is_first_order
         has_sparse_tiles = is_absolute or recipe.measure in (Measure.DOT, Measure.SQUARED_DISTANCE)
         sparse = has_sparse_tiles and size > _SMALL_ENTRIES and _is_mostly_zeros(sample)
-        depends_on_origin = recipe.measure == Measure.DIRICHLET or (
-            recipe.measure == Measure.DOT and kernel != Linear()
-        )
-        if depends_on_origin:
+        sparse |= kernel._prefers_sparse_rows and size > _SMALL_ENTRIES and _are_bits(sample)  # which are counted
+        may_centre = recipe.measure.ignores_origin or kernel == Linear()
+        if not (may_centre or is_absolute):
             return cls(kernel, recipe, recipe.measure, sparse)
 
-        median = median_row(sample)
+        median = median_row(sample) if may_centre else np.zeros(0)
         centre = median if np.count_nonzero(median) else None
         if recipe.measure == Measure.DOT:
             return cls(kernel, recipe, recipe.measure, sparse, centre)
 
-        lengths = 2 * _lengths(sample, centre, recipe.scale, sparse, is_absolute=False)
+        lengths = 2 * _lengths(sample, centre, recipe.scale, sparse, is_absolute=not may_centre)
         spread = typical_size(lengths)
         if is_absolute and sparse and not sp.issparse(X):  # sparse tiles would have to mend the pairs of far rows
             sparse = not _has_many(~(_lengths(sample, centre, recipe.scale, sparse, is_absolute=True) <= FAR))
@@ -117,7 +116,7 @@ class RowTransform:
         if not (self.sparse or float32 or self.measure == Measure.DOT):
             return TileRows(RowData.of(dense(X)), np.zeros(X.shape[0]), self.formula(self.recipe.scale))
         data, lengths = self._moved(X, np.float32 if float32 else np.float64, threads)
-        if not self._decays:
+        if not (self._decays or self.recipe.profile == Profile.TANIMOTO):
             return TileRows(data, np.full(data.count, self.recipe.offset / 2, data.dtype), self.formula(1.0))
         own_terms: Array = -lengths
         if float32:
@@ -151,7 +150,7 @@ class RowTransform:
 
     def _moved(self, X: Matrix, dtype: type, threads: int = 1) -> tuple[RowData, Floats]:
         """Return the centred, scaled rows, and minus the exponent of each one's kernel value with the centre."""
-        is_absolute = self.recipe.measure == Measure.ABSOLUTE_DISTANCE
+        is_absolute = self.recipe.measure.is_first_order
         return RowData.of(X).prepared(self.centre, self.recipe.scale, dtype, self.sparse, is_absolute, threads)
 
     def formula(self, scale: float) -> Formula:
@@ -185,6 +184,11 @@ def _far_rows(X: Matrix, is_far: Mask, scale: float) -> FarRows:
 
 def _has_many(is_far: Mask) -> bool:
     return bool(np.count_nonzero(is_far) > _MANY_FAR * len(is_far))
+
+
+def _are_bits(X: Matrix) -> bool:
+    values = entries(X)
+    return bool(((values == 0) | (values == 1)).all())
 
 
 def _is_mostly_zeros(X: Matrix) -> bool:

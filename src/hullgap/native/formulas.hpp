@@ -13,8 +13,9 @@
 #define KEEP_ROLLED
 #endif
 
-enum Measure { DOT, SQUARED_DISTANCE, ABSOLUTE_DISTANCE, SPLINE, DIRICHLET, LOOKUP };
-enum Profile { IDENTITY, EXP2, RATIONAL, TANH };
+// Those from ABSOLUTE_DISTANCE up to SPLINE are of the first order: each is a line of `first_order_term`.
+enum Measure { DOT, SQUARED_DISTANCE, ABSOLUTE_DISTANCE, CHI_SQUARED, SPLINE, DIRICHLET, LOOKUP };
+enum Profile { IDENTITY, EXP2, RATIONAL, TANH, TANIMOTO };
 
 // A row is far if its own term is below minus this. See FAR in native/rows.py.
 constexpr double FAR = 500;
@@ -22,6 +23,29 @@ constexpr double FAR = 500;
 template <typename Value>
 FORMULA Value absolute(Value x) {
     return larger(x, -x);
+}
+
+FORMULA constexpr bool is_first_order(int measure) { return ABSOLUTE_DISTANCE <= measure && measure < SPLINE; }
+
+// The least positive number that has all its digits.
+template <typename Real>
+FORMULA Real least_normal() {
+    return Real(sizeof(Real) < sizeof(double) ? 0x1p-126 : 0x1p-1022);
+}
+
+// What one column adds to a distance of the first order.
+template <typename Real, int KIND, typename Value>
+FORMULA Value first_order_term(Value x, Real z) {
+    const Value difference = x - z;
+    if (KIND == CHI_SQUARED) return difference * (difference / larger(x + z, Value{} + least_normal<Real>()));
+    return absolute(difference);
+}
+
+// From m = -|x - z|^2 / 2 and the rows' own terms. Two empty rows leave only the tiny numbers, and so get 1.
+template <typename Real, typename Value>
+FORMULA Value tanimoto_profile(Value m, Value own_terms) {
+    const Value half_squares = least_normal<Real>() - own_terms;
+    return (half_squares + m) / (half_squares - m);
 }
 
 // 2^m, less a constant of 0 or 1.
@@ -79,9 +103,10 @@ FORMULA Value dirichlet_factor(Value cosine, int order) {
     return factor;
 }
 
-// |x| + |z| - |x - z|: what a column that both rows fill takes off the sum of their 1-norms.
-template <typename Real, typename Value>
-FORMULA Value absolute_overlap(Value x, Real z) {
+// What a column that both rows fill takes off the sum of their 1-norms, in a distance of the first order.
+template <typename Real, int KIND, typename Value>
+FORMULA Value first_order_overlap(Value x, Real z) {
+    if (KIND != ABSOLUTE_DISTANCE) return absolute(x) + (z > 0 ? z : -z) - first_order_term<Real, KIND>(x, z);
     const Value along = larger(z > 0 ? x : -x, Value{});
     const Value size = Value{} + (z > 0 ? z : -z);
     return Real(-2) * larger(-along, -size);
@@ -94,8 +119,9 @@ struct Entries {
     long long count;
 };
 
-// The exponent of a Gaussian or Laplacian value, from the differences of two rows' coordinates.
-FORMULA double exponent_from_differences(Entries x, Entries z, double scale, bool is_absolute) {
+// The exponent of a value, from the two rows' cells. Under DOT it is a Gaussian's.
+template <int KIND>
+FORMULA double exponent_from_differences(Entries x, Entries z, double scale) {
     const int past_the_end = 0x7fffffff;
     long long i = 0;
     long long j = 0;
@@ -103,12 +129,10 @@ FORMULA double exponent_from_differences(Entries x, Entries z, double scale, boo
     while (i < x.count || j < z.count) {
         const int x_column = i < x.count ? x.columns[i] : past_the_end;
         const int z_column = j < z.count ? z.columns[j] : past_the_end;
-        double difference = 0;
-        if (x_column <= z_column) difference += x.values[i++];
-        if (z_column <= x_column) difference -= z.values[j++];
-        difference *= scale;
-        const double size = difference < 0 ? -difference : difference;
-        total += is_absolute ? size : size * size / 2;
+        const double mine = x_column <= z_column ? x.values[i++] : 0;
+        const double theirs = z_column <= x_column ? z.values[j++] : 0;
+        const double difference = (mine - theirs) * scale;
+        total += KIND == DOT ? difference * difference / 2 : scale * first_order_term<double, KIND>(mine, theirs);
     }
     return -total;
 }

@@ -21,7 +21,6 @@ them is far, the kernel value is zero either way. So only pairs of far rows need
 
 WIDEST_WHOLE_ROW = 96  # wider dense rows are summed in strips; as in cpu/measures.hpp
 FLOAT32_STRIP_COLUMNS = 48
-MAX_COUNTED_ENTRIES = 255  # entries in a row of indicators whose inner products fit in a byte
 MIN_COUNTED_ROWS = 32  # for fewer, it costs more to recognise indicators than counting saves
 
 _LARGEST_UNIT = 1e15  # whose square fits in float32
@@ -177,7 +176,7 @@ class _Indicators(NamedTuple):
     def of(cls, data: RowData) -> "_Indicators | None":
         values = data.values
         unit = abs(float(values[0])) if len(values) else 0.0
-        if not (0 < unit < _LARGEST_UNIT and data.most_entries <= MAX_COUNTED_ENTRIES):
+        if not 0 < unit < _LARGEST_UNIT:
             return None
         signs, are_indicators = np.zeros(data.width, np.int8), np.zeros(1, bool)
         out = pointer(signs, np.int8, data.width), pointer(are_indicators, np.bool_, 1)
@@ -228,6 +227,8 @@ class TileRows:
         if self.formula.measure == Measure.LOOKUP:
             return costs.LOOKUP_WORK
         terms = costs.SPARSE_TERM_FACTOR * len(data.values) / max(data.count, 1) if data.is_sparse else data.width
+        if self.formula.measure == Measure.CHI_SQUARED:
+            terms *= costs.DIVISION_TERMS
         return costs.value_work(terms, float32)
 
     def struct_against(self, sources: "TileRows") -> Any:

@@ -1,15 +1,18 @@
 """Pictures of `Contributions`."""
 
+import textwrap
+
 import numpy as np
 from matplotlib.axes import Axes
 
 from hullgap.docstrings import documented
 from hullgap.errors import InputError, require_number
-from hullgap.explaining.result import Contributions, largest_of, subject_of
+from hullgap.explaining.result import Contributions, ends_of, largest_of, subject_of
 from hullgap.plot.style import INK, SHORT_LABEL, axes, colour, label
 from hullgap.text import counted
 
-_LONGEST_LINE = 80  # characters
+_LONGEST_LINE = 40  # characters
+_MAX_LINES = 4
 _BAR = 0.7  # of the distance between two
 
 
@@ -48,6 +51,10 @@ def contributions(result: Contributions, row: int | None = None, *, top: int = 1
     return _way_to_score(result, row, top, axes(ax))
 
 
+def _wrapped(text: str) -> str:
+    return "\n".join(label(line, _LONGEST_LINE) for line in textwrap.wrap(text, _LONGEST_LINE, max_lines=_MAX_LINES))
+
+
 def _ranking(result: Contributions, top: int, ax: Axes) -> Axes:
     importances, names = result.importances, result.feature_names
     order = np.argsort(-importances, kind="stable")[:top][::-1]
@@ -56,7 +63,7 @@ def _ranking(result: Contributions, top: int, ax: Axes) -> Axes:
     ax.set_yticks(range(len(order)), [label(names[place]) for place in order])
     ax.margins(x=0.12, y=0.02)
     shown = f"The first {len(order)} of {len(names):,} columns" if len(names) > top else "The columns"
-    subject = label(subject_of(result), _LONGEST_LINE)
+    subject = _wrapped(subject_of(result))
     ax.set(
         title=f"{shown}, over {counted(len(result.scores), 'row')}",
         xlabel=f"mean size of the contribution to\n{subject}",
@@ -75,10 +82,11 @@ def _way_to_score(result: Contributions, row: int, top: int, ax: Axes) -> Axes:
     bars = ax.barh(places, sizes, _BAR, left=ends - sizes, color=[colour(size > 0) for size in sizes.tolist()])
     ax.bar_label(bars, [f"{size:+.3g}" for size in sizes], padding=3, fontsize="x-small")
     ax.vlines([base, *ends], np.r_[-1, places] + _BAR / 2, np.r_[places, len(steps)] - _BAR / 2, INK, linewidth=0.8)
-    for value, place, name in ((base, -1, "base"), (score, len(steps), "score")):
-        ax.annotate(f"{name} {value:.4g}", (value, place), ha="center", va="center", fontsize="small")
+    first, last = ends_of(result, row)
+    for value, place, text in ((base, -1, f"base {first}"), (score, len(steps), f"score {last}")):
+        ax.annotate(text, (value, place), ha="center", va="center", fontsize="small")
     ax.set_yticks(places, [name for name, _ in steps])
     ax.use_sticky_edges = False
     ax.margins(x=0.18)
-    ax.set(ylim=(len(steps) + 0.6, -1.6), title=f"Row {row}", xlabel=label(subject_of(result, row), _LONGEST_LINE))
+    ax.set(ylim=(len(steps) + 0.6, -1.6), title=f"Row {row}", xlabel=_wrapped(subject_of(result, row)))
     return ax

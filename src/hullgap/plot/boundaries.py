@@ -14,6 +14,7 @@ from hullgap.docstrings import documented
 from hullgap.errors import InputError
 from hullgap.estimators.records import fit_of, model_of
 from hullgap.kernels import Kernel
+from hullgap.kernels.naming import kind_of
 from hullgap.plot.style import (
     INK,
     LabelledPoints,
@@ -152,6 +153,8 @@ class _Grid:
         self._mesh = np.meshgrid(*np.linspace(low - room, high + room, _STEPS).T)
         rows = np.column_stack([side.ravel() for side in self._mesh])
         self._is_inside = (rows**2).sum(axis=1) < getattr(getattr(model, "kernel", None), "_radius", np.inf)
+        if not kind_of(getattr(model, "kernel", None))._takes_negative_cells:
+            self._is_inside &= (rows >= 0).all(axis=1)
         self._rows = like_rows_of(X, rows[self._is_inside])
 
     def values(self, function: Callable[[Any], Array]) -> Floats:

@@ -79,6 +79,8 @@ def _values(kernel: Kernel, X: Matrix, Z: Matrix) -> tuple[Floats, Floats | floa
         columns = Columns.in_use(X, Z)
         X = columns.narrowed(X)
         Z = columns.narrowed(Z)
+    if (roundings := kernel._roundings(X, Z)) is not None:
+        return kernel._values(X, Z), roundings * UNIT
     if isinstance(kernel, SeriesKernel):
         return _series_values(kernel, X, Z)
     if isinstance(kernel, Gaussian):

@@ -6,7 +6,7 @@ from hullgap.arrays import Floats, Ints
 from hullgap.errors import OptionError, require_choice, require_number
 from hullgap.kernels import Kernel, Linear
 from hullgap.kernels.given import function_values
-from hullgap.kernels.naming import NAMED, kernel_named
+from hullgap.kernels.naming import NAMED, kernel_named, kind_of
 from hullgap.matrices.base import KernelMatrix
 from hullgap.matrices.devices import matrix_on
 from hullgap.matrices.given import PrecomputedMatrix, matrix_of_function, symmetric
@@ -16,12 +16,6 @@ from hullgap.solvers.settings import Settings
 from hullgap.training.rows import MergedRows
 
 _DEFAULT_OPTIONS = ("scale", 3, 0)  # gamma, degree and coef0
-_USED = {
-    "rbf": ("gamma",),
-    "laplacian": ("gamma",),
-    "sigmoid": ("gamma", "coef0"),
-    "poly": ("gamma", "degree", "coef0"),
-}
 
 
 class KernelOptions(NamedTuple):
@@ -35,7 +29,7 @@ class KernelOptions(NamedTuple):
     @property
     def ignored(self) -> tuple[str, ...]:
         """The parameters on which the kernel does not depend."""
-        used = _USED.get(self.kernel, ()) if isinstance(self.kernel, str) else ()
+        used = kind_of(self.kernel)._options if isinstance(self.kernel, str) else ()
         return tuple(name for name in self._fields[1:] if name not in used)
 
     def check(self) -> None:
@@ -49,8 +43,8 @@ class KernelOptions(NamedTuple):
             require_choice("gamma", gamma, ("scale", "auto"))
         else:
             require_number("gamma", gamma, least=0)
-            if isinstance(kernel, str) and kernel == "laplacian":
-                require_number("gamma", gamma, above=0)
+            if isinstance(kernel, str) and "gamma" in (kind := kind_of(kernel))._options:
+                kind(gamma=gamma)  # type: ignore[call-arg]  # some refuse zero
         require_number("degree", degree, least=0, whole=True)
         require_number("coef0", coef0)
         if isinstance(kernel, Kernel) and (gamma, degree, coef0) != _DEFAULT_OPTIONS:

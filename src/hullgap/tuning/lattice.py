@@ -9,7 +9,7 @@ import numpy as np
 
 from hullgap.arrays import Floats, Matrix, squared_lengths
 from hullgap.kernels import Gaussian, Kernel, Laplacian
-from hullgap.kernels.naming import kernel_named
+from hullgap.kernels.naming import kernel_named, kind_of
 from hullgap.matrices.typical import typical_size
 
 GridPoint = dict[str, Any]
@@ -126,8 +126,9 @@ def gamma_axis(kernel: Any, X: Matrix, weights: Floats) -> Axis:
         return Axis()
     scaled = kernel_named(kernel, X, weights)
     middle = scaled.get_params()["gamma"]
-    if isinstance(scaled, Gaussian | Laplacian):
-        start = 0 if isinstance(kernel, Kernel) else _typical_step(scaled, X)
+    if scaled._is_local:
+        may_be_off = isinstance(scaled, Gaussian | Laplacian) and not isinstance(kernel, Kernel)
+        start = _typical_step(scaled, X) if may_be_off else 0
         reach = range(min(start, 0) + _WIDEST_GAMMA, start + _NARROWEST_GAMMA + 1)
     else:  # the values of other kernels grow with gamma until fits are slow, or overflow
         start, reach = 0, range(_WIDEST_GAMMA, _GAMMA_GRID.stop)
@@ -136,7 +137,7 @@ def gamma_axis(kernel: Any, X: Matrix, weights: Floats) -> Axis:
 
 
 def has_gamma(kernel: Any) -> bool:
-    return bool("gamma" in kernel.get_params() if isinstance(kernel, Kernel) else kernel != "linear")
+    return bool("gamma" in kernel.get_params() if isinstance(kernel, Kernel) else "gamma" in kind_of(kernel)._options)
 
 
 def gamma_parameter(kernel: Any) -> str:

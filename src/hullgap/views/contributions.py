@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from hullgap.estimators.records import fit_of
-from hullgap.explaining.result import Contributions, TrainingRow, largest_of, subject_of
+from hullgap.explaining.result import Contributions, TrainingRow, ends_of, largest_of, subject_of
 from hullgap.text import counted, plain
 
 _TRAINING_ROWS_SHOWN = 3
@@ -17,12 +17,10 @@ def row_text(result: Contributions, row: int, title: str, top: int) -> str:
     steps = [(f"{each.value:+.4g}", f"{plain(each.name)} = {plain(each.cell)}") for each in largest]
     if hidden := len(result._seen.names) - len(largest):
         steps.append((f"{rest:+.4g}", counted(hidden, "other column")))
-    base = f"{result.base_values[row]:.4g}", f"the mean of {counted(result.background_count, 'background row')}"
+    first, last = ends_of(result, row)
+    base = first, f"the mean of {counted(result.background_count, 'background row')}"
     lines = [f"{title}{_verdict(result, row)}."]
-    lines += [
-        f"{figure:>12}  {text}"
-        for figure, text in [base, *steps, (f"{result.scores[row]:.4g}", subject_of(result, row))]
-    ]
+    lines += [f"{figure:>12}  {text}" for figure, text in [base, *steps, (last, subject_of(result, row))]]
     if found := _training_rows(result, row):
         lines += ["", "The training rows that add most to it:"]
         lines += [f"{each.amount:>+12.4g}  {_name_of(each)}" for each in found]

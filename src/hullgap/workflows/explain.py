@@ -7,16 +7,18 @@ from typing import NamedTuple
 import numpy as np
 
 from hullgap import costs
-from hullgap.arrays import Ints
+from hullgap.arrays import Floats, Ints
 from hullgap.errors import InputError, OptionError
 from hullgap.estimators.wrappers import Unwrapped
 from hullgap.explaining.result import Contributions, Seen
-from hullgap.explaining.rows import BACKGROUND_ROWS, background_among, contributions_of, drawn
+from hullgap.explaining.rows import BACKGROUND_ROWS, background_among, contributions_of, drawn, drawn_by_weight
 from hullgap.explaining.scores import Scorer
 from hullgap.files.documents import load_model
+from hullgap.files.libsvm import IndexedRows
 from hullgap.files.prepared_model import PreparedModel, seen_in
-from hullgap.files.table import Dialect
-from hullgap.text import counted
+from hullgap.files.table import Dialect, Table
+from hullgap.text import some
+from hullgap.workflows.judging import weights_of
 from hullgap.workflows.predict import NamedColumns, naming_columns, read_for_model, set_resources
 from hullgap.workflows.rows import Note
 
@@ -26,6 +28,7 @@ _MIN_RANKED_ROWS = 30
 _MAX_RANKED_VALUES = 2**24
 _MAX_WRITTEN_VALUES = 2**27
 _LONG_SECONDS = 60
+_ROWS_NAMED = 5
 
 
 class Wanted(NamedTuple):
@@ -59,14 +62,19 @@ def explain_file(
     Scorer.require_exact_form(model.estimator_)
     set_resources(model.estimator_, None, threads)
     source, query, _ = read_for_model(model, file, dialect, na, note)
-    seen = seen_in(query, source.lines)
+    seen = seen_in(query, source.lines)._replace(weights=_weights_of(model, source, note))
     count = seen.X.shape[0]
     if wanted.background is None:
         cure = "Name a file of usual rows, such as the training file, with --background."
-        background = seen.X[background_among(count, source.name, cure)]
-    else:
-        others = read_for_model(model, wanted.background, dialect, na, note)[1].X
-        background = others[drawn(others.shape[0], BACKGROUND_ROWS)]
+        usual = background_among(count, source.name, cure)
+        background = seen.X[usual if seen.weights is None else drawn_by_weight(seen.weights)]
+    else:  # the options on reading are for FILE, and the model knows the training file's
+        own_dialect = dialect if wanted.background == file else Dialect()
+        others, own_query, _ = read_for_model(model, wanted.background, own_dialect, na, note)
+        weights = _weights_of(model, others, note)
+        background = own_query.X[
+            drawn(len(others.lines), BACKGROUND_ROWS) if weights is None else drawn_by_weight(weights)
+        ]
 
     chosen = _chosen_row(wanted, seen, source.name)
     row_work = Scorer(query.estimator, seen.X.shape[1]).row_work(background)
@@ -84,16 +92,25 @@ def explain_file(
     return Explained(result, int(np.searchsorted(places, chosen)), title, columns)
 
 
+def _weights_of(model: PreparedModel, source: Table | IndexedRows, note: Note) -> Floats | None:
+    weights = weights_of(model, source, np.ones(len(source.lines), bool), note)
+    return weights if weights is not None and weights.any() else None
+
+
 def _chosen_row(wanted: Wanted, seen: Seen, name: str) -> int | None:
     if wanted.row is not None and wanted.row > seen.X.shape[0]:
         raise OptionError(f"--row counts the rows from 1, and {name} has {seen.X.shape[0]:,}. Got {wanted.row}.")
     if wanted.id is None:
-        return None if wanted.row is None else wanted.row - 1
+        row = wanted.row or (1 if seen.X.shape[0] == 1 else None)
+        return None if row is None else row - 1
     if seen.ids is None:
         raise OptionError(f"--id: {name} has no column that training took for ids. Use --row.")
     matches = np.flatnonzero(seen.ids == wanted.id.strip())
-    if len(matches) != 1:
-        raise OptionError(f"--id: {name} has {counted(len(matches), 'row')} with the id {wanted.id!r}. Use --row.")
+    if not len(matches):
+        raise OptionError(f"--id: no row of {name} has the id {wanted.id!r}. They begin with {seen.ids[0]!r}.")
+    if len(matches) > 1:
+        rows = some((matches + 1).tolist(), _ROWS_NAMED)
+        raise OptionError(f"--id: several rows of {name} have the id {wanted.id!r}. Choose by --row among {rows}.")
     return int(matches[0])
 
 
@@ -102,7 +119,8 @@ def _ranked_rows(seen: Seen, row_work: float, note: Note) -> Ints:
     most = max(int(min(RANKING_WORK / max(row_work, 1), _MAX_RANKED_VALUES / len(seen.names))), _MIN_RANKED_ROWS)
     if most < count:
         note(f"Ranking by a random {most:,} of the {count:,} rows, so close columns may change places. -o takes all.")
-    return drawn(count, most)
+    counting = np.arange(count) if seen.weights is None else np.flatnonzero(seen.weights)
+    return counting[drawn(len(counting), most)]
 
 
 def _check_size(seen: Seen, row_work: float, note: Note) -> None:

@@ -20,7 +20,7 @@ from hullgap.files.table import Dialect, Table
 from hullgap.models.p_values import outlier_marks
 from hullgap.text import some
 from hullgap.workflows.judging import figures_of, scored_rows, weights_of
-from hullgap.workflows.rows import Note, names_in
+from hullgap.workflows.rows import Note, check_cells, names_in
 from hullgap.workflows.scores import Figures
 
 _LINES_SHOWN = 5
@@ -99,6 +99,7 @@ def read_for_model(
     elif na:
         raise OptionError(f"--na is for tables, and {source.name} has sparse rows. Leave it out.")
     query = model.query(source)
+    check_cells(getattr(model.estimator_, "kernel", None), query.X, source.name, source.lines, query.layout.features)
     notes += [f"warning: {line}" for line in query.notes]
     if query.gaps:
         notes.append(f"Filled missing values with the training median, or with no level: {listed(query.gaps)}.")

@@ -3,8 +3,9 @@
 import csv
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from hullgap.arrays import Ints, Matrix
 from hullgap.files.columns import Choices
 from hullgap.files.dataset import Dataset, labelled_rows, note_gaps, without_gaps
 from hullgap.files.gaps import without_words
@@ -13,6 +14,7 @@ from hullgap.files.outcomes import likely_task
 from hullgap.files.reading import read_rows
 from hullgap.files.table import Dialect, Known, Table
 from hullgap.files.tasks import TaskKind
+from hullgap.kernels.naming import kind_of
 
 Note = Callable[..., None]
 """Takes lines that tell the user of a decision, as soon as it is made."""
@@ -39,6 +41,7 @@ class RowOptions:
     groups: str | None = None
     time: str | None = None
     has_groups: bool = True  # False if not even an id that repeats is to be taken for them
+    kernel: Any = None  # whose domain the cells must be in
 
     def read(self, file: str, dialect: Dialect) -> Table | IndexedRows:
         """Return a file's rows, read with what these options tell of them."""
@@ -85,12 +88,18 @@ def choose_rows(source: Table | IndexedRows, options: RowOptions, note: Note) ->
     if not options.imputes:
         data = without_gaps(data)
     note_gaps(data)
+    check_cells(options.kernel, data.X, source.name, data.lines, data.layout.features)
     scale = options.scale
     if scale is None and isinstance(source, Table):
         scale = "standard"
         data.notes.append("Standardised the numeric columns (--scale).")
     note(*data.notes)
     return ChosenRows(data, scale or "none")
+
+
+def check_cells(kernel: Any, X: Matrix, name: str, lines: Ints, features: Sequence[str]) -> None:
+    """Refuse a file's cell that the kernel does not take."""
+    kind_of(kernel)._check_cells(X, lambda row, column: f"{name}, line {lines[row]}, column {features[column]!r}")
 
 
 def names_in(entries: Sequence[str] | None, source: Table | IndexedRows | None = None) -> tuple[str, ...]:

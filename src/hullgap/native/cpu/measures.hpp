@@ -53,7 +53,7 @@ template <typename Real, int VECTORS, Measure MEASURE, bool IS_WHOLE>
                 const Vector<Real> difference = x - z[j][column];
                 if (MEASURE == DOT) sums[j][v] += x * z[j][column];
                 if (MEASURE == SQUARED_DISTANCE) sums[j][v] += difference * difference;
-                if (MEASURE == ABSOLUTE_DISTANCE) sums[j][v] += absolute(difference);
+                if (is_first_order(MEASURE)) sums[j][v] += first_order_term<Real, MEASURE>(x, z[j][column]);
             }
         }
     }
@@ -146,7 +146,7 @@ void sparse_sums(const Panel<Real>& panel, const Rows& rows, const Index* source
             const Real* line = panel.lines + Index(panel.line_of[columns[entry]]) * PANEL_ROWS<Real>;
             for (int v = 0; v < VECTORS; v++) {
                 const Vector<Real> x = load(line + v * LANES<Real>);
-                sums[v] += MEASURE == DOT ? x * values[entry] : absolute_overlap(x, values[entry]);
+                sums[v] += MEASURE == DOT ? x * values[entry] : first_order_overlap<Real, MEASURE>(x, values[entry]);
             }
         }
         for (int v = 0; v < VECTORS; v++) store(tile + j * PANEL_ROWS<Real> + v * LANES<Real>, sums[v]);
@@ -168,27 +168,44 @@ void counted_measures(const Panel<Real>& panel, const Rows& rows, const Index* s
                       Real* __restrict tile) {
     constexpr int BYTES = std::min(VECTOR_BYTES, PANEL_ROWS<Real>);
     constexpr int PIECES = PANEL_ROWS<Real> / BYTES;
+    constexpr Index MOST_IN_A_MARK = 255;
     typedef Mark Marks __attribute__((vector_size(BYTES)));
     const Real square = Real(panel.rows.unit) * Real(panel.rows.unit);
     const Mark* lines = reinterpret_cast<const Mark*>(panel.lines);
     const Column* line_of = panel.line_of;
     for (int j = 0; j < count; j++) {
         const Index source = sources[j];
-        Marks sums[PIECES] = {};
-        const Column* end = rows.data.columns + rows.data.starts[source + 1];
-        for (const Column* column = rows.data.columns + rows.data.starts[source]; column < end; column++) {
-            for (int piece = 0; piece < PIECES; piece++) {
-                Marks marks;
-                std::memcpy(&marks, lines + Index(line_of[*column]) * PANEL_ROWS<Real> + piece * BYTES, BYTES);
-                sums[piece] += marks;
-            }
-        }
-        Mark counts[PANEL_ROWS<Real>];
-        std::memcpy(counts, sums, sizeof counts);
         const Real own_term = own_terms_of<Real>(rows)[source];
-        for (int member = 0; member < PANEL_ROWS<Real>; member++) {
-            tile[j * PANEL_ROWS<Real> + member] = panel.own_terms[member] + own_term + square * Real(counts[member]);
+        Real* line = tile + j * PANEL_ROWS<Real>;
+        const Column* column = rows.data.columns + rows.data.starts[source];
+        const Column* const last = rows.data.columns + rows.data.starts[source + 1];
+        const auto count_some = [&](Mark* counts) {
+            Marks sums[PIECES] = {};
+            for (const Column* end = column + std::min<Index>(last - column, MOST_IN_A_MARK); column < end; column++) {
+                for (int piece = 0; piece < PIECES; piece++) {
+                    Marks marks;
+                    std::memcpy(&marks, lines + Index(line_of[*column]) * PANEL_ROWS<Real> + piece * BYTES, BYTES);
+                    sums[piece] += marks;
+                }
+            }
+            std::memcpy(counts, sums, sizeof sums);
+        };
+        const auto write = [&](const auto* counts) {
+            for (int member = 0; member < PANEL_ROWS<Real>; member++)
+                line[member] = panel.own_terms[member] + own_term + square * Real(counts[member]);
+        };
+        Mark counts[PANEL_ROWS<Real>];
+        if (last - column <= MOST_IN_A_MARK) {
+            count_some(counts);
+            write(counts);
+            continue;
         }
+        int totals[PANEL_ROWS<Real>] = {};
+        while (column < last) {
+            count_some(counts);
+            for (int member = 0; member < PANEL_ROWS<Real>; member++) totals[member] += counts[member];
+        }
+        write(totals);
     }
 }
 

@@ -19,6 +19,15 @@ Entries entries_of(const RowData& data, Index row) {
     return {static_cast<const double*>(data.values) + first, data.columns + first, data.starts[row + 1] - first};
 }
 
+// Call `work` with a measure of the first order as a constant.
+template <int MEASURE = ABSOLUTE_DISTANCE, typename Work>
+auto with_first_order(Index measure, Work work) {
+    if constexpr (is_first_order(MEASURE + 1)) {
+        if (measure != MEASURE) return with_first_order<MEASURE + 1>(measure, work);
+    }
+    return work(std::integral_constant<Measure, Measure(MEASURE)>());
+}
+
 template <typename Real>
 void fill_measures(const Panel<Real>& panel, const Rows& rows, const Index* sources, int count, Real* tile) {
     if (panel.rows.unit > 0) {
@@ -26,13 +35,15 @@ void fill_measures(const Panel<Real>& panel, const Rows& rows, const Index* sour
     } else if (is_sparse(rows) && rows.measure == DOT) {
         sparse_measures<Real, DOT>(panel, rows, sources, count, tile);
     } else if (is_sparse(rows)) {
-        sparse_measures<Real, ABSOLUTE_DISTANCE>(panel, rows, sources, count, tile);
+        with_first_order(rows.measure,
+                         [&](auto measure) { sparse_measures<Real, measure>(panel, rows, sources, count, tile); });
     } else if (rows.measure == DOT) {
         dense_measures<Real, DOT>(panel, rows, sources, count, tile);
     } else if (rows.measure == SQUARED_DISTANCE) {
         dense_measures<Real, SQUARED_DISTANCE>(panel, rows, sources, count, tile);
-    } else if (rows.measure == ABSOLUTE_DISTANCE) {
-        dense_measures<Real, ABSOLUTE_DISTANCE>(panel, rows, sources, count, tile);
+    } else if (is_first_order(int(rows.measure))) {
+        with_first_order(rows.measure,
+                         [&](auto measure) { dense_measures<Real, measure>(panel, rows, sources, count, tile); });
     } else if (rows.measure == LOOKUP) {
         look_up(panel, rows, sources, count, tile);
     } else {
@@ -52,7 +63,11 @@ void mend_far_pairs(const Panel<Real>& panel, const Rows& rows, const Index* sou
             if (member_term >= -FAR || tile.values[j][member] + doubt < -FAR) continue;
             const Entries x = entries_of(panel.rows.far, panel.members[member]);
             const Entries z = entries_of(rows.far, sources[j]);
-            const double exponent = exponent_from_differences(x, z, rows.far_scale, rows.measure == ABSOLUTE_DISTANCE);
+            const auto exponent_under = [&](auto measure) {
+                return exponent_from_differences<measure>(x, z, rows.far_scale);
+            };
+            const double exponent = rows.measure == DOT ? exponent_from_differences<DOT>(x, z, rows.far_scale)
+                                                        : with_first_order(rows.measure, exponent_under);
             tile.values[j][member] = Real(std::max(exponent, -FAR));
         }
     }
@@ -112,6 +127,14 @@ void Tile<Real>::fill(const Panel<Real>& panel, const Rows& rows, const Index* s
               [=](Vector<Real> m) { return rational_profile<Real>(m, parameters, terms); });
     } else if (rows.profile == TANH) {
         apply(*this, count, panel.vectors(), [](Vector<Real> m) { return tanh_profile<Real>(m); });
+    } else if (rows.profile == TANIMOTO) {
+        for (int j = 0; j < count; j++) {
+            const Real source_term = own_terms_of<Real>(rows)[sources[j]];
+            for (int lane = 0; lane < panel.count; lane += LANES<Real>) {
+                Real* place = values[j] + lane;
+                store(place, tanimoto_profile<Real>(load(place), load(panel.own_terms + lane) + source_term));
+            }
+        }
     }
 }
 

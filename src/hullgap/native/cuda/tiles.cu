@@ -4,11 +4,12 @@
 typedef long long Index;
 
 // What the formulas build on.
-__device__ inline REAL larger(REAL a, REAL b) { return a > b ? a : b; }
+template <typename Number>
+__device__ inline Number larger(Number a, Number b) { return a > b ? a : b; }
 
 __device__ inline REAL exp2_minus(REAL x, REAL constant) {
     const REAL ln2 = 0.6931471805599453;
-    x = larger(x, -1000);  // NaN, from two infinite lengths, counts as far away
+    x = larger(x, (REAL)-1000);  // NaN, from two infinite lengths, counts as far away
     return constant ? expm1(x * ln2) : exp2(x);
 }
 
@@ -52,7 +53,8 @@ struct Formula {
     {x##_values,      x##_columns,    x##_starts, x##_own_terms, x##_far_values, \
      x##_far_columns, x##_far_starts, x##_chosen, x##_count}
 
-__device__ inline REAL profile(REAL m, const Formula& f) {
+__device__ inline REAL profile(REAL m, REAL own_terms, const Formula& f) {
+    if (PROFILE == TANIMOTO) return tanimoto_profile<REAL>(m, own_terms);
     if (PROFILE == EXP2) return exponential_profile<REAL>(m, f.parameters);
     if (PROFILE == TANH) return tanh_profile<REAL>(m);
     if (PROFILE == RATIONAL) return rational_profile<REAL>(m, f.parameters, f.count);
@@ -66,7 +68,7 @@ __device__ inline REAL sparse_dot(const Rows& left, Index x, const Rows& right, 
     while (i < i_end && j < j_end) {
         const int mine = left.columns[i], theirs = right.columns[j];
         const REAL a = left.values[i], b = right.values[j];
-        if (mine == theirs) total += MEASURE == DOT ? a * b : absolute_overlap(a, b);
+        if (mine == theirs) total += MEASURE == DOT ? a * b : first_order_overlap<REAL, MEASURE>(a, b);
         i += mine <= theirs;
         j += theirs <= mine;
     }
@@ -74,7 +76,7 @@ __device__ inline REAL sparse_dot(const Rows& left, Index x, const Rows& right, 
 }
 
 __device__ __noinline__ double far_exponent(const Rows& left, Index x, const Rows& right, Index z, double scale) {
-    return exponent_from_differences(left.far_entries(x), right.far_entries(z), scale, MEASURE != DOT);
+    return exponent_from_differences<MEASURE>(left.far_entries(x), right.far_entries(z), scale);
 }
 
 // value[a][b] becomes the kernel of target t0 + down + SIDE a and source s0 + across + SIDE b.
@@ -113,7 +115,7 @@ __device__ inline void fill_tile(const Rows& targets, Index t0, const Rows& sour
                     const REAL x = mine[column][i], z = theirs[column][j];
                     if (MEASURE == DOT) value[a][b] += x * z;
                     if (MEASURE == SQUARED_DISTANCE) value[a][b] += (x - z) * (x - z);
-                    if (MEASURE == ABSOLUTE_DISTANCE) value[a][b] += fabs(x - z);
+                    if (is_first_order(MEASURE)) value[a][b] += first_order_term<REAL, MEASURE>(x, z);
                     if (MEASURE == SPLINE)
                         value[a][b] *= spline_factor<REAL>((x - z) * (REAL)f.scale, f.parameters, f.count);
                     if (MEASURE == DIRICHLET)
@@ -125,7 +127,7 @@ __device__ inline void fill_tile(const Rows& targets, Index t0, const Rows& sour
     }
     const REAL factor = SPARSE                         ? 1.0
                         : MEASURE == SQUARED_DISTANCE  ? -0.5 * f.scale * f.scale
-                        : MEASURE == ABSOLUTE_DISTANCE ? -f.scale
+                        : is_first_order(MEASURE) ? -f.scale
                                                        : 1.0;
 #pragma unroll
     for (int a = 0; a < EACH; a++) {
@@ -134,7 +136,7 @@ __device__ inline void fill_tile(const Rows& targets, Index t0, const Rows& sour
             const Index x = targets.at(t0 + down + SIDE * a), z = sources.at(s0 + across + SIDE * b);
             const bool is_far = FAR_PAIRS && !(targets.own_terms[x] >= -FAR) && !(sources.own_terms[z] >= -FAR);
             const REAL measure = is_far ? far_exponent(targets, x, sources, z, f.far_scale) : value[a][b] * factor;
-            value[a][b] = profile(measure, f);
+            value[a][b] = profile(measure, targets.own_terms[x] + sources.own_terms[z], f);
         }
     }
 }

@@ -6,7 +6,7 @@ import numpy as np
 
 from hullgap.arrays import Array, Floats, Matrix, as_matrix, slices
 from hullgap.kernels import Kernel, Linear
-from hullgap.matrices.columns import columns_to_keep, dropped_factors
+from hullgap.matrices.columns import columns_to_keep, dropped_factors, new_rows
 from hullgap.matrices.transform import RowTransform
 from hullgap.native.rows import TileRows
 from hullgap.native.sums import Terms, kernel_sums, kernel_values
@@ -93,4 +93,4 @@ class Span:
     def prepared(self, X: Matrix, float32: bool) -> tuple[TileRows, Floats | None]:
         """Return the rows for the compiled loops, and what their dropped columns multiply their values by."""
         X = as_matrix(X)
-        return self._transform.rows(self._columns.narrowed(X), float32), dropped_factors(self._columns, self.kernel, X)
+        return new_rows(self._columns, self._transform, X, float32), dropped_factors(self._columns, self.kernel, X)
