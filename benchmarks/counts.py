@@ -1,22 +1,26 @@
 """The kernels for fingerprints and histograms, beside scikit-learn on a kernel matrix that NumPy or it computes."""
 
+from functools import partial
+
 import numpy as np
 
 from benchmarks import data
-from benchmarks.measuring import apart, heading, row, timed
+from benchmarks.measuring import Timing, apart, heading, row, timed
 
 _ROWS = 10_000
-_C = 10
+_MODELS = [(kind, C) for kind in ("SVC", "SVR") for C in (1, 10)]
 
 
 def counts():
     heading("data", "model", "fit s", "scikit-learn", "peak MB", "scikit-learn's", "its dual objective, against ours")
     for name in _SETS:
-        for kind in ("SVC", "SVR"):
-            ours, (best, gamma) = apart(_fit, name, kind, None)
-            theirs, (found, _) = apart(_fit, name, kind, gamma)
-            megabytes = (f"{each.megabytes:,.0f}" for each in (ours, theirs))
-            row(name, f"`{kind}`", ours, theirs.over(ours), *megabytes, f"{found / best - 1:+.0e}")
+        ours = [apart(_our_fit, name, kind, C) for kind, C in _MODELS]
+        gamma = ours[0][1][0]._gamma
+        matrix, theirs = apart(_their_fits, name, gamma, [model for _, (model,) in ours])
+        for (kind, C), (timing, _), (fit, excess) in zip(_MODELS, ours, theirs, strict=True):
+            peer = Timing(matrix.seconds + fit.seconds, matrix.megabytes)
+            megabytes = (f"{each.megabytes:,.0f}" for each in (timing, peer))
+            row(name, f"`{kind}(C={C})`", timing, peer.over(timing), *megabytes, f"{excess:+.0e}")
 
 
 def fingerprints(bits_per_part, rows=_ROWS, width=2048):
@@ -45,33 +49,44 @@ _SETS = {
 }
 
 
-def _fit(name, kind, peers_gamma):
-    """With a gamma it is scikit-learn's turn. Its Tanimoto matrix is float32 products, which are exact on bits."""
+def _rows(name, kind):
+    X, y = _SETS[name][0]()
+    return X, (y > np.median(y)).astype(int) if kind == "SVC" else (y - y.mean()) / y.std()
+
+
+def _our_fit(name, kind, C):
+    import hullgap
+
+    X, y = _rows(name, kind)
+    model = getattr(hullgap, kind)(kernel=_SETS[name][1], C=C).fit(X[:500], y[:500])
+    yield "warm"
+    yield from (timed(lambda: model.fit(X, y))[1], model)
+
+
+def _their_fits(name, gamma, our_models):
+    """The matrix is computed once, and its time counts for each fit. Its memory alone is reported."""
     from sklearn import svm
     from sklearn.metrics.pairwise import chi2_kernel
 
-    import hullgap
-
-    load, kernel = _SETS[name]
-    X, y = load()
-    y = (y > np.median(y)).astype(int) if kind == "SVC" else (y - y.mean()) / y.std()
-
-    def matrix(rows, gamma):
-        if kernel == "chi2":
-            return chi2_kernel(rows, gamma=gamma)
-        bits = rows.astype(np.float32)
-        shared, sizes = (bits @ bits.T).astype(np.float64), bits.sum(axis=1)
-        shared /= sizes[:, None] + sizes - shared
-        return shared
-
-    def fit(rows, targets):
-        if peers_gamma is None:
-            return getattr(hullgap, kind)(kernel=kernel, C=_C).fit(rows, targets)
-        return getattr(svm, kind)(kernel="precomputed", C=_C).fit(matrix(rows, peers_gamma), targets)
-
-    fit(X[:500], y[:500])
+    X = _rows(name, "SVC")[0]
     yield "warm"
-    model, timing = timed(lambda: fit(X, y))
-    gamma, dual, support = model._gamma if peers_gamma is None else peers_gamma, model.dual_coef_[0], model.support_
-    linear = np.abs(dual).sum() if kind == "SVC" else dual @ y[support] - model.epsilon * np.abs(dual).sum()
-    yield from (timing, linear - dual @ matrix(X[support], gamma) @ dual / 2, gamma)
+    K, timing = timed(lambda: chi2_kernel(X, gamma=gamma) if _SETS[name][1] == "chi2" else _tanimoto(X))
+    yield timing
+    for (kind, C), ours in zip(_MODELS, our_models, strict=True):
+        y = _rows(name, kind)[1]
+        theirs, timing = timed(partial(getattr(svm, kind)(kernel="precomputed", C=C).fit, K, y))
+        yield timing, _objective(theirs, K, y) / _objective(ours, K, y) - 1
+
+
+def _tanimoto(X):
+    """By float32 products, which are exact on bits."""
+    bits = X.astype(np.float32)
+    shared, sizes = (bits @ bits.T).astype(np.float64), bits.sum(axis=1)
+    shared /= sizes[:, None] + sizes - shared
+    return shared
+
+
+def _objective(model, K, y):
+    dual = np.bincount(model.support_, model.dual_coef_[0], len(y))
+    linear = np.abs(dual).sum() if hasattr(model, "classes_") else dual @ y - model.epsilon * np.abs(dual).sum()
+    return linear - dual @ K @ dual / 2

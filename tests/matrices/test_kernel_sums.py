@@ -118,7 +118,6 @@ INDICATOR_CHANGES = {
     "none": (lambda X: None, True),
     "a row that fills a byte": (lambda X: fill_a_row(X, 255), True),
     "a row that overflows it": (lambda X: fill_a_row(X, 256), True),
-    "a row of several bytes": (lambda X: fill_a_row(X, 700), True),
     "another size": (lambda X: X.__setitem__((7, 3), 1.0), False),
     "another sign": (lambda X: X.__setitem__((7, 3), -0.5), False),
 }
@@ -146,3 +145,15 @@ def test_new_rows_are_counted_only_if_they_are_the_same_indicators(count, factor
     sums = KernelSums(kernel, vectors, coefficients, np.array([len(vectors)]), np.array([[0]]))
     assert bool(sums.transform.rows(X).struct_against(sums.terms.rows).unit) == is_counted
     assert_allclose(sums(X, Team(2)), kernel(X, vectors) @ coefficients.T, rtol=0, atol=1e-12)
+
+
+@pytest.mark.parametrize("width", [512, 513, 1024, 1025, 2048, 2049, 4096, 4097])
+@pytest.mark.parametrize("density", [0.005, 0.6])
+def test_bits_are_counted_exactly_with_a_line_for_every_column_or_only_some(width, density, device):
+    """The widest rows that have a line for every column differ with the instruction set and the precision."""
+    X, team = as_matrix(sp.csr_array(np.random.default_rng(0).random((70, width)) < density)), Team(2)
+    matrix, rows, coefficients = matrix_on(device, kernels.Tanimoto(), X), np.arange(70), balanced(70)
+    assert matrix.rows().struct_against(matrix.rows()).unit == 1
+    assert_allclose(matrix.block(rows, rows, team), formula(kernels.Tanimoto(), X), rtol=1e-15)
+    fast = matrix.float32_sums(rows, Expansion(matrix, rows, coefficients), team)[0]
+    assert_allclose(fast, formula(kernels.Tanimoto(), X) @ coefficients, atol=1e-5)

@@ -10,6 +10,7 @@ from hullgap.native.rounds import Rounds
 from hullgap.native.threads import Team
 from hullgap.native.variables import Variables
 from hullgap.solvers.dual.blocks import acceleration
+from hullgap.solvers.dual.blocks.driver import _StallDetector
 from hullgap.solvers.dual.blocks.face import walk_on_face
 from hullgap.solvers.settings import Method
 from tests.judging import forcing, judged_fit
@@ -83,3 +84,17 @@ def test_only_a_block_after_a_busy_one_gets_all_its_rows_at_once(width, results_
     fit_by_blocks(kernel, X, y)
     assert reports[0].rows_computed == reports[0].size
     assert any(0 < report.rows_computed < report.size / 2 for report in reports)
+
+
+def test_a_stall_is_found_though_a_pass_is_priced_by_the_work_so_far():
+    share = pytest.importorskip("hullgap.dask.backend")._REFRESH_SHARE
+    detector = _StallDetector(1000)
+    assert not detector.has_stalled(1.0, 1e9, lambda: share * 1e9)
+    assert detector.has_stalled(1.0, 1e10, lambda: share * 1e10)
+
+
+@pytest.mark.parametrize(("pass_work", "has_stalled"), [(1e8, True), (1e10, False)])
+def test_a_few_passes_over_dear_values_are_no_stall(pass_work, has_stalled):
+    detector = _StallDetector(1000)
+    assert not detector.has_stalled(1.0, 0.0, lambda: pass_work)
+    assert detector.has_stalled(0.9, 1e10, lambda: pass_work) == has_stalled

@@ -200,6 +200,17 @@ def test_wide_rows_go_to_blocks_only_for_lack_of_room(room, shift, expected, spy
     assert ", then ".join(["whole"] * bool(runs) + ["blocks"] * bool(turns)) == expected
 
 
+@pytest.mark.parametrize("share", [1.01, 0.99])
+def test_a_kernel_with_no_float32_form_needs_more_room(share, monkeypatch, results_of):
+    monkeypatch.setattr(whole, "SMALL", 500)
+    monkeypatch.setattr(whole, "SMALL_IF_EXPENSIVE", 500)
+    answers = results_of(whole, "_has_room")
+    X, y = blobs(1000, WIDTH, 8.0)
+    model = SVC(cache_size=share * whole.LEAST_FLOAT64_SHARE * 8 * 1000**2 / MEGABYTE)
+    assert fit(model, np.abs(X), y, kernels.ChiSquared(0.01)) == "optimal"
+    assert answers[0].tolist() == [share > 1]
+
+
 @pytest.mark.parametrize(("C", "is_kept"), [(100, True), (0.01, False)])
 def test_a_large_problem_whose_variables_go_to_their_caps_is_soon_left_to_blocks(C, is_kept, monkeypatch, spy):
     monkeypatch.setattr(whole, "SMALL_IF_EXPENSIVE", 1000)

@@ -52,7 +52,7 @@ class Tanimoto(Kernel):
 
     def _roundings(self, X: Matrix, Z: Matrix) -> float:
         """The denominator is at least half the sum of the squared lengths, beside which each sum's error is small."""
-        return 8.0 * (X.shape[1] + 4)
+        return float(8 * (X.shape[1] + 4))
 
     def _check_domain(self, X: Matrix) -> None:
         lengths = squared_lengths(X)
@@ -109,14 +109,15 @@ class ChiSquared(Kernel):
     def _scaled_gamma(cls, X: Matrix, weights: Floats) -> float:
         """Return one over the rows' mean distance from their mean."""
         shares = weights / weights.sum()
+        mean: Floats
         if sp.issparse(X):
             entry_shares, columns = shares[entry_rows(X)], np.unique(X.indices, return_inverse=True)[1]
-            mean = np.bincount(columns, entry_shares * X.data)
+            mean = np.asarray(np.bincount(columns, entry_shares * X.data), np.float64)
             share_of_zeros = (1 - np.bincount(columns, entry_shares)) * (np.bincount(columns) < X.shape[0])
             distance = dot(entry_shares, _terms(X.data, mean[columns])) + dot(np.maximum(share_of_zeros, 0), mean)
         else:
             parts = chunks_of(X, len(X))
-            mean = sum(np.einsum("i,ij->j", shares[part], as_matrix(X[part])) for part in parts)
+            mean = np.sum([np.einsum("i,ij->j", shares[part], as_matrix(X[part])) for part in parts], axis=0)
             distance = sum(dot(shares[part], _terms(as_matrix(X[part]), mean).sum(axis=1)) for part in parts)
         is_rounding = distance <= np.finfo(float).eps ** 1.5 * np.sum(mean) or distance < 1 / _LARGEST_CELL
         return 1.0 if is_rounding else 1 / distance

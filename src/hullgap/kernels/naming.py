@@ -34,7 +34,7 @@ def kind_of(kernel: Any) -> type[Kernel]:
     """Return the class of a kernel or of a name. For a function or a table it is `Kernel`, which claims nothing."""
     if isinstance(kernel, Kernel):
         return type(kernel)
-    return NAMED.get(kernel, Kernel) if isinstance(kernel, str) else Kernel  # type: ignore[type-abstract]
+    return NAMED.get(kernel, Kernel) if isinstance(kernel, str) else Kernel
 
 
 def kernel_named(

@@ -27,6 +27,11 @@ FORMULA Value absolute(Value x) {
 
 FORMULA constexpr bool is_first_order(int measure) { return ABSOLUTE_DISTANCE <= measure && measure < SPLINE; }
 
+template <typename Value>
+FORMULA Value quotient(Value x, Value divisor) {
+    return x / divisor;
+}
+
 // The least positive number that has all its digits.
 template <typename Real>
 FORMULA Real least_normal() {
@@ -37,7 +42,7 @@ FORMULA Real least_normal() {
 template <typename Real, int KIND, typename Value>
 FORMULA Value first_order_term(Value x, Real z) {
     const Value difference = x - z;
-    if (KIND == CHI_SQUARED) return difference * (difference / larger(x + z, Value{} + least_normal<Real>()));
+    if (KIND == CHI_SQUARED) return difference * quotient(difference, larger(x + z, Value{} + least_normal<Real>()));
     return absolute(difference);
 }
 

@@ -162,47 +162,44 @@ void sparse_measures(const Panel<Real>& panel, const Rows& rows, const Index* so
     }
 }
 
+// Write how many of these columns each member fills. They must be few enough for a `Count`.
+template <typename Real>
+[[gnu::always_inline]] inline void count_columns(const Panel<Real>& panel, const Column* column, const Column* end,
+                                                 Count* out) {
+    const auto* lines = reinterpret_cast<const Marks<PANEL_ROWS<Real>>*>(panel.lines);
+    const Column* line_of = panel.line_of;
+    if (has_marks_for_all<Real>(panel.rows)) {
+        count_marks<PANEL_ROWS<Real>>(end - column, [=](Index k) -> const auto& { return lines[column[k]]; }, out);
+    } else {
+        count_marks<PANEL_ROWS<Real>>(
+            end - column, [=](Index k) -> const auto& { return lines[line_of[column[k]]]; }, out);
+    }
+}
+
 // The inner product of two rows of indicators is the unit's square times the columns that both fill.
 template <typename Real>
 void counted_measures(const Panel<Real>& panel, const Rows& rows, const Index* sources, int count,
                       Real* __restrict tile) {
-    constexpr int BYTES = std::min(VECTOR_BYTES, PANEL_ROWS<Real>);
-    constexpr int PIECES = PANEL_ROWS<Real> / BYTES;
-    constexpr Index MOST_IN_A_MARK = 255;
-    typedef Mark Marks __attribute__((vector_size(BYTES)));
     const Real square = Real(panel.rows.unit) * Real(panel.rows.unit);
-    const Mark* lines = reinterpret_cast<const Mark*>(panel.lines);
-    const Column* line_of = panel.line_of;
     for (int j = 0; j < count; j++) {
         const Index source = sources[j];
-        const Real own_term = own_terms_of<Real>(rows)[source];
-        Real* line = tile + j * PANEL_ROWS<Real>;
         const Column* column = rows.data.columns + rows.data.starts[source];
-        const Column* const last = rows.data.columns + rows.data.starts[source + 1];
-        const auto count_some = [&](Mark* counts) {
-            Marks sums[PIECES] = {};
-            for (const Column* end = column + std::min<Index>(last - column, MOST_IN_A_MARK); column < end; column++) {
-                for (int piece = 0; piece < PIECES; piece++) {
-                    Marks marks;
-                    std::memcpy(&marks, lines + Index(line_of[*column]) * PANEL_ROWS<Real> + piece * BYTES, BYTES);
-                    sums[piece] += marks;
-                }
-            }
-            std::memcpy(counts, sums, sizeof sums);
-        };
-        const auto write = [&](const auto* counts) {
+        const Column* const end = rows.data.columns + rows.data.starts[source + 1];
+        const auto write = [&, own_term = own_terms_of<Real>(rows)[source]](const auto* counts) {
             for (int member = 0; member < PANEL_ROWS<Real>; member++)
-                line[member] = panel.own_terms[member] + own_term + square * Real(counts[member]);
+                tile[j * PANEL_ROWS<Real> + member] =
+                    panel.own_terms[member] + own_term + square * Real(counts[member]);
         };
-        Mark counts[PANEL_ROWS<Real>];
-        if (last - column <= MOST_IN_A_MARK) {
-            count_some(counts);
+        Count counts[PANEL_ROWS<Real>];
+        if (end - column <= MAX_COUNT) {
+            count_columns(panel, column, end, counts);
             write(counts);
             continue;
         }
         int totals[PANEL_ROWS<Real>] = {};
-        while (column < last) {
-            count_some(counts);
+        for (const Column* first = column; first < end; first = column) {
+            column += std::min<Index>(end - first, MAX_COUNT);
+            count_columns(panel, first, column, counts);
             for (int member = 0; member < PANEL_ROWS<Real>; member++) totals[member] += counts[member];
         }
         write(totals);

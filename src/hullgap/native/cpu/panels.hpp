@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "exponential.hpp"
+#include "marks.hpp"
 #include "transposing.hpp"
 // The formulas build on the exponential.
 #include "../formulas.hpp"
@@ -14,7 +15,7 @@ template <typename Real>
 constexpr int PANEL_ROWS = PANEL_VECTORS * LANES<Real>;
 
 // A line holds one column of all the members. A sparse panel has lines only for the columns that its members fill.
-// For rows of indicators, a line holds only a byte for each member: 1 if it fills the column.
+// For rows of indicators, a line holds only the `Marks` of the members that fill the column.
 template <typename Real>
 struct Panel {
     const Rows& rows;
@@ -89,31 +90,63 @@ Panel<Real> sparse_panel(const Rows& rows, const Index* members, int count, cons
     return {rows, members, count, packed, packed + PANEL_ROWS<Real>, line_of};
 }
 
-using Mark = unsigned char;
+// Whether a panel of indicators has a line for every column, at that column's own place. That saves looking lines up.
+template <typename Real>
+bool has_marks_for_all(const Rows& rows) {
+    constexpr Index MAX_BYTES = 32 * 1024;  // which stay in the first-level cache
+    return rows.unit > 0 && rows.data.width * Index(sizeof(Marks<PANEL_ROWS<Real>>)) <= MAX_BYTES;
+}
 
-// `Item` is `Real` or `Mark`.
-template <typename Real, typename Item>
-void pack_sparse_as(const Rows& rows, const Index* members, int count, Real* packed, Column* line_of,
-                    std::vector<Column>& filled_columns) {
-    const auto clear_line = [](auto* line) { std::memset(line, 0, PANEL_ROWS<Real> * sizeof *line); };
-    Item* lines = reinterpret_cast<Item*>(packed + PANEL_ROWS<Real>);
-    clear_line(packed);
-    clear_line(lines);
-    filled_columns.clear();
+template <typename Real>
+void pack_marks_for_all(const Rows& rows, const Index* members, int count, Real* packed) {
+    auto* const lines = reinterpret_cast<Marks<PANEL_ROWS<Real>>*>(packed + PANEL_ROWS<Real>);
+    std::fill_n(packed, PANEL_ROWS<Real>, Real(0));
+    std::memset(lines, 0, rows.data.width * sizeof *lines);
     for (int member = 0; member < count; member++) {
         const Index row = members[member];
         packed[member] = own_terms_of<Real>(rows)[row];
-        const Index end = rows.data.starts[row + 1];
-        for (Index entry = rows.data.starts[row]; entry < end; entry++) {
-            const Column column = rows.data.columns[entry];
-            if (line_of[column] == 0) {
-                filled_columns.push_back(column);
-                line_of[column] = Column(filled_columns.size());
-                clear_line(lines + Index(line_of[column]) * PANEL_ROWS<Real>);
-            }
-            const Item item = std::is_same_v<Item, Mark> ? Item(1) : Item(values_of<Real>(rows)[entry]);
-            lines[Index(line_of[column]) * PANEL_ROWS<Real> + member] = item;
+        const Column* end = rows.data.columns + rows.data.starts[row + 1];
+        for (const Column* column = rows.data.columns + rows.data.starts[row]; column < end; column++)
+            lines[*column].set(member);
+    }
+}
+
+// One column of all the members.
+template <typename Real>
+struct Line {
+    Real values[PANEL_ROWS<Real>];
+};
+
+// `Item` is a `Line` or `Marks`, and `enter(item, member, entry)` puts a stored entry into it. Whether a column is new
+// to the panel cannot be foreseen, so nothing here branches on it.
+template <typename Real, typename Item, typename Enter>
+void pack_sparse_as(const Rows& rows, const Index* members, int count, Real* packed, Column* line_of,
+                    std::vector<Column>& filled_columns, Enter enter) {
+    const Index* starts = rows.data.starts;
+    const Column* columns = rows.data.columns;
+    Index entries = 0;
+    for (int member = 0; member < count; member++) entries += starts[members[member] + 1] - starts[members[member]];
+    filled_columns.resize(std::min(entries, rows.data.width) + 1);
+    Column* const filled = filled_columns.data();
+    Column line_count = 0;
+    for (int member = 0; member < count; member++) {
+        for (Index entry = starts[members[member]], end = starts[members[member] + 1]; entry < end; entry++) {
+            const Column column = columns[entry];
+            const Column is_new = line_of[column] == 0;
+            filled[line_count] = column;
+            line_count += is_new;
+            line_of[column] |= -is_new & line_count;
         }
+    }
+    filled_columns.resize(line_count);
+
+    Item* const lines = reinterpret_cast<Item*>(packed + PANEL_ROWS<Real>);
+    std::fill_n(packed, PANEL_ROWS<Real>, Real(0));
+    std::memset(lines, 0, (line_count + 1) * sizeof(Item));
+    for (int member = 0; member < count; member++) {
+        packed[member] = own_terms_of<Real>(rows)[members[member]];
+        for (Index entry = starts[members[member]], end = starts[members[member] + 1]; entry < end; entry++)
+            enter(lines[line_of[columns[entry]]], member, entry);
     }
 }
 
@@ -121,8 +154,16 @@ void pack_sparse_as(const Rows& rows, const Index* members, int count, Real* pac
 template <typename Real>
 void pack_sparse(const Rows& rows, const Index* members, int count, Real* packed, Column* line_of,
                  std::vector<Column>& filled_columns) {
-    const auto pack = rows.unit > 0 ? pack_sparse_as<Real, Mark> : pack_sparse_as<Real, Real>;
-    pack(rows, members, count, packed, line_of, filled_columns);
+    const Real* values = values_of<Real>(rows);
+    const auto mark = [](auto& marks, int member, Index) { marks.set(member); };
+    const auto copy = [values](Line<Real>& line, int member, Index entry) { line.values[member] = values[entry]; };
+    if (has_marks_for_all<Real>(rows)) {
+        pack_marks_for_all(rows, members, count, packed);
+    } else if (rows.unit > 0) {
+        pack_sparse_as<Real, Marks<PANEL_ROWS<Real>>>(rows, members, count, packed, line_of, filled_columns, mark);
+    } else {
+        pack_sparse_as<Real, Line<Real>>(rows, members, count, packed, line_of, filled_columns, copy);
+    }
 }
 
 // The panels of a list of rows, packed once and kept. A sparse one begins with its `line_of`.
@@ -183,7 +224,8 @@ public:
         const Index* starts = rows.data.starts;
         Index entries = 0;
         for (int member = 0; member < count; member++) entries += starts[members[member] + 1] - starts[members[member]];
-        reserve((2 + std::min(entries, rows.data.width)) * PANEL_ROWS<Real>);
+        const Index lines = has_marks_for_all<Real>(rows) ? rows.data.width : std::min(entries, rows.data.width);
+        reserve((2 + lines) * PANEL_ROWS<Real>);
         line_of.resize(rows.data.width);
         for (const Column column : filled_columns) line_of[column] = 0;
         pack_sparse(rows, members, count, room.data(), line_of.data(), filled_columns);

@@ -78,6 +78,14 @@ inline Vector<Real> without_sign(Vector<Real> x) {
 inline Vector<float> absolute(Vector<float> x) { return without_sign<float>(x); }
 inline Vector<double> absolute(Vector<double> x) { return without_sign<double>(x); }
 
+#ifdef __AVX512F__
+// So does this. An estimate and one step of Newton's are as good as a division, but for a rounding or two, and quicker.
+inline Vector<float> quotient(Vector<float> x, Vector<float> divisor) {
+    const Vector<float> inverse = _mm512_maskz_rcp14_ps(__mmask16(-1), divisor);
+    return x * inverse * (2.0f - divisor * inverse);
+}
+#endif
+
 // Lane by lane. Where either is NaN, these two give `b`.
 template <typename Value>
 inline Value larger(Value a, Value b) {

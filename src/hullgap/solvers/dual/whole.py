@@ -30,6 +30,7 @@ from hullgap.solvers.settings import Method, Settings
 SMALL = 2048  # variables in a problem whose whole matrix may be kept
 SMALL_IF_EXPENSIVE = 4096  # the same, where kernel values cost far more than SMO's steps
 LEAST_KEPT_SHARE = 1 / 12  # of a larger one's expensive kernel rows, for which there must be room
+LEAST_FLOAT64_SHARE = 1 / 3  # the same in float64, where running out of room wastes far more
 
 # Classes that lie well apart need so few kernel rows that one round of blocks would cost more. So a larger problem
 # gets a short trial with a few rows, if those are cheap and it starts from almost no variables.
@@ -120,8 +121,9 @@ def _limits_for(matrix: KernelMatrix, sizes: Ints, small: float, settings: Setti
 def _has_room(matrix: KernelMatrix, batch: Batch, settings: Settings) -> Mask:
     """Return which problems of expensive values have room for enough kernel rows, and no faster place to go."""
     counts = batch.row_counts
-    value_bytes = _BYTES if counts.max() > SMALL and matrix.float32_bounds is None else _FLOAT32_BYTES
-    has_room = LEAST_KEPT_SHARE * value_bytes * np.square(counts, dtype=np.float64) <= settings.memory
+    is_float64 = counts.max() > SMALL and matrix.float32_bounds is None
+    least_bytes = LEAST_FLOAT64_SHARE * _BYTES if is_float64 else LEAST_KEPT_SHARE * _FLOAT32_BYTES
+    has_room = least_bytes * np.square(counts, dtype=np.float64) <= settings.memory
     if counts.max() > SMALL_IF_EXPENSIVE and (matrix.is_on_gpu or cluster_is_active()):
         has_room &= counts <= SMALL_IF_EXPENSIVE
     return np.asarray(has_room)

@@ -8,6 +8,7 @@ recomputes in float64 every gradient that could be a violator's.
 
 import math
 import time
+from collections.abc import Callable
 
 import numpy as np
 
@@ -42,6 +43,7 @@ _MAX_PARTIAL_REFRESHES = 3  # at the end of a solve, before one that recomputes 
 
 _MIN_STALL_WORK = 3e9  # work without progress that is always allowed
 _PATIENCE_PER_VALUE = 100.0
+_PATIENCE_PASSES = 3  # in float64, however dear the values; under 4, since a cluster prices one at 1/4 of its work
 _PATIENCE_SHARE = 3  # work without progress is also allowed up to this multiple of the work before it
 _RESERVE_GROWTH = 1.1  # of the work, after which the time for a last refresh is estimated anew
 _REPORT_SECONDS = 0.25
@@ -195,7 +197,7 @@ class Decomposition:
         backend = self._backend
         self._turns += 1
         work = backend.work + self._turns * costs.ROUND_WORK  # so that even turns that do nothing end in a stall
-        if self._progress.has_stalled(self._summary.violation, work):
+        if self._progress.has_stalled(self._summary.violation, work, backend.refresh_work):
             if backend.in_float64:
                 return Status.STALLED
             self._refresh(CLEARANCE)
@@ -249,8 +251,10 @@ class _StallDetector:
         self._best_violation = math.inf
         self._work_at_best = work
 
-    def has_stalled(self, violation: float, work: float) -> bool:
+    def has_stalled(self, violation: float, work: float, pass_work: Callable[[], float]) -> bool:
         if violation < self._best_violation / 2:
             self._best_violation = violation
             self._work_at_best = work
-        return work - self._work_at_best > max(self._patience, _PATIENCE_SHARE * self._work_at_best)
+        idle_work = work - self._work_at_best
+        is_long = idle_work > max(self._patience, _PATIENCE_SHARE * self._work_at_best)
+        return is_long and idle_work > _PATIENCE_PASSES * pass_work()
