@@ -196,3 +196,42 @@ def test_a_sparse_files_new_columns_count(cli, name):
     cli("train", "train.svm", "--kernel", name, *gamma, "-o", "m")
     scores = cli("predict", "m", "test.svm", "--scores", "--json").json["predictions"]["score"]
     assert_allclose(scores, SVC(kernel=name, gamma=0.1).fit(narrow[2:], y[2:]).decision_function(X[2:]), atol=5e-3)
+
+
+def test_a_sparse_frame_is_taken():
+    X, y = np.random.default_rng(0).random((60, 40)) < 0.2, np.arange(60) % 2
+    frame = pd.DataFrame(X).astype(pd.SparseDtype(bool, False))
+    found, expected = (hullgap.SVC(kernel="tanimoto").fit(rows, y).decision_function(rows) for rows in (frame, X))
+    assert_allclose(found, expected, atol=1e-9)
+
+
+def test_a_negative_cell_is_placed_in_its_own_argument():
+    X = np.random.default_rng(0).random((30, 4))
+    model, bad = hullgap.SVC(kernel="chi2").fit(X, np.arange(30) % 2), X.copy()
+    bad[7, 3] = -1
+    for name, call in [
+        ("Z", lambda: ChiSquared()(X, bad)),
+        ("The second set", lambda: hullgap.distance(X, bad, kernel="chi2")),
+        ("The background", lambda: hullgap.explain_rows(model, X[:2], bad)),
+    ]:
+        with pytest.raises(hullgap.InputError, match=f"{name}, row 7, column 3"):
+            call()
+
+
+@pytest.mark.parametrize("name", ["tanimoto", "chi2"])
+@pytest.mark.filterwarnings("always::UserWarning")
+def test_what_spoils_a_table_of_bits_is_named(cli, name):
+    random = np.random.default_rng(0)
+    bits = pd.DataFrame(random.random((60, 30)) < 0.2).astype(int).add_prefix("b").assign(rare=0)
+
+    def remarks(table, *options):
+        table.assign(y=bits.b0).to_csv("rows.csv", index=False)
+        return cli("train", "rows.csv", "--label", "y", "--drop", "b0", "--kernel", name, "-o", "model", *options).err
+
+    assert "mass is so large" in remarks(bits.assign(mass=random.uniform(100, 900, 60)))
+    assert "a shared 'no'" in remarks(bits.assign(ring=np.where(bits.b1, "yes", "no")))
+    assert "If a blank means none, write 0" in remarks(bits.where(bits > 0))
+    assert ("gamma" in remarks(bits, "--landmarks", "3")) == (name == "chi2")
+    assert "warning" not in remarks(bits.assign(rings=random.integers(4, size=60)).mask(random.random((60, 32)) < 0.02))
+    bits.assign(rare=1, rings=1).to_csv("later.csv", index=False)
+    assert "far outside" not in cli("predict", "model", "later.csv").err

@@ -78,8 +78,9 @@ def _as_sparse(estimator: Any, X: Any, reset: bool) -> Any:
     """Return checked dense rows in sparse form, with no dense copy, if the kernel prefers that; and otherwise None."""
     if sp.issparse(X) or not kind_of(getattr(estimator, "kernel", None))._prefers_sparse_rows:
         return None
-    rows = validate_data(estimator, X, reset=reset, dtype="numeric")
-    return sparse_of(rows) if np.count_nonzero(rows) <= _MAX_SPARSE_DENSITY * rows.size else as_matrix(rows)
+    rows = validate_data(estimator, X, reset=reset, accept_sparse="csr", dtype="numeric")  # a frame may be sparse
+    is_thin = not sp.issparse(rows) and np.count_nonzero(rows) <= _MAX_SPARSE_DENSITY * rows.size
+    return sparse_of(rows) if is_thin else as_matrix(rows)
 
 
 def _validated(estimator: Any, X: Any, reset: bool) -> Any:

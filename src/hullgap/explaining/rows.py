@@ -18,6 +18,7 @@ from hullgap.estimators.wrappers import Unwrapped, unwrapped
 from hullgap.explaining.origins import is_polars, joined, origins_of
 from hullgap.explaining.result import Contributions, Seen
 from hullgap.explaining.scores import Scorer
+from hullgap.kernels.naming import kind_of
 from hullgap.models.fit import Fit
 from hullgap.models.widths import with_columns
 
@@ -105,6 +106,9 @@ def drawn(count: int, most: int) -> Ints:
 def contributions_of(inside: Unwrapped, seen: Seen, background: Matrix, places: Ints) -> Contributions:
     """Return the contributions of the rows at those places, which ascend."""
     estimator, (centre, unit) = copy.copy(inside.estimator), inside.target  # a copy, which a later fit cannot reach
+    kind = kind_of(getattr(inside.estimator, "kernel", None))
+    kind._check_cells(seen.X)
+    kind._check_cells(background, "The background, row {}, column {}".format)
     if background.shape[1] > seen.X.shape[1]:  # only LIBSVM's files can differ so
         seen = seen.widened(background.shape[1])
     if background.shape[1] < seen.X.shape[1]:

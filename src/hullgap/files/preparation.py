@@ -132,7 +132,7 @@ class TableLayout:
         for column, first in zip(self.columns, self.firsts, strict=True):
             if column.extent is not None:
                 low, high = column.extent
-                reach = _FAR * (high - low)
+                reach = _FAR * (1.0 if low == high == 0 else high - low)  # a bit may be set that training never saw
                 found[column.name] = np.flatnonzero((X[:, first] < low - reach) | (X[:, first] > high + reach))
         return {name: rows for name, rows in found.items() if len(rows)}
 

@@ -57,6 +57,7 @@ class Kernel(metaclass=Exportable):
         right = left if Z is None else as_points(Z, "Z")
         if left.shape[1] != right.shape[1]:
             raise InputError(f"X has {left.shape[1]} columns and Z has {right.shape[1]}; they must agree.")
+        self._check_cells(right, f"{'X' if Z is None else 'Z'}, row {{}}, column {{}}".format)
         self._check_domain(left)
         self._check_domain(right)
         values = self._values(left, right)

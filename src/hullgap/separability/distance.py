@@ -18,6 +18,7 @@ from hullgap.geometry.norms import BodyNorm, any_norm
 from hullgap.geometry.sets import convex_set
 from hullgap.geometry.supports import support_of
 from hullgap.kernels import Linear
+from hullgap.kernels.naming import kind_of
 from hullgap.matrices.devices import check_device, require_device
 from hullgap.native.threads import Team
 from hullgap.proofs.brackets import HullPair
@@ -147,6 +148,8 @@ def _between_hulls(
     first: Hull, second: Hull, norm: Any, kernel: Any, tol: float, settings: Settings
 ) -> tuple[Distance, str]:
     """Return the distance, and words for it if only a theorem shows that there is one."""
+    for name, hull in (("The first set", first), ("The second set", second)):
+        kind_of(kernel)._check_cells(hull.points, f"{name}, row {{}}, column {{}}".format)
     X, positive = joined(first.points, second.points)
     caps = np.r_[first._caps, second._caps]
     kept = caps > 0

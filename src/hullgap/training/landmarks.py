@@ -237,8 +237,9 @@ def _shortfalls(landmarks: Landmarks, C: float, mean_weight: float, unit: float)
     is_narrow = landmarks.missed_share > _MAX_MISSED_SHARE
     if is_narrow or C * mean_weight * landmarks.missed > _MAX_SCORE_ERROR * unit:
         cause, cure = ("", "") if is_narrow else (f", which is much at C={C:g}", "lower C, ")
+        if hasattr(landmarks.span.kernel, "gamma"):
+            cure += "widen the kernel (a smaller gamma), "
         yield (
             f"The {count} landmarks miss {100 * landmarks.missed_share:.3g}% of the kernel{cause}, so the model may "
-            f"be far from the exact one. Take more landmarks, {cure}widen the kernel (a smaller gamma), or fit "
-            "the exact model."
+            f"be far from the exact one. Take more landmarks, {cure}or fit the exact model."
         )

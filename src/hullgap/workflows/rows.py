@@ -15,6 +15,7 @@ from hullgap.files.reading import read_rows
 from hullgap.files.table import Dialect, Known, Table
 from hullgap.files.tasks import TaskKind
 from hullgap.kernels.naming import kind_of
+from hullgap.workflows.counts import check_counts
 
 Note = Callable[..., None]
 """Takes lines that tell the user of a decision, as soon as it is made."""
@@ -85,6 +86,8 @@ def choose_rows(source: Table | IndexedRows, options: RowOptions, note: Note) ->
     data = labelled_rows(source, options.choices_for(source))
     if not options.has_groups:
         data = replace(data, group_column=None, groups=None, group_doubt=None)
+    if not kind_of(options.kernel)._may_be_standardised:
+        check_counts(data, source.name, kind_of(options.kernel))
     if not options.imputes:
         data = without_gaps(data)
     note_gaps(data)
