@@ -6,6 +6,8 @@ Only the names in ``__all__``, here and in `geometry`, `kernels`, `svm`, `plot` 
 
 import lazy_loader
 
+from hullgap.import_hooks import import_after as _import_after
+
 __version__ = "0.1.0"
 
 _NEED_EXTRAS = {"dask", "plot"}  # so that tools which read every listed name do not fail on these
@@ -17,3 +19,6 @@ __all__ = [name for name in _names if name not in _PACKAGES]
 
 def __dir__() -> list[str]:
     return [*__all__, "__version__", *(_PACKAGES - _NEED_EXTRAS)]
+
+
+_import_after("skl2onnx", "hullgap.files.onnx.converters")

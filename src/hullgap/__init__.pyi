@@ -32,6 +32,7 @@ from .explaining.rows import explain_rows as explain_rows
 from .files.documents import load as load
 from .files.documents import save as save
 from .files.encoder import TableEncoder as TableEncoder
+from .files.sklearn_models import to_sklearn as to_sklearn
 from .results import Status as Status
 from .results import Strength as Strength
 from .results import Verdict as Verdict

@@ -29,7 +29,8 @@ for name in hullgap.estimators.patching.SHARED:
     assert type(model) is getattr(hullgap, name)
     converted = outputs(model.to_sklearn())
     np.testing.assert_allclose(converted[0].ravel(), model.predict(X), atol=1e-4)
-    np.testing.assert_equal(outputs(model), converted)
+    for ours, theirs in zip(outputs(model), converted, strict=True):
+        np.testing.assert_allclose(ours, theirs, atol=1e-5)  # ours sums in float64
 for module in (sklearn.svm, _classes):
     model = OneVsRestClassifier(module.LinearSVC()).fit(X, y)
     np.testing.assert_array_equal(outputs(model)[0], model.predict(X))

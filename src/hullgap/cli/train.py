@@ -1,5 +1,6 @@
 """``hullgap train``"""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Annotated
 
@@ -58,7 +59,7 @@ def train(
     probabilities: Annotated[bool, Option("--probabilities", help="Also fit class probabilities.")] = False,
     tol: Annotated[float | None, Option(metavar="X", help="The stopping tolerance.")] = None,
     max_time: Annotated[float | None, Option(metavar="SECONDS", help="Keep the best model found in this time.")] = None,
-    format: Annotated[str, Option(metavar="NAME", help="Of the model file: hullgap or libsvm.")] = "hullgap",
+    format: Annotated[str, Option(metavar="NAME", help="Of the file: hullgap, libsvm, onnx or onnx64.")] = "hullgap",
     label: shared.Label = None,
     drop: shared.Drop = None,
     keep: shared.Keep = None,
@@ -81,14 +82,14 @@ def train(
 ) -> None:
     """Train a classifier, a regression or a model of outliers on FILE. The kernel is rbf, or linear with --norm."""
     from hullgap.cli.recipes import ModelOptions
-    from hullgap.files.documents import save
+    from hullgap.files.documents import MODEL_FORMATS, save
     from hullgap.files.earlier_outputs import Output, check_output
     from hullgap.files.stored_rows import stored_row_count, without_needless_rows
     from hullgap.files.tasks import TaskKind
     from hullgap.views.training import training_text
     from hullgap.workflows.train import ValidationOptions, train_on_file
 
-    shared.one_of("--format", format, ("hullgap", "libsvm"))
+    shared.one_of("--format", format, MODEL_FORMATS)
     if format == "libsvm":
         shared.refuse("--format libsvm", landmarks=landmarks)
     if not (cv or tune):
@@ -96,8 +97,8 @@ def train(
         _refuse_without("--cv, --tune or --held-out", scoring=None if held_out else scoring)
         if not probabilities:
             _refuse_without("--cv, --tune or --probabilities", groups=groups, time=time)
-        if format == "libsvm" and not held_out:
-            shared.refuse("--format libsvm, which cannot record it", positive=positive)
+        if format != "hullgap" and not held_out:
+            shared.refuse(f"--format {format}, which cannot record it", positive=positive)
     if units and not norm:
         raise OptionError("--units is for the margin of --norm. Add that, as in --norm inf.")
     shared.check_force(force, output)
@@ -106,6 +107,7 @@ def train(
     parameters = shared.kernel_of(kernel or ("linear" if norm else "rbf"), gamma, degree, coef0)
     if format == "libsvm" and parameters["kernel"] not in _LIBSVM_KERNELS:
         raise OptionError(f"--format libsvm holds only these kernels: {', '.join(_LIBSVM_KERNELS)}. Leave it out.")
+    check_layout = _onnx_checks(parameters["kernel"]) if format.startswith("onnx") else None
     if scoring in _OF_PROBABILITIES and not probabilities:
         raise OptionError(f"--scoring {scoring} judges probabilities. Add --probabilities.")
     given = {"tol": tol, "max_time": max_time, "n_threads": threads}
@@ -156,6 +158,7 @@ def train(
         options,
         ValidationOptions(folds, cv, held_out, positive),
         note=note,
+        check_layout=check_layout,
         progress=partial(
             progress_bar,
             "Training",
@@ -177,6 +180,17 @@ def train(
         show_json(figures)
     else:
         print(training_text(figures))
+
+
+def _onnx_checks(kernel: object) -> Callable[[object], None]:
+    """Refuse, before any training, what no graph could hold. Return the same check for the file's columns."""
+    import hullgap.files.onnx.saving  # noqa: F401  # which needs the extra
+    from hullgap.files.onnx.kernel_values import require_formula
+    from hullgap.files.onnx.tables import require_no_dates
+
+    if not isinstance(kernel, str):  # each name that an estimator takes has a formula
+        require_formula(kernel)
+    return require_no_dates
 
 
 def _refuse_without(needed: str, **options: object) -> None:

@@ -9,7 +9,6 @@ from typing import Any
 
 import sklearn.svm
 
-from hullgap.estimators.onnx_names import add_twins
 from hullgap.storage.scikit_learn import SHARED, their_class
 
 # These do not fit models with the classes that they import. They subclass them, or list them as the types they know.
@@ -38,8 +37,7 @@ def patch_sklearn() -> None:
         _replaced.setdefault(name, getattr(sklearn.svm, name))
         setattr(sklearn.svm, name, our_class(name))
     if _FINDER not in sys.meta_path:
-        sys.meta_path.insert(0, _FINDER)
-    _introduce_to_skl2onnx()
+        sys.meta_path.insert(sys.meta_path.index(PathFinder), _FINDER)  # in whose place it acts
 
 
 def unpatch_sklearn() -> None:
@@ -64,10 +62,6 @@ def our_class(name: str) -> Any:
     return getattr(import_module("hullgap"), name)
 
 
-def _introduce_to_skl2onnx() -> None:
-    add_twins({their_class(name): our_class(name) for name in SHARED})
-
-
 class _UnpatchedLoader(SourceFileLoader):
     """Runs a module with scikit-learn's own classes in ``sklearn.svm``."""
 
@@ -78,8 +72,6 @@ class _UnpatchedLoader(SourceFileLoader):
             super().exec_module(module)
         finally:
             vars(sklearn.svm).update(before)
-        if module.__name__ == "skl2onnx":
-            _introduce_to_skl2onnx()
 
 
 class _Finder:

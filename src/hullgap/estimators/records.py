@@ -63,14 +63,24 @@ def unfitted(name: str, parameters: dict[str, Any]) -> Any:
     return estimator
 
 
+def is_pipeline(model: Any) -> bool:
+    """Return whether the model is a pipeline, or a search whose best model is one."""
+    return is_pipeline(model.best_estimator_) if hasattr(model, "best_estimator_") else hasattr(model, "named_steps")
+
+
 def estimator_in(saved: Any) -> Estimator:
     """Return the fitted estimator that is to be saved: itself, a search's best one, or that of a prepared model."""
-    estimator = getattr(saved, "estimator_", saved)
-    estimator = getattr(estimator, "best_estimator_", estimator)
+    estimator = saved.estimator_ if hasattr(saved, "layout") else saved
+    if hasattr(estimator, "refit"):
+        from hullgap.estimators.wrappers import best_of
+
+        estimator = best_of(estimator)
     if not isinstance(estimator, Estimator):
+        is_theirs = type(estimator).__module__.startswith("sklearn.svm")
         raise InputError(
-            f"save takes a fitted classifier, regressor or one-class model of hullgap's, not {type(saved).__name__}. "
-            "Use pickle for others."
+            "save takes a fitted classifier, regressor or one-class model of hullgap's, or a pipeline that ends in "
+            f"one, not {type(estimator).__name__}. "
+            + ("Convert it with hullgap.from_sklearn." if is_theirs else "For others, use skops or skl2onnx.")
         )
     estimator._require_fitted()
     return estimator

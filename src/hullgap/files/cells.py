@@ -14,8 +14,8 @@ from hullgap.arrays import Array, Floats, Ints, Mask
 
 FEW_LEVELS = 20  # different values, which may always be classes or levels
 
-_MISSING = frozenset({"", "na", "n/a", "#n/a", "#na", "<na>", "nan", "-nan", "null", "?", "\\n", "nat"})
-_MISSING_NUMBER = _MISSING | {"missing", "unknown", "n.a.", "-", "--", "\u2013", "\u2014", "."}
+MISSING_WORDS = frozenset({"", "na", "n/a", "#n/a", "#na", "<na>", "nan", "-nan", "null", "?", "\\n", "nat"})
+_MISSING_NUMBER = MISSING_WORDS | {"missing", "unknown", "n.a.", "-", "--", "\u2013", "\u2014", "."}
 _MISSING_NUMBER |= {"#div/0!", "#null!", "#num!", "#value!", "#ref!"}
 
 _SURE_DIGITS = 15  # that any double keeps
@@ -68,7 +68,7 @@ def unit_key(unit: str) -> str:
 
 
 def is_missing(text: str) -> bool:
-    return key_of(text) in _MISSING
+    return key_of(text) in MISSING_WORDS
 
 
 def number_in(text: str, decimal: str) -> float | None:

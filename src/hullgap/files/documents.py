@@ -12,20 +12,24 @@ from hullgap.proofs.proof import Proof
 
 MAX_PROOF_BYTES = 512 * MIB
 
+MODEL_FORMATS = ("hullgap", "libsvm", "onnx", "onnx64")
+
 _HEAD = 200  # bytes that tell a file's kind
 
 
 def save(model: Any, path: AnyPath, *, format: str = "hullgap") -> None:
-    """Write a fitted estimator, or a proof, whole or not at all.
+    """Write a fitted estimator, a pipeline or a proof, whole or not at all.
 
     Parameters
     ----------
-    model : estimator or proof
-        A search is saved as its best model. A pipeline or a kernel function cannot be: pickle those.
+    model : estimator, pipeline or proof
+        A search is saved as its best model. A pipeline's earlier steps may be `TableEncoder`, ``SimpleImputer`` and
+        scalers. For other steps, or a kernel function, use skops.
     path : str or path
         The file. One that exists is replaced.
-    format : "hullgap" or "libsvm"
-        The latter is the text that ``svm-predict`` reads. A model that it would predict otherwise is refused.
+    format : {"hullgap", "libsvm", "onnx", "onnx64"}
+        Ours; the text that ``svm-predict`` reads; or a graph that takes float32, or float64. A model that would
+        predict otherwise in that format is refused.
 
     Examples
     --------
@@ -34,10 +38,14 @@ def save(model: Any, path: AnyPath, *, format: str = "hullgap") -> None:
     >>> X, y = load_iris(return_X_y=True)
     >>> hullgap.save(hullgap.SVC().fit(X, y), "iris.model")
     """
-    require_choice("format", format, ("hullgap",) if isinstance(model, Proof) else ("hullgap", "libsvm"))
+    require_choice("format", format, ("hullgap",) if isinstance(model, Proof) else MODEL_FORMATS)
     if isinstance(model, Proof):
         with replacing(path) as file:
             file.write(json.dumps(model, allow_nan=False).encode() + b"\n")
+    elif format.startswith("onnx"):
+        from hullgap.files.onnx.saving import write_onnx
+
+        write_onnx(model, path, format)
     else:
         from hullgap.files.model_archive import write_model
 
@@ -56,7 +64,7 @@ def load(path: AnyPath | io.BytesIO) -> Any:
 
     Returns
     -------
-    estimator or proof
+    estimator, pipeline or proof
         Whichever the file holds.
 
     Examples

@@ -15,6 +15,9 @@ from hullgap.files.streams import MIB
 from hullgap.files.writing import check_writable, is_stream
 from hullgap.text import PROGRAM
 
+OUR_ONNX = re.compile(rb"\x08.\x12.%b\x1a" % PROGRAM.encode(), re.DOTALL)
+"""The first fields of our graphs: the version of ONNX, and the producer's name."""
+
 _HEAD = 2**13  # bytes that tell a file's kind
 _MAX_MODEL_HEADER = 256 * MIB
 _PROOF = re.compile(rb'\s*\{\s*"hullgap_proof"\s*:')
@@ -62,7 +65,7 @@ def _head(path: str) -> bytes:
 
 
 def _is_model(path: str) -> bool:
-    if _LIBSVM_MODEL.match(_head(path)):
+    if _LIBSVM_MODEL.match(_head(path)) or OUR_ONNX.match(_head(path)):
         return True
     with zipfile.ZipFile(path) as archive:
         others = [name for name in archive.namelist() if not name.endswith(".npy")]

@@ -145,16 +145,30 @@ class TableEncoder(TransformerMixin, Picklable):  # type: ignore[misc]
             )
         return table
 
+    def _as_json(self) -> dict[str, Any]:
+        """Return what a model file holds of the fit."""
+        return {"layout": layout_to_json(self._layout), "scaling": scaling_to_json(self._scaling), "notes": self.notes_}
+
+    def _from_json(self, fields: dict[str, Any]) -> None:
+        self._choices()  # which checks the parameters
+        self._take(fields["layout"], fields["scaling"])
+        self.notes_ = list(map(str, fields["notes"]))
+        if len(self._layout.source) != self.n_features_in_:
+            raise ValueError("a table with another number of columns")
+
     def _store(self, state: dict[str, Any]) -> None:
         if "_layout" in state:
             state.update(_layout=layout_to_json(self._layout), _scaling=scaling_to_json(self._scaling))
 
     def _restore(self) -> None:
         if "_layout" in vars(self):
-            layout = layout_from_json(self._layout)
-            if not isinstance(layout, TableLayout):
-                raise ValueError("it has no table's columns")
-            self._layout, self._scaling = layout, scaling_from_json(self._scaling, len(layout.features))
+            self._take(self._layout, self._scaling)
+
+    def _take(self, layout_fields: Any, scaling_fields: Any) -> None:
+        layout = layout_from_json(layout_fields)
+        if not isinstance(layout, TableLayout):
+            raise ValueError("it has no table's columns")
+        self._layout, self._scaling = layout, scaling_from_json(scaling_fields, len(layout.features))
 
 
 def _texts(given: Any) -> tuple[str, ...]:

@@ -10,7 +10,8 @@ import numpy as np
 
 from hullgap.arrays import Matrix
 from hullgap.errors import InputError
-from hullgap.estimators.records import description_of, estimator_in, fit_of, unfitted, with_fit
+from hullgap.estimators.records import description_of, estimator_in, fit_of, is_pipeline, unfitted, with_fit
+from hullgap.files.earlier_outputs import OUR_ONNX
 from hullgap.files.index_layout import IndexLayout
 from hullgap.files.libsvm import read_libsvm
 from hullgap.files.npy import read_array
@@ -29,17 +30,20 @@ _SCALING_PARTS = ("fill", "centre", "spread")
 
 
 def write_model(saved: Any, path: AnyPath, format: str) -> None:
-    """Write an estimator, a search's best one, or one with its preparation."""
-    estimator_in(saved)  # which refuses anything else before a file is begun
-    text = _libsvm_text(saved) if format == "libsvm" else None
-    with replacing(path) as file:
-        if text is None:
-            write_archive(saved, file)
-        else:
+    """Write an estimator, a pipeline, a search's best one of those, or an estimator with its preparation."""
+    if format == "libsvm":
+        text = _libsvm_text(saved)
+        with replacing(path) as file:
             file.write(text.encode())
+    else:
+        contents = _contents(saved)  # which refuses what it cannot hold before a file is begun
+        with replacing(path) as file:
+            _write(*contents, file)
 
 
 def _libsvm_text(saved: Any) -> str:
+    if is_pipeline(saved):
+        raise InputError("LIBSVM's format cannot hold a pipeline. Use the default format, or save its last step.")
     estimator = estimator_in(saved)
     description, fit = description_of(estimator), fit_of(estimator)
     libsvm.require_exportable(description, fit)
@@ -55,6 +59,17 @@ def _libsvm_text(saved: Any) -> str:
 
 def write_archive(saved: Any, file: IO[bytes]) -> None:
     """Write the model file to a stream."""
+    _write(*_contents(saved), file)
+
+
+def _contents(saved: Any) -> tuple[Header, Arrays]:
+    if is_pipeline(saved):
+        from hullgap.files.pipelines import FlatPipeline  # which imports pandas
+        from hullgap.files.stored_steps import stored_steps
+
+        flat = FlatPipeline.of(saved, "Save such a pipeline with skops.")
+        (header, arrays), (entries, step_arrays) = _contents(flat.estimator), stored_steps(flat)
+        return header | {"pipeline": entries}, arrays | step_arrays
     estimator = estimator_in(saved)
     header, arrays = contents_of(description_of(estimator), fit_of(estimator))
     if hasattr(saved, "layout"):
@@ -70,6 +85,10 @@ def write_archive(saved: Any, file: IO[bytes]) -> None:
         if saved.scaling is not None:
             header["scale"] = saved.scaling.kind
             arrays |= {name: getattr(saved.scaling, name) for name in _SCALING_PARTS}
+    return header, arrays
+
+
+def _write(header: Header, arrays: Arrays, file: IO[bytes]) -> None:
     with zipfile.ZipFile(file, "w") as archive:
         archive.writestr(zipfile.ZipInfo("model.json"), json.dumps(header, indent=1, allow_nan=False))
         for name, array in arrays.items():
@@ -78,11 +97,13 @@ def write_archive(saved: Any, file: IO[bytes]) -> None:
 
 
 def read_model(content: bytes, name: str) -> tuple[Any, Preparation]:
-    """Return the estimator in a model file of ours or of LIBSVM's, and its preparation."""
+    """Return the estimator or the pipeline in a model file of ours or of LIBSVM's, and its preparation."""
     if content.lstrip(b"\xef\xbb\xbf \r\n").startswith(b"svm_type"):
         text = decoded(content, name)[0]
         description, fit = libsvm.from_libsvm_text(text, name, _described, partial(_libsvm_rows, name))
         return with_fit(unfitted(description.name, description.parameters), fit), {}
+    if OUR_ONNX.match(content):
+        raise InputError(f"{name} is an ONNX graph. Run it with onnxruntime, or train again without --format.")
     if not content.startswith(b"PK"):
         raise InputError(
             f"{name} is not a model file. Make one with hullgap train, or check the order of the arguments."
@@ -104,6 +125,10 @@ def read_model(content: bytes, name: str) -> tuple[Any, Preparation]:
         upgrade_model_file(header, arrays)
         estimator = unfitted(header["estimator"], parameters_in(header))
         estimator = with_fit(estimator, fit_in(header, arrays, description_of(estimator), name))
+        if "pipeline" in header or any(name.startswith("step") for name in arrays):
+            from hullgap.files.stored_steps import pipeline_in
+
+            return pipeline_in(header["pipeline"], arrays, estimator), {}
         return _with_preparation(estimator, header, arrays)
     except MALFORMED as error:
         raise InputError(

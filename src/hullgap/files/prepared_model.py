@@ -16,7 +16,7 @@ from sklearn.utils import get_tags
 import hullgap
 from hullgap.arrays import Array, Ints, Mask, Matrix, as_points
 from hullgap.errors import InputError, warn_caller
-from hullgap.estimators.records import fit_of, with_fit
+from hullgap.estimators.records import fit_of, is_pipeline, with_fit
 from hullgap.explaining.result import Seen
 from hullgap.files.cells import Cells, key_of, numbers_of
 from hullgap.files.columns import Column
@@ -79,6 +79,10 @@ class PreparedModel:
         """Describe a model that was fitted in Python as if it had been trained on a file."""
         if isinstance(model, PreparedModel):
             return model
+        if is_pipeline(model):
+            from hullgap.files.folding import folded
+
+            return cls(*folded(model))
         fit = fit_of(model)
         layout = IndexLayout(model.n_features_in_, 1 if fit.index_base is None else fit.index_base)
         return cls(model, layout, positive=fit.positive)
@@ -127,6 +131,10 @@ class PreparedModel:
             "A model from hullgap train cannot be fitted again. Fit make_pipeline(hullgap.TableEncoder(), "
             "clone(model.estimator_)) instead."
         )
+
+    def to_sklearn(self) -> Any:
+        """Return a pipeline of scikit-learn's classes that takes the same raw rows."""
+        return hullgap.to_sklearn(self)
 
     def get_feature_names_out(self) -> Array:
         """Return the names of the prepared columns."""
@@ -183,8 +191,9 @@ class PreparedModel:
         notes: list[str] = []
         layout = self.layout if isinstance(self.layout, TableLayout) else self._as_table_layout(source)
         table, X = layout.read(source, notes, has_target=is_regressor(self.estimator_))
-        if self.scaling is None and np.isnan(X).any():
-            raise _gap_error(table, X)
+        is_unfilled = np.isnan(X) & (True if self.scaling is None else np.isnan(self.scaling.fill))
+        if is_unfilled.any():
+            raise _gap_error(table, np.where(is_unfilled, np.nan, 0))
         labels = self._labels(table.frame[layout.label], table.decimal) if layout.label in table.frame else None
         identifiers = Cells.of(table.frame[layout.identifier]).texts() if layout.identifier in table.frame else None
         oddities = layout.gaps(X), layout.far_values(X)

@@ -11,7 +11,7 @@ from hullgap.errors import InputError
 
 SCALES = ("standard", "range", "ball", "none")
 
-_BALL_RADIUS = 0.9
+BALL_RADIUS = 0.9
 _DENSE_LIMIT = 2**27  # entries to which sparse rows may be filled out
 
 
@@ -46,7 +46,7 @@ class Scaling:
                 centre[column], spread[column] = _centre_and_spread(filled, kind, weights)
         if kind == "ball":
             longest = np.sqrt(squared_lengths(cls("standard", fill, centre, spread).apply(X)).max())
-            spread *= (longest or 1.0) / _BALL_RADIUS
+            spread *= (longest or 1.0) / BALL_RADIUS
         return cls(kind, fill, centre, spread)
 
     def apply(self, X: Matrix) -> Matrix:
@@ -55,7 +55,7 @@ class Scaling:
         X = _filled_out(X)
         with np.errstate(over="ignore"):
             scaled = (np.where(np.isnan(X), self.fill, X) - self.centre) / self.spread
-        return into_ball(scaled, (1 + _BALL_RADIUS) / 2) if self.kind == "ball" else scaled
+        return into_ball(scaled, (1 + BALL_RADIUS) / 2) if self.kind == "ball" else scaled
 
 
 def scaling_to_json(scaling: Scaling) -> dict[str, Any]:
@@ -65,6 +65,8 @@ def scaling_to_json(scaling: Scaling) -> dict[str, Any]:
 def scaling_from_json(fields: Any, width: int) -> Scaling:
     """Return the scaling. Fields that are not those of one raise the errors of indexing and conversion."""
     vectors = {name: np.array(values, np.float64).reshape(width) for name, values in fields.items() if name != "kind"}
+    if not (np.isfinite(list(vectors.values())).all() and (vectors["spread"] > 0).all()):
+        raise ValueError("a scaling out of range")
     return Scaling(SCALES[SCALES.index(fields["kind"])], **vectors)
 
 

@@ -12,7 +12,7 @@ from hullgap.arrays import Floats, slices
 from hullgap.models.pairs import pairs_of
 from hullgap.native.threads import single_threaded_blas
 
-_MIN_PAIR_PROBABILITY = 1e-7
+MIN_PAIR_PROBABILITY = 1e-7
 _MIN_CLASS_PROBABILITY = 1e-300  # so that its logarithm is finite
 _FEW_CLASSES = 32  # up to which one call for many rows is faster than a Cholesky factorisation for each
 _ENTRIES_AT_ONCE = 2**15
@@ -44,7 +44,7 @@ def _pair_probabilities(scores: Floats, sigmoids: Floats) -> Floats:
         np.exp(values, out=values)
     values += 1
     np.reciprocal(values, out=values)
-    return np.asarray(values.clip(_MIN_PAIR_PROBABILITY, 1 - _MIN_PAIR_PROBABILITY, out=values))
+    return np.asarray(values.clip(MIN_PAIR_PROBABILITY, 1 - MIN_PAIR_PROBABILITY, out=values))
 
 
 def _solve_together(wins: Floats, class_count: int) -> Floats:

@@ -95,6 +95,11 @@ class Fit:
         return self.model
 
     @property
+    def planes(self) -> tuple[Any, Any]:
+        """The weights and the intercepts of a linear model, of either kind."""
+        return (self.coef, self.intercept) if self.model is None else (self.model.coef, self.model.intercept)
+
+    @property
     def class_count(self) -> int:
         return 0 if self.classes is None else len(self.classes)
 

@@ -46,6 +46,11 @@ class LeftOutScores:
         """Return the same for rows that training did not see, each of which joins the training rows in turn."""
         return np.asarray((1 + self._weight_up_to(scores)) / (1 + self._total))
 
+    def threshold(self, nu: float) -> float:
+        """Return the least score at which a new row is no outlier."""
+        steps = np.append(-np.inf, self._ranking[0])  # at which its p-value rises
+        return float(steps[outlier_marks(self.of_new_rows(steps), nu) > 0].min(initial=np.inf))
+
     def _weight_up_to(self, scores: Floats) -> Floats:
         ordered, sums = self._ranking
         return np.asarray(sums[np.searchsorted(ordered, scores, side="right")])
@@ -69,14 +74,24 @@ def same_rows(X: Matrix, vectors: Matrix) -> tuple[Ints, Ints]:
     """Return the rows of ``X`` that are one of the vectors but for rounding, and the place of that vector."""
     if not vectors.shape[0]:
         return np.zeros(0, np.int64), np.zeros(0, np.int64)
-    direction = np.random.default_rng(0).normal(size=X.shape[1])
-    keys, own_keys = X @ direction, vectors @ direction
+    keys, own_keys = _keys(X), _keys(vectors)
     order = np.argsort(own_keys)
     places = order[np.searchsorted((own_keys[order][1:] + own_keys[order][:-1]) / 2, keys)]
-    spread = typical_size(np.abs(own_keys - np.median(own_keys)))
-    reach = np.minimum(_ROUNDING * np.sqrt(squared_lengths(vectors)), _MAX_RELATIVE_DISTANCE * spread)[places]
+    reach = reach_of_rounding(vectors)[places]
     form = sp.csr_array if sp.issparse(X) or sp.issparse(vectors) else np.asarray
     is_same = np.empty(len(places), bool)
     for chunk in chunks_of(X, len(places)):
         is_same[chunk] = squared_lengths(form(X[chunk]) - form(vectors[places[chunk]])) <= reach[chunk] ** 2
     return np.flatnonzero(is_same), places[is_same]
+
+
+def reach_of_rounding(vectors: Matrix) -> Floats:
+    """Return the distance from each vector within which a row is the same one."""
+    keys = _keys(vectors)
+    spread = typical_size(np.abs(keys - np.median(keys)))
+    return np.asarray(np.minimum(_ROUNDING * np.sqrt(squared_lengths(vectors)), _MAX_RELATIVE_DISTANCE * spread))
+
+
+def _keys(X: Matrix) -> Floats:
+    """Return the rows' positions along one fixed direction."""
+    return np.asarray(X @ np.random.default_rng(0).normal(size=X.shape[1]))

@@ -20,7 +20,7 @@ from hullgap.native.threads import single_threaded_blas
 _FEW_CLASSES = 32  # up to which a dense product counts the votes faster than a sparse one
 _FEW_SCORES = 10_000
 _CACHED_CLASS_COUNTS = 16
-_TIE_BREAK_DIVISOR = 3  # keeps the difference of two classes' tie-breaks below one vote
+TIE_BREAK_DIVISOR = 3  # keeps the difference of two classes' tie-breaks below one vote
 
 
 class Pairs(NamedTuple):
@@ -100,7 +100,7 @@ def class_scores(scores: Floats, class_count: int) -> Floats:
     if class_count == 2:
         return scores[:, 0]
     sums = _signed_sums(scores, class_count, np.float64)
-    tie_breaks = sums / (_TIE_BREAK_DIVISOR * (np.abs(sums) + 1))
+    tie_breaks = sums / (TIE_BREAK_DIVISOR * (np.abs(sums) + 1))
     return np.asarray(votes(scores, class_count, ties_to_positive=True) + tie_breaks)
 
 

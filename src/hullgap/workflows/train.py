@@ -73,9 +73,12 @@ def train_on_file(
     *,
     note: Note,
     progress: Callable[[], AbstractContextManager[None]],
+    check_layout: Callable[[object], None] | None = None,
 ) -> Training:
     """Return the model trained on the file, inside the context that ``progress`` gives."""
     data, scale, weights_column, dropped, held_out = _read(file, dialect, options, assessment.held_out, note)
+    if check_layout is not None:
+        check_layout(data.layout)
     recipe = _suited(recipe_for(data.task), data, options, assessment.positive, note)
     needs_folds = assessment.validates or recipe.search is not None
     sample = Sample.of(data, assessment.folds, dropped) if needs_folds or calibrates_on_folds(recipe, data) else None
