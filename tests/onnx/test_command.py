@@ -102,3 +102,13 @@ def test_titanic_predicts_the_same_without_hullgap(cli):
         columns = {{each.name: table[[each.name]].to_numpy(types[each.type]) for each in session.get_inputs()}}
         assert session.run(["label"], columns)[0].tolist() == {expected.tolist()}
     """)
+
+
+def test_of_nearly_equal_support_vectors_the_nearest_decides(cli):
+    X = np.random.default_rng(0).normal(size=(200, 3))
+    far = X[np.argsort(-np.abs(X).max(axis=1))[:30]]
+    table = pd.DataFrame(np.vstack([X, far + 3e-6, far[::2] + 3e-6, far[::3] + 3e-6]), columns=["u", "v", "w"])
+    table.to_csv("rows.csv", index=False)
+    for output in ("-o", "own.model"), ("--format", "onnx64", "-o", "model.onnx"):
+        assert cli("train", "rows.csv", "--task", "outliers", "--nu", "0.1", *output).status == 0
+    assert_same(hullgap.load("own.model"), "model.onnx", table)

@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import model_selection
 from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA
 from sklearn.ensemble import BaggingRegressor, StackingClassifier, VotingClassifier
 from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
@@ -145,3 +146,11 @@ def test_any_order_of_imports(start):
     python(
         f"{start}\nimport hullgap, numpy, skl2onnx\nX = numpy.eye(2)\nskl2onnx.to_onnx(hullgap.SVC().fit(X, [0, 1]), X)"
     )
+
+
+def test_a_table_encoder_inside_a_column_transformer():
+    table, score = people(90, 0)
+    table = table.rename(columns={"age (years)": "age"}).astype({"blood": object})[["age", "blood"]]
+    model = make_pipeline(make_column_transformer((hullgap.TableEncoder(), list(table))), SVR()).fit(table, score)
+    graph = skl2onnx.to_onnx(model, table.dropna()[:1])
+    assert_allclose(run(graph, table)["variable"].ravel(), model.predict(table), atol=1e-4)

@@ -267,3 +267,36 @@ def test_a_model_from_the_command_line_in_scikit_learns_classes(options, cli):
 def test_what_scikit_learn_lacks_is_named(steps, words):
     with pytest.raises(InputError, match=words):
         hullgap.to_sklearn(clone(make_pipeline(*steps, SVC())).fit(*table()))
+
+
+@pytest.mark.filterwarnings("error")
+def test_every_type_of_column_reaches_scikit_learns_classes():
+    X, y = table()
+    X = X.assign(
+        digits=X.floor.astype(str),
+        codes=X.floor.astype(str).astype("category"),
+        mixed=pd.Series([1, "a", 2.5] * 20, dtype=object),
+        gappy=X.floor.where(X.a > 3),
+        maybe=pd.array([True, False, None, True] * 15, "boolean"),
+        count=pd.array([1, None, 7, 4, 5] * 12, "Int64"),
+    )
+    encoder = TableEncoder(categorical=["digits", "mixed", "gappy"])
+    model = make_pipeline(encoder, SVC()).fit(X, y)
+    later = X.assign(town=X.town.str.upper(), digits=X.floor)
+    for rows in X, later:
+        assert_allclose(hullgap.to_sklearn(model).decision_function(rows), model.decision_function(rows), atol=1e-9)
+
+
+def test_durations_are_not_given_to_scikit_learn_as_ticks():
+    X = pd.DataFrame({"wait": pd.to_timedelta(np.arange(40) % 13, "D")})
+    with pytest.raises(InputError, match="'wait' is read in days"):
+        hullgap.to_sklearn(make_pipeline(TableEncoder(), SVC()).fit(X, np.arange(40) % 2))
+
+
+def test_a_spare_column_is_a_pipelines_label(cli):
+    X, y = table()
+    X = X[["a", "b"]]
+    hullgap.save(make_pipeline(TableEncoder(), SVC()).fit(X, y), "model")
+    X.assign(kind=y).to_csv("rows.csv", index=False)
+    assert cli("predict", "model", "rows.csv", "--json").json["accuracy"] == hullgap.load("model").score(X, y)
+    assert cli("plot", "model", "rows.csv", "-o", "picture.png").status == 0

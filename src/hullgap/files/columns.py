@@ -71,7 +71,7 @@ class Column:
     levels: dict[str, str] | None = None  # for text: each level's key and spelling
     quantity: Quantity | None = None  # for dates, and amounts with a unit
     extent: tuple[float, float] | None = None  # for any but text: the least and the greatest value in training
-    sign: str | None = None  # of per cent or of a currency, that its cells had in training
+    sign: str | None = None  # of per cent or of a currency, that its cells had in training; "days" for durations
 
     @property
     def features(self) -> list[str]:
@@ -172,7 +172,7 @@ class _Chooser:
         if np.isnan(values).all() and not (table.has_nulls and cells.notna().any() and name in table.text_columns):
             return self._leave_out(name, EMPTY)
         if cells.dtype.kind != "O":
-            return Column(name)
+            return Column(name, sign="days" if cells.dtype.kind == "m" else None)
         texts = [text for text in Cells.of(cells).spellings if text]
         is_text = name in table.text_columns and not any(map(sign_of, texts))
         is_padded = any(map(is_zero_padded, texts))

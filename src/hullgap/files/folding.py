@@ -37,8 +37,8 @@ def folded(pipeline: Any) -> tuple[Any, TableLayout | IndexLayout, Scaling]:
             units = units.then(own)
         else:
             raise InputError(
-                f"The command line cannot run this pipeline's {step!r}: it takes steps that only fill and rescale "
-                "each column. Open the file in Python, with hullgap.load."
+                f"The command line cannot run this pipeline's {step!r}: it takes steps that only fill blank cells "
+                "and rescale each column. Open the file in Python, with hullgap.load."
             )
     estimator = with_fit(flat.estimator, replace(fit_of(flat.estimator), feature_names_in=names))
     return estimator, layout, Scaling("standard", fill, np.asarray(units.centre), np.asarray(units.spread))

@@ -190,6 +190,8 @@ class PreparedModel:
             return self._query_indexed(source)
         notes: list[str] = []
         layout = self.layout if isinstance(self.layout, TableLayout) else self._as_table_layout(source)
+        if not hasattr(self.estimator_, "offset_"):
+            layout = _with_spare_label(layout, source)
         table, X = layout.read(source, notes, has_target=is_regressor(self.estimator_))
         is_unfilled = np.isnan(X) & (True if self.scaling is None else np.isnan(self.scaling.fill))
         if is_unfilled.any():
@@ -289,6 +291,14 @@ def seen_in(query: Query, lines: Ints | None) -> Seen:
         given = getattr(query.estimator, "feature_names_in_", None)
         names, players = layout.features if given is None else list(given), np.arange(layout.width)
     return Seen(query.X, players, names, cells, query.identifiers, lines)
+
+
+def _with_spare_label(layout: TableLayout, source: Table) -> TableLayout:
+    """Return the layout, in which one spare column is the label if it records none, as a pipeline's does not."""
+    spare = [name for name in source.frame.columns if not named_like(name, list(layout.source))]
+    if layout.label is not None or len(spare) != 1 or not (layout.has_header and source.has_header):
+        return layout
+    return replace(layout, source=(*layout.source, spare[0]), label=spare[0])
 
 
 def _read_like(layout: SparseLayout, source: Table, notes: list[str]) -> tuple[Table, Matrix]:

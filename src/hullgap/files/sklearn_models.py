@@ -20,14 +20,14 @@ from hullgap.errors import InputError
 from hullgap.estimators.base import Estimator
 from hullgap.estimators.records import description_of
 from hullgap.estimators.wrappers import best_of
-from hullgap.files.cells import key_of, number_key
 from hullgap.files.columns import Column
 from hullgap.files.encoder import TableEncoder
-from hullgap.files.levels import MISSING_LEVEL
+from hullgap.files.levels import Matcher
 from hullgap.files.preparation import TableLayout
 from hullgap.files.scaling import Scaling
 from hullgap.storage.scikit_learn import SHARED, their_class, with_shared_parameters
 
+_MISSING_AS_TEXT = ("", "nan", "None", "<NA>")
 _CURE = "Keep the model with hullgap.save."
 
 
@@ -127,19 +127,13 @@ def _column_transformer(layout: TableLayout, scaling: Scaling, keys: dict[str, A
     _require_no_ball(scaling)
     for column in layout.columns:
         _require_plain(column, layout)
-    samples = {column.name: 0.0 if column.levels is None else _categories(column)[0] for column in layout.columns}
-    sample = pd.DataFrame({key: [samples.get(name, 0.0)] for name, key in keys.items()})
+    sample = pd.DataFrame({key: [np.nan] for key in keys.values()})
     parts: list[Any] = []
     for column, first in zip(layout.columns, layout.firsts, strict=True):
-        if column.levels is None:
-            # The imputer takes no truth values, and would round its filling to the type of a column of integers.
-            to_floats = FunctionTransformer(np.asarray, kw_args={"dtype": "float64"}, feature_names_out="one-to-one")
-            imputer = SimpleImputer(strategy="constant", fill_value=float(scaling.fill[first]))
-            encoder = make_pipeline(to_floats, imputer, StandardScaler())
-        else:
-            encoder = OneHotEncoder(categories=[_categories(column)], handle_unknown="warn", sparse_output=False)
+        steps = _filling(scaling.fill[first]) if column.levels is None else _one_hot(column, layout)
+        encoder = make_pipeline(_as_type("object"), *steps)  # in which every kind of missing cell survives
         parts.append((f"column{len(parts) + 1}", encoder, [keys[column.name]]))
-    transformer = ColumnTransformer(parts, verbose_feature_names_out=False).fit(sample)
+    transformer = ColumnTransformer(parts).fit(sample)
     for (_, encoder, _), column, first in zip(transformer.transformers_, layout.columns, layout.firsts, strict=False):
         if column.levels is None:
             encoder.steps[-1] = "standardscaler", _scaler(scaling.centre[[first]], scaling.spread[[first]])
@@ -152,20 +146,34 @@ def _scaler(centre: Floats, spread: Floats) -> StandardScaler:
     return scaler
 
 
-def _categories(column: Column) -> list[Any]:
-    """Return the levels as pandas reads them: truth values, numbers or text."""
-    levels: list[Any] = [np.nan if key == MISSING_LEVEL else text for key, text in (column.levels or {}).items()]
-    texts = [level for level in levels if isinstance(level, str)]
-    if sorted(map(key_of, texts)) == ["false", "true"]:
-        return [key_of(level) == "true" if level in texts else level for level in levels]
-    numbers = {text: float(key) for text in texts if (key := number_key(text, ".")) is not None}
-    are_numbers = list(numbers) == texts and list(numbers.values()) == sorted(set(numbers.values()))
-    return [numbers.get(level, level) for level in levels] if are_numbers else levels
+def _as_type(name: str) -> FunctionTransformer:
+    return FunctionTransformer(np.asarray, kw_args={"dtype": name})
+
+
+def _filling(value: float) -> list[Any]:
+    imputer = SimpleImputer(
+        missing_values=pd.NA, strategy="constant", fill_value=float(value), keep_empty_features=True
+    )
+    return [imputer, StandardScaler()]
+
+
+def _one_hot(column: Column, layout: TableLayout) -> list[Any]:
+    """Return steps that encode the likely spellings of the levels, and then add up those of each level."""
+    levels = column.levels or {}
+    matcher = Matcher(levels, layout.exact_text)
+    cases = (str, str.lower, str.upper, str.title)
+    forms = {case(text) for text in levels.values() for case in cases} | set(levels) | {f"{key}.0" for key in levels}
+    places = {form: place for form in forms if (place := matcher.place_of(form)) >= 0}
+    places = dict.fromkeys(_MISSING_AS_TEXT, matcher.place_of("")) | places
+    spellings = sorted(places)
+    sums = np.equal.outer([places[each] for each in spellings], range(len(levels))).astype(float)
+    encoder = OneHotEncoder(categories=[spellings], handle_unknown="warn", sparse_output=False)
+    return [_as_type("str"), encoder, FunctionTransformer(np.dot, kw_args={"b": sums})]
 
 
 def _require_plain(column: Column, layout: TableLayout) -> None:
     if column.quantity or column.sign:
-        how = column.quantity or f"with the sign {column.sign}"
+        how = column.quantity or f"in {column.sign}"
         raise InputError(f"The column {column.name!r} is read {how}, which scikit-learn cannot do. {_CURE}")
     if layout.na:
         raise InputError(f"scikit-learn cannot take {', '.join(layout.na)} for missing values in a table. {_CURE}")

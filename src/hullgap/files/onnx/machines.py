@@ -62,12 +62,13 @@ class MachineGraph:
         vectors = dense(model.vectors)
         centre = vectors.mean(axis=0)
         centred = self._rows - centre
-        squares = squared_lengths(vectors - centre) - np.square(reach_of_rounding(vectors))
-        nearness = centred @ (2 * (vectors - centre).T) - squares
-        is_same = ~(nearness < (centred * centred).row_sums(len(centre)))
-        is_kept = outlier_marks(left_out.of_training_rows(model.support), nu) > 0
-        changes = is_same.cast(np.float64) @ np.where(is_kept, 2.0, -2.0)[:, None]
-        return self._marks(is_inside.cast(np.float64) + changes > 0.5)
+        nearness = centred @ (2 * (vectors - centre).T) - squared_lengths(vectors - centre)
+        nearest = nearness.then("ArgMax", axis=1)
+        square = (centred * centred).row_sums(len(centre)) - nearness.then("GatherElements", nearest, axis=1)
+        graph = square.graph
+        is_same = ~(square > graph.apply("Gather", np.square(reach_of_rounding(vectors)), nearest))
+        is_kept = graph.apply("Gather", outlier_marks(left_out.of_training_rows(model.support), nu) > 0, nearest)
+        return self._marks(is_same.then("And", is_kept) | (~is_same).then("And", is_inside))
 
     def probabilities(self) -> Value:
         """Return ``predict_proba``, by Gauss-Jordan elimination on the system of `hullgap.models.coupling`."""

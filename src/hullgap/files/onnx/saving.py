@@ -31,7 +31,9 @@ def write_onnx(model: Any, path: AnyPath, format: str) -> None:
 
 def _cause(parts: Parts, rehearsal: Rehearsal) -> str:
     if rehearsal.error_of(graph_of(parts, np.float64), np.float64) > MAX_ERROR:
-        return "Its sum over the support vectors loses too many digits. Centre and scale the columns, or lower C."
+        return (
+            "Its sum over the support vectors loses too many digits. Scale the columns, lower C or change the kernel."
+        )
     return (
         "float32 has too few digits for its columns or its results; for its spread, the column furthest from zero is "
         f"{rehearsal.furthest_column(parts)}. Use the format onnx64, whose graph takes and gives float64."

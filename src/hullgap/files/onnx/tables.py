@@ -18,6 +18,7 @@ TEXT_OPSET = 20  # the first with regular expressions
 
 _SPACE = r"[\s\p{Z}]"  # RE2's \s is of ASCII alone
 _SPECIAL = re.compile(r"[!-/:-@\[-`{-~]")
+_PLAIN_NUMBER = r"(?i:nan|[+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?)"
 _WHOLE = re.compile(r"-?\d+")
 
 
@@ -52,7 +53,7 @@ def encoded(layout: TableLayout, inputs: list[Input]) -> Value:
     parts = []
     for column, cells in zip(layout.columns, inputs, strict=True):
         if column.levels is None:
-            parts.append(_numbers(column, cells, codes))
+            parts.append(_numbers(cells, codes))
         elif cells.dtype is object:
             parts += [is_level.cast(np.float64) for is_level in _matches(column, cells.value, layout)]
         else:
@@ -60,12 +61,12 @@ def encoded(layout: TableLayout, inputs: list[Input]) -> Value:
     return parts[0].graph.side_by_side(parts)
 
 
-def _numbers(column: Column, cells: Input, missing_codes: list[float]) -> Value:
-    if cells.dtype is object:
-        raise InputError(
-            f"The column {column.name!r} is given as text, and ONNX cannot read it as numbers. Convert it."
-        )
-    values = cells.value.cast(np.float64)
+def _numbers(cells: Input, missing_codes: list[float]) -> Value:
+    values = cells.value
+    if cells.dtype is object:  # skl2onnx's ColumnTransformer makes text of a mix of columns
+        # A cast would read the start of "1,234" alone. It fails on a word.
+        values = values.graph.where(_is_one_of(values, [_PLAIN_NUMBER]), values, np.array("no plain number", object))
+    values = values.cast(np.float64)
     for code in missing_codes:
         values = values.graph.where(values.then("Equal", _as_given(code, cells)), np.nan, values)
     return values
@@ -82,7 +83,7 @@ def _numbered_levels(column: Column, cells: Input, missing_codes: list[float]) -
     if None in keys:
         raise InputError(f"The column {column.name!r} had levels of text in training. Give it as text.")
     numbers = _as_given([float(key or 0) for key in keys], cells)
-    values = _numbers(column, cells, missing_codes)
+    values = _numbers(cells, missing_codes)
     return (values.then("Equal", numbers) | values.is_nan().then("And", np.isnan(numbers))).cast(np.float64)
 
 
