@@ -15,7 +15,7 @@ import hullgap
 from hullgap import SVR, NuSVR, OneClassSVM, kernels, verify
 from tests.judging import DIRT, dirty_rows, judge_machine, judged_machine
 from tests.known_fits import ripple
-from tests.support import KERNELS, NAMED_KERNELS, assert_same_scores, dense, in_ball, scores_of, wave
+from tests.support import KERNELS, NAMED_KERNELS, assert_same_scores, dense, in_ball, in_domain, scores_of, wave
 
 NAMES = ["SVR", "NuSVR", "OneClassSVM"]
 MODELS = [SVR(C=3), NuSVR(nu=0.3), OneClassSVM(nu=0.2), SVR(kernel="linear"), OneClassSVM(kernel="poly", degree=2)]
@@ -56,7 +56,8 @@ def test_blocks_agree_with_scikit_learn_at_the_default_tolerance(name, sparse):
 @pytest.mark.parametrize("name", NAMES)
 def test_every_kernel_is_solved(name, kernel):
     X, y = wave(80, 3)
-    assert judged_machine(getattr(hullgap, name)(kernel=kernel), kernel, in_ball(X), y, np.ones(80)) == "optimal"
+    X = in_domain(kernel, in_ball(X))
+    assert judged_machine(getattr(hullgap, name)(kernel=kernel), kernel, X, y, np.ones(80)) == "optimal"
 
 
 @pytest.mark.parametrize("seed", range(60))
