@@ -8,18 +8,18 @@ import pandas as pd
 import pytest
 import scipy.sparse as sp
 import sklearn.svm
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone, is_classifier
 from sklearn.decomposition import PCA
 from sklearn.exceptions import NotFittedError
 from sklearn.impute import SimpleImputer
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, Normalizer, RobustScaler, StandardScaler
 
 import hullgap
 from hullgap import SVC, SVR, InputError, LinearSVC, TableEncoder, kernels
 from tests.onnx.support import assert_saves_the_same, onnx, people, run
-from tests.support import blobs, python
+from tests.support import blobs, python, scores_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::sklearn.exceptions.ConvergenceWarning")
 
@@ -238,3 +238,17 @@ def test_a_missing_extra_is_named():
         with pytest.raises(ImportError, match=r"hullgap\\[onnx\\]"):
             hullgap.save(hullgap.SVC().fit([[0], [1]], [0, 1]), "never.onnx", format="onnx")
     """)
+
+
+@pytest.mark.parametrize("last", [SVC(probability=True, class_weight="balanced"), SVR(), LinearSVC()], ids=str)
+def test_a_weighted_search_of_a_pipeline_is_the_same_in_every_form(last, tmp_path):
+    (table, score), later = people(90, 0), people(90, 1)[0]
+    weights = np.random.default_rng(0).choice([0, 0.5, 1, 7], 90)
+    pipeline = Pipeline([("table", TableEncoder()), ("scale", StandardScaler()), ("last", last)])
+    search = hullgap.GridSearchCV(pipeline, {"last__C": [0.1, 10]}, cv=2)
+    y = score > score.mean() if is_classifier(last) else score
+    search.fit(table, y, **{f"{name}__sample_weight": weights for name in pipeline.named_steps})
+    assert_saves_the_same(search, later, tmp_path)
+    hullgap.save(search, tmp_path / "model")
+    assert_array_equal(scores_of(hullgap.load(tmp_path / "model"), later), scores_of(search, later))
+    assert_allclose(scores_of(hullgap.to_sklearn(search), later), scores_of(search, later), atol=1e-9)

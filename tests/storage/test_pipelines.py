@@ -276,6 +276,7 @@ def test_every_type_of_column_reaches_scikit_learns_classes():
         digits=X.floor.astype(str),
         codes=X.floor.astype(str).astype("category"),
         mixed=pd.Series([1, "a", 2.5] * 20, dtype=object),
+        words=pd.Series(["none", None, " NONE ", "a   b", "A b"] * 12, dtype=object),
         gappy=X.floor.where(X.a > 3),
         maybe=pd.array([True, False, None, True] * 15, "boolean"),
         count=pd.array([1, None, 7, 4, 5] * 12, "Int64"),

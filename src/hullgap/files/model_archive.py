@@ -21,7 +21,7 @@ from hullgap.models.validation import MALFORMED, checked_array
 from hullgap.storage import libsvm
 from hullgap.storage.description import Description
 from hullgap.storage.migrations import upgrade_model_file
-from hullgap.storage.model_file import FORMAT, Arrays, Header, contents_of, fit_in, parameters_in
+from hullgap.storage.model_file import FORMAT, STEP_ARRAYS, Arrays, Header, contents_of, fit_in, parameters_in
 
 Preparation = dict[str, Any]
 """The fields of a `PreparedModel` besides its estimator. It is empty if the rows need no preparation."""
@@ -125,7 +125,7 @@ def read_model(content: bytes, name: str) -> tuple[Any, Preparation]:
         upgrade_model_file(header, arrays)
         estimator = unfitted(header["estimator"], parameters_in(header))
         estimator = with_fit(estimator, fit_in(header, arrays, description_of(estimator), name))
-        if "pipeline" in header or any(name.startswith("step") for name in arrays):
+        if "pipeline" in header or any(name.startswith(STEP_ARRAYS) for name in arrays):
             from hullgap.files.stored_steps import pipeline_in
 
             return pipeline_in(header["pipeline"], arrays, estimator), {}

@@ -27,7 +27,7 @@ from hullgap.files.preparation import TableLayout
 from hullgap.files.scaling import Scaling
 from hullgap.storage.scikit_learn import SHARED, their_class, with_shared_parameters
 
-_MISSING_AS_TEXT = ("", "nan", "None", "<NA>")
+_HALVINGS = 4  # of each run of spaces, which leave one of up to sixteen
 _CURE = "Keep the model with hullgap.save."
 
 
@@ -130,7 +130,11 @@ def _column_transformer(layout: TableLayout, scaling: Scaling, keys: dict[str, A
     sample = pd.DataFrame({key: [np.nan] for key in keys.values()})
     parts: list[Any] = []
     for column, first in zip(layout.columns, layout.firsts, strict=True):
-        steps = _filling(scaling.fill[first]) if column.levels is None else _one_hot(column, layout)
+        steps = (
+            [_imputer(float(scaling.fill[first])), StandardScaler()]
+            if column.levels is None
+            else _one_hot(column, layout)
+        )
         encoder = make_pipeline(_as_type("object"), *steps)  # in which every kind of missing cell survives
         parts.append((f"column{len(parts) + 1}", encoder, [keys[column.name]]))
     transformer = ColumnTransformer(parts).fit(sample)
@@ -150,25 +154,31 @@ def _as_type(name: str) -> FunctionTransformer:
     return FunctionTransformer(np.asarray, kw_args={"dtype": name})
 
 
-def _filling(value: float) -> list[Any]:
-    imputer = SimpleImputer(
-        missing_values=pd.NA, strategy="constant", fill_value=float(value), keep_empty_features=True
-    )
-    return [imputer, StandardScaler()]
+def _imputer(value: float | str) -> SimpleImputer:
+    return SimpleImputer(missing_values=pd.NA, strategy="constant", fill_value=value, keep_empty_features=True)
 
 
 def _one_hot(column: Column, layout: TableLayout) -> list[Any]:
-    """Return steps that encode the likely spellings of the levels, and then add up those of each level."""
+    """Return steps that tidy the cells, encode the spellings of the levels, and then add up those of each level."""
     levels = column.levels or {}
     matcher = Matcher(levels, layout.exact_text)
-    cases = (str, str.lower, str.upper, str.title)
-    forms = {case(text) for text in levels.values() for case in cases} | set(levels) | {f"{key}.0" for key in levels}
-    places = {form: place for form in forms if (place := matcher.place_of(form)) >= 0}
-    places = dict.fromkeys(_MISSING_AS_TEXT, matcher.place_of("")) | places
+    numerals = [f"{key}.0" for key in levels]
+    places = {form: place for form in (*levels, *levels.values(), *numerals) if (place := matcher.place_of(form)) >= 0}
+    places[""] = matcher.place_of("")
+    steps = [_imputer(""), _as_type("str"), FunctionTransformer(np.char.strip)]
+    for tidying in () if layout.exact_text else _tidyings():
+        tidied = dict(zip(tidying.transform(np.array(list(places))).tolist(), places.values(), strict=True))
+        if set(tidied.values()) == set(places.values()):  # or else it would merge two levels, such as Aa and AA
+            steps, places = [*steps, tidying], tidied
     spellings = sorted(places)
     sums = np.equal.outer([places[each] for each in spellings], range(len(levels))).astype(float)
     encoder = OneHotEncoder(categories=[spellings], handle_unknown="warn", sparse_output=False)
-    return [_as_type("str"), encoder, FunctionTransformer(np.dot, kw_args={"b": sums})]
+    return [*steps, encoder, FunctionTransformer(np.dot, kw_args={"b": sums})]
+
+
+def _tidyings() -> list[FunctionTransformer]:
+    halvings = [FunctionTransformer(np.char.replace, kw_args={"old": "  ", "new": " "}) for _ in range(_HALVINGS)]
+    return [*halvings, FunctionTransformer(np.char.lower)]
 
 
 def _require_plain(column: Column, layout: TableLayout) -> None:

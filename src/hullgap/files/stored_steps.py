@@ -17,9 +17,7 @@ from hullgap.estimators.wrappers import scaler_units
 from hullgap.files.encoder import TableEncoder
 from hullgap.files.pipelines import KINDS, PASSTHROUGH, FlatPipeline
 from hullgap.models.validation import checked_array
-from hullgap.storage.model_file import Arrays, Header
-
-STEP_ARRAYS = "step"  # with which their names begin
+from hullgap.storage.model_file import STEP_ARRAYS, Arrays, Header
 
 _SCALER_ATTRIBUTES = {
     "StandardScaler": ("mean_", "var_", "scale_", "n_samples_seen_"),

@@ -29,6 +29,7 @@ Header = dict[str, Any]
 Arrays = dict[str, Array]
 
 FORMAT = 3
+STEP_ARRAYS = "step"  # with which the names of a pipeline's arrays begin
 MAX_COLUMNS = 2**26 + 1  # as many as a LIBSVM file may have
 _SPARSE_PARTS = ("data", "indices", "indptr")
 _LINEAR_NUMBERS = ("duality_gap", "n_iter", "fit_status")
