@@ -74,7 +74,7 @@ inline void prefetch_row(const RowData& data, Index row) {
     const Index first = data.starts ? data.starts[row] : row * data.width;
     const Index end = first + std::min(entry_count(data, row), MAX_VALUES);
     for (Index entry = first; entry < end; entry += VALUES_IN_A_LINE) {
-        __builtin_prefetch(static_cast<const double*>(data.values) + entry);
-        if (data.starts) __builtin_prefetch(data.columns + entry);
+        prefetch<Access::READ, 3>(static_cast<const double*>(data.values) + entry);
+        if (data.starts) prefetch<Access::READ, 3>(data.columns + entry);
     }
 }

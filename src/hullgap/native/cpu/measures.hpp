@@ -86,7 +86,7 @@ inline void prefetch_strip(const Rows& rows, const Index* sources, int count, In
     for (int j = 0; j < count; j++) {
         const Real* values = values_of<Real>(rows) + sources[j] * rows.data.width;
         for (Index column = first; column < end; column += CACHE_LINE_COLUMNS)
-            __builtin_prefetch(values + column, 0, 2);
+            prefetch<Access::READ, 2>(values + column);
     }
 }
 

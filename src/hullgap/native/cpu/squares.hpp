@@ -17,7 +17,7 @@ struct Lines {
     void prefetch_for_writing(Index first_line, int line_count, Index column) const {
         for (Index line = first_line; line < first_line + line_count; line++) {
             for (int k = 0; k < PANEL_ROWS<Real>; k += CACHE_LINE / sizeof(Real))
-                __builtin_prefetch(at(line, column + k), 1, 2);
+                prefetch<Access::WRITE, 2>(at(line, column + k));
         }
     }
 };

@@ -192,6 +192,15 @@ inline void add_lanes(Vector<Real> vector, double* totals) {
     std::memcpy(totals, &sums, sizeof sums);
 }
 
+enum class Access { READ, WRITE };
+
+// Ask for a cache line that will be needed soon. A `NEARNESS` of 3 is the nearest cache, and 2 the next.
+template <Access ACCESS, int NEARNESS>
+inline void prefetch(const void* address) {
+    __builtin_prefetch(address, ACCESS == Access::WRITE, NEARNESS);
+    __asm__ __volatile__("");  // or GCC finds that a function which only prefetches does nothing, and drops its calls
+}
+
 inline Index divide_up(Index count, Index size) { return (count + size - 1) / size; }
 
 // An array that starts on a cache line, and is not initialised.
