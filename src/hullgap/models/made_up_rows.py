@@ -15,7 +15,7 @@ def made_up_rows(X: Matrix, weights: Floats) -> Matrix:
     """
     if not sp.issparse(X):
         return _reordered(X, weights / weights.sum())
-    used = np.unique(np.append(X.indices, 0))
+    used = np.union1d(X.indices, [0])
     rows = sp.csr_array(_reordered(dense(X[:, used]), weights / weights.sum()))
     return as_matrix(sp.csr_array((rows.data, used[rows.indices], rows.indptr), X.shape))
 

@@ -71,7 +71,7 @@ def _cause_in_gamma(fit: Fit, options: KernelOptions, X: Matrix, rows: Ints) -> 
     count = max(min(_SAMPLE_ENTRIES * X.shape[0] // max(X.size, 1), _SAMPLE_ROWS), _MIN_SAMPLE_ROWS)
     sample = as_matrix(X[spread_sample(rows, count)])
     if sp.issparse(sample):
-        sample = dense(sample[:, np.unique(np.append(sample.indices, 0))])
+        sample = dense(sample[:, np.union1d(sample.indices, [0])])
     deviations = np.abs(sample - median_row(sample))
     with np.errstate(over="ignore"):
         squares = deviations * deviations

@@ -39,7 +39,7 @@ def loses_columns(kernel: Kernel, X: Matrix) -> bool:
         return False
     sample = spread_sample(X, _SAMPLE_ROWS)
     if sp.issparse(sample):
-        sample = sample[:, np.unique(np.append(sample.indices, 0))]
+        sample = sample[:, np.union1d(sample.indices, [0])]
     spreads = np.ptp(dense(sample), axis=0) / 2
     return bool(0 < typical_size(spreads) ** 2 < _MIN_RESOLVED_SHARE * squared_lengths(sample).mean())
 
