@@ -40,7 +40,11 @@ class OptionError(InputError, TypeError):
     """An option has a wrong type or value. Like scikit-learn's, it is both kinds of error."""
 
 
-class MissingExtraError(HullgapError, ImportError):
+class MissingPackageError(HullgapError, ImportError):
+    """A function needs a package that is not installed. The message says how to get it."""
+
+
+class MissingExtraError(MissingPackageError):
     def __init__(self, purpose: str, *extras: str) -> None:
         super().__init__(purpose, *extras)
 

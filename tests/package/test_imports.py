@@ -16,3 +16,23 @@ def test_help_loads_no_heavy_library():
         [sys.executable, "-X", "importtime", "-m", "hullgap", "--help"], capture_output=True, text=True
     )
     assert "train" in run.stdout and not any(name in run.stderr for name in ("sklearn", "pandas", "numpy"))
+
+
+def test_fits_do_without_the_packages_that_lack_wheels():
+    code = """
+    import sys
+    sys.modules["flint"] = sys.modules["clarabel"] = None
+    import hullgap
+
+    X, y = [[0.0], [1.0], [2.0], [3.0]] * 3, [0, 0, 1, 1] * 3
+    for name in "SVC NuSVC LinearSVC SVR NuSVR LinearSVR OneClassSVM QuantileSVR HullClassifier".split():
+        assert len(getattr(hullgap, name)().fit(X, y).predict(X)) == len(X)
+    assert hullgap.verify(hullgap.check(X, y).proof, X, y)
+    for needs_one in (lambda: hullgap.gram_rank(X, kernel="linear"), lambda: hullgap.distance(X[:2], X[2:4], norm=3)):
+        try:
+            needs_one()
+        except hullgap.HullgapError as error:
+            print(error)
+    """
+    exact, conic = python(code).splitlines()
+    assert "pip install python-flint" in exact and "pip install clarabel" in conic

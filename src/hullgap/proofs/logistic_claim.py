@@ -15,6 +15,7 @@ from typing import Any, Self
 import numpy as np
 
 from hullgap.arrays import Ints, Mask, Matrix, dense
+from hullgap.packages import flint
 from hullgap.proofs.coordinates import MAX_ENTRIES, Coordinates
 from hullgap.proofs.numbers import Integers, Numbers
 from hullgap.proofs.reading import require, require_keys
@@ -42,12 +43,10 @@ def null_space(coordinates: Coordinates, rows: Ints) -> list[Integers]:
 
     Each vector's last entry that is not zero marks a column that depends on those before it.
     """
-    from flint import fmpz_mat
-
     width = coordinates.width
     chosen = rows[:: max(len(rows) // (_ROWS_PER_COLUMN * width), 1)]
     while True:
-        matrix = fmpz_mat(len(chosen), width, coordinates.integers(chosen, np.arange(width)).ravel().tolist())
+        matrix = flint().fmpz_mat(len(chosen), width, coordinates.integers(chosen, np.arange(width)).ravel().tolist())
         if matrix.rank() == width:
             return []
         vectors, count = matrix.nullspace()

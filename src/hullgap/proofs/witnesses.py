@@ -12,6 +12,7 @@ from typing import Any, Self
 import numpy as np
 
 from hullgap.arrays import Floats, Ints, Mask, Matrix, dense
+from hullgap.packages import flint
 from hullgap.proofs.brackets import bounded_scores
 from hullgap.proofs.coordinates import Coordinates
 from hullgap.proofs.kernel_sums import TINY, UNIT
@@ -28,14 +29,12 @@ def require_spread(spread: Floats) -> None:
 
 
 def _written(integers: Iterable[int]) -> list[str]:
-    from flint import fmpz  # Python's own conversion refuses long numbers
-
+    fmpz = flint().fmpz  # Python's own conversion refuses long numbers
     return [str(fmpz(integer)) for integer in integers]
 
 
 def _read(texts: Any) -> Integers:
-    from flint import fmpz
-
+    fmpz = flint().fmpz
     is_whole = all(len(text) <= MAX_DIGITS and re.fullmatch(r"-?\d+", text, re.ASCII) for text in texts)
     require(isinstance(texts, list) and is_whole, f"a weight is not a whole number of at most {MAX_DIGITS:,} digits")
     return np.array([int(fmpz(text)) for text in texts] + [0], object)[:-1]

@@ -6,12 +6,12 @@ from fractions import Fraction
 from typing import Any
 
 import numpy as np
-from flint import fmpz_mat, nmod_mat
 
 from hullgap.arrays import Floats, as_points, dense
 from hullgap.docstrings import documented
 from hullgap.errors import InputError, OptionError
 from hullgap.kernels import Dirichlet, Gaussian, Kernel, Periodic
+from hullgap.packages import flint
 from hullgap.proofs.coordinates import Coordinates, degrees_of
 from hullgap.separability.nearest import checked_space
 
@@ -101,7 +101,8 @@ def _true_rank(points: Floats, kernel: Kernel) -> tuple[int, str]:
         gram, most = _dirichlet_modular(whole, kernel.order), (2 * kernel.order + 1) ** width
     else:
         assert degrees
-        products = np.array((fmpz_mat(whole.tolist()) * fmpz_mat(whole.T.tolist())).tolist(), object).astype(object)
+        rows = flint().fmpz_mat(whole.tolist())
+        products = np.array((rows * rows.transpose()).tolist(), object)
         products = np.vectorize(int, [object])(products)
         is_exact = count <= _MAX_EXACT_ROWS and max(degrees) <= _MAX_EXACT_DEGREE
         gram, power = np.full((count, count), int(has_constant), object), 1
@@ -110,9 +111,9 @@ def _true_rank(points: Floats, kernel: Kernel) -> tuple[int, str]:
             if degree in degrees:
                 gram += power
         if is_exact:
-            return int(fmpz_mat(gram.tolist()).rank()), "exact"
+            return int(flint().fmpz_mat(gram.tolist()).rank()), "exact"
         most = Coordinates(points, degrees).width + int(has_constant)
-    rank = int(nmod_mat((gram % _PRIME).tolist(), _PRIME).rank())
+    rank = int(flint().nmod_mat((gram % _PRIME).tolist(), _PRIME).rank())
     return rank, "exact" if rank == min(count, most) else "modular"
 
 
@@ -120,7 +121,9 @@ def _dirichlet_modular(whole: Any, order: int) -> Any:
     """Every ``exp(i x)`` is a power of one transcendental number, for which a residue can stand in."""
     base, gram = random.Random(0).randrange(2, _PRIME), 1
     for column in whole.T:
-        waves = fmpz_mat([[pow(base, x * n % (_PRIME - 1), _PRIME) for n in range(-order, order + 1)] for x in column])
-        mirrored = fmpz_mat([line[::-1] for line in waves.tolist()])
+        waves = flint().fmpz_mat(
+            [[pow(base, x * n % (_PRIME - 1), _PRIME) for n in range(-order, order + 1)] for x in column]
+        )
+        mirrored = flint().fmpz_mat([line[::-1] for line in waves.tolist()])
         gram = gram * np.vectorize(int, [object])(np.array((waves * mirrored.transpose()).tolist(), object)) % _PRIME
     return gram

@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 import scipy.linalg as la
 import scipy.sparse as sp
-from flint import fmpq, fmpz_mat
 from scipy.optimize import nnls
 
 from hullgap.arrays import Floats, Ints, Mask, Matrix, dense, slices, squared_lengths
+from hullgap.packages import flint
 from hullgap.proofs.coordinates import Coordinates
 from hullgap.proofs.numbers import Integers
 from hullgap.proofs.witnesses import Balance, ExactPlane, SharedPoint
@@ -151,7 +151,7 @@ class ExactCone:
             plane //= math.gcd(*plane) or 1
             if (entering := self._worst(plane)) is None:
                 return ExactPlane(plane)
-            active, weights = [*active, entering], [*trial, fmpq(0)]
+            active, weights = [*active, entering], [*trial, flint().fmpq(0)]
         return None
 
     def _matrix(self, active: list[int]) -> Integers:
@@ -168,15 +168,15 @@ class ExactCone:
         if not active:
             return []
         matrix = self._matrix(active)
-        columns, target = fmpz_mat(matrix.T.tolist()), fmpz_mat(self._target[:, None].tolist())
+        columns, target = flint().fmpz_mat(matrix.T.tolist()), flint().fmpz_mat(self._target[:, None].tolist())
         if len(active) != len(self._target):
-            weighted = fmpz_mat((matrix * self._metric).tolist())
+            weighted = flint().fmpz_mat((matrix * self._metric).tolist())
             columns, target = weighted * columns, weighted * target
         return list(columns.solve(target).entries())
 
     def _independent(self, active: list[int]) -> list[int]:
         """Return as many of those rows as are linearly independent."""
-        echelon, _, rank = fmpz_mat(self._matrix(active).T.tolist()).rref()
+        echelon, _, rank = flint().fmpz_mat(self._matrix(active).T.tolist()).rref()
         return [active[next(j for j, entry in enumerate(line) if entry)] for line in echelon.tolist()[:rank]]
 
     def _worst(self, plane: Integers) -> int | None:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
+from hullgap import packages
 from hullgap.arrays import Floats, Matrix, column_peaks, dense
 from hullgap.geometry.norms import Norm
 from hullgap.proofs.brackets import HullPair
@@ -135,8 +136,7 @@ def _power_cones(constraints: _Constraints, p: float, seconds: float) -> ConicAn
 
     ``|z_j| <= r_j^(1/p) t^(1 - 1/p)`` bounds the norm of ``z`` by ``t``.
     """
-    import clarabel
-
+    clarabel = packages.clarabel()
     points, links, members, caps = constraints
     width, count = points.shape
     size = count + 2 * width + 1
