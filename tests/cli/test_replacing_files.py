@@ -87,7 +87,7 @@ def test_a_table_is_refused_before_any_work_and_replaced_by_force(kind, run, spy
     ],
 )
 def test_force_does_not_replace_an_input(command, run):
-    os.symlink("t.csv", "link")
+    (os.symlink if os.name == "posix" else os.link)("t.csv", "link")  # on Windows the first needs a privilege
     os.link("t.csv", "link.png")
     before = Path("m").read_bytes()
     result = run(command, "--force")
@@ -112,9 +112,8 @@ def test_force_does_not_replace_the_file_behind_standard_input(run):
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(not os.path.exists("/dev/stdout"), reason="needs the devices of Unix")
+@pytest.mark.skipif(os.name != "posix", reason="needs the devices of Unix")
 def test_devices_are_written_into(run):
-    assert run("train t.csv --label y -o /dev/null").status == 0
     assert in_a_shell("predict m t.csv -o /dev/stdout", stdout=subprocess.PIPE).stdout.startswith(b"id,prediction\n")
     Path("log").write_text("earlier\n")
     with open("log", "a") as log:
@@ -157,6 +156,10 @@ def test_predictions_are_told_by_their_columns(text, is_replaced, run):
     Path("out.csv").write_text(text)
     assert run("predict m t.csv -o out.csv").status == (0 if is_replaced else 2)
     assert (Path("out.csv").read_text() != text) == is_replaced
+
+
+def test_the_null_device_is_written_into(run):
+    assert run("train t.csv --label y -o", os.devnull).status == 0 and not os.path.isfile(os.devnull)
 
 
 def test_predictions_without_a_header_are_told_until_they_change(run):

@@ -103,3 +103,27 @@ def serve():
 threading.excepthook = lambda _: os._exit(1)
 threading.Thread(target=serve).start()
 """)
+
+
+@pytest.mark.slow
+def test_ctrl_c_is_heard_while_waiting_for_a_helper():
+    """The signal arrives on another thread, as it always does on Windows, and so does not end the wait by itself."""
+    code = """
+    import signal, threading, time
+    from hullgap.native.threads import Team
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    team, both_began, heard = Team(2), threading.Barrier(2), threading.Event()
+
+    def work(_):
+        both_began.wait()
+        if threading.current_thread() is not threading.main_thread():
+            time.sleep(0.5)
+            signal.raise_signal(signal.SIGINT)
+            print("heard" if heard.wait(60) else "not heard")
+
+    try:
+        team.run(work, [0, 1])
+    except KeyboardInterrupt:
+        heard.set()
+    """
+    assert python(code) == "heard"

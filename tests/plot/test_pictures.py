@@ -99,7 +99,7 @@ def test_the_command_draws_what_suits_the_data(options, kind, cli, iris_csv):
 
 def test_the_command_draws_a_models_weights(cli, iris_csv):
     cli("train", iris_csv, "--label", "species", "--kernel", "linear", "-o", "model")
-    assert cli("plot", "model", "-o", "out.svg").status == 0 and "petal length" in Path("out.svg").read_text()
+    assert cli("plot", "model", "-o", "out.svg").status == 0 and "petal length" in Path("out.svg").read_text("utf-8")
 
 
 @pytest.mark.slow
@@ -108,7 +108,7 @@ def test_the_page_in_a_browser(cli, iris_table, tmp_path):
     markup = "<b id=planted>$x^$</b>"
     iris_table.rename(columns={"sepal width": markup}).replace("virginica", markup).to_csv("rows.csv", index=False)
     assert cli("check", "rows.csv", "--label", "species", "--drop", "site", "--html", "page.html").status == 0
-    assert not re.search(r"<script|<link|url\(|(src|href)=\"(?!data:|#)", Path("page.html").read_text())
+    assert not re.search(r"<script|<link|url\(|(src|href)=\"(?!data:|#)", Path("page.html").read_text("utf-8"))
     options = ["--headless", "--disable-gpu", "--disable-background-networking", f"--user-data-dir={tmp_path}/profile"]
     options += [
         "--host-resolver-rules=MAP * ~NOTFOUND",

@@ -1,7 +1,6 @@
 """A fit keeps to its steps, its time and its memory, hears Ctrl-C, and says why it stopped."""
 
 import os
-import signal
 import subprocess
 import sys
 import time
@@ -45,11 +44,10 @@ def test_max_iter_is_reported():
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(os.name != "posix", reason="sends SIGINT")
 def test_ctrl_c_stops_a_long_fit():
     """The signal is sent during the third turn. It must be heard before the next, and no turn may be long."""
     code = """
-import signal, sys, numpy as np, hullgap as svm
+import os, signal, sys, time, numpy as np, hullgap as svm
 from hullgap import costs
 from hullgap.solvers.dual.blocks.driver import Decomposition
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -59,9 +57,9 @@ def watched(blocks):
     if len(blocks.dual()) == len(y):
         works.append(blocks.work)
         if len(works) == 3:
-            print(flush=True)
+            os.kill(0, signal.CTRL_C_EVENT) if os.name == "nt" else os.kill(os.getpid(), signal.SIGINT)
         if len(works) == 4:
-            sys.stdin.read()  # until the signal has been sent
+            time.sleep(100)  # until the signal has arrived
     return turn(blocks)
 Decomposition._turn = watched
 try:
@@ -70,14 +68,10 @@ except KeyboardInterrupt:
     assert len(works) in (3, 4) and np.diff(works).max() < costs.WORK_PER_SECOND, works
     raise SystemExit(7)
 """
-    with subprocess.Popen([sys.executable, "-c", code], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as child:
-        try:
-            child.stdout.readline()
-            child.send_signal(signal.SIGINT)
-            child.stdin.close()
-            assert child.wait() == 7
-        finally:
-            child.kill()
+    # On Windows, Ctrl-C goes to every process of a console, so the child has one to itself.
+    flags = subprocess.CREATE_NO_WINDOW if os.name == "nt" else 0
+    child = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, creationflags=flags)
+    assert child.returncode == 7, child.stderr
 
 
 @pytest.mark.parametrize("kernel", ["rbf", "linear"])

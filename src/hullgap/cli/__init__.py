@@ -3,6 +3,7 @@
 Each command imports the library when it runs, so that ``--help`` loads none of it.
 """
 
+import errno
 import os
 import signal
 import sys
@@ -71,14 +72,14 @@ def main(arguments: list[str] | None = None) -> NoReturn:
             try:
                 app(arguments, prog_name="hullgap")
             except SystemExit as ended:
-                if isinstance(ended.__context__, BrokenPipeError):  # Typer would exit with 1, a failed check
+                if _is_closed_pipe(ended.__context__):  # Typer would exit with 1, a failed check
                     _leave(_PIPE_CLOSED)
                 raise
-    except BrokenPipeError:
-        _leave(_PIPE_CLOSED)
     except KeyboardInterrupt:
         sys.exit(_INTERRUPTED)
     except (HullgapError, OSError, MemoryError) as error:
+        if _is_closed_pipe(error):
+            _leave(_PIPE_CLOSED)
         _report(error)
         if isinstance(error, OSError) and not error.filename:
             _leave(_BAD_INPUT)
@@ -86,6 +87,13 @@ def main(arguments: list[str] | None = None) -> NoReturn:
     finally:
         signal.signal(signal.SIGTERM, previous)
     sys.exit(0)
+
+
+def _is_closed_pipe(error: BaseException | None) -> bool:
+    """Windows calls a write to a pipe that nobody reads an invalid argument."""
+    if os.name == "nt" and isinstance(error, OSError) and error.errno == errno.EINVAL:
+        return error.filename is None
+    return isinstance(error, BrokenPipeError)
 
 
 def _leave(status: int) -> NoReturn:

@@ -24,6 +24,10 @@ MAX_BYTES = 4 * GIB
 MAX_LINE = 64 * MIB
 MAX_RATIO = 500  # of unpacked to packed size, for anything above _ALWAYS_ALLOWED
 
+LOCKS_OPEN_FILES = os.name == "nt"
+"""Whether a file that one program has open may be refused to another."""
+CLOSE_IT = "If it is open in another program, such as a spreadsheet, close it there."
+
 _ALWAYS_ALLOWED = 128 * MIB
 _PIECE = 4 * MIB
 _UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
@@ -61,7 +65,9 @@ def read_bytes(path: AnyPath) -> bytes:
                 _require_size(name, os.fstat(file.fileno()).st_size, MAX_BYTES)
                 content = _drain(file, name, MAX_BYTES)
     except OSError as error:
-        raise InputError(f"Cannot read {name}: {error.strerror or error}. Check the path.") from None
+        may_be_held = LOCKS_OPEN_FILES and isinstance(error, PermissionError) and os.path.isfile(path)
+        cure = CLOSE_IT if may_be_held else "Check the path."
+        raise InputError(f"Cannot read {name}: {error.strerror or error}. {cure}") from None
     for magic, opener in _OPENERS.items():
         if re.match(magic, content):
             with damage_reported(name), opener(io.BytesIO(content)) as stream:

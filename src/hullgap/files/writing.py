@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import IO
 
 from hullgap.errors import InputError
-from hullgap.files.streams import AnyPath
+from hullgap.files.streams import CLOSE_IT, LOCKS_OPEN_FILES, AnyPath
 
 _OWN_DESCRIPTOR = re.compile(r"/dev/(stdout|stderr)|/(?:dev|proc/self)/fd/(\d+)")
 _DESCRIPTORS = {"stdout": 1, "stderr": 2}
@@ -37,6 +37,18 @@ def check_writable(path: AnyPath, *inputs: AnyPath) -> None:
         raise InputError(f"Cannot write {path}: the folder {target.parent} does not exist. Create it first.")
     if target.is_file() and any(_is_same_file(target, other) for other in inputs):
         raise InputError(f"{path} is also an input, and would be overwritten. Choose another name.")
+    if LOCKS_OPEN_FILES and target.is_file():
+        _require_replaceable(target)
+
+
+def _require_replaceable(target: Path) -> None:
+    """Windows replaces no file that is read-only, or that is open. It refuses to rename the latter, even to itself."""
+    if not os.access(target, os.W_OK):
+        raise InputError(f"Cannot write {target}: it is read-only. Allow changes to it, or choose another name.")
+    try:
+        target.rename(target)
+    except PermissionError:
+        raise InputError(f"Cannot write {target}: it cannot be replaced. {CLOSE_IT} Or choose another name.") from None
 
 
 def _is_same_file(target: Path, other: AnyPath) -> bool:
@@ -68,6 +80,7 @@ def replacing(path: AnyPath) -> Iterator[IO[bytes]]:
                 file.flush()
                 os.fsync(file.fileno())
             if target.exists():
+                check_writable(path)  # again, since it may have been opened meanwhile
                 temporary.chmod(stat.S_IMODE(target.stat().st_mode))
             temporary.replace(target)
     finally:

@@ -6,7 +6,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import ALL_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from functools import cache, lru_cache
 from typing import Any, TypeVar
@@ -22,6 +22,7 @@ Result = TypeVar("Result")
 
 _MAX_THREADS = 1024
 _CORES_KEPT_SECONDS = 1.0
+_SECONDS_BETWEEN_LOOKS = 0.2
 
 
 class _Shared:
@@ -99,6 +100,13 @@ def in_background(function: Callable[..., Result], *arguments: Any) -> Future[Re
     except Exception as error:
         finished.set_exception(error)
     return finished
+
+
+def wait_for(futures: Sequence[Future[Any]], until: str = ALL_COMPLETED) -> None:
+    """Wait in short spells, since on Windows a wait does not hear Ctrl-C. ``until`` is as `wait` takes it."""
+    is_over = all if until == ALL_COMPLETED else any
+    while futures and not is_over(future.done() for future in futures):
+        wait(futures, _SECONDS_BETWEEN_LOOKS, until)
 
 
 def chosen_gpu() -> int | None:
@@ -216,8 +224,7 @@ class Team:
             futures.extend(_shared.pool.submit(help_on, chosen_gpu()) for _ in range(helpers))
         try:
             drain()
-            if futures:
-                wait(futures)
+            wait_for(futures)
         except BaseException:
             self.stop()
             raise

@@ -1,18 +1,16 @@
 """Keeping every core busy while a walk asks for one fit at a time, by starting those that it will probably ask for."""
 
 from collections.abc import Callable, Hashable, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, wait
+from concurrent.futures import FIRST_COMPLETED, Future
 from contextvars import copy_context
 from typing import Generic, NamedTuple, Self, TypeVar
 
 import joblib
 
-from hullgap.native.threads import Team, in_background, on_cluster
+from hullgap.native.threads import Team, in_background, on_cluster, wait_for
 
 Key = TypeVar("Key", bound=Hashable)
 Result = TypeVar("Result")
-
-_SECONDS_BETWEEN_LOOKS = 0.2  # on some systems, a wait without an end does not hear Ctrl-C
 
 
 class _Started(NamedTuple, Generic[Result]):
@@ -38,7 +36,7 @@ class Lookahead(Generic[Key, Result]):
     def __exit__(self, *_: object) -> None:
         for key in list(self._started):
             self._abandon(key)
-        wait(self._abandoned)
+        wait_for(self._abandoned)
 
     def result(self, key: Key, likely: Sequence[Key]) -> Result:
         """Return the work's result. ``likely`` are the keys that may be asked for next, the likeliest first."""
@@ -52,7 +50,7 @@ class Lookahead(Generic[Key, Result]):
             running = self._fill_lanes(wanted)
             if self._started[key].future.done():
                 return self._started.pop(key).future.result()
-            wait(running, _SECONDS_BETWEEN_LOOKS, FIRST_COMPLETED)
+            wait_for(running, FIRST_COMPLETED)
 
     def _fill_lanes(self, wanted: list[Key]) -> list[Future[Result]]:
         """Start the likeliest work for which there is room, and return all that is running."""
