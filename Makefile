@@ -1,22 +1,18 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
+TOOLS = build/tools
 CPP = $(wildcard src/hullgap/native/*.hpp src/hullgap/native/cpu/*.[ch]pp)
-BUILT_FROM = pyproject.toml CMakeLists.txt build_support/hullgap_backend.py $(CPP)
-PYTEST = $(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadgroup
+BUILT_FROM = pyproject.toml CMakeLists.txt $(wildcard build_support/*.*) $(CPP)
+PYTEST = $(BIN)/pytest -q -n auto
 
 # The tests start many processes, and each would compile all that it imports.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-slow test-all lint sanitize bench
+.PHONY: demo test test-slow test-all lint sanitize bench wheels test-windows test-arm
 
 demo: $(VENV)/.core
-	mkdir -p build/demo
-	$(BIN)/python examples/iris_table.py build/demo/iris.csv
-	$(BIN)/hullgap train build/demo/iris.csv --label species --cv -o build/demo/iris.model
-	$(BIN)/hullgap predict build/demo/iris.model build/demo/iris.csv -o build/demo/predictions.csv
-	$(BIN)/hullgap check build/demo/iris.csv --label species --proof build/demo/proof.json
-	$(BIN)/hullgap verify build/demo/proof.json build/demo/iris.csv
+	$(BIN)/python examples/demo.py
 
 test: $(VENV)/.test
 	$(PYTEST) -m "not slow"
@@ -40,6 +36,23 @@ sanitize: $(VENV)/.test
 
 bench: $(VENV)/.bench
 	$(BIN)/python -m benchmarks $(SUITES)
+
+wheels: $(TOOLS)/.installed
+	PATH="$(CURDIR)/$(TOOLS)/bin:$$PATH" python -m tools.wheels $(PLATFORMS)
+
+test-windows: PLATFORMS = win_amd64
+test-windows: wheels
+	tools/under-wine $(TESTS)
+
+test-arm: PLATFORMS = manylinux_2_17_aarch64
+test-arm: TESTS = -m "not slow" tests/native tests/matrices/test_kernel_sums.py tests/estimators/test_drop_in.py
+test-arm: wheels
+	tools/under-qemu $(TESTS)
+
+$(TOOLS)/.installed: tools/requirements.txt
+	$(PYTHON) -m venv $(TOOLS)
+	$(TOOLS)/bin/pip install --quiet -r $<
+	touch $@
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)

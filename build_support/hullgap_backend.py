@@ -62,14 +62,16 @@ def _chosen_compiler():
     """Name the compiler to CMake, through the environment of this process, which ends with the build."""
     with tempfile.TemporaryDirectory() as zig_cache:
         os.environ.setdefault("ZIG_GLOBAL_CACHE_DIR", zig_cache)
-        os.environ["CXX"] = _machine_compiler() or _zig_compiler()
+        os.environ["CXX"] = _machine_compiler() or zig_compiler()
+        if "ziglang" in os.environ["CXX"]:
+            os.environ["SKBUILD_INSTALL_STRIP"] = "false"  # Zig has done it, and the machine may have no `strip`
         yield
 
 
-def _zig_compiler():
+def zig_compiler():
     package = find_spec("ziglang")
     if package is None:
         raise SystemExit(f"hullgap needs a C++17 compiler. Install GCC or Clang, or run: pip install '{ZIG}'")
     zig = Path(package.origin).with_name("zig.exe" if os.name == "nt" else "zig")
     # Left alone, Zig uses every instruction of the machine that it runs on.
-    return f'"{zig.as_posix()}" c++ -mcpu=baseline'
+    return f'"{zig.as_posix()}" c++ -mcpu=baseline -s'

@@ -16,7 +16,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.MULTILINE | re.DOTALL)
 
 
 @pytest.fixture
@@ -39,7 +39,7 @@ def example(tmp_path, monkeypatch, capsys):
 def test_code_blocks_run(page, cli, example, ticking_clock):
     if any("least degree" in block.lower() for block in blocks(page, "text")):
         ticking_clock(1e-4)  # what a check finds in its one second must not depend on the machine
-    for name in {"iris_table", *re.findall(r"^python examples/(\w+)", page.read_text(), re.MULTILINE)}:
+    for name in {"iris_table", *re.findall(r"^python examples/(\w+)", page.read_text("utf-8"), re.MULTILINE)}:
         example(name)
     commands = [line for block in blocks(page, "sh") for line in block.splitlines() if line.startswith("hullgap ")]
     outcomes = [cli(*shlex.split(command, comments=True)[1:]) for command in commands]
@@ -78,9 +78,15 @@ def test_examples_that_draw(name, picture, example):
 
 def test_links_and_named_tests_exist():
     for page in PAGES:
-        for target in re.findall(r"\]\(([^)#]+)[^)]*\)", page.read_text()):
+        for target in re.findall(r"\]\(([^)#]+)[^)]*\)", page.read_text("utf-8")):
             assert (page.parent / target).exists(), f"{page.name}: {target}"
-    tests = "".join(path.read_text() for path in (ROOT / "tests").rglob("test_*.py"))
-    tests += (ROOT / "tests/cases/geometry.json").read_text()
-    for name in re.findall(r"`(test_\w+)`|case `([\w-]+)`", (ROOT / "docs/theorems.md").read_text()):
+    tests = "".join(path.read_text("utf-8") for path in (ROOT / "tests").rglob("test_*.py"))
+    tests += (ROOT / "tests/cases/geometry.json").read_text("utf-8")
+    for name in re.findall(r"`(test_\w+)`|case `([\w-]+)`", (ROOT / "docs/theorems.md").read_text("utf-8")):
         assert f"def {name[0]}(" in tests or f'"{name[1] or None}"' in tests, name
+
+
+@pytest.mark.slow
+def test_the_demo(tmp_path):
+    demo = subprocess.run([sys.executable, ROOT / "examples/demo.py"], cwd=tmp_path, capture_output=True, text=True)
+    assert demo.returncode == 0 and "The proof holds." in demo.stdout, demo.stderr

@@ -13,7 +13,7 @@ import hullgap
 from hullgap.cli import app
 from tests.support import ROOT, blobs
 
-PINNED = (ROOT / "tests/surface.txt").read_text().splitlines()
+PINNED = (ROOT / "tests/surface.txt").read_text("utf-8").splitlines()
 MODULES = ["hullgap", "hullgap.geometry", "hullgap.kernels", "hullgap.plot", "hullgap.dask", "hullgap.svm"]
 
 
@@ -131,7 +131,7 @@ def test_the_surface_is_as_pinned(cli):
 
 
 def test_the_manual_has_every_name_and_flag():
-    manual = (ROOT / "docs/reference.md").read_text() + (ROOT / "docs/command-line.md").read_text()
+    manual = (ROOT / "docs/reference.md").read_text("utf-8") + (ROOT / "docs/command-line.md").read_text("utf-8")
     names = {name for module in MODULES for name in importlib.import_module(module).__all__}
     names |= {flag for line in PINNED if line.startswith("command") for flag in re.findall(r"(?<= )--?[\w-]+", line)}
     assert [name for name in sorted(names) if not re.search(rf"[` /]{name}\b", manual)] == []

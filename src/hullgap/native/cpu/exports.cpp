@@ -1,5 +1,4 @@
 // The library's C interface. Each function returns 0, or 1 if it ran out of memory; no exception leaves it.
-#include <exception>
 #include <utility>
 
 #include "linear.hpp"
@@ -15,7 +14,7 @@ int guarded(Work work) {
     try {
         work();
         return 0;
-    } catch (const std::exception&) {
+    } catch (...) {  // on macOS `operator new` may be the system's, whose exceptions have types unknown here
         return 1;
     }
 }

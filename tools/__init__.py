@@ -1,0 +1,1 @@
+"""Building the wheels, and trying them on systems other than this one."""
