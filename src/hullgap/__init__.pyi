@@ -38,10 +38,10 @@ from .results import Strength as Strength
 from .results import Verdict as Verdict
 from .separability.covers import check_covered as check_covered
 from .separability.critical import critical_nu as critical_nu
-from .separability.degree import least_degree as least_degree
 from .separability.diameters import diameter_test as diameter_test
 from .separability.diameters import leave_one_out_bound as leave_one_out_bound
 from .separability.distance import distance as distance
+from .separability.least_degree import least_degree as least_degree
 from .separability.rank import gram_rank as gram_rank
 from .separability.truncation import truncated_distances as truncated_distances
 from .tuning.grid_search import GridSearchCV as GridSearchCV

@@ -256,3 +256,10 @@ def stacked(matrices: Sequence[Matrix]) -> Matrix:
 def dot(first: Array, second: Array) -> float:
     """Return an inner product without BLAS, whose threads would go on spinning on the cores that ours need."""
     return float(np.einsum("i,i", first, second))
+
+
+def row_keys(X: Matrix) -> list[bytes]:
+    """Return for each row a key that only identical rows share."""
+    X = sp.csr_array(X)
+    spans = zip(X.indptr[:-1].tolist(), X.indptr[1:].tolist(), strict=True)
+    return [X.indices[first:end].tobytes() + X.data[first:end].tobytes() for first, end in spans]

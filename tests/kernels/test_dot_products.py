@@ -85,7 +85,7 @@ def test_series_that_match(function, coefficient, radius):
         (lambda: DotProduct(lambda t: 1 / (1 - t), lambda n: 1, 1)([2.0]), "shorter than 1"),
         (lambda: DotProduct(lambda t: 1 / (1 - t), lambda n: 1)([2.0]), "true radius"),
         (lambda: SVC(kernel=Exponential()).fit(X, Y).predict(X * 100), "overflow"),
-        (lambda: hullgap.check(X, Y, kernel=OWN), "verify runs no code"),
+        (lambda: hullgap.check_covered(X, X, radius_a=0, radius_b=0, kernel=OWN), "verify runs no code"),
         (lambda: hullgap.check(X, Y, kernel=exponential), "rounding of a function"),
         (lambda: hullgap.check_covered(X, X, radius_a=0, radius_b=0, kernel=exponential), "A proof needs"),
         (lambda: SVC(kernel=OWN).fit(X, Y).certify(X, Y), "A proof needs"),

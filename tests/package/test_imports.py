@@ -28,7 +28,8 @@ def test_fits_do_without_the_packages_that_lack_wheels():
     for name in "SVC NuSVC LinearSVC SVR NuSVR LinearSVR OneClassSVM QuantileSVR HullClassifier".split():
         assert len(getattr(hullgap, name)().fit(X, y).predict(X)) == len(X)
     assert hullgap.verify(hullgap.check(X, y).proof, X, y)
-    for needs_one in (lambda: hullgap.gram_rank(X, kernel="linear"), lambda: hullgap.distance(X[:2], X[2:4], norm=3)):
+    A, B = [[0, 0], [3, -1]], [[2, 3], [5, 4]]  # whose nearest points depend on the norm
+    for needs_one in (lambda: hullgap.gram_rank(X, kernel="linear"), lambda: hullgap.distance(A, B, norm=3)):
         try:
             needs_one()
         except hullgap.HullgapError as error:

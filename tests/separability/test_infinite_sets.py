@@ -42,14 +42,35 @@ def test_bodies_that_are_apart(kernel):
 
 
 @pytest.mark.parametrize("kernel", ["linear", kernels.Gaussian(1.0), kernels.Polynomial(2)], ids=repr)
-def test_bodies_that_meet(kernel, ticking_clock):
+def test_bodies_that_meet(kernel):
     square = np.array([[0, 0], [0, 1], [1, 0], [1, 1]])
     assert check_covered(Ball([0, 0], 1), Ball([1.2, 1.5], 1), kernel=kernel).separable is False
     assert check_covered(Hull(square), Hull(square + np.array([1, 0.5])), kernel=kernel).separable is False
     assert check_covered([[9, 9], [0.7, 0.7]], Ball([0, 0], 1), radius_a=0, kernel=kernel).separable is False
+
+
+@pytest.mark.parametrize("kernel", ["linear", kernels.Gaussian(1.0), kernels.Polynomial(2)], ids=repr)
+def test_the_tangent_ellipses_touch_at_once(kernel, ticking_clock):
     ticking_clock(1.0)
     touching = check_covered(Ellipsoid([81, 12], [85, 17]), Ellipsoid([0, 0], [10, 5]), kernel=kernel, max_time=300)
-    assert touching.verdict == "undecided"
+    assert (touching.verdict, touching.separable, touching.lower) == ("touching", None, 0)
+    assert_allclose(touching.point, [6, 4], atol=1e-3)
+    assert "no continuous kernel" in touching.reason and "max_time" not in touching.reason
+
+
+@pytest.mark.parametrize(
+    ("gap", "verdict"), [(-1e-3, "not separable"), (0, "touching"), (1e-9, "separable"), (1e-3, "separable")]
+)
+@pytest.mark.parametrize("other", [lambda at: Ball(at * 2, 1), lambda at: [at, 5 * at]], ids=["ball", "rows"])
+def test_both_sides_of_a_contact(gap, verdict, other, ticking_clock):
+    """However near disjoint convex sets are, a kernel with a linear term parts them."""
+    ticking_clock(1e-3)
+    place = np.array([0.6, 0.8])
+    second = other(place * (1 + gap))
+    radius = {} if isinstance(second, Ball) else {"radius_b": 0}
+    report = check_covered(Ball([0, 0], 1), second, kernel=kernels.Gaussian(1.0), max_time=0.3, **radius)
+    assert report.verdict == verdict
+    assert report.point is None if report.separable else np.allclose(report.point, place, atol=0.05)
 
 
 def test_a_disc_within_a_ring_needs_a_kernel():

@@ -15,6 +15,7 @@ from hullgap.geometry import Ball, Ellipsoid, Hull, Hyperplane, Norm
 from tests.support import blobs
 
 WEIGHTS = np.array([10.0, 0.1, 3.0])
+ELLIPSOID = Norm.of(Ellipsoid([0] * 3, WEIGHTS))
 X, Y = blobs(60, 3, 8.0)
 
 
@@ -44,8 +45,10 @@ class Lopsided:
         (lambda: Norm.of(Ellipsoid([0, 0], [1, 0])), "needs an interior"),
         (lambda: Norm.of(Ball([0, 0], 0)), "needs an interior"),
         (lambda: distance(X, X + 9, norm=Norm.of(Ellipsoid([0, 0], [1, 2]))), "2 dimensions and the points 3"),
-        (lambda: hullgap.check(X, Y, norm=Norm.of(Ellipsoid([0] * 3, WEIGHTS))), "serves only distance"),
-        (lambda: HullClassifier(norm=Norm.of(Ellipsoid([0] * 3, WEIGHTS))).fit(X, Y), "serves only distance"),
+        (lambda: hullgap.check(X, Y, norm=ELLIPSOID), "serves only distance"),
+        (lambda: HullClassifier(norm=ELLIPSOID).fit(X, Y).certify(X, Y), "serves only distance"),
+        (lambda: HullClassifier(norm=ELLIPSOID, kernel="rbf").fit(X, Y), "needs kernel='linear'"),
+        (lambda: HullClassifier(norm=ELLIPSOID).fit(X[:, :2], Y), "3 dimensions and the points 2"),
         (lambda: distance(X, Hyperplane([1, 0, 0]), kernel="rbf"), "does not keep a solid body or a plane"),
         (lambda: distance(X, Hyperplane([1, 0])), "3 and 2 dimensions"),
     ],

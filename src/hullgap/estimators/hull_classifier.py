@@ -10,7 +10,7 @@ from hullgap.estimators.classifier import Classifier
 from hullgap.estimators.options import kernel_options
 from hullgap.estimators.places import wherever_rows_are
 from hullgap.exports import exported_from
-from hullgap.geometry.norms import Norm
+from hullgap.geometry.norms import any_norm
 from hullgap.kernels import Linear
 from hullgap.models.bare_planes import is_bare
 from hullgap.models.pairs import boundary_distances
@@ -27,7 +27,8 @@ class HullClassifier(Classifier):
     Parameters
     ----------
     norm : float or Norm
-        What the margin is measured in: p from 1 to infinity, or a weighted norm. Infinity gives a sparse ``coef_``.
+        What the margin is measured in: p from 1 to infinity, a weighted norm, or `Norm.of` a unit ball. Infinity gives
+        a sparse ``coef_``.
     nu : float or None
         How far the hulls are reduced, as in `NuSVC`. None takes the hard margin where there is one, and otherwise a nu
         a little above the critical one.
@@ -90,7 +91,7 @@ class HullClassifier(Classifier):
         model = self._model
         if not isinstance(model.space, Linear):
             raise AttributeError("boundary_distance needs coef_, which is only available when using a linear kernel")
-        coef_norms = row_norms(model.coef, Norm(self.norm).dual)
+        coef_norms = row_norms(model.coef, any_norm(self.norm).dual)
         return self._from_scores(X, lambda scores: boundary_distances(scores, coef_norms, len(self.classes_)))
 
     @property

@@ -59,7 +59,8 @@ class Norm(metaclass=Exportable):
         """The norm whose points of length at most 1 are that convex set, or the hull of those rows.
 
         The set must be symmetric about the origin, and have an interior. Its support functional is the dual norm.
-        Such a norm serves `distance`, `Hyperplane` and `Ball`. Its ``p`` is NaN, unless the set is an l_p ball.
+        Such a norm serves `distance`, `HullClassifier`, `Hyperplane` and `Ball`. Its ``p`` is NaN, unless the set is an
+        l_p ball.
         """
         ball = UnitBall(unit_ball)
         if isinstance(unit_ball, ClosedForms) and (lp_ball := unit_ball._as_lp_ball()):
@@ -125,6 +126,12 @@ class BodyNorm(Norm):
     __eq__ = object.__eq__
     __hash__ = object.__hash__
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle names only what is public."""
+        if self._is_dual:
+            return getattr, (self.dual, "dual")
+        return Norm.of, (self._ball.given,)
+
     def __repr__(self) -> str:
         return f"Norm.of({self._ball.kind}(...))" + (".dual" if self._is_dual else "")
 
@@ -160,8 +167,8 @@ def _require_plain_class(kind: type[Norm]) -> None:
     """Refuse a norm that its ``p`` and its weights do not describe."""
     if kind is BodyNorm:
         raise OptionError(
-            "The norm of a body serves only distance, Hyperplane and Ball: a model or a proof could not record it. "
-            "Use Norm(p, weights)."
+            "The norm of a body serves only distance, HullClassifier, Hyperplane and Ball: a proof could not bound its "
+            "rounding. Use Norm(p, weights)."
         )
     if any(getattr(kind, name) is not getattr(Norm, name) for name in ("__call__", "dual", "aligned")):
         raise OptionError(

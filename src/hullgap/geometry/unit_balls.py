@@ -52,6 +52,11 @@ class UnitBall:
         self.to_frame: Floats = np.asarray(np.linalg.inv(frame), np.float64)
 
     @property
+    def given(self) -> Any:
+        """The body, or the rows whose hull it is."""
+        return self.body.points if isinstance(self.body, RowHull) else self.body
+
+    @property
     def kind(self) -> str:
         """The name by which a user knows the body's class."""
         return "Hull" if isinstance(self.body, RowHull) else type(self.body).__name__

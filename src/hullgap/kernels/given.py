@@ -1,4 +1,4 @@
-"""Kernels that are a user's own functions. They run as Python, and no file or proof can hold them."""
+"""Kernels that are a user's own functions. They run as Python, and no file can hold them."""
 
 import math
 from collections.abc import Callable
@@ -18,10 +18,11 @@ INDEFINITE_FUNCTION = (
     "Use another kernel; SVC can train with this one."
 )
 
-_CHECKED_TERMS = 128  # n! is still a double
+CHECKED_TERMS = 128  # n! is still a double
 _TRIALS = 2.0 ** np.arange(-40, 40)  # sizes of t at which a series is compared with its function
 _CONVERGED = 1e-12  # share of the sum that the second half of those terms may have
 _AGREEMENT = 1e-9
+_NEAR_UNDERFLOW = 1e-280  # the coefficients after one so small may read as 0
 _DIAGONAL_ROWS = 128  # in one call
 
 
@@ -76,6 +77,7 @@ class DotProduct(SeriesKernel):
     """Any function of the inner product, with its power series.
 
     The first 128 coefficients are checked, and their sum is compared with the function wherever it has converged.
+    `check` assumes that the series goes on as those suggest, and says how.
 
     Parameters
     ----------
@@ -106,18 +108,18 @@ class DotProduct(SeriesKernel):
         if not (callable(self.function) and callable(self.coefficient)):
             raise OptionError("DotProduct takes two functions: of t, and of n. For a list of coefficients, use Series.")
         require_number("radius", self.radius, above=0, infinite=True)
-        series = self.series(_CHECKED_TERMS - 1)
+        series = self.series(CHECKED_TERMS - 1)
+        underflows = np.flatnonzero((series > 0) & (series < _NEAR_UNDERFLOW))
+        known_terms = underflows[0] if len(underflows) else CHECKED_TERMS
         with np.errstate(all="ignore"):
             sizes = np.r_[0.0, _TRIALS[self.radius > _TRIALS]]
             totals = np.polyval(series[::-1], sizes)
-            late_terms = totals - np.polyval(series[: _CHECKED_TERMS // 2][::-1], sizes)
+            late_terms = totals - np.polyval(series[: known_terms // 2][::-1], sizes)
             converged = np.isfinite(totals) & (late_terms <= _CONVERGED * totals)
         t = np.r_[sizes[converged], -sizes[converged]]
         sums, values = np.polyval(series[::-1], t), self._profile(t)
         # A formula such as exp(t) - 1 has an error near 0 that is large beside its value.
-        allowed = _AGREEMENT * np.tile(totals[converged], 2) + _CHECKED_TERMS * EPSILON * min(
-            totals[converged].max(), 1
-        )
+        allowed = _AGREEMENT * np.tile(totals[converged], 2) + CHECKED_TERMS * EPSILON * min(totals[converged].max(), 1)
         wrong = np.flatnonzero(~(np.abs(values - sums) <= allowed))
         if len(wrong):
             place = wrong[np.abs(np.log2(np.abs(t[wrong]) + _TRIALS[0])).argmin()]
@@ -138,7 +140,7 @@ class DotProduct(SeriesKernel):
 
     @property
     def merges_points(self) -> bool:
-        return not self.series(_CHECKED_TERMS - 1)[1::2].any()
+        return not self.series(CHECKED_TERMS - 1)[1::2].any()
 
     @property
     def separates_finite_sets(self) -> bool:
@@ -176,9 +178,9 @@ class DotProduct(SeriesKernel):
                 f"has length {math.sqrt(longest[0]):.6g}. Scale the rows down, as with hullgap.UnitBallScaler()."
             )
         with np.errstate(over="ignore"):
-            first_terms = np.polyval(self.series(_CHECKED_TERMS - 1)[::-1], longest[0])
+            first_terms = np.polyval(self.series(CHECKED_TERMS - 1)[::-1], longest[0])
         value = self._profile(longest)[0]
-        if not first_terms * (1 - _AGREEMENT) - _CHECKED_TERMS * EPSILON <= value < math.inf:
+        if not first_terms * (1 - _AGREEMENT) - CHECKED_TERMS * EPSILON <= value < math.inf:
             raise InputError(
                 f"At t = {longest[0]:.6g}, the squared length of the longest row, {self!r} gives {value:.6g}, which "
                 "cannot be the sum of its series. Give its true radius, and scale the rows down."

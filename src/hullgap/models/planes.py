@@ -29,7 +29,7 @@ def row_norms(coef: Matrix, norm: Norm) -> Floats:
     """Return the norm of each row, without filling out sparse ones."""
     if norm.weights is not None:
         coef, norm = coef @ sp.diags_array(np.array(norm.weights)), Norm(norm.p)
-    if sp.issparse(coef):
+    if sp.issparse(coef) and type(norm) is Norm:  # to which the places of the entries do not matter
         coef = as_matrix(coef)
         places_in_row = np.arange(coef.nnz) - coef.indptr[entry_rows(coef)]
         shape = coef.shape[0], places_in_row.max(initial=0) + 1

@@ -17,7 +17,7 @@ from hullgap.results import Verdict
 from hullgap.separability.critical import critical_nu
 from hullgap.separability.distance import distance
 from hullgap.separability.nearest import checked_space, largest_nu
-from hullgap.separability.report import PairReport, Report
+from hullgap.separability.report import PairReport, Report, has_critical_nu
 from hullgap.separability.truncation import truncated_distances
 
 _SHADES = {
@@ -181,7 +181,7 @@ def class_pairs(report: Report, *, ax: Axes | None = None) -> Axes:
 def _figure_of(pair: PairReport) -> str:
     if pair.verdict == Verdict.SEPARABLE and pair.distance:
         return f"gap\n{pair.distance.value:.2g}"
-    return "" if pair.critical_nu is None else f"nu\n{pair.critical_nu:.2g}"
+    return f"nu\n{pair.critical_nu:.2g}" if has_critical_nu(pair) else ""
 
 
 @documented

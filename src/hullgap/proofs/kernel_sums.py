@@ -43,8 +43,8 @@ def require_provable(kernel: object) -> Kernel:
     if not (isinstance(kernel, Kernel) and kernel._is_compiled):
         raise InputError(
             "A proof needs the kernel's formula: the rounding of a function or a table cannot be bounded, and verify "
-            "runs no code of yours. Use a kernel of hullgap.kernels other than DotProduct; or measure the gap with "
-            "hullgap.distance."
+            "runs no code of yours. Use a built-in kernel; or measure the gap with hullgap.distance. Of the functions "
+            "that give proofs, only check takes a DotProduct."
         )
     return require_definite(kernel)
 

@@ -12,6 +12,7 @@ from hullgap.columns import Columns
 from hullgap.errors import InputError
 from hullgap.kernels import Kernel
 from hullgap.kernels.naming import kernel_to_json
+from hullgap.kernels.stated import StatedSeries
 from hullgap.proofs.claims import Claim
 from hullgap.results import Strength
 
@@ -20,7 +21,7 @@ FIRST_FORMAT = 1
 WIDE_FORMAT = 2  # adds the columns in use
 MACHINE_FORMAT = 3  # only a claim about a regression or a one-class model; it too may list the columns in use
 DESIGN_FORMAT = 4  # decimals, rows that take no part, a design, weighted norms, S2, or a claim about a logistic fit
-NEWEST_FORMAT = 5  # all of those, and a table's layout with the edition of its rules, shares, or an order of classes
+NEWEST_FORMAT = 5  # all of those; a layout with the edition of its rules, shares, an order of classes, a stated series
 
 _CLAIMS_SHOWN = 6
 _ENTRIES_AT_ONCE = 2**18
@@ -44,7 +45,8 @@ class Proof(dict[str, Any]):
 
 def new_proof(data: dict[str, Any], kernel: Kernel, columns: Columns, claims: list[dict[str, Any]]) -> Proof:
     """Return a proof about the data with that fingerprint, whose claims were found on the kept ``columns``."""
-    proof = Proof(hullgap_proof=NEWEST_FORMAT, data=data, kernel=kernel_to_json(kernel), claims=claims)
+    named = kernel.to_json() if isinstance(kernel, StatedSeries) else kernel_to_json(kernel)
+    proof = Proof(hullgap_proof=NEWEST_FORMAT, data=data, kernel=named, claims=claims)
     if columns.kept is not None:
         proof["columns_in_use"] = columns.kept.tolist()
     return proof

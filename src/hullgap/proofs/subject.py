@@ -4,12 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hullgap.arrays import Floats, Ints, Mask, Matrix
+from hullgap.arrays import Floats, Ints, Mask, Matrix, row_keys
 from hullgap.kernels import Kernel, Linear
 from hullgap.proofs.coordinates import Coordinates
 from hullgap.proofs.numbers import Numbers
 from hullgap.proofs.reading import require
-from hullgap.proofs.theorems import row_keys
 
 
 @dataclass(frozen=True)

@@ -3,16 +3,9 @@
 import numpy as np
 import scipy.sparse as sp
 
-from hullgap.arrays import Mask, Matrix
+from hullgap.arrays import Mask, Matrix, row_keys
 from hullgap.kernels import Kernel
 from hullgap.proofs.coordinates import degrees_of
-
-
-def row_keys(X: Matrix) -> list[bytes]:
-    """Return for each row a key that only identical rows share."""
-    X = sp.csr_array(X)
-    spans = zip(X.indptr[:-1].tolist(), X.indptr[1:].tolist(), strict=True)
-    return [X.indices[first:end].tobytes() + X.data[first:end].tobytes() for first, end in spans]
 
 
 def has_enough_degrees(kernel: Kernel, X: Matrix, positive: Mask) -> bool:

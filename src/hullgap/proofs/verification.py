@@ -12,6 +12,7 @@ from hullgap.errors import InputError
 from hullgap.geometry.norms import Norm
 from hullgap.kernels import Kernel, Linear
 from hullgap.kernels.naming import kernel_from_json, kernel_to_json
+from hullgap.kernels.stated import StatedSeries
 from hullgap.proofs.bounds import DistanceBounds
 from hullgap.proofs.brackets import HullPair
 from hullgap.proofs.claims import Claim, VerdictClaim, claim_from_json
@@ -46,6 +47,7 @@ _AS_DECIMALS = "Each value is taken as a decimal: the shortest that gives its do
 _AS_SHARES = (
     "Each label is taken as a share of successes, which are class 1. The claim holds for any numbers of trials."
 )
+_ONLY_THE_SERIES = "The proof holds no function, so it does not show that the series is that of your kernel."
 _UNKNOWN_MACHINE = "its claim is about no known kind of machine"
 _DIFFERENCES = {
     "rows": "{} rows, not {}",
@@ -88,6 +90,10 @@ def _verified(
     reading = Numbers(proof.get("numbers", Numbers.BINARY))
     require(reading == Numbers.BINARY or isinstance(kernel, Linear), "only a linear claim can be about decimals")
     setting_notes = weight_notes(weights) + ([_AS_DECIMALS] if reading == Numbers.DECIMAL else [])
+    if isinstance(kernel, StatedSeries):
+        require(proof["hullgap_proof"] >= NEWEST_FORMAT, "its format has no stated series")
+        kernel, X = kernel.on_rows(X)
+        setting_notes += [kernel.assumption, _ONLY_THE_SERIES]
     if "preparation" in proof:
         setting_notes.append(
             "The claims are about X as given. Only hullgap verify checks how that was made from a file."
@@ -114,6 +120,8 @@ def _verified(
                 require("weights" not in proof or proof["hullgap_proof"] >= DESIGN_FORMAT, "a verdict takes no weights")
             else:
                 require(reading == Numbers.BINARY, "a certificate is about doubles")
+            if isinstance(kernel, StatedSeries):
+                _require_only_a_verdict(claim, kernel)
             shown = claim.check(subject)
         except Refuted as refutation:
             raise Refuted(f"{pair_name(names)}: {refutation}") from None
@@ -124,7 +132,8 @@ def _verified(
 
     require(len(set(map(type, claims))) == 1, "its claims are of different types")
     require(len({pair.C for pair in pairs}) == 1, "its claims have different values of C")
-    require(not all(map(_is_blank, claims)) or _overflows(kernel, X, codes), "it claims nothing")
+    if all(map(_is_blank, claims)):
+        require(isinstance(kernel, StatedSeries) or _overflows(kernel, X, codes), "it claims nothing")
     distances = [getattr(claim, "distance", None) for claim in claims]
     norm, scale = shared_metric(
         [distance for distance in distances if distance is not None], X if weights.all() else X[weights > 0]
@@ -137,6 +146,11 @@ def _verified(
         require(proof["hullgap_proof"] >= DESIGN_FORMAT, "its format has no weighted norms")
         notes.append(f"The norm multiplies the columns by: {some([f'{each:.6g}' for each in norm.weights], _SHOWN)}.")
     return Verification(True, "", lines, pairs, total, shape, kernel, None if norm is None else norm.p, scale, notes)
+
+
+def _require_only_a_verdict(claim: Claim, kernel: StatedSeries) -> None:
+    require(isinstance(claim, VerdictClaim) and claim.distance is None, "a stated series bounds no distance")
+    require(not (kernel.merges_points and getattr(claim, "least_degree", None)), "an even series shows no least degree")
 
 
 def _responses_of(proof: Mapping[str, Any], classes: list[Any], codes: Ints, weights: Floats) -> Responses:
@@ -155,6 +169,7 @@ def _verified_machine(
     require(len(proof["claims"]) == 1, "it has several claims about one machine")
     shape = X.shape
     kernel, X, weights = _setting_of(proof, X, actual)
+    require(not isinstance(kernel, StatedSeries), "a stated series bounds no objective")
     sample = WeightedRows.of(kernel, X, targets, weights)
     shown = MachineClaim.from_json(proof["claims"][0], sample).check(sample)
     proved = ProvedPair((), len(sample.rows), None, shown.strength, shown.lower, shown.upper, shown.C, None)
@@ -200,6 +215,9 @@ def _check_data(recorded: Any, actual: dict[str, Any]) -> None:
 
 
 def _kernel_of(fields: Any, X: Matrix) -> Kernel:
+    if fields["name"] == StatedSeries._name:
+        require_keys(fields, "its kernel", "name coefficients radius")
+        return StatedSeries.from_json(fields)
     kernel = require_definite(kernel_from_json(fields))
     require_keys(fields, "its kernel", " ".join(kernel_to_json(kernel)))
     kernel._check_domain(X)

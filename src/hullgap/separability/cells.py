@@ -99,21 +99,26 @@ class BodyCover(Cover):
         return np.asarray(points + _INWARD * (self._middle - points))
 
 
+def cover_of(given: Any, name: str) -> Cover:
+    """Return the cover of a set that is finite, or a solid body. A full `Hull` stands for its rows."""
+    if isinstance(given, Hull) and given.mu is None:
+        points = given.points[given.sample_weight > 0]
+    elif is_body(given):
+        return BodyCover(convex_set(given))
+    else:
+        points = as_points(given, name)
+    return Cover(points, np.zeros(points.shape[0]))
+
+
 def covers_of(A: Any, B: Any) -> tuple[Cover, Cover]:
-    """Return the covers of two sets that are finite, or solid bodies. A full `Hull` stands for its rows."""
+    covers = cover_of(A, "A"), cover_of(B, "B")
+    require_one_space(*covers)
+    return covers
 
-    def cover_of(given: Any, name: str) -> Cover:
-        if isinstance(given, Hull) and given.mu is None:
-            points = given.points[given.sample_weight > 0]
-        elif is_body(given):
-            return BodyCover(convex_set(given))
-        else:
-            points = as_points(given, name)
-        return Cover(points, np.zeros(points.shape[0]))
 
-    first, second = cover_of(A, "A"), cover_of(B, "B")
-    if first.points.shape[1] != second.points.shape[1]:
-        raise InputError(
-            f"The sets have {first.points.shape[1]} and {second.points.shape[1]} dimensions; they must agree."
-        )
-    return first, second
+def require_one_space(first: Cover, *others: Cover) -> None:
+    for other in others:
+        if first.points.shape[1] != other.points.shape[1]:
+            raise InputError(
+                f"The sets have {first.points.shape[1]} and {other.points.shape[1]} dimensions; they must agree."
+            )

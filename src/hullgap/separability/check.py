@@ -10,7 +10,8 @@ import numpy as np
 from hullgap.arrays import Floats, Ints, Matrix, centre_of, column_peaks, standard_spread, translated
 from hullgap.errors import InputError, OptionError, require_choice, require_number
 from hullgap.geometry import Hyperplane, Norm
-from hullgap.kernels import Kernel, Linear
+from hullgap.kernels import Kernel, Linear, Series
+from hullgap.kernels.stated import StatedSeries, stated
 from hullgap.native.threads import single_threaded_blas
 from hullgap.proofs.brackets import HullPair
 from hullgap.proofs.coordinates import Coordinates, degrees_of
@@ -29,6 +30,7 @@ from hullgap.separability.removal import removal_by_conflicts, removal_by_planes
 from hullgap.separability.report import PairReport, Report
 from hullgap.separability.suspects import Removal, Suspects, find_suspects
 from hullgap.separability.verdict import Finding, judge, verdict_of_decimals
+from hullgap.separability.wording import MEET_AT_EVERY_NU
 from hullgap.solvers.settings import Settings
 
 MAX_PAIRS = 5000
@@ -60,14 +62,20 @@ def report_on(question: Question, options: Options, settings: Settings) -> Repor
     """Return the verdict on each pair of classes, with all that comes with it."""
     design, codes, weights = question.design, question.codes, question.weights
     taken = np.flatnonzero(weights)
-    norm, kernel = checked_space(options.norm, options.kernel, _rows_of(design.X, taken), weights[taken])
-    require_provable(kernel)
+    norm, given_kernel = checked_space(options.norm, options.kernel, _rows_of(design.X, taken), weights[taken])
+    kernel, assumptions = stated(given_kernel)
     if options.scale != "none" and not isinstance(kernel, Linear):
         raise OptionError(
             "scale would change the kernel itself. Standardise X first, for instance with StandardScaler."
         )
     used = columns_that_matter(kernel, design.X)
     X, norm_weights, norm = used.narrowed(design.X), norm.weights, norm._on_columns(used.kept)
+    if isinstance(kernel, StatedSeries):
+        kernel, X = kernel.on_rows(X)
+        if kernel.merges_points:  # the rows have changed, but for their images
+            options = replace(options, degree_time=0)
+    else:
+        require_provable(kernel)
     spread = design.spread(_rows_of(X, taken)) if options.scale == "standard" else None
 
     sides, findings = _comparisons(np.unique(codes[taken]).tolist(), options.against), []
@@ -118,8 +126,8 @@ def report_on(question: Question, options: Options, settings: Settings) -> Repor
                 reasons=why[1],
             )
             pairs.append(pair._widened(used, "plane"))
-    report = Report(pairs, proof, (len(taken), design.X.shape[1]), norm.p, kernel, options.scale, list(question.notes))
-    report = replace(report, norm_weights=norm_weights)
+    shape, notes = (len(taken), design.X.shape[1]), [*question.notes, *assumptions]
+    report = Report(pairs, proof, shape, norm.p, given_kernel, options.scale, notes, norm_weights=norm_weights)
     if suspects is None:
         return replace(report, notes=[*report.notes, "No suspects are named: that is past the limit of size or time."])
     likelier = [question.classes[code] for code in suspects.likelier]
@@ -183,7 +191,7 @@ def _critical_nu(finding: Finding, weights: Floats, kernel: Kernel, settings: Se
         finding.notes.append("The critical nu is out of reach here, for size, time or want of explicit features.")
         return None
     if result.value >= result.largest * _AT_LARGEST:
-        finding.notes.append("The reduced hulls meet at every nu: the smaller class's mean lies amid the larger class.")
+        finding.notes.append(MEET_AT_EVERY_NU)
     return result.value
 
 
@@ -211,6 +219,8 @@ def _suspects(X: Matrix, question: Question, kernel: Kernel, settings: Settings)
     """``X`` has the rows that take part. The result counts among all the rows and classes."""
     rows = np.flatnonzero(question.weights)
     present, codes = np.unique(question.codes[rows], return_inverse=True)
+    if isinstance(kernel, StatedSeries):  # landmarks need compiled values, and the first terms are near enough
+        kernel = Series(kernel.coefficients)
     found = find_suspects(X, codes, question.weights[rows], kernel, settings)
     return found and Suspects(rows[found.rows], found.scores, present[found.likelier])
 

@@ -37,6 +37,7 @@ class CoverGap(NamedTuple):
     bracket: Bracket
     matter: Mask
     are_samples_apart: bool = True
+    normal: Floats | None = None  # of the best plane, where the images have coordinates
 
 
 def reaches_of(kernel: Kernel, X: Matrix, radii: Floats) -> Floats:
@@ -76,7 +77,9 @@ def cover_gap(pair: HullPair, reaches: Floats, kernel: Kernel, settings: Setting
     if any(np.ptp(reaches[side]) for side in pair.sides):
         planes += _planes_between_balls(pair, reaches, kernel, upper, settings)
     best = max(planes, key=lambda plane: plane.gap)
-    return CoverGap(Bracket(max(best.gap, 0.0), upper), _largest(reaches, planes[0].crossed | best.crossed))
+    return CoverGap(
+        Bracket(max(best.gap, 0.0), upper), _largest(reaches, planes[0].crossed | best.crossed), True, best.normal
+    )
 
 
 def _largest(reaches: Floats, among: Mask) -> Mask:
@@ -86,6 +89,7 @@ def _largest(reaches: Floats, among: Mask) -> Mask:
 class _Plane(NamedTuple):
     gap: float  # between the balls, proved
     crossed: Mask  # the balls that reach into the slab between the centres
+    normal: Floats | None
 
     @classmethod
     def of(cls, pair: HullPair, reaches: Floats, kernel: Kernel, coefficients: Floats, w: Floats | None) -> "_Plane":
@@ -101,7 +105,7 @@ class _Plane(NamedTuple):
         gap = least_gap(pair, scores, errors + length * reaches, 1.0) / length * (1 - 4 * EPSILON)
         heights = scores * pair.signs
         walls = np.where(pair.positive, *(heights[side].min() for side in pair.sides))
-        return cls(float(gap), heights - length * reaches < walls)
+        return cls(float(gap), heights - length * reaches < walls, w)
 
 
 def _planes_between_balls(
@@ -148,7 +152,7 @@ def refined_gap(
     best = Bracket(0.0, math.inf)
     while True:
         X, positive = joined(covers[0].points, covers[1].points)
-        bracket, matter, _ = gap_of(X, positive, np.r_[covers[0].radii, covers[1].radii])
+        bracket, matter, *_ = gap_of(X, positive, np.r_[covers[0].radii, covers[1].radii])
         best = Bracket(max(best.lower, bracket.lower), min(best.upper, bracket.upper))
         if is_enough(best, len(positive)) or len(positive) > MAX_CELLS or settings.limit_reached(0):
             return best

@@ -1,13 +1,11 @@
 """Infinite sets: bodies, or any set that is known through samples which cover it (S8, I1)."""
 
 from dataclasses import dataclass
-from itertools import islice
 from typing import Any
 
 import numpy as np
 
-from hullgap.arrays import Floats, Mask, Matrix, as_points, dense
-from hullgap.columns import Columns
+from hullgap.arrays import Floats, Mask, Matrix, as_points
 from hullgap.errors import InputError, OptionError
 from hullgap.geometry import Hull
 from hullgap.geometry.norms import Norm
@@ -17,32 +15,37 @@ from hullgap.kernels import Kernel, Linear
 from hullgap.proofs.brackets import Bracket, HullPair
 from hullgap.proofs.kernel_sums import require_provable
 from hullgap.separability.cells import BodyCover, Cover
+from hullgap.separability.contacts import Contact, contact_of, hulls_meet
 from hullgap.separability.cover_gap import CoverGap, cover_gap, reaches_of, refined_gap
 from hullgap.separability.distance import settings_for
-from hullgap.separability.extents import least_distance
+from hullgap.separability.extents import closest
 from hullgap.separability.nearest import checked_space, has_few_features, in_features, joined
-from hullgap.separability.verdict import Finding, decide_on
 from hullgap.solvers.geometric.bodies import body_gap
 from hullgap.solvers.settings import Settings
 
 _TOL = 1e-6
 _GOOD_ENOUGH = 0.25  # relative width of the bracket
 _SPARE_CELLS = 2000  # up to which covers are refined when the verdict is known already
-_MAX_TRIED_ROWS = 20  # that seem to lie in a body
 
 
 @dataclass(frozen=True)
 class CoverReport:
-    """``separable`` is True, False, or None for undecided. The sets' distance lies from ``lower`` to ``upper``."""
+    """``separable`` is True, False, or None for undecided. The sets' distance lies from ``lower`` to ``upper``.
+
+    ``point`` is where a body meets the other set, or all but meets it.
+    """
 
     separable: bool | None
     lower: float
     upper: float
     reason: str
+    point: tuple[float, ...] | None = None
 
     @property
     def verdict(self) -> str:
-        return "undecided" if self.separable is None else "separable" if self.separable else "not separable"
+        if self.separable is None:
+            return "undecided" if self.point is None else "touching"
+        return "separable" if self.separable else "not separable"
 
 
 def check_covered(
@@ -76,7 +79,8 @@ def check_covered(
     -------
     CoverReport
         ``separable`` is True, False, or None for undecided; ``verdict`` and ``reason`` say so in words. The sets'
-        distance lies from ``lower`` to ``upper``.
+        distance lies from ``lower`` to ``upper``. Where a body meets the other set, ``point`` is the place. If it does
+        so only as far as float64 can tell, ``separable`` is None and the verdict is "touching".
 
     Examples
     --------
@@ -95,12 +99,24 @@ def check_covered(
                 f"The covers reach outside the {space.domain}, or so far that {space!r} overflows. Scale the rows down."
             )
 
-    apart = least_distance(*covers, settings)
-    if not apart.lower and _share_a_point(*covers, settings):
-        return CoverReport(False, 0.0, 0.0, "The sets have a point in common.")
+    nearest = closest(*covers, settings)
+    is_known = nearest.bracket.lower > 0 and _parts_disjoint_sets(space, covers)
+    if not is_known and (contact := contact_of(*covers, nearest, settings)):
+        return _at_contact(contact, space)
     if isinstance(space, Linear) and (report := _between_convex_sets(*covers, settings)):
         return report
-    return _by_covers(covers, space, space.separates_finite_sets and apart.lower > 0, settings)
+    return _by_covers(covers, space, is_known, settings)
+
+
+def _parts_disjoint_sets(kernel: Kernel, covers: tuple[Cover, Cover]) -> bool:
+    """A universal kernel does (S8). So does any series with a linear term, if both sets are convex (G4.2, S7)."""
+    series, are_convex = kernel.series(1), all(isinstance(cover, BodyCover) for cover in covers)
+    return kernel.separates_finite_sets or (are_convex and series is not None and series[1] > 0)
+
+
+def _at_contact(contact: Contact, kernel: Kernel) -> CoverReport:
+    upper = 2 * float(reaches_of(kernel, contact.point[None], np.array([contact.distance / 2]))[0])
+    return CoverReport(False if contact.is_proved else None, 0.0, upper, str(contact), tuple(contact.point.tolist()))
 
 
 def _cover_of(given: Any, radius: Any, name: str, radius_name: str) -> Cover:
@@ -114,27 +130,6 @@ def _cover_of(given: Any, radius: Any, name: str, radius_name: str) -> Cover:
 
 def _members(cover: Cover) -> Matrix:
     return np.vstack([cover.corners, cover.points]) if isinstance(cover, BodyCover) else cover.points
-
-
-def _hulls_meet(first: Matrix, second: Matrix, kernel: Kernel, settings: Settings) -> bool:
-    """Return whether that is proved in exact arithmetic."""
-    X, positive = joined(first, second)
-    finding = Finding(X, positive, np.arange(len(positive)), Columns(X.shape[1]))
-    decide_on(finding, kernel, settings)
-    return finding.decision.point is not None
-
-
-def _share_a_point(first: Cover, second: Cover, settings: Settings) -> bool:
-    """Return whether a body is shown to meet the other set. Then no kernel separates them."""
-    if not isinstance(first, BodyCover):
-        return isinstance(second, BodyCover) and _share_a_point(second, first, settings)
-    if isinstance(second, BodyCover):
-        for probe in body_gap(first.body, second.body, Norm(2), _TOL, settings).probes:
-            first.add_corner(probe.first)
-            second.add_corner(probe.second)
-        return _hulls_meet(first.corners, second.corners, Linear(), settings)
-    inside = (row for row in dense(second.points) if not (settings.limit_reached(0) or first.nearest(row, 0.0, 0.0)[1]))
-    return any(_hulls_meet(first.corners, row[None], Linear(), settings) for row in islice(inside, _MAX_TRIED_ROWS))
 
 
 def _between_convex_sets(first: Cover, second: Cover, settings: Settings) -> CoverReport | None:
@@ -152,14 +147,14 @@ def _between_convex_sets(first: Cover, second: Cover, settings: Settings) -> Cov
         for cover, corner in zip(covers, probe[1:], strict=True):
             if isinstance(cover, BodyCover):
                 cover.add_corner(corner)
-    if _hulls_meet(_members(first), _members(second), Linear(), settings):
+    if hulls_meet(_members(first), _members(second), Linear(), settings):
         return CoverReport(False, 0.0, 0.0, "The hulls of the sets meet.")
     cause = "The time ran out" if settings.limit_reached(0) else "The sets touch, as far as float64 can tell"
     return CoverReport(None, *gap.bracket, f"{cause}; no cover could show a contact.")
 
 
 def _by_covers(covers: tuple[Cover, Cover], kernel: Kernel, is_known: bool, settings: Settings) -> CoverReport:
-    """``is_known`` says that S8 has shown the sets to be separable, so that only their margin is open."""
+    """``is_known`` says that a theorem has shown the sets to be separable, so that only their margin is open."""
     samples_meet = False
 
     def gap_of(X: Matrix, positive: Mask, radii: Floats) -> CoverGap:
@@ -171,7 +166,7 @@ def _by_covers(covers: tuple[Cover, Cover], kernel: Kernel, is_known: bool, sett
         else:
             gap = cover_gap(in_features(pair, kernel), reaches, Linear(), settings)
         if not (gap.are_samples_apart or is_known):
-            samples_meet = _hulls_meet(X[positive], X[~positive], kernel, settings)
+            samples_meet = hulls_meet(X[positive], X[~positive], kernel, settings)
         return gap
 
     def is_enough(bracket: Bracket, cells: int) -> bool:
@@ -184,9 +179,8 @@ def _by_covers(covers: tuple[Cover, Cover], kernel: Kernel, is_known: bool, sett
     if bracket.lower > 0:
         return CoverReport(True, *bracket, "The samples' margin is wider than the covers can move it.")
     if is_known:
-        return CoverReport(
-            True, *bracket, "The closures are disjoint and the kernel is universal; no margin is proved."
-        )
+        why = "the kernel is universal" if kernel.separates_finite_sets else "convex, and the kernel has a linear term"
+        return CoverReport(True, *bracket, f"The closures are disjoint and {why}; no margin is proved.")
     if settings.limit_reached(0):
         return CoverReport(None, *bracket, "The time ran out before the covers were fine enough. Raise max_time.")
     if any(type(cover) is Cover and cover.radii.any() for cover in covers):

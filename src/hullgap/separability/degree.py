@@ -1,4 +1,4 @@
-"""The least degree of a polynomial that separates two sets (S3)."""
+"""The search for the least degree of a polynomial that separates two finite sets (S3), and its result."""
 
 import math
 from dataclasses import dataclass, field
@@ -9,21 +9,16 @@ import numpy as np
 
 from hullgap.arrays import Floats, Ints, Mask, Matrix, as_points
 from hullgap.columns import Columns
-from hullgap.docstrings import documented
-from hullgap.errors import InputError, require_number
-from hullgap.kernels import Linear
+from hullgap.errors import InputError
 from hullgap.proofs.bounds import DegreeBounds
-from hullgap.proofs.claims import VerdictClaim
 from hullgap.proofs.coordinates import Coordinates
 from hullgap.proofs.numbers import Numbers
-from hullgap.proofs.proof import Proof, claim_to_json, fingerprint, new_proof
+from hullgap.proofs.proof import Proof
 from hullgap.proofs.witnesses import ExactPlane, Plane, SharedPoint
 from hullgap.results import Strength
-from hullgap.separability.critical import weighted_sets
 from hullgap.separability.decision import Decision, decide
 from hullgap.separability.deferred import Deferring
-from hullgap.separability.distance import settings_for
-from hullgap.separability.nearest import conflict_groups
+from hullgap.separability.truncation import TruncatedDistances
 from hullgap.solvers.settings import Settings
 
 MAX_SEARCH_MONOMIALS = 3000
@@ -71,7 +66,8 @@ class LeastDegree:
     """``value`` is None if the sets share a point, or if the search ended first; ``reason`` then says which.
 
     No degree up to ``above`` separates. That is proved exactly, unless ``strength`` is ``tolerance``.
-    ``monomials`` counts those of degree ``value``, or else of ``above + 1``, with the constant.
+    ``at_most`` is a degree that does. ``monomials`` counts those of degree ``value``, or else of ``above + 1``, with
+    the constant. For bodies, ``rows`` counts the points of their covers.
     """
 
     value: int | None
@@ -83,9 +79,12 @@ class LeastDegree:
     shared_points: list[list[int]] = field(default_factory=list, repr=False)
     polynomial: SeparatingPolynomial | None = field(default=None, repr=False)
     proof: Proof | None = field(default=None, repr=False)
+    at_most: int | None = None
+    distances: TruncatedDistances | None = field(default=None, repr=False)
+    _is_ruled_out: bool = field(default=False, repr=False)  # whether the sets meet, so that no degree can do
 
     def __str__(self) -> str:
-        if self.shared_points:
+        if self._is_ruled_out:
             return f"none: {self.reason}"
         if self.value is None:
             return f"above {self.above} ({self.reason})"
@@ -151,57 +150,10 @@ class DegreeSearch:
         if strength == Strength.EXACT and not isinstance(self.plane, ExactPlane):
             strength = Strength.ROUNDING_BOUNDED
         polynomial = SeparatingPolynomial._of(self.plane, self.X, self.above + 1, self.columns)
-        return LeastDegree(
-            self.above + 1, self.above, self.next_count, len(self.positive), strength, "", [], polynomial, proof
-        )
+        value, rows = self.above + 1, len(self.positive)
+        return LeastDegree(value, self.above, self.next_count, rows, strength, "", [], polynomial, proof, at_most=value)
 
 
 def no_degree(groups: list[list[int]], X: Matrix) -> LeastDegree:
-    return LeastDegree(None, 0, X.shape[1] + 1, X.shape[0], Strength.EXACT, "the classes share a point", groups)
-
-
-def _point_sets(A: Any, B: Any) -> tuple[Matrix, Mask]:
-    X, positive, weights = weighted_sets(A, B)
-    return X[weights > 0], positive[weights > 0]
-
-
-@documented
-def least_degree(A: Any, B: Any, *, max_degree: int | None = None, max_time: float | None = 60.0) -> LeastDegree:
-    """The least degree of a polynomial that is positive on the rows of A and negative on those of B.
-
-    Rows are counted through A and then B. The proof is about those rows, labelled 1 for A and 0 for B.
-
-    Parameters
-    ----------
-    A, B
-    max_degree : int or None
-        The highest to try.
-    max_time : float or None
-        Seconds after which the search ends, with what it has ruled out.
-
-    Returns
-    -------
-    LeastDegree
-        The ``value``, with its ``polynomial``; or None, with a ``reason`` and any ``shared_points``. No degree up to
-        ``above`` separates. It also has a ``proof``, its ``strength``, and the counts of ``monomials`` and ``rows``.
-
-    Examples
-    --------
-    >>> import hullgap
-    >>> hullgap.least_degree([[0, 0], [1, 1]], [[0, 1], [1, 0]]).value
-    2
-    """
-    if max_degree is not None:
-        require_number("max_degree", max_degree, least=1, whole=True)
-    settings, (X, positive) = settings_for(max_time), _point_sets(A, B)
-    if groups := conflict_groups(X, positive.astype(np.int64)):
-        return no_degree([group.tolist() for group in groups], X)
-    columns = Columns.in_use(X)
-    search = DegreeSearch(columns.narrowed(X), positive, columns)
-    while not search.is_over:
-        search.step(settings)
-        if search.above == max_degree and not search.is_over:
-            search.reason = "max_degree reached"
-    claim = claim_to_json((1, 0), VerdictClaim(least_degree=search.bounds()), np.arange(len(positive)))
-    data = fingerprint(X, [0, 1], positive.astype(np.int64))
-    return search.result(new_proof(data, Linear(), columns, [claim]))
+    reason = "the classes share a point"
+    return LeastDegree(None, 0, X.shape[1] + 1, X.shape[0], Strength.EXACT, reason, groups, _is_ruled_out=True)

@@ -15,7 +15,7 @@ from hullgap.separability.cells import BodyCover, Cover, covers_of
 from hullgap.separability.cover_gap import MAX_CELLS
 from hullgap.separability.critical import weighted_sets
 from hullgap.separability.distance import distance, settings_for
-from hullgap.separability.extents import diameter, least_distance, squared_extremes
+from hullgap.separability.extents import closest, diameter, squared_extremes
 from hullgap.separability.nearest import checked_space
 
 _GOOD_ENOUGH = 1e-3  # relative width of the bracket on a diameter
@@ -78,7 +78,7 @@ def diameter_test(A: Any, B: Any, *, gamma: float | None = None, max_time: float
         require_number("gamma", gamma, above=0)
     settings = settings_for(max_time)
     covers = covers_of(A, B)
-    gap = least_distance(*covers, settings)
+    gap = closest(*covers, settings).bracket
     least_gap = gap.lower if any(isinstance(cover, BodyCover) for cover in covers) else gap.upper
     while True:
         (first, first_matter), (second, second_matter) = map(diameter, covers)

@@ -1,11 +1,12 @@
 """The largest and the least distances within and between sets: of rows, or covered ones."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from hullgap.arrays import EPSILON, Mask, Matrix, dense, slices
+from hullgap.arrays import EPSILON, Floats, Mask, Matrix, dense, slices
 from hullgap.geometry import Ball, Ellipsoid, Norm
 from hullgap.kernels import Kernel, Linear
 from hullgap.proofs.brackets import Bracket
@@ -32,24 +33,35 @@ def squared_extremes(first: Matrix, second: Matrix, kernel: Kernel | None = None
     return max(least, 0.0), largest
 
 
-def least_distance(first: Cover, second: Cover, settings: Settings) -> Bracket:
-    """Return bounds on the least distance between a point of each set."""
+class Closest(NamedTuple):
+    """Bounds on the least distance between a point of each set. Where a body is one, ``point`` lies between them."""
+
+    bracket: Bracket
+    point: Floats | None = None
+
+
+def closest(first: Cover, second: Cover, settings: Settings) -> Closest:
     if isinstance(first, BodyCover) and isinstance(second, BodyCover):
-        return body_gap(first.body, second.body, Norm(2), _TOL, settings).bracket
+        gap = body_gap(first.body, second.body, Norm(2), _TOL, settings)
+        middles = np.array([(probe.first + probe.second) / 2 for probe in gap.probes])
+        return Closest(gap.bracket, gap.weights @ middles)
     if isinstance(second, BodyCover):
         first, second = second, first
     if not isinstance(first, BodyCover):
         upper = math.sqrt(squared_extremes(first.points, second.points)[0])
         rounding = (first.points.shape[1] + OTHER_ROUNDINGS) * EPSILON
-        return Bracket(max(upper * (1 - rounding) - first.radii.max() - second.radii.max(), 0.0), upper)
+        return Closest(Bracket(max(upper * (1 - rounding) - first.radii.max() - second.radii.max(), 0.0), upper))
     lower = upper = math.inf
+    point = None
     for row, radius in zip(dense(second.points), second.radii, strict=True):
         if settings.limit_reached(0):
-            return Bracket(0.0, upper)
+            return Closest(Bracket(0.0, upper), point)
         scale = float(np.linalg.norm(row - first.points[0]))
         member, bound = first.nearest(row, _TOL * scale, lower + radius)
-        lower, upper = min(lower, bound - radius), min(upper, float(np.linalg.norm(member - row)))
-    return Bracket(max(float(lower), 0.0), upper)
+        lower = min(lower, bound - radius)
+        if (length := float(np.linalg.norm(member - row))) < upper:
+            upper, point = length, (member + row) / 2
+    return Closest(Bracket(max(float(lower), 0.0), upper), point)
 
 
 def diameter(cover: Cover) -> tuple[Bracket, Mask]:

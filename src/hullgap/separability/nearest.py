@@ -8,7 +8,7 @@ import numpy as np
 
 from hullgap.arrays import Floats, Ints, Mask, Matrix, dense, stacked
 from hullgap.errors import InputError, OptionError
-from hullgap.geometry.norms import Norm
+from hullgap.geometry.norms import BodyNorm, Norm
 from hullgap.geometry.reduced import NO_CAP, lowest_weights
 from hullgap.kernels import Kernel, Linear
 from hullgap.kernels.dot_product import finite_features, finite_map
@@ -26,6 +26,7 @@ from hullgap.results import Status
 from hullgap.solvers.dual.dispatch import solve
 from hullgap.solvers.dual.formulations import Hulls, Sides
 from hullgap.solvers.dual.solution import Solution
+from hullgap.solvers.geometric.body_norms import nearest_by_growing, unit_ball_of
 from hullgap.solvers.geometric.conic import Nearest, nearest_in_norm
 from hullgap.solvers.settings import Settings
 
@@ -101,6 +102,8 @@ def hull_gap(pair: HullPair, kernel: Kernel, norm: Norm, tol: float, settings: S
     """Return the gap between the hulls. If it is optimal, its bracket is within ``tol`` of the distance."""
     if not isinstance(kernel, Linear):
         return _kernel_gap(pair, kernel, tol, settings)
+    if isinstance(norm, BodyNorm):
+        return _gap_in_body_norm(pair, norm, tol, settings)
     if norm.weights is not None:
         units = np.reciprocal(norm.weights)
         moved, centre = pair.centred(units)
@@ -117,6 +120,22 @@ def hull_gap(pair: HullPair, kernel: Kernel, norm: Norm, tol: float, settings: S
     w = best.w / norm.dual(best.w)
     status = _status(best.bracket, tol, settings.limit_reached(0) or solution.status)
     return Gap(best.coefficients, w, moved.X @ w + centre @ w, best.bracket, status, solution.steps)
+
+
+def _gap_in_body_norm(pair: HullPair, norm: BodyNorm, tol: float, settings: Settings) -> Gap:
+    """Start from the Euclidean gap in the frame where the ball is about round. For an ellipsoid that is the answer."""
+    ball, (moved, centre) = unit_ball_of(norm), pair.centred()
+    framed = HullPair(dense(moved.X) @ ball.to_frame.T, pair.positive, pair.caps, moved.slack + ball.dimension * UNIT)
+    gap = hull_gap(framed, Linear(), Norm(2), tol if ball.is_round else _ROUGH_TOL, settings)
+    if gap.w is None:
+        return gap._replace(bracket=Bracket(0.0, gap.bracket.upper * math.sqrt(ball.dimension)))
+    if ball.is_round:
+        w = gap.w @ ball.to_frame
+    else:
+        coefficients, w, bracket = nearest_by_growing(moved, ball, gap.w @ ball.to_frame, tol, settings)
+        status = _status(bracket, tol, settings.limit_reached(0) or Status.STALLED)
+        gap = gap._replace(coefficients=coefficients, bracket=bracket, status=status)
+    return gap._replace(w=w, scores=moved.X @ w + centre @ w)
 
 
 def _kernel_gap(pair: HullPair, kernel: Kernel, tol: float, settings: Settings) -> Gap:

@@ -15,7 +15,7 @@ from hullgap.separability.deferred import Deferring
 from hullgap.separability.degree import LeastDegree
 from hullgap.separability.distance import Distance
 from hullgap.separability.suspects import Removal
-from hullgap.separability.wording import FEW_SHOWN, POSITIONS, SEPARATED_SHOWN, Source, reservation
+from hullgap.separability.wording import FEW_SHOWN, MEET_AT_EVERY_NU, POSITIONS, SEPARATED_SHOWN, Source, reservation
 from hullgap.text import aligned, counted, plain, rounded_down, some
 
 _WEAKEST_FIRST = (Verdict.OVERLAPPING, Verdict.TOUCHING, Verdict.UNDECIDED, Verdict.SEPARABLE)
@@ -118,6 +118,11 @@ def basis(pair: PairReport, source: Source) -> str:
     return f"{pair.strength} proof"
 
 
+def has_critical_nu(pair: PairReport) -> bool:
+    """Return whether there is one to show. Where no nu parts the hulls it is just the largest, and a note says so."""
+    return pair.critical_nu is not None and MEET_AT_EVERY_NU not in pair.notes
+
+
 def facts(pair: PairReport, source: Source) -> list[tuple[str, str]]:
     """Return the name and the text of each figure that the pair has."""
     found = [("Why", plain(reason)) for reason in pair.reasons]
@@ -129,7 +134,7 @@ def facts(pair: PairReport, source: Source) -> list[tuple[str, str]]:
         separated = source.listed(pair.separated_rows, SEPARATED_SHOWN)
         found.append(("Separated rows", f"{len(pair.separated_rows):,}: {separated}"))
     found.append(("Conflicting rows", _conflicts(pair.conflicts, source)))
-    if pair.critical_nu is not None:
+    if has_critical_nu(pair):
         found.append(("Critical nu", f"{pair.critical_nu:.3g}"))
     if pair.least_degree:
         found.append(("Least degree", str(pair.least_degree)))

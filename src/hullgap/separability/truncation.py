@@ -86,10 +86,15 @@ def truncated_distances(
             )
         lowers.append(bracket.lower)
         distances.append(0.0 if meet else bracket.upper)
-        longest = np.array([(np.sqrt(squared_lengths(cover.points)) + cover.radii).max() for cover in covers])
-        tails = np.sqrt(discarded(space, degree, longest**2)) if _in_domain(space, longest) else np.full(2, np.inf)
-        bounds.append(math.hypot(bracket.upper, tails.sum()))
+        bounds.append(limit_bound(covers, space, degree, bracket.upper))
     return TruncatedDistances(degrees, np.array(distances), np.array(bounds), np.array(lowers))
+
+
+def limit_bound(covers: tuple[Cover, Cover], kernel: Any, degree: int, upper: float) -> float:
+    """Return an upper bound on the distance under the whole kernel, from one under its map up to that degree."""
+    longest = np.array([(np.sqrt(squared_lengths(cover.points)) + cover.radii).max() for cover in covers])
+    tails = np.sqrt(discarded(kernel, degree, longest**2)) if _in_domain(kernel, longest) else np.full(2, np.inf)
+    return math.hypot(upper, tails.sum())
 
 
 def _in_domain(kernel: Any, lengths: Floats) -> bool:

@@ -9,6 +9,7 @@ from hullgap.arrays import Floats, Ints, Mask, Matrix
 from hullgap.columns import Columns
 from hullgap.geometry.norms import Norm
 from hullgap.kernels import Kernel, Linear
+from hullgap.kernels.stated import StatedSeries
 from hullgap.proofs.bounds import DistanceBounds
 from hullgap.proofs.brackets import Bracket, HullPair
 from hullgap.proofs.claims import VerdictClaim
@@ -60,7 +61,11 @@ class Finding:
 def judge(finding: Finding, kernel: Kernel, norm: Norm, spread: Floats | None, settings: Settings) -> None:
     """Give the finding its verdict, and the distance unless the hulls meet."""
     decide_on(finding, kernel, settings)
-    if finding.decision.point is None:
+    if finding.decision.point is not None:
+        return
+    if isinstance(kernel, StatedSeries):
+        _measure_without_proof(finding, kernel, norm, settings.within(_KERNEL_SECONDS))
+    else:
         is_by_theorem = finding.verdict == Verdict.SEPARABLE and finding.decision.plane is None
         _measure(finding, kernel, norm, spread, settings.within(_KERNEL_SECONDS) if is_by_theorem else settings)
 
@@ -130,6 +135,20 @@ def _when_hulls_meet(
             "Other planes may separate more rows" if separated.any() else "That the classes only touch is not ruled out"
         )
         finding.notes.append(f"{doubt}: that search is past its limit of size or time.")
+
+
+def _measure_without_proof(finding: Finding, kernel: StatedSeries, norm: Norm, settings: Settings) -> None:
+    """Find the distance by the user's function, whose rounding has no known bound."""
+    gap = hull_gap(HullPair.full(finding.X, finding.positive), kernel, norm, _KERNEL_DISTANCE_TOL, settings)
+    if finding.verdict == Verdict.UNDECIDED:
+        finding.notes.append(
+            "Some rows are each other's negatives, and the series goes on in terms of one parity only, so S5 does not "
+            "apply. For a verdict under its first terms, pass them to hullgap.kernels.Series."
+        )
+    elif gap.status == Status.HULLS_MEET:
+        gap = gap._replace(status=Status.STALLED)
+    finding.notes.append("The distance comes from your function, and is no part of the proof.")
+    finding.gap = gap
 
 
 def _measure(finding: Finding, kernel: Kernel, norm: Norm, spread: Floats | None, settings: Settings) -> None:

@@ -6,6 +6,8 @@ from typing import Any
 from hullgap.arrays import Ints
 from hullgap.text import some
 
+MEET_AT_EVERY_NU = "The reduced hulls meet at every nu: the smaller class's mean lies amid the larger class."
+
 # How many entries of a list are shown.
 FEW_SHOWN = 8  # rows of a proof, suspects and columns
 SEPARATED_SHOWN = 13

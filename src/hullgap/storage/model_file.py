@@ -23,6 +23,7 @@ from hullgap.models.spaces import is_function, is_precomputed
 from hullgap.models.validation import MALFORMED, checked_array, checked_matrix, checked_sparse
 from hullgap.storage.consistency import checked_kernel_fit, foreign_fields, parameters_fit_kernel, require_consistent
 from hullgap.storage.description import Description, Role
+from hullgap.storage.norms import norm_from_json, norm_to_json
 from hullgap.storage.sparse_interface import for_the_user
 
 Header = dict[str, Any]
@@ -145,7 +146,7 @@ def _to_json(value: Any) -> Any:
     if isinstance(value, Kernel):
         return {"kernel": kernel_to_json(value)}
     if isinstance(value, Norm):
-        return {"norm": _to_json(Norm(value).p), "weights": value.weights}
+        return norm_to_json(value)
     if isinstance(value, dict):
         return {"items": [[_to_json(key), _to_json(entry)] for key, entry in value.items()]}
     if isinstance(value, float) and math.isinf(value):
@@ -162,7 +163,7 @@ def _from_json(value: Any) -> Any:
     if "kernel" in value:
         return kernel_from_json(value["kernel"])
     if "norm" in value:
-        return Norm(_from_json(value["norm"]), value["weights"])
+        return norm_from_json(value)
     return dict(value["items"]) if "items" in value else float(value["number"])
 
 

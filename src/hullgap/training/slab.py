@@ -9,7 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from hullgap.arrays import Floats, Ints, Matrix
 from hullgap.errors import OptionError, require_choice, require_number
-from hullgap.geometry.norms import Norm
+from hullgap.geometry.norms import BodyNorm, Norm, any_norm
 from hullgap.geometry.reduced import level
 from hullgap.kernels import Kernel, Linear
 from hullgap.kernels.given import FunctionKernel
@@ -74,7 +74,7 @@ class SlabTrainer:
     reads_any_type = False
 
     def check(self, task: Classes) -> None:
-        Norm(self.norm)
+        any_norm(self.norm)
         self.kernel.check()
         if is_precomputed(self.kernel.kernel):
             raise OptionError("HullClassifier needs the kernel's formula, or a function. For a table, use NuSVC.")
@@ -86,12 +86,21 @@ class SlabTrainer:
         rows = MergedRows.of(task.encode(inputs), self.kernel.kernel)
         space = self.kernel.space_for(rows.full_rows, rows.merged.weights)
         X, kernel = _points_and_kernel(rows, space)
-        norm = checked_space(self.norm, kernel, X if rows.columns is None else rows.full_rows)[0]
-        norm = norm._on_columns(None if rows.columns is None else rows.columns.kept)
+        norm = self._norm_on(rows, X, kernel)
         points = HullPair.full(X, rows.labels > 0)
         if not (isinstance(kernel, Linear) or rows.is_narrowed) and has_few_features(kernel, X):
             points, kernel = in_features(points, kernel), Linear()
         return HullRows(inputs, rows, space, points, kernel, norm)
+
+    def _norm_on(self, rows: MergedRows, X: Matrix, kernel: Kernel) -> Norm:
+        """Return the norm of the columns that training sees, if it goes with the kernel."""
+        if isinstance(self.norm, BodyNorm) and isinstance(kernel, Linear) and not rows.is_narrowed:
+            self.norm._factors(X.shape[1])
+            return self.norm
+        if isinstance(self.norm, BodyNorm):
+            raise OptionError("The norm of a body needs kernel='linear', and rows that are not both wide and sparse.")
+        norm = checked_space(self.norm, kernel, X if rows.columns is None else rows.full_rows)[0]
+        return norm._on_columns(None if rows.columns is None else rows.columns.kept)
 
     def solve(self, task: Classes, prepared: HullRows, settings: Settings, start: Start | None) -> Solved:
         task.require_feasible(prepared.rows)

@@ -43,7 +43,8 @@ def check(
         The rows. A frame with text, categories or missing cells is prepared as the command line would prepare a file.
     y, sample_weight, interactions, norm
     kernel : str or Kernel
-        One of `hullgap.kernels`; or "linear", "poly" or "rbf", with scikit-learn's default parameters.
+        One of `hullgap.kernels`; or "linear", "poly" or "rbf", with scikit-learn's default parameters. Under a
+        `DotProduct` the verdict rests on an assumption about its series, which the notes state.
     scale : "none" or "standard"
         Whether to measure linear distances in each column's standard deviations. No verdict depends on it.
     against : "each" or "rest"
