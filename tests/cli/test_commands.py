@@ -64,7 +64,7 @@ def test_a_narrower_or_wider_libsvm_file_lines_up(cli):
 def test_check_gives_line_numbers_a_proof_and_an_exit_status(cli, iris_csv):
     chosen = *LABEL, "--classes", "versicolor,virginica", "--drop", "site"
     (pair,) = cli("check", iris_csv, *chosen, "--proof", "proof", "--removal", "--json").json["pairs"]
-    assert pair["verdict"] == "overlapping" and 135 in pair["suspects"] and pair["removal"]["lower_bound"] == 1
+    assert pair["verdict"] == "overlapping" and 135 in pair["proof_rows"] and pair["removal"]["lower_bound"] == 1
     required = cli("check", iris_csv, *chosen, "--require", "separable")
     assert required.status == 1 and "100 rows, 4 columns, standardised" in required.out
     assert cli("check", iris_csv, *chosen, "--require", "separable", "--kernel", "poly:2").status == 0

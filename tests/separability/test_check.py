@@ -48,7 +48,11 @@ def test_the_report_on_iris():
     first, second, third = report.pairs
     assert [pair.verdict for pair in report.pairs] == ["separable", "overlapping", "separable"]
     assert (report.verdict, second.least_degree.value, second.critical_nu) == ("overlapping", 2, pytest.approx(0.056))
-    assert len(second.proof_rows) <= 6 and 133 in second.suspects
+    assert (
+        len(second.proof_rows) <= 6
+        and second.suspects == []
+        and "none beyond what the overlap explains" in repr(report)
+    )
     assert first.plane.signed_distance(X[y == 2]).min() > 0 > first.plane.signed_distance(X[y == 0]).max()
     assert third.distance.value == pytest.approx(hullgap.distance(*(X[y == k] / X.std(axis=0) for k in (0, 1))).value)
     assert "OVERLAPPING (exact proof: rows" in repr(report) and "&lt;virginica&gt;" in report._repr_html_()

@@ -105,11 +105,12 @@ def test_bad_interactions_are_named(interactions, words):
 def test_a_frame_is_prepared_as_its_file_would_be_and_keeps_its_positions(cli, iris_table):
     table = iris_table.iloc[50:].assign(rare=np.nan, site=lambda rows: rows.site.astype("category"))
     table.loc[[55, 60], "petal width"], table.loc[70, "site"], table.loc[80, "species"] = np.nan, None, None
+    table.loc[117, "species"] = "versicolor"
     table.to_csv("rows.csv", index=False)
     X, y = table.drop(columns="species"), table.species
     report, of_file = check(X, y), cli("check", "rows.csv", "--label", "species", "--json").json
     assert (report.verdict, list(report.shape)) == (of_file["verdict"], of_file["shape"]) and report.shape == (96, 7)
-    assert [row + 2 for row in report.suspects] == of_file["suspects"] and 33 in report.suspects
+    assert [row + 2 for row in report.suspects] == of_file["suspects"] and report.suspects[0] == 117 - 50
     assert "Dropped 3 of 99 rows as incomplete." in report.notes and "--" not in repr(report)
 
     proof = json.loads(json.dumps(report.proof))
@@ -261,10 +262,39 @@ def test_few_or_many_wrong_labels_among_more_rows_than_are_fitted(share, contain
     assert np.mean(listed[:count] < count) > 0.95 and len(listed) < 1.3 * count
 
 
+@pytest.mark.parametrize(("rarity", "shift"), [(0.5, 1.5), (0.03, 2.5)])
+@pytest.mark.parametrize("seed", range(4))
+def test_honest_overlap_is_not_accused_and_planted_errors_are(rarity, shift, seed):
+    random = np.random.default_rng(seed)
+    y = random.random(3000) < rarity
+    X = random.normal(size=(3000, 3)) + np.outer(y, [shift, 0, 0])
+    misplaced = np.count_nonzero((X[:, 0] * shift - shift**2 / 2 > np.log(1 / rarity - 1)) != y)
+    assert len(check(X, y, degree_time=0).suspects) < misplaced / 6
+    planted = np.argsort(X[:, 0])[:30]
+    y[planted] = True
+    assert set(planted) <= set(check(X, y, degree_time=0).suspects)
+
+
+def test_a_table_of_counts_has_the_suspects_of_its_rows():
+    X, y = np.repeat(np.arange(8.0), 2)[:, None], np.tile([0, 1], 8)
+    chances = 1 / (1 + np.exp(1.5 * (3.5 - X[:, 0])))
+    counts = np.round(200 * np.where(y, chances, 1 - chances))
+    assert check(X, y, sample_weight=counts, degree_time=0).suspects == []
+    counts[1] += 25
+    assert check(X, y, sample_weight=counts, degree_time=0).suspects[0] == 1
+
+
+def test_one_thing_is_said_of_hulls_that_meet_at_every_nu():
+    X, y = np.r_[np.arange(20.0), 9, 12][:, None], np.arange(22) >= 20
+    assert "meet at every nu" in repr(check(X, y)) and "Critical nu" not in repr(check(X, y))
+    assert "Critical nu" in repr(check(X + 9 * y[:, None], y))
+
+
 def test_default_with_its_rare_class(data):
     table = pd.read_csv(data / "tables/Default.csv")
     X, y = table[["student", "balance", "income"]], table.default == "Yes"
-    assert len(check(X, y, degree_time=0).suspects) < 200
+    untouched = check(X, y, degree_time=0)
+    assert untouched.suspects == [] and "meet at every nu" in repr(untouched) and "Critical nu" not in repr(untouched)
     flipped = np.random.default_rng(0).choice(10_000, 500, replace=False)
     assert np.isin(check(X, y ^ table.index.isin(flipped), degree_time=0).suspects[:500], flipped).mean() > 0.85
 

@@ -139,11 +139,15 @@ def facts(pair: PairReport, source: Source) -> list[tuple[str, str]]:
     if pair.least_degree:
         found.append(("Least degree", str(pair.least_degree)))
     if pair.suspects is not None:
-        found.append(("Suspects", source.listed(pair.suspects, FEW_SHOWN)))
+        found.append(("Suspects", source.listed(pair.suspects, FEW_SHOWN) if pair.suspects else _no_suspects(pair)))
     if pair.removal and pair.removal.rows:
         size = f"{len(pair.removal.rows):,}, and no fewer than {pair.removal.lower_bound:,} can do"
         found.append(("Rows to remove", f"{size}: {source.listed(pair.removal.rows, _REMOVED_SHOWN)}"))
     return found + [("Note", note) for note in pair.notes]
+
+
+def _no_suspects(pair: PairReport) -> str:
+    return "none beyond what the overlap explains" if pair.verdict == Verdict.OVERLAPPING else "none"
 
 
 def _conflicts(groups: list[list[int]], source: Source) -> str:
