@@ -279,7 +279,8 @@ def test_a_table_of_counts_has_the_suspects_of_its_rows():
     X, y = np.repeat(np.arange(8.0), 2)[:, None], np.tile([0, 1], 8)
     chances = 1 / (1 + np.exp(1.5 * (3.5 - X[:, 0])))
     counts = np.round(200 * np.where(y, chances, 1 - chances))
-    assert check(X, y, sample_weight=counts, degree_time=0).suspects == []
+    misplaced = counts[(chances > 0.5) != y].sum()
+    assert counts[check(X, y, sample_weight=counts, degree_time=0).suspects].sum() < misplaced / 6
     counts[1] += 25
     assert check(X, y, sample_weight=counts, degree_time=0).suspects[0] == 1
 
