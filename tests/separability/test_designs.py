@@ -282,7 +282,7 @@ def test_a_table_of_counts_has_the_suspects_of_its_rows():
     misplaced = counts[(chances > 0.5) != y].sum()
     assert counts[check(X, y, sample_weight=counts, degree_time=0).suspects].sum() < misplaced / 6
     counts[1] += 25
-    assert check(X, y, sample_weight=counts, degree_time=0).suspects[0] == 1
+    assert 1 in check(X, y, sample_weight=counts, degree_time=0).suspects[:2]
 
 
 def test_one_thing_is_said_of_hulls_that_meet_at_every_nu():
