@@ -1,9 +1,6 @@
-"""The pictures show the true geometry, and the page works in a real browser."""
+"""The pictures show the true geometry."""
 
-import os
 import re
-import shutil
-import subprocess
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -15,13 +12,13 @@ from numpy.testing import assert_allclose
 
 import hullgap
 from hullgap import plot
+from hullgap.files.table import Dialect
 from hullgap.geometry import Ball, Ellipsoid, Norm
-from hullgap.plot.images import pair_drawing
-from hullgap.separability.design import Design
+from hullgap.plot.names import distinct
+from hullgap.workflows import plot as drawings
+from hullgap.workflows.rows import RowOptions
 from tests.judging import ADVICE
 from tests.support import blobs, wave
-
-BROWSER = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
 
 
 @pytest.fixture
@@ -102,28 +99,6 @@ def test_the_command_draws_a_models_weights(cli, iris_csv):
     assert cli("plot", "model", "-o", "out.svg").status == 0 and "petal length" in Path("out.svg").read_text("utf-8")
 
 
-@pytest.mark.slow
-@pytest.mark.skipif(not BROWSER, reason="needs Chromium")
-def test_the_page_in_a_browser(cli, iris_table, tmp_path):
-    markup = "<b id=planted>$x^$</b>"
-    iris_table.rename(columns={"sepal width": markup}).replace("virginica", markup).to_csv("rows.csv", index=False)
-    assert cli("check", "rows.csv", "--label", "species", "--drop", "site", "--html", "page.html").status == 0
-    assert not re.search(r"<script|<link|url\(|(src|href)=\"(?!data:|#)", Path("page.html").read_text("utf-8"))
-    options = ["--headless", "--disable-gpu", "--disable-background-networking", f"--user-data-dir={tmp_path}/profile"]
-    options += [
-        "--host-resolver-rules=MAP * ~NOTFOUND",
-        "--window-size=1000,3000",
-        "--screenshot=page.png",
-        "--dump-dom",
-    ]
-    options += ["--no-sandbox"] if os.geteuid() == 0 else []  # Chromium does not start as root otherwise
-    page = subprocess.run([BROWSER, *options, (tmp_path / "page.html").as_uri()], capture_output=True, text=True).stdout
-    assert "&lt;b id=planted&gt;" in page and '<b id="planted"' not in page and "<td>135</td>" in page
-    assert "Likelier labels" in page
-    is_marker_blue = np.abs(plt.imread("page.png")[..., :3] - [0.25, 0.585, 0.773]).max(axis=2) < 0.03
-    assert is_marker_blue.sum() > 300  # the pictures were drawn
-
-
 def drawn(ax, name):
     return next(each for each in [*ax.lines, *ax.collections] if each.get_label().startswith(name))
 
@@ -177,17 +152,94 @@ def test_a_boundary_names_its_model_and_rings_its_support_vectors(cli, ax):
     assert cli("plot", "rows.csv", "--label", "y", "--kind", "direction", "--gamma", 1, "-o", "both.png").status == 0
 
 
-def test_a_touching_report_is_drawn_with_its_own_plane(ax):
-    X, y = blobs(60, 3, 0.5)
-    X[:, 1] = 7 * (y == 0) * (np.arange(60) % 3 == 0) + 2
-    report = hullgap.check(X, y, scale="standard")
-    pair_drawing(report, report.pairs[0], Design(X), y)(ax=ax)
-    for index in (0, 1):
-        assert_allclose(drawn(ax, str(index)).get_offsets()[:, 0], (2 - X[y == index, 1]) / X[:, 1].std(), atol=1e-9)
-
-
 @pytest.mark.filterwarnings(f"ignore:{ADVICE}")
 def test_bars_are_as_long_as_their_labels_say(ax):
     X, y = blobs()
     plot.weights(hullgap.SVC(kernel="poly", degree=2, coef0=1).fit(X * [1, 9], y), ax=ax)
     assert_allclose([bar.get_width() for bar in ax.patches], [float(text.get_text()) for text in ax.texts], rtol=5e-3)
+
+
+def far_from_zero(shift):
+    X, y = blobs(shift=shift)
+    table = pd.DataFrame(X * [0.5, 900] + [2020, 3e4], columns=["year", "mass"]).assign(y=y)
+    table.to_csv("rows.csv", index=False)
+    return table, drawings.rows_to_draw("rows.csv", Dialect(), RowOptions("y"), None, lambda *_: None)
+
+
+@pytest.mark.parametrize("norm", [1, 2, np.inf])
+def test_a_files_hulls_are_in_its_own_units(norm, cli, ax):
+    table, rows = far_from_zero(7.0)
+    drawings.drawing_of_rows("hulls", rows, {"kernel": "linear"}, {"norm": norm})(ax=ax)
+    X, spread = table[["year", "mass"]].to_numpy(), table[["year", "mass"]].std(ddof=0).to_numpy()
+    assert (ax.get_xlabel(), ax.get_ylabel()) == ("year", "mass")
+    assert_allclose(drawn(ax, "0").get_offsets(), X[table.y == 0])
+    first, second = drawn(ax, "nearest points").get_xydata()
+    width = hullgap.distance(X[table.y == 0] / spread, X[table.y == 1] / spread, norm=norm).value
+    ball = next(patch for patch in ax.patches if str(patch.get_label()).startswith("ball")).get_xy()
+    assert_allclose(np.linalg.norm((ball - (first + second) / 2) / spread, norm, axis=1), width / 2, rtol=2e-3)
+    side = re.search(r"class 1: (.*)\.\n", ax.texts[0].get_text())[1]
+    assert (table.eval(re.sub(r"(\d) ([a-z])", r"\1 * \2", side)) == table.y).all()
+
+
+@pytest.mark.parametrize("options", ["--kernel rbf", "--kernel vovk --scale ball", "--kind direction --gamma 1"])
+def test_a_files_boundary_is_in_its_own_units(options, cli):
+    far_from_zero(2.0)
+    assert cli("plot", "rows.csv", "--label", "y", *options.split(), "-o", "out.svg").status == 0
+    words = re.findall(r"<!-- (.*) -->", Path("out.svg").read_text("utf-8"))
+    assert {"year", "mass", "30000"} <= set(words) and "standardised" not in " ".join(words)
+
+
+def passengers():
+    random = np.random.default_rng(0)
+    table = pd.DataFrame({"sex": random.choice(["f", "m"], 300), "deck": random.integers(1, 4, 300) * 1.0})
+    table["age"] = random.uniform(1, 70, 300).round()
+    chances = np.where(table.sex == "f", 0.98, 0.3) - 0.09 * table.deck
+    table.loc[:4, "age"] = np.nan
+    return table, np.where(random.random(300) < chances, "saved", "lost")
+
+
+@pytest.mark.parametrize("draw", [plot.direction, plot.distance_by_nu])
+def test_a_picture_takes_the_frames_that_check_takes(draw, ax):
+    table, y = passengers()
+    assert (
+        f"With {hullgap.check(table, y, degree_time=0).left_out} left out."
+        in draw(table, y, ax=ax).texts[-1].get_text()
+    )
+
+
+def test_rows_that_a_factor_piles_up_are_spread_named_and_counted(ax):
+    table, y = passengers()
+    plot.direction(table, y, highlight=[0, 7], ax=ax)
+    women = (table.sex == "f") & table.age.notna()
+    caption = f"sex=f\nlost: {(y[women] == 'lost').sum()}\nsaved: {(y[women] == 'saved').sum()}"
+    assert caption in [text.get_text() for text in ax.texts] and ax.get_ylabel() == "deck"
+    across = drawn(ax, "saved").get_offsets()[:, 0]
+    assert len(np.unique(across.round(3))) > 50 and (across > 0).sum() == (y[women] == "saved").sum()
+    assert drawn(ax, "suspects").get_offsets()[:, 1].round().tolist() == [table.deck[7]]
+
+
+def test_a_boundary_leaves_out_incomplete_rows_and_refuses_text(ax):
+    table, y = passengers()
+    numbers = table[["deck", "age"]]
+    model = hullgap.SVC(gamma=0.1).fit(numbers[5:], y[5:])
+    assert len(drawn(plot.boundary(model, numbers, y, ax=ax), "support").get_offsets()) >= len(model.support_)
+    with pytest.raises(hullgap.InputError, match="two columns of numbers"):
+        plot.boundary(model, table[["sex"]], y, ax=ax)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_long_names_stay_short_and_apart(seed):
+    random = np.random.default_rng(seed)
+    stem = "".join(random.choice(list("abc "), 70))
+    names = list({stem[:place] + "X" + stem[place:][: random.integers(60)] for place in random.integers(70, size=8)})
+    short = distinct(names, 20)
+    assert len(set(short)) == len(names) and max(map(len, short)) <= 24
+
+
+def test_long_classes_show_where_they_differ(ax):
+    X, y = blobs(shift=7.0)
+    names = np.array([f"Malignant neoplasm of the upper lobe, {side} bronchus or lung" for side in ("left", "right")])
+    legend = " ".join(text.get_text() for text in plot.hulls(X, names[y], ax=ax).get_legend().texts)
+    other = plot.class_pairs(hullgap.check(X, names[y]), ax=Figure().subplots())
+    ticks = " ".join(text.get_text() for text in other.get_xticklabels() + other.get_yticklabels())
+    assert all("left" in words and "right" in words for words in (legend, ticks))

@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 from hullgap.cli import options as shared
 from hullgap.cli.console import note, show_json
+from hullgap.errors import OptionError
 from hullgap.text import plain
 
 # For each task, its kinds of picture and the options that each takes.
@@ -19,6 +20,7 @@ _TAKES: dict[str, dict[str, tuple[str, ...]]] = {
         "nu": ("norm", "units", "kernel"),
         "degree": ("kernel",),
         "pairs": ("norm", "units", "kernel"),
+        "sliders": ("norm", "units", "nu", "kernel", "C"),
     },
     "regress": {
         "tube": ("kernel", "C", "nu", "epsilon"),
@@ -32,7 +34,12 @@ _OF_A_MODEL = ("boundary", "tube", "predictions")
 
 def plot(
     file: Annotated[str, Argument(metavar="FILE", help="A table or LIBSVM file; or a model.")],
-    output: Annotated[str, Option("--output", "-o", metavar="PICTURE", help="A .png, .svg or .pdf file.")],
+    output: Annotated[
+        str,
+        Option(
+            "--output", "-o", metavar="PICTURE", help="A .png, .svg or .pdf file; or .html, for a page with sliders."
+        ),
+    ],
     rows_file: Annotated[
         str | None,
         Argument(metavar="[ROWS]", help="After a model: rows to draw it on. Without, its weights are drawn."),
@@ -82,13 +89,21 @@ def plot(
         drawing_of_rows,
         drawing_of_saved_model,
         drawing_of_weights,
+        page_of_rows,
         rows_to_draw,
         suitable_kind,
     )
 
     format = Path(output).suffix[1:].lower()
-    shared.one_of("The ending of --output", format, FORMATS)
+    shared.one_of("The ending of --output", format, (*FORMATS, "html"))
     shared.one_of("--kind", kind, _KINDS)
+    if format == "html" or kind == "sliders":
+        if format != "html" or kind not in (None, "sliders") or task not in (None, "classify") or is_model_file(file):
+            raise OptionError(
+                "An .html file has the sliders, which are for the classes of a table. "
+                "Other pictures go into .png, .svg or .pdf."
+            )
+        kind = "sliders"
     check_output(output, Output.PICTURE, file, rows_file or file, force=force)
     wants_kernel = any(option is not None for option in (kernel, gamma, degree, coef0))
     given = {
@@ -140,16 +155,18 @@ def plot(
         rows = rows_to_draw(file, dialect, options, columns, note)
         kind = kind or suitable_kind(rows, wants_model=wants_kernel or C is not None)
         _require_taken(rows.data.task, kind, given)
-        usual_kernel = "rbf" if kind in (*_OF_A_MODEL, "degree") or gamma else "linear"
-        parameters = shared.kernel_of(kernel or usual_kernel, gamma, degree, coef0)
-        if kind in _OF_A_MODEL:
+        is_of_a_kernel = kind in (*_OF_A_MODEL, "degree") or gamma or (kind == "sliders" and C is not None)
+        parameters = shared.kernel_of(kernel or ("rbf" if is_of_a_kernel else "linear"), gamma, degree, coef0)
+        chosen = {name: given[name] for name in ("norm", "nu", "units", "C") if given[name] is not None}
+        if kind == "sliders":
+            page = page_of_rows(file, rows, parameters, chosen)
+        elif kind in _OF_A_MODEL:
             drawing = drawing_of_model(
                 kind, rows, replace(model, parameters=parameters).recipe_for(rows.data.task), note
             )
         else:
-            chosen = {name: given[name] for name in ("norm", "nu", "units") if given[name] is not None}
             drawing = drawing_of_rows(kind, rows, parameters, chosen)
-    content = rendered(drawing, format)
+    content = page.encode(errors="replace") if kind == "sliders" else rendered(drawing, format)
     with replacing(output) as stream:
         stream.write(content)
     if json:

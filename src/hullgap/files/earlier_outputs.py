@@ -18,15 +18,16 @@ from hullgap.text import PROGRAM
 OUR_ONNX = re.compile(rb"\x08.\x12.%b\x1a" % PROGRAM.encode(), re.DOTALL)
 """The first fields of our graphs: the version of ONNX, and the producer's name."""
 
-_HEAD = 2**13  # bytes that tell a file's kind
+_HEAD = 2**14  # bytes that tell a file's kind
 _MAX_MODEL_HEADER = 256 * MIB
 _PROOF = re.compile(rb'\s*\{\s*"hullgap_proof"\s*:')
 _LIBSVM_MODEL = re.compile(rb"svm_type \w+\s+kernel_type ")
 _PAGE = re.compile(
-    rb"<!doctype html>.*content=\"default-src 'none'; img-src data:; style-src 'unsafe-inline'\".*"
+    rb"<!doctype html>.*content=\"default-src 'none'; img-src data:; style-src 'unsafe-inline'.*"
     rb'<h1>[^<]*<span class="verdict (separable|touching|overlapping|undecided)">',
     re.DOTALL,
 )
+_SLIDERS = re.compile(rb'<!doctype html>.*<meta name="generator" content="%b sliders">' % PROGRAM.encode(), re.DOTALL)
 _PNG = re.compile(rb"\x89PNG.*tEXtSoftware\0%b" % PROGRAM.encode(), re.DOTALL)
 _SVG = re.compile(rb"<\?xml[^>]*>\s*<!DOCTYPE svg.*<cc:Agent>\s*<dc:title>%b</dc:title>" % PROGRAM.encode(), re.DOTALL)
 
@@ -77,7 +78,7 @@ def _is_model(path: str) -> bool:
 def _is_picture(path: str) -> bool:
     head = _head(path)
     if not head.startswith(b"%PDF"):
-        return bool(_PNG.match(head) or _SVG.match(head))
+        return bool(_PNG.match(head) or _SVG.match(head) or _SLIDERS.match(head))
     with open(path, "rb") as file:
         content = file.read()
     is_unedited = content.count(b"%%EOF") == 1  # a viewer appends its user's annotations, with another end

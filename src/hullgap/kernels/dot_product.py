@@ -15,7 +15,7 @@ from hullgap.kernels.recipe import Measure, Profile, Recipe
 
 MAX_TERMS = 1000  # a polynomial's coefficients leave the range of float64 soon after
 
-_LARGEST_EXPONENT = 660
+LARGEST_EXPONENT = 660
 
 
 class DotProductKernel(Kernel):
@@ -265,10 +265,10 @@ class Exponential(SeriesKernel):
         """The compiled exponential does not saturate, so no row may come near its limit."""
         with np.errstate(over="ignore"):
             exponent = self.gamma * squared_lengths(X).max(initial=0.0)
-        if exponent > _LARGEST_EXPONENT:
+        if exponent > LARGEST_EXPONENT:
             raise InputError(
                 f"The values of {self!r} overflow on these rows: gamma times a squared length is {exponent:.3g}, and "
-                f"may be {_LARGEST_EXPONENT} at most. Scale the columns, or lower gamma."
+                f"may be {LARGEST_EXPONENT} at most. Scale the columns, or lower gamma."
             )
 
     def _recipe(self) -> Recipe:

@@ -8,7 +8,8 @@ from matplotlib.axes import Axes
 from hullgap.docstrings import documented
 from hullgap.errors import InputError, require_number
 from hullgap.explaining.result import Contributions, ends_of, largest_of, subject_of
-from hullgap.plot.style import INK, SHORT_LABEL, axes, colour, label
+from hullgap.plot.names import SHORT_LABEL, label, labels
+from hullgap.plot.style import INK, axes, colour
 from hullgap.text import counted
 
 _LONGEST_LINE = 40  # characters
@@ -60,7 +61,7 @@ def _ranking(result: Contributions, top: int, ax: Axes) -> Axes:
     order = np.argsort(-importances, kind="stable")[:top][::-1]
     bars = ax.barh(range(len(order)), importances[order], _BAR, color=colour(0))
     ax.bar_label(bars, [f"{size:.3g}" for size in importances[order]], padding=3, fontsize="x-small")
-    ax.set_yticks(range(len(order)), [label(names[place]) for place in order])
+    ax.set_yticks(range(len(order)), labels([names[place] for place in order]))
     ax.margins(x=0.12, y=0.02)
     shown = f"The first {len(order)} of {len(names):,} columns" if len(names) > top else "The columns"
     subject = _wrapped(subject_of(result))
@@ -73,7 +74,10 @@ def _ranking(result: Contributions, top: int, ax: Axes) -> Axes:
 
 def _way_to_score(result: Contributions, row: int, top: int, ax: Axes) -> Axes:
     largest, rest = largest_of(result, row, top)
-    steps = [(f"{label(each.name)} = {label(each.cell, SHORT_LABEL)}", each.value) for each in largest]
+    names = labels([each.name for each in largest])
+    steps = [
+        (f"{name} = {label(each.cell, SHORT_LABEL)}", each.value) for name, each in zip(names, largest, strict=True)
+    ]
     if hidden := result.values.shape[1] - len(largest):
         steps.append((counted(hidden, "other column"), rest))
     sizes = np.array([size for _, size in steps])

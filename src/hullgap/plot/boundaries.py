@@ -1,6 +1,8 @@
 """Where a model of two columns predicts each class, or outliers."""
 
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from numbers import Real
 from typing import Any
 
@@ -9,26 +11,16 @@ from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from scipy.spatial import KDTree
 
-from hullgap.arrays import Array, Floats, Ints, as_points, dense
+from hullgap.arrays import Array, Floats, Ints, Mask, as_points, dense
 from hullgap.docstrings import documented
 from hullgap.errors import InputError
 from hullgap.estimators.records import fit_of, model_of
-from hullgap.kernels import Kernel
+from hullgap.kernels import Exponential, Kernel
+from hullgap.kernels.dot_product import LARGEST_EXPONENT
 from hullgap.kernels.naming import kind_of
-from hullgap.plot.style import (
-    INK,
-    LabelledPoints,
-    axes,
-    classes_of,
-    colour,
-    column_labels,
-    label,
-    legend,
-    like_rows_of,
-    mark_support,
-    require_two_columns,
-    scatter,
-)
+from hullgap.plot.names import label
+from hullgap.plot.points import LabelledPoints, classes_of, require_two_columns
+from hullgap.plot.style import INK, axes, colour, column_labels, footnote, legend, like_rows_of, mark_support, scatter
 
 _STEPS = 300  # along each side
 _SAME = 1e-9  # of the rows' extent: the rounding of a scaling and its inverse
@@ -71,6 +63,8 @@ def boundary(model: Any, X: Any, y: Any = None, *, ax: Axes | None = None) -> Ax
     if y is None:
         raise InputError("Pass y as well: the picture of a classifier shows each row's class.")
     classes, ax = classes_of(X, y, flat=True), axes(ax)
+    if list(classes.columns or ()) != list(getattr(X, "columns", ())):
+        raise InputError("The picture of a boundary needs two columns of numbers. For others, draw the direction.")
     grid, known = _Grid(model, X, dense(classes.X)), model.classes_.tolist()
     colours = {key: colour(index) for index, name in enumerate(classes.names) for key in (str(name), name)}
     shades = [colours.get(name) or colours.get(str(name), "grey") for name in known]
@@ -87,17 +81,21 @@ def _outlier_boundary(model: Any, X: Any, ax: Axes | None) -> Axes:
     scores = grid.values(model.decision_function)
     grid.shade(ax, np.where(scores >= 0, 0.0, np.nan), [colour(0)])
     grid.outline(ax, scores, {0: "-"})
-    codes = (model.predict(X) < 0).astype(np.int64)
+    codes, every = (model.predict(X) < 0).astype(np.int64), np.arange(len(points))
     title = f"{codes.sum():,} of {len(codes):,} rows are outliers"
-    return _with_rows(ax, LabelledPoints(points, ["usual", "outlier"], codes, column_labels(X)), title, model, X)
+    return _with_rows(
+        ax, LabelledPoints(points, ["usual", "outlier"], codes, np.ones(len(codes)), every), title, model, X
+    )
 
 
 def _with_rows(ax: Axes, classes: LabelledPoints, title: str, model: Any, X: Any) -> Axes:
-    estimator, rows = _final_step(model, X)
-    support, points = _support_among(estimator, rows), dense(classes.X)
-    scatter(ax, points, classes, support)
+    points = dense(classes.X)
+    estimator, rows = _final_step(model, like_rows_of(X, points))
+    support = _support_among(estimator, rows)
+    scatter(ax, points, classes.names, classes.codes, support)
     mark_support(ax, points, support, "landmarks" if hasattr(estimator, "n_landmarks") else "support vectors")
-    ax.set(xlabel=classes.columns[0], ylabel=classes.columns[1])
+    ax.set(xlabel=column_labels(X)[0], ylabel=column_labels(X)[1])
+    footnote(ax, left_out=classes.left_out)
     ax.set_title(f"{title}\n{_model_words(estimator)}", fontsize="medium")
     legend(ax)
     return ax
@@ -144,6 +142,20 @@ def kernel_words(space: Any) -> str:
     return f"{type(space).__name__}({', '.join(parameters)})"
 
 
+def in_domain(kernel: Any, rows: Floats) -> Mask:
+    longest = LARGEST_EXPONENT / kernel.gamma if isinstance(kernel, Exponential) else getattr(kernel, "_radius", np.inf)
+    is_inside = (rows**2).sum(axis=1) < longest
+    return np.asarray(is_inside & (kind_of(kernel)._takes_negative_cells | (rows >= 0).all(axis=1)))
+
+
+@contextmanager
+def _beyond_the_rows() -> Iterator[None]:
+    """A picture's corners are far from any row, which is nothing to warn the user of."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".* far outside the training rows")
+        yield
+
+
 class _Grid:
     """Points all over the picture, as far as they lie in the domain of the model's kernel."""
 
@@ -152,15 +164,16 @@ class _Grid:
         room = np.where(high > low, _ROOM * (high - low), 1.0)
         self._mesh = np.meshgrid(*np.linspace(low - room, high + room, _STEPS).T)
         rows = np.column_stack([side.ravel() for side in self._mesh])
-        self._is_inside = (rows**2).sum(axis=1) < getattr(getattr(model, "kernel", None), "_radius", np.inf)
-        if not kind_of(getattr(model, "kernel", None))._takes_negative_cells:
-            self._is_inside &= (rows >= 0).all(axis=1)
+        with _beyond_the_rows():
+            estimator, seen = _final_step(model, like_rows_of(X, rows))
+        self._is_inside = in_domain(getattr(estimator, "kernel", None), dense(as_points(seen, "X")))
         self._rows = like_rows_of(X, rows[self._is_inside])
 
     def values(self, function: Callable[[Any], Array]) -> Floats:
         """Return the function's value at each point, or NaN outside the domain."""
         values = np.full(len(self._is_inside), np.nan)
-        values[self._is_inside] = function(self._rows)
+        with _beyond_the_rows():
+            values[self._is_inside] = function(self._rows)
         return values.reshape(_STEPS, _STEPS)
 
     def shade(self, ax: Axes, regions: Floats, shades: list[str]) -> None:

@@ -12,7 +12,9 @@ from hullgap.errors import InputError
 from hullgap.estimators.explanation import Explanation, explain
 from hullgap.geometry import Hull
 from hullgap.kernels import Linear
-from hullgap.plot.style import INK, SHORT_LABEL, axes, classes_of, colour, label, legend
+from hullgap.plot.names import SHORT_LABEL, labels
+from hullgap.plot.points import classes_of
+from hullgap.plot.style import INK, axes, colour, footnote, legend
 from hullgap.results import Verdict
 from hullgap.separability.critical import critical_nu
 from hullgap.separability.distance import distance
@@ -85,6 +87,7 @@ def distance_by_nu(X: Any, y: Any, *, norm: Any = 2, kernel: Any = "linear", ax:
     ax.set(
         xlim=(0, largest), ylim=(0, None), xlabel="nu", ylabel="distance", title="Distance between the reduced hulls"
     )
+    footnote(ax, left_out=classes.left_out)
     return ax
 
 
@@ -127,6 +130,7 @@ def distance_by_degree(
         ylabel="distance",
         title="Distance under the truncated map",
     )
+    footnote(ax, left_out=classes.left_out)
     return ax
 
 
@@ -166,16 +170,23 @@ def class_pairs(report: Report, *, ax: Axes | None = None) -> Axes:
             ax.text(across, down, _figure_of(pair), ha="center", va="center", fontsize=size, color=INK)
     ax.set(xlim=(-0.5, len(firsts) - 0.5), ylim=(len(seconds) - 0.5, -0.5), title="Distance, or critical nu")
 
-    ax.set_xticks(range(len(firsts)), [label(name, SHORT_LABEL) for name in firsts])
+    short = _short_names(dict.fromkeys([*firsts, *seconds]))
+    ax.set_xticks(range(len(firsts)), [short[name] for name in firsts])
     if max(len(str(name)) for name in firsts) * len(firsts) > _LEVEL_CHARACTERS:
         for name in ax.get_xticklabels():
             name.set(rotation=_SLANT, ha="right")
-    ax.set_yticks(range(len(seconds)), ["the rest" if name is None else label(name, SHORT_LABEL) for name in seconds])
+    ax.set_yticks(range(len(seconds)), [short[name] for name in seconds])
     ax.spines[:].set_visible(False)
     ax.tick_params(length=0)
+    footnote(ax, left_out=report.left_out)
     verdicts = {pair.verdict for pair in report.pairs}
     legend(ax, [Patch(color=shade, label=verdict) for verdict, shade in _SHADES.items() if verdict in verdicts])
     return ax
+
+
+def _short_names(classes: Iterable[Any]) -> dict[Any, str]:
+    names = list(classes)
+    return dict(zip(names, labels(["the rest" if name is None else name for name in names], SHORT_LABEL), strict=True))
 
 
 def _figure_of(pair: PairReport) -> str:
@@ -219,14 +230,11 @@ def weights(model: Any, *, pair: int = 0, top: int = 15, ax: Axes | None = None)
     ax = axes(ax)
     bars = ax.barh(range(len(terms)), sizes, color=[colour(size > 0) for size in sizes])
     ax.bar_label(bars, [f"{term.weight:+.3g}" for term in terms], padding=3, fontsize="x-small")
-    ax.set_yticks(range(len(terms)), [label(term.name, _LONGEST_TERM) for term in terms])
+    ax.set_yticks(range(len(terms)), labels([term.name for term in terms], _LONGEST_TERM))
     ax.axvline(0, color=INK, linewidth=0.8)
     ax.use_sticky_edges = False
     ax.margins(x=0.18, y=0.02)
-    positive, negative = (
-        "the rest" if name is None else label(name, SHORT_LABEL)
-        for name in explanation.classes[pair] or ("higher", "lower")
-    )
+    positive, negative = _short_names(explanation.classes[pair] or ("higher", "lower")).values()
     extent = "" if explanation.exact else f", to degree {explanation.degree}"
     order = "ordered by weight times spread" if explanation._is_ranked(pair) else "by size; importance is unknown"
     ax.set(

@@ -10,7 +10,8 @@ from hullgap.arrays import Floats, as_points, as_targets, dense
 from hullgap.docstrings import documented
 from hullgap.errors import InputError
 from hullgap.estimators.records import fit_of, model_of
-from hullgap.plot.style import INK, LabelledPoints, axes, colour, column_labels, label, legend, like_rows_of, scatter
+from hullgap.plot.names import label
+from hullgap.plot.style import INK, axes, colour, column_labels, legend, like_rows_of, scatter
 
 _STEPS = 400
 _ON_EDGE = 0.01  # of the tube's half width or the typical residual, by which a fit may miss
@@ -65,7 +66,7 @@ def tube(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
         title, names = "Regression and its tube", ["in the tube", "outside"]
         labels = sizes > half_width + _ON_EDGE * max(half_width, float(np.median(sizes)))
     rows = np.column_stack([points, targets])
-    scatter(ax, rows, LabelledPoints(rows, names, labels.astype(np.int64), []))
+    scatter(ax, rows, names, labels.astype(np.int64))
     ax.set(xlabel=column_labels(X)[0], ylabel=_name_of(y), title=title)
     legend(ax)
     return ax
@@ -98,7 +99,7 @@ def predictions(y: Any, predicted: Any, *, ax: Axes | None = None) -> Axes:
     ax = axes(ax)
     ends = [rows.min(), rows.max()]
     ax.plot(ends, ends, color=colour(1), linewidth=1, zorder=4, label="exact")
-    scatter(ax, rows, LabelledPoints(rows, ["rows"], np.zeros(len(rows), np.int64), []))
+    scatter(ax, rows, ["rows"], np.zeros(len(rows), np.int64))
     error = np.sqrt(np.mean(np.diff(rows) ** 2))
     name = _name_of(y)
     ax.set(aspect="equal", xlabel=f"actual {name}", ylabel=f"predicted {name}")

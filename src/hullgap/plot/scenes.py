@@ -7,23 +7,34 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from hullgap.arrays import Floats, Ints, Matrix, dense, slices
+from hullgap.arrays import Floats, Ints, dense
 from hullgap.docstrings import documented
 from hullgap.estimators.hull_classifier import HullClassifier
 from hullgap.estimators.records import fit_of
 from hullgap.geometry import Hull, Hyperplane
+from hullgap.geometry.norms import Norm
 from hullgap.kernels import Linear
 from hullgap.plot.boundaries import boundary, kernel_words
+from hullgap.plot.names import SHORT_LABEL, label, labels, spoken
+from hullgap.plot.points import LabelledPoints, classes_of
+from hullgap.plot.projections import (
+    SPREAD_NOTE,
+    Upwards,
+    pile_captions,
+    plane_words,
+    spread_out,
+    upwards,
+    widest_direction,
+    widest_image_direction,
+)
 from hullgap.plot.shapes import draw_line, draw_slab, outline
-from hullgap.plot.style import INK, LabelledPoints, axes, classes_of, colour, legend, mark_support, scatter
+from hullgap.plot.style import INK, axes, colour, footnote, legend, mark_support, scatter
 from hullgap.results import Verdict
 from hullgap.separability.distance import distance
 
 _TOL = 1e-3
 _MAX_ASPECT_RATIO = 8  # of the rows' extents, up to which both axes have one scale
-_POWER_STEPS = 30
-_SAMPLE = 400  # rows from which a feature space's widest direction is found
-_ROWS_AT_ONCE = 4096
+_HEADROOM = 0.22  # for the captions of piles
 _OPENINGS = {
     Verdict.SEPARABLE: "",
     Verdict.TOUCHING: "The classes touch",
@@ -44,7 +55,7 @@ class Scene:
 
     @classmethod
     def of(cls, classes: LabelledPoints, norm: Any, nu: float | None = None, kernel: Any = "linear") -> "Scene":
-        model = slab_model(classes, norm, nu, kernel)
+        model = _slab_model(classes, norm, nu, kernel)
         if not model.nu_[0]:
             return cls(classes, norm, Verdict.SEPARABLE, model)
         with warnings.catch_warnings():
@@ -68,6 +79,24 @@ class Scene:
         return 0.0 if self.model is None else float(self.model.margin_[0])
 
     @property
+    def space(self) -> Any:
+        return Linear() if self.model is None else fit_of(self.model).kernel_model.space
+
+    @property
+    def plane(self) -> Hyperplane | None:
+        """That of the linear kernel, positive on the second class."""
+        if self.model is None or not self.margin or self.space != Linear():
+            return self.tangent
+        return Hyperplane(dense(self.model.coef_)[0], -self.model.intercept_[0])
+
+    @property
+    def footnotes(self) -> list[str]:
+        classes, notes = self.classes, []
+        if (plane := self.plane) is not None:
+            notes.append(f"The side of {spoken(classes.names)[1]}: {plane_words(classes, plane.normal, plane.offset)}.")
+        return notes + ["Distances are measured on the scaled columns."] * (classes.is_scaled and bool(self.margin))
+
+    @property
     def title(self) -> str:
         if self.model is None:
             rest = "no row is on the wrong side of the plane"
@@ -80,7 +109,7 @@ class Scene:
         return f"{opening}\n{rest}" if opening else rest[0].upper() + rest[1:]
 
 
-def slab_model(classes: LabelledPoints, norm: Any, nu: float | None = None, kernel: Any = "linear") -> HullClassifier:
+def _slab_model(classes: LabelledPoints, norm: Any, nu: float | None = None, kernel: Any = "linear") -> HullClassifier:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The reduced hulls of classes")  # the picture's title says so
         return HullClassifier(norm=norm, nu=nu, kernel=kernel, tol=_TOL).fit(classes.X, classes.codes)
@@ -96,7 +125,7 @@ def hulls(X: Any, y: Any, *, norm: Any = 2, nu: float | None = None, ax: Axes | 
     Parameters
     ----------
     X : array or DataFrame
-        The rows, with two columns.
+        The rows, with two columns. A frame is prepared as `check` prepares it.
     y, norm
     nu : float or None
         How far to reduce the hulls. By default not at all, if they are apart.
@@ -120,9 +149,9 @@ def hulls(X: Any, y: Any, *, norm: Any = 2, nu: float | None = None, ax: Axes | 
 def draw_hulls(scene: Scene, *, ax: Axes) -> Axes:
     classes, model = scene.classes, scene.model
     ax = axes(ax)
-    points = dense(classes.X)
+    points, spread = classes.in_own_units(classes.X), classes.spread
     mu = 2 / (model.nu_[0] * len(points)) if model is not None and model.nu_[0] else None
-    scatter(ax, points, classes, scene.support)
+    scatter(ax, points, classes.names, classes.codes, scene.support)
     mark_support(ax, points, scene.support)
     for index in range(2):
         rows = points[classes.codes == index]
@@ -131,15 +160,26 @@ def draw_hulls(scene: Scene, *, ax: Axes) -> Axes:
             ax.fill(*outline(Hull(rows, mu=max(mu, 1 / len(rows)))).T, color=colour(index), alpha=0.35, linewidth=0)
     if mu:
         ax.fill([], [], color=INK, alpha=0.3, linewidth=0, label="reduced hulls")
-    if scene.tangent is not None:
-        draw_line(ax, scene.tangent, "plane")
-    elif model is not None and scene.margin:
-        draw_slab(ax, model.nearest_points_[0], dense(model.coef_)[0], 2 * scene.margin, scene.norm)
-    extents = np.ptp(points, axis=0)
-    ax.set_aspect("equal" if extents.max() < _MAX_ASPECT_RATIO * extents.min() else "auto")
-    ax.set(xlabel=classes.columns[0], ylabel=classes.columns[1], title=scene.title)
+    if (plane := scene.plane) is not None:
+        w = plane.normal / spread
+        if model is None:
+            draw_line(ax, Hyperplane(w, plane.offset + float(w @ classes.centre)), "plane")
+        else:
+            draw_slab(ax, classes.in_own_units(model.nearest_points_[0]), w, 2 * scene.margin, _own_norm(scene))
+    extents = np.ptp(dense(classes.X), axis=0)
+    ax.set_aspect(spread[0] / spread[1] if extents.max() < _MAX_ASPECT_RATIO * extents.min() else "auto")
+    ax.set(xlabel=label(classes.name_of(0)), ylabel=label(classes.name_of(1)), title=scene.title)
+    footnote(ax, *scene.footnotes, left_out=classes.left_out)
     legend(ax)
     return ax
+
+
+def _own_norm(scene: Scene) -> Any:
+    """Return the norm in which the columns' own units have the lengths of the scaled ones."""
+    if not scene.classes.is_scaled:
+        return scene.norm
+    norm = Norm(scene.norm)
+    return Norm(norm.p, np.array(norm.weights or 1.0) / scene.classes.spread)
 
 
 @documented
@@ -192,90 +232,66 @@ def direction(
 
 
 def has_two_views(scene: Scene) -> bool:
-    return (
-        scene.classes.X.shape[1] == 2 and scene.model is not None and fit_of(scene.model).kernel_model.space != Linear()
-    )
+    return scene.classes.X.shape[1] == 2 and bool(scene.space != Linear())
 
 
 def draw_both_spaces(scene: Scene, highlight: Any = (), *, ax: Any) -> Axes:
     """Draw the input space and the feature space on the two axes in ``ax``."""
     classes = scene.classes
-    boundary(scene.model, dense(classes.X), classes.codes, ax=ax[0])
-    ax[0].set(xlabel=classes.columns[0], ylabel=classes.columns[1], title="Input space")
+    boundary(classes.model_in_own_units(scene.model), classes.in_own_units(classes.X), classes.codes, ax=ax[0])
+    ax[0].set(xlabel=label(classes.name_of(0)), ylabel=label(classes.name_of(1)), title="Input space")
     ax[0].get_legend().remove()
     return draw_direction(scene, highlight, ax=ax[1])
 
 
 def draw_direction(scene: Scene, highlight: Any = (), *, ax: Axes) -> Axes:
     ax = axes(ax)
-    boxed = np.asarray(highlight, np.int64)
-    points = np.column_stack(_across_and_up(scene))
+    classes, boxed = scene.classes, scene.classes.places_of(highlight)
+    across, up = _across_and_up(scene)
+    points, is_spread = spread_out(across, up.values, classes.codes)
     if scene.margin:
         edge = {"edgecolor": INK, "linestyle": "--", "linewidth": 0.8}
         ax.axvspan(-scene.margin, scene.margin, facecolor="#00000014", label="slab", **edge)  # type: ignore[arg-type]
     has_plane = bool(scene.margin) or scene.tangent is not None
     if has_plane:
         ax.axvline(0, color=INK, linewidth=0.8, label="plane")
-    scatter(ax, points, scene.classes, np.r_[boxed, scene.support])
+    scatter(ax, points, classes.names, classes.codes, np.r_[boxed, scene.support])
     mark_support(ax, points, scene.support)
     if len(boxed):
-        across, up = points[boxed].T
-        ax.scatter(across, up, s=110, marker="s", facecolors="none", edgecolors=INK, zorder=4, label="suspects")
-    space = Linear() if scene.model is None else fit_of(scene.model).kernel_model.space
-    is_a_line = scene.classes.X.shape[1] == 1 and space == Linear()
-    ax.set_xlabel("distance from the plane" if has_plane else "widest direction")
-    ax.set_ylabel("row order" if is_a_line else "widest other direction")
-    if space == Linear():
+        left, height = points[boxed].T
+        ax.scatter(left, height, s=110, marker="s", facecolors="none", edgecolors=INK, zorder=4, label="suspects")
+    if scene.plane is not None:
+        _caption_piles(ax, classes, pile_captions(classes, across, scene.plane.normal))
+    ax.set(xlabel="distance from the plane" if has_plane else "widest direction", ylabel=label(up.name))
+    if scene.space == Linear():
         ax.set_title(scene.title)
     else:
-        ax.set_title(f"{scene.title}, in the feature space\n{kernel_words(space)}", fontsize="medium")
+        ax.set_title(f"{scene.title}, in the feature space\n{kernel_words(scene.space)}", fontsize="medium")
+    footnote(ax, *scene.footnotes, SPREAD_NOTE * is_spread, left_out=classes.left_out)
     legend(ax)
     return ax
 
 
-def _across_and_up(scene: Scene) -> tuple[Floats, Floats]:
-    """Return each row's distance from the plane, and its place in the widest direction within that."""
+def _caption_piles(ax: Axes, classes: LabelledPoints, captions: list[tuple[float, str, Floats]]) -> None:
+    names = labels(spoken(classes.names), SHORT_LABEL)
+    for place, shared, totals in captions:
+        lines = [label(shared), *(f"{name}: {total:,.0f}" for name, total in zip(names, totals, strict=True))]
+        ax.text(place, 0.99, "\n".join(lines), transform=ax.get_xaxis_transform(), ha="center", va="top", size="small")
+    if captions:
+        low, high = ax.get_ylim()
+        ax.set_ylim(low, high + _HEADROOM * (high - low))
+
+
+def _across_and_up(scene: Scene) -> tuple[Floats, Upwards]:
+    """Return each row's distance from the plane, or else its place in the widest direction; and a second axis."""
     X, model = scene.classes.X, scene.model
-    if scene.tangent is not None:
-        w = scene.tangent.normal
-        across = scene.tangent.signed_distance(X, norm=scene.norm)
-    else:
-        assert model is not None
+    if model is not None and scene.space != Linear():
         across = model.decision_function(X) * scene.margin
-        if fit_of(model).kernel_model.space != Linear():
-            across = across if scene.margin else _widest_image_direction(X, fit_of(model).kernel_model.space, across)
-            return across, _widest_image_direction(X, fit_of(model).kernel_model.space, across)
-        w = dense(model.coef_)[0]
-        if not scene.margin:
-            w = _widest_direction(X, np.zeros(len(w)))
-            across = X @ w
-    up = X @ _widest_direction(X, w) if len(w) > 1 else np.linspace(0, 1, len(across))
-    return across, up - up.mean()
-
-
-def _widest_direction(X: Matrix, normal: Floats) -> Floats:
-    """Return the first principal direction at right angles to ``normal``, by power iteration."""
-    unit = normal / (np.linalg.norm(normal) or 1.0)
-    vector = np.random.default_rng(0).normal(size=len(normal))
-    for _ in range(_POWER_STEPS):
-        scores = X @ (vector - unit * (unit @ vector))
-        vector = X.T @ (scores - scores.mean())
-        vector /= np.linalg.norm(vector) or 1.0
-    vector -= unit * (unit @ vector)
-    return np.asarray(vector / (np.linalg.norm(vector) or 1.0))
-
-
-def _widest_image_direction(X: Matrix, kernel: Any, across: Floats) -> Floats:
-    """Return the images' places along their first principal direction, once their places ``across`` are taken out."""
-    sample = np.unique(np.linspace(0, len(across) - 1, _SAMPLE).astype(np.int64))
-
-    def products(rows: Ints | slice) -> Floats:
-        values = kernel(X[rows], X[sample]) - np.outer(across[rows], across[sample])
-        return np.asarray(values - values.mean(axis=1, keepdims=True))
-
-    square = products(sample)
-    eigenvalues, eigenvectors = np.linalg.eigh(square - square.mean(axis=0))
-    if eigenvalues[-1] <= 0:
-        return np.zeros(len(across))
-    up = np.concatenate([products(part) @ eigenvectors[:, -1] for part in slices(len(across), _ROWS_AT_ONCE)])
-    return np.asarray((up - up.mean()) / np.sqrt(eigenvalues[-1]))
+        across = across if scene.margin else widest_image_direction(X, scene.space, across)
+        return across, Upwards(widest_image_direction(X, scene.space, across), "widest other direction")
+    if (plane := scene.plane) is not None:
+        w, across = plane.normal, plane.signed_distance(X, norm=scene.norm)
+    else:
+        w = widest_direction(X, np.zeros(X.shape[1]))
+        across = X @ w
+    return across, upwards(scene.classes, across, w)

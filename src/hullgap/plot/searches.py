@@ -13,7 +13,8 @@ from matplotlib.patches import Rectangle
 
 from hullgap.docstrings import documented
 from hullgap.errors import InputError, OptionError
-from hullgap.plot.style import INK, axes, colour, label
+from hullgap.plot.names import label
+from hullgap.plot.style import INK, axes, colour
 
 _TILE = 0.92  # of a cell's side
 _SHADES = colormaps["Blues"]

@@ -1,21 +1,20 @@
 """Colours, markers and labels that all pictures share."""
 
 import math
-from typing import Any, NamedTuple
+import textwrap
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 
-from hullgap.arrays import Floats, Ints, Matrix, as_points
-from hullgap.errors import InputError
-from hullgap.proofs.proof import encoded_labels
+from hullgap.arrays import Floats, Ints
+from hullgap.plot.names import label, labels
 from hullgap.text import plain
 
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#8C6D31", "#555555")  # for any eyes
 MARKERS = "o^sDvP"
 INK = "#222222"
-
-SHORT_LABEL = 20  # characters
 
 _MAX_MARKERS = 4000  # per class
 _MARKERS_AREA = 4000  # square points for all together, within these limits for each
@@ -23,32 +22,7 @@ _SMALLEST_MARKER, _LARGEST_MARKER = 4, 22
 _RING_AREA = 3  # in markers' areas
 _AREA_PER_LINE_WIDTH = 30
 _LEGEND_ROWS = 24
-
-
-class LabelledPoints(NamedTuple):
-    """Checked rows, each with its place among the ``names``; and labels for the axes."""
-
-    X: Matrix
-    names: list[Any]
-    codes: Ints
-    columns: list[str]
-
-
-def classes_of(X: Any, y: Any, *, two: bool = False, flat: bool = False) -> LabelledPoints:
-    points = as_points(X, "X")
-    names, codes = encoded_labels(y, points.shape[0])
-    if two and len(names) != 2:
-        raise InputError(f"This picture shows two classes, but there are {len(names)}. Select two (--classes).")
-    if flat:
-        require_two_columns(points, ", or draw the direction")
-    return LabelledPoints(points, names, codes, column_labels(X))
-
-
-def require_two_columns(points: Matrix, other_cure: str = "") -> None:
-    if points.shape[1] != 2:
-        raise InputError(
-            f"This picture needs two columns, but there are {points.shape[1]}. Select two (--columns){other_cure}."
-        )
+_FOOTNOTE_WIDTH = 95  # characters
 
 
 def column_labels(X: Any) -> list[str]:
@@ -69,25 +43,18 @@ def axes(ax: Axes | None) -> Axes:
     return ax
 
 
-def label(value: Any, most: int = 32) -> str:
-    """Return a user's text, short, and safe from being read as mathematics or as a hidden legend entry."""
-    text = plain(value)
-    text = text if len(text) <= most else text[: most - 1] + "\u2026"
-    return (f" {text}" if text.startswith("_") else text).replace("$", r"\$")
-
-
 def colour(index: int) -> str:
     return COLOURS[index % len(COLOURS)]
 
 
-def scatter(ax: Axes, points: Floats, classes: LabelledPoints, keep: Any = ()) -> None:
+def scatter(ax: Axes, points: Floats, names: Sequence[Any], codes: Ints, keep: Any = ()) -> None:
     """Draw the points by class. Large classes are thinned out, apart from the rows in ``keep``."""
     size = _marker_size(points)
-    for index, name in enumerate(classes.names):
-        rows = np.flatnonzero(classes.codes == index)
+    for index, name in enumerate(labels(names)):
+        rows = np.flatnonzero(codes == index)
         stride = max(math.ceil(len(rows) / _MAX_MARKERS), 1)
         shown = np.union1d(rows[::stride], np.intersect1d(rows, keep)[:_MAX_MARKERS]).astype(int)
-        text = label(name) + (f" ({len(shown):,} of {len(rows):,})" if len(shown) < len(rows) else "")
+        text = name + (f" ({len(shown):,} of {len(rows):,})" if len(shown) < len(rows) else "")
         marker = MARKERS[index % len(MARKERS)]
         ax.scatter(
             points[shown, 0],
@@ -126,3 +93,12 @@ def legend(ax: Axes, handles: Any = None) -> None:
     ax.legend(
         handles=handles, loc="upper left", bbox_to_anchor=(1.01, 1), frameon=False, fontsize="small", ncols=columns
     )
+
+
+def footnote(ax: Axes, *sentences: str, left_out: str = "") -> None:
+    """Put the sentences under the picture, and say what was left out of it."""
+    every = [*sentences, f"With {left_out} left out." * bool(left_out)]
+    lines = [label(line, _FOOTNOTE_WIDTH) for each in every for line in textwrap.wrap(plain(each), _FOOTNOTE_WIDTH)]
+    if lines:
+        place = {"xycoords": ("axes fraction", ax.xaxis.label), "xytext": (0, -6), "textcoords": "offset points"}
+        ax.annotate("\n".join(lines), (0, 0), va="top", fontsize="small", **place)  # type: ignore[arg-type]

@@ -1,7 +1,8 @@
-"""A report as one HTML page that needs no other file and runs no script."""
+"""A report as one HTML page that needs no other file."""
 
 import base64
 from importlib.resources import files
+from typing import NamedTuple
 
 import numpy as np
 
@@ -32,20 +33,18 @@ _MAX_COLUMNS = 30
 _LONGEST_CELL = 60
 
 
-def report_page(
-    report: Report,
-    source: Source,
-    file: Table | IndexedRows,
-    data: Dataset,
-    matrix: bytes | None,
-    pictures: dict[int, bytes],
-) -> str:
-    """Return the page, with the PNG pictures of the verdicts' ``matrix`` and of some pairs inside it."""
+class Pictures(NamedTuple):
+    """The verdicts' ``matrix`` as a PNG, some pairs' ``figures`` as markup, and what those need of the page."""
 
+    matrix: bytes | None
+    figures: dict[int, str]
+    style: str
+    script: str
+    policy: str
+
+
+def report_page(report: Report, source: Source, file: Table | IndexedRows, data: Dataset, pictures: Pictures) -> str:
     places = _places_shown(file, data) if isinstance(file, Table) else []
-
-    def encoded(picture: bytes | None) -> str:
-        return base64.b64encode(picture or b"").decode()
 
     def cells(row: int) -> list[str]:
         if isinstance(file, Table):
@@ -60,7 +59,7 @@ def report_page(
             "verdict": pair.verdict,
             "basis": basis(pair, source),
             "facts": facts(pair, source),
-            "picture": encoded(pictures.get(index)),
+            "picture": pictures.figures.get(index),
             "suspects": [cells(row) for row in (pair.suspects or [])[:_MAX_ROWS]],
         }
         for index, pair in enumerate(report.pairs)
@@ -77,7 +76,8 @@ def report_page(
         left_out=report.left_out,
         heading=heading(report, source),
         meanings=_MEANINGS,
-        matrix=encoded(matrix),
+        matrix=base64.b64encode(pictures.matrix or b"").decode(),
+        pictures=pictures,
         pairs=pairs,
         overall=overall_facts(report, source),
         columns=["line", *map(plain, columns)],

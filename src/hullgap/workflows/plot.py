@@ -1,6 +1,7 @@
 """From a file of rows, or a model file, to a function that draws its picture."""
 
 import math
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -11,7 +12,7 @@ import pandas as pd
 from sklearn.base import is_regressor
 
 import hullgap.plot
-from hullgap.arrays import as_points, dense
+from hullgap.arrays import Matrix, as_points, dense
 from hullgap.errors import InputError, OptionError
 from hullgap.estimators.explanation import explain
 from hullgap.files.cells import key_of
@@ -24,9 +25,9 @@ from hullgap.files.scaling import Scaling
 from hullgap.files.table import Dialect
 from hullgap.files.tasks import TaskKind
 from hullgap.kernels.naming import kernel_for_rows
+from hullgap.plot.pages import page_of
+from hullgap.plot.points import LabelledPoints, classes_of, labelled
 from hullgap.plot.scenes import Scene, draw_both_spaces, draw_direction, has_two_views
-from hullgap.plot.style import classes_of
-from hullgap.proofs.statement import SCALES
 from hullgap.text import counted
 from hullgap.workflows.folds import fold_notes, splits_of
 from hullgap.workflows.questions import check
@@ -46,11 +47,18 @@ _FOLDS = 5
 
 
 class DrawnRows(NamedTuple):
-    """A file's rows, as they were read and as they are scaled. One or two scaled columns keep their names."""
+    """A file's rows, as they were read and as they are scaled."""
 
     data: Dataset
-    scale: str
-    X: Any
+    scaling: Scaling
+    X: Matrix
+
+    @property
+    def classes(self) -> LabelledPoints:
+        classes = labelled(self.X, self.data.y, self.data.weights)
+        return replace(
+            classes, columns=self.data.layout.features, scaling=self.scaling, left_out=self.data.account.summary
+        )
 
 
 def rows_to_draw(
@@ -58,11 +66,8 @@ def rows_to_draw(
 ) -> DrawnRows:
     """Return the rows, in only ``columns`` if any are given."""
     data, scale = choose_rows(options.read(file, dialect), replace(options, columns=columns), note)
-    X = Scaling.fitted(data.X, data.layout.is_numeric, scale).apply(data.X)
-    if X.shape[1] <= 2:
-        suffix = "" if scale == "none" else f" ({SCALES[scale]})"
-        X = pd.DataFrame(dense(X), columns=[name + suffix for name in data.layout.features])
-    return DrawnRows(data, scale, X)
+    scaling = Scaling.fitted(data.X, data.layout.is_numeric, scale)
+    return DrawnRows(data, scaling, scaling.apply(data.X))
 
 
 def suitable_kind(rows: DrawnRows, wants_model: bool) -> str:
@@ -81,17 +86,16 @@ def suitable_kind(rows: DrawnRows, wants_model: bool) -> str:
 
 def drawing_of_model(kind: str, rows: DrawnRows, recipe: TaskRecipe, note: Note) -> Drawing:
     """Return the drawing of a boundary, a tube or predictions, after the fits that it needs."""
-    data, scale, X = rows
-    if kind == "boundary":
-        return partial(hullgap.plot.boundary, recipe.fitted(X, data.y, data.weights), X, data.y)
+    data, scaling, X = rows
     targets = pd.Series(data.y, name=getattr(data.layout, "label", None))
-    if kind == "tube":
-        return partial(hullgap.plot.tube, recipe.fitted(X, data.y, data.weights), X, targets)
+    if kind in ("boundary", "tube"):
+        model = recipe.fitted(X, data.y, data.weights)
+        return _in_own_units(kind, model, X, scaling, data.layout.features, targets if kind == "tube" else data.y)
     sample = Sample.of(data, _FOLDS)
     if not (folds := len(splits_of(sample, _FOLDS))):
         raise InputError("There is only one row, group or time, so none can be held out. Give more rows.")
     note(f"Each row is predicted by a model that did not see it, in {counted(folds, 'fold')}.", *fold_notes(sample))
-    held = cross_validated(recipe, sample, scale, _FOLDS).held
+    held = cross_validated(recipe, sample, scaling.kind, _FOLDS).held
     return partial(hullgap.plot.predictions, pd.Series(held.y, name=targets.name), held.predicted)
 
 
@@ -120,28 +124,47 @@ def drawing_of_saved_model(
         return kind, partial(hullgap.plot.predictions, y, query.estimator.predict(X))
     if width != (needed := 1 if is_regression else 2):
         raise InputError(f"This picture needs a model of {counted(needed, 'column')}, and this one has {width:,}.")
-    raw = dense(X) if model.scaling is None else dense(X) * model.scaling.spread + model.scaling.centre
-    on_numbers = PreparedModel(query.estimator, IndexLayout(width, 0), model.scaling)
-    return kind, partial(getattr(hullgap.plot, kind), on_numbers, pd.DataFrame(raw, columns=model.layout.features), y)
+    return kind, _in_own_units(kind, query.estimator, X, model.scaling, model.layout.features, y)
+
+
+def _in_own_units(kind: str, model: Any, X: Matrix, scaling: Scaling | None, columns: Sequence[str], y: Any) -> Drawing:
+    """Return the drawing of a model of the scaled rows ``X``, on axes that undo the scaling."""
+    if X.shape[1] > 2:  # the picture refuses them
+        return partial(getattr(hullgap.plot, kind), model, X, y)
+    raw = dense(X) if scaling is None else dense(X) * scaling.spread + scaling.centre
+    on_numbers = PreparedModel(model, IndexLayout(X.shape[1], 0), scaling)
+    return partial(getattr(hullgap.plot, kind), on_numbers, pd.DataFrame(raw, columns=list(columns)), y)
 
 
 def drawing_of_rows(kind: str, rows: DrawnRows, kernel_parameters: dict[str, Any], options: dict[str, Any]) -> Drawing:
     """Return a drawing of the classes' geometry, after any check that it needs."""
-    X, y, options = rows.X, rows.data.y, dict(options)
-    if units := options.pop("units", None):
-        options["norm"] = in_units(options.get("norm", 2), units, design_of(rows.data.X, rows.data.layout))
+    X, classes, options = rows.X, rows.classes, _with_units(options, rows)
     if kind == "hulls":
-        return partial(hullgap.plot.hulls, X, y, **options)
+        return partial(hullgap.plot.hulls, classes, None, **options)
     options["kernel"] = kernel_for_rows(X=as_points(X, "X"), **kernel_parameters)
     if kind == "direction":
-        scene = Scene.of(classes_of(X, y, two=True), **{"norm": 2} | options)
+        scene = Scene.of(classes_of(classes, None, two=True), **{"norm": 2} | options)
         return partial(draw_both_spaces if has_two_views(scene) else draw_direction, scene)
     if kind == "pairs":
-        return partial(hullgap.plot.class_pairs, check(X, y, degree_time=0, **options))
+        report = check(X, rows.data.y, degree_time=0, **options)
+        return partial(hullgap.plot.class_pairs, replace(report, left_out=classes.left_out))
     if kind == "nu":
-        return partial(hullgap.plot.distance_by_nu, X, y, **options)
+        return partial(hullgap.plot.distance_by_nu, classes, None, **options)
     higher = [n for n in range(2, _HIGHEST_DEGREE + 1) if math.comb(X.shape[1] + n, n) <= _MAX_MONOMIALS]
-    return partial(hullgap.plot.distance_by_degree, X, y, degrees=[1, *higher], **options)
+    return partial(hullgap.plot.distance_by_degree, classes, None, degrees=[1, *higher], **options)
+
+
+def page_of_rows(file: str, rows: DrawnRows, kernel_parameters: dict[str, Any], options: dict[str, Any]) -> str:
+    """Return the page with sliders."""
+    kernel = kernel_for_rows(X=as_points(rows.X, "X"), **kernel_parameters)
+    return page_of(rows.classes, kernel=kernel, title=os.path.basename(file), **_with_units(options, rows)).html
+
+
+def _with_units(options: dict[str, Any], rows: DrawnRows) -> dict[str, Any]:
+    options = dict(options)
+    if units := options.pop("units", None):
+        options["norm"] = in_units(options.get("norm", 2), units, design_of(rows.data.X, rows.data.layout))
+    return options
 
 
 def drawing_of_weights(model_file: str, classes: Sequence[str] | None, note: Note) -> Drawing:

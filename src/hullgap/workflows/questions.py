@@ -76,10 +76,10 @@ def check(
     >>> bool(hullgap.verify(report.proof, X, y))
     True
     """
+    from hullgap.files.given_rows import given_rows
     from hullgap.separability.check import Options, report_on
     from hullgap.separability.distance import settings_for
     from hullgap.separability.question import Question
-    from hullgap.workflows.frames import given_rows
 
     options, settings = Options(norm, kernel, scale, against, removal, degree_time), settings_for(max_time, n_threads)
     rows = given_rows(X, y, sample_weight)
@@ -127,10 +127,10 @@ def check_logistic(
     >>> hullgap.check_logistic(groups, [0, 1, 0, 1, 1]).infinite
     {'g=trt': inf}
     """
+    from hullgap.files.given_rows import given_rows, meaning_of
     from hullgap.separability.distance import settings_for
     from hullgap.separability.logistic import report_on_logistic
     from hullgap.separability.question import Question
-    from hullgap.workflows.frames import given_rows, meaning_of
 
     settings, meaning = settings_for(max_time), meaning_of(y, sample_weight)
     rows = given_rows(X, y, sample_weight, meaning.are_shares)
@@ -173,7 +173,7 @@ def verify(proof: Mapping[str, Any], X: Any, y: Any = None) -> Verification:
     if not (isinstance(proof, Mapping) and "design" in proof and y is not None):
         names = getattr(X, "columns", None)
         return verify_rows(proof, X, y, None if names is None else list(names))
-    from hullgap.workflows.frames import recorded_rows
+    from hullgap.files.given_rows import recorded_rows
 
     try:
         record = proof["design"]
