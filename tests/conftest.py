@@ -8,6 +8,7 @@ import json
 import os
 import shutil
 import sys
+import sysconfig
 import time
 from pathlib import Path
 from typing import NamedTuple
@@ -16,6 +17,7 @@ import pytest
 import typer.main
 
 from hullgap.cli import main
+from hullgap.errors import MissingPackageError
 from hullgap.matrices import devices
 from hullgap.native.library import library
 from tests.support import ROOT, TABLES
@@ -56,6 +58,17 @@ def pytest_runtest_protocol(item):
         if "distributed" in sys.modules and not item.get_closest_marker("cluster"):
             patch.setattr(sys.modules["distributed"].Scheduler, "__init__", refuse)
         return (yield)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call():
+    """On musl, python-flint and Clarabel have no wheels, and the tests that come to need one skip."""
+    try:
+        return (yield)
+    except MissingPackageError as error:
+        if "musl" in (sysconfig.get_config_var("HOST_GNU_TYPE") or ""):
+            pytest.skip(str(error).partition(", which")[0])
+        raise
 
 
 def pytest_collection_finish():

@@ -8,12 +8,11 @@ import textwrap
 import tracemalloc
 from pathlib import Path
 
-import clarabel
 import numpy as np
 import scipy.sparse as sp
 from numpy.testing import assert_allclose
 
-from hullgap import kernels
+from hullgap import kernels, packages
 
 ROOT = Path(__file__).parent.parent
 TABLES = ROOT / "tests/cases/tables"
@@ -73,6 +72,7 @@ def dense(a):
 
 def conic_minimum(square, cost, equalities, targets, inequalities, limits):
     """Clarabel's minimiser of ``x @ square @ x / 2 + cost @ x``."""
+    clarabel = packages.clarabel()
     settings = clarabel.DefaultSettings()
     settings.verbose = False
     settings.tol_gap_abs = settings.tol_gap_rel = settings.tol_feas = 1e-12

@@ -94,6 +94,7 @@ def test_the_critical_nu_holds_at_any_scale_and_spread(scale, decades, is_forced
 def test_a_simplex_answer_that_is_off_is_called_stalled(by_simplex, monkeypatch):
     import scipy.optimize
 
+    pytest.importorskip("flint")
     solve = scipy.optimize.linprog
 
     def halved(*arguments, **options):
