@@ -8,6 +8,7 @@ from scipy.optimize import linprog
 from sklearn import svm
 from sklearn.base import clone
 from sklearn.datasets import load_iris
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.feature_selection import SelectFromModel
 
 import hullgap
@@ -124,3 +125,9 @@ def test_a_file_cannot_hold_a_users_own_body(tmp_path):
     with pytest.raises(hullgap.InputError, match="pickle the model"):
         hullgap.save(model, tmp_path / "model")
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("norm", [1, 2])
+def test_hulls_that_shrink_to_one_point_have_no_margin(norm):
+    with pytest.warns(ConvergenceWarning, match="meet at every nu"):
+        assert not HullClassifier(norm=norm).fit([[0, 0], [1, 1], [0, 1], [1, 0]], [0, 0, 1, 1]).margin_[0]

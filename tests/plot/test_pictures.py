@@ -243,3 +243,18 @@ def test_long_classes_show_where_they_differ(ax):
     other = plot.class_pairs(hullgap.check(X, names[y]), ax=Figure().subplots())
     ticks = " ".join(text.get_text() for text in other.get_xticklabels() + other.get_yticklabels())
     assert all("left" in words and "right" in words for words in (legend, ticks))
+
+
+def test_the_reduced_hulls_of_xor_never_part(ax):
+    assert plot.hulls([[0, 0], [1, 1], [0, 1], [1, 0]], [0, 0, 1, 1], ax=ax).get_title().endswith("meet at every nu")
+    assert not ax.texts
+
+
+@pytest.mark.parametrize("options", ["-o out.html", "-o out.svg", "-C 1 -o out.svg", "-C 1 -o out.html"])
+def test_dates_are_shown_as_dates(options, cli):
+    X, y = blobs(shift=3.0)
+    days = pd.Timestamp("2024-06-01") + pd.to_timedelta((X[:, 0] * 200).round(), "D")
+    pd.DataFrame({"when": days, "dose": X[:, 1], "y": y}).to_csv("rows.csv", index=False)
+    assert cli("plot", "rows.csv", "--label", "y", *options.split()).status == 0
+    picture = Path(options.split()[-1]).read_text("utf-8")
+    assert re.search(r">202\d-\d\d-\d\d<|<!-- 2025 -->", picture) and ("-C" in options or "days since 1970" in picture)

@@ -62,7 +62,9 @@ def test_the_matching_c_gives_the_plane_and_the_gap_of_each_slide(width, is_weig
         if abs(nu - critical) > 0.01:
             assert ("Matching C" in facts) == (nu > critical)
         if "Matching C" in facts:
-            reference = svm.SVC(kernel="linear", C=float(facts["Matching C"]), tol=1e-6).fit(scaled, y, weights)
+            reference = svm.SVC(kernel="linear", C=float(facts["Matching C"].partition(",")[0]), tol=1e-6).fit(
+                scaled, y, weights
+            )
             mass = reference.dual_coef_.clip(0).sum()
             assert 2 * mass / reference.C / weights.sum() == pytest.approx(nu, rel=0.02)
             assert float(facts["Reduced hulls"].split()[0]) == pytest.approx(

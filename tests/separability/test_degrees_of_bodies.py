@@ -57,6 +57,17 @@ def test_off_a_sphere_the_gaussian_may_need_no_degree():
     assert least_degree(Ball([0, 0], 0.5), 2 * CIRCLE[::20], kernel=kernels.Gaussian(0.5)).value == 0
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("offset", [5, 100])
+def test_far_from_the_origin_the_gaussians_images_underflow_but_its_degree_stays(offset):
+    gaussian, ring = kernels.Gaussian(1.0), CIRCLE[::7]
+    rings = least_degree(ring + offset, 2 * ring + offset, kernel=gaussian)
+    assert rings.at_most == 2 and rings.value == (2 if offset < 100 else None)
+    assert least_degree([[offset]], [[offset + 1]], kernel=gaussian).value == 0
+    balls = least_degree(Ball([offset, 0], 1), Ball([offset + 4, 0], 1), kernel=gaussian)
+    assert balls.above == -1 and balls.at_most <= 1
+
+
 def test_no_degree_parts_sets_that_meet_or_touch():
     meeting = least_degree(Ball([0, 0], 1), [Ball([9, 9], 1), Ball([1, 1], 1)])
     touching = least_degree(Ellipsoid([81, 12], [85, 17]), Ellipsoid([0, 0], [10, 5]))

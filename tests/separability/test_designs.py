@@ -275,6 +275,12 @@ def test_honest_overlap_is_not_accused_and_planted_errors_are(rarity, shift, see
     assert set(planted) <= set(check(X, y, degree_time=0).suspects)
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_labels_that_no_column_explains_have_no_suspects(seed):
+    random = np.random.default_rng(seed)
+    assert check(random.normal(size=(300, 4)), random.integers(2, size=300), degree_time=0).suspects == []
+
+
 def test_a_table_of_counts_has_the_suspects_of_its_rows():
     X, y = np.repeat(np.arange(8.0), 2)[:, None], np.tile([0, 1], 8)
     chances = 1 / (1 + np.exp(1.5 * (3.5 - X[:, 0])))

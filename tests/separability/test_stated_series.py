@@ -67,6 +67,12 @@ def test_a_series_that_ends_is_decided_as_its_polynomial(rows):
     assert "none above degree 2" in report.notes[0] and verify(report.proof, points, labels)
 
 
+@pytest.mark.parametrize("degree", [63, 64, 100, 122])
+def test_a_long_polynomial_is_not_taken_for_an_endless_series(degree):
+    kernel = DotProduct(lambda t: (1 + t) ** degree, lambda n: math.comb(degree, n))
+    assert f"none above degree {degree} " in check(X[:4], [0, 1, 0, 1], kernel=kernel, degree_time=0).notes[0]
+
+
 def test_terms_that_underflow_are_not_taken_for_an_end():
     flat = DotProduct(lambda t: np.exp(t / 1e6), lambda n: 1e-6**n / math.factorial(n))
     assert "infinitely many even and odd" in check(X, Y, kernel=flat).notes[0]

@@ -12,6 +12,7 @@ def design_of(X: Matrix, layout: TableLayout | IndexLayout, numbers: Numbers = N
         return Design(X, numbers, layout.features)
     terms, first = [], 0
     for column in layout.columns:
-        terms.append(DesignTerm(column.name, range(first, first + len(column.features)), column.levels is not None))
+        columns, is_date = range(first, first + len(column.features)), bool(column.quantity and column.quantity.dates)
+        terms.append(DesignTerm(column.name, columns, column.levels is not None, is_date))
         first += len(column.features)
     return Design(X, numbers, layout.features, terms)

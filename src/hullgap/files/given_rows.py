@@ -49,6 +49,7 @@ def meaning_of(y: Any, sample_weight: Any) -> Meaning:
 
 
 def given_rows(X: Any, y: Any, sample_weight: Any, has_shares: bool = False) -> GivenRows:
+    X = X.to_frame() if hasattr(X, "iloc") and X.ndim == 1 else X
     notes = _rounding_notes(X)
     if not (hasattr(X, "iloc") and X.ndim == 2 and _needs_preparing(X, y)):
         names = getattr(X, "columns", None)
@@ -79,6 +80,7 @@ def given_rows(X: Any, y: Any, sample_weight: Any, has_shares: bool = False) -> 
 
 def recorded_rows(record: Any, X: Any, y: Any, weights: Floats) -> tuple[Design, Any]:
     """Return the design and the labels that a proof's record makes of a user's rows."""
+    X = X.to_frame() if hasattr(X, "iloc") and X.ndim == 1 else X
     if "layout" not in record:
         names = getattr(X, "columns", None)
         return Design(as_points(X, "X"), names=None if names is None else list(names)), y

@@ -128,13 +128,14 @@ def stated(kernel: Kernel) -> tuple[Kernel, list[str]]:
 
 
 def _lasting_parities(coefficients: Floats) -> set[int]:
-    """Return those with a positive term among the later coefficients, or whose terms fall until they underflow."""
+    """Return those whose positive terms go on to the end at their own pace, or fall until they underflow."""
     lasting = set()
     for parity in (EVEN, ODD):
         degrees = [degree for degree in np.flatnonzero(coefficients) if degree % 2 == parity]
         sizes = np.log(coefficients[degrees[-2:]])
         next_underflows = len(sizes) == 2 and 2 * sizes[1] - sizes[0] < math.log(_UNDERFLOW)
-        if next_underflows or (degrees and degrees[-1] >= CHECKED_TERMS // 2):
+        goes_on = len(degrees) > 2 and degrees[-1] + 2 * np.diff(degrees).max() >= CHECKED_TERMS
+        if next_underflows or goes_on:
             lasting.add(parity)
     return lasting
 

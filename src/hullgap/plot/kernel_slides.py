@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 from contourpy import contour_generator
 
-from hullgap.arrays import Floats
+from hullgap.arrays import Floats, dense
 from hullgap.errors import InputError
 from hullgap.estimators.svc import SVC
-from hullgap.plot.boundaries import in_domain
+from hullgap.kernels import Linear
+from hullgap.plot.boundaries import in_domain, kernel_words
 from hullgap.plot.points import LabelledPoints
-from hullgap.plot.projections import SPREAD_NOTE, spread_out, upwards
+from hullgap.plot.projections import SPREAD_NOTE, plane_words, spread_out, upwards
 from hullgap.plot.slides import Canvas, Dots, Shape, Slide, Slider, SlideShow, class_names, side_facts
 
 _C_DECADES = (-2, 3)  # around the C that is given
@@ -42,8 +43,7 @@ def kernel_slides(
     fitted = [model for model in models if model is not None]
     view = _Plane(classes, dots) if classes.X.shape[1] == 2 else _Scores(classes, dots, fitted)
     slides = [_slide(view, classes, model) for model in models]
-    notes = [f"The machines are SVC with the kernel {type(kernel).__name__}.", *view.notes]
-    return SlideShow(class_names(classes), *view.axes, [sliders, *others], slides, _LEGEND, view.overlay, notes)
+    return SlideShow(class_names(classes), *view.axes, [sliders, *others], slides, _LEGEND, view.overlay, view.notes)
 
 
 def _slider(name: str, value: float, decades: tuple[float, float], steps: int) -> tuple[Slider, list[float]]:
@@ -70,7 +70,11 @@ def _slide(view: "_Plane | _Scores", classes: LabelledPoints, model: SVC | None)
     if model is None:
         return Slide([], [("No model", "With this gamma the kernel overflows.")])
     scores = model.decision_function(classes.X)
-    facts = [("Support vectors", f"{len(model.support_):,} of {len(scores):,} rows"), *side_facts(classes, scores)]
+    facts = [("Kernel", kernel_words(model.kernel) + (", on the scaled columns" if classes.is_scaled else ""))]
+    facts += [("Support vectors", f"{len(model.support_):,} of {len(scores):,} rows"), *side_facts(classes, scores)]
+    if isinstance(model.kernel, Linear):
+        plane = plane_words(classes, dense(model.coef_)[0], -model.intercept_[0])
+        facts.append(("Plane", f"{class_names(classes)[1]} where {plane}" if plane else "none"))
     if model.fit_status_:
         facts.append(("Not converged", f"The fit was stopped after {_SECONDS:g} s, or stalled."))
     return Slide(view.shapes(model, scores), facts)
@@ -84,7 +88,7 @@ class _Plane:
         self._canvas = canvas = Canvas.around(self._points)
         self._mesh = np.meshgrid(*np.linspace(canvas.low, canvas.high, _STEPS).T)
         self._grid = (np.column_stack([side.ravel() for side in self._mesh]) - classes.centre) / classes.spread
-        self.axes = canvas.axis(0, classes.name_of(0)), canvas.axis(1, classes.name_of(1))
+        self.axes = canvas.axis(0, classes.name_of(0), classes.dates), canvas.axis(1, classes.name_of(1), classes.dates)
         self.overlay = dots.shapes(canvas, self._points)
         self.notes: list[str] = []
 
@@ -115,8 +119,8 @@ class _Scores:
         self._heights = heights[:, 1]
         self._canvas = Canvas.around(np.array([[-reach, self._heights.min()], [reach, self._heights.max()]]))
         ticks = {float(np.arcsinh(tick)): str(tick) for tick in _SCORE_TICKS}
-        across = self._canvas.axis(0, f"score, above 0 for {class_names(classes)[1]}", ticks)
-        self.axes = across, self._canvas.axis(1, self._up.name)
+        across = self._canvas.axis(0, f"score, above 0 for {class_names(classes)[1]}", ticks=ticks)
+        self.axes = across, self._canvas.axis(1, self._up.name, classes.dates)
         self.overlay: list[Shape] = []
         self.notes = [SPREAD_NOTE] * is_spread
 

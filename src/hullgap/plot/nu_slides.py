@@ -100,7 +100,8 @@ def nu_slides(
         slides.append(slide._replace(facts=_facts(classes, norm, nu, machine, critical, largest, tangent)))
     slider = Slider("nu", [f"{nu:.{_DIGITS}g}" for nu in nus], first)
     legend = _LEGEND if any(machines) else {"hull": _LEGEND["hull"]}
-    return SlideShow(class_names(classes), *view.axes, [slider], slides, legend, view.overlay, view.notes)
+    across, up = view.axes
+    return SlideShow(class_names(classes), across, up, [slider], slides, legend, view.overlay, view.notes)
 
 
 def _first_shown(classes: LabelledPoints, machines: list[_Machine | None]) -> int:
@@ -139,7 +140,8 @@ def _facts(
         plane = plane_words(classes, tangent.normal, tangent.offset)
         return [(hulls, "They touch."), ("Plane", f"No row is on its wrong side. That of {second} is where {plane}.")]
     if machine is None and critical >= largest * (1 - _FIRST_STEP):
-        return [(hulls, "They meet at every nu shown, since the smaller class's mean lies amid the larger class.")]
+        cure = "A kernel may part them, and so may weights that balance the classes."
+        return [(hulls, f"They meet at every nu shown, since one class's mean lies amid the other class. {cure}")]
     if machine is None:
         return [(hulls, f"They meet, and part above nu = {critical:.{_DIGITS}g}.")]
     in_scale = ", on the scaled columns" if classes.is_scaled else ""
@@ -147,7 +149,7 @@ def _facts(
         (hulls, f"{np.ptp(machine.walls):.3g} apart{in_scale}" + ("" if machine.is_optimal else "; not converged"))
     ]
     if any_norm(norm)._is_euclidean:
-        facts.append(("Matching C", f"{machine.C:.3g}" if nu else "inf, the hard margin"))
+        facts.append(("Matching C", f"{machine.C:.3g}, with the linear kernel" if nu else "inf, the hard margin"))
     facts.append(("Support vectors", f"{len(machine.support):,} of {len(classes.codes):,} rows"))
     facts += side_facts(classes, classes.X @ machine.normal - machine.offset)
     return [*facts, ("Plane", f"{second} where {plane_words(classes, machine.normal, machine.offset)}")]
@@ -189,7 +191,7 @@ class _Flat:
     def __init__(self, classes: LabelledPoints, dots: Dots) -> None:
         self._classes, self._dots, self._points = classes, dots, classes.in_own_units(classes.X)
         self._canvas = Canvas.around(self._points, classes.spread)
-        self.axes = self._canvas.axis(0, classes.name_of(0)), self._canvas.axis(1, classes.name_of(1))
+        self.axes = [self._canvas.axis(side, classes.name_of(side), classes.dates) for side in range(2)]
         self.overlay = dots.shapes(self._canvas, self._points)
         self.notes: list[str] = []
 
@@ -233,7 +235,7 @@ class _Edgewise:
         views = [spread_out(self._across(*plane), self._up.values, classes.codes, self._reach) for plane in planes]
         has_captions = any(pile_captions(classes, self._across(*plane), plane[0]) for plane in planes)
         self._canvas = Canvas.around(np.vstack([points for points, _ in views]), has_captions=has_captions)
-        self.axes = self._canvas.axis(0, name), self._canvas.axis(1, self._up.name)
+        self.axes = [self._canvas.axis(0, name), self._canvas.axis(1, self._up.name, classes.dates)]
         self.overlay: list[Shape] = []
         self.notes = [SPREAD_NOTE] * any(is_spread for _, is_spread in views)
 
@@ -242,7 +244,8 @@ class _Edgewise:
         normal, offset = (machine.normal, machine.offset) if machine else self._first
         across = self._across(normal, offset)
         points = spread_out(across, self._up.values, classes.codes, self._reach)[0]
-        exact = np.column_stack([across, self._up.values])
+        is_a_line = classes.X.shape[1] == 1  # whose hulls are intervals, since the order of the rows is no column
+        exact = np.column_stack([across, np.full(len(across), 0.5) if is_a_line else self._up.values])
         shapes = _hulls(canvas, classes, exact, nu)
         if machine:
             shapes += _slab(canvas, sideways, 0.0, machine) + self._dots.rings(canvas, points, machine.support)

@@ -33,6 +33,7 @@ class LabelledPoints:
     columns: Sequence[Any] | None = None
     scaling: Scaling | None = None
     left_out: str = ""
+    dates: frozenset[str] = frozenset()  # the columns that hold days since 1970
 
     @property
     def spread(self) -> Floats:
@@ -95,7 +96,7 @@ def classes_of(
     else:
         given = given_rows(X, y, sample_weight)
         classes = labelled(given.design.X, given.y, given.sample_weight)
-        classes = replace(classes, columns=given.design.names, left_out=given.left_out)
+        classes = replace(classes, columns=given.design.names, left_out=given.left_out, dates=given.design.dates)
         if scale == "standard":
             classes = standardised(classes, given.design)
     if two and len(classes.names) != 2:

@@ -8,9 +8,10 @@ import scipy.sparse as sp
 
 from hullgap.arrays import Floats, Ints, Matrix, dense, slices, standard_spread
 from hullgap.plot.points import LabelledPoints
-from hullgap.text import counted
 
-SPREAD_NOTE = "Rows that lie on one line are spread out a little."
+SPREAD_NOTE = (
+    "Rows that would hide one another are spread out, outwards from their true distance, one class after the other."
+)
 
 _POWER_STEPS = 30
 _SAMPLE = 400  # rows from which a feature space's widest direction is found
@@ -19,9 +20,11 @@ _ROWS_AT_ONCE = 4096
 _BINS = 200  # along an axis; places in one of them cannot be told apart
 _MAX_PILES = 12
 _MIN_ROWS_TO_A_PILE = 4
-_PILE_WIDTH = 0.22  # of the axis, at most
+_PILE_WIDTH = 0.13  # of the axis, at most
 _GAP_FILLED = 0.35  # of the least distance between two piles
 _MAX_NAMED_PILES = 3
+_DOTS_UPWARDS = 50  # that fit above one another
+_CROWDED = 2  # rows to a dot
 
 _MAX_TERMS = 6
 _NEGLIGIBLE = 0.005  # of the largest term's spread
@@ -112,12 +115,18 @@ def spread_out(across: Floats, up: Floats, codes: Ints, axis: float = 0.0) -> tu
     Across, the classes go side by side, and away from the plane, so that no row changes its side or enters the slab.
     """
     shares = np.random.default_rng(0).random((2, len(codes)))
-    if sideways := Piles.of(across, axis):
+    sideways = Piles.of(across, axis)
+    if sideways := sideways if sideways and _is_crowded(sideways, up) else None:
         outwards = np.where(across < 0, 1 - codes, codes) + 0.85 * shares[0]
         across = across + np.sign(across) * sideways.width * outwards / 2
     if upright := Piles.of(up):
         up = up + upright.width * (shares[1] - 0.5)
     return np.column_stack([across, up]), bool(sideways or upright)
+
+
+def _is_crowded(piles: Piles, up: Floats) -> bool:
+    heights = np.rint(_DOTS_UPWARDS * (up - up.min()) / (np.ptp(up) or 1.0))
+    return len(up) > _CROWDED * len(np.unique(np.column_stack([piles.of_rows, heights]), axis=0))
 
 
 def pile_captions(
@@ -172,16 +181,17 @@ def plane_words(classes: LabelledPoints, w: Floats, offset: float) -> str:
     level = level if abs(level) > _NEGLIGIBLE * deviation else 0.0
     digits, unit = min(_DIGITS + round(lost), _MAX_DIGITS), own_w[shown[0]]
 
-    words = _bracketed(classes.name_of(shown[0]))
+    words = _term_name(classes, shown[0])
     for column in shown[1:]:
         size = own_w[column] / unit
         factor = f"{abs(size):.{digits}g}"
         words += f" {'+' if size > 0 else '-'} {'' if factor == '1' else factor + ' '}"
-        words += _bracketed(classes.name_of(column))
+        words += _term_name(classes, column)
     words += f" {'>' if unit > 0 else '<'} {level / unit + 0.0:.{digits}g}"
-    others = len(terms) - len(shown)
-    return f"{words}, with {counted(others, 'other column')} at the mean" if others else words
+    return f"{words}, with the other columns at their means" if len(terms) > len(shown) else words
 
 
-def _bracketed(name: str) -> str:
+def _term_name(classes: LabelledPoints, column: int) -> str:
+    name = classes.name_of(column)
+    name += ", in days since 1970" if name in classes.dates else ""
     return name if name.isidentifier() else f"[{name}]"

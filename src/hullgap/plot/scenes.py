@@ -28,7 +28,7 @@ from hullgap.plot.projections import (
     widest_image_direction,
 )
 from hullgap.plot.shapes import draw_line, draw_slab, outline
-from hullgap.plot.style import INK, axes, colour, footnote, legend, mark_support, scatter
+from hullgap.plot.style import INK, axes, colour, footnote, legend, mark_support, scatter, show_dates
 from hullgap.results import Verdict
 from hullgap.separability.distance import distance
 
@@ -155,7 +155,7 @@ def draw_hulls(scene: Scene, *, ax: Axes) -> Axes:
     mark_support(ax, points, scene.support)
     for index in range(2):
         rows = points[classes.codes == index]
-        ax.fill(*outline(Hull(rows)).T, color=colour(index), alpha=0.1 if mu else 0.2, linewidth=0)
+        ax.fill(*outline(Hull(rows)).T, color=colour(index), alpha=0.1 if mu else 0.2, linewidth=1.5)
         if mu:
             ax.fill(*outline(Hull(rows, mu=max(mu, 1 / len(rows)))).T, color=colour(index), alpha=0.35, linewidth=0)
     if mu:
@@ -169,6 +169,7 @@ def draw_hulls(scene: Scene, *, ax: Axes) -> Axes:
     extents = np.ptp(dense(classes.X), axis=0)
     ax.set_aspect(spread[0] / spread[1] if extents.max() < _MAX_ASPECT_RATIO * extents.min() else "auto")
     ax.set(xlabel=label(classes.name_of(0)), ylabel=label(classes.name_of(1)), title=scene.title)
+    show_dates(ax, classes.dates)
     footnote(ax, *scene.footnotes, left_out=classes.left_out)
     legend(ax)
     return ax
@@ -240,6 +241,7 @@ def draw_both_spaces(scene: Scene, highlight: Any = (), *, ax: Any) -> Axes:
     classes = scene.classes
     boundary(classes.model_in_own_units(scene.model), classes.in_own_units(classes.X), classes.codes, ax=ax[0])
     ax[0].set(xlabel=label(classes.name_of(0)), ylabel=label(classes.name_of(1)), title="Input space")
+    show_dates(ax[0], classes.dates)
     ax[0].get_legend().remove()
     return draw_direction(scene, highlight, ax=ax[1])
 
@@ -267,6 +269,7 @@ def draw_direction(scene: Scene, highlight: Any = (), *, ax: Axes) -> Axes:
         ax.set_title(scene.title)
     else:
         ax.set_title(f"{scene.title}, in the feature space\n{kernel_words(scene.space)}", fontsize="medium")
+    show_dates(ax, classes.dates)
     footnote(ax, *scene.footnotes, SPREAD_NOTE * is_spread, left_out=classes.left_out)
     legend(ax)
     return ax

@@ -1,7 +1,8 @@
 """A picture with sliders, as data: one slide of shapes for each position, in the coordinates of an SVG drawing."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,9 @@ _ROOM = 0.05  # around the rows, as a share of their extent
 _HEADROOM = 0.25  # more, for the captions of piles
 _MAX_ASPECT_RATIO = 8  # of the rows' extents, up to which both axes have one scale
 _TICKS = 6
+_CHARACTERS_ACROSS = 48
+_EPOCH = datetime(1970, 1, 1)
+_SQUARE = 0.7  # of a round dot's width, so that both show where rows coincide
 _FAR = 20  # in sizes of the picture; nothing is drawn further out
 _DOTS_AREA = 60_000  # of all together, within these limits for the width of each
 _SMALLEST_DOT, _LARGEST_DOT = 8, 17
@@ -99,12 +103,14 @@ class Canvas:
         shares = np.clip((points - self.low) / (self.high - self.low), -_FAR, _FAR)
         return np.asarray(np.rint(shares * (WIDTH, -HEIGHT) + (0, HEIGHT)), np.int64)
 
-    def axis(self, side: int, name: str, ticks: dict[float, str] | None = None) -> DrawnAxis:
-        if ticks is None:
-            values = np.asarray(MaxNLocator(_TICKS, steps=[1, 2, 5]).tick_values(self.low[side], self.high[side]))
-            step = values[1] - values[0]
-            ticks = {value: f"{value if abs(value) > step / 2 else 0:.12g}" for value in values}
+    def axis(
+        self, side: int, name: str, dates: Container[str] = (), ticks: dict[float, str] | None = None
+    ) -> DrawnAxis:
+        """``dates`` are the names of columns of days. Labels too long to stand side by side are thinned."""
+        ticks = ticks or (_date_ticks if name in dates else _number_ticks)(self.low[side], self.high[side])
         shown = [value for value in ticks if self.low[side] <= value <= self.high[side]]
+        characters = sum(len(ticks[value]) + 2 for value in shown)
+        shown = shown[:: 1 if side else characters // _CHARACTERS_ACROSS + 1]
         return DrawnAxis(name, [(int(self.pixels(np.array([value, value]))[side]), ticks[value]) for value in shown])
 
     def line(self, kind: str, *runs: Floats) -> Shape:
@@ -130,6 +136,17 @@ class Canvas:
             across = int(self.pixels(np.array([place, self.low[1]]))[0])
             captions.append(Caption(across, [shortened(lines[0], _LONGEST_CAPTION), *lines[1:]]))
         return captions
+
+
+def _number_ticks(low: float, high: float) -> dict[float, str]:
+    values = np.asarray(MaxNLocator(_TICKS, steps=[1, 2, 5]).tick_values(low, high))
+    step = values[1] - values[0]
+    return {value: f"{value if abs(value) > step / 2 else 0:.12g}" for value in values}
+
+
+def _date_ticks(low: float, high: float) -> dict[float, str]:
+    form = "%Y-%m-%d" if high - low > _TICKS else "%Y-%m-%d %H:%M"
+    return {day: f"{_EPOCH + timedelta(days=day):{form}}" for day in _number_ticks(low, high)}
 
 
 class Dots:
@@ -159,7 +176,7 @@ class Dots:
         for width in np.unique(self._widths)[::-1]:
             for code in np.argsort(-np.bincount(self._codes)):  # the rarer class on top
                 rows = self.rows[among & (self._codes == code) & (self._widths == width)]
-                shapes.append(canvas.dots(f"{kind} class{code}", points[rows], int(width) + extra))
+                shapes.append(canvas.dots(f"{kind} class{code}", points[rows], round(width * _SQUARE**code) + extra))
         return shapes
 
 

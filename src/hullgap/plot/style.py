@@ -2,11 +2,12 @@
 
 import math
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
 from hullgap.arrays import Floats, Ints
 from hullgap.plot.names import label, labels
@@ -22,6 +23,7 @@ _SMALLEST_MARKER, _LARGEST_MARKER = 4, 22
 _RING_AREA = 3  # in markers' areas
 _AREA_PER_LINE_WIDTH = 30
 _LEGEND_ROWS = 24
+_FEWEST_DATES = 3
 _FOOTNOTE_WIDTH = 95  # characters
 
 
@@ -102,3 +104,11 @@ def footnote(ax: Axes, *sentences: str, left_out: str = "") -> None:
     if lines:
         place = {"xycoords": ("axes fraction", ax.xaxis.label), "xytext": (0, -6), "textcoords": "offset points"}
         ax.annotate("\n".join(lines), (0, 0), va="top", fontsize="small", **place)  # type: ignore[arg-type]
+
+
+def show_dates(ax: Axes, dates: Iterable[str]) -> None:
+    """Put dates on any axis that is named for one of those columns. Matplotlib too counts days since 1970."""
+    for axis in (ax.xaxis, ax.yaxis):
+        if axis.get_label_text() in map(label, dates):
+            axis.set_major_locator(locator := AutoDateLocator(minticks=_FEWEST_DATES))  # type: ignore[no-untyped-call]
+            axis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]

@@ -9,6 +9,7 @@ from hullgap.arrays import Floats, Matrix, dense
 from hullgap.columns import Columns
 from hullgap.geometry.norms import Norm
 from hullgap.kernels import Kernel, Linear
+from hullgap.results import Verdict
 from hullgap.separability.cells import BodyCover, Cover
 from hullgap.separability.extents import Closest
 from hullgap.separability.nearest import joined
@@ -51,10 +52,14 @@ def contact_of(first: Cover, second: Cover, nearest: Closest, settings: Settings
 
 def hulls_meet(first: Matrix, second: Matrix, kernel: Kernel, settings: Settings) -> bool:
     """Return whether that is proved in exact arithmetic."""
+    return verdict_on(first, second, kernel, settings) in (Verdict.TOUCHING, Verdict.OVERLAPPING)
+
+
+def verdict_on(first: Matrix, second: Matrix, kernel: Kernel, settings: Settings) -> Verdict:
     X, positive = joined(first, second)
     finding = Finding(X, positive, np.arange(len(positive)), Columns(X.shape[1]))
     decide_on(finding, kernel, settings)
-    return finding.decision.point is not None
+    return finding.verdict
 
 
 def _share_a_point(first: Cover, second: Cover, settings: Settings) -> bool:

@@ -120,6 +120,10 @@ def _at_contact(contact: Contact, kernel: Kernel) -> CoverReport:
 
 
 def _cover_of(given: Any, radius: Any, name: str, radius_name: str) -> Cover:
+    if isinstance(given, list | tuple) and any(map(is_body, given)):
+        raise InputError(
+            f"{name} is a list of bodies. Check one body at a time, or ask least_degree about their union."
+        )
     if not is_body(given):
         points = as_points(given, name)
         return Cover(points, _radii(radius, points, radius_name))

@@ -26,6 +26,7 @@ class DesignTerm(NamedTuple):
     name: Any
     columns: range
     is_factor: bool = False  # whether those are indicators of its levels
+    is_date: bool = False  # whether it holds days since 1970
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,10 @@ class Design:
         if self.terms is None:
             return DesignTerm(self.name_of(column), range(column, column + 1))
         return next(term for term in self.terms if column in term.columns)
+
+    @property
+    def dates(self) -> frozenset[str]:
+        return frozenset(str(term.name) for term in self.terms or () if term.is_date)
 
     def spread(self, X: Matrix) -> Floats:
         """Return the standard deviations of some of its rows, in the columns in use. A factor's levels stay 0 or 1."""

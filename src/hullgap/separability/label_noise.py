@@ -12,7 +12,7 @@ from hullgap.arrays import Floats, Ints, Matrix
 from hullgap.solvers.settings import Settings
 
 _RIDGE = 1.0
-_WIDE_RIDGE = 10.0  # more, for each dense column to a row, up to one
+_WIDE_RIDGE = 10.0  # more, for each dense column that varies to a row, up to one
 _NOISE_OF_PLANES = (1e-3, 0.05)  # the range; a larger share would let the planes explain away honest overlap
 _NOISE_OF_SCORES = (1e-12, 0.3)
 _FIRST_NOISE = 0.02
@@ -41,7 +41,7 @@ class _Loss(NamedTuple):
 
 def fitted_planes(X: Matrix, codes: Ints, weights: Floats, class_count: int, settings: Settings) -> Floats:
     """Return each class's plane as a column, with its constant last. Wrong labels hardly bend them."""
-    ridge = _RIDGE + (0.0 if sp.issparse(X) else _WIDE_RIDGE * min(X.shape[1] / len(codes), 1.0))
+    ridge = _RIDGE + (0.0 if sp.issparse(X) else _WIDE_RIDGE * min(X.any(axis=0).sum() / len(codes), 1.0))
 
     def objective(variables: Floats) -> tuple[float, Floats]:
         planes = variables[:-1].reshape(-1, class_count)
@@ -57,8 +57,8 @@ def fitted_planes(X: Matrix, codes: Ints, weights: Floats, class_count: int, set
     return _least(objective, np.append(start, logit(_FIRST_NOISE)), limits, settings)[:-1].reshape(-1, class_count)
 
 
-def noise_beyond_chance(scores: Floats, codes: Ints, weights: Floats, settings: Settings) -> float:
-    """Return the likeliest share of wrong labels, given each row's held-out scores.
+def noise_beyond_chance(scores: Floats, codes: Ints, weights: Floats, settings: Settings) -> tuple[float, float]:
+    """Return the likeliest share of wrong labels by the held-out scores, and what it gains in log-likelihood.
 
     Where classes overlap, some rows lie among another class by chance. The share is next to zero unless there are
     more of them than that. The scores' sharpness and offsets are fitted too, since a ridge leaves them too timid.
@@ -71,7 +71,10 @@ def noise_beyond_chance(scores: Floats, codes: Ints, weights: Floats, settings: 
 
     limits = np.array([_LOG_SHARPNESS, *[(-np.inf, np.inf)] * scores.shape[1], logit(_NOISE_OF_SCORES)])
     start = np.append(np.zeros(scores.shape[1] + 1), logit(_FIRST_NOISE))
-    return float(expit(_least(objective, start, limits, settings)[-1]))
+    noisy = _least(objective, start, limits, settings)
+    limits[-1] = start[-1] = limits[-1, 0]
+    clean = _least(objective, start, limits, settings)
+    return float(expit(noisy[-1])), objective(clean)[0] - objective(noisy)[0]
 
 
 def _least(

@@ -165,7 +165,7 @@ def _climbed(
     while True:
         degree, tried_now = next(outcomes)
         tried[degree] = tried_now
-        if tried_now.bracket.lower:
+        if tried_now.separates:
             return tried, ""
         if settings.limit_reached(0):
             return tried, f"out of time at degree {degree}"
@@ -183,7 +183,7 @@ def _summed_up(tried: dict[int, DegreeOutcome], reason: str, sets: tuple[JointCo
     if at_most is not None and strength == Strength.EXACT:
         strength = Strength.ROUNDING_BOUNDED
     if at_most is not None and at_most > above + 1:
-        reason = f"degree {at_most} separates; at {above + 1} the finest covers show no gap, and the hulls may touch"
+        reason = f"degree {at_most} separates; at {above + 1} no gap can be shown, though there may be one"
     monomials, rows = math.comb(sets[0].dimension + above + 1, above + 1), sum(len(each.radii) for each in sets)
     return LeastDegree(None if reason else at_most, above, monomials, rows, strength, reason, at_most=at_most)
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hullgap.arrays import Floats, Ints, Mask, Matrix, dense, stacked
+from hullgap.arrays import Floats, Ints, Mask, Matrix, column_peaks, dense, stacked
 from hullgap.errors import InputError, OptionError
 from hullgap.geometry.norms import BodyNorm, Norm
 from hullgap.geometry.reduced import NO_CAP, lowest_weights
@@ -39,6 +39,7 @@ _ROUNDINGS_PER_DEGREE = 6
 _OTHER_ROUNDINGS = 8
 
 _FINER = 30  # than tol, a solver's tolerance, so that the bracket closes with room for its rounding
+_ROUNDINGS = 4
 _ROUGH_TOL = 1e-2  # of the Euclidean solution from which another norm starts
 
 
@@ -115,11 +116,18 @@ def hull_gap(pair: HullPair, kernel: Kernel, norm: Norm, tol: float, settings: S
     if solution.status == Status.HULLS_MEET or not w.any():
         return _no_gap(coefficients, linear_upper(moved, coefficients, norm), solution.steps)
     best = Nearest(coefficients, w, Bracket(linear_lower(moved, w, norm), linear_upper(moved, coefficients, norm)))
+    if not best.bracket.lower and _is_rounding(moved, coefficients):
+        return _no_gap(coefficients, best.bracket.upper, solution.steps)
     if norm.p != 2:
         best = nearest_in_norm(moved, norm, best, tol / _FINER, settings)
     w = best.w / norm.dual(best.w)
     status = _status(best.bracket, tol, settings.limit_reached(0) or solution.status)
     return Gap(best.coefficients, w, moved.X @ w + centre @ w, best.bracket, status, solution.steps)
+
+
+def _is_rounding(pair: HullPair, coefficients: Floats) -> bool:
+    """Return whether the two points differ in no column by more than the rounding of its cells."""
+    return bool((np.abs(pair.X.T @ (coefficients * pair.signs)) <= _ROUNDINGS * UNIT * column_peaks(pair.X)).all())
 
 
 def _gap_in_body_norm(pair: HullPair, norm: BodyNorm, tol: float, settings: Settings) -> Gap:

@@ -30,6 +30,8 @@ _LANDMARKS = 256
 _KERNEL_SPREAD = 10.0  # of the rows in a feature space, beside a penalty of 1
 
 _FEWEST_WRONG = 0.5  # labels that the model must expect to be wrong, for any row to be listed
+_CLEAR_EVIDENCE = 3.0  # in log-likelihood, which chance gives to under 1% of tables with no wrong label
+_UNLIKELY = 0.1  # with less evidence, a row is listed only if its label has at most this probability
 _LISTED_PER_WRONG = 1.2  # and one standard error more, since some right labels rank among the wrong ones
 
 
@@ -65,25 +67,28 @@ def find_suspects(X: Matrix, codes: Ints, weights: Floats, kernel: Kernel, setti
             return None
         probabilities, likelier = softmax(scores, axis=1), scores.argmax(axis=1)
         is_judged = counts[codes] >= _MIN_CLASS_ROWS
-        wrong = _wrong_labels(scores, codes, cases * is_judged, settings)
+        wrong, evidence = _wrong_labels(scores, codes, cases * is_judged, settings)
     if settings.limit_reached(0):
         return None
     own = probabilities[np.arange(len(codes)), codes]
     rows = np.flatnonzero((likelier != codes) & is_judged & (wrong >= _FEWEST_WRONG))
+    if evidence < _CLEAR_EVIDENCE:
+        rows = rows[own[rows] <= _UNLIKELY]
     rows = rows[np.argsort(own[rows], kind="stable")]
     cases_before = np.cumsum(cases[rows]) - cases[rows]
     rows = rows[cases_before < _LISTED_PER_WRONG * wrong + math.sqrt(wrong)]
     return Suspects(rows, 1 - own[rows], likelier[rows])
 
 
-def _wrong_labels(scores: Floats, codes: Ints, cases: Floats, settings: Settings) -> float:
-    """Return how many there seem to be. Of many rows, those that the model gets right are sampled."""
-    is_right = scores.argmax(axis=1) == codes
+def _wrong_labels(scores: Floats, codes: Ints, cases: Floats, settings: Settings) -> tuple[float, float]:
+    """Return how many there seem to be, and the evidence for any."""
+    is_right = scores.argmax(axis=1) == codes  # of many such rows, a sample will do
     step = np.count_nonzero(is_right) // _MAX_FITTED_ROWS + 1
     is_drawn = np.random.default_rng(0).integers(step, size=len(codes)) == 0
     weights = cases * np.where(is_right, step * is_drawn, 1)
     rows = np.flatnonzero(weights)
-    return noise_beyond_chance(scores[rows], codes[rows], weights[rows], settings) * float(cases.sum())
+    noise, evidence = noise_beyond_chance(scores[rows], codes[rows], weights[rows], settings)
+    return noise * float(cases.sum()), evidence
 
 
 def _features(X: Matrix, codes: Ints, kernel: Kernel, settings: Settings) -> Matrix:

@@ -36,7 +36,7 @@ def write_page(path: str, checked: CheckedFile) -> None:
 def _as_checked(checked: CheckedFile) -> LabelledPoints:
     """Return the rows in the scale in which the distances were measured."""
     report, naming, _, data, design = checked
-    classes = replace(labelled(design.X, data.y, data.weights), columns=design.names)
+    classes = replace(labelled(design.X, data.y, data.weights), columns=design.names, dates=design.dates)
     if isinstance(report.kernel, Linear):
         return standardised(classes, design) if report.scale == "standard" else classes
     if naming.scale in (None, "none"):

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from sklearn.base import is_regressor
 
 import hullgap.plot
@@ -28,6 +29,7 @@ from hullgap.kernels.naming import kernel_for_rows
 from hullgap.plot.pages import page_of
 from hullgap.plot.points import LabelledPoints, classes_of, labelled
 from hullgap.plot.scenes import Scene, draw_both_spaces, draw_direction, has_two_views
+from hullgap.plot.style import footnote, show_dates
 from hullgap.text import counted
 from hullgap.workflows.folds import fold_notes, splits_of
 from hullgap.workflows.questions import check
@@ -55,10 +57,9 @@ class DrawnRows(NamedTuple):
 
     @property
     def classes(self) -> LabelledPoints:
-        classes = labelled(self.X, self.data.y, self.data.weights)
-        return replace(
-            classes, columns=self.data.layout.features, scaling=self.scaling, left_out=self.data.account.summary
-        )
+        data, dates = self.data, design_of(self.X, self.data.layout).dates
+        classes = replace(labelled(self.X, data.y, data.weights), columns=data.layout.features, dates=dates)
+        return replace(classes, scaling=self.scaling, left_out=data.account.summary)
 
 
 def rows_to_draw(
@@ -90,13 +91,26 @@ def drawing_of_model(kind: str, rows: DrawnRows, recipe: TaskRecipe, note: Note)
     targets = pd.Series(data.y, name=getattr(data.layout, "label", None))
     if kind in ("boundary", "tube"):
         model = recipe.fitted(X, data.y, data.weights)
-        return _in_own_units(kind, model, X, scaling, data.layout.features, targets if kind == "tube" else data.y)
+        drawing = _in_own_units(kind, model, X, scaling, data.layout.features, targets if kind == "tube" else data.y)
+        return _finished(drawing, design_of(X, data.layout).dates, data.account.summary)
     sample = Sample.of(data, _FOLDS)
     if not (folds := len(splits_of(sample, _FOLDS))):
         raise InputError("There is only one row, group or time, so none can be held out. Give more rows.")
     note(f"Each row is predicted by a model that did not see it, in {counted(folds, 'fold')}.", *fold_notes(sample))
     held = cross_validated(recipe, sample, scaling.kind, _FOLDS).held
-    return partial(hullgap.plot.predictions, pd.Series(held.y, name=targets.name), held.predicted)
+    drawing = partial(hullgap.plot.predictions, pd.Series(held.y, name=targets.name), held.predicted)
+    return _finished(drawing, frozenset(), data.account.summary)
+
+
+def _finished(drawing: Drawing, dates: frozenset[str], left_out: str = "") -> Drawing:
+    """Return the drawing with what only the file knows: which columns are dates, and what was left out."""
+
+    def draw(ax: Axes) -> None:
+        drawing(ax=ax)
+        show_dates(ax, dates)
+        footnote(ax, left_out=left_out)
+
+    return draw
 
 
 def drawing_of_saved_model(
@@ -124,7 +138,8 @@ def drawing_of_saved_model(
         return kind, partial(hullgap.plot.predictions, y, query.estimator.predict(X))
     if width != (needed := 1 if is_regression else 2):
         raise InputError(f"This picture needs a model of {counted(needed, 'column')}, and this one has {width:,}.")
-    return kind, _in_own_units(kind, query.estimator, X, model.scaling, model.layout.features, y)
+    drawing = _in_own_units(kind, query.estimator, X, model.scaling, model.layout.features, y)
+    return kind, _finished(drawing, design_of(X, model.layout).dates)
 
 
 def _in_own_units(kind: str, model: Any, X: Matrix, scaling: Scaling | None, columns: Sequence[str], y: Any) -> Drawing:
