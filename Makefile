@@ -9,7 +9,7 @@ PYTEST = $(BIN)/pytest -q -n auto
 # The tests start many processes, and each would compile all that it imports.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-slow test-all lint sanitize bench wheels test-windows test-arm
+.PHONY: demo test test-slow test-all lint docs sanitize bench wheels test-windows test-arm
 
 demo: $(VENV)/.core
 	$(BIN)/python examples/demo.py
@@ -33,6 +33,10 @@ lint: $(VENV)/.test
 sanitize: $(VENV)/.test
 	PYTHON=$(BIN)/python .ci/sanitize thread
 	PYTHON=$(BIN)/python .ci/sanitize address
+
+docs: $(VENV)/.test
+	rm -rf docs/api build/site
+	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env --doctree-dir build/doctrees docs build/site
 
 bench: $(VENV)/.bench
 	$(BIN)/python -m benchmarks $(SUITES)

@@ -159,7 +159,7 @@ class _FiniteSeries(SeriesKernel):
 
 @dataclass
 class Geometric(_FiniteSeries):
-    """``1 + t + ... + t^(m-1)``, under which any ``m`` distinct points are independent (S.k.geom, S2).
+    """The sum of ``t^n`` for n below ``m``, under which any ``m`` distinct points are independent (S.k.geom, S2).
 
     Parameters
     ----------
@@ -189,7 +189,7 @@ class Geometric(_FiniteSeries):
 
 @dataclass
 class Series(_FiniteSeries):
-    """``coefficients[0] + coefficients[1] t + ...``, with no negative coefficient (S1).
+    """The sum of ``coefficients[n] t^n`` for ``t = <x, z>``, with no negative coefficient (S1).
 
     Parameters
     ----------

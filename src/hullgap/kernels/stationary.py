@@ -198,7 +198,7 @@ def _on_circles(angles: Floats) -> Floats:
 
 @dataclass
 class Dirichlet(StationaryKernel):
-    """The product over columns of ``1 + 2 (cos d + ... + cos(order d))``, ``d = x - z`` (S.k.dirichlet).
+    """The product over columns of ``1 + 2 sum of cos(k (x - z))``, for k from 1 to ``order`` (S.k.dirichlet).
 
     Parameters
     ----------
