@@ -48,6 +48,7 @@ SUITES = {
     "search": training.search,
     "tuning": tuning.tuning,
     "tuning-large": tuning.large,
+    "tuning-peer": tuning.beside_scikit_learn,
     "boosting": tuning.boosting,
     "shared": tuning.shared,
     "hard": growth.hard,
@@ -77,6 +78,7 @@ NEWER_THAN_THE_RELEASE = (
     "parquet",
     "explaining",
     "counts",
+    "tuning-peer",
 )
 RUN_THE_RELEASE_THEMSELVES = ("embeddings", "tuning", "tuning-large", "boosting", "shared")
 

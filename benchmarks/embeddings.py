@@ -47,9 +47,10 @@ def embeddings():
 
 def _in_turns(kind, case):
     """Return the quickest fit of this installation, and that of the release."""
-    pythons = sys.executable, release_python()
+    pythons = dict.fromkeys([sys.executable, release_python()])  # with no release, this one stands for both
     runs = [[_apart(python, "fit", "hullgap", kind, case, "d") for python in pythons] for _ in range(_TURNS)]
-    return [min(each) for each in zip(*runs, strict=True)]
+    quickest = [min(each) for each in zip(*runs, strict=True)]
+    return quickest[0], quickest[-1]
 
 
 def _beside(ours, theirs, *peers):

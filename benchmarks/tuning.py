@@ -11,7 +11,7 @@ from statistics import geometric_mean
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn import datasets, ensemble
+from sklearn import datasets, ensemble, model_selection, svm
 
 from benchmarks import data
 from benchmarks.measuring import OPTIONS, figure, heading, in_another_python, release_python, row
@@ -33,6 +33,20 @@ def tuning():
 
 def large():
     _beside_the_grid(CLASSES + TARGETS, 20_000)
+
+
+def beside_scikit_learn():
+    """Classifiers only, and one split: scikit-learn's grid takes minutes on each, and far longer on a regression."""
+    heading("data, 4,000 rows", "s", "scikit-learn's s", "ratio", "test score", "gain in points")
+    ratios, gains = [], []
+    for name in CLASSES:
+        (seconds, score), (theirs, their_score) = (
+            _apart(sys.executable, "fits", name, 4000, kind, 1)[0] for kind in ("default", "scikit-learn")
+        )
+        ratios.append(theirs / seconds)
+        gains.append(_POINTS * (score - their_score))
+        row(name, figure(seconds), figure(theirs), f"{figure(ratios[-1])}x", f"{score:.4f}", f"{gains[-1]:+.2f}")
+    row("mean", "", "", f"{figure(geometric_mean(ratios))}x", "", f"{np.mean(gains):+.2f}")
 
 
 def boosting():
@@ -109,19 +123,25 @@ def _model(kind, is_regression, X, y):
     if kind == "boosting":
         boosted = ensemble.HistGradientBoostingRegressor if is_regression else ensemble.HistGradientBoostingClassifier
         return boosted(random_state=0)
+    if kind == "scikit-learn":
+        return model_selection.GridSearchCV(svm.SVC(), {"C": _CS, "gamma": _gammas(X)}, n_jobs=-1)
     if kind != "grid":
         kernel = ["rbf", "laplacian"] if kind == "kernels" else "rbf"
         return (hullgap.SVRCV if is_regression else hullgap.SVCCV)(kernel=kernel)
     if not is_regression:
         return hullgap.SVCCV(Cs=_CS)
-    grid = {"C": [C * y.std() for C in _CS], "gamma": 4.0 ** np.arange(-2, 3) / (X.shape[1] * X.var())}
+    grid = {"C": [C * y.std() for C in _CS], "gamma": _gammas(X)}
     return hullgap.GridSearchCV(hullgap.SVR(epsilon=0.1 * y.std()), grid)
+
+
+def _gammas(X):
+    return 4.0 ** np.arange(-2, 3) / (X.shape[1] * X.var())
 
 
 def fits(name, rows, kind, splits):
     """Return the seconds and the test score on each split."""
     whole, labels = _whole(name)
-    whole = whole.toarray() if kind == "boosting" and sp.issparse(whole) else whole
+    whole = whole.toarray() if kind in ("boosting", "scikit-learn") and sp.issparse(whole) else whole
     X, y = _split(whole, labels, 150, 0)[:2]
     _model(kind, _is_regression(name), X, y).set_params(**{} if kind == "boosting" else {"cv": 2}).fit(X, y)
     results = []

@@ -78,6 +78,13 @@ def test_files_of_format_2_and_proofs_of_format_3_still_open(cli):
         assert proof["hullgap_proof"] == int(name[-1]) and hullgap.verify(proof, X, y)
 
 
+def test_the_norm_of_a_body_and_a_stated_series_still_open():
+    table = pd.read_csv(FORMATS / "table.csv").dropna(subset=["length"])
+    X = table[["length", "width"]].to_numpy()
+    assert_allclose(hullgap.load(FORMATS / "body-norm-3.model").boundary_distance(X[:3]), [0.3, 0.04, 0.59982407843])
+    assert hullgap.verify(hullgap.load(FORMATS / "stated-series-5.json"), X / 10, table.kind)
+
+
 @pytest.mark.parametrize("name", ["svr", "nu-svr", "one-class"])
 def test_only_formats_3_and_5_hold_a_machine_and_nothing_beside_it(name):
     complete = pd.read_csv(FORMATS / "table.csv").dropna(subset=["length"])
