@@ -56,8 +56,7 @@ def patched():
 )
 def test_our_models_and_scikit_learns_both_go_to_onnx(start):
     pytest.importorskip("onnxruntime")
-    if not importlib.util.find_spec("skl2onnx"):
-        pytest.skip("needs skl2onnx")
+    pytest.importorskip("skl2onnx", exc_type=ImportError)
     python(f"import hullgap; {start}\n{TO_ONNX}")
 
 

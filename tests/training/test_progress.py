@@ -5,6 +5,7 @@ import os
 import sys
 
 import pytest
+from rich import console
 
 import hullgap
 from hullgap import SVC
@@ -51,11 +52,13 @@ def test_a_terminal_gets_a_bar_and_its_cursor_back(job, monkeypatch):
     model, count, _ = JOBS[job]
     model.fit(*blobs(count, 4))
     said = terminal.getvalue()
-    assert "━" in said and " s, " in said and said.rindex("\x1b[?25h") > said.rindex("\x1b[?25l")
+    bar = "---" if console.detect_legacy_windows() else "━"  # rich's choice for a console without that letter
+    assert bar in said and " s, " in said and said.rindex("\x1b[?25h") > said.rindex("\x1b[?25l")
     assert ("[SVC] optimal" if job == "fit" else "10 fits: 2 candidates on 5 folds") in said
 
 
 @pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:Proactor event loop")  # from the test's own client, on Windows
 def test_a_notebook_gets_a_bar_that_needs_no_widgets():
     manager, kernel = pytest.importorskip("jupyter_client.manager").start_new_kernel(startup_timeout=200)
     messages = []
