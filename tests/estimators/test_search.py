@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from sklearn import svm
 from sklearn.base import clone
 from sklearn.metrics import r2_score
-from sklearn.model_selection import GridSearchCV, GroupKFold, ParameterGrid, cross_val_score
+from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, ParameterGrid, StratifiedKFold, cross_val_score
 
 from hullgap import SVC, SVCCV, SVR, SVRCV, kernels
 from hullgap.tuning.lattice import SMALL_TABLE
@@ -162,3 +162,33 @@ def test_constant_targets_give_that_constant():
 def test_bad_kernels_and_tubes_are_named(options, words):
     with pytest.raises(ValueError, match=words):
         SVRCV(**options).fit(*wave())
+
+
+@pytest.mark.parametrize("search", [SVCCV, SVRCV])
+@pytest.mark.parametrize("by", ["copies", "groups"])
+def test_a_search_does_not_score_by_remembering_rows(search, by):
+    random = np.random.default_rng(0)
+    subjects = random.permutation(np.arange(120).repeat(2))
+    X, y = random.normal(size=(120, 6))[subjects], random.integers(2, size=120)[subjects]
+    X += (by == "groups") * 1e-6 * random.normal(size=X.shape)
+    fitted = search(Cs=[10], gammas=[3]).fit(X, y, groups=subjects if by == "groups" else None)
+    assert fitted.best_score_ < 0.65 < search(Cs=[10], gammas=[3], cv=KFold(5)).fit(X, y).best_score_
+    assert fitted.cv == 5
+
+
+@pytest.mark.parametrize("repeats", ["few", "coarse", "mixed"])
+def test_other_repeated_rows_keep_scikit_learns_folds(repeats):
+    random = np.random.default_rng(0)
+    X = random.integers(3, size=(200, 3)) * 1.0 if repeats == "coarse" else random.normal(size=(200, 6))
+    y = X[:, 0] > 0.5
+    count = {"few": 3, "coarse": 0, "mixed": 40}[repeats]
+    X, y = np.vstack([X, X[:count]]), np.r_[y, y[:count] ^ (np.arange(count) % 4 == 3)]
+    ours, plain = (SVCCV(Cs=[10], gammas=[3], cv=cv).fit(X, y) for cv in (5, StratifiedKFold(5)))
+    assert ours.best_score_ == plain.best_score_
+
+
+def test_a_class_of_a_few_rows_does_not_let_copies_part():
+    random = np.random.default_rng(0)
+    X, y = random.normal(size=(100, 6)), np.r_[2, random.integers(2, size=99)]
+    with pytest.warns(UserWarning, match="least populated class"):
+        assert SVCCV(Cs=[10], gammas=[3]).fit(np.vstack([X, X]), np.r_[y, y]).best_score_ < 0.65

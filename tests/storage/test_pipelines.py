@@ -17,6 +17,7 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.decomposition import PCA
 from sklearn.exceptions import NotFittedError
 from sklearn.impute import SimpleImputer
+from sklearn.model_selection import TunedThresholdClassifierCV
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import (
     FunctionTransformer,
@@ -301,3 +302,10 @@ def test_a_spare_column_is_a_pipelines_label(cli):
     X.assign(kind=y).to_csv("rows.csv", index=False)
     assert cli("predict", "model", "rows.csv", "--json").json["accuracy"] == hullgap.load("model").score(X, y)
     assert cli("plot", "model", "rows.csv", "-o", "picture.png").status == 0
+
+
+def test_a_tuned_threshold_is_refused_by_name(tmp_path):
+    X = np.arange(40.0)[:, None]
+    model = TunedThresholdClassifierCV(hullgap.SVC(), cv=2).fit(X, np.arange(40) % 7 < 3)
+    with pytest.raises(hullgap.InputError, match="TunedThresholdClassifierCV"):
+        hullgap.save(model, tmp_path / "model")

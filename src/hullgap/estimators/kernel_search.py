@@ -25,6 +25,7 @@ from hullgap.tuning.grid_search import GridSearchCV
 from hullgap.tuning.holdout import NeedsTheGrid
 from hullgap.tuning.lattice import SMALL_TABLE, Axis, C_axis, GridPoint, Lattice, gamma_axis, gamma_parameter, has_gamma
 from hullgap.tuning.results import parameter_columns
+from hullgap.tuning.splitting import safe_splits
 
 _OWN_PARAMETERS = ("Cs", "gammas", "epsilon", "cv", "scoring", "refit", "verbose")  # the others go to each fit
 
@@ -39,6 +40,7 @@ class KernelSearch(GridSearchCV):
     """A search of one kernel machine, which makes its own grid. A subclass declares the parameters."""
 
     _searched: ClassVar[type]
+    cv: Any
 
     # What `GridSearchCV` has as parameters, besides `estimator` and `param_grid`.
     error_score = "raise"
@@ -78,7 +80,11 @@ class KernelSearch(GridSearchCV):
         with self._all_or_nothing(), config_context(enable_metadata_routing=False):  # they have been routed here
             self.param_grid = [self._grid(lattice) for lattice in lattices]
             self._to_walk = lattices if walks else None
-            super().fit(X if hasattr(X, "columns") else inputs.X, inputs.y, **keywords)
+            given_cv, self.cv = self.cv, safe_splits(self.cv, inputs.X, inputs.y, groups, given.classes is not None)
+            try:
+                super().fit(X if hasattr(X, "columns") else inputs.X, inputs.y, **keywords)
+            finally:
+                self.cv = given_cv
             del self.param_grid, self._to_walk
         self._rename_gammas()
         if is_free:  # a program finds the same columns, whichever way the rows made the search go

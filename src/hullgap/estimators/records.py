@@ -71,7 +71,7 @@ def is_pipeline(model: Any) -> bool:
 def estimator_in(saved: Any) -> Estimator:
     """Return the fitted estimator that is to be saved: itself, a search's best one, or that of a prepared model."""
     estimator = saved.estimator_ if hasattr(saved, "layout") else saved
-    if hasattr(estimator, "refit"):
+    if hasattr(estimator, "refit") and hasattr(estimator, "error_score"):  # a search, which a tuned threshold is not
         from hullgap.estimators.wrappers import best_of
 
         estimator = best_of(estimator)

@@ -100,6 +100,11 @@ def is_crowded(X: Matrix) -> bool:
     return has_few_combinations(X, _MAX_CELLS_PER_POINT * X.shape[0])
 
 
+def can_repeat_by_chance(distinct: Matrix, row_count: int) -> bool:
+    """Return whether two of so many rows may well be identical, as two of a few people may share a birthday."""
+    return has_few_combinations(distinct, float(row_count) ** 2)
+
+
 def has_few_combinations(X: Matrix, most: float) -> bool:
     """Return whether the columns' values combine to at most so many rows.
 

@@ -16,11 +16,10 @@ from hullgap.files.prepared_model import PreparedModel
 from hullgap.files.table import Dialect, Table
 from hullgap.files.tasks import TaskKind
 from hullgap.text import counted
-from hullgap.training.repeats import points_of
+from hullgap.training.repeats import can_repeat_by_chance, points_of
 from hullgap.workflows.judging import figures_of, scored_rows, weights_of
 from hullgap.workflows.recipes import TaskRecipe
 from hullgap.workflows.rows import Note
-from hullgap.workflows.samples import can_repeat_by_chance
 from hullgap.workflows.scaled import scaled
 from hullgap.workflows.scores import Figures, places_among
 

@@ -18,7 +18,7 @@ from hullgap.files.tasks import TaskKind
 from hullgap.training.repeats import (
     FEW_POINTS,
     are_whole,
-    has_few_combinations,
+    can_repeat_by_chance,
     is_crowded,
     points_of,
     without_common_factors,
@@ -108,11 +108,6 @@ def dropped_cells(source: Table | IndexedRows, data: Dataset) -> Ints | None:
     frame = source.take(np.isin(source.lines, data.lines)).frame
     factors = [name for name in names if 2 * frame[name].nunique() <= len(frame)]
     return frame.groupby(factors, dropna=False, observed=True).ngroup().to_numpy() if factors else None
-
-
-def can_repeat_by_chance(distinct: Matrix, row_count: int) -> bool:
-    """Return whether two of so many rows may well be identical, as two of a few people may share a birthday."""
-    return has_few_combinations(distinct, float(row_count) ** 2)
 
 
 def _repetition_and_copies(data: Dataset, dropped: Ints | None) -> tuple[Repetition, Ints]:
